@@ -1,0 +1,10 @@
+//! What Truewarp asks of a GPU, and NVIDIA's driver behind it.
+//!
+//! [`Gpu`] is the whole contract. [`Cuda`] meets it with the driver library, found at run time;
+//! `truewarp-vgpu` meets it with an interpreter.
+
+mod error;
+mod gpu;
+
+pub use error::{Error, Result};
+pub use gpu::{Address, Function, Gpu, Launch, Properties, Stream};

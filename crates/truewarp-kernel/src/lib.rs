@@ -1,0 +1,1 @@
+//! Truewarp's kernel language: Rust that records PTX.

@@ -1,0 +1,1 @@
+//! A parser for NVIDIA's PTX.

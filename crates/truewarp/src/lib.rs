@@ -1,0 +1,1 @@
+//! Parallel algorithms for NVIDIA GPUs and CPUs that need only the driver.
