@@ -93,6 +93,11 @@ pub trait Gpu: Send + Sync {
     /// Compiles the kernel `entry` of a PTX module, for launches with up to `dynamic_shared_bytes`.
     fn load(&self, ptx: &str, entry: &str, dynamic_shared_bytes: u32) -> Result<Function>;
     /// Queues a kernel. `parameters` holds its `.param` list in order, each at its own alignment.
-    unsafe fn launch(&self, stream: Stream, function: Function, shape: Launch, parameters: &[u8])
-    -> Result<()>;
+    unsafe fn launch(
+        &self,
+        stream: Stream,
+        function: Function,
+        shape: Launch,
+        parameters: &[u8],
+    ) -> Result<()>;
 }

@@ -3,8 +3,10 @@
 //! [`Gpu`] is the whole contract. [`Cuda`] meets it with the driver library, found at run time;
 //! `truewarp-vgpu` meets it with an interpreter.
 
+mod cuda;
 mod error;
 mod gpu;
 
+pub use cuda::Cuda;
 pub use error::{Error, Result};
 pub use gpu::{Address, Function, Gpu, Launch, Properties, Stream};

@@ -1,0 +1,133 @@
+//! The few entry points of the CUDA driver API that Truewarp needs.
+
+use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
+use std::ptr;
+
+use libloading::Library;
+
+use crate::{Address, Error, Result};
+
+pub(super) type Handle = *mut c_void;
+
+pub(super) const DEVICE_MULTIPROCESSORS: c_int = 16;
+pub(super) const DEVICE_THREADS_PER_MULTIPROCESSOR: c_int = 39;
+pub(super) const DEVICE_CAPABILITY_MAJOR: c_int = 75;
+pub(super) const DEVICE_CAPABILITY_MINOR: c_int = 76;
+pub(super) const DEVICE_SHARED_BYTES_OPT_IN: c_int = 97;
+pub(super) const FUNCTION_MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
+pub(super) const JIT_ERROR_LOG: c_int = 5;
+pub(super) const JIT_ERROR_LOG_BYTES: c_int = 6;
+pub(super) const LAUNCH_END: usize = 0;
+pub(super) const LAUNCH_PARAMETERS: usize = 1;
+pub(super) const LAUNCH_PARAMETER_BYTES: usize = 2;
+pub(super) const STREAM_NON_BLOCKING: c_uint = 1;
+pub(super) const EVENT_WITHOUT_TIMING: c_uint = 2;
+pub(super) const CAPTURE_MODE_RELAXED: c_int = 2;
+pub(super) const ERROR_OUT_OF_MEMORY: c_int = 2;
+
+/// A call that failed, with the driver's code.
+pub(super) struct Failure {
+    pub code: c_int,
+    pub error: Error,
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Error {
+        failure.error
+    }
+}
+
+macro_rules! api {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+        #[allow(non_snake_case, reason = "these are the driver's names")]
+        pub(super) struct Api {
+            $($name: unsafe extern "system" fn($($type),*) -> c_int,)*
+            error_text: unsafe extern "system" fn(c_int, *mut *const c_char) -> c_int,
+        }
+
+        #[allow(non_snake_case, clippy::too_many_arguments, reason = "these are the driver's signatures")]
+        impl Api {
+            fn resolve(library: &Library) -> std::result::Result<Api, libloading::Error> {
+                // SAFETY: each symbol has the signature that the driver API documents for it.
+                unsafe {
+                    Ok(Api {
+                        $($name: *library.get(stringify!($name).as_bytes())?,)*
+                        error_text: *library.get(b"cuGetErrorString")?,
+                    })
+                }
+            }
+
+            $(pub unsafe fn $name(&self, $($argument: $type),*) -> std::result::Result<(), Failure> {
+                // SAFETY: the caller keeps the documented contract of this entry point.
+                self.check(stringify!($name), unsafe { (self.$name)($($argument),*) })
+            })*
+        }
+    };
+}
+
+api! {
+    cuInit(flags: c_uint);
+    cuDriverGetVersion(version: *mut c_int);
+    cuDeviceGetCount(count: *mut c_int);
+    cuDeviceGet(device: *mut c_int, ordinal: c_int);
+    cuDeviceGetName(name: *mut c_char, capacity: c_int, device: c_int);
+    cuDeviceGetAttribute(value: *mut c_int, attribute: c_int, device: c_int);
+    cuDeviceTotalMem_v2(bytes: *mut usize, device: c_int);
+    cuDevicePrimaryCtxRetain(context: *mut Handle, device: c_int);
+    cuDevicePrimaryCtxRelease_v2(device: c_int);
+    cuCtxPushCurrent_v2(context: Handle);
+    cuCtxPopCurrent_v2(context: *mut Handle);
+    cuThreadExchangeStreamCaptureMode(mode: *mut c_int);
+    cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
+    cuMemAlloc_v2(address: *mut Address, bytes: usize);
+    cuMemFree_v2(address: Address);
+    cuMemHostAlloc(memory: *mut *mut u8, bytes: usize, flags: c_uint);
+    cuMemFreeHost(memory: *mut u8);
+    cuMemcpyHtoDAsync_v2(to: Address, from: *const u8, bytes: usize, stream: Handle);
+    cuMemcpyDtoHAsync_v2(to: *mut u8, from: Address, bytes: usize, stream: Handle);
+    cuMemcpyDtoDAsync_v2(to: Address, from: Address, bytes: usize, stream: Handle);
+    cuMemsetD8Async(to: Address, value: u8, bytes: usize, stream: Handle);
+    cuStreamCreate(stream: *mut Handle, flags: c_uint);
+    cuStreamDestroy_v2(stream: Handle);
+    cuStreamSynchronize(stream: Handle);
+    cuStreamIsCapturing(stream: Handle, status: *mut c_int);
+    cuStreamWaitEvent(stream: Handle, event: Handle, flags: c_uint);
+    cuEventCreate(event: *mut Handle, flags: c_uint);
+    cuEventRecord(event: Handle, stream: Handle);
+    cuEventDestroy_v2(event: Handle);
+    cuModuleLoadDataEx(module: *mut Handle, image: *const c_char, count: c_uint, options: *const c_int, values: *mut Handle);
+    cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
+    cuFuncSetAttribute(function: Handle, attribute: c_int, value: c_int);
+    cuLaunchKernel(
+        function: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint,
+        block_z: c_uint, shared_bytes: c_uint, stream: Handle, parameters: *mut Handle, extra: *mut Handle
+    );
+}
+
+impl Api {
+    pub fn load(path: &OsStr) -> Result<Api> {
+        let missing = |error: libloading::Error| {
+            Error::NoDriver(format!("{error}; install NVIDIA's driver, or use the `cpu` device"))
+        };
+        // SAFETY: the driver library may be loaded at any time, and from any thread.
+        let library = unsafe { Library::new(path) }.map_err(missing)?;
+        let api = Api::resolve(&library).map_err(missing)?;
+        // The driver starts threads of its own, so it can never be unloaded.
+        std::mem::forget(library);
+        Ok(api)
+    }
+
+    fn check(&self, call: &'static str, code: c_int) -> std::result::Result<(), Failure> {
+        if code == 0 {
+            return Ok(());
+        }
+        let mut text = ptr::null();
+        // SAFETY: the driver writes either null or a pointer to a static C string.
+        let text = unsafe {
+            (self.error_text)(code, &mut text);
+            if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
+        };
+        let reason = format!("{} (CUDA error {code})", text.to_string_lossy());
+        Err(Failure { code, error: Error::Call { call, reason } })
+    }
+}
