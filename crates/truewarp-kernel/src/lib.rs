@@ -1,1 +1,58 @@
-//! Truewarp's kernel language: Rust that records PTX.
+//! Truewarp's kernel language. Use it through the `truewarp` crate, as `truewarp::kernel`.
+//!
+//! A kernel is a Rust function that runs once, on the host. What it does to traced values ([`Val`],
+//! [`Ptr`]) is recorded as PTX; everything else happens while tracing, and costs nothing on the GPU.
+//!
+//! ```
+//! # extern crate truewarp_kernel as truewarp;
+//! # mod kernel { pub use truewarp::*; }
+//! use kernel::{DevicePtr, Kernel, Ptr, Val, device, thread};
+//!
+//! #[device]
+//! fn halve((items, len): (Ptr<f32>, Val<u64>)) {
+//!     let index = thread::global_index();
+//!     if index < len {
+//!         items.at(index).store(0.5 * items.at(index).load());
+//!     }
+//! }
+//!
+//! # fn main() -> Result<(), kernel::TraceError> {
+//! let kernel = Kernel::<(DevicePtr<f32>, u64)>::trace("halve", 256, halve)?;
+//! assert!(kernel.ptx().contains("mul.rn.f32"));
+//! # Ok(())
+//! # }
+//! ```
+
+// The macros name their support code through `truewarp`, the only crate that users depend on.
+extern crate self as truewarp;
+
+#[doc(hidden)]
+#[path = "support/mod.rs"]
+pub mod __support;
+mod collective;
+mod control;
+mod element;
+mod host;
+mod kernel;
+mod memory;
+mod op;
+mod record;
+mod scalar;
+pub mod thread;
+mod val;
+
+use __support as support;
+pub use collective::{DigitRanks, LookBack, Maybe, Tile, TileShape, block, warp};
+pub use control::{Target, Var, if_else, repeat, when};
+pub use element::{Dev, Element, Lift, Traced};
+pub use half::{bf16, f16};
+pub use kernel::{BlockShape, Kernel};
+pub use memory::{Atomic, DevicePtr, Global, Ordering, PACK_BYTES, Ptr, Scope, Shared, Space, fence, shared};
+pub use op::{Closure, Commutative, Op};
+pub use record::TraceError;
+pub use scalar::{Float, Integer, Number, Scalar};
+pub use truewarp_macros::{Element, device, op, operator};
+pub use val::{IntoVal, Val, select};
+
+#[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]
+compile_error!("Truewarp shares its data layout with the GPU, so it needs a 64-bit little-endian host");

@@ -1,1 +1,60 @@
-//! The macros of Truewarp's kernel language.
+//! The macros of Truewarp's kernel language. Use them through the `truewarp` crate.
+
+mod device;
+mod element;
+mod operator;
+mod syntax;
+
+use proc_macro::TokenStream;
+use syn::parse::Nothing;
+use syn::parse_macro_input;
+
+/// Lets a function of a kernel use Rust's control flow on traced values.
+///
+/// | You write | On traced values | On host values |
+/// | --- | --- | --- |
+/// | `if`, `&&`, `\|\|` | a branch in the kernel | decided while tracing |
+/// | `==`, `<` and the like, `as` | computed in the kernel | computed while tracing |
+/// | `while`, `loop`, `break`, `continue` | a loop in the kernel | a loop in the kernel |
+/// | a `let mut` that is assigned | a variable of the kernel | a variable of the kernel |
+/// | `for`, `match`, `if let`, calls | not possible | plain Rust; `for` unrolls |
+///
+/// `return` and `?` are refused. Macro arguments are left as they are.
+#[proc_macro_attribute]
+pub fn device(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    parse_macro_input!(attribute as Nothing);
+    device::expand(parse_macro_input!(item)).into()
+}
+
+/// Makes an operator that every device can run, from a closure or an `#[operator]` function's name.
+///
+/// Each parameter needs a type. Captured values are copied and must be elements. The body is a subset
+/// of Rust: arithmetic, casts, `if`, `match`, loops, `return`, tuples, arrays, derived structs, the
+/// methods of `Val`, and calls to `#[operator]` functions. It means the same on every device, and
+/// cannot panic: see `Val` for overflow, shifts and division. An array index past the end means the
+/// last item.
+#[proc_macro]
+pub fn op(input: TokenStream) -> TokenStream {
+    finish(operator::expand_closure(parse_macro_input!(input)))
+}
+
+/// Lets operators call this function. Its body is written as in `op!`, and means the same when the
+/// host calls it.
+///
+/// Kernels call it as `name::trace(arguments)`.
+#[proc_macro_attribute]
+pub fn operator(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    parse_macro_input!(attribute as Nothing);
+    finish(operator::expand_function(parse_macro_input!(item)))
+}
+
+/// Lets a `Copy` struct of elements live on a device.
+#[proc_macro_derive(Element)]
+pub fn element(item: TokenStream) -> TokenStream {
+    finish(element::expand(parse_macro_input!(item)))
+}
+
+/// Only the first error is shown: several would not parse where an expression is expected.
+fn finish(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+    expansion.unwrap_or_else(syn::Error::into_compile_error).into()
+}

@@ -1,0 +1,149 @@
+//! The 32 threads (lanes) of a warp. All of them must reach each collective here together.
+//!
+//! Only [`barrier`] orders memory; the others exchange registers.
+
+use crate::element::{from_pieces, to_pieces};
+use crate::record::{self, Class, Effect, Instruction, Word, emit};
+use crate::thread::{self, special};
+use crate::val::word32;
+use crate::{IntoVal, Traced, Val, device};
+
+/// The threads in a warp.
+pub const LANES: u32 = 32;
+
+/// The distances of a five-step tree over the lanes.
+const STEPS: [u32; 5] = [1, 2, 4, 8, 16];
+
+/// This thread's index in its warp.
+#[track_caller]
+pub fn lane() -> Val<u32> {
+    special("laneid")
+}
+
+/// This warp's index in its block.
+#[track_caller]
+pub fn index() -> Val<u32> {
+    thread::index() >> LANES.ilog2()
+}
+
+/// A mask of the lanes below this one.
+#[track_caller]
+pub fn lanes_below() -> Val<u32> {
+    special("lanemask_lt")
+}
+
+/// A mask of this lane and those below it.
+#[track_caller]
+pub fn lanes_up_to() -> Val<u32> {
+    special("lanemask_le")
+}
+
+/// Waits for every lane, and orders their memory accesses.
+#[track_caller]
+pub fn barrier() {
+    emit(Instruction::new("bar.warp.sync", Effect::Collective).input(word32(u32::MAX)));
+}
+
+#[track_caller]
+fn exchange(opcode: &'static str, class: Class, inputs: &[Word]) -> Word {
+    let result = record::with(|trace| trace.register(class));
+    let instruction = Instruction::new(opcode, Effect::Collective).output(result);
+    emit(
+        inputs.iter().fold(instruction, |instruction, &word| instruction.input(word)).input(word32(u32::MAX)),
+    );
+    result.into()
+}
+
+#[track_caller]
+fn vote(opcode: &'static str, class: Class, condition: Val<bool>) -> Word {
+    // The instruction takes no constant.
+    let condition = match condition.as_constant() {
+        Some(_) => record::compute("mov.pred", Class::Predicate, [condition.word()]),
+        None => condition.word(),
+    };
+    exchange(opcode, class, &[condition])
+}
+
+/// A mask of the lanes where `condition` holds, in every lane.
+#[track_caller]
+pub fn ballot(condition: Val<bool>) -> Val<u32> {
+    Val::from_word(vote("vote.sync.ballot.b32", Class::Bits32, condition))
+}
+
+/// Whether `condition` holds in any lane.
+#[track_caller]
+pub fn any(condition: Val<bool>) -> Val<bool> {
+    Val::from_word(vote("vote.sync.any.pred", Class::Predicate, condition))
+}
+
+/// Whether `condition` holds in all lanes.
+#[track_caller]
+pub fn all(condition: Val<bool>) -> Val<bool> {
+    Val::from_word(vote("vote.sync.all.pred", Class::Predicate, condition))
+}
+
+#[track_caller]
+fn shuffle_pieces<V: Traced>(opcode: &'static str, value: V, selector: Val<u32>, edge: u32) -> V {
+    let mut pieces = to_pieces(&value);
+    for piece in pieces.iter_mut().filter(|piece| piece.as_constant().is_none()) {
+        *piece =
+            Val::from_word(exchange(opcode, Class::Bits32, &[piece.word(), selector.word(), word32(edge)]));
+    }
+    from_pieces(&value, pieces)
+}
+
+/// The value of lane `source`.
+#[track_caller]
+pub fn shuffle<V: Traced>(value: V, source: impl IntoVal<u32>) -> V {
+    shuffle_pieces("shfl.sync.idx.b32", value, source.lift(), LANES - 1)
+}
+
+/// The value of the lane `distance` below. Lanes with no such neighbour keep their own.
+#[track_caller]
+pub fn shuffle_up<V: Traced>(value: V, distance: impl IntoVal<u32>) -> V {
+    shuffle_pieces("shfl.sync.up.b32", value, distance.lift(), 0)
+}
+
+/// The value of the lane `distance` above. Lanes with no such neighbour keep their own.
+#[track_caller]
+pub fn shuffle_down<V: Traced>(value: V, distance: impl IntoVal<u32>) -> V {
+    shuffle_pieces("shfl.sync.down.b32", value, distance.lift(), LANES - 1)
+}
+
+/// Combines the values of the first `lanes` lanes in order. Lane 0 holds the result.
+#[device]
+pub fn reduce<V: Traced + Copy>(value: V, lanes: impl IntoVal<u32>, op: impl Fn(V, V) -> V) -> V {
+    let lanes = lanes.lift().min(LANES);
+    STEPS.into_iter().fold(value, |total, distance| {
+        let later = shuffle_down(total, distance);
+        if lane() + distance < lanes { op(total, later) } else { total }
+    })
+}
+
+/// Combines, in each lane, its value with those of all lanes below.
+///
+/// Lanes that are not `real` keep their value, and must all lie above the real ones.
+#[device]
+pub fn inclusive_scan<V: Traced + Copy>(value: V, real: impl IntoVal<bool>, op: impl Fn(V, V) -> V) -> V {
+    let real = real.lift();
+    STEPS.into_iter().fold(value, |total, distance| {
+        let earlier = shuffle_up(total, distance);
+        if (lane() >= distance) & real { op(earlier, total) } else { total }
+    })
+}
+
+/// A mask of the lanes whose `value` has the same low `bits` bits as this lane's.
+///
+/// It takes one ballot a bit, which for eight bits is nearly twice as fast as `match.any`.
+#[device]
+pub fn peers(value: Val<u32>, bits: u32) -> Val<u32> {
+    (0..bits).fold(Val::new(u32::MAX), |peers, bit| {
+        let is_set = value & (1 << bit) != 0;
+        let mut alike = ballot(is_set);
+        if is_set {
+        } else {
+            alike = !alike;
+        }
+        peers & alike
+    })
+}

@@ -1,0 +1,214 @@
+//! Variables, branches and loops of the running kernel. `#[device]` and `op!` expand to these.
+
+use std::panic::Location;
+
+use crate::element::{assemble, words};
+use crate::record::{self, Class, Effect, Instruction, Label, Register, Word, emit, scoped};
+use crate::val::select;
+use crate::{Lift, Traced, Val};
+
+/// A branch of up to this many instructions runs under a predicate instead of a jump.
+const MAX_PREDICATED: usize = 12;
+
+/// A traced value that can be assigned, also under a branch or in a loop.
+///
+/// Inside `#[device]`, a `let mut` that is assigned becomes one of these.
+#[derive(Clone, Copy, Debug)]
+pub struct Var<V>(V);
+
+impl<V: Traced> Var<V> {
+    /// Declares a variable.
+    #[track_caller]
+    pub fn new(initial: impl Lift<Lifted = V>) -> Var<V> {
+        Var(copied(&initial.lift(), Effect::WriteVariable))
+    }
+
+    /// Its present value.
+    #[track_caller]
+    pub fn get(&self) -> V {
+        copied(&self.0, Effect::ReadVariable)
+    }
+
+    /// Assigns it.
+    #[track_caller]
+    pub fn set(&self, value: impl Lift<Lifted = V>) {
+        let (targets, sources) = (words(&self.0), words(&value.lift()));
+        if targets.len() != sources.len() {
+            record::fail("this assigns a vector of another length");
+        }
+        for (target, source) in targets.into_iter().filter_map(Word::as_register).zip(sources) {
+            emit(Instruction::copy(target, source, Effect::WriteVariable));
+        }
+    }
+}
+
+#[track_caller]
+fn fresh(class: Class) -> Register {
+    record::with(|trace| trace.register(class))
+}
+
+#[track_caller]
+fn copied<V: Traced>(value: &V, effect: Effect) -> V {
+    let mut copies = Vec::new();
+    for word in words(value) {
+        let copy = fresh(word.class());
+        emit(Instruction::copy(copy, word, effect));
+        copies.push(copy.into());
+    }
+    assemble(value, copies)
+}
+
+/// Appends instructions whose operands were checked when they were first recorded.
+fn splice(instructions: impl IntoIterator<Item = Instruction>) {
+    let instructions: Vec<_> = instructions.into_iter().collect();
+    record::with(|trace| trace.recording.body.extend(instructions));
+}
+
+/// One side of an `if`, recorded apart.
+struct Arm {
+    result: Vec<Word>,
+    body: Vec<Instruction>,
+}
+
+impl Arm {
+    #[track_caller]
+    fn record<V: Traced>(body: impl FnOnce() -> V) -> (V, Arm) {
+        let location = Location::caller();
+        let ((value, result), body) = scoped(|| {
+            let mut value = body();
+            let mut result = Vec::new();
+            value.visit(&mut |word| result.push(*word));
+            record::with(|trace| result.iter().for_each(|&word| trace.require(word, location)));
+            (value, result)
+        });
+        (value, Arm { result, body })
+    }
+
+    /// Whether it can run in every thread, with only its effects under a predicate.
+    fn can_be_predicated(&self) -> bool {
+        self.body.iter().all(|instruction| match instruction.effect {
+            Effect::None => !["div", "rem", "sqrt"].iter().any(|slow| instruction.opcode.starts_with(slow)),
+            Effect::ReadVariable => true,
+            Effect::WriteVariable | Effect::Jump(_) => instruction.guard.is_none(),
+            Effect::Visible => instruction.guard.is_none() && instruction.outputs.is_empty(),
+            Effect::Load | Effect::Collective | Effect::Label(_) => false,
+        })
+    }
+
+    fn predicated(self, condition: Val<bool>, wanted: bool) -> Vec<Word> {
+        splice(self.body.into_iter().map(|mut instruction| {
+            if !matches!(instruction.effect, Effect::None | Effect::ReadVariable) {
+                instruction.guard = Some((condition.word(), wanted));
+            }
+            instruction
+        }));
+        record::with(|trace| self.result.iter().for_each(|&word| trace.bring_into_scope(word)));
+        self.result
+    }
+}
+
+/// Runs one of two bodies in each thread, and gives its value.
+#[track_caller]
+pub fn if_else<V: Traced, A: Lift<Lifted = V>, B: Lift<Lifted = V>>(
+    condition: Val<bool>,
+    if_true: impl FnOnce() -> A,
+    if_false: impl FnOnce() -> B,
+) -> V {
+    match condition.as_constant() {
+        Some(true) => return if_true().lift(),
+        Some(false) => return if_false().lift(),
+        None => {}
+    }
+    let (shape, mut first) = Arm::record(|| if_true().lift());
+    let (_, mut second) = Arm::record(|| if_false().lift());
+    if first.result.len() != second.result.len() {
+        record::fail("the two branches give vectors of different lengths");
+    }
+
+    let work = first.body.iter().chain(&second.body).filter(|step| step.effect != Effect::ReadVariable);
+    if work.count() <= MAX_PREDICATED && first.can_be_predicated() && second.can_be_predicated() {
+        let location = Location::caller();
+        record::with(|trace| trace.require(condition.word(), location));
+        let if_true = assemble(&shape, first.predicated(condition, true));
+        return select(condition, if_true, assemble(&shape, second.predicated(condition, false)));
+    }
+
+    let mut merged = first.result.clone();
+    for (word, &other) in merged.iter_mut().zip(&second.result) {
+        if *word != other {
+            let register = fresh(word.class());
+            first.body.push(Instruction::copy(register, *word, Effect::WriteVariable));
+            second.body.push(Instruction::copy(register, other, Effect::WriteVariable));
+            *word = register.into();
+        }
+    }
+    let (otherwise, end) = (Target::new(), Target::new());
+    otherwise.jump_unless(condition);
+    splice(first.body);
+    if second.body.is_empty() {
+        otherwise.place();
+    } else {
+        end.jump();
+        otherwise.place();
+        splice(second.body);
+        end.place();
+    }
+    assemble(&shape, merged)
+}
+
+/// Runs `body` in the threads where `condition` holds.
+#[track_caller]
+pub fn when(condition: Val<bool>, body: impl FnOnce()) {
+    if_else::<(), _, _>(condition, body, || ());
+}
+
+/// A place to jump to: the end of a block, or the next round of a loop.
+#[derive(Clone, Copy, Debug)]
+pub struct Target(Label);
+
+impl Target {
+    fn new() -> Target {
+        Target(record::with(|trace| trace.label()))
+    }
+
+    /// Jumps there.
+    #[track_caller]
+    pub fn jump(self) {
+        emit(Instruction::new("bra", Effect::Jump(self.0)));
+    }
+
+    #[track_caller]
+    fn jump_unless(self, condition: Val<bool>) {
+        emit(Instruction {
+            guard: Some((condition.word(), false)),
+            ..Instruction::new("bra", Effect::Jump(self.0))
+        });
+    }
+
+    fn place(self) {
+        emit(Instruction::new("", Effect::Label(self.0)));
+    }
+}
+
+/// Runs `body`, which may jump to its own end.
+pub fn escapable(body: impl FnOnce(Target)) {
+    let end = Target::new();
+    let ((), instructions) = scoped(|| body(end));
+    let escapes = instructions.iter().any(|instruction| instruction.effect == Effect::Jump(end.0));
+    splice(instructions);
+    if escapes {
+        end.place();
+    }
+}
+
+/// Runs `body` again and again, until it jumps to the target that it is given.
+#[track_caller]
+pub fn repeat(body: impl FnOnce(Target)) {
+    let start = Target::new();
+    let again = Instruction::new("bra", Effect::Jump(start.0));
+    escapable(|end| {
+        start.place();
+        body(end);
+        emit(again);
+    });
+}

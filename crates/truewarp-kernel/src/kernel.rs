@@ -1,0 +1,140 @@
+//! A whole kernel: traced once, launched many times.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use crate::memory::layout;
+use crate::record::{self, TraceError};
+use crate::{Dev, Element, warp};
+
+/// The most bytes of arguments that every supported card takes.
+const MAX_ARGUMENT_BYTES: usize = 4096;
+const MAX_THREADS: u32 = 1024;
+
+/// How many threads a kernel's blocks have, and how many blocks should share a multiprocessor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BlockShape {
+    threads: u32,
+    min_resident: u32,
+}
+
+impl BlockShape {
+    /// Blocks of `threads` threads: a multiple of 32, at most 1024.
+    pub const fn new(threads: u32) -> BlockShape {
+        BlockShape { threads, min_resident: 0 }
+    }
+
+    /// Limits registers so that at least `blocks` blocks fit on one multiprocessor.
+    #[must_use]
+    pub const fn min_resident(self, blocks: u32) -> BlockShape {
+        BlockShape { min_resident: blocks, ..self }
+    }
+}
+
+impl From<u32> for BlockShape {
+    fn from(threads: u32) -> BlockShape {
+        BlockShape::new(threads)
+    }
+}
+
+/// The PTX of a kernel whose arguments are one `A`, usually a tuple.
+pub struct Kernel<A> {
+    name: String,
+    ptx: String,
+    instructions: usize,
+    threads: u32,
+    shared_bytes: u32,
+    dynamic_shared_bytes: u32,
+    arguments: PhantomData<fn(A)>,
+}
+
+impl<A: Element> Kernel<A> {
+    /// Runs `body` once, on the host, and records what it does to traced values.
+    #[track_caller]
+    pub fn trace(
+        name: &str,
+        block: impl Into<BlockShape>,
+        body: impl FnOnce(Dev<A>),
+    ) -> Result<Kernel<A>, TraceError> {
+        let BlockShape { threads, min_resident } = block.into();
+        let problem = if !is_identifier(name) {
+            Some(format!("the kernel name {name:?} must be a letter followed by letters, digits or `_`"))
+        } else if !(1..=MAX_THREADS).contains(&threads) || !threads.is_multiple_of(warp::LANES) {
+            Some(format!("a block has a multiple of 32 threads up to {MAX_THREADS}, not {threads}"))
+        } else if size_of::<A>() > MAX_ARGUMENT_BYTES {
+            Some(format!("the arguments take {} bytes; the limit is {MAX_ARGUMENT_BYTES}", size_of::<A>()))
+        } else {
+            None
+        };
+        if let Some(message) = problem {
+            return Err(TraceError::new(message));
+        }
+        let recording = record::record(threads, || body(layout::load_arguments::<A>()))?;
+        let module = record::print(&recording, name, Self::ARGUMENT_BYTES, min_resident);
+        Ok(Kernel {
+            name: name.to_owned(),
+            ptx: module.text,
+            instructions: recording.body.len(),
+            threads,
+            shared_bytes: module.shared_bytes,
+            dynamic_shared_bytes: module.dynamic_shared_bytes,
+            arguments: PhantomData,
+        })
+    }
+
+    /// Whole 16-byte units, so that the kernel may read its arguments in wide words.
+    const ARGUMENT_BYTES: usize = (size_of::<A>() + (size_of::<A>() == 0) as usize).next_multiple_of(16);
+
+    /// The bytes of the kernel's one parameter, with padding zeroed.
+    pub fn encode(arguments: &A) -> Vec<u8> {
+        let mut bytes = vec![0; Self::ARGUMENT_BYTES];
+        layout::copy_fields(arguments, &mut bytes);
+        bytes
+    }
+}
+
+impl<A> Kernel<A> {
+    /// The name of the entry point.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The PTX module.
+    pub fn ptx(&self) -> &str {
+        &self.ptx
+    }
+
+    /// The length of the kernel, which the time to compile it grows with.
+    pub fn instructions(&self) -> usize {
+        self.instructions
+    }
+
+    /// The threads that each block must have.
+    pub fn threads(&self) -> u32 {
+        self.threads
+    }
+
+    /// All the shared memory of a block, in bytes.
+    pub fn shared_bytes(&self) -> u32 {
+        self.shared_bytes
+    }
+
+    /// The part of [`shared_bytes`](Self::shared_bytes) that a launch must ask for.
+    pub fn dynamic_shared_bytes(&self) -> u32 {
+        self.dynamic_shared_bytes
+    }
+}
+
+impl<A> fmt::Debug for Kernel<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernel")
+            .field("name", &self.name)
+            .field("threads", &self.threads)
+            .finish_non_exhaustive()
+    }
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}

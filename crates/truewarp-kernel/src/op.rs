@@ -1,0 +1,131 @@
+//! Operators: functions that run both as plain Rust and inside kernels.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use crate::{Dev, Element};
+
+/// A function of the tuple `Args` that every device can run. Make one with [`op!`](crate::op).
+///
+/// # Safety
+///
+/// Algorithms evaluate an operator any number of times and find its kernels by its type. So `call`
+/// and `trace` must compute the same pure function of the captures and the arguments, `trace` must
+/// record no memory access or synchronisation, and what it records must depend on the type alone.
+#[diagnostic::on_unimplemented(
+    message = "this is not an operator that takes `{Args}`",
+    label = "expected an operator",
+    note = "a plain closure cannot run on a GPU: wrap it as `op!(|x: T| ...)`",
+    note = "the types of an operator's parameters must be exactly those of the items"
+)]
+pub unsafe trait Op<Args: Element>: Copy + Send + Sync + 'static {
+    /// What it returns.
+    type Output: Element;
+    /// The values that it captures. They become kernel arguments, so changing them compiles nothing.
+    type Captures: Element;
+
+    /// Whether its two arguments may be swapped, which lets a reduction reorder items.
+    const COMMUTATIVE: bool = false;
+    /// Whether it may be run on padding whose result is thrown away. Only built-in operators say so.
+    #[doc(hidden)]
+    const MAY_SEE_PADDING: bool = false;
+
+    /// The captured values.
+    fn captures(&self) -> Self::Captures;
+    /// Runs it on the host.
+    fn call(&self, arguments: Args) -> Self::Output;
+    /// Records it in a kernel.
+    fn trace(&self, captures: Dev<Self::Captures>, arguments: Dev<Args>) -> Dev<Self::Output>;
+}
+
+/// What [`op!`](crate::op) makes: one body, expanded twice.
+pub struct Closure<Args, Captures, Host, Trace> {
+    captures: Captures,
+    host: Host,
+    trace: Trace,
+    arguments: PhantomData<fn(Args)>,
+}
+
+impl<A, C: Copy, H: Copy, T: Copy> Clone for Closure<A, C, H, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A, C: Copy, H: Copy, T: Copy> Copy for Closure<A, C, H, T> {}
+
+impl<A, C, H, T> fmt::Debug for Closure<A, C, H, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Closure").finish_non_exhaustive()
+    }
+}
+
+impl<A, C, H, T> Closure<A, C, H, T> {
+    /// For Truewarp's own crates, which keep the contract of [`Op`].
+    #[doc(hidden)]
+    pub fn from_parts<R>(captures: C, host: H, trace: T) -> Self
+    where
+        A: Element,
+        C: Element,
+        R: Element,
+        H: Fn(C, A) -> R,
+        T: Fn(Dev<C>, Dev<A>) -> Dev<R>,
+    {
+        Closure { captures, host, trace, arguments: PhantomData }
+    }
+}
+
+// SAFETY: `op!` expands one body into both closures, admits only pure operations, and passes all that
+// the body captures through `captures`.
+unsafe impl<A, C, R, H, T> Op<A> for Closure<A, C, H, T>
+where
+    A: Element,
+    C: Element,
+    R: Element,
+    H: Fn(C, A) -> R + Copy + Send + Sync + 'static,
+    T: Fn(Dev<C>, Dev<A>) -> Dev<R> + Copy + Send + Sync + 'static,
+{
+    type Output = R;
+    type Captures = C;
+
+    fn captures(&self) -> C {
+        self.captures
+    }
+
+    #[inline(always)]
+    fn call(&self, arguments: A) -> R {
+        (self.host)(self.captures, arguments)
+    }
+
+    fn trace(&self, captures: Dev<C>, arguments: Dev<A>) -> Dev<R> {
+        (self.trace)(captures, arguments)
+    }
+}
+
+/// Declares that an operator's two arguments may be swapped, so that reductions can reorder items.
+///
+/// The result is still the same on every run.
+#[derive(Clone, Copy, Debug)]
+pub struct Commutative<O>(pub O);
+
+// SAFETY: it computes what `O` computes.
+unsafe impl<T: Element, O: Op<(T, T)>> Op<(T, T)> for Commutative<O> {
+    type Output = O::Output;
+    type Captures = O::Captures;
+
+    const COMMUTATIVE: bool = true;
+    const MAY_SEE_PADDING: bool = O::MAY_SEE_PADDING;
+
+    fn captures(&self) -> O::Captures {
+        self.0.captures()
+    }
+
+    #[inline(always)]
+    fn call(&self, arguments: (T, T)) -> O::Output {
+        self.0.call(arguments)
+    }
+
+    fn trace(&self, captures: Dev<O::Captures>, arguments: Dev<(T, T)>) -> Dev<O::Output> {
+        self.0.trace(captures, arguments)
+    }
+}

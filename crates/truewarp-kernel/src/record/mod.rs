@@ -1,0 +1,12 @@
+//! The recorder behind every traced value: instructions in, PTX text out.
+
+mod instruction;
+mod optimize;
+mod print;
+mod trace;
+
+pub use instruction::Word;
+pub(crate) use instruction::{Class, Effect, Instruction, Label, Operand, Register};
+pub(crate) use print::print;
+pub(crate) use trace::{Recording, SharedArray, Site, compute, emit, fail, record, scoped, with};
+pub use trace::{TraceError, inlined};

@@ -1,0 +1,209 @@
+//! The trace being recorded on this thread.
+
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
+use std::panic::Location;
+
+use rustc_hash::FxHashMap;
+
+use super::{Class, Effect, Instruction, Label, Operand, Register, Word, optimize::optimize};
+
+/// A misuse of the kernel language that only shows while the kernel is traced.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{location}: {message}")]
+pub struct TraceError {
+    message: String,
+    location: &'static Location<'static>,
+}
+
+impl TraceError {
+    #[track_caller]
+    pub(crate) fn new(message: impl Into<String>) -> TraceError {
+        TraceError { message: message.into(), location: Location::caller() }
+    }
+}
+
+/// A source position, and the call of the device function that it lies in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Site {
+    pub location: &'static Location<'static>,
+    /// An index into [`Recording::calls`].
+    pub call: Option<usize>,
+}
+
+impl Site {
+    #[track_caller]
+    pub fn here() -> Site {
+        Site { location: Location::caller(), call: with(|trace| trace.call) }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SharedArray {
+    pub bytes: u32,
+}
+
+/// What a finished trace leaves for the printer.
+#[derive(Default)]
+pub(crate) struct Recording {
+    pub threads: u32,
+    pub body: Vec<Instruction>,
+    pub shared: Vec<SharedArray>,
+    pub calls: Vec<(&'static str, Site)>,
+    pub registers: usize,
+}
+
+type Expression = (Cow<'static, str>, Vec<Operand>);
+
+#[derive(Default)]
+pub(crate) struct Trace {
+    pub recording: Recording,
+    id: u16,
+    call: Option<usize>,
+    labels: u32,
+    /// The scope of each register, and whether each scope is still open.
+    scope_of: Vec<usize>,
+    open: Vec<bool>,
+    scope: usize,
+    known: FxHashMap<Expression, Register>,
+    /// Registers that hold another word plus a constant, which an address can absorb.
+    pub sums: FxHashMap<Register, (Word, u64)>,
+    error: Option<TraceError>,
+}
+
+thread_local! {
+    static TRACE: RefCell<Option<Trace>> = const { RefCell::new(None) };
+    static TRACES_BEGUN: Cell<u16> = const { Cell::new(0) };
+}
+
+impl Trace {
+    pub fn register(&mut self, class: Class) -> Register {
+        self.scope_of.push(self.scope);
+        Register { trace: self.id, index: self.scope_of.len() as u32 - 1, class }
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels += 1;
+        Label(self.labels)
+    }
+
+    pub fn in_scope(&self, word: Word) -> bool {
+        word.as_register().is_none_or(|register| {
+            register.trace == self.id
+                && self.scope_of.get(register.index as usize).is_some_and(|&scope| self.open[scope])
+        })
+    }
+
+    /// Keeps a value of a branch that, being predicated, has computed it in every thread.
+    pub fn bring_into_scope(&mut self, word: Word) {
+        if let Some(register) = word.as_register().filter(|_| self.error.is_none() && !self.in_scope(word)) {
+            self.scope_of[register.index as usize] = self.scope;
+            // What it is the sum of stays behind.
+            self.sums.remove(&register);
+        }
+    }
+
+    /// Records an error if `word` has no value here.
+    pub fn require(&mut self, word: Word, location: &'static Location<'static>) {
+        if !self.in_scope(word) {
+            let message = "this value was computed in a branch, loop or kernel that has ended; \
+                           return it from the `if`, or assign it to a `let mut` declared outside";
+            self.error.get_or_insert(TraceError { message: message.into(), location });
+        }
+    }
+
+    fn push(&mut self, mut instruction: Instruction) {
+        let location = instruction.site.location;
+        instruction.reads().for_each(|word| self.require(*word, location));
+        instruction.outputs.iter().for_each(|&output| self.require(output.into(), location));
+        self.recording.body.push(instruction);
+    }
+}
+
+#[track_caller]
+pub(crate) fn with<R>(action: impl FnOnce(&mut Trace) -> R) -> R {
+    TRACE
+        .with_borrow_mut(|trace| trace.as_mut().map(action))
+        .expect("device code runs only while a kernel is traced: call it from `Kernel::trace`")
+}
+
+/// Runs `body` against a fresh trace.
+pub(crate) fn record(threads: u32, body: impl FnOnce()) -> Result<Recording, TraceError> {
+    /// Puts the outer trace back even if `body` panics.
+    struct Restore(Option<Trace>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            TRACE.set(self.0.take());
+        }
+    }
+
+    let id = TRACES_BEGUN.replace(TRACES_BEGUN.get().wrapping_add(1));
+    let recording = Recording { threads, ..Recording::default() };
+    let _outer = Restore(TRACE.replace(Some(Trace { recording, id, open: vec![true], ..Trace::default() })));
+    body();
+    let mut trace = with(std::mem::take);
+    if let Some(error) = trace.error {
+        return Err(error);
+    }
+    trace.recording.registers = trace.scope_of.len();
+    optimize(&mut trace.recording);
+    Ok(trace.recording)
+}
+
+/// Makes the trace fail. Tracing goes on, so that callers need no error path.
+#[track_caller]
+pub(crate) fn fail(message: impl Into<String>) {
+    let error = TraceError::new(message);
+    with(|trace| _ = trace.error.get_or_insert(error));
+}
+
+pub(crate) fn emit(instruction: Instruction) {
+    with(|trace| trace.push(instruction));
+}
+
+/// The result of an instruction without effects, reusing an equal one that is still in scope.
+#[track_caller]
+pub(crate) fn compute<I: Into<Operand>>(
+    opcode: impl Into<Cow<'static, str>>,
+    class: Class,
+    inputs: impl IntoIterator<Item = I>,
+) -> Word {
+    let mut instruction = Instruction::new(opcode, Effect::None);
+    instruction.inputs = inputs.into_iter().map(Into::into).collect();
+    let expression = (instruction.opcode.clone(), instruction.inputs.clone());
+    with(|trace| match trace.known.get(&expression) {
+        Some(&twin) if trace.in_scope(twin.into()) => twin.into(),
+        _ => {
+            let result = trace.register(class);
+            trace.known.insert(expression, result);
+            trace.push(instruction.output(result));
+            result.into()
+        }
+    })
+}
+
+/// Records `body` apart from the trace. The values it computes go out of scope when it ends.
+pub(crate) fn scoped<R>(body: impl FnOnce() -> R) -> (R, Vec<Instruction>) {
+    let (outer_scope, outer_body) = with(|trace| {
+        trace.open.push(true);
+        (std::mem::replace(&mut trace.scope, trace.open.len() - 1), std::mem::take(&mut trace.recording.body))
+    });
+    let result = body();
+    with(|trace| {
+        trace.open[std::mem::replace(&mut trace.scope, outer_scope)] = false;
+        (result, std::mem::replace(&mut trace.recording.body, outer_body))
+    })
+}
+
+/// Marks what `body` records as part of a call to `function`, so that findings show the caller too.
+#[track_caller]
+pub fn inlined<R>(function: &'static str, body: impl FnOnce() -> R) -> R {
+    let site = Site::here();
+    with(|trace| {
+        trace.call = Some(trace.recording.calls.len());
+        trace.recording.calls.push((function, site));
+    });
+    let result = body();
+    with(|trace| trace.call = site.call);
+    result
+}

@@ -1,0 +1,17 @@
+//! What the macros expand to. None of it is public API.
+
+#![allow(missing_docs, reason = "only the macros name these items")]
+
+pub mod device;
+pub mod operator;
+
+pub use crate::control::{Target, Var, escapable, if_else, repeat, when};
+pub use crate::memory::layout::copy_fields;
+pub use crate::op::{Closure, Op};
+pub use crate::record::{Word, inlined};
+pub use crate::scalar::{Kind, Primitive};
+pub use crate::{Dev, Element, Lift, Traced, Val};
+
+pub mod host {
+    pub use crate::host::*;
+}

@@ -1,0 +1,135 @@
+//! The traced expansion of `op!` and `#[operator]`, in which every value is traced.
+
+use crate::control::{Target, Var, escapable, repeat};
+use crate::scalar::Integer;
+use crate::{Dev, Element, Traced, Val, select, when};
+
+/// A loop with constant bounds and up to this many rounds is unrolled.
+const MAX_UNROLLED: u32 = 16;
+
+/// What `#[operator]` adds to a function, as a type of the same name.
+#[diagnostic::on_unimplemented(
+    message = "an operator cannot call this function",
+    label = "not marked `#[operator]`",
+    note = "a GPU runs only what was traced: put `#[truewarp::operator]` on the function's definition"
+)]
+pub trait OperatorFunction {
+    type Arguments: Element;
+    type Output: Element;
+
+    fn call(arguments: Self::Arguments) -> Self::Output;
+    #[track_caller]
+    fn trace(arguments: Dev<Self::Arguments>) -> Dev<Self::Output>;
+}
+
+/// A traced value that can be made from nothing, to stand where a jump has already left.
+pub trait Placeholder: Traced {
+    fn placeholder() -> Self;
+}
+
+impl<T: crate::scalar::Primitive> Placeholder for Val<T> {
+    fn placeholder() -> Self {
+        Val::new(T::default())
+    }
+}
+
+impl<T: Element> Placeholder for crate::Ptr<T> {
+    fn placeholder() -> Self {
+        crate::DevicePtr::zeroed().constant()
+    }
+}
+
+impl<V: Placeholder, const N: usize> Placeholder for [V; N] {
+    fn placeholder() -> Self {
+        std::array::from_fn(|_| V::placeholder())
+    }
+}
+
+#[track_caller]
+pub fn branch<V: Traced>(
+    condition: Val<bool>,
+    if_true: impl FnOnce() -> V,
+    if_false: impl FnOnce() -> V,
+) -> V {
+    crate::if_else(condition, if_true, if_false)
+}
+
+/// Where `return` leaves its value and goes.
+#[derive(Clone, Copy)]
+pub struct Exit<V> {
+    result: Var<V>,
+    end: Target,
+}
+
+impl<V: Placeholder + Copy> Exit<V> {
+    pub fn around(body: impl FnOnce(Exit<V>) -> V) -> V {
+        let result = Var::new(V::placeholder());
+        escapable(|end| result.set(body(Exit { result, end })));
+        result.get()
+    }
+
+    #[track_caller]
+    pub fn leave(self, value: V) {
+        self.result.set(value);
+        self.end.jump();
+    }
+}
+
+/// Runs a loop's body, which gets the targets of `break` and `continue`.
+#[track_caller]
+pub fn rounds(body: impl FnOnce(Target, Target)) {
+    repeat(|end| escapable(|next| body(end, next)));
+}
+
+#[track_caller]
+pub fn for_range<T: Integer>(
+    start: Val<T>,
+    end: Val<T>,
+    inclusive: bool,
+    body: impl Fn(Val<T>, Target, Target),
+) {
+    let within = |index: Val<T>| if inclusive { index.le(end) } else { index.lt(end) };
+    let one = Val::new(1u8).cast::<T>();
+    let span = (end.cast::<i128>() - start.cast::<i128>()).as_constant();
+    if let Some(span @ 0..) =
+        span.filter(|&span| span <= MAX_UNROLLED.into() && start.le(end).as_constant() == Some(true))
+    {
+        let index = |round: i128| start + Val::new(round).cast::<T>();
+        return escapable(|stop| {
+            (0..span + i128::from(inclusive))
+                .for_each(|round| escapable(|next| body(index(round), stop, next)));
+        });
+    }
+    let counter = Var::new(start);
+    repeat(|stop| {
+        let index = counter.get();
+        when(!within(index), || stop.jump());
+        escapable(|next| body(index, stop, next));
+        if inclusive {
+            // The counter would wrap if the range ends at the type's maximum.
+            when(index.eq(end), || stop.jump());
+        }
+        counter.set(index + one);
+    });
+}
+
+/// Registers cannot be indexed, so this selects. An index past the end means the last item.
+#[track_caller]
+pub fn item<V: Traced + Copy, const N: usize>(array: [V; N], index: Val<usize>) -> V {
+    (0..N - 1).fold(array[N - 1], |found, position| select(index.eq(position), array[position], found))
+}
+
+#[track_caller]
+pub fn with_item<V: Traced + Copy, const N: usize>(array: [V; N], index: Val<usize>, value: V) -> [V; N] {
+    let index = index.min(N - 1);
+    std::array::from_fn(|position| select(index.eq(position), value, array[position]))
+}
+
+#[track_caller]
+pub fn equal<V: Traced>(a: V, b: V) -> Val<bool> {
+    a.equals(&b)
+}
+
+pub fn length<V, const N: usize>(_array: [V; N]) -> Val<usize> {
+    Val::new(N)
+}

@@ -1,0 +1,270 @@
+//! `#[device]`: rewrites the syntax that Rust gives no way to overload.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
+use syn::{BinOp, Block, Expr, ExprBinary, ExprIf, FnArg, Item, ItemFn, Pat, Stmt, parse_quote};
+
+use crate::syntax::{self, Bindings, hidden, support};
+
+pub fn expand(mut function: ItemFn) -> TokenStream {
+    let mut rewriter = Rewriter::default();
+    let parameters = function.sig.inputs.iter().filter_map(|input| match input {
+        FnArg::Typed(typed) => Some(&*typed.pat),
+        FnArg::Receiver(_) => None,
+    });
+    let variables: Vec<_> =
+        parameters.flat_map(|pattern| rewriter.declare(pattern, &function.block.stmts)).collect();
+    rewriter.visit_block_mut(&mut function.block);
+
+    let ItemFn { attrs, vis, sig, block } = function;
+    let (name, allow, support) = (sig.ident.to_string(), syntax::allow_lints(), support(Span::call_site()));
+    let output = match &sig.output {
+        syn::ReturnType::Type(_, output) if !quote!(#output).to_string().contains("impl ") => {
+            quote!(-> #output)
+        }
+        _ => quote!(),
+    };
+    // The closure ends `track_caller`, so the body's own lines are recorded, under the caller's.
+    quote! {
+        #(#attrs)* #allow #[track_caller]
+        #vis #sig { #support::inlined(#name, || #output { #(#variables)* #block }) }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Enclosing {
+    #[default]
+    Nothing,
+    UnrolledLoop,
+    KernelLoop,
+}
+
+#[derive(Default)]
+struct Rewriter {
+    bindings: Bindings,
+    enclosing: Enclosing,
+}
+
+fn refuse(span: Span, message: &str) -> TokenStream {
+    syn::Error::new(span, message).into_compile_error()
+}
+
+impl Rewriter {
+    /// Binds a pattern's names, and gives the statements that turn the assigned ones into variables.
+    fn declare(&mut self, pattern: &Pat, scope: &[Stmt]) -> Vec<Stmt> {
+        let mut declarations = Vec::new();
+        for binding in syntax::bound_by(pattern) {
+            let name = &binding.ident;
+            let assigns = |expr: &Expr| syntax::assigned_place(expr).and_then(syntax::root_of) == Some(name);
+            let is_variable = binding.mutability.is_some() && syntax::contains(scope, assigns);
+            self.bindings.bind(name, is_variable);
+            if is_variable {
+                let support = support(name.span());
+                declarations
+                    .push(syn::parse_quote_spanned!(name.span()=> let #name = #support::Var::new(#name);));
+            }
+        }
+        declarations
+    }
+
+    fn rewritten(&mut self, expr: &Expr) -> Expr {
+        let mut expr = expr.clone();
+        self.visit_expr_mut(&mut expr);
+        expr
+    }
+
+    fn rewritten_block(&mut self, block: &Block) -> Block {
+        let mut block = block.clone();
+        self.visit_block_mut(&mut block);
+        block
+    }
+
+    fn within<R>(&mut self, enclosing: Enclosing, action: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = std::mem::replace(&mut self.enclosing, enclosing);
+        let result = action(self);
+        self.enclosing = outer;
+        result
+    }
+
+    /// The new form of `expr`, or `None` if only its parts change.
+    fn replacement(&mut self, expr: &Expr) -> Option<TokenStream> {
+        let span = expr.span();
+        let support = support(span);
+        Some(match expr {
+            Expr::Path(_) => {
+                let name =
+                    syntax::as_name(expr).filter(|name| self.bindings.is_variable(name) == Some(true))?;
+                quote_spanned!(span=> #name.get())
+            }
+            Expr::Assign(assign) => self.assignment(&assign.left, &assign.right),
+            Expr::Binary(binary) => return self.binary(binary),
+            Expr::Cast(cast) if !syntax::is_literal(&cast.expr) => {
+                let (value, target) = (self.rewritten(&cast.expr), &cast.ty);
+                quote_spanned!(span=> #support::device::Operand::cast::<#target>(#value))
+            }
+            Expr::If(branch) if !matches!(*branch.cond, Expr::Let(_)) => self.branch(branch),
+            Expr::While(syn::ExprWhile { label: Some(_), .. })
+            | Expr::Loop(syn::ExprLoop { label: Some(_), .. }) => {
+                refuse(span, "loops in device code have no labels")
+            }
+            Expr::While(looping) => {
+                let (condition, end) = (self.rewritten(&looping.cond), hidden("end"));
+                let check = quote_spanned! {span=>
+                    #support::if_else::<(), _, _>(#support::Lift::lift(#condition), || (), || #end.jump());
+                };
+                self.kernel_loop(span, check, &looping.body)
+            }
+            Expr::Loop(looping) => self.kernel_loop(span, quote!(), &looping.body),
+            Expr::Break(syn::ExprBreak { expr: Some(_), .. }) => {
+                refuse(span, "`break` has no value in device code: assign a `let mut` first")
+            }
+            Expr::Break(_) | Expr::Continue(_) if self.enclosing != Enclosing::KernelLoop => refuse(
+                span,
+                "`for` is unrolled while the kernel is traced, so it cannot be left early: use `while`",
+            ),
+            Expr::Break(_) | Expr::Continue(_) => {
+                let target = hidden(if matches!(expr, Expr::Break(_)) { "end" } else { "next" });
+                quote_spanned!(span=> #target.jump())
+            }
+            Expr::Return(_) | Expr::Try(_) => {
+                refuse(span, "device code cannot return early: put the rest of the function in an `if`")
+            }
+            _ => return None,
+        })
+    }
+
+    fn assignment(&mut self, place: &Expr, value: &Expr) -> TokenStream {
+        let span = place.span();
+        let Some(name) = syntax::root_of(place).filter(|name| self.bindings.is_variable(name) == Some(true))
+        else {
+            return refuse(
+                span,
+                "device code assigns only to a `let mut` of the same function; write memory with `store`",
+            );
+        };
+        let (value, support) = (self.rewritten(value), support(span));
+        if syntax::as_name(place).is_some() {
+            return quote_spanned!(span=> #name.set(#value));
+        }
+        let (variable, part) = (hidden("variable"), hidden("part"));
+        quote_spanned!(span=> {
+            let (#part, #variable) = (#support::Lift::lift(#value), &#name);
+            let mut #name = #variable.get();
+            #place = #part;
+            #variable.set(#name)
+        })
+    }
+
+    fn binary(&mut self, binary: &ExprBinary) -> Option<TokenStream> {
+        let ExprBinary { left, op, right, .. } = binary;
+        let span = op.span();
+        let support = support(span);
+        if let Some(op) = syntax::without_assignment(*op) {
+            return Some(self.assignment(left, &syn::parse_quote_spanned!(span=> #left #op (#right))));
+        }
+        if let Some(method) = syntax::comparison(*op, span) {
+            let (left, right) = (self.rewritten(left), self.rewritten(right));
+            return Some(match op {
+                BinOp::Eq(_) | BinOp::Ne(_) => {
+                    quote_spanned!(span=> #support::device::Equality::#method(&(#left), &(#right)))
+                }
+                _ => quote_spanned!(span=> #support::device::Order::#method(&(#left), &(#right))),
+            });
+        }
+        match op {
+            BinOp::And(_) | BinOp::Or(_) => {
+                let (left, right, decided) =
+                    (self.rewritten(left), self.rewritten(right), matches!(op, BinOp::Or(_)));
+                Some(
+                    quote_spanned!(span=> #support::device::ShortCircuit::unless_decided(#left, #decided, || #right)),
+                )
+            }
+            BinOp::Shl(_) | BinOp::Shr(_) if syntax::is_literal(left) && !syntax::is_literal(right) => {
+                let (right, leftwards) = (self.rewritten(right), matches!(op, BinOp::Shl(_)));
+                Some(quote_spanned!(span=> #support::device::Operand::shift(#right, #left, #leftwards)))
+            }
+            _ => None,
+        }
+    }
+
+    fn branch(&mut self, branch: &ExprIf) -> TokenStream {
+        let span = branch.if_token.span;
+        let (condition, if_true) = (self.rewritten(&branch.cond), self.rewritten_block(&branch.then_branch));
+        let if_false = branch.else_branch.as_ref().map_or(parse_quote!(()), |(_, arm)| self.rewritten(arm));
+        let support = support(span);
+        quote_spanned!(span=> { #support::device::Condition::branch(#condition, || #if_true, || #if_false) })
+    }
+
+    fn kernel_loop(&mut self, span: Span, check: TokenStream, body: &Block) -> TokenStream {
+        let body = self.within(Enclosing::KernelLoop, |this| this.rewritten_block(body));
+        let (end, next, support) = (hidden("end"), hidden("next"), support(span));
+        quote_spanned!(span=> { #support::operator::rounds(|#end, #next| { _ = (#end, #next); #check #body }) })
+    }
+}
+
+impl VisitMut for Rewriter {
+    fn visit_item_mut(&mut self, _: &mut Item) {}
+
+    fn visit_type_mut(&mut self, _: &mut syn::Type) {}
+
+    fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+        syntax::bound_by(pattern).iter().for_each(|binding| self.bindings.bind(&binding.ident, false));
+    }
+
+    fn visit_block_mut(&mut self, block: &mut Block) {
+        let depth = self.bindings.depth();
+        let original = std::mem::take(&mut block.stmts);
+        for (index, mut statement) in original.iter().cloned().enumerate() {
+            let mut declarations = Vec::new();
+            match &mut statement {
+                Stmt::Local(local) => {
+                    local.init.iter_mut().for_each(|init| self.visit_local_init_mut(init));
+                    declarations = self.declare(&local.pat, &original[index + 1..]);
+                }
+                other => self.visit_stmt_mut(other),
+            }
+            block.stmts.push(statement);
+            block.stmts.extend(declarations);
+        }
+        self.bindings.unwind(depth);
+    }
+
+    fn visit_arm_mut(&mut self, arm: &mut syn::Arm) {
+        let depth = self.bindings.depth();
+        visit_mut::visit_arm_mut(self, arm);
+        self.bindings.unwind(depth);
+    }
+
+    fn visit_field_value_mut(&mut self, field: &mut syn::FieldValue) {
+        if syntax::as_name(&field.expr).is_some_and(|name| self.bindings.is_variable(name) == Some(true)) {
+            field.colon_token = Some(Default::default());
+        }
+        self.visit_expr_mut(&mut field.expr);
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let Some(replacement) = self.replacement(expr) {
+            *expr = Expr::Verbatim(replacement);
+            return;
+        }
+        let depth = self.bindings.depth();
+        match expr {
+            // A pattern's names are not in scope in the expression that it matches.
+            Expr::Let(binding) => {
+                self.visit_expr_mut(&mut binding.expr);
+                return self.visit_pat_mut(&mut binding.pat);
+            }
+            Expr::ForLoop(looping) => {
+                self.visit_expr_mut(&mut looping.expr);
+                self.visit_pat_mut(&mut looping.pat);
+                self.within(Enclosing::UnrolledLoop, |this| this.visit_block_mut(&mut looping.body));
+            }
+            Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
+            Expr::Const(_) => {}
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+        self.bindings.unwind(depth);
+    }
+}

@@ -1,0 +1,131 @@
+//! Calls: methods of numbers, `#[operator]` functions and tuple structs.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Expr, ExprCall, ExprMethodCall, Index, Path, Result};
+
+use super::{Both, Walk, refuse};
+use crate::syntax::{self, support};
+
+/// The methods that operators may call, under the trait that holds their meaning on the host.
+const METHODS: [(&str, &str); 3] = [
+    ("Arithmetic", "abs min max clamp wrapping_add wrapping_sub wrapping_mul wrapping_div wrapping_neg"),
+    (
+        "IntegerMath",
+        "wrapping_rem wrapping_shl wrapping_shr rotate_left rotate_right saturating_add saturating_sub \
+         count_ones leading_zeros trailing_zeros reverse_bits swap_bytes",
+    ),
+    (
+        "FloatMath",
+        "sqrt mul_add floor ceil trunc round round_ties_even is_nan is_finite is_infinite is_sign_negative \
+         copysign to_bits",
+    ),
+];
+
+const PRIMITIVES: &str = "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f16 bf16 f32 f64";
+
+/// Gives `body` the traced side of the function at `path`.
+///
+/// `#[operator]` declares a type with the function's name, which the `use` imports too. For a plain
+/// function it imports no type, so the name falls back to the empty struct, whose missing impl
+/// explains the mistake.
+pub(super) fn with_function(path: &Path, body: impl FnOnce(TokenStream) -> TokenStream) -> TokenStream {
+    let span = path.span();
+    let (callee, support) = (Ident::new("__PlainFunction", span), support(span));
+    let body = body(quote_spanned!(span=> <#callee as #support::operator::OperatorFunction>));
+    quote_spanned!(span=> ({
+        #[allow(dead_code)]
+        struct #callee {}
+        {
+            use #path as #callee;
+            #body
+        }
+    }))
+}
+
+/// `method(receiver, ..)`, the first of `arguments` being the receiver.
+fn method(name: &Ident, arguments: Vec<Both>) -> Result<Both> {
+    let (span, text) = (name.span(), name.to_string());
+    let support = support(span);
+    let Both { host, traced } = Both::combine(arguments, |arguments| quote!(#(#arguments),*));
+    if text == "len" {
+        return Ok(Both {
+            host: quote_spanned!(span=> (#host).len()),
+            traced: quote_spanned!(span=> #support::operator::length(#traced)),
+        });
+    }
+    let Some((owner, _)) = METHODS.iter().find(|(_, names)| names.split(' ').any(|known| known == text))
+    else {
+        let known = METHODS.map(|(_, names)| names.replace(' ', ", ")).join(", ");
+        return refuse(
+            name,
+            &format!("an operator cannot call `{name}`; the methods it can call are len, {known}"),
+        );
+    };
+    // Arithmetic always wraps here, so `wrapping_add` is just `add`.
+    let plain = text.strip_prefix("wrapping_").filter(|plain| !plain.starts_with("sh")).unwrap_or(&text);
+    let (owner, function) = (Ident::new(owner, span), Ident::new(plain, span));
+    Ok(Both {
+        host: quote_spanned!(span=> #support::host::#owner::#function(#host)),
+        traced: quote_spanned!(span=> #support::Val::#name(#traced)),
+    })
+}
+
+impl Walk {
+    pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> Result<Both> {
+        let arguments = self.expressions(std::iter::once(&*call.receiver).chain(&call.args))?;
+        method(&call.method, arguments)
+    }
+
+    pub(super) fn call(&mut self, call: &ExprCall) -> Result<Both> {
+        let Expr::Path(syn::ExprPath { path, qself: None, .. }) = &*call.func else {
+            return refuse(&call.func, "an operator calls only `#[operator]` functions, by name");
+        };
+        let arguments = self.expressions(&call.args)?;
+        let span = path.span();
+        let support = support(span);
+        let mut names = path.segments.iter().rev().map(|segment| &segment.ident);
+        let (Some(name), owner) = (names.next(), names.next()) else {
+            return refuse(path, "expected a name");
+        };
+
+        if let Some(owner) = owner.filter(|owner| PRIMITIVES.split(' ').any(|primitive| *owner == primitive))
+        {
+            return associated_function(owner, name, arguments, span);
+        }
+        if owner.is_some_and(|owner| !syntax::is_lower_case(owner)) {
+            return refuse(
+                path,
+                "an operator cannot call an associated function: use a free `#[operator]` function",
+            );
+        }
+        let (host, traced): (Vec<_>, Vec<_>) =
+            arguments.into_iter().map(|both| (both.host, both.traced)).unzip();
+        let traced = if syntax::is_lower_case(name) {
+            // The arguments are evaluated outside, where the imported name cannot confuse a nested call.
+            let arguments = syntax::hidden("arguments");
+            let call = with_function(path, |function| quote_spanned!(span=> #function::trace(#arguments)));
+            quote_spanned!(span=> ({ let #arguments = (#(#traced,)*); #call }))
+        } else {
+            let members = (0..traced.len()).map(Index::from);
+            quote_spanned!(span=> (#support::Dev::<#path> { #(#members: #traced),* }))
+        };
+        Ok(Both { host: quote_spanned!(span=> #path(#(#host),*)), traced })
+    }
+}
+
+/// `f32::from_bits(x)`, `u64::from(x)`, or a method written as `u32::min(a, b)`.
+fn associated_function(owner: &Ident, name: &Ident, arguments: Vec<Both>, span: Span) -> Result<Both> {
+    let support = support(span);
+    if name != "from" && name != "from_bits" {
+        return method(name, arguments);
+    }
+    let Both { host, traced } = Both::combine(arguments, |arguments| quote!(#(#arguments),*));
+    let traced = if name == "from" {
+        quote_spanned!(span=> #support::Val::cast::<#owner>(#traced))
+    } else {
+        quote_spanned!(span=> #support::Val::<#owner>::from_bits(#traced))
+    };
+    Ok(Both { host: quote_spanned!(span=> #owner::#name(#host)), traced })
+}

@@ -1,0 +1,200 @@
+//! Statements, branches and loops.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Block, Expr, ExprForLoop, ExprIf, ExprMatch, Item, Local, Pat, RangeLimits, Result, Stmt};
+
+use super::{Both, Walk, refuse};
+use crate::syntax::{hidden, support};
+
+/// Stands for the value of an expression that has jumped away.
+fn unreached(span: Span) -> TokenStream {
+    let support = support(span);
+    quote_spanned!(span=> #support::operator::Placeholder::placeholder())
+}
+
+fn jumps(expr: &Expr) -> bool {
+    matches!(expr, Expr::Return(_) | Expr::Break(_) | Expr::Continue(_))
+}
+
+impl Walk {
+    /// A block, with its braces.
+    pub(super) fn statements(&mut self, statements: &[Stmt]) -> Result<Both> {
+        let depth = self.bindings.depth();
+        let mut parts = Vec::new();
+        for (index, statement) in statements.iter().enumerate() {
+            parts.push(match statement {
+                Stmt::Local(local) => self.local(local)?,
+                Stmt::Item(item @ Item::Const(_)) => Both { host: quote!(#item), traced: quote!(#item) },
+                Stmt::Item(item) => return refuse(item, "declare this outside the operator"),
+                Stmt::Macro(call) => return refuse(call, "an operator cannot use a macro"),
+                // Nothing after a jump runs, and the block takes whatever type is wanted.
+                Stmt::Expr(expr, _) if jumps(expr) => {
+                    parts.push(self.expression(expr)?);
+                    break;
+                }
+                Stmt::Expr(expr, None) if index + 1 == statements.len() => self.expression(expr)?,
+                Stmt::Expr(expr, None) => {
+                    Both::combine(vec![self.expression(expr)?], |value| quote!(let () = #(#value)*;))
+                }
+                Stmt::Expr(expr, Some(_)) => {
+                    let Both { host, traced } = self.expression(expr)?;
+                    let is_loop = matches!(expr, Expr::Loop(_));
+                    Both {
+                        host: quote!(#host;),
+                        traced: if is_loop { quote!(let () = #traced;) } else { quote!(#traced;) },
+                    }
+                }
+            });
+        }
+        self.bindings.unwind(depth);
+        Ok(Both::combine(parts, |parts| quote!({ #(#parts)* })))
+    }
+
+    fn block(&mut self, block: &Block) -> Result<Both> {
+        self.statements(&block.stmts)
+    }
+
+    fn local(&mut self, local: &Local) -> Result<Both> {
+        let Some(init) = local.init.as_ref().filter(|init| init.diverge.is_none()) else {
+            return refuse(local, "a `let` in an operator needs a value, and has no `else`");
+        };
+        let (value, pattern) = (self.expression(&init.expr)?, self.irrefutable(&local.pat)?);
+        let mut statement = Both::combine(vec![pattern, value], |parts| {
+            let (pattern, value) = (&parts[0], &parts[1]);
+            quote!(let #pattern = #value;)
+        });
+        statement.traced.extend(self.bind(&local.pat));
+        Ok(statement)
+    }
+
+    pub(super) fn control(&mut self, expr: &Expr) -> Result<Both> {
+        let span = expr.span();
+        let (support, unreached) = (support(span), unreached(span));
+        let (end, next, exit) = (hidden("end"), hidden("next"), hidden("exit"));
+        Ok(match expr {
+            Expr::Block(block) if block.label.is_none() => {
+                Both::combine(vec![self.block(&block.block)?], |block| quote!((#(#block)*)))
+            }
+            Expr::If(branch) => self.branch(branch)?,
+            Expr::Match(matching) => self.matching(matching)?,
+            Expr::ForLoop(looping) if looping.label.is_none() => self.for_loop(looping)?,
+            Expr::While(looping) if looping.label.is_none() => {
+                let Both { host: host_condition, traced: condition } = self.expression(&looping.cond)?;
+                let Both { host, traced } = self.block(&looping.body)?;
+                Both {
+                    host: quote_spanned!(span=> (while #host_condition #host)),
+                    traced: quote_spanned!(span=> #support::operator::rounds(|#end, #next| {
+                        #support::operator::branch(#condition, || (), || #end.jump());
+                        #traced
+                    })),
+                }
+            }
+            Expr::Loop(looping) if looping.label.is_none() => {
+                let Both { host, traced } = self.block(&looping.body)?;
+                Both {
+                    host: quote_spanned!(span=> (loop #host)),
+                    traced: quote_spanned!(span=> ({ #support::operator::rounds(|#end, #next| #traced); #unreached })),
+                }
+            }
+            Expr::Break(syn::ExprBreak { label: None, expr: None, .. }) => {
+                Both { host: quote!(#expr), traced: quote_spanned!(span=> ({ #end.jump(); #unreached })) }
+            }
+            Expr::Continue(syn::ExprContinue { label: None, .. }) => {
+                Both { host: quote!(#expr), traced: quote_spanned!(span=> ({ #next.jump(); #unreached })) }
+            }
+            Expr::Return(syn::ExprReturn { expr: Some(value), .. }) => {
+                let Both { host, traced } = self.expression(value)?;
+                Both {
+                    host: quote_spanned!(span=> (return #host)),
+                    traced: quote_spanned!(span=> ({ #exit.leave(#traced); #unreached })),
+                }
+            }
+            Expr::Break(_)
+            | Expr::Continue(_)
+            | Expr::Block(_)
+            | Expr::ForLoop(_)
+            | Expr::While(_)
+            | Expr::Loop(_) => {
+                return refuse(expr, "an operator has no labels, and its `break` no value");
+            }
+            Expr::Let(_) => return refuse(expr, "an operator has no `if let`: use `match`"),
+            _ => return refuse(expr, "an operator cannot use this kind of expression"),
+        })
+    }
+
+    fn branch(&mut self, branch: &ExprIf) -> Result<Both> {
+        let span = branch.if_token.span;
+        let support = support(span);
+        let Both { host: host_condition, traced: condition } = self.expression(&branch.cond)?;
+        let Both { host: host_true, traced: if_true } = self.block(&branch.then_branch)?;
+        let Both { host: host_false, traced: if_false } = match &branch.else_branch {
+            Some((_, otherwise)) => self.expression(otherwise)?,
+            None => Both { host: quote!(), traced: quote!(()) },
+        };
+        Ok(Both {
+            host: quote_spanned!(span=> (if #host_condition #host_true else { #host_false })),
+            traced: quote_spanned!(span=> #support::operator::branch(#condition, || #if_true, || #if_false)),
+        })
+    }
+
+    /// The host's `match` proves that the arms are exhaustive, so the traced chain ends without a test.
+    fn matching(&mut self, matching: &ExprMatch) -> Result<Both> {
+        let (span, subject) = (matching.match_token.span, hidden("subject"));
+        let support = support(span);
+        let Both { host: host_value, traced: value } = self.expression(&matching.expr)?;
+        let (mut host_arms, mut traced_arms) = (Vec::new(), Vec::new());
+        for arm in &matching.arms {
+            let depth = self.bindings.depth();
+            let (test, lets) = self.test(&arm.pat, &quote!(#subject))?;
+            let (pattern, variables) = (&arm.pat, self.bind(&arm.pat));
+            let guard = arm.guard.as_ref().map(|(_, guard)| self.expression(guard)).transpose()?;
+            let Both { host, traced } = self.expression(&arm.body)?;
+            self.bindings.unwind(depth);
+
+            let (host_guard, test) = match guard {
+                Some(Both { host, traced }) => (
+                    quote!(if #host),
+                    quote!(#support::operator::branch(#test, || { #lets #variables #traced }, || #support::Val::new(false))),
+                ),
+                None => (quote!(), test),
+            };
+            host_arms.push(quote!(#pattern #host_guard => #host,));
+            traced_arms.push((test, quote!({ #lets #variables #traced })));
+        }
+        let last = traced_arms.pop().map(|(_, body)| body);
+        let chain = traced_arms.into_iter().rfold(quote!(#last), |otherwise, (test, body)| {
+            quote_spanned!(span=> #support::operator::branch(#test, || #body, || #otherwise))
+        });
+        Ok(Both {
+            host: quote_spanned!(span=> (match #host_value { #(#host_arms)* })),
+            traced: quote_spanned!(span=> ({ let #subject = #value; #chain })),
+        })
+    }
+
+    fn for_loop(&mut self, looping: &ExprForLoop) -> Result<Both> {
+        let Expr::Range(syn::ExprRange { start: Some(first), end: Some(last), limits, .. }) = &*looping.expr
+        else {
+            return refuse(&looping.expr, "a `for` in an operator runs over `start..end` or `start..=end`");
+        };
+        let pattern: &Pat = &looping.pat;
+        let (first, last) = (self.expression(first)?, self.expression(last)?);
+        let depth = self.bindings.depth();
+        let variables = self.bind(pattern);
+        let Both { host, traced } = self.block(&looping.body)?;
+        self.bindings.unwind(depth);
+
+        let span = looping.for_token.span;
+        let (support, end, next) = (support(span), hidden("end"), hidden("next"));
+        let (Both { host: host_first, traced: first }, Both { host: host_last, traced: last }) =
+            (first, last);
+        let inclusive = matches!(limits, RangeLimits::Closed(_));
+        Ok(Both {
+            host: quote_spanned!(span=> (for #pattern in #host_first #limits #host_last #host)),
+            traced: quote_spanned! {span=>
+                #support::operator::for_range(#first, #last, #inclusive, |#pattern, #end, #next| { #variables #traced })
+            },
+        })
+    }
+}

@@ -1,0 +1,236 @@
+//! Expressions that compute a value, and assignments.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{BinOp, Expr, ExprBinary, ExprPath, ExprStruct, ExprUnary, Result, UnOp};
+
+use super::{Both, Walk, refuse};
+use crate::syntax::{self, hidden, support};
+
+impl Walk {
+    pub(super) fn expression(&mut self, expr: &Expr) -> Result<Both> {
+        let span = expr.span();
+        let support = support(span);
+        Ok(match expr {
+            _ if syntax::is_literal(expr) => {
+                Both { host: quote!(#expr), traced: quote_spanned!(span=> #support::Val::new(#expr)) }
+            }
+            Expr::Path(path) => self.name(path),
+            Expr::Paren(inner) => self.expression(&inner.expr)?,
+            Expr::Group(inner) => self.expression(&inner.expr)?,
+            Expr::Unary(unary) => self.unary(unary)?,
+            Expr::Binary(binary) => self.binary(binary)?,
+            Expr::Assign(assign) => {
+                let value = self.expression(&assign.right)?;
+                self.assignment(&assign.left, value, |_, value| value)?
+            }
+            // `as` gives a literal its type, where a function would not.
+            Expr::Cast(cast) if syntax::is_literal(&cast.expr) => {
+                Both { host: quote!((#cast)), traced: quote_spanned!(span=> #support::Val::new(#cast)) }
+            }
+            Expr::Cast(cast) => {
+                let (Both { host, traced }, target) = (self.expression(&cast.expr)?, &cast.ty);
+                Both {
+                    host: quote_spanned!(span=> #support::host::cast::<_, #target>(#host)),
+                    traced: quote_spanned!(span=> #support::Val::cast::<#target>(#traced)),
+                }
+            }
+            Expr::Tuple(tuple) => {
+                Both::combine(self.expressions(&tuple.elems)?, |parts| quote_spanned!(span=> (#(#parts,)*)))
+            }
+            Expr::Array(array) => {
+                Both::combine(self.expressions(&array.elems)?, |parts| quote_spanned!(span=> [#(#parts),*]))
+            }
+            Expr::Repeat(repeat) => {
+                let len = &repeat.len;
+                Both::combine(
+                    vec![self.expression(&repeat.expr)?],
+                    |item| quote_spanned!(span=> [#(#item)*; #len]),
+                )
+            }
+            Expr::Field(field) => {
+                let member = &field.member;
+                Both::combine(
+                    vec![self.expression(&field.base)?],
+                    |base| quote_spanned!(span=> (#(#base)*).#member),
+                )
+            }
+            Expr::Index(index) => item(self.expression(&index.expr)?, self.expression(&index.index)?, expr),
+            Expr::Struct(literal) => self.struct_literal(literal)?,
+            Expr::Call(call) => self.call(call)?,
+            Expr::MethodCall(call) => self.method_call(call)?,
+            Expr::Reference(_) => {
+                return refuse(expr, "operators work on copies, not references: remove the `&`");
+            }
+            Expr::Macro(_) => return refuse(expr, "an operator cannot use a macro"),
+            Expr::Closure(_) => {
+                return refuse(expr, "an operator cannot hold a closure: call an `#[operator]` function");
+            }
+            _ => self.control(expr)?,
+        })
+    }
+
+    pub(super) fn expressions<'a>(&mut self, list: impl IntoIterator<Item = &'a Expr>) -> Result<Vec<Both>> {
+        list.into_iter().map(|expr| self.expression(expr)).collect()
+    }
+
+    fn name(&mut self, path: &ExprPath) -> Both {
+        let span = path.span();
+        let support = support(span);
+        let local = path.path.get_ident().filter(|name| path.qself.is_none() && syntax::is_lower_case(name));
+        let traced = match local.map(|name| (name, self.bindings.is_variable(name))) {
+            Some((name, Some(true))) => quote_spanned!(span=> #name.get()),
+            Some((name, Some(false))) => quote!(#name),
+            Some((name, None)) => {
+                if let Some(captures) = self.captures.as_mut().filter(|captures| !captures.contains(name)) {
+                    captures.push(name.clone());
+                }
+                quote!(#name)
+            }
+            None => quote_spanned!(span=> #support::Element::constant(#path)),
+        };
+        Both { host: quote!(#path), traced }
+    }
+
+    fn unary(&mut self, unary: &ExprUnary) -> Result<Both> {
+        let (Both { host, traced }, op) = (self.expression(&unary.expr)?, unary.op);
+        let span = op.span();
+        let support = support(span);
+        let host = match op {
+            UnOp::Neg(_) => quote_spanned!(span=> #support::host::Arithmetic::neg(#host)),
+            UnOp::Not(_) => quote_spanned!(span=> (!#host)),
+            _ => return refuse(unary, "operators work on copies, not references: remove the `*`"),
+        };
+        Ok(Both { host, traced: quote_spanned!(span=> (#op #traced)) })
+    }
+
+    fn binary(&mut self, binary: &ExprBinary) -> Result<Both> {
+        if let Some(op) = syntax::without_assignment(binary.op) {
+            let value = self.expression(&binary.right)?;
+            return self.assignment(&binary.left, value, |old, value| apply(op, old, value));
+        }
+        Ok(apply(binary.op, self.expression(&binary.left)?, self.expression(&binary.right)?))
+    }
+
+    /// Sets `place` to `update(what it held, value)`.
+    fn assignment(
+        &mut self,
+        place: &Expr,
+        value: Both,
+        update: impl FnOnce(Both, Both) -> Both,
+    ) -> Result<Both> {
+        let Some(name) = syntax::root_of(place).filter(|name| self.bindings.is_variable(name) == Some(true))
+        else {
+            return refuse(place, "an operator assigns only to its own `let mut` variables");
+        };
+        let (span, new) = (place.span(), hidden("new"));
+        let mut prelude = vec![bound(&new, value)];
+        let (old, host_place, replace) = self.place(place, &mut prelude)?;
+        let updated = update(old, Both { host: quote!(#new), traced: quote!(#new) });
+        let Both { host, traced } = Both::combine(prelude, |statements| quote!(#(#statements)*));
+        let (host_value, whole) = (updated.host, replace(updated.traced));
+        Ok(Both {
+            host: quote_spanned!(span=> { #host #host_place = #host_value; }),
+            traced: quote_spanned!(span=> { #traced #name.set(#whole); }),
+        })
+    }
+
+    /// What a place holds, the host's way to name it, and the way to make the traced variable's whole
+    /// new value from the place's. Indices are computed once, in `prelude`.
+    fn place(&mut self, place: &Expr, prelude: &mut Vec<Both>) -> Result<(Both, TokenStream, Replace)> {
+        let span = place.span();
+        let support = support(span);
+        Ok(match place {
+            Expr::Paren(inner) => self.place(&inner.expr, prelude)?,
+            Expr::Field(field) => {
+                let ((outer, host_place, replace), member) =
+                    (self.place(&field.base, prelude)?, field.member.clone());
+                let (whole, copy) = (outer.traced.clone(), hidden("copy"));
+                let old = Both::combine(vec![outer], |outer| quote_spanned!(span=> (#(#outer)*).#member));
+                let host_place = quote_spanned!(span=> #host_place.#member);
+                let replace = move |part| {
+                    replace(quote_spanned!(span=> { let mut #copy = #whole; #copy.#member = #part; #copy }))
+                };
+                (old, host_place, Box::new(replace))
+            }
+            Expr::Index(indexed) => {
+                let (outer, host_place, replace) = self.place(&indexed.expr, prelude)?;
+                let (index, whole) = (hidden(&format!("index{}", prelude.len())), outer.traced.clone());
+                let Both { host, traced } = self.expression(&indexed.index)?;
+                let host = quote_spanned!(span=> #support::host::index(&#host_place, #host));
+                prelude.push(bound(&index, Both { host, traced }));
+                let old = item(outer, Both { host: quote!(#index), traced: quote!(#index) }, place);
+                let host_place = quote_spanned!(span=> #host_place[#index]);
+                let replace = move |part| {
+                    replace(quote_spanned!(span=> #support::operator::with_item(#whole, #index, #part)))
+                };
+                (old, host_place, Box::new(replace))
+            }
+            _ => (self.expression(place)?, quote!(#place), Box::new(|whole| whole)),
+        })
+    }
+
+    fn struct_literal(&mut self, literal: &ExprStruct) -> Result<Both> {
+        let members: Vec<_> = literal.fields.iter().map(|field| &field.member).collect();
+        let mut parts = self.expressions(literal.fields.iter().map(|field| &field.expr))?;
+        parts.extend(self.expressions(literal.rest.as_deref())?);
+        let Both { host, traced } = Both::combine(parts, |parts| {
+            let rest = &parts[members.len()..];
+            quote!({ #(#members: #parts,)* #(..#rest)* })
+        });
+        let (path, span) = (&literal.path, literal.path.span());
+        let support = support(span);
+        Ok(Both {
+            host: quote_spanned!(span=> (#path #host)),
+            traced: quote_spanned!(span=> (#support::Dev::<#path> #traced)),
+        })
+    }
+}
+
+type Replace = Box<dyn FnOnce(TokenStream) -> TokenStream>;
+
+fn bound(name: &Ident, value: Both) -> Both {
+    Both::combine(vec![value], |value| quote!(let #name = #(#value)*;))
+}
+
+fn item(array: Both, index: Both, whole: &Expr) -> Both {
+    let (span, items) = (whole.span(), hidden("items"));
+    let support = support(span);
+    let (Both { host: host_array, traced: array }, Both { host: host_index, traced: index }) = (array, index);
+    Both {
+        host: quote_spanned!(span=> ({ let #items = #host_array; #items[#support::host::index(&#items, #host_index)] })),
+        traced: quote_spanned!(span=> #support::operator::item(#array, #index)),
+    }
+}
+
+fn apply(op: BinOp, left: Both, right: Both) -> Both {
+    let span = op.span();
+    let support = support(span);
+    let (Both { host: a, traced: x }, Both { host: b, traced: y }) = (left, right);
+    let host = match op {
+        BinOp::Add(_) => quote_spanned!(span=> #support::host::Arithmetic::add(#a, #b)),
+        BinOp::Sub(_) => quote_spanned!(span=> #support::host::Arithmetic::sub(#a, #b)),
+        BinOp::Mul(_) => quote_spanned!(span=> #support::host::Arithmetic::mul(#a, #b)),
+        BinOp::Div(_) => quote_spanned!(span=> #support::host::Arithmetic::div(#a, #b)),
+        BinOp::Rem(_) => quote_spanned!(span=> #support::host::IntegerMath::rem(#a, #b)),
+        BinOp::Shl(_) => quote_spanned!(span=> #support::host::shl(#a, #b)),
+        BinOp::Shr(_) => quote_spanned!(span=> #support::host::shr(#a, #b)),
+        BinOp::Eq(_) => quote_spanned!(span=> #support::Element::equals(#a, #b)),
+        BinOp::Ne(_) => quote_spanned!(span=> (!#support::Element::equals(#a, #b))),
+        _ => quote_spanned!(span=> (#a #op #b)),
+    };
+    let traced = match (op, syntax::comparison(op, span)) {
+        (BinOp::Eq(_), _) => quote_spanned!(span=> #support::operator::equal(#x, #y)),
+        (BinOp::Ne(_), _) => quote_spanned!(span=> (!#support::operator::equal(#x, #y))),
+        (_, Some(method)) => quote_spanned!(span=> #support::Val::#method(#x, #y)),
+        (BinOp::And(_), _) => {
+            quote_spanned!(span=> #support::operator::branch(#x, || #y, || #support::Val::new(false)))
+        }
+        (BinOp::Or(_), _) => {
+            quote_spanned!(span=> #support::operator::branch(#x, || #support::Val::new(true), || #y))
+        }
+        _ => quote_spanned!(span=> (#x #op #y)),
+    };
+    Both { host, traced }
+}

@@ -1,0 +1,166 @@
+//! `op!` and `#[operator]`: one body, expanded as plain Rust for the CPU and as a trace for the GPU.
+//!
+//! One walk over the syntax yields both forms, so each construct's two meanings stand side by side.
+//! Whatever the walk does not know, it refuses.
+
+mod call;
+mod control;
+mod expression;
+mod pattern;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{Error, Expr, FnArg, ItemFn, Pat, Result, ReturnType, Stmt, Type};
+
+use crate::syntax::{self, Bindings, hidden, support};
+
+/// A piece of the body in both of its forms.
+#[derive(Default)]
+struct Both {
+    host: TokenStream,
+    traced: TokenStream,
+}
+
+impl Both {
+    /// Applies one template to both forms of `parts`.
+    fn combine(parts: Vec<Both>, template: impl Fn(&[TokenStream]) -> TokenStream) -> Both {
+        let (host, traced): (Vec<_>, Vec<_>) = parts.into_iter().map(|part| (part.host, part.traced)).unzip();
+        Both { host: template(&host), traced: template(&traced) }
+    }
+}
+
+#[derive(Default)]
+struct Walk {
+    bindings: Bindings,
+    /// The names that the body uses but does not bind. `None` in a function, which captures nothing.
+    captures: Option<Vec<Ident>>,
+}
+
+fn refuse<T>(at: impl ToTokens, message: &str) -> Result<T> {
+    Err(Error::new_spanned(at, message))
+}
+
+impl Walk {
+    /// The pattern that takes the tuple of arguments, and the body.
+    fn function(&mut self, parameters: &[&Pat], body: &[Stmt]) -> Result<(Both, Both)> {
+        let (mut patterns, mut variables) = (Vec::new(), TokenStream::new());
+        for parameter in parameters {
+            patterns.push(self.irrefutable(parameter)?);
+            variables.extend(self.bind(parameter));
+        }
+        let Both { host, mut traced } = self.statements(body)?;
+        if syntax::contains(body, |expr| matches!(expr, Expr::Return(_))) {
+            let (exit, support) = (hidden("exit"), support(Span::call_site()));
+            traced = quote!(#support::operator::Exit::around(|#exit| #traced));
+        }
+        let pattern = Both::combine(patterns, |patterns| quote!((#(#patterns,)*)));
+        Ok((pattern, Both { host, traced: quote!({ #variables #traced }) }))
+    }
+}
+
+pub fn expand_closure(input: Expr) -> Result<TokenStream> {
+    let (support, allow, op) = (support(Span::call_site()), syntax::allow_lints(), hidden("op"));
+    let closure = match input {
+        Expr::Closure(closure) => closure,
+        Expr::Group(group) => return expand_closure(*group.expr),
+        Expr::Path(function) => {
+            return Ok(call::with_function(&function.path, |function| {
+                quote!(#support::Closure::from_parts(
+                    (),
+                    |(), arguments| #function::call(arguments),
+                    |(), arguments| #function::trace(arguments),
+                ))
+            }));
+        }
+        other => return refuse(other, "expected a closure, or the name of an `#[operator]` function"),
+    };
+
+    let mut parameters: Vec<(&Pat, &Type)> = Vec::new();
+    for parameter in &closure.inputs {
+        let Pat::Type(typed) = parameter else {
+            return refuse(parameter, "give this parameter a type, as in `op!(|x: u32| x + 1)`");
+        };
+        parameters.push((&typed.pat, &typed.ty));
+    }
+    let (patterns, types): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
+    let mut walk = Walk { captures: Some(Vec::new()), ..Walk::default() };
+    let (pattern, body) = walk.function(&patterns, &[Stmt::Expr((*closure.body).clone(), None)])?;
+
+    // Nested pairs, because a flat tuple would limit the number of captures.
+    let captures = walk.captures.iter().flatten().fold(quote!(()), |rest, name| quote!((#rest, #name)));
+    let (Both { host: host_pattern, traced: traced_pattern }, Both { host, traced }) = (pattern, body);
+    let output = &closure.output;
+    Ok(quote!({
+        #allow
+        let #op = #support::Closure::<(#(#types,)*), _, _, _>::from_parts(
+            #captures,
+            #[inline(always)] |#captures, #host_pattern| #output #host,
+            #[allow(warnings)] |#captures, #traced_pattern| #traced,
+        );
+        #op
+    }))
+}
+
+pub fn expand_function(function: ItemFn) -> Result<TokenStream> {
+    let ItemFn { attrs, vis, sig, block } = &function;
+    if !sig.generics.params.is_empty() {
+        return refuse(
+            &sig.generics,
+            "an `#[operator]` function cannot be generic: use `op!` in a generic function",
+        );
+    }
+    if sig.unsafety.is_some() || sig.asyncness.is_some() || sig.constness.is_some() {
+        return refuse(sig.fn_token, "an `#[operator]` function is not `const`, `async` or `unsafe`");
+    }
+    let mut parameters = Vec::new();
+    for input in &sig.inputs {
+        let FnArg::Typed(typed) = input else {
+            return refuse(input, "an `#[operator]` function is a free function, not a method");
+        };
+        parameters.push((&*typed.pat, &*typed.ty));
+    }
+    let (patterns, types): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
+    let (Both { traced: pattern, .. }, Both { host, traced }) =
+        Walk::default().function(&patterns, &block.stmts)?;
+
+    let (name, label) = (&sig.ident, sig.ident.to_string());
+    let (support, allow) = (support(Span::call_site()), syntax::allow_lints());
+    let names: Vec<_> = (0..types.len()).map(|index| hidden(&format!("argument{index}"))).collect();
+    let output = match &sig.output {
+        ReturnType::Default => quote!(()),
+        ReturnType::Type(_, output) => quote!(#output),
+    };
+    // A struct with braces lives only among types, so it can share the function's name, and one `use`
+    // imports both.
+    Ok(quote! {
+        #(#attrs)* #allow #[inline]
+        #vis #sig #host
+
+        #[doc(hidden)]
+        #[allow(non_camel_case_types, dead_code)]
+        #vis struct #name {}
+
+        #[allow(warnings, clippy::all, clippy::pedantic)]
+        impl #name {
+            #[track_caller]
+            #vis fn trace(#(#names: impl #support::Lift<Lifted = #support::Dev<#types>>),*) -> #support::Dev<#output> {
+                let #pattern: #support::Dev<(#(#types,)*)> = (#(#support::Lift::lift(#names),)*);
+                #support::inlined(#label, || #traced)
+            }
+        }
+
+        impl #support::operator::OperatorFunction for #name {
+            type Arguments = (#(#types,)*);
+            type Output = #output;
+
+            #[inline]
+            fn call((#(#names,)*): Self::Arguments) -> #output {
+                #name(#(#names),*)
+            }
+
+            fn trace((#(#names,)*): #support::Dev<Self::Arguments>) -> #support::Dev<#output> {
+                #name::trace(#(#names),*)
+            }
+        }
+    })
+}

@@ -1,0 +1,150 @@
+//! Questions about syntax that both rewriters ask.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::quote_spanned;
+use syn::visit::{self, Visit};
+use syn::{BinOp, Expr, Lit, Pat, PatIdent, Stmt, Token, UnOp};
+
+/// The support module. Its tokens take `span`, so that recorded lines and errors point at the user's code.
+pub fn support(span: Span) -> TokenStream {
+    quote_spanned!(span=> ::truewarp::__support)
+}
+
+/// A name that the user's code cannot see or shadow.
+pub fn hidden(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+/// The lints that rewritten code trips through no fault of its author.
+pub fn allow_lints() -> TokenStream {
+    quote::quote! {
+        #[allow(unused_braces, unused_parens, unused_mut, clippy::all, clippy::pedantic)]
+    }
+}
+
+/// The names in scope, and whether each is a variable of the kernel.
+#[derive(Default)]
+pub struct Bindings(Vec<(Ident, bool)>);
+
+impl Bindings {
+    pub fn bind(&mut self, name: &Ident, is_variable: bool) {
+        self.0.push((name.clone(), is_variable));
+    }
+
+    pub fn depth(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn unwind(&mut self, depth: usize) {
+        self.0.truncate(depth);
+    }
+
+    /// `None` if the name is not bound here.
+    pub fn is_variable(&self, name: &Ident) -> Option<bool> {
+        self.0.iter().rev().find(|(bound, _)| bound == name).map(|&(_, is_variable)| is_variable)
+    }
+}
+
+pub fn as_name(expr: &Expr) -> Option<&Ident> {
+    match expr {
+        Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
+        _ => None,
+    }
+}
+
+/// By Rust's naming conventions, whether this is a local or a function, and not a type or a constant.
+pub fn is_lower_case(name: &Ident) -> bool {
+    !name.to_string().trim_start_matches('_').starts_with(char::is_uppercase)
+}
+
+/// The local that an assignment to `place` changes.
+pub fn root_of(place: &Expr) -> Option<&Ident> {
+    match place {
+        Expr::Field(field) => root_of(&field.base),
+        Expr::Index(index) => root_of(&index.expr),
+        Expr::Paren(inner) => root_of(&inner.expr),
+        _ => as_name(place),
+    }
+}
+
+/// A number or `bool` as written, with its sign.
+pub fn is_literal(expr: &Expr) -> bool {
+    match expr {
+        Expr::Lit(literal) => {
+            matches!(literal.lit, Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_))
+        }
+        Expr::Unary(unary) => matches!(unary.op, UnOp::Neg(_)) && matches!(*unary.expr, Expr::Lit(_)),
+        Expr::Group(group) => is_literal(&group.expr),
+        _ => false,
+    }
+}
+
+/// `+` for `+=`, and so on.
+pub fn without_assignment(operator: BinOp) -> Option<BinOp> {
+    Some(match operator {
+        BinOp::AddAssign(token) => BinOp::Add(Token![+](token.spans[0])),
+        BinOp::SubAssign(token) => BinOp::Sub(Token![-](token.spans[0])),
+        BinOp::MulAssign(token) => BinOp::Mul(Token![*](token.spans[0])),
+        BinOp::DivAssign(token) => BinOp::Div(Token![/](token.spans[0])),
+        BinOp::RemAssign(token) => BinOp::Rem(Token![%](token.spans[0])),
+        BinOp::BitAndAssign(token) => BinOp::BitAnd(Token![&](token.spans[0])),
+        BinOp::BitOrAssign(token) => BinOp::BitOr(Token![|](token.spans[0])),
+        BinOp::BitXorAssign(token) => BinOp::BitXor(Token![^](token.spans[0])),
+        BinOp::ShlAssign(token) => BinOp::Shl(Token![<<](token.spans[0])),
+        BinOp::ShrAssign(token) => BinOp::Shr(Token![>>](token.spans[0])),
+        _ => return None,
+    })
+}
+
+/// The name of the method that stands for a comparison.
+pub fn comparison(operator: BinOp, span: Span) -> Option<Ident> {
+    let name = match operator {
+        BinOp::Eq(_) => "eq",
+        BinOp::Ne(_) => "ne",
+        BinOp::Lt(_) => "lt",
+        BinOp::Le(_) => "le",
+        BinOp::Gt(_) => "gt",
+        BinOp::Ge(_) => "ge",
+        _ => return None,
+    };
+    Some(Ident::new(name, span))
+}
+
+/// The locals that a pattern binds.
+pub fn bound_by(pattern: &Pat) -> Vec<PatIdent> {
+    struct Collector(Vec<PatIdent>);
+    impl Visit<'_> for Collector {
+        fn visit_pat_ident(&mut self, binding: &PatIdent) {
+            if is_lower_case(&binding.ident) {
+                self.0.push(binding.clone());
+            }
+            visit::visit_pat_ident(self, binding);
+        }
+    }
+    let mut collector = Collector(Vec::new());
+    collector.visit_pat(pattern);
+    collector.0
+}
+
+/// Whether any expression within `statements` passes `test`.
+pub fn contains(statements: &[Stmt], test: impl Fn(&Expr) -> bool) -> bool {
+    struct Search<F>(F, bool);
+    impl<F: Fn(&Expr) -> bool> Visit<'_> for Search<F> {
+        fn visit_expr(&mut self, expr: &Expr) {
+            self.1 |= (self.0)(expr);
+            visit::visit_expr(self, expr);
+        }
+    }
+    let mut search = Search(test, false);
+    statements.iter().for_each(|statement| search.visit_stmt(statement));
+    search.1
+}
+
+/// The place that `expr` assigns, if it is an assignment of either kind.
+pub fn assigned_place(expr: &Expr) -> Option<&Expr> {
+    match expr {
+        Expr::Assign(assign) => Some(&assign.left),
+        Expr::Binary(binary) if without_assignment(binary.op).is_some() => Some(&binary.left),
+        _ => None,
+    }
+}
