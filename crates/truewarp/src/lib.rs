@@ -1,1 +1,74 @@
-//! Parallel algorithms for NVIDIA GPUs and CPUs that need only the driver.
+//! Reductions, scans, searches, filters and sorts on NVIDIA GPUs and on CPUs. The GPU needs only
+//! NVIDIA's driver, and the CPU nothing.
+//!
+//! ```
+//! use truewarp::{Device, Element, op};
+//!
+//! #[derive(Clone, Copy, Element)]
+//! struct Peak { value: f32, index: u64 }
+//!
+//! let device = Device::best();
+//! let (x, y) = (device.upload(&[1.0f32, 4.0, 2.0])?, device.upload(&[3.0f32, 0.5, 8.0])?);
+//!
+//! // Views are lazy, so this is one pass. `gain` is a kernel argument: changing it compiles nothing.
+//! let gain = 2.0;
+//! let dot = x.iter().zip(&y).map(op!(|(a, b): (f32, f32)| a * b * gain)).sum()?;
+//! let peak = x.iter().enumerate()
+//!     .map(op!(|(index, value): (u64, f32)| Peak { value, index }))
+//!     .reduce(Peak { value: f32::MIN, index: 0 }, op!(|a: Peak, b: Peak| if b.value > a.value { b } else { a }))?;
+//! assert_eq!((dot.get()?, peak.get()?.index), (42.0, 1)); // `get` waits
+//!
+//! let mut even = device.range(0..10).filter(op!(|i: u64| i % 2 == 0)).collect()?;
+//! even.sort_descending()?;
+//! assert_eq!(even.to_vec()?, [8, 6, 4, 2, 0]);
+//! # Ok::<(), truewarp::Error>(())
+//! ```
+//!
+//! | To | See |
+//! | --- | --- |
+//! | choose where work runs, and get data there | [`Device`] |
+//! | hold data, and change it in place | [`Buffer`], [`Slice`] |
+//! | compute from data without changing it | [`View`], [`Filtered`] |
+//! | write an operator | [`op!`], [`macro@operator`], [`ops`] |
+//! | write a kernel | [`kernel`], [`Device::compile`] |
+
+// The macros name their support code through this crate.
+extern crate self as truewarp;
+
+mod algorithms;
+mod cpu;
+mod device;
+mod error;
+mod fault;
+mod gpu;
+#[doc(hidden)]
+pub mod internals;
+mod memory;
+pub mod ops;
+mod tuning;
+pub mod view;
+
+pub use algorithms::{Filtered, Order, SortKey};
+pub use device::{Device, DeviceKind};
+pub use error::{Error, Findings, Result};
+pub use fault::Fault;
+pub use gpu::{CompiledKernel, Statistics};
+pub use memory::{Buffer, Pending, Pinned, Slice, SliceMut};
+#[doc(hidden)]
+pub use truewarp_kernel::__support;
+pub use truewarp_kernel::{
+    Commutative, Element, Float, Integer, Number, Op, Scalar, bf16, device, f16, op, operator,
+};
+pub use view::{IntoView, Source, View};
+
+/// The language that Truewarp's own kernels are written in, for writing yours.
+///
+/// A kernel is a Rust function that runs once, on the host. What it does to traced values is recorded
+/// as PTX. [`Device::compile`] has an example.
+pub mod kernel {
+    pub use truewarp_kernel::*;
+}
+
+/// The settings and the reports of the virtual device.
+#[cfg(feature = "virtual")]
+pub use truewarp_vgpu as vgpu;

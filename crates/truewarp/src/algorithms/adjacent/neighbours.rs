@@ -1,0 +1,65 @@
+use crate::Source;
+use crate::fault::HostFaults;
+use crate::kernel::{Dev, Val};
+use crate::view::Access;
+
+pub const LEFT: bool = false;
+pub const RIGHT: bool = true;
+
+/// Gives each item, its neighbour on one side, and whether it has one. The item at the end stands in for
+/// the neighbour that it lacks.
+#[derive(Clone, Copy, Debug)]
+pub struct Neighbours<S, const SIDE: bool> {
+    source: S,
+    len: usize,
+}
+
+impl<S, const SIDE: bool> Neighbours<S, SIDE> {
+    pub fn new(source: S, len: usize) -> Self {
+        Neighbours { source, len }
+    }
+}
+
+impl<S: Source, const SIDE: bool> Source for Neighbours<S, SIDE> {
+    type Item = (S::Item, S::Item, bool);
+    type Params = (S::Params, u64);
+
+    const WIDEST: usize = S::WIDEST;
+    const LOADED: usize = S::LOADED;
+
+    fn params(&self) -> Self::Params {
+        (self.source.params(), self.len as u64)
+    }
+
+    fn is_aligned(&self, width: usize) -> bool {
+        self.source.is_aligned(width)
+    }
+
+    #[inline(always)]
+    unsafe fn get(&self, index: usize, faults: &HostFaults) -> Self::Item {
+        let neighbour = if SIDE == LEFT { index.saturating_sub(1) } else { (index + 1).min(self.len - 1) };
+        // SAFETY: both indices are below `len`.
+        unsafe { (self.source.get(index, faults), self.source.get(neighbour, faults), neighbour != index) }
+    }
+
+    /// Within a pack the items are each other's neighbours, so only one more is read.
+    fn read(&self, (params, len): Dev<Self::Params>, access: Access) -> Vec<Dev<Self::Item>> {
+        let mut items = self.source.read(params, access);
+        let last = access.first + u64::from(access.count() - 1);
+        let (outside, exists) = match SIDE {
+            LEFT => (access.first.max(1) - 1, access.first.gt(0)),
+            RIGHT => ((last + 1).min(len - 1), last.lt(len - 1)),
+        };
+        if SIDE == RIGHT {
+            items.reverse();
+        }
+        let outside = (self.source.read(params, access.single(outside))[0], exists);
+        let neighbours = std::iter::once(outside).chain(items.iter().map(|&item| (item, Val::new(true))));
+        let mut triples: Vec<_> =
+            items.iter().zip(neighbours).map(|(&item, (next, exists))| (item, next, exists)).collect();
+        if SIDE == RIGHT {
+            triples.reverse();
+        }
+        triples
+    }
+}

@@ -1,0 +1,36 @@
+//! One folder for each algorithm: its API in `mod.rs`, its kernels and their tuning in `gpu.rs`, and its
+//! CPU form in `cpu.rs`.
+//!
+//! The functions in `gpu.rs` and `cpu.rs` are `unsafe` for one reason, which the API checks: each source
+//! and output must hold the given number of items on that device, and be borrowed for the call.
+
+mod adjacent;
+mod reduce;
+mod scan;
+mod search;
+mod select;
+mod sort;
+mod transform;
+
+pub use select::Filtered;
+pub use sort::{Order, SortKey};
+
+use crate::{Element, Error, Op, Result, op};
+
+fn identity<T: Element>() -> impl Op<(T,), Output = T> {
+    op!(|item: T| item)
+}
+
+/// The largest item that sorts and filters take. They pass a tile of them through shared memory.
+const MAX_STAGED_ITEM_BYTES: usize = 192;
+
+/// The limit holds on the CPU too, so that a program that works there works everywhere.
+fn require_stageable<T>(algorithm: &str) -> Result<()> {
+    let bytes = size_of::<T>();
+    if bytes <= MAX_STAGED_ITEM_BYTES {
+        return Ok(());
+    }
+    Err(Error::Unsupported(format!(
+        "{algorithm} takes items of up to {MAX_STAGED_ITEM_BYTES} bytes, not {bytes}: work on indices, then `gather`"
+    )))
+}

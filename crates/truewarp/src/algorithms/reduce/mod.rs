@@ -1,0 +1,126 @@
+//! Combining all items into one.
+
+pub(super) mod cpu;
+mod gpu;
+
+use super::identity;
+use crate::kernel::{Closure, Dev};
+use crate::ops::{Add, Max, Min};
+use crate::view::Storage;
+use crate::{Commutative, Element, Error, Number, Op, Pending, Result, Scalar, Source, View, op};
+
+impl<'a, S: Source> View<'a, S> {
+    /// Combines `initial` and then every item, in order.
+    ///
+    /// `op` must be associative. It sees only `initial`, real items and its own results, always with the
+    /// earlier on the left, so `initial` need not be an identity. Wrapping it in [`Commutative`] lets
+    /// items be reordered, which can be faster.
+    pub fn reduce<O>(&self, initial: S::Item, op: O) -> Result<Pending<S::Item>>
+    where
+        O: Op<(S::Item, S::Item), Output = S::Item>,
+    {
+        let after_initial = Closure::<(S::Item,), _, _, _>::from_parts(
+            (initial, op.captures()),
+            move |(initial, _), (total,)| op.call((initial, total)),
+            move |(initial, captures): Dev<(S::Item, O::Captures)>, (total,)| {
+                op.trace(captures, (initial, total))
+            },
+        );
+        self.reduce_then(op, after_initial, Ok(initial))
+    }
+
+    /// The sum, which is zero for no items. Integers wrap: [`cast`](Self::cast) first for a wider sum.
+    ///
+    /// Floats are added in an order that is fixed by the device and the length, so every run gives the
+    /// same bits. 16-bit floats are added as `f32` and rounded once.
+    pub fn sum(&self) -> Result<Pending<S::Item>>
+    where
+        S::Item: Number,
+    {
+        let zero = Ok(S::Item::zeroed());
+        if const { is_half::<S::Item>() } {
+            return self.clone().cast::<f32>().reduce_then(Add, op!(|total: f32| total as S::Item), zero);
+        }
+        self.reduce_then(Add, identity(), zero)
+    }
+
+    /// The smallest item. As in NumPy, a NaN wins, a tie goes to the first, and no items is an error.
+    pub fn min(&self) -> Result<Pending<S::Item>>
+    where
+        S::Item: Scalar,
+    {
+        self.reduce_then(Min, identity(), Err(Error::Empty("min")))
+    }
+
+    /// The largest item, by the rules of [`min`](Self::min).
+    pub fn max(&self) -> Result<Pending<S::Item>>
+    where
+        S::Item: Scalar,
+    {
+        self.reduce_then(Max, identity(), Err(Error::Empty("max")))
+    }
+
+    /// The index and the value of the item that [`min`](Self::min) gives.
+    pub fn argmin(&self) -> Result<Pending<(u64, S::Item)>>
+    where
+        S::Item: Scalar,
+    {
+        self.best_indexed::<false>("argmin")
+    }
+
+    /// The index and the value of the item that [`max`](Self::max) gives.
+    pub fn argmax(&self) -> Result<Pending<(u64, S::Item)>>
+    where
+        S::Item: Scalar,
+    {
+        self.best_indexed::<true>("argmax")
+    }
+
+    /// The number of items that pass `test`.
+    pub fn count(&self, test: impl Op<(S::Item,), Output = bool>) -> Result<Pending<u64>> {
+        self.clone().map(test).cast::<u64>().sum()
+    }
+
+    fn best_indexed<const LARGEST: bool>(&self, name: &'static str) -> Result<Pending<(u64, S::Item)>>
+    where
+        S::Item: Scalar,
+    {
+        // Ties are settled by index, so the order of combining does not matter.
+        let better = op!(|a: (u64, S::Item), b: (u64, S::Item)| {
+            let (a_is_nan, b_is_nan) = (a.1 != a.1, b.1 != b.1);
+            let a_holds = a_is_nan | if LARGEST { a.1 >= b.1 } else { a.1 <= b.1 };
+            let b_holds = b_is_nan | if LARGEST { b.1 >= a.1 } else { b.1 <= a.1 };
+            if a_holds & (!b_holds | (a.0 < b.0)) { a } else { b }
+        });
+        self.clone().enumerate().reduce_then(Commutative(better), identity(), Err(Error::Empty(name)))
+    }
+
+    /// `finish` of the combination of all items, or `if_empty`.
+    pub(super) fn reduce_then<O, F>(
+        &self,
+        op: O,
+        finish: F,
+        if_empty: Result<F::Output>,
+    ) -> Result<Pending<F::Output>>
+    where
+        O: Op<(S::Item, S::Item), Output = S::Item>,
+        F: Op<(S::Item,)>,
+    {
+        let source = self.source()?;
+        if self.is_empty() {
+            return Pending::known(self.device(), if_empty?);
+        }
+        // SAFETY: the source holds `len` items on this device, and both forms write the result.
+        unsafe {
+            Pending::written_by(self.device(), |result| match self.begin([])? {
+                Some(call) => gpu::reduce(&call, source, self.len(), op, finish, result.as_device_ptr()),
+                None => cpu::reduce(source, self.len(), op)
+                    .map(|total| result.memory().set(0, finish.call((total,)))),
+            })
+        }
+    }
+}
+
+const fn is_half<T: Number>() -> bool {
+    T::KIND.is_float() && T::KIND.bits == 16
+}

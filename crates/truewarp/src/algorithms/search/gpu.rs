@@ -1,0 +1,61 @@
+//! Resident blocks take tiles in turn, and stop once a find lies before their next tile.
+
+use super::NOT_FOUND;
+use crate::gpu::{Call, Input, Reader};
+use crate::kernel::{DevicePtr, Ordering, Ptr, Scope, Val, block, device, select, thread, warp};
+use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::{Result, Source};
+
+/// The knob is the number of blocks for each multiprocessor.
+const POLICY: Policy = Policy { name: "search", settings: &[(0, Setting::new(256, 32, 0, 4))] };
+
+const NOT_IN_TILE: u32 = u32::MAX;
+
+pub unsafe fn first_true<S: Source<Item = bool>>(
+    call: &Call,
+    source: S,
+    len: usize,
+    first: DevicePtr<u64>,
+) -> Result<()> {
+    let kernel = call.kernel::<(Input<S::Params>, DevicePtr<u64>), _>(
+        "search",
+        call.tuning(&POLICY, Workload::streamed::<S>(len)),
+        move |tuning, (input, first)| search(tuning, &Reader::new(source, input), first),
+    )?;
+    let blocks = kernel.tuning.tiles(len).min(call.multiprocessors() * kernel.tuning.knob as usize);
+    // SAFETY: the result is one word, which the kernel touches only atomically.
+    unsafe {
+        call.fill_bytes(first, 1, NOT_FOUND as u8)?;
+        call.launch(&kernel, blocks, (call.input(&source, len, kernel.tuning.tile), first))
+    }
+}
+
+#[device]
+fn search<S: Source<Item = bool>>(tuning: Tuning, reader: &Reader<S>, first: Ptr<u64>) {
+    let mut next = block::index() as u64;
+    while next < reader.tiles(tuning.tile) {
+        let tile = reader.tile(tuning.tile, next);
+        // Padding needs no guard: it repeats the last item, which comes before it.
+        let own_first = reader.read(&tile, |tile, passes| {
+            let items = (0..tuning.tile.items_per_thread()).zip(passes).rev();
+            items
+                .fold(Val::new(NOT_IN_TILE), |later, (item, passes)| select(passes, tile.offset(item), later))
+        });
+        if warp::any(own_first != NOT_IN_TILE) {
+            let offset = warp::reduce(own_first, warp::LANES, Val::min);
+            if warp::lane() == 0 {
+                first.fetch_min(tile.start() + offset as u64, Ordering::Relaxed, Scope::Device);
+            }
+        }
+        next += block::count() as u64;
+
+        // One thread asks for the block: all of them would queue up at this one address.
+        block::barrier();
+        let next_start = next * u64::from(tuning.tile.items());
+        if block::broadcast(
+            thread::index() == 0 && first.load_atomic(Ordering::Relaxed, Scope::Device) < next_start,
+        ) {
+            break;
+        }
+    }
+}

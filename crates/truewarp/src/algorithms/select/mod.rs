@@ -1,0 +1,203 @@
+//! Keeping some of the items, in order.
+
+mod cpu;
+mod gpu;
+
+use std::fmt;
+
+use super::adjacent::LEFT;
+use super::require_stageable;
+use crate::kernel::{Closure, Dev, Maybe, Val, if_else};
+use crate::view::{Storage, Zip};
+use crate::{Buffer, Element, IntoView, Number, Op, Pending, Result, Slice, Source, View, op};
+
+/// Some of a view's items. Unlike a view it has no length yet, so it cannot be zipped or scanned.
+///
+/// It is lazy too: counting or summing it takes one pass and stores nothing.
+#[derive(Clone)]
+#[must_use = "a filter does nothing until it is consumed"]
+pub struct Filtered<'a, S> {
+    /// Every candidate, and whether it is kept.
+    flagged: View<'a, S>,
+}
+
+impl<'a, S: Source> View<'a, S> {
+    /// The items that pass `test`.
+    #[doc(alias = "select_if")]
+    #[doc(alias = "copy_if")]
+    pub fn filter<O>(self, test: O) -> Filtered<'a, impl Source<Item = (S::Item, bool)> + use<S, O>>
+    where
+        O: Op<(S::Item,), Output = bool>,
+    {
+        Filtered { flagged: self.map(op!(|item: S::Item| (item, true))) }.filter(test)
+    }
+
+    /// The items whose flag is set. There must be a flag for each.
+    #[doc(alias = "flagged")]
+    pub fn select<V: IntoView<'a, Source: Source<Item = bool>>>(
+        self,
+        flags: V,
+    ) -> Filtered<'a, Zip<S, V::Source>> {
+        Filtered { flagged: self.zip(flags) }
+    }
+
+    /// The first item of each run of equal ones.
+    ///
+    /// Items are compared scalar by scalar with `==`, so every NaN starts a run and padding is ignored.
+    #[doc(alias = "dedup")]
+    pub fn unique(self) -> Filtered<'a, impl Source<Item = (S::Item, bool)> + use<S>> {
+        self.unique_by(op!(|a: S::Item, b: S::Item| a == b))
+    }
+
+    /// The first item, and each for which `same(the one before it, item)` is false.
+    pub fn unique_by<O>(self, same: O) -> Filtered<'a, impl Source<Item = (S::Item, bool)> + use<S, O>>
+    where
+        O: Op<(S::Item, S::Item), Output = bool>,
+    {
+        let starts_run = Closure::<((S::Item, S::Item, bool),), _, _, _>::from_parts(
+            same.captures(),
+            #[inline(always)]
+            move |_, ((item, before, exists),)| (item, !(exists && same.call((before, item)))),
+            move |captures: Dev<O::Captures>, ((item, before, exists),)| {
+                (item, if_else(exists, || !same.trace(captures, (before, item)), || true))
+            },
+        );
+        Filtered { flagged: self.with_neighbours::<LEFT>().map(starts_run) }
+    }
+}
+
+impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
+    /// Those of the kept items that also pass `test`.
+    pub fn filter<O>(self, test: O) -> Filtered<'a, impl Source<Item = (T, bool)> + use<T, S, O>>
+    where
+        O: Op<(T,), Output = bool>,
+    {
+        let narrow = Closure::<((T, bool),), _, _, _>::from_parts(
+            test.captures(),
+            #[inline(always)]
+            move |_, ((item, kept),)| (item, kept && test.call((item,))),
+            move |captures: Dev<O::Captures>, ((item, kept),)| {
+                (item, if_else(kept, || test.trace(captures, (item,)), || false))
+            },
+        );
+        Filtered { flagged: self.flagged.map(narrow) }
+    }
+
+    /// `op` of each kept item. It never sees the others.
+    pub fn map<O: Op<(T,)>>(
+        self,
+        op: O,
+    ) -> Filtered<'a, impl Source<Item = (O::Output, bool)> + use<T, S, O>> {
+        let if_kept = Closure::<((T, bool),), _, _, _>::from_parts(
+            op.captures(),
+            #[inline(always)]
+            move |_, ((item, kept),)| (if kept { op.call((item,)) } else { O::Output::zeroed() }, kept),
+            move |captures: Dev<O::Captures>, ((item, kept),)| {
+                (if_else(kept, || op.trace(captures, (item,)), || O::Output::zeroed().constant()), kept)
+            },
+        );
+        Filtered { flagged: self.flagged.map(if_kept) }
+    }
+
+    /// The kept items, in a new buffer. Waits, to learn how many there are.
+    pub fn collect(&self) -> Result<Buffer<T>> {
+        self.flagged.source()?;
+        // SAFETY: it is cut to the items that were written before it is read or given out.
+        let mut kept = unsafe { Buffer::unwritten(self.flagged.device(), self.flagged.len())? };
+        let count = self.write_into(&mut kept)?.get()? as usize;
+        let mostly_unused = count < kept.len() / 2;
+        kept.truncate(count);
+        if mostly_unused { kept.iter().collect() } else { Ok(kept) }
+    }
+
+    /// The kept items, on the host. Waits.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.collect()?.to_vec()
+    }
+
+    /// Writes the kept items to the start of `output` and gives their number, with no wait.
+    ///
+    /// The rest of `output` is left alone. If it is too short, that is
+    /// [`Fault::OutputTooShort`](crate::Fault::OutputTooShort).
+    pub fn write_into(&self, output: &mut Slice<T>) -> Result<Pending<u64>> {
+        let (view, source) = (&self.flagged, self.flagged.source()?);
+        view.device().require_same_memory(output.device())?;
+        require_stageable::<T>("a filter")?;
+        if view.is_empty() {
+            return Pending::known(view.device(), 0);
+        }
+        let (len, to, capacity) = (view.len(), output.memory(), output.len());
+        // SAFETY: the source holds `len` items and the output `capacity`, on this device. Both forms
+        // write the count.
+        unsafe {
+            Pending::written_by(view.device(), |count| match view.begin(output.allocation())? {
+                Some(call) => gpu::select(&call, source, len, to, capacity, count.as_device_ptr()),
+                None => cpu::select(source, len, to, capacity).map(|kept| count.memory().set(0, kept)),
+            })
+        }
+    }
+
+    /// The number of kept items.
+    pub fn count(&self) -> Result<Pending<u64>> {
+        self.flagged.count(op!(|(_, kept): (T, bool)| kept))
+    }
+
+    /// As [`View::sum`], of the kept items.
+    pub fn sum(&self) -> Result<Pending<T>>
+    where
+        T: Number,
+    {
+        let zero = T::zeroed();
+        self.flagged.clone().map(op!(|(item, kept): (T, bool)| if kept { item } else { zero })).sum()
+    }
+
+    /// As [`View::reduce`], of the kept items.
+    pub fn reduce<O: Op<(T, T), Output = T>>(&self, initial: T, op: O) -> Result<Pending<T>> {
+        let op = OfKept(op);
+        let after_initial = Closure::<((T, bool),), _, _, _>::from_parts(
+            (initial, op.captures()),
+            move |(initial, _), (total,)| op.call(((initial, true), total)).0,
+            move |(initial, captures): Dev<(T, O::Captures)>, (total,)| {
+                op.trace(captures, ((initial, Val::new(true)), total)).0
+            },
+        );
+        self.flagged.reduce_then(op, after_initial, Ok(initial))
+    }
+}
+
+impl<S> fmt::Debug for Filtered<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Filtered").field(&self.flagged).finish()
+    }
+}
+
+/// An operator on flagged items that passes over those that are not kept.
+#[derive(Clone, Copy)]
+struct OfKept<O>(O);
+
+// SAFETY: both forms apply `O` when both items are kept, and otherwise choose the same one.
+unsafe impl<T: Element, O: Op<(T, T), Output = T>> Op<((T, bool), (T, bool))> for OfKept<O> {
+    type Output = (T, bool);
+    type Captures = O::Captures;
+
+    const COMMUTATIVE: bool = O::COMMUTATIVE;
+
+    fn captures(&self) -> O::Captures {
+        self.0.captures()
+    }
+
+    #[inline(always)]
+    fn call(&self, (a, b): ((T, bool), (T, bool))) -> (T, bool) {
+        match (a.1, b.1) {
+            (true, true) => (self.0.call((a.0, b.0)), true),
+            (true, false) => a,
+            (false, _) => b,
+        }
+    }
+
+    fn trace(&self, captures: Dev<O::Captures>, (a, b): Dev<((T, bool), (T, bool))>) -> Dev<(T, bool)> {
+        let [a, b] = [a, b].map(|(value, present)| Maybe { value, present });
+        let both = a.then_maybe(b, |a, b| self.0.trace(captures, (a, b)));
+        (both.value, both.present)
+    }
+}

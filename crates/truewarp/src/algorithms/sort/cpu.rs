@@ -1,0 +1,202 @@
+//! Splits by the top byte until a part fits the cache, then sorts that part from its lowest byte up.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::Placement;
+use crate::__support::host::{cast, shr};
+use crate::algorithms::transform;
+use crate::fault::HostFaults;
+use crate::view::Storage;
+use crate::{Integer, Op, Result, Source};
+
+const DIGITS: usize = 256;
+/// Up to this many items are sorted by insertion.
+const MAX_INSERTED: usize = 48;
+/// A part of up to this size stays in a core's own cache, together with its copy.
+const MAX_CACHED_BYTES: usize = 384 << 10;
+/// With more bytes left than this, splitting ends in tiny parts sooner than passes would end.
+const MAX_UPWARD_PASSES: usize = 4;
+/// The fewest items worth a task of their own.
+const MIN_TASK_ITEMS: usize = 1 << 15;
+
+type Counts = [usize; DIGITS];
+
+pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,), Output: Integer>>(
+    source: S,
+    len: usize,
+    radix: O,
+    output: D,
+    placement: Placement,
+) -> Result<()> {
+    let (spare, _owner) = D::host_scratch(len)?;
+    // SAFETY: the source, the output and the spare all hold `len` items, and the sort has the last two
+    // to itself.
+    unsafe {
+        if placement == Placement::Apart {
+            transform::cpu::write(source, len, output)?;
+        }
+        let sorter = Sorter { radix, arrays: [output, spare] };
+        sorter.sort(0..len, size_of::<O::Output>(), 0);
+    }
+    Ok(())
+}
+
+/// Every method needs its range to lie within both arrays, to be written in the array that it reads,
+/// and to be this task's alone.
+#[derive(Clone, Copy)]
+struct Sorter<D, O> {
+    radix: O,
+    /// The output and the spare.
+    arrays: [D; 2],
+}
+
+impl<D: Storage, O: Op<(D::Item,), Output: Integer>> Sorter<D, O> {
+    #[inline(always)]
+    fn digit(&self, item: D::Item, byte: usize) -> usize {
+        cast::<_, u8>(shr(self.radix.call((item,)), 8 * byte)).into()
+    }
+
+    /// Sorts the items of `range`, which now lie in array `side`, by their low `bytes` into the output.
+    unsafe fn sort(self, range: Range<usize>, bytes: usize, side: usize) {
+        // SAFETY: each part lies within `range`, and has one task.
+        unsafe {
+            if range.len() <= MAX_INSERTED {
+                self.insert(range, side);
+            } else if bytes == 0
+                || (bytes <= MAX_UPWARD_PASSES && range.len() * D::LOADED <= MAX_CACHED_BYTES)
+            {
+                self.sort_upwards(range, bytes, side);
+            } else {
+                let (counts, side) = self.split(range.clone(), bytes - 1, side);
+                let starts = starts(&counts, range.start);
+                let sort_part =
+                    |digit: usize| self.sort(starts[digit]..starts[digit] + counts[digit], bytes - 1, side);
+                if range.len() >= MIN_TASK_ITEMS {
+                    (0..DIGITS).into_par_iter().for_each(sort_part);
+                } else {
+                    (0..DIGITS).filter(|&digit| counts[digit] > 0).for_each(sort_part);
+                }
+            }
+        }
+    }
+
+    /// Orders `range` by one byte. Gives the count of each digit, and the array that the items are now in.
+    unsafe fn split(self, range: Range<usize>, byte: usize, side: usize) -> (Counts, usize) {
+        let tasks = (range.len() / MIN_TASK_ITEMS).clamp(1, 4 * rayon::current_num_threads());
+        let share = |task: usize| {
+            range.start + range.len() * task / tasks..range.start + range.len() * (task + 1) / tasks
+        };
+        // SAFETY: the shares lie within `range`.
+        let mut places: Vec<Counts> =
+            (0..tasks).into_par_iter().map(|task| unsafe { self.count(share(task), byte, side) }).collect();
+        let counts: Counts = std::array::from_fn(|digit| places.iter().map(|counts| counts[digit]).sum());
+        if counts.contains(&range.len()) {
+            return (counts, side);
+        }
+        let mut next = starts(&counts, range.start);
+        for places in &mut places {
+            for (place, next) in places.iter_mut().zip(&mut next) {
+                *next += std::mem::replace(place, *next);
+            }
+        }
+        // SAFETY: the places come from counting these same items, so tasks write apart and within `range`.
+        places
+            .into_par_iter()
+            .enumerate()
+            .for_each(|(task, places)| unsafe { self.scatter(share(task), byte, side, places) });
+        (counts, 1 - side)
+    }
+
+    unsafe fn sort_upwards(self, range: Range<usize>, bytes: usize, mut side: usize) {
+        // SAFETY: every access lies within `range`, as the places come from counting its items.
+        unsafe {
+            let mut counts = [[0; DIGITS]; MAX_UPWARD_PASSES];
+            match bytes {
+                0 => {}
+                1 => self.count_low_bytes::<1>(range.clone(), side, &mut counts),
+                2 => self.count_low_bytes::<2>(range.clone(), side, &mut counts),
+                3 => self.count_low_bytes::<3>(range.clone(), side, &mut counts),
+                _ => self.count_low_bytes::<MAX_UPWARD_PASSES>(range.clone(), side, &mut counts),
+            }
+            for (byte, counts) in
+                counts[..bytes].iter().enumerate().filter(|(_, counts)| !counts.contains(&range.len()))
+            {
+                self.scatter(range.clone(), byte, side, starts(counts, range.start));
+                side = 1 - side;
+            }
+            if side == 1 {
+                range.for_each(|index| self.arrays[0].set(index, read(self.arrays[1], index)));
+            }
+        }
+    }
+
+    unsafe fn count(self, range: Range<usize>, byte: usize, side: usize) -> Counts {
+        let (from, mut counts) = (self.arrays[side], [0; DIGITS]);
+        for index in range {
+            // SAFETY: the index lies in `range`.
+            counts[self.digit(unsafe { read(from, index) }, byte)] += 1;
+        }
+        counts
+    }
+
+    unsafe fn count_low_bytes<const BYTES: usize>(
+        self,
+        range: Range<usize>,
+        side: usize,
+        counts: &mut [Counts; MAX_UPWARD_PASSES],
+    ) {
+        let from = self.arrays[side];
+        for index in range {
+            // SAFETY: the index lies in `range`.
+            let item = unsafe { read(from, index) };
+            (0..BYTES).for_each(|byte| counts[byte][self.digit(item, byte)] += 1);
+        }
+    }
+
+    /// Moves each item of `range` to the next of its digit's `places` in the other array.
+    unsafe fn scatter(self, range: Range<usize>, byte: usize, side: usize, mut places: Counts) {
+        let (from, to) = (self.arrays[side], self.arrays[1 - side]);
+        for index in range {
+            // SAFETY: the index lies in `range`, and the caller gives places that are this task's own.
+            unsafe {
+                let item = read(from, index);
+                let place = &mut places[self.digit(item, byte)];
+                to.set(*place, item);
+                *place += 1;
+            }
+        }
+    }
+
+    unsafe fn insert(self, range: Range<usize>, side: usize) {
+        let (from, to) = (self.arrays[side], self.arrays[0]);
+        for index in range.clone() {
+            // SAFETY: the indices lie in `range`, and the output is written up to `index`.
+            unsafe {
+                let (item, mut place) = (read(from, index), index);
+                while place > range.start
+                    && self.radix.call((read(to, place - 1),)) > self.radix.call((item,))
+                {
+                    to.set(place, read(to, place - 1));
+                    place -= 1;
+                }
+                to.set(place, item);
+            }
+        }
+    }
+}
+
+/// Plain memory raises no faults.
+#[inline(always)]
+unsafe fn read<D: Storage>(array: D, index: usize) -> D::Item {
+    // SAFETY: passed on to the caller.
+    unsafe { array.get(index, &HostFaults::default()) }
+}
+
+fn starts(counts: &Counts, mut next: usize) -> Counts {
+    counts.map(|count| {
+        next += count;
+        next - count
+    })
+}

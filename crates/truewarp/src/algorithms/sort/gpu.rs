@@ -1,0 +1,136 @@
+//! Onesweep (Adinets and Merrill): one kernel counts every digit, then one pass for each byte of the
+//! radix moves the items, lowest byte first.
+
+use super::Placement;
+use super::histogram::{self, DIGITS};
+use super::pass::{self, Portion};
+use crate::gpu::{Call, Input, Reader};
+use crate::kernel::DevicePtr;
+use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::view::Storage;
+use crate::{Integer, Op, Result, Source};
+
+/// The knob is the number of earlier tiles that a look-back reads at once.
+const POLICY: Policy = Policy {
+    name: "sort",
+    settings: &[(0, Setting::new(256, 8, 0, 8)), (1 << 12, Setting::new(256, 32, 0, 4))],
+};
+
+/// Tile states may take this share of the data's size. Narrow items then go in several launches, which
+/// keeps scratch within 5% of the data.
+const STATE_SHARE: usize = 25;
+/// Short inputs may have this many tiles in a launch anyway.
+const MIN_PORTION_TILES: usize = 160;
+
+type Arguments<S, D, O> = (
+    Input<<S as Source>::Params>,
+    <D as Source>::Params,
+    Portion,
+    <O as Op<(<S as Source>::Item,)>>::Captures,
+);
+
+/// `len` is at least one.
+pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,), Output: Integer>>(
+    call: &Call,
+    source: S,
+    len: usize,
+    radix: O,
+    output: D,
+    placement: Placement,
+) -> Result<()> {
+    let passes = size_of::<O::Output>();
+    let asked = call.tuning(&POLICY, Workload::striped::<S::Item>(len));
+    let tuning = pass_kernel::<S, D, O>(call, asked, source, radix)?.tuning;
+    // A view's operators may have shrunk the first pass's tile, and all passes must agree on it.
+    let tuning =
+        if passes > 1 { pass_kernel::<D, D, O>(call, tuning, output, radix)?.tuning } else { tuning };
+
+    let tiles = tuning.tiles(len);
+    let affordable =
+        (len.saturating_mul(D::LOADED) / STATE_SHARE / (DIGITS * size_of::<u32>())).max(MIN_PORTION_TILES);
+    let portions = tiles.div_ceil(affordable.min(pass::MAX_PORTION_ITEMS / tuning.tile.items() as usize));
+    let portion_tiles = tiles.div_ceil(portions);
+
+    // One block holds all that starts as zero: the counts of each pass, a spare row, and the tile states.
+    let (count_words, state_words) = ((passes + 1) * DIGITS, portion_tiles * DIGITS / 2);
+    let counts = call.scratch::<u64>(count_words + state_words)?;
+    let mut passer = Passer { call, len, radix, tuning, counts, passes, portion_tiles, launches: 0 };
+    let spare = if passes > 1 || placement == Placement::InPlace { D::scratch(call, len)? } else { output };
+
+    // SAFETY: the scratch was sized above, and each pass reads one array and writes the other.
+    unsafe {
+        call.fill_bytes(counts, count_words + state_words, 0)?;
+        histogram::first_places(call, source, len, radix, counts)?;
+        // Radixes have one byte or an even number, so starting with the spare ends with the output.
+        passer.run(0, source, spare)?;
+        for pass in 1..passes {
+            let (from, to) = if pass % 2 == 1 { (spare, output) } else { (output, spare) };
+            passer.run(pass, from, to)?;
+        }
+        if passes == 1 && placement == Placement::InPlace {
+            spare.copy_to(call, output, len)?;
+        }
+    }
+    Ok(())
+}
+
+fn pass_kernel<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,), Output: Integer>>(
+    call: &Call,
+    tuning: Tuning,
+    source: S,
+    radix: O,
+) -> Result<crate::gpu::Tuned<Arguments<S, D, O>>> {
+    call.kernel(
+        "sort_pass",
+        tuning,
+        move |tuning, (input, output, portion, captures): crate::kernel::Dev<Arguments<S, D, O>>| {
+            let radix = |item| radix.trace(captures, (item,));
+            pass::move_tile::<S, D, O::Output>(tuning, &Reader::new(source, input), output, portion, &radix);
+        },
+    )
+}
+
+/// Launches passes, each in portions that share one array of tile states.
+struct Passer<'a, O> {
+    call: &'a Call<'a>,
+    len: usize,
+    radix: O,
+    tuning: Tuning,
+    counts: DevicePtr<u64>,
+    passes: usize,
+    portion_tiles: usize,
+    launches: usize,
+}
+
+impl<O> Passer<'_, O> {
+    unsafe fn run<S: Source, D: Storage<Item = S::Item>>(&mut self, pass: usize, from: S, to: D) -> Result<()>
+    where
+        O: Op<(S::Item,), Output: Integer>,
+    {
+        let kernel = pass_kernel::<S, D, O>(self.call, self.tuning, from, self.radix)?;
+        let row = |row: usize| self.counts.wrapping_add(row * DIGITS);
+        let (mut first_places, mut next_places) = (row(pass), row(self.passes));
+        let states = DevicePtr::new(row(self.passes + 1).address());
+        for first_tile in (0..self.tuning.tiles(self.len)).step_by(self.portion_tiles) {
+            let portion = Portion {
+                first_tile: first_tile as u64,
+                shift: 8 * pass as u32,
+                first_places,
+                next_places,
+                states,
+                parity: pass::parity(self.launches),
+            };
+            let arguments = (
+                self.call.input(&from, self.len, self.tuning.tile),
+                to.params(),
+                portion,
+                self.radix.captures(),
+            );
+            // SAFETY: the places come from counting these same items, so each is written once, below `len`.
+            unsafe { self.call.launch(&kernel, self.portion_tiles, arguments)? };
+            std::mem::swap(&mut first_places, &mut next_places);
+            self.launches += 1;
+        }
+        Ok(())
+    }
+}

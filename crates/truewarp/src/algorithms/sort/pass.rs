@@ -1,0 +1,159 @@
+//! One pass of the sort: each block ranks its tile by one digit, learns from earlier tiles where each
+//! digit's items go, and writes them there in runs.
+
+use super::histogram::digit;
+use crate::fault::{self, Code};
+use crate::gpu::Reader;
+use crate::kernel::{
+    Dev, DevicePtr, DigitRanks, LookBack, Ordering, Ptr, Scope, Shared, Tile, Val, block, device, select,
+    shared, thread,
+};
+use crate::tuning::Tuning;
+use crate::view::Storage;
+use crate::{Element, Integer, Source};
+
+/// A tile's state for one digit is a count under two bits that say what it counts.
+const COUNT: u32 = (1 << 30) - 1;
+const OF_TILE: u32 = 1 << 30;
+const SO_FAR: u32 = 2 << 30;
+
+pub const MAX_PORTION_ITEMS: usize = COUNT as usize;
+
+/// Every launch leaves all states as `SO_FAR`, and every other launch inverts that bit. To the next
+/// launch they then look unwritten, with no clearing in between.
+pub fn parity(launch: usize) -> u32 {
+    if launch % 2 == 1 { SO_FAR } else { 0 }
+}
+
+/// The tiles of one launch.
+#[derive(Clone, Copy, Element)]
+pub struct Portion {
+    pub first_tile: u64,
+    pub shift: u32,
+    /// For each digit, where this portion's first item goes, and where the next portion's will.
+    pub first_places: DevicePtr<u64>,
+    pub next_places: DevicePtr<u64>,
+    pub states: DevicePtr<u32>,
+    pub parity: u32,
+}
+
+#[device]
+pub fn move_tile<S: Source, D: Storage<Item = S::Item>, R: Integer>(
+    tuning: Tuning,
+    reader: &Reader<S>,
+    output: Dev<D::Params>,
+    portion: Dev<Portion>,
+    radix: &impl Fn(Dev<S::Item>) -> Val<R>,
+) {
+    let own_state = portion.states.at(block::index() * DigitRanks::DIGITS + thread::index());
+    let publish =
+        |state: Val<u32>| own_state.store_atomic(state ^ portion.parity, Ordering::Relaxed, Scope::Device);
+    let digit_of = |item| digit(radix(item), portion.shift);
+
+    let number = portion.first_tile + block::index() as u64;
+    if number < reader.tiles(tuning.tile) {
+        let tile = reader.tile(tuning.tile, number);
+        let (items, digits) = reader.read(&tile, |tile, items| {
+            // Padding takes the last digit, and so the last places.
+            let padded = |(item, &value)| select(tile.is_real(item), digit_of(value), DigitRanks::DIGITS - 1);
+            let digits = pack_bytes(&(0..).zip(&items).map(padded).collect::<Vec<_>>());
+            (items, digits)
+        });
+        let digit_number = |item: usize| digits[item / 4].byte(item as u32 % 4);
+        let ranks = DigitRanks::new(&(0..items.len()).map(digit_number).collect::<Vec<_>>(), |count| {
+            publish(count | OF_TILE)
+        });
+
+        let staged = shared::<S::Item>(tuning.tile.items());
+        for (item, &value) in items.iter().enumerate() {
+            staged.at(ranks.place(digit_number(item))).store(value);
+        }
+
+        // For each digit, what to add to a place in the tile to get the place in the output.
+        let shifts = shared::<u64>(DigitRanks::DIGITS);
+        if DigitRanks::has_digit() {
+            let first = portion.first_places.at(thread::index()).load();
+            let earlier = count_in_earlier_tiles(own_state, portion.parity, tuning.knob, reader.fault_word());
+            publish((earlier + ranks.count()) | SO_FAR);
+            let place = first + earlier as u64;
+            shifts.at(thread::index()).store(place - ranks.start() as u64);
+            if block::index() == block::count() - 1 {
+                portion.next_places.at(thread::index()).store(place + ranks.count() as u64);
+            }
+        }
+        block::barrier();
+
+        let write =
+            |tile: &Tile| write_out::<D>(tile, staged, output, |item| shifts.at(digit_of(item)).load());
+        if tile.is_full() { write(&tile.padded()) } else { write(&tile) }
+    } else if DigitRanks::has_digit() {
+        publish(Val::new(SO_FAR));
+    }
+}
+
+/// Four digits to a register.
+fn pack_bytes(digits: &[Val<u32>]) -> Vec<Val<u32>> {
+    let pair = |digits: &[Val<u32>]| digits[0].permute_bytes(digits[digits.len() - 1], 0x0040);
+    let pairs: Vec<_> = digits.chunks(2).map(pair).collect();
+    pairs.chunks(2).map(|pairs| pairs[0].permute_bytes(pairs[pairs.len() - 1], 0x5410)).collect()
+}
+
+/// Walks back over this thread's digit, `batch` tiles at a time, to the nearest count so far.
+#[device]
+fn count_in_earlier_tiles(
+    own_state: Ptr<u32>,
+    parity: Val<u32>,
+    batch: u32,
+    fault_word: Ptr<u64>,
+) -> Val<u32> {
+    let first_state = own_state.at(-((block::index() * DigitRanks::DIGITS) as i64));
+    let mut earlier = 0u32;
+    let mut tiles_left = block::index();
+    let mut polls = 0u32;
+    while tiles_left > 0 {
+        let state_of = |back: u32| first_state.at((tiles_left.max(back) - back) * DigitRanks::DIGITS);
+        let states: Vec<_> = (1..=batch)
+            .map(|back| state_of(back).load_atomic(Ordering::Relaxed, Scope::Device) ^ parity)
+            .collect();
+        states.into_iter().fold(Val::new(true), |unbroken, state| {
+            let usable = unbroken & (state >= OF_TILE) & (tiles_left > 0);
+            if usable {
+                earlier += state & COUNT;
+                tiles_left = select(state >= SO_FAR, 0, tiles_left - 1);
+            }
+            usable
+        });
+        polls += 1;
+        if polls == LookBack::MAX_POLLS {
+            fault::raise(fault_word, Code::Stalled, 0);
+            break;
+        }
+    }
+    earlier
+}
+
+/// Neighbouring threads take neighbouring staged items, which mostly go to neighbouring places.
+#[device]
+fn write_out<D: Storage>(
+    tile: &Tile,
+    staged: Ptr<D::Item, Shared>,
+    output: Dev<D::Params>,
+    shift_of: impl Fn(Dev<D::Item>) -> Val<u64>,
+) {
+    let own = D::advanced(output, thread::index() as u64);
+    let write = |first: Val<u32>| {
+        let item = staged.at(thread::index() + first).load();
+        D::write(D::advanced(own, shift_of(item) + first as u64), item);
+    };
+    if tile.is_full().as_constant() == Some(true) {
+        for row in 0..tile.shape().rows {
+            write(Val::new(row * block::threads()));
+        }
+    } else {
+        let mut first = 0u32;
+        while thread::index() + first < tile.len() {
+            write(first);
+            first += block::threads();
+        }
+    }
+}

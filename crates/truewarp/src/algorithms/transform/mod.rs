@@ -1,0 +1,56 @@
+//! Writing a view to memory.
+
+pub(super) mod cpu;
+pub(super) mod gpu;
+
+use crate::view::Map;
+use crate::{Buffer, Element, Op, Result, Slice, Source, View};
+
+impl<S: Source> View<'_, S> {
+    /// The items, in a new buffer.
+    pub fn collect(&self) -> Result<Buffer<S::Item>> {
+        // SAFETY: `write_into` writes every item.
+        unsafe { self.new_output(|output| self.write_into(output)) }
+    }
+
+    /// Writes the items to `output`, which must be as long.
+    #[doc(alias = "transform")]
+    #[doc(alias = "copy")]
+    pub fn write_into(&self, output: &mut Slice<S::Item>) -> Result<()> {
+        self.require_output(output)?;
+        let (source, to) = (self.source()?, output.memory());
+        // SAFETY: both hold `len` items on this device, and the borrows keep them apart.
+        unsafe {
+            match self.begin(output.allocation())? {
+                Some(call) => gpu::write(&call, source, self.len(), to),
+                None => cpu::write(source, self.len(), to),
+            }
+        }
+    }
+
+    /// The items, on the host. Waits.
+    pub fn to_vec(&self) -> Result<Vec<S::Item>> {
+        self.collect()?.to_vec()
+    }
+}
+
+impl<T: Element> Slice<T> {
+    /// Sets every item to `value`.
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        self.device().repeat(value, self.len()).write_into(self)
+    }
+
+    /// Replaces each item with `op` of it.
+    pub fn transform(&mut self, op: impl Op<(T,), Output = T>) -> Result<()> {
+        let (source, len) = (Map::new(self.memory(), op), self.len());
+        // SAFETY: the slice is borrowed for writing, and each new item depends on its old self alone.
+        unsafe {
+            match self.iter().begin(self.allocation())? {
+                Some(call) => {
+                    gpu::overwrite(&call, gpu::tuning(&call, &source, len), source, len, self.memory())
+                }
+                None => cpu::write(source, len, self.memory()),
+            }
+        }
+    }
+}

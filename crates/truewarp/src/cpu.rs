@@ -1,0 +1,58 @@
+//! What the CPU algorithms share: chunks for rayon, and vector instructions chosen at run time.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::error::bytes_of;
+use crate::{Error, Result};
+
+/// The items in one task. It is fixed, so that results do not depend on the number of threads.
+pub(crate) const CHUNK: usize = 1 << 16;
+
+/// The indices of chunk number `chunk` of `len` items.
+pub(crate) fn chunk_range(chunk: usize, len: usize) -> Range<usize> {
+    chunk * CHUNK..len.min((chunk + 1).saturating_mul(CHUNK))
+}
+
+/// The chunks of `0..len`, in parallel.
+pub(crate) fn chunks(len: usize) -> impl IndexedParallelIterator<Item = Range<usize>> {
+    (0..len.div_ceil(CHUNK)).into_par_iter().map(move |chunk| chunk_range(chunk, len))
+}
+
+/// The results of `work` for each chunk of `0..len`, in order.
+pub(crate) fn map_chunks<R: Send>(
+    len: usize,
+    work: impl Fn(Range<usize>) -> R + Send + Sync,
+) -> Result<Vec<R>> {
+    let mut results = reserve(len.div_ceil(CHUNK))?;
+    chunks(len).map(work).collect_into_vec(&mut results);
+    Ok(results)
+}
+
+/// An empty vector with room for `len` items, or an error where `Vec` would abort.
+pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
+    let (bytes, mut items) = (bytes_of::<T>(len)?, Vec::new());
+    items.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { bytes: bytes as u64 })?;
+    Ok(items)
+}
+
+/// Runs `work` compiled for AVX2 where the processor has it. Mark the closure `#[inline(always)]`.
+///
+/// Rust never fuses or reorders float operations, so the result is the same either way.
+#[inline(always)]
+pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "avx2,fma,bmi2,lzcnt,popcnt")]
+        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        use std::is_x86_feature_detected as has;
+        if has!("avx2") && has!("fma") && has!("bmi2") && has!("lzcnt") && has!("popcnt") {
+            // SAFETY: the processor has every feature that the function is compiled for.
+            return unsafe { with_avx2(work) };
+        }
+    }
+    work()
+}

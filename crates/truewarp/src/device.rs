@@ -1,0 +1,151 @@
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::Arc;
+
+use truewarp_driver::Stream;
+
+use crate::gpu::{Context, Queue};
+use crate::{Error, Result, Statistics};
+
+/// The three sorts of [`Device`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// An NVIDIA GPU.
+    Cuda,
+    /// The host's cores, running native code.
+    Cpu,
+    /// The GPU kernels, interpreted on the host under every check.
+    Virtual,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            DeviceKind::Cuda => "cuda",
+            DeviceKind::Cpu => "cpu",
+            DeviceKind::Virtual => "virtual",
+        })
+    }
+}
+
+/// Where data lives and work runs: a memory, and one stream of work on it.
+///
+/// Calls queue on the stream and return; those that wait say so. The CPU has no queue, and finishes
+/// each call before it returns. A clone is the same stream.
+#[derive(Clone)]
+pub struct Device {
+    /// `None` for the CPU.
+    queue: Option<Arc<Queue>>,
+}
+
+impl Device {
+    /// GPU 0 if it can be used, and otherwise the CPU. [`kind`](Self::kind) says which it took, and
+    /// [`cuda`](Self::cuda) why not.
+    pub fn best() -> Device {
+        Device::cuda(0).unwrap_or_else(|_| Device::cpu())
+    }
+
+    /// A new stream on the NVIDIA GPU with this ordinal. It never falls back.
+    pub fn cuda(ordinal: u32) -> Result<Device> {
+        Device::on(Context::cuda(ordinal)?, None)
+    }
+
+    /// The host's cores, through rayon's current thread pool.
+    pub fn cpu() -> Device {
+        Device { queue: None }
+    }
+
+    /// A new virtual GPU. What its checks find comes back from the next wait, as [`Error::Findings`].
+    #[cfg(feature = "virtual")]
+    pub fn virtual_gpu() -> Result<Device> {
+        Device::virtual_gpu_with(crate::vgpu::Config::default())
+    }
+
+    /// A new virtual GPU with another schedule or other limits.
+    #[cfg(feature = "virtual")]
+    pub fn virtual_gpu_with(config: crate::vgpu::Config) -> Result<Device> {
+        Device::on(Context::new(Box::new(crate::vgpu::VirtualGpu::new(config)), DeviceKind::Virtual), None)
+    }
+
+    /// Queues work on a `CUstream` or `cudaStream_t` of the caller's. It must not be capturing yet.
+    ///
+    /// # Safety
+    ///
+    /// `stream` must belong to the primary context of GPU `ordinal`, and outlive the device, its clones
+    /// and every buffer used on it. A graph captured from it holds addresses of those buffers and of
+    /// this device's scratch: launch it only while all of them live, and in order with this stream.
+    pub unsafe fn from_raw_stream(ordinal: u32, stream: *mut c_void) -> Result<Device> {
+        Device::on(Context::cuda(ordinal)?, Some(Stream(stream as usize)))
+    }
+
+    fn on(context: Arc<Context>, borrowed: Option<Stream>) -> Result<Device> {
+        Ok(Device { queue: Some(Arc::new(Queue::new(context, borrowed)?)) })
+    }
+
+    /// The `CUstream` of a `cuda` device.
+    pub fn raw_stream(&self) -> Option<*mut c_void> {
+        self.queue().filter(|_| self.kind() == DeviceKind::Cuda).map(|queue| queue.stream().0 as *mut c_void)
+    }
+
+    /// Which sort of device this is.
+    pub fn kind(&self) -> DeviceKind {
+        self.queue().map_or(DeviceKind::Cpu, |queue| queue.context().kind)
+    }
+
+    /// Another stream on the same memory. Use [`View::on`](crate::View::on) to run work there.
+    ///
+    /// A call that touches a buffer is ordered after conflicting calls on other streams.
+    pub fn new_stream(&self) -> Result<Device> {
+        self.queue().map_or(Ok(Device::cpu()), |queue| Device::on(queue.context().clone(), None))
+    }
+
+    /// Makes later work on this stream run after what `other` has queued so far. The host does not wait.
+    pub fn wait_for(&self, other: &Device) -> Result<()> {
+        self.require_same_memory(other)?;
+        self.queue().zip(other.queue()).map_or(Ok(()), |(queue, other)| queue.run_after(other))
+    }
+
+    /// Waits for all work on this stream, and reports what went wrong in it.
+    pub fn synchronize(&self) -> Result<()> {
+        self.queue().map_or(Ok(()), |queue| queue.wait())
+    }
+
+    /// Gives the pool's idle memory back to the driver. It waits for the streams that used it.
+    pub fn trim(&self) -> Result<()> {
+        self.queue().map_or(Ok(()), |queue| queue.context().trim())
+    }
+
+    /// What all streams of this GPU have allocated and compiled. `None` for the CPU.
+    pub fn statistics(&self) -> Option<Statistics> {
+        self.queue().map(|queue| queue.context().statistics())
+    }
+
+    pub(crate) fn queue(&self) -> Option<&Arc<Queue>> {
+        self.queue.as_ref()
+    }
+
+    pub(crate) fn require_same_memory(&self, other: &Device) -> Result<()> {
+        let memory = |device: &Device| device.queue().map(|queue| Arc::as_ptr(queue.context()));
+        if memory(self) == memory(other) {
+            return Ok(());
+        }
+        Err(Error::WrongDevice { expected: self.to_string(), found: other.to_string() })
+    }
+}
+
+/// The kind, then the name of the card or the number of threads.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.queue() {
+            Some(queue) => write!(f, "{} ({})", self.kind(), queue.context().gpu.properties().name),
+            None => write!(f, "{} ({} threads)", self.kind(), rayon::current_num_threads()),
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}

@@ -1,0 +1,74 @@
+//! Running kernels that users wrote.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::context::Loaded;
+use super::{Queue, call};
+use crate::kernel::Kernel;
+use crate::{Device, Element, Error, Result};
+
+/// A kernel of your own, ready to launch on one stream. See [`Device::compile`].
+pub struct CompiledKernel<A> {
+    queue: Arc<Queue>,
+    loaded: Loaded,
+    arguments: PhantomData<fn(A)>,
+}
+
+impl Device {
+    /// Compiles a kernel of your own for this GPU, real or virtual. The CPU runs no kernels.
+    ///
+    /// ```
+    /// use truewarp::kernel::{DevicePtr, Kernel, Ptr, Val, thread};
+    /// use truewarp::{Device, device};
+    ///
+    /// #[device]
+    /// fn halve((items, len): (Ptr<f32>, Val<usize>)) {
+    ///     let index = thread::global_index() as usize;
+    ///     if index < len {
+    ///         items.at(index).store(0.5 * items.at(index).load());
+    ///     }
+    /// }
+    ///
+    /// let gpu = Device::virtual_gpu()?;
+    /// let halve = gpu.compile(&Kernel::<(DevicePtr<f32>, usize)>::trace("halve", 128, halve)?)?;
+    /// let items = gpu.upload(&[2.0, 5.0, 8.0])?;
+    /// // SAFETY: each thread touches one item of its own, within the length.
+    /// unsafe { halve.launch(items.len().div_ceil(128), (items.as_device_ptr(), items.len()))? };
+    /// assert_eq!(items.to_vec()?, [1.0, 2.5, 4.0]);
+    /// # Ok::<(), truewarp::Error>(())
+    /// ```
+    pub fn compile<A: Element>(&self, kernel: &Kernel<A>) -> Result<CompiledKernel<A>> {
+        let queue = self.queue().ok_or_else(|| {
+            Error::Unsupported(
+                "the `cpu` device runs no kernels: use `cuda`, or `virtual` to check them".into(),
+            )
+        })?;
+        Ok(CompiledKernel {
+            queue: queue.clone(),
+            loaded: queue.context().load(kernel)?,
+            arguments: PhantomData,
+        })
+    }
+}
+
+impl<A: Element> CompiledKernel<A> {
+    /// Queues `blocks` blocks of the kernel.
+    ///
+    /// # Safety
+    ///
+    /// The kernel must end, stay within the memory that it is given, write only valid items, and not
+    /// race. Truewarp does not know what it touches: use buffers made on this stream, or order the
+    /// streams with [`Device::wait_for`] before and after. The virtual device reports each such mistake.
+    pub unsafe fn launch(&self, blocks: usize, arguments: A) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { call::launch(&self.queue, self.loaded, blocks, &Kernel::encode(&arguments)) }
+    }
+}
+
+impl<A> fmt::Debug for CompiledKernel<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CompiledKernel").field("threads", &self.loaded.threads).finish_non_exhaustive()
+    }
+}

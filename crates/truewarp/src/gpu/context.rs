@@ -1,0 +1,92 @@
+//! One GPU, and what all its streams share: the pool and the compiled kernels.
+
+use std::any::TypeId;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+use rustc_hash::FxHashMap;
+use truewarp_driver::{Cuda, Function, Gpu};
+
+use super::pool::Pool;
+use crate::internals::Hooks;
+use crate::kernel::Kernel;
+use crate::tuning::Tuning;
+use crate::{DeviceKind, Error, Result};
+
+/// Counters of one GPU, over all its streams.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// Bytes taken from the driver and not given back, idle ones included.
+    pub reserved_bytes: u64,
+    /// The part of those that waits in the pool.
+    pub idle_bytes: u64,
+    /// How often memory was taken from the driver.
+    pub allocations: u64,
+    /// How many of the library's kernels were compiled.
+    pub kernels: u64,
+}
+
+/// A kernel that the GPU has compiled.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Loaded {
+    pub function: Function,
+    pub threads: u32,
+    pub dynamic_shared_bytes: u32,
+}
+
+pub(crate) struct Context {
+    pub gpu: Box<dyn Gpu>,
+    pub kind: DeviceKind,
+    pub hooks: RwLock<Hooks>,
+    pub(super) pool: Mutex<Pool>,
+    /// By the type of the code that traces them, and the tuning asked for. The value has the tuning used.
+    pub(super) kernels: RwLock<FxHashMap<(TypeId, Tuning), (Loaded, Tuning)>>,
+}
+
+impl Context {
+    pub fn new(gpu: Box<dyn Gpu>, kind: DeviceKind) -> Arc<Context> {
+        Arc::new(Context {
+            gpu,
+            kind,
+            hooks: RwLock::default(),
+            pool: Mutex::default(),
+            kernels: RwLock::default(),
+        })
+    }
+
+    /// Each card is opened once, so that its devices share buffers and kernels.
+    pub fn cuda(ordinal: u32) -> Result<Arc<Context>> {
+        static OPEN: Mutex<BTreeMap<u32, Arc<Context>>> = Mutex::new(BTreeMap::new());
+        let mut open = OPEN.lock();
+        if let Some(context) = open.get(&ordinal) {
+            return Ok(context.clone());
+        }
+        let context = Context::new(Box::new(Cuda::open(ordinal)?), DeviceKind::Cuda);
+        Ok(open.entry(ordinal).or_insert(context).clone())
+    }
+
+    pub fn load<A>(&self, kernel: &Kernel<A>) -> Result<Loaded> {
+        let (name, needed, limit) =
+            (kernel.name(), kernel.shared_bytes(), self.gpu.properties().shared_bytes_per_block);
+        if needed > limit {
+            return Err(Error::Unsupported(format!(
+                "the kernel `{name}` needs {needed} bytes of shared memory, and this GPU gives a block {limit}"
+            )));
+        }
+        let rewritten = self.hooks.read().rewrite(name, kernel.ptx());
+        let dynamic_shared_bytes = kernel.dynamic_shared_bytes();
+        let function =
+            self.gpu.load(rewritten.as_deref().unwrap_or(kernel.ptx()), name, dynamic_shared_bytes)?;
+        Ok(Loaded { function, threads: kernel.threads(), dynamic_shared_bytes })
+    }
+
+    pub fn trim(&self) -> Result<()> {
+        self.pool.lock().trim(&*self.gpu)
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        Statistics { kernels: self.kernels.read().len() as u64, ..self.pool.lock().statistics }
+    }
+}

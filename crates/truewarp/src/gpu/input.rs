@@ -1,0 +1,67 @@
+//! How a kernel receives and reads a view.
+
+use super::Call;
+use crate::kernel::{Dev, DevicePtr, Lift, Ptr, Tile, TileShape, Val, device};
+use crate::view::Access;
+use crate::{Element, Source};
+
+/// The kernel argument that stands for a source with parameters `P`.
+#[derive(Clone, Copy, Element)]
+pub(crate) struct Input<P> {
+    params: P,
+    len: u64,
+    aligned: bool,
+    fault_word: DevicePtr<u64>,
+}
+
+impl Call<'_> {
+    /// `source` as an argument for a kernel that reads it in tiles of this shape.
+    pub fn input<S: Source>(&self, source: &S, len: usize, tile: TileShape) -> Input<S::Params> {
+        let (aligned, fault_word) = (source.is_aligned(tile.width as usize), self.queue().fault_word());
+        Input { params: source.params(), len: len as u64, aligned, fault_word }
+    }
+}
+
+/// A source inside a kernel.
+pub(crate) struct Reader<S: Source> {
+    source: S,
+    input: Dev<Input<S::Params>>,
+}
+
+impl<S: Source> Reader<S> {
+    pub fn new(source: S, input: Dev<Input<S::Params>>) -> Reader<S> {
+        Reader { source, input }
+    }
+
+    pub fn fault_word(&self) -> Ptr<u64> {
+        self.input.fault_word
+    }
+
+    pub fn tiles(&self, shape: TileShape) -> Val<u64> {
+        (self.input.len + u64::from(shape.items() - 1)) / u64::from(shape.items())
+    }
+
+    #[track_caller]
+    pub fn tile(&self, shape: TileShape, index: Val<u64>) -> Tile {
+        Tile::new(shape, index, self.input.len)
+    }
+
+    /// See [`Tile::read`].
+    #[device]
+    pub fn read<R: Lift>(&self, tile: &Tile, consume: impl Fn(&Tile, Vec<Dev<S::Item>>) -> R) -> R::Lifted {
+        let read = |first, pack| {
+            self.source.read(self.input.params, Access { first, pack, fault_word: self.fault_word() })
+        };
+        tile.read(
+            self.input.aligned,
+            |first| read(first, Some(tile.shape().width)),
+            |index| read(index, None)[0],
+            consume,
+        )
+    }
+
+    #[device]
+    pub fn load(&self, tile: &Tile) -> Vec<Dev<S::Item>> {
+        self.read(tile, |_, items| items)
+    }
+}

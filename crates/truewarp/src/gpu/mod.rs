@@ -1,0 +1,17 @@
+//! The runtime that the `cuda` and `virtual` devices share.
+
+mod allocation;
+mod call;
+mod compiled;
+mod context;
+mod input;
+mod pool;
+mod queue;
+
+pub(crate) use allocation::Allocation;
+pub(crate) use call::{Call, Tuned};
+pub use compiled::CompiledKernel;
+pub(crate) use context::Context;
+pub use context::Statistics;
+pub(crate) use input::{Input, Reader};
+pub(crate) use queue::Queue;

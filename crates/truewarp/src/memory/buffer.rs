@@ -1,0 +1,79 @@
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use super::slice::Span;
+use crate::gpu::Call;
+use crate::{Device, Element, Result, Slice, cpu};
+
+/// An array that owns its memory on a device. Every item is always written.
+///
+/// Dropping it never waits: its memory is reused only after the work queued on it.
+pub struct Buffer<T> {
+    span: Span,
+    /// On the CPU, an empty vector whose spare capacity holds the items.
+    _host: Vec<T>,
+}
+
+impl<T: Element> Buffer<T> {
+    /// # Safety
+    ///
+    /// The items must be written before they are read or the buffer reaches the user.
+    pub(crate) unsafe fn unwritten(device: &Device, len: usize) -> Result<Buffer<T>> {
+        let (mut host, allocation) = match device.queue() {
+            Some(queue) => (Vec::new(), Some(Arc::new(Call::new(queue, [], [])?.storage::<T>(len)?))),
+            None => (cpu::reserve::<T>(len)?, None),
+        };
+        let address =
+            allocation.as_ref().map_or(host.as_mut_ptr().expose_provenance() as u64, |own| own.address());
+        Ok(Buffer { span: Span { device: device.clone(), address, len, allocation }, _host: host })
+    }
+
+    /// A buffer of `len` items, all of which `write` writes if it succeeds, and none of which it reads first.
+    ///
+    /// # Safety
+    ///
+    /// `write` must keep to that.
+    pub(crate) unsafe fn written_by(
+        device: &Device,
+        len: usize,
+        write: impl FnOnce(&mut Slice<T>) -> Result<()>,
+    ) -> Result<Buffer<T>> {
+        // SAFETY: the buffer is given out only once it is written.
+        let mut buffer = unsafe { Buffer::unwritten(device, len)? };
+        write(&mut buffer)?;
+        Ok(buffer)
+    }
+
+    /// Shortens it to at most `len` items, and keeps its memory.
+    pub fn truncate(&mut self, len: usize) {
+        self.span.len = self.span.len.min(len);
+    }
+}
+
+impl Device {
+    /// A buffer of `len` items whose scalars are all zero.
+    pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        self.repeat(T::zeroed(), len).collect()
+    }
+}
+
+impl<T> Deref for Buffer<T> {
+    type Target = Slice<T>;
+
+    fn deref(&self) -> &Slice<T> {
+        self.span.as_slice()
+    }
+}
+
+impl<T> DerefMut for Buffer<T> {
+    fn deref_mut(&mut self) -> &mut Slice<T> {
+        self.span.as_mut_slice()
+    }
+}
+
+impl<T: Element> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.deref().fmt(f)
+    }
+}

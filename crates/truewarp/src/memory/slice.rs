@@ -1,0 +1,176 @@
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, Deref, DerefMut, RangeBounds};
+use std::sync::Arc;
+
+use crate::gpu::Allocation;
+use crate::kernel::DevicePtr;
+use crate::view::Memory;
+use crate::{Device, Element, Error, Result, View};
+
+/// Where a slice lies, whoever owns it.
+#[derive(Clone)]
+pub(super) struct Span {
+    pub device: Device,
+    /// On the CPU, a host address.
+    pub address: u64,
+    pub len: usize,
+    /// `None` on the CPU and for borrowed memory.
+    pub allocation: Option<Arc<Allocation>>,
+}
+
+/// Items on a device: what `[T]` is to `Vec<T>`. [`Buffer`](crate::Buffer) and [`SliceMut`] both
+/// dereference to it.
+///
+/// Algorithms that work in place are methods here. Those that only read are on [`View`].
+#[repr(transparent)]
+pub struct Slice<T> {
+    item: PhantomData<T>,
+    /// Always one span. Being unsized, a slice cannot be swapped away from its owner.
+    span: [Span],
+}
+
+impl Span {
+    pub fn as_slice<T>(&self) -> &Slice<T> {
+        // SAFETY: `Slice` is a transparent wrapper of `[Span]`.
+        unsafe { &*(std::ptr::from_ref(std::slice::from_ref(self)) as *const Slice<T>) }
+    }
+
+    pub fn as_mut_slice<T>(&mut self) -> &mut Slice<T> {
+        // SAFETY: as above.
+        unsafe { &mut *(std::ptr::from_mut(std::slice::from_mut(self)) as *mut Slice<T>) }
+    }
+}
+
+impl<T: Element> Slice<T> {
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        self.span[0].len
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The device whose stream runs work on these items.
+    pub fn device(&self) -> &Device {
+        &self.span[0].device
+    }
+
+    /// The address of the first item, for a kernel of your own or another library. On the CPU it is a
+    /// host address.
+    pub fn as_device_ptr(&self) -> DevicePtr<T> {
+        DevicePtr::new(self.span[0].address)
+    }
+
+    /// A view of all the items.
+    pub fn iter(&self) -> View<'_, Memory<T>> {
+        View::new(self.device(), self.memory(), self.len(), self.allocation())
+    }
+
+    /// A view of some of the items. A bad range is reported by whatever consumes the view.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> View<'_, Memory<T>> {
+        match self.part(range) {
+            Ok(part) => View::new(self.device(), part.as_slice().memory(), part.len, self.allocation()),
+            Err(error) => self.iter().failed(error),
+        }
+    }
+
+    /// Some of the items, for writing.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
+        Ok(SliceMut { span: self.part(range)?, items: PhantomData })
+    }
+
+    /// The same items, with in-place work on them queued on another stream of the same GPU.
+    pub fn on(&mut self, stream: &Device) -> Result<SliceMut<'_, T>> {
+        stream.require_same_memory(self.device())?;
+        Ok(SliceMut { span: Span { device: stream.clone(), ..self.span[0].clone() }, items: PhantomData })
+    }
+
+    fn part(&self, range: impl RangeBounds<usize>) -> Result<Span> {
+        let len = self.len();
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => len,
+        };
+        if start > end || end > len {
+            return Err(Error::OutOfRange { start, end, len });
+        }
+        Ok(Span {
+            address: self.as_device_ptr().wrapping_add(start).address(),
+            len: end - start,
+            ..self.span[0].clone()
+        })
+    }
+
+    pub(crate) fn memory(&self) -> Memory<T> {
+        Memory::new(self.as_device_ptr())
+    }
+
+    pub(crate) fn allocation(&self) -> Option<&Allocation> {
+        self.span[0].allocation.as_deref()
+    }
+}
+
+impl<T: Element> fmt::Debug for Slice<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}; {}] on {}", std::any::type_name::<T>(), self.len(), self.device())
+    }
+}
+
+/// A borrowed part of an array, for writing.
+pub struct SliceMut<'a, T> {
+    span: Span,
+    items: PhantomData<&'a mut [T]>,
+}
+
+impl Device {
+    /// Uses `len` items of the caller's memory where they are, with no copy.
+    ///
+    /// # Safety
+    ///
+    /// `address` must point to `len` valid items in this device's memory. Until the work queued on them
+    /// has run, they must stay allocated, and all other use of them must be ordered with that work,
+    /// which includes use through another stream. They must not overlap another argument of a call that
+    /// writes either.
+    pub unsafe fn borrow_raw<'a, T: Element>(&self, address: u64, len: usize) -> Result<SliceMut<'a, T>> {
+        let address = if len == 0 { align_of::<T>() as u64 } else { address };
+        if address == 0 || !address.is_multiple_of(align_of::<T>() as u64) {
+            let name = std::any::type_name::<T>();
+            return Err(Error::Unsupported(format!(
+                "the address {address:#x} is null or misaligned for `{name}`"
+            )));
+        }
+        Ok(SliceMut {
+            span: Span { device: self.clone(), address, len, allocation: None },
+            items: PhantomData,
+        })
+    }
+}
+
+impl<T> Deref for SliceMut<'_, T> {
+    type Target = Slice<T>;
+
+    fn deref(&self) -> &Slice<T> {
+        self.span.as_slice()
+    }
+}
+
+impl<T> DerefMut for SliceMut<'_, T> {
+    fn deref_mut(&mut self) -> &mut Slice<T> {
+        self.span.as_mut_slice()
+    }
+}
+
+impl<T: Element> fmt::Debug for SliceMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.deref().fmt(f)
+    }
+}

@@ -1,0 +1,101 @@
+//! Tile shapes as data. Each algorithm has a [`Policy`] beside its kernel.
+
+use crate::kernel::{PACK_BYTES, TileShape};
+use crate::{Element, Source};
+
+/// What a kernel is traced with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Tuning {
+    pub tile: TileShape,
+    /// The blocks that must fit on a multiprocessor, or 0 to leave registers to the compiler.
+    pub resident: u32,
+    /// See [`Setting::knob`].
+    pub knob: u32,
+}
+
+impl Tuning {
+    pub fn tiles(self, len: usize) -> usize {
+        len.div_ceil(self.tile.items() as usize)
+    }
+}
+
+/// One row of a policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Setting {
+    /// Threads in a block.
+    pub threads: u32,
+    /// The 32-bit registers of items that each thread holds.
+    pub registers: u32,
+    /// The blocks that must fit on a multiprocessor, or 0 to leave that to the compiler.
+    pub resident: u32,
+    /// One more number, whose meaning the policy states.
+    pub knob: u32,
+}
+
+/// Items larger than this many registers are not held to a setting's `resident`, as they would spill.
+const MAX_BOUNDED_ITEM: u32 = 4;
+
+impl Setting {
+    pub(crate) const fn new(threads: u32, registers: u32, resident: u32, knob: u32) -> Setting {
+        Setting { threads, registers, resident, knob }
+    }
+
+    pub(crate) fn tuning(self, workload: Workload) -> Tuning {
+        let fitting = (self.registers / workload.item_registers).max(1);
+        let width = workload.width.min(1 << fitting.ilog2());
+        let resident = if workload.item_registers <= MAX_BOUNDED_ITEM { self.resident } else { 0 };
+        Tuning {
+            tile: TileShape { threads: self.threads, rows: fitting / width, width },
+            resident,
+            knob: self.knob,
+        }
+    }
+}
+
+/// What decides the shape of a tile.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Workload {
+    len: usize,
+    item_registers: u32,
+    width: u32,
+}
+
+impl Workload {
+    /// Holding `len` items of `T`, each from a separate access.
+    pub fn striped<T: Element>(len: usize) -> Workload {
+        let mut registers = 0;
+        T::fields(0, &mut |_, kind| registers += kind.bits.div_ceil(32));
+        Workload { len, item_registers: registers.max(size_of::<T>() as u32 / 4).max(1), width: 1 }
+    }
+
+    /// Holding `len` items of `T` that `S` gives, in packs as wide as suit both.
+    pub fn packed<S: Source, T: Element>(len: usize) -> Workload {
+        Workload { width: width_for(S::WIDEST.max(size_of::<T>())), ..Workload::striped::<T>(len) }
+    }
+
+    /// Consuming `len` items of `S` as they arrive, so that only what it loads takes registers.
+    pub fn streamed<S: Source>(len: usize) -> Workload {
+        let held = Workload::striped::<S::Item>(len).item_registers;
+        let item_registers = (S::LOADED as u32).div_ceil(4).max(held / MAX_BOUNDED_ITEM).max(1);
+        Workload { len, item_registers, width: width_for(S::WIDEST) }
+    }
+}
+
+fn width_for(item_bytes: usize) -> u32 {
+    (PACK_BYTES / item_bytes.next_power_of_two()).max(1) as u32
+}
+
+/// The settings of one kernel, measured on an H100 with `cargo xtask sweep`.
+pub(crate) struct Policy {
+    pub name: &'static str,
+    /// Each setting holds from this many registers of input for each multiprocessor, in rising order.
+    /// Short inputs get small tiles, so that they still spread over the card.
+    pub settings: &'static [(usize, Setting)],
+}
+
+impl Policy {
+    pub fn setting(&self, workload: Workload, multiprocessors: usize) -> Setting {
+        let share = workload.len.saturating_mul(workload.item_registers as usize) / multiprocessors;
+        self.settings.iter().rfind(|(from, _)| share >= *from).unwrap_or(&self.settings[0]).1
+    }
+}

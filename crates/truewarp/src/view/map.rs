@@ -1,0 +1,58 @@
+use super::{Access, Source, View};
+use crate::fault::HostFaults;
+use crate::kernel::Dev;
+use crate::{Number, Op, Scalar, op};
+
+/// The source of [`View::map`].
+#[derive(Clone, Copy, Debug)]
+pub struct Map<S, O> {
+    source: S,
+    op: O,
+}
+
+impl<S, O> Map<S, O> {
+    pub(crate) fn new(source: S, op: O) -> Map<S, O> {
+        Map { source, op }
+    }
+}
+
+impl<'a, S: Source> View<'a, S> {
+    /// `op` of each item.
+    pub fn map<O: Op<(S::Item,)>>(self, op: O) -> View<'a, Map<S, O>> {
+        self.adapt(|source| Map { source, op })
+    }
+
+    /// Each item `as U`.
+    pub fn cast<U: Number>(self) -> View<'a, impl Source<Item = U> + use<S, U>>
+    where
+        S::Item: Scalar,
+    {
+        self.map(op!(|item: S::Item| item as U))
+    }
+}
+
+impl<S: Source, O: Op<(S::Item,)>> Source for Map<S, O> {
+    type Item = O::Output;
+    type Params = (S::Params, O::Captures);
+
+    const WIDEST: usize = S::WIDEST;
+    const LOADED: usize = S::LOADED;
+
+    fn params(&self) -> Self::Params {
+        (self.source.params(), self.op.captures())
+    }
+
+    fn is_aligned(&self, width: usize) -> bool {
+        self.source.is_aligned(width)
+    }
+
+    #[inline(always)]
+    unsafe fn get(&self, index: usize, faults: &HostFaults) -> O::Output {
+        // SAFETY: the inner source has the same length.
+        self.op.call((unsafe { self.source.get(index, faults) },))
+    }
+
+    fn read(&self, (params, captures): Dev<Self::Params>, access: Access) -> Vec<Dev<O::Output>> {
+        self.source.read(params, access).into_iter().map(|item| self.op.trace(captures, (item,))).collect()
+    }
+}

@@ -1,0 +1,87 @@
+use super::{Access, Source, Storage};
+use crate::fault::HostFaults;
+use crate::gpu::Call;
+use crate::kernel::{Dev, DevicePtr, Ptr, Val, device};
+use crate::{Element, Result, cpu};
+
+/// The source of [`Slice::iter`](crate::Slice::iter) and [`Slice::slice`](crate::Slice::slice).
+#[derive(Clone, Copy, Debug)]
+pub struct Memory<T>(DevicePtr<T>);
+
+impl<T: Element> Memory<T> {
+    pub(crate) fn new(items: DevicePtr<T>) -> Memory<T> {
+        Memory(items)
+    }
+
+    /// Meaningful only on the CPU.
+    #[inline(always)]
+    pub(crate) fn host_ptr(self) -> *mut T {
+        std::ptr::with_exposed_provenance_mut(self.0.address() as usize)
+    }
+}
+
+impl<T: Element> Source for Memory<T> {
+    type Item = T;
+    type Params = DevicePtr<T>;
+
+    const WIDEST: usize = size_of::<T>();
+    const LOADED: usize = size_of::<T>();
+
+    fn params(&self) -> DevicePtr<T> {
+        self.0
+    }
+
+    fn is_aligned(&self, width: usize) -> bool {
+        self.0.is_aligned_for_pack(width)
+    }
+
+    #[inline(always)]
+    unsafe fn get(&self, index: usize, _: &HostFaults) -> T {
+        // SAFETY: the caller keeps the index within live host memory.
+        unsafe { self.host_ptr().add(index).read() }
+    }
+
+    fn read(&self, items: Ptr<T>, access: Access) -> Vec<Dev<T>> {
+        match access.pack {
+            Some(width) => items.at(access.first).load_pack(width),
+            None => vec![items.at(access.first).load()],
+        }
+    }
+}
+
+impl<T: Element> Storage for Memory<T> {
+    type HostScratch = Vec<T>;
+
+    fn host_scratch(len: usize) -> Result<(Self, Vec<T>)> {
+        let mut owner = cpu::reserve::<T>(len)?;
+        Ok((Memory(DevicePtr::new(owner.as_mut_ptr().expose_provenance() as u64)), owner))
+    }
+
+    fn scratch(call: &Call, len: usize) -> Result<Self> {
+        call.scratch(len).map(Memory)
+    }
+
+    #[inline(always)]
+    unsafe fn set(&self, index: usize, item: T) {
+        // SAFETY: the caller keeps the index within live host memory, and has the item to itself.
+        unsafe { self.host_ptr().add(index).write(item) }
+    }
+
+    unsafe fn copy_to(&self, call: &Call, to: Self, len: usize) -> Result<()> {
+        let (queue, bytes) = (call.queue(), (len * size_of::<T>()) as u64);
+        if bytes > 0 {
+            // SAFETY: passed on to the caller.
+            unsafe { queue.gpu().copy(queue.stream(), self.0.address(), to.0.address(), bytes)? };
+        }
+        Ok(())
+    }
+
+    fn advanced(items: Ptr<T>, count: Val<u64>) -> Ptr<T> {
+        items.at(count)
+    }
+
+    #[device]
+    fn write(items: Ptr<T>, item: Dev<T>) {
+        items.store(item);
+    }
+}

@@ -1,0 +1,162 @@
+//! Lazy arrays, and the sources that they are made of.
+
+mod gather;
+mod generate;
+mod map;
+mod memory;
+mod reverse;
+mod source;
+mod zip;
+
+use std::fmt;
+
+pub use gather::Gather;
+pub use generate::{Range, Repeat};
+pub use map::Map;
+pub use memory::Memory;
+pub use reverse::Reverse;
+pub use source::Source;
+pub(crate) use source::{Access, Storage};
+pub use zip::Zip;
+
+use crate::gpu::{Allocation, Call};
+use crate::{Buffer, Device, Element, Error, Result, Slice, SliceMut};
+
+/// An array that is computed where it is read. Adaptors cost nothing until an algorithm consumes the
+/// view, and then fuse into its kernel.
+///
+/// An adaptor's error, such as zipping different lengths, comes back from that algorithm.
+#[derive(Clone)]
+#[must_use = "a view does nothing until an algorithm consumes it"]
+pub struct View<'a, S> {
+    device: Device,
+    /// Every index below `len` may be read, unless there is an `error`.
+    source: S,
+    len: usize,
+    reads: Vec<&'a Allocation>,
+    error: Option<Error>,
+}
+
+impl<'a, S: Source> View<'a, S> {
+    pub(crate) fn new(device: &Device, source: S, len: usize, reads: Option<&'a Allocation>) -> View<'a, S> {
+        View { device: device.clone(), source, len, reads: reads.into_iter().collect(), error: None }
+    }
+
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The device whose stream runs the algorithms that consume this view: that of its first part.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The same view, consumed on another stream of the same GPU.
+    pub fn on(self, stream: &Device) -> View<'a, S> {
+        let same = stream.require_same_memory(&self.device);
+        View { device: stream.clone(), ..self.requiring(same) }
+    }
+
+    pub(crate) fn failed(self, error: Error) -> View<'a, S> {
+        self.requiring(Err(error))
+    }
+
+    fn requiring(self, condition: Result<()>) -> View<'a, S> {
+        View { error: self.error.or(condition.err()), ..self }
+    }
+
+    /// A view of the same length and memory.
+    pub(crate) fn adapt<N>(self, wrap: impl FnOnce(S) -> N) -> View<'a, N> {
+        View {
+            device: self.device,
+            source: wrap(self.source),
+            len: self.len,
+            reads: self.reads,
+            error: self.error,
+        }
+    }
+
+    /// A view of this one's length that also reads `other`.
+    fn join<O, N>(mut self, other: View<'a, O>, wrap: impl FnOnce(S, O) -> N) -> View<'a, N> {
+        let same = self.device.require_same_memory(&other.device);
+        self.reads.extend(other.reads);
+        self.requiring(other.error.map_or(same, Err)).adapt(|source| wrap(source, other.source))
+    }
+
+    /// The source, unless an adaptor failed.
+    pub(crate) fn source(&self) -> Result<S> {
+        self.error.clone().map_or(Ok(self.source), Err)
+    }
+
+    /// Checks that `output` can take one item for each of this view's.
+    pub(crate) fn require_output<T: Element>(&self, output: &Slice<T>) -> Result<()> {
+        self.source()?;
+        self.device.require_same_memory(output.device())?;
+        crate::error::same_length(self.len, output.len())
+    }
+
+    /// Begins a call that reads this view and writes `writes`. `None` on the CPU.
+    pub(crate) fn begin<'s>(
+        &'s self,
+        writes: impl IntoIterator<Item = &'s Allocation>,
+    ) -> Result<Option<Call<'s>>> {
+        self.device.queue().map(|queue| Call::new(queue, self.reads.iter().copied(), writes)).transpose()
+    }
+
+    /// A buffer of this view's length, all of which `write` writes.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Buffer::written_by`].
+    pub(crate) unsafe fn new_output<T: Element>(
+        &self,
+        write: impl FnOnce(&mut Slice<T>) -> Result<()>,
+    ) -> Result<Buffer<T>> {
+        self.source()?;
+        // SAFETY: passed on to the caller.
+        unsafe { Buffer::written_by(&self.device, self.len, write) }
+    }
+}
+
+impl<S> fmt::Debug for View<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("View").field("len", &self.len).field("device", &self.device).finish_non_exhaustive()
+    }
+}
+
+/// A view, or a reference to something that can be viewed whole.
+pub trait IntoView<'a> {
+    /// What the view is made of.
+    type Source: Source;
+
+    /// The view.
+    fn into_view(self) -> View<'a, Self::Source>;
+}
+
+impl<'a, 'v: 'a, S: Source> IntoView<'a> for View<'v, S> {
+    type Source = S;
+
+    fn into_view(self) -> View<'a, S> {
+        self
+    }
+}
+
+macro_rules! viewed_whole {
+    ($($owner:ty),*) => {$(
+        impl<'a, 'r: 'a, T: Element> IntoView<'a> for &'r $owner {
+            type Source = Memory<T>;
+
+            fn into_view(self) -> View<'a, Memory<T>> {
+                self.iter()
+            }
+        }
+    )*};
+}
+
+viewed_whole!(Slice<T>, Buffer<T>, SliceMut<'_, T>);

@@ -1,0 +1,92 @@
+use crate::fault::HostFaults;
+use crate::gpu::Call;
+use crate::kernel::{Dev, Ptr, Val};
+use crate::{Element, Result};
+
+/// The recipe of a [`View`](crate::View): how to get the item at an index, on the host and in a kernel.
+///
+/// Only Truewarp implements it. Name it to take any view, as in `&View<impl Source<Item = f32>>`.
+pub trait Source: Copy + Send + Sync + 'static {
+    /// What it gives.
+    type Item: Element;
+
+    /// What a kernel needs to be told: addresses, lengths and captured values. All else that `read`
+    /// records follows from the type, which is what kernels are cached by.
+    #[doc(hidden)]
+    type Params: Element;
+
+    /// The size of the largest thing that it loads in order.
+    #[doc(hidden)]
+    const WIDEST: usize;
+
+    /// The bytes that it loads for one item.
+    #[doc(hidden)]
+    const LOADED: usize;
+
+    #[doc(hidden)]
+    fn params(&self) -> Self::Params;
+
+    /// Whether it can be read in packs of `width` that start at multiples of `width`.
+    #[doc(hidden)]
+    fn is_aligned(&self, width: usize) -> bool;
+
+    /// # Safety
+    ///
+    /// The source is on the CPU, its memory is still borrowed, and `index` is within its view.
+    #[doc(hidden)]
+    unsafe fn get(&self, index: usize, faults: &HostFaults) -> Self::Item;
+
+    #[doc(hidden)]
+    fn read(&self, params: Dev<Self::Params>, access: Access) -> Vec<Dev<Self::Item>>;
+}
+
+/// One read by one thread. All of it lies within the view.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub(crate) first: Val<u64>,
+    /// The width of an aligned pack, or `None` for one item.
+    pub(crate) pack: Option<u32>,
+    pub(crate) fault_word: Ptr<u64>,
+}
+
+impl Access {
+    pub(crate) fn count(self) -> u32 {
+        self.pack.unwrap_or(1)
+    }
+
+    pub(crate) fn single(self, index: Val<u64>) -> Access {
+        Access { first: index, pack: None, ..self }
+    }
+
+    pub(crate) fn indices(self) -> impl Iterator<Item = Val<u64>> {
+        (0..self.count()).map(move |offset| self.first + u64::from(offset))
+    }
+}
+
+/// A source that is plain memory, in one array or several, and so can be written too.
+pub(crate) trait Storage: Source {
+    /// What keeps host scratch alive.
+    type HostScratch;
+
+    /// Unwritten room for `len` items on the CPU, and its owner.
+    fn host_scratch(len: usize) -> Result<(Self, Self::HostScratch)>;
+
+    /// Unwritten room for `len` items, for the work that `call` queues.
+    fn scratch(call: &Call, len: usize) -> Result<Self>;
+
+    /// # Safety
+    ///
+    /// As for [`Source::get`], and nothing else accesses this item meanwhile.
+    unsafe fn set(&self, index: usize, item: Self::Item);
+
+    /// # Safety
+    ///
+    /// Both hold `len` items on the GPU of `call`, apart from each other, and `call` may write `to`.
+    unsafe fn copy_to(&self, call: &Call, to: Self, len: usize) -> Result<()>;
+
+    /// The same arrays, `count` items further on.
+    fn advanced(params: Dev<Self::Params>, count: Val<u64>) -> Dev<Self::Params>;
+
+    /// Writes the first item of the arrays.
+    fn write(params: Dev<Self::Params>, item: Dev<Self::Item>);
+}
