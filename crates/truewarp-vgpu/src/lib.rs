@@ -1,1 +1,41 @@
 //! A virtual GPU that runs PTX under memory, definedness, race and barrier checks.
+//!
+//! [`VirtualGpu`] implements [`truewarp_driver::Gpu`]. Bugs in the work it runs come back from
+//! `synchronize` as [`Error::Findings`](truewarp_driver::Error::Findings), which holds a [`Report`].
+//!
+//! ```
+//! use truewarp_driver::{Gpu, Launch};
+//! use truewarp_vgpu::{Config, Kind, Report, VirtualGpu};
+//!
+//! let ptx = ".version 8.0 .target sm_90 .address_size 64
+//!     .entry overrun() { .shared .b32 tile[32]; st.shared.b32 [tile+128], 1; }";
+//! let gpu = VirtualGpu::new(Config::default());
+//! let (stream, kernel) = (gpu.create_stream()?, gpu.load(ptx, "overrun", 0)?);
+//! let shape = Launch { grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0 };
+//! // SAFETY: the handles are this GPU's, and it checks every device address.
+//! let outcome = unsafe { gpu.launch(stream, kernel, shape, &[]).and_then(|()| gpu.synchronize(stream)) };
+//! let error = outcome.unwrap_err();
+//! assert_eq!(Report::of(&error).unwrap().findings[0].kind(), Kind::OutOfBounds);
+//! # Ok::<(), truewarp_driver::Error>(())
+//! ```
+//!
+//! # Layout
+//!
+//! `decode` turns PTX into the operations of `kernel`. `exec` runs them a warp at a time on
+//! `memory`, consulting one module of `checks` for each kind of bug. `report` holds findings as data
+//! and words them. `device` is the API on top.
+
+mod alu;
+mod checks;
+mod config;
+mod decode;
+mod device;
+mod exec;
+mod kernel;
+mod lanes;
+mod memory;
+mod report;
+
+pub use config::Config;
+pub use device::VirtualGpu;
+pub use report::{Finding, Kind, Location, Report, Severity};

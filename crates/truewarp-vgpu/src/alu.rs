@@ -1,0 +1,308 @@
+//! What each arithmetic operation computes, stated once for both one lane and a whole warp.
+//!
+//! There are only 32-bit and 64-bit operations; the decoder widens narrower operands.
+
+use half::f16;
+
+/// An operand or result, held in one or two 32-bit words.
+pub(crate) trait Value: Copy {
+    const WORDS: usize;
+    fn join(low: u32, high: u32) -> Self;
+    fn split(self) -> [u32; 2];
+}
+
+macro_rules! values {
+    ($($type:ty, $words:literal, |$low:pat_param, $high:pat_param| $join:expr, |$value:pat_param| $split:expr;)*) => {$(
+        impl Value for $type {
+            const WORDS: usize = $words;
+            #[inline(always)]
+            fn join($low: u32, $high: u32) -> Self { $join }
+            #[inline(always)]
+            fn split(self) -> [u32; 2] { match self { $value => $split } }
+        }
+    )*};
+}
+
+values! {
+    (), 0, |_, _| {}, |_| [0, 0];
+    bool, 1, |low, _| low != 0, |x| [u32::from(x).wrapping_neg(), 0];
+    u32, 1, |low, _| low, |x| [x, 0];
+    i32, 1, |low, _| low as i32, |x| [x as u32, 0];
+    f32, 1, |low, _| f32::from_bits(low), |x| [if x.is_nan() { 0x7fff_ffff } else { x.to_bits() }, 0];
+    u64, 2, |low, high| u64::from(high) << 32 | u64::from(low), |x| [x as u32, (x >> 32) as u32];
+    i64, 2, |low, high| u64::join(low, high) as i64, |x| (x as u64).split();
+    f64, 2, |low, high| f64::from_bits(u64::join(low, high)), |x| x.to_bits().split();
+}
+
+/// Something that applies an operation's formula: to one lane, or to all.
+pub(crate) trait Apply {
+    type Output;
+    fn apply<A: Value, B: Value, C: Value, D: Value, R: Value>(
+        self,
+        formula: impl Fn(A, B, C, D) -> R,
+    ) -> Self::Output;
+}
+
+/// How undefined bits pass through an operation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Flow {
+    /// The first so many operands are moved about, as the others direct.
+    Moves(usize),
+    And,
+    Or,
+    Xor,
+    Select,
+    /// A bit affects itself and those above it.
+    Carries,
+    /// A product, plus the third operand.
+    Product,
+    Equality,
+    Order {
+        signed: bool,
+    },
+    /// Any bit may affect every bit.
+    Mixes,
+}
+
+macro_rules! formula {
+    (|$a:ident: $A:ty| $body:expr) => {
+        |$a: $A, (), (), ()| $body
+    };
+    (|$a:ident: $A:ty, $b:ident: $B:ty| $body:expr) => {
+        |$a: $A, $b: $B, (), ()| $body
+    };
+    (|$a:ident: $A:ty, $b:ident: $B:ty, $c:ident: $C:ty| $body:expr) => {
+        |$a: $A, $b: $B, $c: $C, ()| $body
+    };
+    ($complete:expr) => {
+        $complete
+    };
+}
+
+macro_rules! operations {
+    ($($flow:expr => { $($name:ident |$($operand:ident: $type:ty),*| $body:expr;)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Alu { $($($name,)*)* }
+
+        impl Alu {
+            #[inline(always)]
+            pub fn dispatch<T: Apply>(self, to: T) -> T::Output {
+                match self { $($(Alu::$name => to.apply(formula!(|$($operand: $type),*| $body)),)*)* }
+            }
+
+            pub fn flow(self) -> Flow {
+                match self { $($(Alu::$name)|* => $flow,)* }
+            }
+        }
+    };
+}
+
+operations! {
+    Flow::Moves(1) => {
+        Move |a: u32| a;
+        Reverse32 |a: u32| a.reverse_bits();
+        Reverse64 |a: u64| a.reverse_bits();
+        Shl32 |a: u32, n: u32| a.unbounded_shl(n);
+        Shl64 |a: u64, n: u32| a.unbounded_shl(n);
+        ShrU32 |a: u32, n: u32| a.unbounded_shr(n);
+        ShrU64 |a: u64, n: u32| a.unbounded_shr(n);
+        ShrS32 |a: i32, n: u32| a >> n.min(31);
+        ShrS64 |a: i64, n: u32| a >> n.min(63);
+        ExtractU32 |a: u32, at: u32, n: u32| a.unbounded_shr(at & 255) & !u32::MAX.unbounded_shl(n & 255);
+        ExtractU64 |a: u64, at: u32, n: u32| a.unbounded_shr(at & 255) & !u64::MAX.unbounded_shl(n & 255);
+        ExtractS32 |a: i32, at: u32, n: u32| extract_signed(a.into(), at, n) as i32;
+        ExtractS64 |a: i64, at: u32, n: u32| extract_signed(a, at, n);
+    }
+    Flow::Moves(2) => {
+        Insert32 |a: u32, b: u32, at: u32, n: u32| insert(a.into(), b.into(), at, n) as u32;
+        Insert64 |a: u64, b: u64, at: u32, n: u32| insert(a, b, at, n);
+        FunnelLeftWrap |a: u32, b: u32, n: u32| (u64::join(a, b) << (n & 31) >> 32) as u32;
+        FunnelLeftClamp |a: u32, b: u32, n: u32| (u64::join(a, b) << n.min(32) >> 32) as u32;
+        FunnelRightWrap |a: u32, b: u32, n: u32| (u64::join(a, b) >> (n & 31)) as u32;
+        FunnelRightClamp |a: u32, b: u32, n: u32| (u64::join(a, b) >> n.min(32)) as u32;
+        Permute |a: u32, b: u32, selectors: u32| permute(u64::join(a, b), selectors);
+    }
+    Flow::And => { And |a: u32, b: u32| a & b; }
+    Flow::Or => { Or |a: u32, b: u32| a | b; }
+    Flow::Xor => { Xor |a: u32, b: u32| a ^ b; }
+    Flow::Select => { Select |a: u32, b: u32, p: bool| if p { a } else { b }; }
+    Flow::Carries => {
+        Add32 |a: u32, b: u32| a.wrapping_add(b);
+        Add64 |a: u64, b: u64| a.wrapping_add(b);
+        Sub32 |a: u32, b: u32| a.wrapping_sub(b);
+        Sub64 |a: u64, b: u64| a.wrapping_sub(b);
+    }
+    Flow::Product => {
+        Mad32 |a: u32, b: u32, c: u32| a.wrapping_mul(b).wrapping_add(c);
+        Mad64 |a: u64, b: u64, c: u64| a.wrapping_mul(b).wrapping_add(c);
+        MadWideU32 |a: u32, b: u32, c: u64| (u64::from(a) * u64::from(b)).wrapping_add(c);
+        MadWideS32 |a: i32, b: i32, c: i64| (i64::from(a) * i64::from(b)).wrapping_add(c);
+    }
+    Flow::Equality => {
+        Eq32 |a: u32, b: u32| a == b;
+        Eq64 |a: u64, b: u64| a == b;
+        Ne32 |a: u32, b: u32| a != b;
+        Ne64 |a: u64, b: u64| a != b;
+    }
+    Flow::Order { signed: false } => {
+        LtU32 |a: u32, b: u32| a < b;
+        LtU64 |a: u64, b: u64| a < b;
+        LeU32 |a: u32, b: u32| a <= b;
+        LeU64 |a: u64, b: u64| a <= b;
+    }
+    Flow::Order { signed: true } => {
+        LtS32 |a: i32, b: i32| a < b;
+        LtS64 |a: i64, b: i64| a < b;
+        LeS32 |a: i32, b: i32| a <= b;
+        LeS64 |a: i64, b: i64| a <= b;
+    }
+    Flow::Mixes => {
+        MulHighU32 |a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32;
+        MulHighS32 |a: i32, b: i32| ((i64::from(a) * i64::from(b)) >> 32) as i32;
+        MulHighU64 |a: u64, b: u64| ((u128::from(a) * u128::from(b)) >> 64) as u64;
+        MulHighS64 |a: i64, b: i64| ((i128::from(a) * i128::from(b)) >> 64) as i64;
+        DivU32 |a: u32, b: u32| a.checked_div(b).unwrap_or(!0);
+        DivU64 |a: u64, b: u64| a.checked_div(b).unwrap_or(!0);
+        DivS32 |a: i32, b: i32| if b == 0 { !0 } else { a.wrapping_div(b) };
+        DivS64 |a: i64, b: i64| if b == 0 { !0 } else { a.wrapping_div(b) };
+        RemU32 |a: u32, b: u32| a.checked_rem(b).unwrap_or(!0);
+        RemU64 |a: u64, b: u64| a.checked_rem(b).unwrap_or(!0);
+        RemS32 |a: i32, b: i32| if b == 0 { !0 } else { a.wrapping_rem(b) };
+        RemS64 |a: i64, b: i64| if b == 0 { !0 } else { a.wrapping_rem(b) };
+        MinU32 |a: u32, b: u32| a.min(b);
+        MinU64 |a: u64, b: u64| a.min(b);
+        MinS32 |a: i32, b: i32| a.min(b);
+        MinS64 |a: i64, b: i64| a.min(b);
+        MaxU32 |a: u32, b: u32| a.max(b);
+        MaxU64 |a: u64, b: u64| a.max(b);
+        MaxS32 |a: i32, b: i32| a.max(b);
+        MaxS64 |a: i64, b: i64| a.max(b);
+        AbsS32 |a: i32| a.wrapping_abs();
+        AbsS64 |a: i64| a.wrapping_abs();
+        Increment |a: u32, limit: u32| if a >= limit { 0 } else { a + 1 };
+        Decrement |a: u32, limit: u32| if a == 0 || a > limit { limit } else { a - 1 };
+        CountOnes32 |a: u32| a.count_ones();
+        CountOnes64 |a: u64| a.count_ones();
+        LeadingZeros32 |a: u32| a.leading_zeros();
+        LeadingZeros64 |a: u64| a.leading_zeros();
+
+        AddF32 |a: f32, b: f32| a + b;
+        AddF32Flushing |a: f32, b: f32| flush(flush(a) + flush(b));
+        AddF64 |a: f64, b: f64| a + b;
+        SubF32 |a: f32, b: f32| a - b;
+        SubF64 |a: f64, b: f64| a - b;
+        MulF32 |a: f32, b: f32| a * b;
+        MulF64 |a: f64, b: f64| a * b;
+        DivF32 |a: f32, b: f32| a / b;
+        DivF64 |a: f64, b: f64| a / b;
+        FmaF32 |a: f32, b: f32, c: f32| a.mul_add(b, c);
+        FmaF64 |a: f64, b: f64, c: f64| a.mul_add(b, c);
+        SqrtF32 |a: f32| a.sqrt();
+        SqrtF64 |a: f64| a.sqrt();
+        MinF32 |a: f32, b: f32| if b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_lt() { a } else { b };
+        MinF64 |a: f64, b: f64| if b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_lt() { a } else { b };
+        MaxF32 |a: f32, b: f32| if b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_gt() { a } else { b };
+        MaxF64 |a: f64, b: f64| if b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_gt() { a } else { b };
+        CompareF32 |a: f32, b: f32, accepted: u32| outcome(a < b, a == b, a > b) & accepted != 0;
+        CompareF64 |a: f64, b: f64, accepted: u32| outcome(a < b, a == b, a > b) & accepted != 0;
+
+        RoundF64 |a: f64, direction: u32| round(a, direction);
+        F32ToF64 |a: f32| f64::from(a);
+        F64ToF32 |a: f64| a as f32;
+        F16ToF32 |a: u32| f16::from_bits(a as u16).to_f32();
+        F64ToF16 |a: f64| narrow_to_half(a);
+        U64ToF32 |a: u64| a as f32;
+        S64ToF32 |a: i64| a as f32;
+        U64ToF64 |a: u64| a as f64;
+        S64ToF64 |a: i64| a as f64;
+        F64ToU64 |a: f64, max: u64, nan: u64| if a.is_nan() { nan } else { (a as u64).min(max) };
+        F64ToS64 |a: f64, max: i64, nan: i64| if a.is_nan() { nan } else { (a as i64).min(max).max(!max) };
+    }
+}
+
+/// The outcomes that a float comparison can accept.
+pub(crate) const LESS: u32 = 1;
+pub(crate) const EQUAL: u32 = 2;
+pub(crate) const GREATER: u32 = 4;
+pub(crate) const UNORDERED: u32 = 8;
+
+/// The directions of [`Alu::RoundF64`], as PTX names them.
+pub(crate) const DIRECTIONS: [&str; 4] = ["rni", "rzi", "rmi", "rpi"];
+
+impl Alu {
+    /// The result for one lane.
+    pub fn evaluate(self, operands: [u64; 4]) -> u64 {
+        struct OneLane([[u32; 2]; 4]);
+        impl Apply for OneLane {
+            type Output = [u32; 2];
+            #[inline(always)]
+            fn apply<A: Value, B: Value, C: Value, D: Value, R: Value>(
+                self,
+                f: impl Fn(A, B, C, D) -> R,
+            ) -> [u32; 2] {
+                let [a, b, c, d] = self.0;
+                f(A::join(a[0], a[1]), B::join(b[0], b[1]), C::join(c[0], c[1]), D::join(d[0], d[1])).split()
+            }
+        }
+        let [low, high] = self.dispatch(OneLane(operands.map(u64::split)));
+        u64::join(low, high)
+    }
+}
+
+#[inline(always)]
+fn outcome(less: bool, equal: bool, greater: bool) -> u32 {
+    match () {
+        () if less => LESS,
+        () if equal => EQUAL,
+        () if greater => GREATER,
+        () => UNORDERED,
+    }
+}
+
+#[inline(always)]
+fn round(a: f64, direction: u32) -> f64 {
+    match direction {
+        0 => a.round_ties_even(),
+        1 => a.trunc(),
+        2 => a.floor(),
+        _ => a.ceil(),
+    }
+}
+
+fn flush(a: f32) -> f32 {
+    if a.is_subnormal() { 0f32.copysign(a) } else { a }
+}
+
+/// Rounds to odd on the way through `f32`, so that the two roundings act as one.
+fn narrow_to_half(a: f64) -> u32 {
+    if a.is_nan() {
+        return 0x7fff;
+    }
+    let nearest = a as f32;
+    let truncated = nearest.to_bits() - u32::from(f64::from(nearest).abs() > a.abs());
+    f16::from_f32(f32::from_bits(truncated | u32::from(f64::from(nearest) != a))).to_bits().into()
+}
+
+#[inline(always)]
+fn extract_signed(a: i64, at: u32, length: u32) -> i64 {
+    let spare = 64 - (length & 255).min(64);
+    if spare == 64 { 0 } else { a >> (at & 255).min(63) << spare >> spare }
+}
+
+#[inline(always)]
+fn insert(field: u64, into: u64, at: u32, length: u32) -> u64 {
+    let mask = (!u64::MAX.unbounded_shl(length & 255)).unbounded_shl(at & 255);
+    into & !mask | field.unbounded_shl(at & 255) & mask
+}
+
+#[inline(always)]
+fn permute(bytes: u64, selectors: u32) -> u32 {
+    let mut result = 0;
+    for index in 0..4 {
+        let selector = selectors >> (4 * index);
+        let byte = (bytes >> (8 * (selector & 7))) as u8;
+        let byte = if selector & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 };
+        result |= u32::from(byte) << (8 * index);
+    }
+    result
+}

@@ -1,0 +1,213 @@
+//! Which bits of memory hold a value, and where the others came from.
+//!
+//! Moving undefined bits is allowed: padding and speculative loads do it all the time. They are
+//! reported when they decide a branch, an address or a mask, or when something computed from them
+//! reaches the host. `propagation` has the rules for arithmetic.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use crate::memory::PAGE_WORDS;
+use crate::report::Source;
+
+/// An index in [`Origins`], and whether the bits were computed from that source or only moved.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Origin(u32);
+
+impl Origin {
+    pub const REGISTER: Origin = Origin(0);
+    /// Memory that nothing wrote. A load replaces this with an origin that names it.
+    pub const MEMORY: Origin = Origin(1);
+    const COMPUTED: u32 = 1 << 31;
+
+    pub fn computed(self) -> Origin {
+        Origin(self.0 | Self::COMPUTED)
+    }
+
+    pub fn is_computed(self) -> bool {
+        self.0 & Self::COMPUTED != 0
+    }
+
+    pub fn index(self) -> u32 {
+        self.0 & !Self::COMPUTED
+    }
+
+    /// The one to keep when both reach a value.
+    pub fn or(self, other: Origin) -> Origin {
+        if other.is_computed() && !self.is_computed() { other } else { self }
+    }
+}
+
+/// The undefined bits of a word.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Shadow {
+    pub bits: u32,
+    pub origin: Origin,
+}
+
+impl Shadow {
+    pub fn whole(origin: Origin) -> Shadow {
+        Shadow { bits: !0, origin }
+    }
+}
+
+/// A kernel, a place in it, and the object that it loaded from.
+pub(crate) type OriginKey = (usize, u32, Option<(bool, usize)>);
+
+pub(crate) struct Origins {
+    sources: Vec<Source>,
+    known: FxHashMap<OriginKey, Origin>,
+}
+
+impl Origins {
+    pub fn new() -> Self {
+        Self { sources: vec![Source::Register, Source::Memory], known: FxHashMap::default() }
+    }
+
+    pub fn intern(&mut self, key: OriginKey, source: impl FnOnce() -> Source) -> Origin {
+        *self.known.entry(key).or_insert_with(|| {
+            self.sources.push(source());
+            Origin(self.sources.len() as u32 - 1)
+        })
+    }
+
+    pub fn source(&self, origin: Origin) -> &Source {
+        &self.sources[origin.index() as usize]
+    }
+}
+
+/// The definedness of a page. Methods take a word and a mask of its four bytes.
+pub(crate) struct PageShadow {
+    /// Low half: bytes never written. High half: bytes written with undefined bits, see `details`.
+    states: [u8; PAGE_WORDS],
+    details: Vec<Detail>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Detail {
+    bits: u32,
+    origin: Origin,
+    computed_bytes: u8,
+}
+
+const UNWRITTEN: u8 = 0x0f;
+
+/// The bits of the bytes in a mask.
+#[inline(always)]
+pub(crate) fn bits_of(bytes: u8) -> u32 {
+    ((u32::from(bytes & 15) * 0x0020_4081) & 0x0101_0101) * 0xff
+}
+
+impl PageShadow {
+    pub fn new() -> Self {
+        Self { states: [UNWRITTEN; PAGE_WORDS], details: Vec::new() }
+    }
+
+    pub fn forget(&mut self) {
+        self.states.fill(UNWRITTEN);
+    }
+
+    #[inline(always)]
+    pub fn is_defined(&self, word: usize, bytes: u8) -> bool {
+        self.states[word] & (bytes * 0x11) == 0
+    }
+
+    #[inline(always)]
+    pub fn define(&mut self, word: usize, bytes: u8) {
+        self.states[word] &= !(bytes * 0x11);
+    }
+
+    pub fn get(&self, word: usize, bytes: u8) -> Shadow {
+        let (unwritten, detailed) = (self.states[word] & bytes, self.states[word] >> 4 & bytes);
+        if detailed == 0 {
+            return Shadow { bits: bits_of(unwritten), origin: Origin::MEMORY };
+        }
+        let detail = self.details[word];
+        let origin =
+            if detail.computed_bytes & detailed != 0 { detail.origin.computed() } else { detail.origin };
+        Shadow { bits: bits_of(unwritten) | detail.bits & bits_of(detailed), origin }
+    }
+
+    pub fn set(&mut self, word: usize, bytes: u8, shadow: Shadow) {
+        self.define(word, bytes);
+        let tainted =
+            (0..4).map(|byte| u8::from(shadow.bits >> (8 * byte) & 0xff != 0) << byte).sum::<u8>() & bytes;
+        if tainted == 0 || shadow.origin == Origin::MEMORY {
+            self.states[word] |= tainted;
+            return;
+        }
+        self.details.resize(PAGE_WORDS, Detail::default());
+        let detail = &mut self.details[word];
+        detail.computed_bytes &= self.states[word] >> 4;
+        // A word has one origin, and that of a computed byte is the one worth keeping.
+        if shadow.origin.is_computed() || detail.computed_bytes == 0 {
+            detail.origin = Origin(shadow.origin.index());
+        }
+        detail.computed_bytes |= if shadow.origin.is_computed() { tainted } else { 0 };
+        detail.bits = detail.bits & !bits_of(tainted) | shadow.bits & bits_of(tainted);
+        self.states[word] |= tainted << 4;
+    }
+
+    pub fn define_range(&mut self, range: Range<usize>) {
+        words_of(range).for_each(|(word, bytes)| self.define(word, bytes));
+    }
+
+    /// The bytes of a range that have undefined bits, each with those bits in its shadow's low byte.
+    pub fn undefined_bytes(&self, range: Range<usize>) -> impl Iterator<Item = (usize, Shadow)> {
+        words_of(range).filter(|&(word, bytes)| !self.is_defined(word, bytes)).flat_map(
+            move |(word, bytes)| {
+                (0..4).filter_map(move |byte| {
+                    let Shadow { bits, origin } = self.get(word, bytes & 1 << byte);
+                    (bits != 0).then_some((4 * word + byte, Shadow { bits: bits >> (8 * byte), origin }))
+                })
+            },
+        )
+    }
+
+    /// The reverse of [`Self::undefined_bytes`].
+    pub fn set_byte(&mut self, offset: usize, shadow: Shadow) {
+        self.set(offset / 4, 1 << (offset % 4), Shadow { bits: shadow.bits << (8 * (offset % 4)), ..shadow });
+    }
+}
+
+/// The words that a range of bytes touches, each with a mask of those bytes.
+pub(crate) fn words_of(range: Range<usize>) -> impl Iterator<Item = (usize, u8)> {
+    (range.start / 4..range.end.div_ceil(4)).map(move |word| {
+        let (from, to) = (range.start.saturating_sub(4 * word), (range.end - 4 * word).min(4));
+        (word, (1 << to) - (1 << from))
+    })
+}
+
+/// Judges what a copy brings to the host, from its undefined bytes in ascending order.
+///
+/// Padding is never a whole aligned 8-byte unit of a type aligned to 8 or less, so that much
+/// unwritten memory is taken for missing output.
+#[derive(Default)]
+pub(crate) struct HostCopy {
+    /// The offset and origin of the first byte computed from undefined bits.
+    pub computed: Option<(usize, Origin)>,
+    unwritten_unit: Option<(usize, Origin)>,
+    /// The latest run of wholly undefined bytes.
+    run: Range<usize>,
+    run_origin: Origin,
+}
+
+impl HostCopy {
+    pub fn see(&mut self, offset: usize, shadow: Shadow) {
+        if shadow.origin.is_computed() {
+            self.computed.get_or_insert((offset, shadow.origin));
+        } else if shadow.bits == 0xff {
+            self.run = if self.run.end == offset { self.run.start } else { offset }..offset + 1;
+            self.run_origin = shadow.origin;
+            if offset % 8 == 7 && self.run.len() >= 8 {
+                self.unwritten_unit.get_or_insert((offset - 7, shadow.origin));
+            }
+        }
+    }
+
+    /// Where the copy of this range has more unwritten bytes than padding explains.
+    pub fn unwritten(&self, copied: Range<usize>) -> Option<(usize, Origin)> {
+        self.unwritten_unit.or((self.run == copied).then_some((copied.start, self.run_origin)))
+    }
+}

@@ -1,0 +1,147 @@
+//! Lets registers whose lives do not overlap share a slot, so that a warp's state stays in cache.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use smallvec::SmallVec;
+
+use super::{FIRST_CONSTANT, Result};
+use crate::kernel::{Code, NONE, Op, Slot};
+
+/// Bounds a warp's registers to a few megabytes.
+const MAX_SLOTS: usize = 1 << 14;
+
+#[derive(Default)]
+struct BasicBlock {
+    first: usize,
+    last: usize,
+    predecessors: SmallVec<[usize; 2]>,
+}
+
+#[derive(Clone, Default)]
+struct Life {
+    /// The first and last operations at which the plane is live.
+    span: Option<(usize, usize)>,
+    /// Blocks that may read it before writing it.
+    exposed_in: SmallVec<[u32; 2]>,
+    /// Blocks that surely write it.
+    written_in: SmallVec<[u32; 2]>,
+}
+
+impl Life {
+    fn cover(&mut self, pc: usize) {
+        self.span = Some(self.span.map_or((pc, pc), |(first, last)| (first.min(pc), last.max(pc))));
+    }
+}
+
+/// Rewrites planes as slots. Returns how many there are, and those that must start undefined.
+pub(super) fn assign(ops: &mut [Op], first_temporary: Slot, planes: Slot) -> Result<(usize, Vec<Slot>)> {
+    let blocks = basic_blocks(ops);
+    let mut lives = local_lives(ops, &blocks, first_temporary, planes);
+    let live_at_entry = spread(&mut lives, &blocks);
+
+    let mut spans: Vec<_> =
+        lives.iter().enumerate().filter_map(|(plane, life)| Some((life.span?, plane))).collect();
+    spans.sort_unstable();
+    let (mut slot_of, mut slots) = (vec![NONE; planes as usize], 0);
+    let (mut taken, mut free) = (BinaryHeap::new(), Vec::new());
+    for ((first, last), plane) in spans {
+        while let Some(&Reverse((_, slot))) = taken.peek().filter(|Reverse((end, _))| *end < first) {
+            free.push(slot);
+            taken.pop();
+        }
+        slot_of[plane] = free.pop().unwrap_or_else(|| {
+            slots += 1;
+            slots - 1
+        });
+        taken.push(Reverse((last, slot_of[plane])));
+    }
+    if slots as usize > MAX_SLOTS {
+        return Err(format!("more than {MAX_SLOTS} registers are live at once"));
+    }
+    for op in ops {
+        for slot in op.outputs.iter_mut().chain(&mut op.inputs).chain([&mut op.guard]) {
+            *slot = match *slot {
+                NONE => NONE,
+                constant @ FIRST_CONSTANT.. => constant - FIRST_CONSTANT + slots,
+                plane => slot_of[plane as usize],
+            };
+        }
+    }
+    Ok((slots as usize, live_at_entry.into_iter().map(|plane| slot_of[plane]).collect()))
+}
+
+fn basic_blocks(ops: &[Op]) -> Vec<BasicBlock> {
+    let mut starts = vec![0];
+    for (pc, op) in ops.iter().enumerate() {
+        match op.code {
+            Code::Branch(target) => starts.extend([target as usize, pc + 1]),
+            Code::Exit | Code::Trap => starts.push(pc + 1),
+            _ => {}
+        }
+    }
+    starts.sort_unstable();
+    starts.dedup();
+    // The last operation is an exit, so the last start lies past the end.
+    let mut blocks: Vec<_> = starts
+        .windows(2)
+        .map(|pair| BasicBlock { first: pair[0], last: pair[1] - 1, ..Default::default() })
+        .collect();
+    for index in 0..blocks.len() {
+        let end = &ops[blocks[index].last];
+        if let Code::Branch(target) = end.code {
+            blocks[starts.partition_point(|&start| start < target as usize)].predecessors.push(index);
+        }
+        if end.guard != NONE || !matches!(end.code, Code::Branch(_) | Code::Exit | Code::Trap) {
+            blocks[index + 1].predecessors.push(index);
+        }
+    }
+    blocks
+}
+
+fn local_lives(ops: &[Op], blocks: &[BasicBlock], first_temporary: Slot, planes: Slot) -> Vec<Life> {
+    let mut lives = vec![Life::default(); planes as usize];
+    for (index, block) in (0u32..).zip(blocks) {
+        for (pc, op) in (block.first..).zip(&ops[block.first..=block.last]) {
+            for &plane in op.inputs.iter().chain([&op.guard]) {
+                let Some(life) = lives.get_mut(plane as usize) else { continue };
+                life.cover(pc);
+                if life.written_in.last() != Some(&index) && life.exposed_in.last() != Some(&index) {
+                    life.exposed_in.push(index);
+                }
+            }
+            for &plane in &op.outputs {
+                let Some(life) = lives.get_mut(plane as usize) else { continue };
+                life.cover(pc);
+                // A temporary is read only under the guard that it was written under.
+                if (op.guard == NONE || plane >= first_temporary) && life.written_in.last() != Some(&index) {
+                    life.written_in.push(index);
+                }
+            }
+        }
+    }
+    lives
+}
+
+/// Extends each life backwards from its reads to its writes. Returns the planes that reach the entry.
+fn spread(lives: &mut [Life], blocks: &[BasicBlock]) -> Vec<usize> {
+    let (mut visited_by, mut live_at_entry) = (vec![usize::MAX; blocks.len()], Vec::new());
+    for (plane, life) in lives.iter_mut().enumerate() {
+        while let Some(index) = life.exposed_in.pop() {
+            if std::mem::replace(&mut visited_by[index as usize], plane) == plane {
+                continue;
+            }
+            if index == 0 {
+                live_at_entry.push(plane);
+            }
+            life.cover(blocks[index as usize].first);
+            for &before in &blocks[index as usize].predecessors {
+                life.cover(blocks[before].last);
+                if life.written_in.binary_search(&(before as u32)).is_err() {
+                    life.exposed_in.push(before as u32);
+                }
+            }
+        }
+    }
+    live_at_entry
+}

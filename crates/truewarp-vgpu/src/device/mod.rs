@@ -1,0 +1,175 @@
+//! The virtual GPU behind the [`Gpu`] trait. Work runs when it is queued; findings wait for `synchronize`.
+
+mod kernels;
+mod pinned;
+mod queues;
+mod transfers;
+
+use std::ptr::NonNull;
+
+use parking_lot::Mutex;
+use truewarp_driver::{Address, Error, Function, Gpu, Launch, Properties, Result, Stream};
+
+use crate::checks::bounds;
+use crate::checks::streams::Work;
+use crate::config::Config;
+use crate::exec::{Job, Machine};
+use crate::report::{Fault, Finding, Report};
+use kernels::Loaded;
+use pinned::PinnedMemory;
+use queues::Queues;
+
+/// A GPU that interprets PTX on the calling thread, with every check on.
+///
+/// It checks every handle and device address that it is given, so of the contract of [`Gpu`]'s
+/// `unsafe` methods only the validity of host pointers is left to the caller.
+pub struct VirtualGpu {
+    config: Config,
+    properties: Properties,
+    state: Mutex<State>,
+    pinned: Mutex<PinnedMemory>,
+}
+
+struct State {
+    machine: Machine,
+    kernels: Vec<Loaded>,
+    queues: Queues,
+}
+
+impl VirtualGpu {
+    /// A GPU with nothing allocated.
+    pub fn new(config: Config) -> Self {
+        let state =
+            State { machine: Machine::new(config.seed), kernels: Vec::new(), queues: Queues::default() };
+        Self { properties: config.properties(), config, state: Mutex::new(state), pinned: Mutex::default() }
+    }
+}
+
+impl std::fmt::Debug for VirtualGpu {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("VirtualGpu").field("config", &self.config).finish_non_exhaustive()
+    }
+}
+
+fn refused(call: &'static str, reason: impl Into<String>) -> Error {
+    Error::Call { call, reason: reason.into() }
+}
+
+impl Gpu for VirtualGpu {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<Address> {
+        if bytes == 0 {
+            return Err(refused("allocate", "the size is zero"));
+        }
+        let address = self.state.lock().machine.memory.allocate(bytes, self.properties.memory_bytes);
+        address.ok_or(Error::OutOfMemory { bytes })
+    }
+
+    /// A bad free belongs to no stream, so its finding is returned at once.
+    unsafe fn free(&self, address: Address) -> Result<()> {
+        let memory = &mut self.state.lock().machine.memory;
+        let Some(index) = bounds::live_allocation(memory, address) else {
+            let (place, freed) = bounds::global_place(memory, address);
+            let findings = vec![Finding { fault: Fault::InvalidFree { place, freed }, count: 1 }];
+            return Err(Report { findings }.into_error());
+        };
+        memory.free(index);
+        Ok(())
+    }
+
+    unsafe fn recycle(&self, stream: Stream, address: Address, bytes: u64) -> Result<()> {
+        self.state.lock().queue(stream, Work::Call("recycle"))?.recycle(address, bytes)
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Result<NonNull<u8>> {
+        self.pinned.lock().allocate(bytes)
+    }
+
+    unsafe fn free_pinned(&self, memory: NonNull<u8>) -> Result<()> {
+        self.pinned.lock().free(memory)
+    }
+
+    fn create_stream(&self) -> Result<Stream> {
+        Ok(self.state.lock().queues.create())
+    }
+
+    unsafe fn destroy_stream(&self, stream: Stream) -> Result<()> {
+        self.state.lock().queues.destroy(stream)
+    }
+
+    unsafe fn order(&self, earlier: Stream, later: Stream) -> Result<()> {
+        self.state.lock().queues.order(earlier, later)
+    }
+
+    unsafe fn synchronize(&self, stream: Stream) -> Result<()> {
+        let State { machine, queues, .. } = &mut *self.state.lock();
+        queues.synchronize(stream)?;
+        machine.log.take(|moment| queues.is_due(moment)).map_or(Ok(()), |report| Err(report.into_error()))
+    }
+
+    unsafe fn is_capturing(&self, stream: Stream) -> Result<bool> {
+        self.state.lock().queues.clock(stream, "is_capturing").map(|_| false)
+    }
+
+    unsafe fn upload(&self, stream: Stream, from: *const u8, to: Address, bytes: usize) -> Result<()> {
+        self.state.lock().queue(stream, Work::Call("upload"))?.write(to, bytes as u64, |done, page| {
+            // SAFETY: the caller vouches for `bytes` at `from`, and the pieces add up to no more.
+            unsafe { std::ptr::copy_nonoverlapping(from.add(done), page.as_mut_ptr(), page.len()) };
+            // The host's padding may be uninitialised. After this the compiler must assume that it was written.
+            std::hint::black_box(page);
+        });
+        Ok(())
+    }
+
+    unsafe fn download(&self, stream: Stream, from: Address, to: *mut u8, bytes: usize) -> Result<()> {
+        self.state.lock().queue(stream, Work::Call("download"))?.download(
+            from,
+            bytes as u64,
+            |done, page| {
+                // SAFETY: the caller vouches for `bytes` at `to`, and the pieces add up to no more.
+                unsafe { std::ptr::copy_nonoverlapping(page.as_ptr(), to.add(done), page.len()) }
+            },
+        );
+        Ok(())
+    }
+
+    unsafe fn copy(&self, stream: Stream, from: Address, to: Address, bytes: u64) -> Result<()> {
+        self.state.lock().queue(stream, Work::Call("copy"))?.copy(from, to, bytes)
+    }
+
+    unsafe fn fill(&self, stream: Stream, to: Address, value: u8, bytes: u64) -> Result<()> {
+        self.state.lock().queue(stream, Work::Call("fill"))?.write(to, bytes, |_, page| page.fill(value));
+        Ok(())
+    }
+
+    fn load(&self, ptx: &str, entry: &str, dynamic_shared_bytes: u32) -> Result<Function> {
+        let loaded =
+            Loaded::new(ptx, entry, dynamic_shared_bytes, &self.properties).map_err(Error::Compile)?;
+        let kernels = &mut self.state.lock().kernels;
+        kernels.push(loaded);
+        Ok(Function(kernels.len()))
+    }
+
+    unsafe fn launch(
+        &self,
+        stream: Stream,
+        function: Function,
+        shape: Launch,
+        parameters: &[u8],
+    ) -> Result<()> {
+        let (mut state, kernel_index) = (self.state.lock(), function.0.wrapping_sub(1));
+        let mut task = state.queue(stream, Work::Kernel(kernel_index))?;
+        let loaded = task.kernels.get(kernel_index).ok_or_else(|| refused("launch", "no such kernel"))?;
+        loaded.admit(shape, parameters.len()).map_err(|reason| refused("launch", reason))?;
+        let (kernel, parameters) = (&loaded.kernel, &parameters[..loaded.kernel.parameter_bytes]);
+        for (allocation, page) in
+            task.machine.launch(Job { config: &self.config, kernel, kernel_index, shape, parameters })
+        {
+            task.commit(allocation, page);
+        }
+        Ok(())
+    }
+}

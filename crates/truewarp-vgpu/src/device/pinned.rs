@@ -1,0 +1,45 @@
+//! Page-locked host memory, which here is ordinary host memory.
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+
+use rustc_hash::FxHashMap;
+use truewarp_driver::{Error, Result};
+
+use super::refused;
+
+const ALIGNMENT: usize = 256;
+
+struct Buffer(NonNull<u8>, Layout);
+
+// SAFETY: a buffer owns its memory, and only ever frees it.
+unsafe impl Send for Buffer {}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: the pointer came from the global allocator with this layout, and is freed only here.
+        unsafe { alloc::dealloc(self.0.as_ptr(), self.1) }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct PinnedMemory(FxHashMap<usize, Buffer>);
+
+impl PinnedMemory {
+    pub fn allocate(&mut self, bytes: usize) -> Result<NonNull<u8>> {
+        if bytes == 0 {
+            return Err(refused("allocate_pinned", "the size is zero"));
+        }
+        let too_large = || Error::OutOfMemory { bytes: bytes as u64 };
+        let layout = Layout::from_size_align(bytes, ALIGNMENT).map_err(|_| too_large())?;
+        // SAFETY: the size is not zero.
+        let memory = NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(too_large)?;
+        self.0.insert(memory.addr().get(), Buffer(memory, layout));
+        Ok(memory)
+    }
+
+    pub fn free(&mut self, memory: NonNull<u8>) -> Result<()> {
+        let buffer = self.0.remove(&memory.addr().get());
+        buffer.map(drop).ok_or_else(|| refused("free_pinned", "the address does not start a live allocation"))
+    }
+}

@@ -1,0 +1,131 @@
+//! Copies, fills and recycling, under the same checks as kernels.
+
+use std::ops::Range;
+
+use truewarp_driver::{Address, Result};
+
+use super::queues::Task;
+use super::refused;
+use crate::checks::bounds;
+use crate::checks::definedness::{HostCopy, Origin};
+use crate::checks::streams::Touch;
+use crate::memory::{PAGE_BYTES, Page};
+use crate::report::{Cause, Fault, Place};
+
+/// Splits bytes `start..start + length` into pages: how many came before, the page, and the part of it.
+fn pieces(start: usize, length: usize) -> impl Iterator<Item = (usize, usize, Range<usize>)> {
+    (start / PAGE_BYTES..(start + length).div_ceil(PAGE_BYTES)).map(move |page| {
+        let base = page * PAGE_BYTES;
+        let (from, to) = (start.max(base), (start + length).min(base + PAGE_BYTES));
+        (from - start, page, from - base..to - base)
+    })
+}
+
+impl Task<'_> {
+    /// `produce` fills each piece, given how many bytes came before it.
+    pub fn write(&mut self, to: Address, bytes: u64, mut produce: impl FnMut(usize, &mut [u8])) {
+        let Some((allocation, start)) = self.range(to, bytes, true) else { return };
+        for (done, index, range) in pieces(start, bytes as usize) {
+            let page = self.touch(allocation, index, range.clone(), true);
+            produce(done, &mut page.words.as_flattened_mut()[range.clone()]);
+            page.shadow.define_range(range);
+        }
+    }
+
+    /// `consume` gets each piece, with how many bytes came before it.
+    pub fn download(&mut self, from: Address, bytes: u64, mut consume: impl FnMut(usize, &[u8])) {
+        let Some((allocation, start)) = self.range(from, bytes, false) else { return };
+        let mut copy = HostCopy::default();
+        for (done, index, range) in pieces(start, bytes as usize) {
+            let page = self.touch(allocation, index, range.clone(), false);
+            consume(done, &page.words.as_flattened()[range.clone()]);
+            page.shadow
+                .undefined_bytes(range)
+                .for_each(|(offset, shadow)| copy.see(index * PAGE_BYTES + offset, shadow));
+        }
+        // After an error, missing output is more likely its effect than a second bug.
+        let unwritten =
+            copy.unwritten(start..start + bytes as usize).filter(|_| !self.machine.log.stream_has_error());
+        if let Some((offset, origin)) = copy.computed.or(unwritten) {
+            self.report_output(allocation, offset, origin);
+        }
+    }
+
+    fn report_output(&mut self, allocation: usize, offset: usize, origin: Origin) {
+        let machine = &mut *self.machine;
+        let (source, computed) = (machine.origins.source(origin), origin.is_computed());
+        let place = Place::Within(machine.memory.allocations[allocation].target(allocation), offset as i64);
+        let has_place = computed && source.site().is_some();
+        let cause =
+            if has_place { Cause::Origin(origin.index()) } else { Cause::Output { allocation, computed } };
+        machine.log.record(cause, 1, || Fault::UndefinedOutput { place, computed, source: source.clone() });
+    }
+
+    pub fn copy(&mut self, from: Address, to: Address, bytes: u64) -> Result<()> {
+        let ranges = self.range(from, bytes, false).zip(self.range(to, bytes, true));
+        let Some(((source, source_start), (target, target_start))) = ranges else { return Ok(()) };
+        if from.abs_diff(to) < bytes {
+            return Err(refused("copy", "the two ranges overlap"));
+        }
+        let (mut data, mut shadows) = ([0; PAGE_BYTES], Vec::new());
+        for (done, index, range) in pieces(target_start, bytes as usize) {
+            for (gathered, index, part) in pieces(source_start + done, range.len()) {
+                let (page, at) = (self.touch(source, index, part.clone(), false), range.start + gathered);
+                data[at..at + part.len()].copy_from_slice(&page.words.as_flattened()[part.clone()]);
+                shadows.extend(
+                    page.shadow.undefined_bytes(part.clone()).map(|(byte, it)| (at + byte - part.start, it)),
+                );
+            }
+            let page = self.touch(target, index, range.clone(), true);
+            page.words.as_flattened_mut()[range.clone()].copy_from_slice(&data[range.clone()]);
+            page.shadow.define_range(range);
+            shadows.drain(..).for_each(|(byte, shadow)| page.shadow.set_byte(byte, shadow));
+        }
+        Ok(())
+    }
+
+    pub fn recycle(&mut self, address: Address, bytes: u64) -> Result<()> {
+        let index = bounds::live_allocation(&self.machine.memory, address);
+        let index =
+            index.ok_or_else(|| refused("recycle", "the address does not start a live allocation"))?;
+        let allocation = &mut self.machine.memory.allocations[index];
+        if bytes > allocation.capacity {
+            return Err(refused(
+                "recycle",
+                format!("{bytes} bytes exceed the {} allocated", allocation.capacity),
+            ));
+        }
+        allocation.region.bytes = bytes;
+        let mut clash = None;
+        for (number, page) in allocation.region.touched_pages() {
+            page.shadow.forget();
+            clash = clash.or_else(|| Some((number, page.uses.hand_over(&self.running)?)));
+        }
+        if let Some((page, clash)) = clash {
+            self.report_clash(index, page, clash);
+        }
+        Ok(())
+    }
+
+    /// The allocation and offset of a range, unless it is empty or has just been reported.
+    fn range(&mut self, address: Address, bytes: u64, writes: bool) -> Option<(usize, usize)> {
+        if bytes == 0 {
+            return None;
+        }
+        let (violation, place) = match bounds::global_range(&self.machine.memory, address, bytes) {
+            Ok(found) => return Some(found),
+            Err(wrong) => wrong,
+        };
+        let work = self.running.work;
+        let access = self.access(Touch { work, stream: self.running.moment.stream, writes, pc: 0 });
+        let fault = Fault::BadAccess { violation, access, bytes, place };
+        self.machine.log.record(Cause::Access(work, writes.into(), violation), 1, || fault);
+        None
+    }
+
+    fn touch(&mut self, allocation: usize, index: usize, range: Range<usize>, writes: bool) -> &mut Page {
+        self.machine.memory.page(allocation, index).uses.mark_range(range, writes);
+        self.commit(allocation, index);
+        self.machine.memory.page(allocation, index)
+    }
+}

@@ -1,0 +1,86 @@
+//! Applies an arithmetic operation to a whole warp.
+
+use super::Turn;
+use super::registers::{Registers, Taint};
+use crate::alu::{Alu, Apply, Flow, Value};
+use crate::checks::propagation;
+use crate::kernel::Op;
+use crate::lanes::{self, Lanes};
+
+struct AllLanes<'a> {
+    alu: Alu,
+    op: &'a Op,
+    active: Lanes,
+    registers: &'a mut Registers,
+    taints: &'a mut Vec<Taint>,
+}
+
+impl Apply for AllLanes<'_> {
+    type Output = ();
+
+    /// Computes idle lanes too, since that is what lets the loop vectorise.
+    #[inline(always)]
+    fn apply<A: Value, B: Value, C: Value, D: Value, R: Value>(self, formula: impl Fn(A, B, C, D) -> R) {
+        let AllLanes { alu, op, active, registers, taints } = self;
+        let inputs = &op.inputs;
+        let undefined = registers.undefined_in(&inputs[..A::WORDS])
+            | registers.undefined_in(&inputs[2..2 + B::WORDS])
+            | registers.undefined_in(&inputs[4..4 + C::WORDS])
+            | registers.undefined_in(&inputs[6..6 + D::WORDS]);
+        if undefined & active != 0 {
+            propagate(alu, op, undefined & active, registers, taints);
+        }
+        let plane = |index: usize| registers.read(inputs[index]);
+        let (a, b, c, d) =
+            ([plane(0), plane(1)], [plane(2), plane(3)], [plane(4), plane(5)], [plane(6), plane(7)]);
+        let (mut low, mut high) = ([0; 32], [0; 32]);
+        for lane in 0..32 {
+            let (a, b) = (A::join(a[0][lane], a[1][lane]), B::join(b[0][lane], b[1][lane]));
+            let (c, d) = (C::join(c[0][lane], c[1][lane]), D::join(d[0][lane], d[1][lane]));
+            [low[lane], high[lane]] = formula(a, b, c, d).split();
+        }
+        registers.write(op.outputs[0], &low, active);
+        if R::WORDS == 2 {
+            registers.write(op.outputs[1], &high, active);
+        }
+    }
+}
+
+#[inline(never)]
+fn propagate(alu: Alu, op: &Op, affected: Lanes, registers: &Registers, taints: &mut Vec<Taint>) {
+    // Padding mostly meets just these two, which need no formula.
+    if alu == Alu::Move || alu.flow() == Flow::Select && registers.undefined(op.inputs[4]) & affected == 0 {
+        let second = if alu == Alu::Move { 0 } else { !registers.truth(op.inputs[4]) };
+        let taint = |lane| {
+            let shadow = registers.shadow(op.inputs[2 * usize::from(lanes::contains(second, lane))], lane);
+            Taint { output: 0, lane, shadow }
+        };
+        return taints.extend(lanes::each(affected).map(taint));
+    }
+    for lane in lanes::each(affected) {
+        let operands = std::array::from_fn(|index| registers.operand(&op.inputs, index, lane));
+        let [low, high] = propagation::evaluate(alu, operands).shadows();
+        taints.extend([Taint { output: 0, lane, shadow: low }, Taint { output: 1, lane, shadow: high }]);
+    }
+}
+
+impl Turn<'_, '_> {
+    #[inline(always)]
+    pub(super) fn arithmetic(&mut self, alu: Alu, op: &Op, active: Lanes) {
+        alu.dispatch(AllLanes {
+            alu,
+            op,
+            active,
+            registers: &mut self.warp.registers,
+            taints: &mut self.run.taints,
+        });
+        self.apply_taints(op);
+    }
+
+    #[inline(always)]
+    pub(super) fn apply_taints(&mut self, op: &Op) {
+        if !self.run.taints.is_empty() {
+            self.warp.registers.apply(&op.outputs, &mut self.run.taints);
+        }
+    }
+}

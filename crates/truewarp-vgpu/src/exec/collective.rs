@@ -1,0 +1,261 @@
+//! Shuffles, votes and the other operations that lanes of a warp do together.
+//!
+//! Lanes may meet from different instructions of the same kind, so each operand is first gathered
+//! from the instruction that each lane stands at.
+
+use smallvec::SmallVec;
+
+use super::Turn;
+use super::paths::State;
+use super::registers::Taint;
+use crate::alu::Alu;
+use crate::checks::barriers::Party;
+use crate::checks::definedness::{Origin, Shadow};
+use crate::checks::propagation::{self, Tracked};
+use crate::kernel::{Code, Collective, Op, Shuffle};
+use crate::lanes::{self, ALL, Lanes, Plane};
+use crate::report::{Cause, Decision, Fault, Source};
+
+/// Lanes at one instruction.
+#[derive(Clone, Copy)]
+struct Part<'o> {
+    op: &'o Op,
+    pc: u32,
+    lanes: Lanes,
+}
+
+/// Indices in an operation's inputs.
+const MASK: usize = 0;
+const VALUE: usize = 2;
+const SOURCE_LANE: usize = 4;
+const LIMITS: usize = 6;
+
+fn part_of<'o>(parts: &[Part<'o>], lane: usize) -> Part<'o> {
+    *parts.iter().find(|part| lanes::contains(part.lanes, lane)).unwrap_or(&parts[0])
+}
+
+fn predicate(holds: bool) -> u32 {
+    u32::from(holds).wrapping_neg()
+}
+
+impl Turn<'_, '_> {
+    /// Returns the lanes that must wait for others.
+    #[inline(always)]
+    pub(super) fn arrive(&mut self, collective: Collective, op: &Op, pc: u32, active: Lanes) -> Lanes {
+        self.require_defined(&op.inputs[..1], pc, active, Decision::Mask);
+        self.meet(collective, &[Part { op, pc, lanes: active }])
+    }
+
+    /// Completes the operations whose lanes have now all arrived or exited.
+    pub(super) fn meet_waiting_lanes(&mut self) {
+        let ops = &self.run.job.kernel.ops;
+        let waiting = self.warp.paths.in_state(State::AtCollective);
+        let mut parts: SmallVec<[Part<'_>; 4]> =
+            waiting.map(|path| Part { op: &ops[path.pc as usize], pc: path.pc, lanes: path.lanes }).collect();
+        while let Some(code @ Code::Collective(collective)) = parts.first().map(|part| part.op.code) {
+            let alike: SmallVec<[Part<'_>; 4]> =
+                parts.iter().copied().filter(|part| part.op.code == code).collect();
+            parts.retain(|part| part.op.code != code);
+            let arrived = alike.iter().fold(0, |lanes, part| lanes | part.lanes);
+            let left = self.meet(collective, &alike);
+            self.warp.paths.resume(State::AtCollective, arrived & !left, 1);
+        }
+    }
+
+    #[inline(always)]
+    fn meet(&mut self, collective: Collective, parts: &[Part<'_>]) -> Lanes {
+        let masks = self.gather(parts, MASK);
+        let (mut arrived, mut waiting) = (parts.iter().fold(0, |lanes, part| lanes | part.lanes), 0);
+        while arrived != 0 {
+            let party = Party::first(arrived, &masks);
+            arrived &= !party.lanes;
+            if party.intruders() != 0 {
+                self.report_intruders(parts, &party);
+            } else if !party.is_complete(self.warp.alive) {
+                waiting |= party.lanes;
+                continue;
+            }
+            self.perform(collective, parts, party.lanes);
+        }
+        waiting
+    }
+
+    #[cold]
+    fn report_intruders(&mut self, parts: &[Part<'_>], party: &Party) {
+        let lane = lanes::first(party.intruders());
+        let (job, pc, block, warp) =
+            (self.run.job, part_of(parts, lane).pc, self.block.coordinates, self.warp.index);
+        let describe = || Fault::CallerNotInMask { by: job.thread(block, warp, lane, pc), mask: party.mask };
+        self.run.machine.log.record(
+            Cause::Mask(job.work(), job.place(pc)),
+            party.intruders().count_ones(),
+            describe,
+        );
+    }
+
+    #[inline(always)]
+    fn perform(&mut self, collective: Collective, parts: &[Part<'_>], members: Lanes) {
+        let results = match collective {
+            Collective::Barrier => {
+                return self.warp.order.warp_barrier(&mut self.block.order, members, self.warp.alive);
+            }
+            Collective::Shuffle(mode) => self.shuffle(mode, parts, members),
+            Collective::MatchAny => [self.match_any(parts, members), [0; 32]],
+            Collective::Reduce(alu) => [[self.reduce(alu, parts, members); 32], [0; 32]],
+            _ => [[self.vote(collective, parts, members); 32], [0; 32]],
+        };
+        for part in parts {
+            for (&output, plane) in part.op.outputs.iter().zip(&results) {
+                self.warp.registers.write(output, plane, part.lanes & members);
+            }
+        }
+        for Taint { output, lane, shadow } in self.run.taints.drain(..) {
+            self.warp.registers.taint(part_of(parts, lane).op.outputs[output], lane, shadow);
+        }
+    }
+
+    #[inline(always)]
+    fn shuffle(&mut self, mode: Shuffle, parts: &[Part<'_>], members: Lanes) -> [Plane; 2] {
+        let (values, chosen, limits) =
+            (self.gather(parts, VALUE), self.gather(parts, SOURCE_LANE), self.gather(parts, LIMITS));
+        let (mut sources, mut in_range) = ([0; 32], [0; 32]);
+        for index in 0..32 {
+            let (lane, by, segment) =
+                (index as i32, chosen[index] as i32 & 31, limits[index] as i32 >> 8 & 31);
+            let bound = lane & segment | limits[index] as i32 & 31 & !segment;
+            let source = match mode {
+                Shuffle::Up => lane - by,
+                Shuffle::Down => lane + by,
+                Shuffle::Butterfly => lane ^ by,
+                Shuffle::Index => lane & segment | by & !segment,
+            };
+            let valid = if mode == Shuffle::Up { source >= bound } else { source <= bound };
+            (sources[index], in_range[index]) = (if valid { source } else { lane } as u32, predicate(valid));
+        }
+        let undefined =
+            self.undefined(parts, VALUE) | self.undefined(parts, SOURCE_LANE) | self.undefined(parts, LIMITS);
+        if members != ALL || undefined != 0 {
+            self.shuffle_shadows(parts, members, &sources);
+        }
+        [lanes::plane(|lane| values[sources[lane] as usize % 32]), in_range]
+    }
+
+    #[inline(never)]
+    fn shuffle_shadows(&mut self, parts: &[Part<'_>], members: Lanes, sources: &Plane) {
+        let mut absent = None;
+        for lane in lanes::each(members) {
+            let source = sources[lane] as usize;
+            let control = [SOURCE_LANE, LIMITS].map(|input| self.shadow(parts, input, lane));
+            let shadow = if let Some(control) = control.iter().find(|shadow| shadow.bits & 0x1f1f != 0) {
+                let shadow = Shadow::whole(control.origin.computed());
+                self.run.taints.push(Taint { output: 1, lane, shadow });
+                shadow
+            } else if lanes::contains(members, source) {
+                self.shadow(parts, VALUE, source)
+            } else {
+                Shadow::whole(*absent.get_or_insert_with(|| self.absent_lane_origin(part_of(parts, lane).pc)))
+            };
+            self.run.taints.extend((shadow.bits != 0).then_some(Taint { output: 0, lane, shadow }));
+        }
+    }
+
+    /// Such a value is never padding, so it counts as computed from the start.
+    fn absent_lane_origin(&mut self, pc: u32) -> Origin {
+        let job = self.run.job;
+        let key = (job.kernel_index, job.place(pc), None);
+        self.run.machine.origins.intern(key, || Source::AbsentLane(job.kernel.site(pc))).computed()
+    }
+
+    #[inline(always)]
+    fn vote(&mut self, collective: Collective, parts: &[Part<'_>], members: Lanes) -> u32 {
+        let (votes, unsure) = (self.gather(parts, VALUE), self.undefined(parts, VALUE) & members);
+        let yes = members & lanes::select(|lane| votes[lane] != 0);
+        let (surely_yes, surely_no) = (yes & !unsure != 0, members & !yes & !unsure != 0);
+        let (result, undefined) = match collective {
+            Collective::Any => (predicate(yes != 0), predicate(!surely_yes)),
+            Collective::All => (predicate(yes == members), predicate(!surely_no)),
+            Collective::Uniform => {
+                (predicate(yes == 0 || yes == members), predicate(!(surely_yes && surely_no)))
+            }
+            _ => (yes, unsure),
+        };
+        if unsure != 0 {
+            let origin = self.shadow(parts, VALUE, lanes::first(unsure)).origin.computed();
+            self.taint_members(members, Shadow { bits: undefined, origin });
+        }
+        result
+    }
+
+    #[inline(always)]
+    fn match_any(&mut self, parts: &[Part<'_>], members: Lanes) -> Plane {
+        let (low, high) = (self.gather(parts, VALUE), self.gather(parts, VALUE + 1));
+        let unsure = (self.undefined(parts, VALUE) | self.undefined(parts, VALUE + 1)) & members;
+        if unsure != 0 {
+            self.match_shadows(parts, members, unsure);
+        }
+        let mut peers = [0; 32];
+        for (other, bit) in lanes::each(members).map(|other| (other, 1 << other)) {
+            for lane in 0..32 {
+                peers[lane] |= bit & predicate((low[lane] == low[other]) & (high[lane] == high[other]));
+            }
+        }
+        peers
+    }
+
+    #[inline(never)]
+    fn match_shadows(&mut self, parts: &[Part<'_>], members: Lanes, unsure: Lanes) {
+        let values: [Tracked; 32] = std::array::from_fn(|lane| self.value(parts, lane));
+        let origin = values[lanes::first(unsure)].origin.computed();
+        for lane in lanes::each(members) {
+            let is_undecided = |other: usize| {
+                let either = values[lane].undefined | values[other].undefined;
+                other != lane && either != 0 && (values[lane].value ^ values[other].value) & !either == 0
+            };
+            let shadow = Shadow { bits: members & lanes::select(is_undecided), origin };
+            self.run.taints.push(Taint { output: 0, lane, shadow });
+        }
+    }
+
+    #[inline(never)]
+    fn reduce(&mut self, alu: Alu, parts: &[Part<'_>], members: Lanes) -> u32 {
+        if self.undefined(parts, VALUE) & members == 0 {
+            let values = self.gather(parts, VALUE);
+            let operands = lanes::each(members).map(|lane| u64::from(values[lane]));
+            return operands.reduce(|a, b| alu.evaluate([a, b, 0, 0])).unwrap_or(0) as u32;
+        }
+        let combine =
+            |a, b| propagation::evaluate(alu, [a, b, Tracked::default(), Tracked::default()]).half(0);
+        let total =
+            lanes::each(members).map(|lane| self.value(parts, lane)).reduce(combine).unwrap_or_default();
+        self.taint_members(members, total.shadows()[0]);
+        total.value as u32
+    }
+
+    fn taint_members(&mut self, members: Lanes, shadow: Shadow) {
+        self.run.taints.extend(lanes::each(members).map(|lane| Taint { output: 0, lane, shadow }));
+    }
+
+    #[inline(always)]
+    fn gather(&self, parts: &[Part<'_>], input: usize) -> Plane {
+        let mut plane = *self.warp.registers.read(parts[0].op.inputs[input]);
+        for part in &parts[1..] {
+            lanes::blend(&mut plane, self.warp.registers.read(part.op.inputs[input]), part.lanes);
+        }
+        plane
+    }
+
+    #[inline(always)]
+    fn undefined(&self, parts: &[Part<'_>], input: usize) -> Lanes {
+        parts
+            .iter()
+            .fold(0, |lanes, part| lanes | self.warp.registers.undefined(part.op.inputs[input]) & part.lanes)
+    }
+
+    fn shadow(&self, parts: &[Part<'_>], input: usize, lane: usize) -> Shadow {
+        self.warp.registers.shadow(part_of(parts, lane).op.inputs[input], lane)
+    }
+
+    fn value(&self, parts: &[Part<'_>], lane: usize) -> Tracked {
+        self.warp.registers.operand(&part_of(parts, lane).op.inputs, VALUE / 2, lane)
+    }
+}

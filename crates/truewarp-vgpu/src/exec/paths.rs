@@ -1,0 +1,69 @@
+//! Where the lanes of a warp are. Lanes at the same place form a path.
+//!
+//! The path with the lowest address runs first, and stops when it catches up with another. For code
+//! laid out in source order that joins lanes again straight after each `if` and loop.
+
+use smallvec::SmallVec;
+
+use crate::lanes::Lanes;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum State {
+    Ready,
+    /// Lets the warp's other paths go first.
+    Yielded,
+    AtBarrier,
+    AtCollective,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Path {
+    pub pc: u32,
+    pub lanes: Lanes,
+    pub state: State,
+}
+
+#[derive(Default)]
+pub(super) struct Paths(SmallVec<[Path; 4]>);
+
+impl Paths {
+    #[inline]
+    pub fn add(&mut self, pc: u32, lanes: Lanes, state: State) {
+        if lanes == 0 {
+            return;
+        }
+        match self.0.iter_mut().find(|path| path.pc == pc && path.state == state) {
+            Some(path) => path.lanes |= lanes,
+            None => self.0.push(Path { pc, lanes, state }),
+        }
+    }
+
+    /// Removes the path to run, and gives the address at which it would meet the next.
+    #[inline]
+    pub fn take_ready(&mut self) -> Option<(Path, u32)> {
+        let ready = self.0.iter().enumerate().filter(|(_, path)| path.state == State::Ready);
+        let path = self.0.swap_remove(ready.min_by_key(|(_, path)| path.pc)?.0);
+        Some((path, self.in_state(State::Ready).map(|path| path.pc).min().unwrap_or(u32::MAX)))
+    }
+
+    /// Makes the `chosen` lanes that are in `state` ready, `steps` further on.
+    pub fn resume(&mut self, state: State, chosen: Lanes, steps: u32) {
+        for path in std::mem::take(&mut self.0) {
+            let resumed = if path.state == state { path.lanes & chosen } else { 0 };
+            self.add(path.pc + steps, resumed, State::Ready);
+            self.add(path.pc, path.lanes & !resumed, path.state);
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Path> {
+        self.0.iter().copied()
+    }
+
+    pub fn in_state(&self, state: State) -> impl Iterator<Item = Path> {
+        self.iter().filter(move |path| path.state == state)
+    }
+
+    pub fn any(&self, state: State) -> bool {
+        self.in_state(state).next().is_some()
+    }
+}

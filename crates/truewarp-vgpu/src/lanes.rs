@@ -1,0 +1,69 @@
+//! The 32 lanes of a warp, as masks and as arrays. The loops here are shaped to vectorise.
+
+/// One bit per lane.
+pub(crate) type Lanes = u32;
+pub(crate) const ALL: Lanes = !0;
+
+/// One 32-bit word per lane. A predicate is all ones or all zeros; a 64-bit value takes two planes.
+pub(crate) type Plane = [u32; 32];
+
+const BITS: Plane = {
+    let (mut bits, mut lane) = ([0; 32], 0);
+    while lane < 32 {
+        bits[lane] = 1 << lane;
+        lane += 1;
+    }
+    bits
+};
+
+/// The lanes of a mask, lowest first.
+#[inline(always)]
+pub(crate) fn each(mut lanes: Lanes) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (lanes != 0).then(|| first(lanes));
+        lanes &= lanes.wrapping_sub(1);
+        lane
+    })
+}
+
+#[inline(always)]
+pub(crate) fn first(lanes: Lanes) -> usize {
+    lanes.trailing_zeros() as usize % 32
+}
+
+#[inline(always)]
+pub(crate) fn contains(lanes: Lanes, lane: usize) -> bool {
+    lanes >> lane & 1 != 0
+}
+
+/// The lanes that pass a test.
+#[inline(always)]
+pub(crate) fn select(test: impl Fn(usize) -> bool) -> Lanes {
+    let mut lanes = 0;
+    for (lane, bit) in BITS.iter().enumerate() {
+        lanes |= bit & u32::from(test(lane)).wrapping_neg();
+    }
+    lanes
+}
+
+#[inline(always)]
+pub(crate) fn plane(word: impl Fn(usize) -> u32) -> Plane {
+    let mut words = [0; 32];
+    for (lane, out) in words.iter_mut().enumerate() {
+        *out = word(lane);
+    }
+    words
+}
+
+/// Copies only these lanes.
+#[inline(always)]
+pub(crate) fn blend(to: &mut Plane, from: &Plane, lanes: Lanes) {
+    if lanes == ALL {
+        *to = *from;
+    } else {
+        for lane in 0..32 {
+            let taken = u32::from(lanes & BITS[lane] != 0).wrapping_neg();
+            to[lane] = from[lane] & taken | to[lane] & !taken;
+        }
+    }
+}

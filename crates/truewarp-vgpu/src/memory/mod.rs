@@ -1,0 +1,140 @@
+//! Device memory: regions made of pages that exist only once touched.
+
+pub(crate) mod layout;
+
+use crate::checks::definedness::PageShadow;
+use crate::checks::race::Tracks;
+use crate::checks::streams::PageUses;
+use crate::report::Target;
+
+pub(crate) const PAGE_BYTES: usize = 4096;
+pub(crate) const PAGE_WORDS: usize = PAGE_BYTES / 4;
+/// What unwritten memory holds: a value unlikely to pass for a right answer.
+const POISON: u8 = 0xa5;
+const MAX_SPARE_PAGES: usize = 8192;
+
+/// Some bytes, and what each check knows about them.
+pub(crate) struct Page {
+    pub words: [[u8; 4]; PAGE_WORDS],
+    pub shadow: PageShadow,
+    /// Present while a running kernel has touched the page.
+    pub tracks: Option<Box<Tracks>>,
+    pub uses: PageUses,
+}
+
+/// The contents of an allocation or shared array.
+pub(crate) struct Region {
+    /// How many bytes may be accessed now.
+    pub bytes: u64,
+    pages: Vec<Option<Box<Page>>>,
+}
+
+impl Region {
+    pub fn new(bytes: u64) -> Self {
+        let pages =
+            std::iter::repeat_with(|| None).take(bytes.div_ceil(PAGE_BYTES as u64) as usize).collect();
+        Self { bytes, pages }
+    }
+
+    #[inline]
+    pub fn page(&mut self, index: usize, spares: &mut Spares) -> &mut Page {
+        self.pages[index].get_or_insert_with(|| spares.take_page())
+    }
+
+    pub fn touched_pages(&mut self) -> impl Iterator<Item = (usize, &mut Page)> {
+        self.pages.iter_mut().enumerate().filter_map(|(index, page)| Some((index, page.as_deref_mut()?)))
+    }
+}
+
+/// Pages kept for reuse, since fresh host memory costs more than most launches.
+#[derive(Default)]
+#[allow(clippy::vec_box, reason = "the boxes are what is being reused")]
+pub(crate) struct Spares {
+    pages: Vec<Box<Page>>,
+    /// Tracks are not cleared, and records of shared memory must not pass for those of global memory.
+    global_tracks: Vec<Box<Tracks>>,
+    shared_tracks: Vec<Box<Tracks>>,
+}
+
+impl Spares {
+    fn take_page(&mut self) -> Box<Page> {
+        let words = [[POISON; 4]; PAGE_WORDS];
+        let Some(mut page) = self.pages.pop() else {
+            return Box::new(Page { words, shadow: PageShadow::new(), tracks: None, uses: PageUses::new() });
+        };
+        page.words = words;
+        page.shadow.forget();
+        page.uses.clear();
+        page
+    }
+
+    pub fn take_tracks(&mut self, shared: bool) -> Box<Tracks> {
+        let spares = if shared { &mut self.shared_tracks } else { &mut self.global_tracks };
+        spares.pop().unwrap_or_else(Tracks::new)
+    }
+
+    pub fn keep_tracks(&mut self, page: &mut Page, shared: bool) {
+        let spares = if shared { &mut self.shared_tracks } else { &mut self.global_tracks };
+        if let Some(mut tracks) = page.tracks.take().filter(|_| spares.len() < MAX_SPARE_PAGES) {
+            tracks.retire();
+            spares.push(tracks);
+        }
+    }
+
+    pub fn drop_tracks(&mut self) {
+        self.global_tracks.clear();
+        self.shared_tracks.clear();
+    }
+
+    /// Takes the pages of a finished block's array, or of a freed allocation.
+    pub fn keep_pages(&mut self, region: &mut Region) {
+        for mut page in region.pages.iter_mut().filter_map(Option::take) {
+            self.keep_tracks(&mut page, true);
+            if self.pages.len() < MAX_SPARE_PAGES {
+                self.pages.push(page);
+            }
+        }
+    }
+}
+
+pub(crate) struct Allocation {
+    pub region: Region,
+    /// The size allocated, which recycling does not change.
+    pub capacity: u64,
+    pub freed: bool,
+}
+
+impl Allocation {
+    pub fn target(&self, index: usize) -> Target {
+        Target::Allocation { number: index + 1, bytes: self.region.bytes }
+    }
+}
+
+/// Global memory. Freed allocations stay listed, so that their use can be told from a wild address.
+#[derive(Default)]
+pub(crate) struct Memory {
+    pub allocations: Vec<Allocation>,
+    pub spares: Spares,
+    used_bytes: u64,
+}
+
+impl Memory {
+    pub fn allocate(&mut self, bytes: u64, total_bytes: u64) -> Option<u64> {
+        let address = layout::global_address(self.allocations.len())?;
+        self.used_bytes = self.used_bytes.checked_add(bytes).filter(|&used| used <= total_bytes)?;
+        self.allocations.push(Allocation { region: Region::new(bytes), capacity: bytes, freed: false });
+        Some(address)
+    }
+
+    pub fn free(&mut self, index: usize) {
+        let allocation = &mut self.allocations[index];
+        self.spares.keep_pages(&mut allocation.region);
+        allocation.region.pages = Vec::new();
+        allocation.freed = true;
+        self.used_bytes -= allocation.capacity;
+    }
+
+    pub fn page(&mut self, allocation: usize, index: usize) -> &mut Page {
+        self.allocations[allocation].region.page(index, &mut self.spares)
+    }
+}

@@ -1,0 +1,189 @@
+//! Everything that a finding can say.
+
+use std::sync::Arc;
+
+use super::{Kind, Location, Severity};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Fault {
+    BadAccess { violation: Violation, access: Access, bytes: u64, place: Place },
+    InvalidFree { place: Place, freed: bool },
+    UndefinedUse { by: Thread, decides: Decision, source: Source },
+    UndefinedOutput { place: Place, computed: bool, source: Source },
+    Race { earlier: Access, later: Access, place: Place, pattern: Pattern },
+    StreamRace { earlier: Access, later: Access, place: Place },
+    DivergentBarrier { first: Thread, second: Thread },
+    CallerNotInMask { by: Thread, mask: u32 },
+    Deadlock { waits: Vec<(Thread, Wait)>, unstarted_blocks: u64 },
+    OverBudget { by: Thread, budget: u64 },
+    Trap { by: Thread },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Violation {
+    Outside,
+    Freed,
+    Misaligned,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Decision {
+    Branch,
+    Guard,
+    Address,
+    Mask,
+    Barrier,
+}
+
+/// What sort of race it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Pattern {
+    Unordered,
+    /// Both accesses are strong, but differ in size or have too narrow a scope.
+    Mismatched,
+    SameValue,
+    /// A plain read against an atomic of the same size: how hash tables probe.
+    Probe,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Wait {
+    Barrier,
+    Collective,
+    Memory,
+}
+
+/// Where undefined bits came from.
+#[derive(Clone, Debug)]
+pub(crate) enum Source {
+    Register,
+    Memory,
+    Load(Site, Target),
+    AbsentLane(Site),
+}
+
+/// An instruction: its place, and then the calls that it was inlined into.
+#[derive(Clone, Debug)]
+pub(crate) struct Site {
+    pub kernel: Arc<str>,
+    pub frames: Vec<Location>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Thread {
+    pub site: Site,
+    pub block: [u32; 3],
+    pub warp: u32,
+    pub lane: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Access {
+    pub by: Agent,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Agent {
+    Thread(Thread),
+    Kernel { site: Site, stream: usize },
+    Call { name: &'static str, stream: usize },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Action {
+    Read,
+    Write,
+    Atomic,
+}
+
+impl Action {
+    pub fn plain(writes: bool) -> Action {
+        if writes { Action::Write } else { Action::Read }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Place {
+    /// An offset from the start of an object, which may lie outside it.
+    Within(Target, i64),
+    Wild(u64),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Target {
+    Allocation { number: usize, bytes: u64 },
+    Shared { name: Arc<str>, bytes: u64 },
+    Parameters { bytes: u64 },
+}
+
+impl Target {
+    pub fn bytes(&self) -> u64 {
+        let (Target::Allocation { bytes, .. } | Target::Shared { bytes, .. } | Target::Parameters { bytes }) =
+            self;
+        *bytes
+    }
+}
+
+impl Fault {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Fault::BadAccess { violation: Violation::Outside, .. } => Kind::OutOfBounds,
+            Fault::BadAccess { violation: Violation::Freed, .. } => Kind::UseAfterFree,
+            Fault::BadAccess { violation: Violation::Misaligned, .. } => Kind::Misaligned,
+            Fault::InvalidFree { .. } => Kind::InvalidFree,
+            Fault::UndefinedUse { source, .. } | Fault::UndefinedOutput { source, .. } => {
+                if matches!(source, Source::AbsentLane(_)) { Kind::BadMask } else { Kind::Uninit }
+            }
+            Fault::Race { .. } => Kind::Race,
+            Fault::StreamRace { .. } => Kind::StreamRace,
+            Fault::DivergentBarrier { .. } => Kind::BarrierDivergence,
+            Fault::CallerNotInMask { .. } => Kind::BadMask,
+            Fault::Deadlock { .. } | Fault::OverBudget { .. } => Kind::Deadlock,
+            Fault::Trap { .. } => Kind::Trap,
+        }
+    }
+
+    pub fn severity(&self) -> Severity {
+        match self {
+            Fault::UndefinedOutput { computed: false, .. } => Severity::Warning,
+            Fault::Race { pattern: Pattern::SameValue | Pattern::Probe, .. } => Severity::Note,
+            _ => Severity::Error,
+        }
+    }
+
+    pub fn sites(&self) -> Vec<&Site> {
+        match self {
+            Fault::BadAccess { access, .. } => access.site().into_iter().collect(),
+            Fault::InvalidFree { .. } => Vec::new(),
+            Fault::UndefinedUse { by, source, .. } => [&by.site].into_iter().chain(source.site()).collect(),
+            Fault::UndefinedOutput { source, .. } => source.site().into_iter().collect(),
+            Fault::Race { earlier, later, .. } | Fault::StreamRace { earlier, later, .. } => {
+                earlier.site().into_iter().chain(later.site()).collect()
+            }
+            Fault::DivergentBarrier { first, second } => vec![&first.site, &second.site],
+            Fault::Deadlock { waits, .. } => waits.iter().map(|(thread, _)| &thread.site).collect(),
+            Fault::CallerNotInMask { by, .. } | Fault::OverBudget { by, .. } | Fault::Trap { by } => {
+                vec![&by.site]
+            }
+        }
+    }
+}
+
+impl Access {
+    pub fn site(&self) -> Option<&Site> {
+        match &self.by {
+            Agent::Thread(Thread { site, .. }) | Agent::Kernel { site, .. } => Some(site),
+            Agent::Call { .. } => None,
+        }
+    }
+}
+
+impl Source {
+    pub fn site(&self) -> Option<&Site> {
+        match self {
+            Source::Load(site, _) | Source::AbsentLane(site) => Some(site),
+            Source::Register | Source::Memory => None,
+        }
+    }
+}

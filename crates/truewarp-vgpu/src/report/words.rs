@@ -1,0 +1,223 @@
+//! Turns findings into text.
+
+use std::fmt::{Debug, Display, Formatter, Result};
+
+use super::*;
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        let count = self.findings.len();
+        write!(f, "the virtual GPU made {count} finding{}", if count == 1 { "" } else { "s" })?;
+        self.findings.iter().try_for_each(|finding| write!(f, "\n\n{finding}"))
+    }
+}
+
+/// The same text, since `unwrap` is how a test usually shows a report.
+impl Debug for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        writeln!(f, "{self}")
+    }
+}
+
+impl Display for Finding {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        write!(f, "{}[{}]: ", self.severity().name(), self.kind().name())?;
+        describe(f, &self.fault)?;
+        if self.count > 1 {
+            write!(f, "\n   = note: this happened {} times; the first is shown", self.count)?;
+        }
+        write!(f, "\n   = help: {}", hint(&self.fault))
+    }
+}
+
+fn describe(f: &mut Formatter<'_>, fault: &Fault) -> Result {
+    match fault {
+        Fault::BadAccess { violation, access, bytes, place } => {
+            let problem = match violation {
+                Violation::Outside => "is out of bounds",
+                Violation::Freed => "uses freed memory",
+                Violation::Misaligned => "is not aligned to its size",
+            };
+            write!(f, "{} of {bytes} bytes at {place} {problem}{access}", access.action)
+        }
+        Fault::InvalidFree { place, freed: true } => write!(f, "free of {place}, which was already freed"),
+        Fault::InvalidFree { place, .. } => write!(f, "free of {place}, which does not start an allocation"),
+        Fault::UndefinedUse { by, decides, source } => {
+            let decision = match decides {
+                Decision::Branch => "a branch",
+                Decision::Guard => "whether an instruction runs",
+                Decision::Address => "an address",
+                Decision::Mask => "the mask of a warp operation",
+                Decision::Barrier => "which barrier to wait at",
+            };
+            write!(f, "an undefined value decides {decision}")?;
+            thread(f, by, "used by")?;
+            write!(f, "{source}")
+        }
+        Fault::UndefinedOutput { place, computed, source } => {
+            let what =
+                if *computed { "a result computed from an undefined value" } else { "unwritten memory" };
+            write!(f, "{what} is copied to the host from {place}{source}")
+        }
+        Fault::Race { earlier, later, place, pattern } => {
+            let suffix = if *pattern == Pattern::SameValue { " of the same value" } else { "" };
+            write!(f, "unordered {} and {}{suffix} at {place}{earlier}{later}", earlier.action, later.action)
+        }
+        Fault::StreamRace { earlier, later, place } => {
+            write!(
+                f,
+                "unordered {} and {} by two streams at {place}{earlier}{later}",
+                earlier.action, later.action
+            )
+        }
+        Fault::DivergentBarrier { first, second } => {
+            f.write_str("threads of one block wait at different barriers")?;
+            [first, second].into_iter().try_for_each(|waiter| thread(f, waiter, "reached by"))
+        }
+        Fault::CallerNotInMask { by, mask } => {
+            write!(f, "the mask {mask:#010x} of a warp operation omits its caller")?;
+            thread(f, by, "called by")
+        }
+        Fault::Deadlock { waits, unstarted_blocks } => {
+            f.write_str("threads wait for something that cannot happen")?;
+            for (waiter, wait) in waits {
+                let role = match wait {
+                    Wait::Barrier => "waiting for the rest of its block:",
+                    Wait::Collective => "waiting for the lanes in its mask:",
+                    Wait::Memory => "waiting for memory to change:",
+                };
+                thread(f, waiter, role)?;
+            }
+            if *unstarted_blocks > 0 {
+                write!(f, "\n   = note: {unstarted_blocks} more blocks have not started")?;
+            }
+            Ok(())
+        }
+        Fault::OverBudget { by, budget } => {
+            write!(f, "the launch did not end within {budget} instructions")?;
+            thread(f, by, "still running:")
+        }
+        Fault::Trap { by } => {
+            f.write_str("the kernel trapped")?;
+            thread(f, by, "reached by")
+        }
+    }
+}
+
+fn hint(fault: &Fault) -> &'static str {
+    match fault {
+        Fault::BadAccess { violation, .. } => match violation {
+            Violation::Outside => "check the index against the length; the last tile is usually partial",
+            Violation::Freed => "keep the allocation until all work that uses it has run",
+            Violation::Misaligned => "use a narrower access unless the address is a multiple of its size",
+        },
+        Fault::InvalidFree { .. } => "free each allocation once, by the address that it was given",
+        Fault::UndefinedUse { source, .. } | Fault::UndefinedOutput { source, .. } => match source {
+            Source::Register => "give the variable a value on every path",
+            Source::Memory => "write all of the output, or copy only the part that was written",
+            Source::Load(..) => "write the memory first, or leave out the threads that have no item",
+            Source::AbsentLane(_) => "read only from lanes that are in the mask and have not exited",
+        },
+        Fault::Race { pattern, earlier, later, .. } => match (pattern, &earlier.by, &later.by) {
+            (Pattern::SameValue, ..) => {
+                "harmless on current GPUs; let one thread write, or use relaxed stores"
+            }
+            (Pattern::Probe, ..) => {
+                "the read may be stale; order it after the atomic, or make it a relaxed load"
+            }
+            (Pattern::Mismatched, ..) => {
+                "give both accesses the same size, and a scope that includes both threads"
+            }
+            (_, Agent::Thread(a), Agent::Thread(b)) if (a.block, a.warp) == (b.block, b.warp) => {
+                "lanes need not run in lockstep; put a warp barrier between the two accesses"
+            }
+            (_, Agent::Thread(a), Agent::Thread(b)) if a.block == b.block => {
+                "put a barrier between the two accesses"
+            }
+            _ => "order the blocks with a release and an acquire at GPU scope, or use separate launches",
+        },
+        Fault::StreamRace { .. } => "make one stream wait for the other, or queue both on one stream",
+        Fault::DivergentBarrier { .. } => "move the barrier out of code that only some threads run",
+        Fault::CallerNotInMask { .. } => "every lane that runs the operation must be in its mask",
+        Fault::Deadlock { .. } => "make sure that what is awaited comes from a thread that is able to run",
+        Fault::OverBudget { .. } => "look for a loop that cannot end, or raise `Config::instruction_budget`",
+        Fault::Trap { .. } => "look at the condition that leads here",
+    }
+}
+
+fn site(f: &mut Formatter<'_>, site: &Site, label: impl Display) -> Result {
+    for (depth, frame) in site.frames.iter().enumerate() {
+        match depth {
+            0 => write!(f, "\n  --> {frame}: {label} in `{}`", site.kernel)?,
+            _ => write!(f, "\n      inlined at {frame}")?,
+        }
+    }
+    Ok(())
+}
+
+fn thread(f: &mut Formatter<'_>, thread: &Thread, role: impl Display) -> Result {
+    let block = match thread.block {
+        [x, 0, 0] => x.to_string(),
+        [x, y, z] => format!("({x}, {y}, {z})"),
+    };
+    site(f, &thread.site, format_args!("{role} block {block}, warp {}, lane {}", thread.warp, thread.lane))
+}
+
+impl Display for Access {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        let action = self.action;
+        match &self.by {
+            Agent::Thread(by) => thread(f, by, format_args!("{action} by")),
+            Agent::Kernel { site: at, stream } => site(f, at, format_args!("{action} on stream {stream}")),
+            Agent::Call { name, stream } => write!(f, "\n  --> {action} by `{name}` on stream {stream}"),
+        }
+    }
+}
+
+impl Display for Source {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Source::Register => f.write_str("\n   = note: it comes from a register that was never written"),
+            Source::Memory => Ok(()),
+            Source::Load(at, target) => {
+                site(f, at, format_args!("it comes from an unwritten part of {target}, loaded"))
+            }
+            Source::AbsentLane(at) => site(f, at, "it comes from a lane that took no part in this shuffle"),
+        }
+    }
+}
+
+impl Display for Action {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        f.write_str(match self {
+            Action::Read => "read",
+            Action::Write => "write",
+            Action::Atomic => "atomic update",
+        })
+    }
+}
+
+impl Display for Place {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Place::Within(target, offset) => write!(f, "offset {offset} of {target}"),
+            Place::Wild(address) => write!(f, "address {address:#x} (near no allocation)"),
+        }
+    }
+}
+
+impl Display for Target {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Target::Allocation { number, bytes } => write!(f, "allocation {number} ({bytes} bytes)"),
+            Target::Shared { name, bytes } => write!(f, "shared array `{name}` ({bytes} bytes)"),
+            Target::Parameters { bytes } => write!(f, "the parameters ({bytes} bytes)"),
+        }
+    }
+}
+
+impl Display for Location {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}

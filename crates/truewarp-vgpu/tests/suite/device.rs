@@ -1,0 +1,133 @@
+//! Limits, refusals, and the text of a report.
+
+use truewarp_driver::{Error, Function, Gpu, Launch, Stream};
+
+use crate::checked;
+use crate::harness::{Rig, assert_says, module};
+
+#[test]
+fn what_cannot_run_is_refused_by_name_and_line() {
+    let cases = [
+        ("\n\nwmma.load.a.sync %r0;", "line 3: `wmma.load.a.sync`"),
+        ("add.rz.f32 %r0, %r0, %r0;", "`.rz` is not supported"),
+        ("add.sat.s32 %r0, %r0, %r0;", "`.sat` is not supported"),
+        ("add.u64 %d0, %r0, 1;", "expected a 64-bit register"),
+        ("mov.u32 %r0, %clock;", "`%clock`"),
+        ("mov.u32 %r32, 1;", "`%r32` is not a declared register"),
+        ("bra nowhere;", "label"),
+        ("bar.sync 1, 64;", "whole block"),
+        (".local .b32 spill; ld.local.b32 %r0, [spill];", "`spill`"),
+        (".shared .b8 huge[49000]; st.shared.b8 [huge], 0;", "static shared memory"),
+        ("\nadd.u32 %r0, , 1;", "line 2, column 14"),
+    ];
+    for (body, phrase) in cases {
+        let error = Rig::new().gpu.load(&module(body), "test", 0).unwrap_err();
+        assert!(matches!(error, Error::Compile(_)));
+        assert_says(&error, phrase);
+    }
+    assert_says(&Rig::new().gpu.load(&module(""), "other", 0).unwrap_err(), "no kernel named `other`");
+}
+
+#[test]
+fn limits_follow_the_card() {
+    let (turing, ptx) = (Rig::with(|config| config.compute_capability = 75), module(""));
+    assert_eq!(Rig::new().gpu.properties().shared_bytes_per_block, 227 << 10);
+    assert_says(&turing.gpu.load(&ptx, "test", 0).unwrap_err(), "sm_90");
+    let ptx = ptx.replace("sm_90", "sm_75");
+    assert!(turing.gpu.load(&ptx, "test", 63 << 10).is_ok());
+    assert_says(&turing.gpu.load(&ptx, "test", (63 << 10) + 1).unwrap_err(), "limit of 65536");
+}
+
+#[test]
+fn bad_launches_are_refused() {
+    let rig = Rig::new();
+    let kernel = rig.gpu.load(&module("").replace("[16])", "[16]) .reqntid 64"), "test", 8).unwrap();
+    let good = Launch { grid: [1; 3], block: [64, 1, 1], dynamic_shared_bytes: 8 };
+    let launch =
+        |stream, kernel, shape, bytes| checked!(rig.gpu.launch(stream, kernel, shape, &[0; 16][..bytes]));
+    launch(rig.stream, kernel, good, 16).unwrap();
+    let shapes = [
+        Launch { block: [32, 1, 1], ..good },
+        Launch { block: [u32::MAX; 3], ..good },
+        Launch { grid: [0, 1, 1], ..good },
+        Launch { grid: [1 << 30, 65_535, 65_535], ..good },
+        Launch { dynamic_shared_bytes: 9, ..good },
+    ];
+    assert!(shapes.into_iter().all(|shape| launch(rig.stream, kernel, shape, 16).is_err()));
+    assert_says(&launch(rig.stream, kernel, good, 15).unwrap_err(), "16 bytes of parameters");
+    assert_says(&launch(Stream(0), kernel, good, 16).unwrap_err(), "no such stream");
+    assert_says(&launch(rig.stream, Function(9), good, 16).unwrap_err(), "no such kernel");
+}
+
+#[test]
+fn memory_runs_out_and_comes_back() {
+    let rig = Rig::new();
+    let most = rig.gpu.allocate(3 << 29).unwrap();
+    for bytes in [1 << 30, u64::MAX] {
+        assert!(matches!(rig.gpu.allocate(bytes), Err(Error::OutOfMemory { .. })));
+    }
+    checked!(rig.gpu.free(most)).unwrap();
+    assert_eq!(rig.gpu.allocate(1 << 30).unwrap() % 256, 0);
+    let pinned = rig.gpu.allocate_pinned(100).unwrap();
+    assert_eq!(pinned.addr().get() % 256, 0);
+    checked!(rig.gpu.free_pinned(pinned)).unwrap();
+    assert!(checked!(rig.gpu.free_pinned(pinned)).is_err());
+    assert!(rig.gpu.allocate_pinned(usize::MAX).is_err());
+}
+
+#[test]
+fn copies_cross_pages_at_any_offset() {
+    let rig = Rig::new();
+    let words: Vec<u32> = (0..3000u32).map(|index| index.wrapping_mul(0x9e37_79b9)).collect();
+    let (from, to) = (rig.upload(&words), rig.upload(&[0; 3000]));
+    checked!(rig.gpu.copy(rig.stream, from + 1001, to + 7, 9001)).unwrap();
+    let bytes = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
+    let mut wanted = vec![0; 12_000];
+    wanted[7..9008].copy_from_slice(&bytes(&words)[1001..10_002]);
+    assert_eq!(bytes(&rig.download(to, 3000)), wanted);
+    rig.assert_silent();
+    assert!(checked!(rig.gpu.copy(rig.stream, from, from + 4, 8)).is_err());
+}
+
+#[test]
+fn a_report_points_at_source_lines_and_their_callers() {
+    let body = "\n.loc 1 20 9\n.loc 2 7 5, function_name name, inlined_at 1 20 9\n st.shared.b32 [%slot], %t;
+        .loc 1 23 17\n ld.volatile.shared.b32 %r0, [tile+4];";
+    let ptx = module(body) + "\n.file 1 \"src/scan.rs\"\n.file 2 \"src/tile.rs\"";
+    let rig = Rig::new();
+    rig.launch_on(rig.stream, &ptx, (1, 32), [0; 2]).unwrap();
+    let wanted = "\
+the virtual GPU made 1 finding
+
+error[race]: unordered write and read at offset 4 of shared array `tile` (1024 bytes)
+  --> src/tile.rs:7:5: write by block 0, warp 0, lane 1 in `test`
+      inlined at src/scan.rs:20:9
+  --> src/scan.rs:23:17: read by block 0, warp 0, lane 0 in `test`
+   = help: lanes need not run in lockstep; put a warp barrier between the two accesses";
+    assert_eq!(checked!(rig.gpu.synchronize(rig.stream)).unwrap_err().to_string(), wanted);
+    rig.assert_silent();
+}
+
+#[test]
+fn mutated_kernels_are_refused_or_run_but_never_panic() {
+    let body = "ld.global.v2.b32 { %r0 , %r1 } , [ %out + 8 ] ; cvt.rn.f32.s32 %r2 , %r0 ; mul.wide.u32 %d0 , %r1 , 4 ;
+        top: setp.lt.u32 %p0 , %t , 7 ; @ %p0 st.shared.u8 [ %slot + 1 ] , %r2 ; bar.sync 0 ; mov.b64 { %r4 , %r5 } , %d0 ;
+        shfl.sync.up.b32 %r3 | %p1 , %r2 , 1 , 0 , -1 ; atom.acq_rel.gpu.cas.b64 %d1 , [ %in ] , %d0 , 1 ;
+        bfind.s64 %r6 , %d1 ; ld.param.u16 %h0 , [ params + 2 ] ; vote.sync.any.pred %p2 , %p1 , -1 ; @ %p2 bra top ;";
+    let words: Vec<&str> = body.split_whitespace().collect();
+    let types = ["pred", "u8", "s16", "f16", "b32", "f32", "s64", "f64", "b128", "v4"];
+    let (mut random, mut ran) = (fastrand::Rng::with_seed(3), 0);
+    let rig = Rig::with(|config| config.instruction_budget = 2000);
+    let buffers = [rig.upload(&[0; 64]), rig.unwritten(64)];
+    for _ in 0..5000 {
+        let mut mutant: Vec<String> = words.iter().map(|word| word.to_string()).collect();
+        let word = &mut mutant[random.usize(..words.len())];
+        *word = match word.rsplit_once('.') {
+            Some((start, _)) if random.bool() => format!("{start}.{}", random.choice(types).unwrap()),
+            _ => random.choice(&words).unwrap().to_string(),
+        };
+        ran += usize::from(rig.launch_on(rig.stream, &module(&mutant.join(" ")), (2, 40), buffers).is_ok());
+        rig.findings();
+    }
+    assert!((200..4000).contains(&ran), "{ran} mutants ran");
+}
