@@ -26,8 +26,10 @@ pub(crate) struct Kernel {
     pub max_threads: Option<u64>,
     /// Whether one block can observe another without a race.
     pub blocks_communicate: bool,
-    /// For each operation, an index in `frames`.
+    /// For each operation, the first that comes from the same place in the source.
     pub places: Vec<u32>,
+    /// For each operation, an index in `frames`.
+    pub frame_indices: Vec<u32>,
     pub frames: Vec<Frame>,
 }
 
@@ -45,7 +47,8 @@ pub(crate) struct SharedArray {
 impl Kernel {
     pub fn site(&self, pc: u32) -> Site {
         let frame = |index: u32| &self.frames[index as usize];
-        let chain = std::iter::successors(Some(frame(self.places[pc as usize])), |it| it.caller.map(frame));
+        let chain =
+            std::iter::successors(Some(frame(self.frame_indices[pc as usize])), |it| it.caller.map(frame));
         Site { kernel: self.name.clone(), frames: chain.map(|it| it.location.clone()).collect() }
     }
 

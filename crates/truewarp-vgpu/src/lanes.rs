@@ -31,6 +31,12 @@ pub(crate) fn first(lanes: Lanes) -> usize {
     lanes.trailing_zeros() as usize % 32
 }
 
+/// For a mask that is not empty.
+#[inline(always)]
+pub(crate) fn is_single(lanes: Lanes) -> bool {
+    lanes & lanes.wrapping_sub(1) == 0
+}
+
 #[inline(always)]
 pub(crate) fn contains(lanes: Lanes, lane: usize) -> bool {
     lanes >> lane & 1 != 0

@@ -16,6 +16,7 @@ pub(crate) struct Tracked {
 }
 
 impl Tracked {
+    #[inline(always)]
     pub fn join(words: [u32; 2], [low, high]: [Shadow; 2]) -> Self {
         let origin = match (low.bits, high.bits) {
             (0, _) => high.origin,
@@ -26,7 +27,8 @@ impl Tracked {
     }
 
     pub fn shadows(self) -> [Shadow; 2] {
-        self.undefined.split().map(|bits| Shadow { bits, origin: self.origin })
+        let ([low, high], origin) = (self.undefined.split(), self.origin);
+        [Shadow { bits: low, origin }, Shadow { bits: high, origin }]
     }
 
     pub fn half(self, index: usize) -> Self {
@@ -48,8 +50,15 @@ impl Tracked {
     }
 }
 
+#[inline(always)]
 fn origin_of(operands: &[Tracked]) -> Option<Origin> {
-    operands.iter().filter(|it| it.undefined != 0).map(|it| it.origin).reduce(Origin::or)
+    let mut origin: Option<Origin> = None;
+    for operand in operands {
+        if operand.undefined != 0 {
+            origin = Some(origin.map_or(operand.origin, |first| first.or(operand.origin)));
+        }
+    }
+    origin
 }
 
 fn upwards(bits: u64) -> u64 {
@@ -58,25 +67,31 @@ fn upwards(bits: u64) -> u64 {
 
 /// The result of an operation, with its undefined bits. A 32-bit result has junk in its high half.
 pub(crate) fn evaluate(alu: Alu, operands: [Tracked; 4]) -> Tracked {
-    let value = alu.evaluate(operands.map(|it| it.value));
-    let Some(origin) = origin_of(&operands) else { return Tracked { value, ..Tracked::default() } };
-    let moved = |undefined| Tracked { value, undefined, origin };
-    let computed = |undefined| Tracked { value, undefined, origin: origin.computed() };
-    let [a, b, c, _] = operands;
+    let ([a, b, c, d], (undefined, origin)) = (operands, undefined_bits(alu, alu.flow(), &operands));
+    Tracked { value: alu.evaluate([a.value, b.value, c.value, d.value]), undefined, origin }
+}
+
+/// The undefined bits of a result, and their origin.
+#[inline(always)]
+pub(crate) fn undefined_bits(alu: Alu, flow: Flow, operands: &[Tracked; 4]) -> (u64, Origin) {
+    let Some(origin) = origin_of(operands) else { return Default::default() };
+    let moved = |undefined| (undefined, origin);
+    let computed = |undefined| (undefined, origin.computed());
+    let [a, b, c, d] = *operands;
     let either = a.undefined | b.undefined;
-    match alu.flow() {
-        Flow::Moves(data) if origin_of(&operands[data..]).is_none() => {
-            let control =
-                |index: usize| if index < data { operands[index].undefined } else { operands[index].value };
-            moved(alu.evaluate(std::array::from_fn(control)))
-        }
+    match flow {
+        Flow::Moves(data) if origin_of(&operands[data..]).is_none() => moved(alu.evaluate([
+            a.undefined,
+            if data == 2 { b.undefined } else { b.value },
+            c.value,
+            d.value,
+        ])),
         Flow::And => moved(either & a.upper() & b.upper()),
         Flow::Or => moved(either & !a.lower() & !b.lower()),
         Flow::Xor => computed(either),
-        Flow::Select if c.undefined == 0 => Tracked { value, ..if c.value != 0 { a } else { b } },
-        Flow::Select => {
-            Tracked { value, undefined: either | (a.value ^ b.value), origin: c.origin.computed() }
-        }
+        Flow::Select if c.undefined != 0 => (either | (a.value ^ b.value), c.origin.computed()),
+        Flow::Select if c.value != 0 => (a.undefined, a.origin),
+        Flow::Select => (b.undefined, b.origin),
         // Where no carry can arise, a sum only packs fields together.
         Flow::Carries
             if matches!(alu, Alu::Add32 | Alu::Add64)
@@ -91,9 +106,13 @@ pub(crate) fn evaluate(alu: Alu, operands: [Tracked; 4]) -> Tracked {
             if factor.undefined != 0 {
                 return computed(upwards(either | c.undefined));
             }
+            let is_negative = alu == Alu::MadWideS32 && (factor.value as i32) < 0;
+            if factor.value.count_ones() > 1 || is_negative {
+                return computed(upwards(other.undefined << factor.value.trailing_zeros() | c.undefined));
+            }
             // Compilers also pack fields by multiplying with a power of two.
             let scaled = |bits| alu.evaluate([bits, factor.value, 0, 0]);
-            let is_shift = factor.value.count_ones() <= 1 && scaled(other.upper()) & c.upper() == 0;
+            let is_shift = scaled(other.upper()) & c.upper() == 0;
             let undefined = scaled(other.undefined) | c.undefined;
             let is_whole = other.undefined as u32 == u32::MAX;
             if is_shift && !is_whole { moved(undefined) } else { computed(upwards(undefined)) }
@@ -113,4 +132,57 @@ pub(crate) fn evaluate(alu: Alu, operands: [Tracked; 4]) -> Tracked {
 /// All the bits of the operands of a sum or a signed comparison.
 fn width(alu: Alu) -> u64 {
     if matches!(alu, Alu::Add64 | Alu::LtS64 | Alu::LeS64) { u64::MAX } else { u32::MAX.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::alu::Alu::*;
+
+    #[test]
+    fn bits_called_defined_do_not_depend_on_undefined_ones() {
+        // The widths of the operands, and then of the result.
+        let cases: [(&[Alu], [u32; 4], u32); 9] = [
+            (
+                &[And, Or, Xor, Add32, Sub32, Shl32, ShrU32, ShrS32, Eq32, LtU32, LeS32, MinU32],
+                [32, 32, 0, 0],
+                32,
+            ),
+            (
+                &[Mad32, ExtractU32, ExtractS32, Permute, FunnelLeftWrap, FunnelRightClamp],
+                [32, 32, 32, 0],
+                32,
+            ),
+            (&[Insert32], [32; 4], 32),
+            (&[Select], [32, 32, 1, 0], 32),
+            (&[Add64, Sub64], [64, 64, 0, 0], 64),
+            (&[Ne64, LeU64, LtS64], [64, 64, 0, 0], 32),
+            (&[Shl64, ShrS64, ExtractS64], [64, 32, 32, 0], 64),
+            (&[Mad64], [64, 64, 64, 0], 64),
+            (&[MadWideU32, MadWideS32], [32, 32, 64, 0], 64),
+        ];
+        let mut random = fastrand::Rng::with_seed(5);
+        let mask = |bits: u32| !u64::MAX.unbounded_shl(bits);
+        let mut pattern = |bits: u32| {
+            let choices =
+                [0, random.u64(..), random.u64(..64), 1 << random.u32(..64), 0xff << (8 * random.u32(..8))];
+            random.choice(choices).unwrap() & mask(bits)
+        };
+        for (alus, widths, result_bits) in cases {
+            for &alu in alus.iter().cycle().take(20_000 * alus.len()) {
+                let operands = widths.map(|bits| Tracked {
+                    value: pattern(bits),
+                    undefined: pattern(bits),
+                    ..Tracked::default()
+                });
+                let result = evaluate(alu, operands);
+                let flipped = alu.evaluate(operands.map(|it| it.value ^ it.undefined & !pattern(64)));
+                assert_eq!(
+                    (result.value ^ flipped) & !result.undefined & mask(result_bits),
+                    0,
+                    "{alu:?} of {operands:x?}"
+                );
+            }
+        }
+    }
 }

@@ -23,8 +23,6 @@
 //! It is stricter than the model in one way: a relaxed *load* that observes a relaxed store does not
 //! order a later plain access to that same word. An `atom` that observes it does.
 
-use smallvec::SmallVec;
-
 use super::ordering::{Actors, BlockOrder, WarpOrder};
 use crate::kernel::{Scope, Transfer};
 use crate::lanes::{self, Lanes};
@@ -32,7 +30,7 @@ use crate::memory::PAGE_WORDS;
 
 const WITNESSES: usize = 4;
 
-/// What an access did to a word: its operation, bytes, direction, size and scope.
+/// What an access did to a word: its place, bytes, direction, size and scope.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Manner(u32);
 
@@ -65,6 +63,7 @@ impl Manner {
         self.0 >> Self::PC_SHIFT
     }
 
+    #[inline(always)]
     pub fn bytes(self) -> u8 {
         (self.0 & Self::BYTES) as u8
     }
@@ -82,6 +81,7 @@ impl Manner {
         self.has(Self::STRONG)
     }
 
+    #[inline(always)]
     pub fn has_size_of(self, other: Self) -> bool {
         self.agrees(other, Self::SIZE)
     }
@@ -118,12 +118,44 @@ impl Record {
     fn continues(&self, other: &Record) -> bool {
         self.actor == other.actor && self.stamp == other.stamp && self.manner == other.manner
     }
+
+    /// Whether one thread is working through the bytes of the word.
+    #[inline(always)]
+    fn is_widened_by(&self, other: &Record) -> bool {
+        (self.actor, self.stamp, self.lanes) == (other.actor, other.stamp, other.lanes)
+            && self.manner.agrees(other.manner, !Manner::BYTES)
+    }
 }
 
 #[derive(Clone, Copy, Default)]
 struct Cell {
     write: Record,
     read: Record,
+}
+
+impl Cell {
+    /// Records an access that plainly races with nothing and needs no list. Returns whether it did.
+    #[inline(always)]
+    fn absorb<const WRITES: bool>(&mut self, new: Record, by: &Observer<'_>) -> bool {
+        let (own, other) = if WRITES { (&mut self.write, &self.read) } else { (&mut self.read, &self.write) };
+        let is_record = |old: &Record| !old.manner.has(Manner::SPILLED);
+        if !by.is_dead(other)
+            && !(is_record(other)
+                && (by.plainly_follows(other, new.lanes) || by.is_morally_strong(other, new.manner)))
+        {
+            return false;
+        }
+        if by.is_dead(own) || is_record(own) && by.replaces(own, &new) {
+            *own = new;
+        } else if own.continues(&new) && (!WRITES || new.manner.has(Manner::STRONG)) {
+            own.lanes |= new.lanes;
+        } else if own.is_widened_by(&new) {
+            own.manner = own.manner.on(new.manner.bytes());
+        } else {
+            return false;
+        }
+        true
+    }
 }
 
 /// Two accesses that race, each narrowed to one lane.
@@ -142,6 +174,11 @@ pub(crate) struct Observer<'a> {
     live: (u32, u32),
     /// No thread that can reach this memory is unordered with a record stamped this early.
     expired: u32,
+    /// Copies of the present actor, the block's first, and their floors, for the quick tests.
+    actor: u32,
+    first_in_block: u32,
+    warp_floor: u32,
+    block_floor: u32,
     /// Whether the access is an atomic that returns what it found.
     observes: bool,
 }
@@ -160,7 +197,14 @@ impl<'a> Observer<'a> {
         } else {
             ((actors.first, actors.count), 0)
         };
-        Self { actors, block, warp, live, expired, observes }
+        let (actor, warp_floor, first_in_block, block_floor) =
+            (warp.actor, warp.floor, block.first_actor, block.floor);
+        Self { actors, block, warp, live, expired, actor, first_in_block, warp_floor, block_floor, observes }
+    }
+
+    #[inline(always)]
+    fn record(&self, lanes: Lanes, manner: Manner) -> Record {
+        Record { actor: self.actor, stamp: self.warp.stamp, lanes, manner }
     }
 
     #[inline(always)]
@@ -170,15 +214,14 @@ impl<'a> Observer<'a> {
 
     #[inline(always)]
     fn shares_block(&self, old: &Record) -> bool {
-        old.actor.wrapping_sub(self.block.first_actor) < self.actors.per_block
+        old.actor.wrapping_sub(self.first_in_block) < self.actors.per_block
     }
 
     /// The quick part of the ordering test.
     #[inline(always)]
     fn plainly_follows(&self, old: &Record, lanes: Lanes) -> bool {
-        old.actor == self.warp.actor
-            && ((old.lanes | lanes).is_power_of_two() || old.stamp <= self.warp.floor)
-            || old.stamp <= self.block.floor && self.shares_block(old)
+        old.actor == self.actor && (lanes::is_single(old.lanes | lanes) || old.stamp <= self.warp_floor)
+            || old.stamp <= self.block_floor && self.shares_block(old)
     }
 
     #[inline(always)]
@@ -197,24 +240,40 @@ impl<'a> Observer<'a> {
                 || self.observes && old.manner.writes() && self.is_morally_strong(old, new.manner))
     }
 
-    /// A lane of `old` and one of `lanes` that nothing orders.
-    fn unordered(&self, old: &Record, lanes: Lanes) -> Option<(usize, usize)> {
-        let mut pairs =
-            lanes::each(lanes).flat_map(|lane| lanes::each(old.lanes).map(move |other| (other, lane)));
-        pairs.find(|&(other, lane)| {
-            !self.warp.knows(self.block, self.actors, lane, (old.actor, other, old.stamp))
-        })
+    /// For accesses that share a byte.
+    #[inline(always)]
+    fn may_race(&self, old: &Record, new: &Record) -> bool {
+        (old.manner.writes() || new.manner.writes())
+            && !self.is_morally_strong(old, new.manner)
+            && !self.plainly_follows(old, new.lanes)
+    }
+
+    /// The full ordering test. Returns whether the accesses are ordered, and adds a conflict if not.
+    #[inline(never)]
+    fn judge(&self, old: &Record, new: &Record, word: usize, conflicts: &mut Vec<Conflict>) -> bool {
+        for lane in lanes::each(new.lanes) {
+            let is_unknown = |&other: &usize| {
+                !self.warp.knows(self.block, self.actors, lane, (old.actor, other, old.stamp))
+            };
+            if let Some(other) = lanes::each(old.lanes).find(is_unknown) {
+                let (earlier, later) =
+                    (Record { lanes: 1 << other, ..*old }, Record { lanes: 1 << lane, ..*new });
+                conflicts.push(Conflict { earlier, later, word });
+                return false;
+            }
+        }
+        true
     }
 }
-
-type Records = SmallVec<[Record; WITNESSES]>;
 
 /// The records of a page. They are never cleared: actor numbers tell old ones from new.
 pub(crate) struct Tracks {
     cells: [Cell; PAGE_WORDS],
     /// For each word, one more than the index of its list, or 0.
     list_of: [u16; PAGE_WORDS],
-    lists: Vec<Records>,
+    lists: Vec<Vec<Record>>,
+    /// The rest are kept only for their capacity.
+    lists_in_use: u16,
     /// Whether anything has been released at an address in this page.
     pub has_releases: bool,
 }
@@ -222,21 +281,42 @@ pub(crate) struct Tracks {
 impl Tracks {
     pub fn new() -> Box<Self> {
         let cells = [Cell::default(); PAGE_WORDS];
-        Box::new(Self { cells, list_of: [0; PAGE_WORDS], lists: Vec::new(), has_releases: false })
+        Box::new(Self {
+            cells,
+            list_of: [0; PAGE_WORDS],
+            lists: Vec::new(),
+            lists_in_use: 0,
+            has_releases: false,
+        })
     }
 
     /// Readies the tracks for another page.
     pub fn retire(&mut self) {
         self.has_releases = false;
-        if !self.lists.is_empty() {
-            self.lists.clear();
+        if std::mem::take(&mut self.lists_in_use) != 0 {
             self.list_of.fill(0);
         }
     }
 
-    /// Records an access to a word, and adds the races that it completes to `conflicts`.
+    /// Records an access to `WORDS` words, and adds the races that it completes to `conflicts`.
     #[inline(always)]
-    pub fn access(
+    pub fn access<const WORDS: usize, const WRITES: bool>(
+        &mut self,
+        first: usize,
+        lanes: Lanes,
+        manner: Manner,
+        by: &Observer<'_>,
+        conflicts: &mut Vec<Conflict>,
+    ) {
+        for word in first..first + WORDS {
+            if !self.cells[word].absorb::<WRITES>(by.record(lanes, manner), by) {
+                self.access_in_list(word, lanes, manner, by, conflicts);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn access_in_list(
         &mut self,
         word: usize,
         lanes: Lanes,
@@ -244,82 +324,60 @@ impl Tracks {
         by: &Observer<'_>,
         conflicts: &mut Vec<Conflict>,
     ) {
-        let new = Record { actor: by.warp.actor, stamp: by.warp.stamp, lanes, manner };
-        let Cell { write, read } = &mut self.cells[word];
-        let (own, other) = if manner.writes() { (write, read) } else { (read, write) };
-        let is_harmless = |old: &Record| {
-            !old.manner.has(Manner::SPILLED)
-                && (by.plainly_follows(old, lanes) || by.is_morally_strong(old, manner))
-        };
-        if by.is_dead(other) || is_harmless(other) {
-            if by.is_dead(own) || !own.manner.has(Manner::SPILLED) && by.replaces(own, &new) {
-                *own = new;
-                return;
-            }
-            if own.continues(&new) && (!manner.writes() || manner.has(Manner::STRONG)) {
-                own.lanes |= lanes;
-                return;
-            }
-        }
-        self.access_in_list(word, new, by, conflicts);
-    }
-
-    #[inline(never)]
-    fn access_in_list(&mut self, word: usize, new: Record, by: &Observer<'_>, conflicts: &mut Vec<Conflict>) {
+        let new = by.record(lanes, manner);
         if self.list_of[word] == 0 {
-            self.lists.push(Records::new());
-            self.list_of[word] = self.lists.len() as u16;
+            self.lists_in_use += 1;
+            self.list_of[word] = self.lists_in_use;
+            if self.lists.len() < self.lists_in_use.into() {
+                self.lists.push(Vec::new());
+            }
         }
         let (cell, list) = (&mut self.cells[word], &mut self.lists[usize::from(self.list_of[word]) - 1]);
+        let mut latest = new.stamp;
         if !cell.read.manner.has(Manner::SPILLED) || by.is_dead(&cell.read) {
             list.clear();
-            list.extend([cell.write, cell.read]);
+            list.extend_from_slice(&[cell.write, cell.read]);
         }
 
-        let (mut merged, mut alike, mut latest) = (false, 0, new.stamp);
-        let is_alike = |old: &Record| old.manner.agrees(new.manner, (1 << Manner::PC_SHIFT) - 1);
-        list.retain(|old| {
-            if by.is_dead(old) || by.replaces(old, &new) {
-                return false;
+        // A full list drops a record of the same warp if it can, to keep witnesses from several.
+        let (mut kept, mut alike, mut merged, mut dropped, mut drops_own) = (0, 0, false, 0, false);
+        for index in 0..list.len() {
+            let mut old = list[index];
+            if by.is_dead(&old) {
+                continue;
             }
-            let overlaps = old.manner.bytes() & new.manner.bytes() != 0;
-            if overlaps
-                && (old.manner.writes() || new.manner.writes())
-                && !by.is_morally_strong(old, new.manner)
-                && !by.plainly_follows(old, new.lanes)
-            {
-                if let Some((other, lane)) = by.unordered(old, new.lanes) {
-                    let (earlier, later) =
-                        (Record { lanes: 1 << other, ..*old }, Record { lanes: 1 << lane, ..new });
-                    conflicts.push(Conflict { earlier, later, word });
-                } else if new.manner.covers(old.manner) {
-                    return false;
+            if old.manner.bytes() & new.manner.bytes() != 0 {
+                if by.replaces(&old, &new) {
+                    continue;
+                }
+                if by.may_race(&old, &new)
+                    && by.judge(&old, &new, word, conflicts)
+                    && new.manner.covers(old.manner)
+                {
+                    continue;
+                }
+                if old.manner.agrees(new.manner, (1 << Manner::PC_SHIFT) - 1) {
+                    alike += 1;
+                    if old.continues(&new) {
+                        (old.lanes, merged) = (old.lanes | new.lanes, true);
+                    } else if !drops_own {
+                        (dropped, drops_own) = (kept, old.actor == new.actor);
+                    }
                 }
             }
-            if old.continues(&new) {
-                old.lanes |= new.lanes;
-                merged = true;
-            }
-            alike += usize::from(is_alike(old));
-            latest = latest.max(old.stamp);
-            true
-        });
+            (list[kept], latest) = (old, latest.max(old.stamp));
+            kept += 1;
+        }
+        list.truncate(kept);
         if !merged {
-            if alike >= WITNESSES {
-                // The more warps the witnesses come from, the likelier one is to be unordered with a later access.
-                let repeats = |index: usize| {
-                    list[index + 1..].iter().chain([&new]).any(|it| it.actor == list[index].actor)
-                };
-                let candidates = || (0..list.len()).filter(|&index| is_alike(&list[index]));
-                let dropped = candidates().find(|&index| repeats(index)).or_else(|| candidates().next_back());
-                dropped.map(|index| list.remove(index));
-            }
-            list.push(new);
+            if alike < WITNESSES { list.push(new) } else { list[dropped] = new }
         }
 
         *cell = match list[..] {
             [only] if only.manner.writes() => Cell { write: only, read: Record::default() },
-            [write, read] if write.manner.writes() && !read.manner.writes() => Cell { write, read },
+            [write, read] | [read, write] if write.manner.writes() && !read.manner.writes() => {
+                Cell { write, read }
+            }
             _ => {
                 let mark =
                     Record { actor: new.actor, stamp: latest, lanes: 0, manner: Manner(Manner::SPILLED) };

@@ -165,6 +165,15 @@ impl<'a> Decoder<'_, 'a> {
             ("clz", 32..) => (of.by_width(LeadingZeros32, LeadingZeros64), &[B32, of]),
             ("brev", 32..) => (of.by_width(Reverse32, Reverse64), &[of, of]),
             ("bfind", 32..) => return self.find_top_bit(of, operands),
+            ("bmsk", 32) => {
+                let [d, at, length] = exactly(operands)?;
+                self.modifiers.require(&["clamp"])?;
+                let (ones, length) = (self.constant(u32::MAX.into()), self.input(length, B32)?);
+                let above = self.compute(Shl32, &[ones, length]);
+                let inputs = [self.compute(Xor, &[above, ones]), self.input(at, B32)?];
+                self.alu(Shl32, self.output(d, B32)?, &inputs);
+                return Ok(());
+            }
             ("prmt", 32) => (Permute, &[B32; 4]),
             ("shf", 32) => {
                 match (self.modifiers.require(&["l", "r"])?, self.modifiers.require(&["wrap", "clamp"])?) {

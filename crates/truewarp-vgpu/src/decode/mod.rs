@@ -74,7 +74,7 @@ pub(crate) fn decode(module: &Module<'_>, entry: &str) -> Result<Kernel> {
         frames.push(Frame { location, caller: None });
         frames.len() as u32 - 1
     };
-    let (mut starts, mut places) = (Vec::new(), Vec::new());
+    let (mut starts, mut frame_indices) = (Vec::new(), Vec::new());
     for instruction in &body.instructions {
         starts.push(decoder.ops.len() as u32);
         decoder.instruction(instruction).map_err(|why| {
@@ -82,7 +82,7 @@ pub(crate) fn decode(module: &Module<'_>, entry: &str) -> Result<Kernel> {
         })?;
         let place =
             instruction.location.map_or_else(|| place_in_ptx(instruction.position), |index| index as u32);
-        places.resize(decoder.ops.len(), place);
+        frame_indices.resize(decoder.ops.len(), place);
         if decoder.ops.len() >= MAX_OPERATIONS {
             return Err(format!("the kernel needs more than {MAX_OPERATIONS} operations"));
         }
@@ -90,7 +90,7 @@ pub(crate) fn decode(module: &Module<'_>, entry: &str) -> Result<Kernel> {
     starts.push(decoder.ops.len() as u32);
     decoder.guard = (NONE, false);
     decoder.emit(Code::Exit, &[], &[]);
-    places.push(place_in_ptx(function.position));
+    frame_indices.push(place_in_ptx(function.position));
 
     let Decoder { mut ops, planes, constants: constant_slots, shared, .. } = decoder;
     for op in &mut ops {
@@ -103,6 +103,9 @@ pub(crate) fn decode(module: &Module<'_>, entry: &str) -> Result<Kernel> {
     for (value, slot) in constant_slots {
         constants[(slot - FIRST_CONSTANT) as usize] = [value; 32];
     }
+    let mut first_at = vec![None; frames.len()];
+    let places =
+        (0..).zip(&frame_indices).map(|(pc, &frame)| *first_at[frame as usize].get_or_insert(pc)).collect();
     Ok(Kernel {
         name: entry.into(),
         blocks_communicate: ops.iter().any(memory::reaches_other_blocks),
@@ -115,6 +118,7 @@ pub(crate) fn decode(module: &Module<'_>, entry: &str) -> Result<Kernel> {
         required_block,
         max_threads,
         places,
+        frame_indices,
         frames,
     })
 }
@@ -174,7 +178,7 @@ impl<'a> Decoder<'_, 'a> {
             "and" | "or" | "xor" | "not" => self.logic(opcode, operands),
             "add" | "sub" | "mul" | "mad" | "fma" | "div" | "rem" | "neg" | "abs" | "min" | "max"
             | "sqrt" | "rcp" | "copysign" => self.arithmetic(opcode, operands),
-            "shl" | "shr" | "shf" | "bfe" | "bfi" | "prmt" | "popc" | "clz" | "brev" | "bfind" => {
+            "shl" | "shr" | "shf" | "bfe" | "bfi" | "prmt" | "popc" | "clz" | "brev" | "bfind" | "bmsk" => {
                 self.bit_field(opcode, operands)
             }
             "ld" => self.load(operands),

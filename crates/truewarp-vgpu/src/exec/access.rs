@@ -2,13 +2,13 @@
 
 use super::interpreter::Next;
 use super::paths::State;
-use super::registers::Taint;
+use super::registers::{Registers, Taint};
 use super::{BlockState, Turn};
 use crate::alu::Value;
 use crate::checks::bounds;
 use crate::checks::definedness::{Origin, Shadow, bits_of};
 use crate::checks::race::{Manner, Observer};
-use crate::kernel::{Op, Space, Transfer};
+use crate::kernel::{NONE, Op, Space, Transfer};
 use crate::lanes::{self, Lanes, Plane};
 use crate::memory::{Memory, PAGE_BYTES, PAGE_WORDS, Page, layout};
 use crate::report::{Action, Decision, Place, Source, Target};
@@ -41,6 +41,12 @@ impl Request<'_> {
         u64::join(self.low[lane], self.high[lane])
     }
 
+    /// Whether an atomic is also a read, which `red` is not.
+    #[inline(always)]
+    pub fn returns(&self) -> bool {
+        self.op.outputs[0] != NONE || self.transfer.acquire
+    }
+
     /// The first word that a lane touches, and a mask of the bytes in each of its `WORDS`.
     #[inline(always)]
     fn span<const WORDS: usize>(&self, lane: usize) -> (usize, u8) {
@@ -57,6 +63,59 @@ pub(super) fn page_of<'p>(memory: &'p mut Memory, block: &'p mut BlockState, gro
         true => block.shared[group.object].page(group.page, &mut memory.spares),
         false => memory.page(group.object, group.page),
     }
+}
+
+/// Returns whether all that was read is defined.
+#[inline(never)]
+fn read_words<const WORDS: usize>(
+    page: &Page,
+    request: &Request<'_>,
+    readers: Lanes,
+    loaded: &mut [Plane; WORDS],
+) -> bool {
+    let mut defined = true;
+    for lane in lanes::each(readers) {
+        let (first, bytes) = request.span::<WORDS>(lane);
+        for (index, plane) in loaded.iter_mut().enumerate() {
+            plane[lane] = u32::from_le_bytes(page.words[first + index]);
+            defined &= page.shadow.is_defined(first + index, bytes);
+        }
+    }
+    defined
+}
+
+/// Returns whether memory changed.
+#[inline(never)]
+fn write_words<const WORDS: usize>(
+    page: &mut Page,
+    request: &Request<'_>,
+    writers: Lanes,
+    registers: &Registers,
+) -> bool {
+    let (is_narrow, mut changes) = (WORDS == 1 && request.transfer.bytes < 4, 0);
+    for (index, &input) in request.op.inputs[2..2 + WORDS].iter().enumerate() {
+        let values = registers.read(input);
+        for lane in lanes::each(writers) {
+            let (first, bytes) = request.span::<WORDS>(lane);
+            let (old, mut new) = (u32::from_le_bytes(page.words[first + index]), values[lane]);
+            if is_narrow {
+                new = new << (request.offsets[lane] % 4 * 8) & bits_of(bytes) | old & !bits_of(bytes);
+            }
+            page.words[first + index] = new.to_le_bytes();
+            page.shadow.define(first + index, bytes);
+            changes |= old ^ new;
+        }
+        for lane in lanes::each(writers & registers.undefined(input)) {
+            let ((first, bytes), Shadow { bits, origin }) =
+                (request.span::<WORDS>(lane), registers.shadow(input, lane));
+            page.shadow.set(
+                first + index,
+                bytes,
+                Shadow { bits: bits << (request.offsets[lane] % 4 * 8), origin },
+            );
+        }
+    }
+    changes != 0
 }
 
 impl Turn<'_, '_> {
@@ -101,17 +160,11 @@ impl Turn<'_, '_> {
     fn load_words<const WORDS: usize>(&mut self, request: &mut Request<'_>, active: Lanes) {
         let mut loaded = [[0; 32]; WORDS];
         while let Some(group) = self.next_group(request) {
-            self.track::<WORDS>(request, group, false);
+            let offset = request.offsets[lanes::first(group.lanes)];
+            let together = group.lanes & lanes::select(|lane| request.offsets[lane] != offset) == 0;
+            self.track::<WORDS, false>(request, group, together);
             let page = page_of(&mut self.run.machine.memory, self.block, group);
-            let mut defined = true;
-            for lane in lanes::each(group.lanes) {
-                let (first, bytes) = request.span::<WORDS>(lane);
-                for (index, plane) in loaded.iter_mut().enumerate() {
-                    plane[lane] = u32::from_le_bytes(page.words[first + index]);
-                    defined &= page.shadow.is_defined(first + index, bytes);
-                }
-            }
-            if !defined {
+            if !read_words(page, request, group.lanes, &mut loaded) {
                 self.load_shadows::<WORDS>(request, group);
             }
             if request.transfer.scope.is_some() {
@@ -151,31 +204,11 @@ impl Turn<'_, '_> {
 
     #[inline(always)]
     fn store_words<const WORDS: usize>(&mut self, request: &mut Request<'_>) {
-        let inputs = &request.op.inputs[2..2 + WORDS];
         while let Some(group) = self.next_group(request) {
-            self.track::<WORDS>(request, group, false);
-            let (page, registers) =
-                (page_of(&mut self.run.machine.memory, self.block, group), &self.warp.registers);
-            let planes: [&Plane; WORDS] = std::array::from_fn(|index| registers.read(inputs[index]));
-            let (undefined, mut changes) = (registers.undefined_in(inputs), 0);
-            for lane in lanes::each(group.lanes) {
-                let (first, bytes) = request.span::<WORDS>(lane);
-                let (shift, mask) = (8 * bytes.trailing_zeros() % 32, bits_of(bytes));
-                for (index, plane) in planes.iter().enumerate() {
-                    let old = u32::from_le_bytes(page.words[first + index]);
-                    let new = plane[lane] << shift & mask | old & !mask;
-                    page.words[first + index] = new.to_le_bytes();
-                    changes |= old ^ new;
-                    page.shadow.define(first + index, bytes);
-                }
-                if lanes::contains(undefined, lane) {
-                    for (index, &input) in inputs.iter().enumerate() {
-                        let Shadow { bits, origin } = registers.shadow(input, lane);
-                        page.shadow.set(first + index, bytes, Shadow { bits: bits << shift, origin });
-                    }
-                }
-            }
-            self.run.epoch.advance_if(changes != 0);
+            self.track::<WORDS, true>(request, group, false);
+            let page = page_of(&mut self.run.machine.memory, self.block, group);
+            let changed = write_words::<WORDS>(page, request, group.lanes, &self.warp.registers);
+            self.run.epoch.advance_if(changed);
             if request.transfer.scope.is_some()
                 || page.tracks.as_ref().is_some_and(|tracks| tracks.has_releases)
             {
@@ -184,9 +217,15 @@ impl Turn<'_, '_> {
         }
     }
 
-    /// Shows an access to the two race checks.
-    #[inline(always)]
-    pub(super) fn track<const WORDS: usize>(&mut self, request: &Request<'_>, group: Group, observes: bool) {
+    /// Shows an access to the two race checks. With `together`, the lanes all read one address.
+    // Scalar code gains nothing from AVX2, so one copy of it will do.
+    #[inline(never)]
+    pub(super) fn track<const WORDS: usize, const WRITES: bool>(
+        &mut self,
+        request: &Request<'_>,
+        group: Group,
+        together: bool,
+    ) {
         let run = &mut *self.run;
         let Memory { allocations, spares, .. } = &mut run.machine.memory;
         let region = if group.shared {
@@ -199,22 +238,20 @@ impl Turn<'_, '_> {
             run.touched.extend((!group.shared).then_some((group.object, group.page)));
             spares.take_tracks(group.shared)
         });
-        let writes = request.action != Action::Read;
-        let manner = Manner::new(request.pc, request.transfer, writes, request.action == Action::Atomic);
+        let is_atomic = request.action == Action::Atomic;
+        let manner = Manner::new(run.job.place(request.pc), request.transfer, WRITES, is_atomic);
+        let observes = is_atomic && request.returns();
         let observer = Observer::new(run.actors, &self.block.order, &self.warp.order, group.shared, observes);
-        page.uses.note_operation(request.pc, writes);
-
-        // Lanes that all read one address, as is common, are recorded together.
-        let offset = request.offsets[lanes::first(group.lanes)];
-        let broadcast = !writes && group.lanes & lanes::select(|lane| request.offsets[lane] != offset) == 0;
-        for lane in lanes::each(if broadcast { 1 << lanes::first(group.lanes) } else { group.lanes }) {
+        let leaders = if together { 1 << lanes::first(group.lanes) } else { group.lanes };
+        for lane in lanes::each(leaders) {
             let (first, bytes) = request.span::<WORDS>(lane);
-            let lanes = if broadcast { group.lanes } else { 1 << lane };
-            for word in first..first + WORDS {
-                tracks.access(word, lanes, manner.on(bytes), &observer, &mut run.conflicts);
-                if !group.shared {
-                    page.uses.mark(word, bytes, writes);
-                }
+            let lanes = if together && !WRITES { group.lanes } else { 1 << lane };
+            tracks.access::<WORDS, WRITES>(first, lanes, manner.on(bytes), &observer, &mut run.conflicts);
+        }
+        if !group.shared {
+            page.uses.note_operation(request.pc, WRITES);
+            for (first, bytes) in lanes::each(leaders).map(|lane| request.span::<WORDS>(lane)) {
+                (first..first + WORDS).for_each(|word| page.uses.mark(word, bytes, WRITES));
             }
         }
         if !run.conflicts.is_empty() {

@@ -3,8 +3,9 @@
 use super::Turn;
 use super::registers::{Registers, Taint};
 use crate::alu::{Alu, Apply, Flow, Value};
-use crate::checks::propagation;
-use crate::kernel::Op;
+use crate::checks::definedness::Shadow;
+use crate::checks::propagation::{self, Tracked};
+use crate::kernel::{NONE, Op};
 use crate::lanes::{self, Lanes};
 
 struct AllLanes<'a> {
@@ -57,10 +58,19 @@ fn propagate(alu: Alu, op: &Op, affected: Lanes, registers: &Registers, taints: 
         };
         return taints.extend(lanes::each(affected).map(taint));
     }
+    let (flow, mut operands) = (alu.flow(), [[Tracked::default(); 4]; 32]);
+    for (input, &slot) in op.inputs.iter().enumerate() {
+        if slot != NONE {
+            registers.load_plane(slot, input, affected, &mut operands);
+        }
+    }
     for lane in lanes::each(affected) {
-        let operands = std::array::from_fn(|index| registers.operand(&op.inputs, index, lane));
-        let [low, high] = propagation::evaluate(alu, operands).shadows();
-        taints.extend([Taint { output: 0, lane, shadow: low }, Taint { output: 1, lane, shadow: high }]);
+        let (undefined, origin) = propagation::undefined_bits(alu, flow, &operands[lane]);
+        let [low, high] = undefined.split();
+        taints.push(Taint { output: 0, lane, shadow: Shadow { bits: low, origin } });
+        if op.outputs[1] != NONE {
+            taints.push(Taint { output: 1, lane, shadow: Shadow { bits: high, origin } });
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use super::registers::Taint;
 use crate::alu::{Alu, Value};
 use crate::checks::definedness::Origin;
 use crate::checks::propagation::{self, Tracked};
-use crate::kernel::{NONE, Op, Transfer, Update};
+use crate::kernel::{Op, Transfer, Update};
 use crate::lanes::{self, Lanes, Plane};
 use crate::report::Action;
 
@@ -23,10 +23,10 @@ impl Turn<'_, '_> {
         active: Lanes,
     ) -> Next {
         let mut request = self.request(op, pc, transfer, Action::Atomic, active);
-        let (returns, before) = (op.outputs[0] != NONE || transfer.acquire, self.run.epoch);
+        let (returns, before) = (request.returns(), self.run.epoch);
         let mut found = [[0; 32]; 2];
         while let Some(group) = self.next_group(&mut request) {
-            self.update_group(&request, group, update, returns, &mut found);
+            self.update_group(&request, group, update, &mut found);
         }
         let leader = lanes::first(active);
         self.warp.polls.note(request.address(leader) as u32 ^ self.warp.registers.read(op.inputs[2])[leader]);
@@ -41,19 +41,12 @@ impl Turn<'_, '_> {
     }
 
     #[inline(never)]
-    fn update_group(
-        &mut self,
-        request: &Request<'_>,
-        group: Group,
-        update: Update,
-        returns: bool,
-        found: &mut [Plane; 2],
-    ) {
+    fn update_group(&mut self, request: &Request<'_>, group: Group, update: Update, found: &mut [Plane; 2]) {
         let words = usize::from(request.transfer.bytes / 4);
         if words == 2 {
-            self.track::<2>(request, group, returns)
+            self.track::<2, true>(request, group, false)
         } else {
-            self.track::<1>(request, group, returns)
+            self.track::<1, true>(request, group, false)
         }
         let page = page_of(&mut self.run.machine.memory, self.block, group);
         let synchronises = self.warp.order.may_release(request.transfer)
@@ -86,7 +79,7 @@ impl Turn<'_, '_> {
                 self.run.taints.extend(taints.map(|(output, shadow)| Taint { output, lane, shadow }));
             }
             if synchronises {
-                if returns {
+                if request.returns() {
                     self.observe(request, group, lane);
                 }
                 self.publish(request, group, lane);

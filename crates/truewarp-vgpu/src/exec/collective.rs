@@ -118,20 +118,17 @@ impl Turn<'_, '_> {
     fn shuffle(&mut self, mode: Shuffle, parts: &[Part<'_>], members: Lanes) -> [Plane; 2] {
         let (values, chosen, limits) =
             (self.gather(parts, VALUE), self.gather(parts, SOURCE_LANE), self.gather(parts, LIMITS));
-        let (mut sources, mut in_range) = ([0; 32], [0; 32]);
-        for index in 0..32 {
-            let (lane, by, segment) =
-                (index as i32, chosen[index] as i32 & 31, limits[index] as i32 >> 8 & 31);
-            let bound = lane & segment | limits[index] as i32 & 31 & !segment;
-            let source = match mode {
-                Shuffle::Up => lane - by,
-                Shuffle::Down => lane + by,
-                Shuffle::Butterfly => lane ^ by,
-                Shuffle::Index => lane & segment | by & !segment,
-            };
-            let valid = if mode == Shuffle::Up { source >= bound } else { source <= bound };
-            (sources[index], in_range[index]) = (if valid { source } else { lane } as u32, predicate(valid));
-        }
+        let (by, segment) = (|lane: usize| chosen[lane] & 31, |lane: usize| limits[lane] >> 8 & 31);
+        let wanted = match mode {
+            Shuffle::Up => lanes::plane(|lane| (lane as u32).wrapping_sub(by(lane))),
+            Shuffle::Down => lanes::plane(|lane| lane as u32 + by(lane)),
+            Shuffle::Butterfly => lanes::plane(|lane| lane as u32 ^ by(lane)),
+            Shuffle::Index => lanes::plane(|lane| lane as u32 & segment(lane) | by(lane) & !segment(lane)),
+        };
+        let bounds = lanes::plane(|lane| lane as u32 & segment(lane) | limits[lane] & 31 & !segment(lane));
+        let (lesser, greater) = if mode == Shuffle::Up { (&bounds, &wanted) } else { (&wanted, &bounds) };
+        let in_range = lanes::plane(|lane| predicate(lesser[lane] as i32 <= greater[lane] as i32));
+        let sources = lanes::plane(|lane| wanted[lane] & in_range[lane] | lane as u32 & !in_range[lane]);
         let undefined =
             self.undefined(parts, VALUE) | self.undefined(parts, SOURCE_LANE) | self.undefined(parts, LIMITS);
         if members != ALL || undefined != 0 {

@@ -36,19 +36,19 @@ impl Turn<'_, '_> {
         self.run_paths(quantum);
     }
 
-    // Everything hot is inlined from here down, so that it is compiled once for each instruction set.
+    // Whatever vectorises is inlined from here down, so that it is compiled once for each instruction set.
     #[inline(always)]
     fn run_paths(&mut self, quantum: u64) {
         let deadline = self.run.instructions + quantum;
         let mut paused = false;
         loop {
-            if !self.warp.paths.any(State::Ready) {
+            if !self.warp.paths.any(State::Ready) && self.warp.paths.any(State::AtCollective) {
                 self.meet_waiting_lanes();
             }
             if paused {
                 return;
             }
-            if !self.warp.paths.any(State::Ready) {
+            if !self.warp.paths.any(State::Ready) && self.warp.paths.any(State::Yielded) {
                 self.warp.paths.resume(State::Yielded, ALL, 0);
             }
             let Some((path, meeting_point)) = self.warp.paths.take_ready() else { return };

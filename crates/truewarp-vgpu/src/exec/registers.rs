@@ -88,6 +88,7 @@ impl Registers {
         }
     }
 
+    #[inline(always)]
     pub fn shadow(&self, slot: Slot, lane: usize) -> Shadow {
         if lanes::contains(self.undefined(slot), lane) {
             self.shadows[slot as usize][lane]
@@ -97,11 +98,31 @@ impl Registers {
     }
 
     /// One lane of the operand with this index.
+    #[inline(always)]
     pub fn operand(&self, inputs: &[Slot; 8], index: usize, lane: usize) -> Tracked {
-        let slots = [inputs[2 * index], inputs[2 * index + 1]];
-        Tracked::join(slots.map(|slot| self.read(slot)[lane]), slots.map(|slot| self.shadow(slot, lane)))
+        let (low, high) = (inputs[2 * index], inputs[2 * index + 1]);
+        Tracked::join(
+            [self.read(low)[lane], self.read(high)[lane]],
+            [self.shadow(low, lane), self.shadow(high, lane)],
+        )
     }
 
+    /// Adds one plane of an operand to the `affected` lanes of `operands`.
+    #[inline(always)]
+    pub fn load_plane(&self, slot: Slot, input: usize, affected: Lanes, operands: &mut [[Tracked; 4]; 32]) {
+        let (values, index, shift) = (self.read(slot), input / 2, input % 2 * 32);
+        for lane in lanes::each(affected) {
+            operands[lane][index].value |= u64::from(values[lane]) << shift;
+        }
+        for lane in lanes::each(self.undefined(slot) & affected) {
+            let (operand, Shadow { bits, origin }) =
+                (&mut operands[lane][index], self.shadows[slot as usize][lane]);
+            operand.origin = if operand.undefined == 0 { origin } else { operand.origin.or(origin) };
+            operand.undefined |= u64::from(bits) << shift;
+        }
+    }
+
+    #[inline(always)]
     pub fn taint(&mut self, slot: Slot, lane: usize, shadow: Shadow) {
         if shadow.bits != 0 && !self.is_constant(slot) {
             self.undefined[slot as usize] |= 1 << lane;

@@ -16,6 +16,7 @@ impl Job<'_> {
         Work::Kernel(self.kernel_index)
     }
 
+    #[inline(always)]
     pub(super) fn place(&self, pc: u32) -> u32 {
         self.kernel.places[pc as usize]
     }
@@ -178,7 +179,7 @@ impl Turn<'_, '_> {
         let values = self.warp.registers.read(request.op.inputs[2 + word - offset / 4]);
         let stored = |lane: usize| values[lane] << (offset % 4 * 8);
         // Another lane of this very store has not reached memory yet.
-        let is_this_store = (earlier.actor, earlier.manner.pc()) == (later.actor, request.pc)
+        let is_this_store = (earlier.actor, earlier.manner.pc()) == (later.actor, later.manner.pc())
             && lanes::contains(group.lanes, other)
             && request.offsets[other] as usize == offset;
         let present = match is_this_store {

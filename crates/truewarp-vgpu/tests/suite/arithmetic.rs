@@ -70,7 +70,7 @@ macro_rules! float_tests {
             agrees2(&format!("min.{of}"), |a: $type, b| pick(a, b, a < b || a == b && a.is_sign_negative()));
             agrees2(&format!("max.{of}"), |a: $type, b| pick(a, b, a > b || a == b && a.is_sign_positive()));
             let relations: [(&str, fn($type, $type) -> bool); 6] = [
-                ("eq", |a, b| a == b), ("ne", |a, b| a < b || a > b), ("lt", |a, b| a < b),
+                ("eq", |a, b| a == b), ("ne", |a, b| a.partial_cmp(&b).is_some_and(|order| order.is_ne())), ("lt", |a, b| a < b),
                 ("le", |a, b| a <= b), ("gt", |a, b| a > b), ("ge", |a, b| a >= b),
             ];
             let unordered = |a: $type, b: $type| a.is_nan() || b.is_nan();
@@ -131,6 +131,9 @@ fn bit_fields() {
         bits.fold(b, |word, (from, to)| word & !(1 << to) | (a >> from & 1) << to)
     });
     agrees3("bfi.b32 D, A, B, 8, 8;", |a: u32, b: u32, _: u32| b & !0xff00 | (a & 0xff) << 8);
+    agrees2("bmsk.clamp.b32", |at: u32, length: u32| {
+        (at..32).take(length as usize).map(|bit| 1 << bit).sum::<u32>()
+    });
     agrees3("shf.l.wrap.b32 D, A, A, C;", |a: u32, _: u32, by| a.rotate_left(by));
     agrees3("shf.r.wrap.b32 D, A, A, C;", |a: u32, _: u32, by| a.rotate_right(by));
     agrees3("shf.l.clamp.b32 D, A, B, C;", |a: u32, b: u32, by: u32| {

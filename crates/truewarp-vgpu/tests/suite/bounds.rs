@@ -3,8 +3,7 @@
 use truewarp_driver::Gpu;
 use truewarp_vgpu::{Kind, Report};
 
-use crate::checked;
-use crate::harness::{Rig, assert_says, findings_with, twins};
+use crate::harness::{Rig, assert_says, checked, findings_with, twins};
 
 #[test]
 fn a_missing_bound_is_one_finding_with_a_count() {

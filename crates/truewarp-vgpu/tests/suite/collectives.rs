@@ -2,8 +2,7 @@
 
 use truewarp_driver::{Gpu, Launch};
 
-use crate::checked;
-use crate::harness::{Rig, clean, module};
+use crate::harness::{Rig, checked, clean, module};
 
 /// Checks the `%r0` that some code leaves in each lane of a warp.
 #[track_caller]

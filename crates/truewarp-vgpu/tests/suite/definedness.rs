@@ -3,8 +3,7 @@
 use truewarp_driver::Gpu;
 use truewarp_vgpu::{Kind, Severity};
 
-use crate::checked;
-use crate::harness::{Rig, assert_says, clean, twins};
+use crate::harness::{Rig, assert_says, checked, clean, twins};
 
 #[test]
 fn a_branch_names_the_load_and_the_use() {

@@ -2,8 +2,7 @@
 
 use truewarp_driver::{Error, Function, Gpu, Launch, Stream};
 
-use crate::checked;
-use crate::harness::{Rig, assert_says, module};
+use crate::harness::{Rig, assert_says, checked, module};
 
 #[test]
 fn what_cannot_run_is_refused_by_name_and_line() {

@@ -27,13 +27,14 @@ pub struct Rig {
 }
 
 /// Calls one of the GPU's `unsafe` methods that takes no host pointer.
-#[macro_export]
 macro_rules! checked {
     ($call:expr) => {
         // SAFETY: the virtual GPU checks every handle and device address itself.
         unsafe { $call }
     };
 }
+
+pub(crate) use checked;
 
 impl Rig {
     pub fn new() -> Self {

@@ -3,8 +3,7 @@
 use truewarp_driver::{Address, Gpu, Stream};
 use truewarp_vgpu::Kind;
 
-use crate::checked;
-use crate::harness::{Rig, assert_says, module};
+use crate::harness::{Rig, assert_says, checked, module};
 
 const WRITE: &str = "st.global.b32 [%mine], 1;";
 const READ: &str = "\nld.global.b32 %r0, [%mine];";
