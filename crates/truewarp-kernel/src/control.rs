@@ -164,37 +164,47 @@ pub fn when(condition: Val<bool>, body: impl FnOnce()) {
 
 /// A place to jump to: the end of a block, or the next round of a loop.
 #[derive(Clone, Copy, Debug)]
-pub struct Target(Label);
+pub struct Target {
+    label: Label,
+    /// Never read by the kernel. It is in scope for as long as the jump is possible.
+    witness: Word,
+}
 
 impl Target {
     fn new() -> Target {
-        Target(record::with(|trace| trace.label()))
+        Target { label: record::with(|trace| trace.label()), witness: fresh(Class::Predicate).into() }
     }
 
     /// Jumps there.
     #[track_caller]
     pub fn jump(self) {
-        emit(Instruction::new("bra", Effect::Jump(self.0)));
+        if !record::with(|trace| trace.in_scope(self.witness)) {
+            record::fail("this jumps to the end of a loop that has ended");
+        }
+        emit(Instruction::new("bra", Effect::Jump(self.label)));
     }
 
     #[track_caller]
     fn jump_unless(self, condition: Val<bool>) {
         emit(Instruction {
             guard: Some((condition.word(), false)),
-            ..Instruction::new("bra", Effect::Jump(self.0))
+            ..Instruction::new("bra", Effect::Jump(self.label))
         });
     }
 
     fn place(self) {
-        emit(Instruction::new("", Effect::Label(self.0)));
+        emit(Instruction::new("", Effect::Label(self.label)));
     }
 }
 
 /// Runs `body`, which may jump to its own end.
 pub fn escapable(body: impl FnOnce(Target)) {
-    let end = Target::new();
-    let ((), instructions) = scoped(|| body(end));
-    let escapes = instructions.iter().any(|instruction| instruction.effect == Effect::Jump(end.0));
+    let (end, instructions) = scoped(|| {
+        let end = Target::new();
+        body(end);
+        end
+    });
+    let escapes = instructions.iter().any(|instruction| instruction.effect == Effect::Jump(end.label));
     splice(instructions);
     if escapes {
         end.place();
@@ -205,7 +215,7 @@ pub fn escapable(body: impl FnOnce(Target)) {
 #[track_caller]
 pub fn repeat(body: impl FnOnce(Target)) {
     let start = Target::new();
-    let again = Instruction::new("bra", Effect::Jump(start.0));
+    let again = Instruction::new("bra", Effect::Jump(start.label));
     escapable(|end| {
         start.place();
         body(end);

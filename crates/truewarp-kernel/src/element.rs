@@ -175,6 +175,8 @@ macro_rules! tuples {
 
         #[allow(clippy::unused_unit, reason = "the empty tuple has no members")]
         impl<$($T: Placeholder),*> Placeholder for ($($T,)*) {
+            type Host = ($($T::Host,)*);
+
             fn placeholder() -> Self {
                 ($($T::placeholder(),)*)
             }

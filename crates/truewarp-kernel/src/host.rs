@@ -7,11 +7,21 @@
 
 use half::{bf16, f16};
 
-use crate::scalar::{Integer, Number, Scalar};
+use crate::scalar::{Float, Integer, Number, Primitive, Scalar};
 
 #[inline(always)]
 pub fn cast<T: Scalar, U: Number>(value: T) -> U {
     U::narrow(T::widen(value))
+}
+
+#[inline(always)]
+pub fn from<U: Number + From<T>, T: Scalar>(value: T) -> U {
+    cast(value)
+}
+
+#[inline(always)]
+pub fn from_bits<T: Float>(bits: T::Bits) -> T {
+    T::from_raw(Primitive::to_raw(bits))
 }
 
 #[inline(always)]
@@ -22,6 +32,26 @@ pub fn shl<T: Integer, I: Integer>(value: T, amount: I) -> T {
 #[inline(always)]
 pub fn shr<T: Integer, I: Integer>(value: T, amount: I) -> T {
     T::wrapping_shr(value, cast(amount))
+}
+
+// The bounds keep users' own `impl`s of these operators, which may do anything, out of operators.
+macro_rules! bitwise {
+    ($($name:ident($($argument:ident),*) $body:block)*) => {$(
+        #[inline(always)]
+        pub fn $name<T: Bitwise>($($argument: T),*) -> T $body
+    )*};
+}
+
+bitwise! {
+    and(a, b) { a & b }
+    or(a, b) { a | b }
+    xor(a, b) { a ^ b }
+    not(a) { !a }
+}
+
+#[inline(always)]
+pub fn length<T, const N: usize>(_array: [T; N]) -> usize {
+    N
 }
 
 /// An index past the end means the last item.

@@ -73,6 +73,19 @@ impl<A, C, H, T> Closure<A, C, H, T> {
     {
         Closure { captures, host, trace, arguments: PhantomData }
     }
+
+    /// Refuses to compile if a value reached the body other than as a capture. The first kernel traced
+    /// would keep it, and be found again for other values.
+    #[doc(hidden)]
+    pub fn without_hidden_state(self) -> Self {
+        const {
+            assert!(
+                size_of::<H>() == 0 && size_of::<T>() == 0,
+                "this operator uses two different values of one name: rename one"
+            );
+        }
+        self
+    }
 }
 
 // SAFETY: `op!` expands one body into both closures, admits only pure operations, and passes all that

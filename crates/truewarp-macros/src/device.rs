@@ -1,12 +1,32 @@
 //! `#[device]`: rewrites the syntax that Rust gives no way to overload.
 
-use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Block, Expr, ExprBinary, ExprIf, FnArg, Item, ItemFn, Pat, Stmt, parse_quote};
 
 use crate::syntax::{self, Bindings, hidden, support};
+
+/// Methods of arrays and vectors that change their receiver.
+const CHANGING_METHODS: [&str; 15] = [
+    "swap",
+    "reverse",
+    "fill",
+    "push",
+    "pop",
+    "insert",
+    "remove",
+    "extend",
+    "truncate",
+    "clear",
+    "resize",
+    "iter_mut",
+    "first_mut",
+    "last_mut",
+    "copy_from_slice",
+];
+const CHANGES_A_COPY: &str = "this would change only a copy: a variable of the kernel changes by assignment";
 
 pub fn expand(mut function: ItemFn) -> TokenStream {
     let mut rewriter = Rewriter::default();
@@ -57,8 +77,8 @@ impl Rewriter {
         let mut declarations = Vec::new();
         for binding in syntax::bound_by(pattern) {
             let name = &binding.ident;
-            let assigns = |expr: &Expr| syntax::assigned_place(expr).and_then(syntax::root_of) == Some(name);
-            let is_variable = binding.mutability.is_some() && syntax::contains(scope, assigns);
+            let is_variable =
+                binding.mutability.is_some() && syntax::contains(scope, |expr| syntax::assigns(expr, name));
             self.bindings.bind(name, is_variable);
             if is_variable {
                 let support = support(name.span());
@@ -67,6 +87,10 @@ impl Rewriter {
             }
         }
         declarations
+    }
+
+    fn is_in_variable(&self, place: &Expr) -> bool {
+        syntax::root_of(place).is_some_and(|name| self.bindings.is_variable(name) == Some(true))
     }
 
     fn rewritten(&mut self, expr: &Expr) -> Expr {
@@ -98,7 +122,22 @@ impl Rewriter {
                     syntax::as_name(expr).filter(|name| self.bindings.is_variable(name) == Some(true))?;
                 quote_spanned!(span=> #name.get())
             }
-            Expr::Assign(assign) => self.assignment(&assign.left, &assign.right),
+            Expr::Assign(syn::ExprAssign { left, .. }) if matches!(**left, Expr::Infer(_)) => return None,
+            Expr::Assign(assign) => match syntax::destructured(assign) {
+                Some(block) => self.rewritten_block(&block).into_token_stream(),
+                None => self.assignment(&assign.left, &assign.right),
+            },
+            Expr::Reference(syn::ExprReference { mutability: Some(_), expr: place, .. })
+                if self.is_in_variable(place) =>
+            {
+                refuse(span, CHANGES_A_COPY)
+            }
+            Expr::MethodCall(call)
+                if self.is_in_variable(&call.receiver)
+                    && CHANGING_METHODS.iter().any(|name| call.method == name) =>
+            {
+                refuse(span, CHANGES_A_COPY)
+            }
             Expr::Binary(binary) => return self.binary(binary),
             Expr::Cast(cast) if !syntax::is_literal(&cast.expr) => {
                 let (value, target) = (self.rewritten(&cast.expr), &cast.ty);
@@ -108,6 +147,9 @@ impl Rewriter {
             Expr::While(syn::ExprWhile { label: Some(_), .. })
             | Expr::Loop(syn::ExprLoop { label: Some(_), .. }) => {
                 refuse(span, "loops in device code have no labels")
+            }
+            Expr::While(looping) if matches!(*looping.cond, Expr::Let(_)) => {
+                refuse(span, "`while` loops in the kernel, so it has no `let`: use `for` on host values")
             }
             Expr::While(looping) => {
                 let (condition, end) = (self.rewritten(&looping.cond), hidden("end"));
@@ -137,8 +179,7 @@ impl Rewriter {
 
     fn assignment(&mut self, place: &Expr, value: &Expr) -> TokenStream {
         let span = place.span();
-        let Some(name) = syntax::root_of(place).filter(|name| self.bindings.is_variable(name) == Some(true))
-        else {
+        let Some(name) = syntax::root_of(place).filter(|_| self.is_in_variable(place)) else {
             return refuse(
                 span,
                 "device code assigns only to a `let mut` of the same function; write memory with `store`",
@@ -148,13 +189,30 @@ impl Rewriter {
         if syntax::as_name(place).is_some() {
             return quote_spanned!(span=> #name.set(#value));
         }
-        let (variable, part) = (hidden("variable"), hidden("part"));
+        let (whole, part) = (hidden("whole"), hidden("part"));
+        let place = self.place_within(&whole, place);
         quote_spanned!(span=> {
-            let (#part, #variable) = (#support::Lift::lift(#value), &#name);
-            let mut #name = #variable.get();
+            let #part = #support::Lift::lift(#value);
+            let mut #whole = #name.get();
             #place = #part;
-            #variable.set(#name)
+            #name.set(#whole)
         })
+    }
+
+    /// `place` with `whole` for its variable.
+    fn place_within(&mut self, whole: &Ident, place: &Expr) -> TokenStream {
+        match syntax::ungrouped(place) {
+            Expr::Paren(inner) => self.place_within(whole, &inner.expr),
+            Expr::Field(field) => {
+                let (base, member) = (self.place_within(whole, &field.base), &field.member);
+                quote_spanned!(place.span()=> #base.#member)
+            }
+            Expr::Index(item) => {
+                let (base, index) = (self.place_within(whole, &item.expr), self.rewritten(&item.index));
+                quote_spanned!(place.span()=> #base[#index])
+            }
+            _ => quote!(#whole),
+        }
     }
 
     fn binary(&mut self, binary: &ExprBinary) -> Option<TokenStream> {

@@ -80,7 +80,11 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
                 }
             }
 
+            impl #parameters #support::operator::MustNotDeref for #twin #arguments #bounds {}
+
             impl #parameters #support::operator::Placeholder for #twin #arguments #bounds {
+                type Host = #name #arguments;
+
                 fn placeholder() -> Self {
                     #twin { #(#members: #support::operator::Placeholder::placeholder()),* }
                 }

@@ -1,9 +1,9 @@
 //! Questions about syntax that both rewriters ask.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::quote_spanned;
+use quote::{ToTokens, quote, quote_spanned};
 use syn::visit::{self, Visit};
-use syn::{BinOp, Expr, Lit, Pat, PatIdent, Stmt, Token, UnOp};
+use syn::{BinOp, Block, Expr, ExprAssign, Lit, Pat, PatIdent, Stmt, Token, UnOp};
 
 /// The support module. Its tokens take `span`, so that recorded lines and errors point at the user's code.
 pub fn support(span: Span) -> TokenStream {
@@ -17,7 +17,7 @@ pub fn hidden(name: &str) -> Ident {
 
 /// The lints that rewritten code trips through no fault of its author.
 pub fn allow_lints() -> TokenStream {
-    quote::quote! {
+    quote! {
         #[allow(unused_braces, unused_parens, unused_mut, clippy::all, clippy::pedantic)]
     }
 }
@@ -45,8 +45,16 @@ impl Bindings {
     }
 }
 
-pub fn as_name(expr: &Expr) -> Option<&Ident> {
+/// Sees through the invisible brackets around what a `macro_rules!` substituted.
+pub fn ungrouped(expr: &Expr) -> &Expr {
     match expr {
+        Expr::Group(inner) => ungrouped(&inner.expr),
+        _ => expr,
+    }
+}
+
+pub fn as_name(expr: &Expr) -> Option<&Ident> {
+    match ungrouped(expr) {
         Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
         _ => None,
     }
@@ -59,7 +67,7 @@ pub fn is_lower_case(name: &Ident) -> bool {
 
 /// The local that an assignment to `place` changes.
 pub fn root_of(place: &Expr) -> Option<&Ident> {
-    match place {
+    match ungrouped(place) {
         Expr::Field(field) => root_of(&field.base),
         Expr::Index(index) => root_of(&index.expr),
         Expr::Paren(inner) => root_of(&inner.expr),
@@ -140,11 +148,47 @@ pub fn contains(statements: &[Stmt], test: impl Fn(&Expr) -> bool) -> bool {
     search.1
 }
 
-/// The place that `expr` assigns, if it is an assignment of either kind.
-pub fn assigned_place(expr: &Expr) -> Option<&Expr> {
+/// Whether `expr` is an assignment, of any kind, to the local `name` or a part of it.
+pub fn assigns(expr: &Expr, name: &Ident) -> bool {
+    let mut places = Vec::new();
     match expr {
-        Expr::Assign(assign) => Some(&assign.left),
-        Expr::Binary(binary) if without_assignment(binary.op).is_some() => Some(&binary.left),
-        _ => None,
+        Expr::Assign(assign) => _ = pattern_for(&assign.left, &mut places),
+        Expr::Binary(binary) if without_assignment(binary.op).is_some() => places.push(&binary.left),
+        _ => {}
+    }
+    places.into_iter().any(|place| root_of(place) == Some(name))
+}
+
+/// `(a, b) = value` as a `let` and one plain assignment for each place. `None` if it is plain already.
+pub fn destructured(assign: &ExprAssign) -> Option<Block> {
+    if !matches!(*assign.left, Expr::Tuple(_) | Expr::Array(_) | Expr::Infer(_)) {
+        return None;
+    }
+    let mut places = Vec::new();
+    let (pattern, value) = (pattern_for(&assign.left, &mut places), &assign.right);
+    let parts = (0..places.len()).map(part);
+    Some(syn::parse_quote_spanned!(assign.eq_token.span=> { let #pattern = #value; #(#places = #parts;)* }))
+}
+
+fn part(index: usize) -> Ident {
+    hidden(&format!("__part{index}"))
+}
+
+/// A pattern shaped like the left side of an assignment, with a name for each of its `places`.
+fn pattern_for<'a>(left: &'a Expr, places: &mut Vec<&'a Expr>) -> TokenStream {
+    match left {
+        Expr::Tuple(tuple) => {
+            let parts = tuple.elems.iter().map(|left| pattern_for(left, places));
+            quote!((#(#parts,)*))
+        }
+        Expr::Array(array) => {
+            let parts = array.elems.iter().map(|left| pattern_for(left, places));
+            quote!([#(#parts),*])
+        }
+        Expr::Infer(_) | Expr::Range(_) => quote!(#left),
+        _ => {
+            places.push(left);
+            part(places.len() - 1).into_token_stream()
+        }
     }
 }

@@ -211,7 +211,8 @@ impl<T: Element, S: Space> Ptr<T, S> {
 
     #[track_caller]
     fn address(self) -> Val<S::Address> {
-        self.base + Val::new(self.offset).cast::<S::Address>()
+        // Adding even zero reads `base`, which has no value if this pointer only lends its shape.
+        if self.offset == 0 { self.base } else { self.base + Val::new(self.offset).cast::<S::Address>() }
     }
 }
 

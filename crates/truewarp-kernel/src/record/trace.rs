@@ -87,6 +87,29 @@ impl Trace {
         Label(self.labels)
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.error.is_some()
+    }
+
+    /// How many of the calls that are being traced are to a function of this name.
+    pub fn open_calls_of(&self, function: &str) -> usize {
+        self.open_calls().filter(|&(name, _)| name == function).count()
+    }
+
+    /// The innermost first.
+    fn open_calls(&self) -> impl Iterator<Item = (&'static str, Site)> {
+        let call = |index: Option<usize>| index.map(|index| self.recording.calls[index]);
+        std::iter::successors(call(self.call), move |(_, site)| call(site.call))
+    }
+
+    /// Keeps the first error. It names the callers, as the line itself may lie inside a collective.
+    fn fail(&mut self, mut error: TraceError) {
+        for (function, site) in self.open_calls() {
+            error.message += &format!("\n  in `{function}`, called at {}", site.location);
+        }
+        self.error.get_or_insert(error);
+    }
+
     pub fn in_scope(&self, word: Word) -> bool {
         word.as_register().is_none_or(|register| {
             register.trace == self.id
@@ -108,7 +131,7 @@ impl Trace {
         if !self.in_scope(word) {
             let message = "this value was computed in a branch, loop or kernel that has ended; \
                            return it from the `if`, or assign it to a `let mut` declared outside";
-            self.error.get_or_insert(TraceError { message: message.into(), location });
+            self.fail(TraceError { message: message.into(), location });
         }
     }
 
@@ -154,7 +177,7 @@ pub(crate) fn record(threads: u32, body: impl FnOnce()) -> Result<Recording, Tra
 #[track_caller]
 pub(crate) fn fail(message: impl Into<String>) {
     let error = TraceError::new(message);
-    with(|trace| _ = trace.error.get_or_insert(error));
+    with(|trace| trace.fail(error));
 }
 
 pub(crate) fn emit(instruction: Instruction) {

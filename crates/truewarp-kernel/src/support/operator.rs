@@ -1,11 +1,14 @@
 //! The traced expansion of `op!` and `#[operator]`, in which every value is traced.
 
 use crate::control::{Target, Var, escapable, repeat};
-use crate::scalar::Integer;
+use crate::record;
+use crate::scalar::{Integer, Number, Scalar};
 use crate::{Dev, Element, Traced, Val, select, when};
 
 /// A loop with constant bounds and up to this many rounds is unrolled.
 const MAX_UNROLLED: u32 = 16;
+/// Functions of different modules may share a name, so only this many nested calls prove recursion.
+const MAX_NAMESAKES: usize = 8;
 
 /// What `#[operator]` adds to a function, as a type of the same name.
 #[diagnostic::on_unimplemented(
@@ -24,25 +27,43 @@ pub trait OperatorFunction {
 
 /// A traced value that can be made from nothing, to stand where a jump has already left.
 pub trait Placeholder: Traced {
+    /// The element whose twin this is.
+    type Host;
+
     fn placeholder() -> Self;
 }
 
 impl<T: crate::scalar::Primitive> Placeholder for Val<T> {
+    type Host = T;
+
     fn placeholder() -> Self {
         Val::new(T::default())
     }
 }
 
 impl<T: Element> Placeholder for crate::Ptr<T> {
+    type Host = crate::DevicePtr<T>;
+
     fn placeholder() -> Self {
         crate::DevicePtr::zeroed().constant()
     }
 }
 
 impl<V: Placeholder, const N: usize> Placeholder for [V; N] {
+    type Host = [V::Host; N];
+
     fn placeholder() -> Self {
         std::array::from_fn(|_| V::placeholder())
     }
+}
+
+/// A twin of the type that `literal` gives. It is never called.
+pub fn twin_like<T: Element>(_literal: impl FnOnce() -> T) -> Dev<T> {
+    Placeholder::placeholder()
+}
+
+pub fn host_like<V: Placeholder>(_twin: V) -> V::Host {
+    unreachable!("only `twin_like` is given this, for its type")
 }
 
 #[track_caller]
@@ -133,3 +154,27 @@ pub fn equal<V: Traced>(a: V, b: V) -> Val<bool> {
 pub fn length<V, const N: usize>(_array: [V; N]) -> Val<usize> {
     Val::new(N)
 }
+
+/// The `From` bound gives a literal the type that it has on the host.
+#[track_caller]
+pub fn from<U: Number + From<T>, T: Scalar>(value: Val<T>) -> Val<U> {
+    value.cast()
+}
+
+/// Traces the body of an `#[operator]` function. Calls are inlined, so recursion would never end.
+#[track_caller]
+pub fn function<V: Placeholder>(name: &'static str, body: impl FnOnce() -> V) -> V {
+    if record::with(|trace| trace.open_calls_of(name)) >= MAX_NAMESAKES {
+        record::fail(format!("`{name}` calls itself, which a GPU cannot do: use a loop"));
+    }
+    if record::with(|trace| trace.has_failed()) {
+        return V::placeholder();
+    }
+    record::inlined(name, body)
+}
+
+/// The derive implements this for a traced twin, so that `Deref` cannot be: through it, reading a
+/// field in an operator would run any code at all.
+pub trait MustNotDeref {}
+
+impl<T: std::ops::Deref> MustNotDeref for T {}

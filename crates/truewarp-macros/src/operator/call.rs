@@ -3,8 +3,9 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Expr, ExprCall, ExprMethodCall, Index, Path, Result};
+use syn::{Expr, ExprCall, ExprMethodCall, Member, Path, Result};
 
+use super::expression::structure;
 use super::{Both, Walk, refuse};
 use crate::syntax::{self, support};
 
@@ -51,7 +52,7 @@ fn method(name: &Ident, arguments: Vec<Both>) -> Result<Both> {
     let Both { host, traced } = Both::combine(arguments, |arguments| quote!(#(#arguments),*));
     if text == "len" {
         return Ok(Both {
-            host: quote_spanned!(span=> (#host).len()),
+            host: quote_spanned!(span=> #support::host::length(#host)),
             traced: quote_spanned!(span=> #support::operator::length(#traced)),
         });
     }
@@ -79,20 +80,20 @@ impl Walk {
     }
 
     pub(super) fn call(&mut self, call: &ExprCall) -> Result<Both> {
-        let Expr::Path(syn::ExprPath { path, qself: None, .. }) = &*call.func else {
+        let Expr::Path(syn::ExprPath { path, qself: None, .. }) = syntax::ungrouped(&call.func) else {
             return refuse(&call.func, "an operator calls only `#[operator]` functions, by name");
         };
         let arguments = self.expressions(&call.args)?;
         let span = path.span();
-        let support = support(span);
         let mut names = path.segments.iter().rev().map(|segment| &segment.ident);
         let (Some(name), owner) = (names.next(), names.next()) else {
             return refuse(path, "expected a name");
         };
 
-        if let Some(owner) = owner.filter(|owner| PRIMITIVES.split(' ').any(|primitive| *owner == primitive))
-        {
-            return associated_function(owner, name, arguments, span);
+        if owner.is_some_and(|owner| PRIMITIVES.split(' ').any(|primitive| owner == primitive)) {
+            let segments = path.segments.iter().take(path.segments.len() - 1).cloned().collect();
+            let owner = Path { leading_colon: path.leading_colon, segments };
+            return associated_function(&owner, name, arguments, span);
         }
         if owner.is_some_and(|owner| !syntax::is_lower_case(owner)) {
             return refuse(
@@ -100,32 +101,43 @@ impl Walk {
                 "an operator cannot call an associated function: use a free `#[operator]` function",
             );
         }
-        let (host, traced): (Vec<_>, Vec<_>) =
-            arguments.into_iter().map(|both| (both.host, both.traced)).unzip();
-        let traced = if syntax::is_lower_case(name) {
-            // The arguments are evaluated outside, where the imported name cannot confuse a nested call.
-            let arguments = syntax::hidden("arguments");
-            let call = with_function(path, |function| quote_spanned!(span=> #function::trace(#arguments)));
-            quote_spanned!(span=> ({ let #arguments = (#(#traced,)*); #call }))
-        } else {
-            let members = (0..traced.len()).map(Index::from);
-            quote_spanned!(span=> (#support::Dev::<#path> { #(#members: #traced),* }))
+        if !syntax::is_lower_case(name) {
+            let members: Vec<_> = (0..arguments.len()).map(Member::from).collect();
+            return Ok(structure(path, &members, arguments));
+        }
+        // The arguments are evaluated outside, where the imported name cannot confuse a nested call.
+        let Both { host, traced } = Both::combine(arguments, |parts| quote_spanned!(span=> (#(#parts,)*)));
+        let through = |method: TokenStream, values: TokenStream| {
+            let arguments = Ident::new("__arguments", span);
+            let call = with_function(path, |function| quote_spanned!(span=> #function::#method(#arguments)));
+            quote_spanned!(span=> ({ let #arguments = #values; #call }))
         };
-        Ok(Both { host: quote_spanned!(span=> #path(#(#host),*)), traced })
+        // The host does not call `path` itself: that could be another function that shadows the name.
+        Ok(Both { host: through(quote!(call), host), traced: through(quote!(trace), traced) })
     }
 }
 
 /// `f32::from_bits(x)`, `u64::from(x)`, or a method written as `u32::min(a, b)`.
-fn associated_function(owner: &Ident, name: &Ident, arguments: Vec<Both>, span: Span) -> Result<Both> {
+fn associated_function(owner: &Path, name: &Ident, mut arguments: Vec<Both>, span: Span) -> Result<Both> {
     let support = support(span);
     if name != "from" && name != "from_bits" {
+        // The receiver may be a literal, which takes its type from `owner`.
+        if let Some(Both { host, traced }) = arguments.first_mut() {
+            *host = quote_spanned!(span=> ::core::convert::identity::<#owner>(#host));
+            *traced = quote_spanned!(span=> ::core::convert::identity::<#support::Val<#owner>>(#traced));
+        }
         return method(name, arguments);
     }
     let Both { host, traced } = Both::combine(arguments, |arguments| quote!(#(#arguments),*));
-    let traced = if name == "from" {
-        quote_spanned!(span=> #support::Val::cast::<#owner>(#traced))
+    Ok(if name == "from" {
+        Both {
+            host: quote_spanned!(span=> #support::host::from::<#owner, _>(#host)),
+            traced: quote_spanned!(span=> #support::operator::from::<#owner, _>(#traced)),
+        }
     } else {
-        quote_spanned!(span=> #support::Val::<#owner>::from_bits(#traced))
-    };
-    Ok(Both { host: quote_spanned!(span=> #owner::#name(#host)), traced })
+        Both {
+            host: quote_spanned!(span=> #support::host::from_bits::<#owner>(#host)),
+            traced: quote_spanned!(span=> #support::Val::<#owner>::from_bits(#traced)),
+        }
+    })
 }

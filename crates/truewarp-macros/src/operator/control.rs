@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Block, Expr, ExprForLoop, ExprIf, ExprMatch, Item, Local, Pat, RangeLimits, Result, Stmt};
 
 use super::{Both, Walk, refuse};
-use crate::syntax::{hidden, support};
+use crate::syntax::{self, hidden, support};
 
 /// Stands for the value of an expression that has jumped away.
 fn unreached(span: Span) -> TokenStream {
@@ -26,6 +26,9 @@ impl Walk {
         for (index, statement) in statements.iter().enumerate() {
             parts.push(match statement {
                 Stmt::Local(local) => self.local(local)?,
+                Stmt::Item(Item::Const(item)) if syntax::is_lower_case(&item.ident) => {
+                    return refuse(&item.ident, "in an operator, a constant has an upper-case name");
+                }
                 Stmt::Item(item @ Item::Const(_)) => Both { host: quote!(#item), traced: quote!(#item) },
                 Stmt::Item(item) => return refuse(item, "declare this outside the operator"),
                 Stmt::Macro(call) => return refuse(call, "an operator cannot use a macro"),
@@ -60,12 +63,12 @@ impl Walk {
         let Some(init) = local.init.as_ref().filter(|init| init.diverge.is_none()) else {
             return refuse(local, "a `let` in an operator needs a value, and has no `else`");
         };
-        let (value, pattern) = (self.expression(&init.expr)?, self.irrefutable(&local.pat)?);
+        let (value, (pattern, follow)) = (self.expression(&init.expr)?, self.irrefutable(&local.pat)?);
         let mut statement = Both::combine(vec![pattern, value], |parts| {
             let (pattern, value) = (&parts[0], &parts[1]);
             quote!(let #pattern = #value;)
         });
-        statement.traced.extend(self.bind(&local.pat));
+        statement.traced.extend(follow);
         Ok(statement)
     }
 
@@ -174,7 +177,8 @@ impl Walk {
     }
 
     fn for_loop(&mut self, looping: &ExprForLoop) -> Result<Both> {
-        let Expr::Range(syn::ExprRange { start: Some(first), end: Some(last), limits, .. }) = &*looping.expr
+        let Expr::Range(syn::ExprRange { start: Some(first), end: Some(last), limits, .. }) =
+            syntax::ungrouped(&looping.expr)
         else {
             return refuse(&looping.expr, "a `for` in an operator runs over `start..end` or `start..=end`");
         };

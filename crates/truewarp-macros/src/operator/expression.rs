@@ -3,10 +3,13 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr, ExprBinary, ExprPath, ExprStruct, ExprUnary, Result, UnOp};
+use syn::{BinOp, Expr, ExprBinary, ExprCast, ExprPath, ExprStruct, ExprUnary, Member, Path, Result, UnOp};
 
 use super::{Both, Walk, refuse};
 use crate::syntax::{self, hidden, support};
+
+/// The numbers that Rust's own `as` knows.
+const BUILT_IN_NUMBERS: &str = "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64";
 
 impl Walk {
     pub(super) fn expression(&mut self, expr: &Expr) -> Result<Both> {
@@ -22,20 +25,13 @@ impl Walk {
             Expr::Unary(unary) => self.unary(unary)?,
             Expr::Binary(binary) => self.binary(binary)?,
             Expr::Assign(assign) => {
+                if let Some(block) = syntax::destructured(assign) {
+                    return self.statements(&block.stmts);
+                }
                 let value = self.expression(&assign.right)?;
                 self.assignment(&assign.left, value, |_, value| value)?
             }
-            // `as` gives a literal its type, where a function would not.
-            Expr::Cast(cast) if syntax::is_literal(&cast.expr) => {
-                Both { host: quote!((#cast)), traced: quote_spanned!(span=> #support::Val::new(#cast)) }
-            }
-            Expr::Cast(cast) => {
-                let (Both { host, traced }, target) = (self.expression(&cast.expr)?, &cast.ty);
-                Both {
-                    host: quote_spanned!(span=> #support::host::cast::<_, #target>(#host)),
-                    traced: quote_spanned!(span=> #support::Val::cast::<#target>(#traced)),
-                }
-            }
+            Expr::Cast(cast) => self.cast(cast)?,
             Expr::Tuple(tuple) => {
                 Both::combine(self.expressions(&tuple.elems)?, |parts| quote_spanned!(span=> (#(#parts,)*)))
             }
@@ -79,16 +75,17 @@ impl Walk {
         let span = path.span();
         let support = support(span);
         let local = path.path.get_ident().filter(|name| path.qself.is_none() && syntax::is_lower_case(name));
-        let traced = match local.map(|name| (name, self.bindings.is_variable(name))) {
-            Some((name, Some(true))) => quote_spanned!(span=> #name.get()),
-            Some((name, Some(false))) => quote!(#name),
-            Some((name, None)) => {
-                if let Some(captures) = self.captures.as_mut().filter(|captures| !captures.contains(name)) {
+        let traced = match (local.map(|name| (name, self.bindings.is_variable(name))), &mut self.captures) {
+            (Some((name, Some(true))), _) => quote_spanned!(span=> #name.get()),
+            (Some((name, Some(false))), _) => quote!(#name),
+            (Some((name, None)), Some(captures)) => {
+                if !captures.contains(name) {
                     captures.push(name.clone());
                 }
                 quote!(#name)
             }
-            None => quote_spanned!(span=> #support::Element::constant(#path)),
+            // Kernels are found by type, so what is not captured must be known at compile time.
+            _ => quote_spanned!(span=> #support::Element::constant(const { #path })),
         };
         Both { host: quote!(#path), traced }
     }
@@ -99,7 +96,7 @@ impl Walk {
         let support = support(span);
         let host = match op {
             UnOp::Neg(_) => quote_spanned!(span=> #support::host::Arithmetic::neg(#host)),
-            UnOp::Not(_) => quote_spanned!(span=> (!#host)),
+            UnOp::Not(_) => quote_spanned!(span=> #support::host::not(#host)),
             _ => return refuse(unary, "operators work on copies, not references: remove the `*`"),
         };
         Ok(Both { host, traced: quote_spanned!(span=> (#op #traced)) })
@@ -141,7 +138,7 @@ impl Walk {
     fn place(&mut self, place: &Expr, prelude: &mut Vec<Both>) -> Result<(Both, TokenStream, Replace)> {
         let span = place.span();
         let support = support(span);
-        Ok(match place {
+        Ok(match syntax::ungrouped(place) {
             Expr::Paren(inner) => self.place(&inner.expr, prelude)?,
             Expr::Field(field) => {
                 let ((outer, host_place, replace), member) =
@@ -171,20 +168,57 @@ impl Walk {
         })
     }
 
+    fn cast(&mut self, cast: &ExprCast) -> Result<Both> {
+        let (span, value, target) = (cast.span(), &cast.expr, &cast.ty);
+        let support = support(span);
+        let is_built_in = BUILT_IN_NUMBERS.split(' ').any(|name| quote!(#target).to_string() == name);
+        // `as` gives a literal its type, where a function would not.
+        if syntax::is_literal(value) && is_built_in {
+            return Ok(Both {
+                host: quote!((#cast)),
+                traced: quote_spanned!(span=> #support::Val::new(#cast)),
+            });
+        }
+        let Both { host, traced } = self.expression(value)?;
+        Ok(Both {
+            host: quote_spanned!(span=> #support::host::cast::<_, #target>(#host)),
+            traced: quote_spanned!(span=> #support::Val::cast::<#target>(#traced)),
+        })
+    }
+
     fn struct_literal(&mut self, literal: &ExprStruct) -> Result<Both> {
-        let members: Vec<_> = literal.fields.iter().map(|field| &field.member).collect();
+        let members: Vec<_> = literal.fields.iter().map(|field| field.member.clone()).collect();
         let mut parts = self.expressions(literal.fields.iter().map(|field| &field.expr))?;
         parts.extend(self.expressions(literal.rest.as_deref())?);
-        let Both { host, traced } = Both::combine(parts, |parts| {
-            let rest = &parts[members.len()..];
-            quote!({ #(#members: #parts,)* #(..#rest)* })
-        });
-        let (path, span) = (&literal.path, literal.path.span());
-        let support = support(span);
-        Ok(Both {
-            host: quote_spanned!(span=> (#path #host)),
-            traced: quote_spanned!(span=> (#support::Dev::<#path> #traced)),
-        })
+        Ok(structure(&literal.path, &members, parts))
+    }
+}
+
+/// A struct with these members. One more part is the base of a `..`.
+///
+/// `path` may leave out generic arguments, so the twin cannot be named. Its type is inferred instead,
+/// from a host literal that never runs.
+pub(super) fn structure(path: &Path, members: &[Member], parts: Vec<Both>) -> Both {
+    let (span, whole) = (path.span(), hidden("whole"));
+    let support = support(span);
+    let literal = |parts: &[TokenStream]| {
+        let base = &parts[members.len()..];
+        quote_spanned!(span=> (#path { #(#members: #parts,)* #(..#base)* }))
+    };
+    let (host, traced): (Vec<_>, Vec<_>) = parts.into_iter().map(|part| (part.host, part.traced)).unzip();
+    let names: Vec<_> = (0..traced.len()).map(|index| hidden(&format!("field{index}"))).collect();
+    let like: Vec<_> =
+        names.iter().map(|name| quote_spanned!(span=> #support::operator::host_like(#name))).collect();
+    let (like, base) = (literal(&like), &names[members.len()..]);
+    Both {
+        host: literal(&host),
+        traced: quote_spanned!(span=> ({
+            #(let #names = #traced;)*
+            let mut #whole = #support::operator::twin_like(|| #like);
+            #(#whole = #base;)*
+            #(#whole.#members = #names;)*
+            #whole
+        })),
     }
 }
 
@@ -216,6 +250,9 @@ fn apply(op: BinOp, left: Both, right: Both) -> Both {
         BinOp::Rem(_) => quote_spanned!(span=> #support::host::IntegerMath::rem(#a, #b)),
         BinOp::Shl(_) => quote_spanned!(span=> #support::host::shl(#a, #b)),
         BinOp::Shr(_) => quote_spanned!(span=> #support::host::shr(#a, #b)),
+        BinOp::BitAnd(_) => quote_spanned!(span=> #support::host::and(#a, #b)),
+        BinOp::BitOr(_) => quote_spanned!(span=> #support::host::or(#a, #b)),
+        BinOp::BitXor(_) => quote_spanned!(span=> #support::host::xor(#a, #b)),
         BinOp::Eq(_) => quote_spanned!(span=> #support::Element::equals(#a, #b)),
         BinOp::Ne(_) => quote_spanned!(span=> (!#support::Element::equals(#a, #b))),
         _ => quote_spanned!(span=> (#a #op #b)),

@@ -34,6 +34,8 @@ struct Walk {
     bindings: Bindings,
     /// The names that the body uses but does not bind. `None` in a function, which captures nothing.
     captures: Option<Vec<Ident>>,
+    /// Numbers the hidden names of struct patterns.
+    structs_matched: usize,
 }
 
 fn refuse<T>(at: impl ToTokens, message: &str) -> Result<T> {
@@ -45,8 +47,9 @@ impl Walk {
     fn function(&mut self, parameters: &[&Pat], body: &[Stmt]) -> Result<(Both, Both)> {
         let (mut patterns, mut variables) = (Vec::new(), TokenStream::new());
         for parameter in parameters {
-            patterns.push(self.irrefutable(parameter)?);
-            variables.extend(self.bind(parameter));
+            let (pattern, follow) = self.irrefutable(parameter)?;
+            patterns.push(pattern);
+            variables.extend(follow);
         }
         let Both { host, mut traced } = self.statements(body)?;
         if syntax::contains(body, |expr| matches!(expr, Expr::Return(_))) {
@@ -97,7 +100,7 @@ pub fn expand_closure(input: Expr) -> Result<TokenStream> {
             #[inline(always)] |#captures, #host_pattern| #output #host,
             #[allow(warnings)] |#captures, #traced_pattern| #traced,
         );
-        #op
+        #op.without_hidden_state()
     }))
 }
 
@@ -145,7 +148,7 @@ pub fn expand_function(function: ItemFn) -> Result<TokenStream> {
             #[track_caller]
             #vis fn trace(#(#names: impl #support::Lift<Lifted = #support::Dev<#types>>),*) -> #support::Dev<#output> {
                 let #pattern: #support::Dev<(#(#types,)*)> = (#(#support::Lift::lift(#names),)*);
-                #support::inlined(#label, || #traced)
+                #support::operator::function(#label, || #traced)
             }
         }
 

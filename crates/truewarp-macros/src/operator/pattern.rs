@@ -2,11 +2,12 @@
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Index, Pat, RangeLimits, Result};
+use syn::{Index, Member, Pat, RangeLimits, Result, Token};
 
 use super::{Both, Walk, refuse};
-use crate::syntax::{self, support};
+use crate::syntax::{self, hidden, support};
 
 impl Walk {
     /// Brings a pattern's names into scope. Gives the statements that make variables of the `mut` ones.
@@ -23,9 +24,54 @@ impl Walk {
         variables
     }
 
-    /// A pattern that always matches. Its traced form names the traced twins of structs and types.
-    pub(super) fn irrefutable(&mut self, pattern: &Pat) -> Result<Both> {
-        Ok(Both { host: quote!(#pattern), traced: traced_pattern(pattern)? })
+    /// A pattern that always matches, and the statements that must follow its traced form.
+    pub(super) fn irrefutable(&mut self, pattern: &Pat) -> Result<(Both, TokenStream)> {
+        let mut follow = TokenStream::new();
+        let traced = self.traced_pattern(pattern, &mut follow)?;
+        follow.extend(self.bind(pattern));
+        Ok((Both { host: quote!(#pattern), traced }, follow))
+    }
+
+    /// A struct's twin has no name to match on, so its fields are read afterwards, in `follow`.
+    fn traced_pattern(&mut self, pattern: &Pat, follow: &mut TokenStream) -> Result<TokenStream> {
+        let span = pattern.span();
+        let support = support(span);
+        let mut all = |parts: &Punctuated<Pat, Token![,]>| {
+            parts.iter().map(|part| self.traced_pattern(part, follow)).collect::<Result<Vec<_>>>()
+        };
+        let fields: Vec<(Member, &Pat)> = match pattern {
+            Pat::Wild(_) | Pat::Rest(_) => return Ok(quote!(#pattern)),
+            Pat::Ident(binding) if !syntax::is_lower_case(&binding.ident) => {
+                return refuse(binding, "in an operator, only constants have upper-case names");
+            }
+            Pat::Ident(binding) if binding.by_ref.is_none() && binding.subpat.is_none() => {
+                return Ok(quote!(#pattern));
+            }
+            Pat::Tuple(tuple) => return all(&tuple.elems).map(|parts| quote_spanned!(span=> (#(#parts,)*))),
+            Pat::Slice(array) => return all(&array.elems).map(|parts| quote_spanned!(span=> [#(#parts),*])),
+            Pat::Paren(inner) => return self.traced_pattern(&inner.pat, follow),
+            Pat::Type(typed) => {
+                let (inner, of) = (self.traced_pattern(&typed.pat, follow)?, &typed.ty);
+                return Ok(quote_spanned!(span=> #inner: #support::Dev<#of>));
+            }
+            Pat::TupleStruct(tuple) if misplaced_rest(pattern).is_none() => (0usize..)
+                .map(Member::from)
+                .zip(&tuple.elems)
+                .filter(|(_, part)| !matches!(part, Pat::Rest(_)))
+                .collect(),
+            Pat::Struct(fields) => {
+                fields.fields.iter().map(|field| (field.member.clone(), &*field.pat)).collect()
+            }
+            _ => return refuse(pattern, "an operator cannot use this pattern here"),
+        };
+        self.structs_matched += 1;
+        let whole = hidden(&format!("matched{}", self.structs_matched));
+        for (member, part) in fields {
+            let mut deeper = TokenStream::new();
+            let part = self.traced_pattern(part, &mut deeper)?;
+            follow.extend(quote_spanned!(span=> let #part = #whole.#member; #deeper));
+        }
+        Ok(quote!(#whole))
     }
 
     /// Whether the traced `value` matches, and the `let`s that bind the pattern's names.
@@ -47,8 +93,11 @@ impl Walk {
                 .map(|(part, index)| (part, quote!(#value.#index)))
                 .collect()
         };
+        if let Some(rest) = misplaced_rest(pattern) {
+            return refuse(rest, "in an operator's `match`, `..` comes last and has no name");
+        }
         let parts = match pattern {
-            Pat::Wild(_) => Vec::new(),
+            Pat::Wild(_) | Pat::Rest(_) => Vec::new(),
             Pat::Paren(inner) => return self.test(&inner.pat, value),
             Pat::Lit(_) | Pat::Path(_) => return Ok(equals(quote!(#pattern))),
             Pat::Ident(binding) if !syntax::is_lower_case(&binding.ident) => {
@@ -106,39 +155,20 @@ impl Walk {
     }
 }
 
-fn traced_patterns<'a>(patterns: impl IntoIterator<Item = &'a Pat>) -> Result<Vec<TokenStream>> {
-    patterns.into_iter().map(traced_pattern).collect()
-}
-
-fn traced_pattern(pattern: &Pat) -> Result<TokenStream> {
-    let span = pattern.span();
-    let support = support(span);
-    Ok(match pattern {
-        Pat::Wild(_) | Pat::Rest(_) => quote!(#pattern),
-        Pat::Ident(binding) if binding.by_ref.is_none() && binding.subpat.is_none() => quote!(#pattern),
-        Pat::Paren(inner) => traced_pattern(&inner.pat)?,
-        Pat::Type(typed) => {
-            let (inner, of) = (traced_pattern(&typed.pat)?, &typed.ty);
-            quote_spanned!(span=> #inner: #support::Dev<#of>)
+/// A `..` after which positions would have to be counted from the end, or one that is bound.
+fn misplaced_rest(pattern: &Pat) -> Option<&Pat> {
+    let parts = match pattern {
+        Pat::Tuple(tuple) => &tuple.elems,
+        Pat::TupleStruct(tuple) => &tuple.elems,
+        Pat::Slice(array) => &array.elems,
+        Pat::Ident(binding) => {
+            return binding
+                .subpat
+                .as_ref()
+                .map(|(_, inner)| &**inner)
+                .filter(|inner| matches!(inner, Pat::Rest(_)));
         }
-        Pat::Tuple(tuple) => {
-            let parts = traced_patterns(&tuple.elems)?;
-            quote_spanned!(span=> (#(#parts,)*))
-        }
-        Pat::Slice(array) => {
-            let parts = traced_patterns(&array.elems)?;
-            quote_spanned!(span=> [#(#parts),*])
-        }
-        Pat::TupleStruct(tuple) if !tuple.elems.iter().any(|part| matches!(part, Pat::Rest(_))) => {
-            let (path, members, parts) =
-                (&tuple.path, (0..tuple.elems.len()).map(Index::from), traced_patterns(&tuple.elems)?);
-            quote_spanned!(span=> #support::Dev::<#path> { #(#members: #parts),* })
-        }
-        Pat::Struct(fields) => {
-            let (path, members) = (&fields.path, fields.fields.iter().map(|field| &field.member));
-            let parts = traced_patterns(fields.fields.iter().map(|field| &*field.pat))?;
-            quote_spanned!(span=> #support::Dev::<#path> { #(#members: #parts,)* .. })
-        }
-        _ => return refuse(pattern, "an operator cannot use this pattern here"),
-    })
+        _ => return None,
+    };
+    parts.iter().rev().skip(1).find(|part| matches!(part, Pat::Rest(_)))
 }
