@@ -1,0 +1,21 @@
+//! The kernel language as its users meet it: operators, and kernels written by hand.
+
+#![cfg(feature = "virtual")]
+#![deny(warnings)]
+
+#[macro_use]
+mod harness;
+
+mod atomics;
+mod block_collectives;
+mod casts;
+mod control_flow;
+mod device_functions;
+mod floats;
+mod integers;
+mod memory;
+mod operands;
+mod random_programs;
+mod syntax;
+mod trace_errors;
+mod warp_collectives;
