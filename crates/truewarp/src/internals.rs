@@ -1,19 +1,28 @@
 //! Hooks for Truewarp's own tests and tuning. They are not public API and may change at any time.
 
 use crate::Device;
+use crate::tuning::Policy;
 pub use crate::tuning::Setting;
 
 type Rewrite = Box<dyn Fn(&str, &str) -> String + Send + Sync>;
+type Watch = Box<dyn Fn(&'static str, Setting, &[Setting]) + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Hooks {
     settings: Vec<(String, Setting)>,
     rewrite: Option<Rewrite>,
+    watch: Option<Watch>,
 }
 
 impl Hooks {
     pub fn setting(&self, policy: &str) -> Option<Setting> {
         self.settings.iter().find(|(name, _)| name == policy).map(|&(_, setting)| setting)
+    }
+
+    pub fn chose(&self, policy: &Policy, setting: Setting) {
+        if let Some(watch) = &self.watch {
+            watch(policy.name, setting, &policy.settings.iter().map(|row| row.1).collect::<Vec<_>>());
+        }
     }
 
     pub fn rewrite(&self, kernel: &str, ptx: &str) -> Option<String> {
@@ -27,6 +36,16 @@ pub fn override_policy(device: &Device, policy: &str, setting: Option<Setting>) 
         let settings = &mut queue.context().hooks.write().settings;
         settings.retain(|(name, _)| name != policy);
         settings.extend(setting.map(|setting| (policy.to_owned(), setting)));
+    }
+}
+
+/// Tells `watch` of each choice on this GPU: the policy's name, the setting chosen, and all its rows.
+pub fn watch_policies(
+    device: &Device,
+    watch: impl Fn(&'static str, Setting, &[Setting]) + Send + Sync + 'static,
+) {
+    if let Some(queue) = device.queue() {
+        queue.context().hooks.write().watch = Some(Box::new(watch));
     }
 }
 

@@ -56,8 +56,11 @@ impl<'a> Call<'a> {
 
     /// The tuning that `policy` gives this workload on this GPU.
     pub fn tuning(&self, policy: &Policy, workload: Workload) -> Tuning {
-        let replacement = self.queue.context().hooks.read().setting(policy.name);
-        replacement.unwrap_or_else(|| policy.setting(workload, self.multiprocessors())).tuning(workload)
+        let hooks = self.queue.context().hooks.read();
+        let setting =
+            hooks.setting(policy.name).unwrap_or_else(|| policy.setting(workload, self.multiprocessors()));
+        hooks.chose(policy, setting);
+        setting.tuning(workload)
     }
 
     /// Unwritten memory that outlives the call.
@@ -78,9 +81,9 @@ impl<'a> Call<'a> {
     /// This call may write `len` items at `to`, and the bytes make valid items.
     pub unsafe fn fill_bytes<T>(&self, to: DevicePtr<T>, len: usize, byte: u8) -> Result<()> {
         // SAFETY: passed on to the caller.
-        Ok(unsafe {
-            self.queue.gpu().fill(self.queue.stream(), to.address(), byte, (len * size_of::<T>()) as u64)?
-        })
+        unsafe {
+            self.queue.gpu().fill(self.queue.stream(), to.address(), byte, (len * size_of::<T>()) as u64)
+        }.map_err(Into::into)
     }
 
     /// See [`Queue::with_look_back`].
@@ -166,7 +169,7 @@ pub(super) unsafe fn launch(queue: &Queue, kernel: Loaded, blocks: usize, argume
     let Loaded { function, threads, dynamic_shared_bytes } = kernel;
     let shape = Launch { grid: [blocks as u32, 1, 1], block: [threads, 1, 1], dynamic_shared_bytes };
     // SAFETY: the stream and the function are alive, and the caller vouches for the rest.
-    Ok(unsafe { queue.gpu().launch(queue.stream(), function, shape, arguments)? })
+    unsafe { queue.gpu().launch(queue.stream(), function, shape, arguments) }.map_err(Into::into)
 }
 
 impl Drop for Call<'_> {

@@ -1,0 +1,173 @@
+//! A caller with its own stream and memory captures the library's calls in a CUDA graph.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use libloading::Library;
+use truewarp::ops::Add;
+use truewarp::{Device, Error, Result, SliceMut};
+
+use crate::support::properties::running;
+use crate::support::{assert_same, random};
+
+alone_on_cuda!(sort_and_scan_replay_with_new_data, waiting_during_capture_is_refused);
+
+type Handle = *mut c_void;
+
+const LEN: usize = 300_001;
+const BYTES: usize = LEN * size_of::<u32>();
+
+/// Calls the driver, each argument given with its C type, and asserts success.
+macro_rules! driver {
+    ($library:expr, $name:ident($($argument:expr => $type:ty),*)) => {{
+        let function = $library.get::<unsafe extern "C" fn($($type),*) -> i32>(stringify!($name).as_bytes());
+        assert_eq!(function.expect(stringify!($name))($($argument),*), 0, stringify!($name));
+    }};
+}
+
+/// Another CUDA library, which owns a stream and two arrays.
+struct Caller {
+    driver: Library,
+    stream: Handle,
+    keys: u64,
+    sums: u64,
+}
+
+impl Caller {
+    fn new() -> Caller {
+        let (mut context, mut stream, mut keys, mut sums) = (null_mut(), null_mut(), 0, 0);
+        // SAFETY: the signatures are the driver's, and each call writes one local.
+        unsafe {
+            let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+            let driver = Library::new(name).expect("the driver is installed");
+            driver!(driver, cuDevicePrimaryCtxRetain(&mut context => *mut Handle, 0 => i32));
+            driver!(driver, cuCtxSetCurrent(context => Handle));
+            driver!(driver, cuStreamCreate(&mut stream => *mut Handle, 1 => u32));
+            driver!(driver, cuMemAlloc_v2(&mut keys => *mut u64, BYTES => usize));
+            driver!(driver, cuMemAlloc_v2(&mut sums => *mut u64, BYTES => usize));
+            Caller { driver, stream, keys, sums }
+        }
+    }
+
+    /// Gives `test` a device on the caller's stream, and the work to capture, already warmed up.
+    fn lend(&self, test: impl FnOnce(&Device, &mut dyn FnMut() -> Result<()>) -> Result<()>) -> Result<()> {
+        self.write_keys(&random(LEN));
+        // SAFETY: the stream and the arrays outlive this function, and are used on that stream alone.
+        let (device, mut keys, mut sums): (_, SliceMut<u32>, SliceMut<u32>) = unsafe {
+            let device = Device::from_raw_stream(0, self.stream)?;
+            (device.clone(), device.borrow_raw(self.keys, LEN)?, device.borrow_raw(self.sums, LEN)?)
+        };
+        assert_eq!(device.raw_stream(), Some(self.stream));
+        let mut work = || keys.sort().and_then(|()| keys.iter().inclusive_scan_into(Add, &mut sums));
+        work()?;
+        test(&device, &mut work)?;
+        device.synchronize()
+    }
+
+    /// Captures `work` in the strictest mode, then replays it on new keys, calling `between` in between.
+    fn capture_and_replay(
+        &self,
+        work: impl FnOnce() -> Result<()>,
+        between: impl Fn() -> Result<()>,
+    ) -> Result<()> {
+        let (mut graph, mut executable) = (null_mut(), null_mut());
+        // SAFETY: the signatures are the driver's, and the handles are alive.
+        unsafe {
+            driver!(self.driver, cuStreamBeginCapture_v2(self.stream => Handle, 0 => i32));
+            let queued = work();
+            driver!(self.driver, cuStreamEndCapture(self.stream => Handle, &mut graph => *mut Handle));
+            queued?;
+            driver!(
+                self.driver,
+                cuGraphInstantiateWithFlags(&mut executable => *mut Handle, graph => Handle, 0 => u64)
+            );
+            for _ in 0..4 {
+                let mut keys = random::<u32>(LEN);
+                self.write_keys(&keys);
+                driver!(self.driver, cuGraphLaunch(executable => Handle, self.stream => Handle));
+                keys.sort();
+                assert_same(&self.read(self.keys), &keys);
+                assert_same(&self.read(self.sums), &running(&keys, u32::wrapping_add));
+                between()?;
+            }
+            driver!(self.driver, cuGraphExecDestroy(executable => Handle));
+            driver!(self.driver, cuGraphDestroy(graph => Handle));
+        }
+        Ok(())
+    }
+
+    fn write_keys(&self, keys: &[u32]) {
+        assert_eq!(keys.len(), LEN);
+        // SAFETY: both arrays hold `BYTES`, and the wait ends the copy while `keys` is borrowed.
+        unsafe {
+            driver!(
+                self.driver,
+                cuMemcpyHtoDAsync_v2(self.keys => u64, keys.as_ptr() => *const u32, BYTES => usize, self.stream => Handle)
+            );
+            driver!(self.driver, cuStreamSynchronize(self.stream => Handle));
+        }
+    }
+
+    fn read(&self, address: u64) -> Vec<u32> {
+        let mut items = vec![0; LEN];
+        // SAFETY: both arrays hold `BYTES`, and the first wait ends the work that writes them.
+        unsafe {
+            driver!(self.driver, cuStreamSynchronize(self.stream => Handle));
+            driver!(self.driver, cuMemcpyDtoH_v2(items.as_mut_ptr() => *mut u32, address => u64, BYTES => usize));
+        }
+        items
+    }
+}
+
+impl Drop for Caller {
+    fn drop(&mut self) {
+        // After a failure the context may be broken, and a second panic would abort every test.
+        if std::thread::panicking() {
+            return;
+        }
+        // SAFETY: `new` made all of these, and nothing uses them any more.
+        unsafe {
+            driver!(self.driver, cuMemFree_v2(self.keys => u64));
+            driver!(self.driver, cuMemFree_v2(self.sums => u64));
+            driver!(self.driver, cuStreamDestroy_v2(self.stream => Handle));
+            driver!(self.driver, cuCtxSetCurrent(null_mut() => Handle));
+            driver!(self.driver, cuDevicePrimaryCtxRelease_v2(0 => i32));
+        }
+    }
+}
+
+fn sort_and_scan_replay_with_new_data(_: &Device) -> Result<()> {
+    let caller = Caller::new();
+    caller.lend(|device, work| {
+        // Neither trimming nor a longer scan on the same stream may take the graph's scratch from it.
+        caller.capture_and_replay(work, || {
+            device.trim()?;
+            let len = 8 * LEN;
+            let counted = device.repeat(1u64, len).exclusive_sum()?;
+            assert!(counted.iter().equal(device.range(0..len as u64))?.get()?);
+            Ok(())
+        })
+    })
+}
+
+fn waiting_during_capture_is_refused(_: &Device) -> Result<()> {
+    let caller = Caller::new();
+    caller.lend(|device, work| {
+        let mut items = device.upload(&[1u32, 2])?;
+        let with_waits = || {
+            let waits = [
+                device.synchronize(),
+                items.to_vec().map(drop),
+                items.copy_from_host(&[3, 4]),
+                device.upload(&[5u32]).map(drop),
+                items.iter().unique().collect().map(drop),
+            ];
+            for (index, result) in waits.into_iter().enumerate() {
+                let Err(Error::Unsupported(message)) = result else { panic!("call {index}: {result:?}") };
+                assert!(message.contains("cannot be captured"), "{message}");
+            }
+            work()
+        };
+        caller.capture_and_replay(with_waits, || Ok(()))
+    })
+}

@@ -1,0 +1,90 @@
+//! The paths that a real GPU takes only on long inputs, brought within the virtual device's reach.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use truewarp::internals::{Setting, override_policy, watch_policies};
+use truewarp::{Device, Result};
+
+use crate::support::properties::{self, Property};
+use crate::support::virtual_gpu;
+
+on_virtual!(
+    every_row_of_every_policy,
+    look_back_across_many_groups,
+    more_blocks_than_threads_in_a_reduction,
+    sort_in_several_portions,
+    other_schedules_and_cards,
+);
+
+/// For each policy, the rows that have not been chosen yet.
+type Unused = Arc<Mutex<BTreeMap<&'static str, Vec<Setting>>>>;
+
+fn every_row_of_every_policy(_: &Device) -> Result<()> {
+    for property in properties::ALL {
+        // Rows are chosen by the input's size for each multiprocessor, so one reaches them soonest.
+        let (device, unused) = (virtual_gpu(|config| config.multiprocessors = 1), Unused::default());
+        let record = unused.clone();
+        watch_policies(&device, move |policy, chosen, rows| {
+            record.lock().entry(policy).or_insert_with(|| rows.to_vec()).retain(|&row| row != chosen);
+        });
+        let mut len = 16;
+        while unused.lock().is_empty() || unused.lock().values().any(|rows| !rows.is_empty()) {
+            assert!(len <= 1 << 22, "these rows never ran: {:?}", unused.lock());
+            property(&device, len + 1)?;
+            len *= 2;
+        }
+    }
+    Ok(())
+}
+
+/// Gives the policy tiles of one item for each thread.
+fn shrink(device: &Device, policy: &str, threads: u32, knob: u32) {
+    override_policy(device, policy, Some(Setting { threads, registers: 1, resident: 0, knob }));
+}
+
+fn look_back_across_many_groups(device: &Device) -> Result<()> {
+    shrink(device, "scan", 32, 20);
+    shrink(device, "select", 32, 20);
+    let checks: [Property; 3] = [properties::prefix_sum, properties::ordered_scan, properties::select];
+    // Tiles look back within groups of 32, and then over 32 groups at a time. The last length is short,
+    // so that it meets the states that a longer launch left.
+    for tiles in [32, 33, 34, 65, 32 * 32 + 1, 32 * 35 + 7, 40] {
+        checks.into_iter().try_for_each(|check| check(device, 32 * tiles - fastrand::usize(..2)))?;
+    }
+    Ok(())
+}
+
+fn more_blocks_than_threads_in_a_reduction(device: &Device) -> Result<()> {
+    shrink(device, "reduce", 64, 100);
+    for blocks in [2, 63, 64, 65, 129, 400, 401] {
+        properties::sum(device, 64 * blocks - 1)?;
+        properties::ordered_reduce(device, 64 * blocks - 1)?;
+    }
+    Ok(())
+}
+
+fn sort_in_several_portions(device: &Device) -> Result<()> {
+    // A tile's states are as large as these tiles, so the limit on scratch allows few in one launch.
+    shrink(device, "sort", 256, 4);
+    let len = 256 * 330 + 1;
+    properties::stable_sort(device, len)?;
+    device.trim()?;
+    let before = device.statistics().map_or(0, |statistics| statistics.reserved_bytes);
+    device.zeros::<u8>(len)?.sort()?;
+    let taken = device.statistics().map_or(0, |statistics| statistics.reserved_bytes) - before;
+    assert!(taken < 4 * len as u64, "{taken} bytes would hold the states of all tiles at once");
+    Ok(())
+}
+
+fn other_schedules_and_cards(_: &Device) -> Result<()> {
+    for (compute_capability, multiprocessors) in [(75, 1), (80, 2), (86, 7), (90, 132), (120, 16)] {
+        let device = virtual_gpu(|config| {
+            config.compute_capability = compute_capability;
+            config.multiprocessors = multiprocessors;
+        });
+        properties::ALL.into_iter().try_for_each(|check| check(&device, fastrand::usize(10_000..20_000)))?;
+    }
+    Ok(())
+}
