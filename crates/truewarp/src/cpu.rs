@@ -1,6 +1,7 @@
 //! What the CPU algorithms share: chunks for rayon, and vector instructions chosen at run time.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
@@ -15,19 +16,28 @@ pub(crate) fn chunk_range(chunk: usize, len: usize) -> Range<usize> {
     chunk * CHUNK..len.min((chunk + 1).saturating_mul(CHUNK))
 }
 
-/// The chunks of `0..len`, in parallel.
-pub(crate) fn chunks(len: usize) -> impl IndexedParallelIterator<Item = Range<usize>> {
-    (0..len.div_ceil(CHUNK)).into_par_iter().map(move |chunk| chunk_range(chunk, len))
+/// Runs `work` on each chunk of `0..len`, in parallel.
+///
+/// The work is `dyn` so that rayon's machinery is compiled once, and not again for every operator.
+pub(crate) fn for_each_chunk(len: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
+    (0..len.div_ceil(CHUNK)).into_par_iter().for_each(|chunk| work(chunk_range(chunk, len)));
 }
 
 /// The results of `work` for each chunk of `0..len`, in order.
-pub(crate) fn map_chunks<R: Send>(
-    len: usize,
-    work: impl Fn(Range<usize>) -> R + Send + Sync,
-) -> Result<Vec<R>> {
-    let mut results = reserve(len.div_ceil(CHUNK))?;
-    chunks(len).map(work).collect_into_vec(&mut results);
+pub(crate) fn map_chunks<R: Send>(len: usize, work: &(dyn Fn(Range<usize>) -> R + Sync)) -> Result<Vec<R>> {
+    let mut results = reserve::<R>(len.div_ceil(CHUNK))?;
+    let places = AtomicPtr::new(results.as_mut_ptr());
+    // SAFETY: there is room for a result of each chunk, and each chunk writes its own.
+    unsafe {
+        for_each_chunk(len, &|chunk| places.load(Relaxed).add(chunk.start / CHUNK).write(work(chunk)));
+        results.set_len(len.div_ceil(CHUNK));
+    }
     Ok(results)
+}
+
+/// Runs `work` once on each of up to `limit` threads.
+pub(crate) fn on_threads(limit: usize, work: &(dyn Fn() + Sync)) {
+    (0..rayon::current_num_threads().min(limit)).into_par_iter().for_each(|_| work());
 }
 
 /// An empty vector with room for `len` items, or an error where `Vec` would abort.

@@ -1,9 +1,7 @@
 //! In place: first save the one neighbour that each chunk has in another chunk.
 
-use rayon::prelude::*;
-
 use super::LEFT;
-use crate::cpu::{CHUNK, map_chunks, vectorized};
+use crate::cpu::{CHUNK, for_each_chunk, map_chunks, vectorized};
 use crate::view::Memory;
 use crate::{Element, Op, Result};
 
@@ -12,13 +10,15 @@ pub unsafe fn in_place<T: Element, const SIDE: bool>(
     len: usize,
     op: impl Op<(T, T), Output = T>,
 ) -> Result<()> {
-    // SAFETY: the caller has these `len` items to itself.
-    let items = unsafe { std::slice::from_raw_parts_mut(items.host_ptr(), len) };
-    let saved = map_chunks(len, |chunk| {
+    let saved = map_chunks(len, &|chunk| {
         let outside = if SIDE == LEFT { chunk.start.checked_sub(1) } else { Some(chunk.end) };
-        outside.and_then(|index| items.get(index)).copied()
+        // SAFETY: the index is below `len`, and nothing writes yet.
+        outside.filter(|&index| index < len).map(|index| unsafe { items.host_ptr().add(index).read() })
     })?;
-    items.par_chunks_mut(CHUNK).zip(saved).for_each(|(chunk, outside)| {
+    for_each_chunk(len, &|range| {
+        let outside = saved[range.start / CHUNK];
+        // SAFETY: the range lies below `len`, and only this task has it.
+        let chunk = unsafe { std::slice::from_raw_parts_mut(items.host_ptr().add(range.start), range.len()) };
         vectorized(
             #[inline(always)]
             || {

@@ -17,7 +17,7 @@ where
 {
     // SAFETY: every chunk lies below `len`.
     let totals =
-        HostFaults::watch(|faults| map_chunks(len, |chunk| unsafe { fold(source, chunk, op, faults) }))??;
+        HostFaults::watch(|faults| map_chunks(len, &|chunk| unsafe { fold(source, chunk, op, faults) }))??;
     Ok(in_pairs(&totals, op))
 }
 

@@ -1,9 +1,7 @@
 //! Two passes: total each chunk, then scan each from the total of those before it.
 
-use rayon::prelude::*;
-
 use crate::algorithms::reduce::cpu::fold;
-use crate::cpu::{CHUNK, chunks, map_chunks};
+use crate::cpu::{CHUNK, for_each_chunk, map_chunks};
 use crate::fault::HostFaults;
 use crate::view::{Memory, Storage};
 use crate::{Op, Result, Source};
@@ -23,15 +21,15 @@ where
         // Nothing needs the last chunk's total.
         let before_last = len.saturating_sub(1) / CHUNK * CHUNK;
         // SAFETY: every chunk lies below `len`.
-        let mut totals = map_chunks(before_last, |chunk| unsafe { fold(source, chunk, op, faults) })?;
+        let mut totals = map_chunks(before_last, &|chunk| unsafe { fold(source, chunk, op, faults) })?;
         let start = EXCLUSIVE.then_some(initial);
         totals.iter_mut().fold(start, |before, total| {
             *total = then(before, *total);
             Some(*total)
         });
 
-        chunks(len).enumerate().for_each(|(number, chunk)| {
-            let before = number.checked_sub(1).map(|previous| totals[previous]).or(start);
+        for_each_chunk(len, &|chunk| {
+            let before = (chunk.start / CHUNK).checked_sub(1).map(|previous| totals[previous]).or(start);
             // SAFETY: the indices are below `len`, only this task has them, and each is read before it is written.
             unsafe {
                 let mut item = source.get(chunk.start, faults);

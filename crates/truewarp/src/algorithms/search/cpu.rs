@@ -1,10 +1,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
 use super::NOT_FOUND;
-use crate::cpu::{CHUNK, chunk_range, vectorized};
+use crate::cpu::{CHUNK, chunk_range, on_threads, vectorized};
 use crate::fault::HostFaults;
 use crate::{Result, Source};
 
@@ -15,7 +13,7 @@ pub unsafe fn first_true(source: impl Source<Item = bool>, len: usize) -> Result
     let (next, first, chunks) = (AtomicUsize::new(0), AtomicU64::new(NOT_FOUND), len.div_ceil(CHUNK));
     HostFaults::watch(|faults| {
         // Threads take chunks in order, where rayon would start some of them far ahead.
-        (0..rayon::current_num_threads().min(chunks)).into_par_iter().for_each(|_| {
+        on_threads(chunks, &|| {
             let numbers =
                 std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&number| number < chunks);
             let wanted = numbers.map(|number| chunk_range(number, len));

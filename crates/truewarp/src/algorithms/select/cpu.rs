@@ -1,8 +1,6 @@
 //! Two passes: count what each chunk keeps, then have each write at its own offset.
 
-use rayon::prelude::*;
-
-use crate::cpu::{chunks, map_chunks, vectorized};
+use crate::cpu::{CHUNK, for_each_chunk, map_chunks, vectorized};
 use crate::fault::{Code, HostFaults};
 use crate::view::{Memory, Storage};
 use crate::{Element, Result, Source};
@@ -14,7 +12,7 @@ pub unsafe fn select<T: Element>(
     capacity: usize,
 ) -> Result<u64> {
     HostFaults::watch(|faults| {
-        let mut places = map_chunks(len, |chunk| {
+        let mut places = map_chunks(len, &|chunk| {
             vectorized(
                 #[inline(always)]
                 // SAFETY: the chunk lies below `len`.
@@ -29,7 +27,8 @@ pub unsafe fn select<T: Element>(
             faults.raise(Code::OutputTooShort, total as u64);
         }
 
-        chunks(len).zip(places).for_each(|(chunk, places)| {
+        for_each_chunk(len, &|chunk| {
+            let places = &places[chunk.start / CHUNK];
             let (mut next, end) = (places.start, places.end.min(capacity));
             // Writing every item, and moving on only past a kept one, needs no branch on the data.
             for index in chunk {

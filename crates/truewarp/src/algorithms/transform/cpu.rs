@@ -1,6 +1,4 @@
-use rayon::prelude::*;
-
-use crate::cpu::{chunks, vectorized};
+use crate::cpu::{for_each_chunk, vectorized};
 use crate::fault::HostFaults;
 use crate::view::Storage;
 use crate::{Result, Source};
@@ -8,7 +6,7 @@ use crate::{Result, Source};
 /// Item `i` of the source may read item `i` of the output, but no other.
 pub unsafe fn write<S: Source>(source: S, len: usize, output: impl Storage<Item = S::Item>) -> Result<()> {
     HostFaults::watch(|faults| {
-        chunks(len).for_each(|chunk| {
+        for_each_chunk(len, &|chunk| {
             vectorized(
                 #[inline(always)]
                 move || {
