@@ -1,0 +1,70 @@
+//! What differs between number types, with NumPy's rounding.
+
+use truewarp::{Number, SortKey, f16};
+
+pub trait Value: Number + SortKey {
+    /// Holds the difference of two values: for integers, without overflow.
+    type Step: Value;
+
+    fn from_le_slice(bytes: &[u8]) -> Self;
+
+    fn to_f64(self) -> f64;
+
+    /// The mean of the one or two middle values.
+    fn median(middle: &[Self]) -> f64;
+
+    /// Text that reads back as exactly this value.
+    fn show(self) -> String;
+}
+
+macro_rules! integers {
+    ($($type:ty => $step:ty),*) => {$(
+        impl Value for $type {
+            type Step = $step;
+
+            fn from_le_slice(bytes: &[u8]) -> Self {
+                Self::from_le_bytes(std::array::from_fn(|index| bytes[index]))
+            }
+
+            fn to_f64(self) -> f64 {
+                self as f64
+            }
+
+            fn median(middle: &[Self]) -> f64 {
+                middle.iter().map(|&value| value as f64).sum::<f64>() / middle.len() as f64
+            }
+
+            fn show(self) -> String {
+                self.to_string()
+            }
+        }
+    )*};
+}
+
+macro_rules! floats {
+    ($($type:ty => $sum:ty, $round:expr);*) => {$(
+        impl Value for $type {
+            type Step = Self;
+
+            fn from_le_slice(bytes: &[u8]) -> Self {
+                Self::from_le_bytes(std::array::from_fn(|index| bytes[index]))
+            }
+
+            fn to_f64(self) -> f64 {
+                self.into()
+            }
+
+            fn median(middle: &[Self]) -> f64 {
+                $round(middle.iter().map(|&value| <$sum>::from(value)).sum::<$sum>() / middle.len() as $sum).into()
+            }
+
+            fn show(self) -> String {
+                format!("{:?}", f64::from(self))
+            }
+        }
+    )*};
+}
+
+integers!(u8 => i32, i8 => i32, u16 => i32, i16 => i32, u32 => i64, i32 => i64);
+integers!(u64 => i128, i64 => i128, i128 => i128);
+floats!(f16 => f32, f16::from_f32; f32 => f32, f32::from; f64 => f64, f64::from);
