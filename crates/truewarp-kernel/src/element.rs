@@ -23,8 +23,7 @@ pub type Dev<T> = <T as Element>::Traced;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot live on a device",
     label = "not an element",
-    note = "elements are numbers, `bool`, tuples and arrays of elements, and structs with `#[derive(Element)]`",
-    note = "an operator copies what it captures: to read a buffer, `zip` or `gather` it"
+    note = "elements are numbers, `bool`, tuples and arrays of elements, and structs with `#[derive(Element)]`"
 )]
 pub unsafe trait Element: Copy + Send + Sync + 'static {
     /// The traced twin; see [`Dev`].
@@ -210,6 +209,7 @@ tuples! {
 }
 
 // SAFETY: an array consists of its items, which are listed and visited in order.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Element, const N: usize> Element for [T; N] {
     type Traced = [T::Traced; N];
 

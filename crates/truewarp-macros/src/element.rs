@@ -29,11 +29,24 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
         .generics
         .type_params_mut()
         .for_each(|parameter| parameter.bounds.push(parse_quote!(#support::Element)));
+    let (declared, types) =
+        (input.generics.clone(), data.fields.iter().map(|field| &field.ty).collect::<Vec<_>>());
+    // These bounds keep a field that is no element from failing in every item below, and the `for`
+    // defers them. On a struct that points to itself they would be circular.
+    for of in types.iter().filter(|of| !quote!(#of).to_string().contains("DevicePtr")) {
+        input
+            .generics
+            .make_where_clause()
+            .predicates
+            .push(parse_quote!(for<'__deferred> #of: #support::Element));
+    }
+    let declared_bounds = &declared.where_clause;
+    let checks =
+        types.iter().map(|of| quote_spanned!(of.span()=> #support::operator::require_element::<#of>();));
     let (name, visibility, generics) = (&input.ident, &input.vis, &input.generics);
     let (parameters, arguments, bounds) = generics.split_for_impl();
     let twin = format_ident!("{name}Traced");
     let members: Vec<_> = data.fields.members().collect();
-    let types: Vec<_> = data.fields.iter().map(|field| &field.ty).collect();
 
     let twin_fields = data.fields.iter().map(|field| {
         let (visibility, name, colon, of) = (&field.vis, &field.ident, &field.colon_token, &field.ty);
@@ -46,8 +59,12 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
 
     // Users reach the twin as `Dev<Name>`, so it needs no name in their module.
     Ok(quote! {
-        #[allow(unused_variables, missing_docs, clippy::all, clippy::pedantic, clippy::undocumented_unsafe_blocks)]
+        #[allow(unused_variables, dead_code, private_bounds, missing_docs, clippy::all, clippy::pedantic, clippy::undocumented_unsafe_blocks)]
         const _: () = {
+            fn fields_are_elements #parameters () #declared_bounds {
+                #(#checks)*
+            }
+
             #[derive(Clone, Copy)]
             #visibility struct #twin #generics #twin_body
 

@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::visit::{self, Visit};
-use syn::{BinOp, Block, Expr, ExprAssign, Lit, Pat, PatIdent, Stmt, Token, UnOp};
+use syn::{Attribute, BinOp, Block, Expr, ExprAssign, Lit, Pat, PatIdent, Stmt, Token, UnOp};
 
 /// The support module. Its tokens take `span`, so that recorded lines and errors point at the user's code.
 pub fn support(span: Span) -> TokenStream {
@@ -146,6 +146,19 @@ pub fn contains(statements: &[Stmt], test: impl Fn(&Expr) -> bool) -> bool {
     let mut search = Search(test, false);
     statements.iter().for_each(|statement| search.visit_stmt(statement));
     search.1
+}
+
+/// The first `#[cfg]` within `statements`.
+pub fn first_cfg(statements: &[Stmt]) -> Option<&Attribute> {
+    struct Search<'a>(Option<&'a Attribute>);
+    impl<'a> Visit<'a> for Search<'a> {
+        fn visit_attribute(&mut self, attribute: &'a Attribute) {
+            self.0 = self.0.or(attribute.path().is_ident("cfg").then_some(attribute));
+        }
+    }
+    let mut search = Search(None);
+    statements.iter().for_each(|statement| search.visit_stmt(statement));
+    search.0
 }
 
 /// Whether `expr` is an assignment, of any kind, to the local `name` or a part of it.

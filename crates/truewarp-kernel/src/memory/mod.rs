@@ -96,6 +96,7 @@ impl<T> fmt::Debug for DevicePtr<T> {
 }
 
 // SAFETY: it is a transparent `u64`, and `Ptr` visits that one word.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Element> Element for DevicePtr<T> {
     type Traced = Ptr<T>;
 

@@ -25,6 +25,49 @@ pub trait OperatorFunction {
     fn trace(arguments: Dev<Self::Arguments>) -> Dev<Self::Output>;
 }
 
+/// Stands for a function that has no such type.
+pub enum PlainFunction {}
+
+/// An element that an operator copies. For anything else `Copied` is unknown, so that the compiler
+/// reports the capture and nothing that follows from it.
+#[diagnostic::on_unimplemented(
+    message = "an operator cannot capture a `{Self}`",
+    label = "not an element",
+    note = "elements are numbers, `bool`, tuples and arrays of elements, and structs with `#[derive(Element)]`",
+    note = "an operator copies what it captures: to read a buffer, `zip` or `gather` it"
+)]
+pub trait Capture<Route> {
+    type Copied;
+
+    fn copied(value: &Self) -> Self::Copied;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element> Capture<()> for T {
+    type Copied = T;
+
+    #[inline(always)]
+    fn copied(value: &T) -> T {
+        *value
+    }
+}
+
+/// Nothing implements this.
+pub trait Impossible: Copy {}
+
+// Were the impl above alone, the compiler would take its `Copied` even where its bound fails.
+#[diagnostic::do_not_recommend]
+impl<T: Impossible> Capture<bool> for T {
+    type Copied = T;
+
+    fn copied(value: &T) -> T {
+        *value
+    }
+}
+
+/// Gives the one error for a field of a derived struct that is not an element.
+pub fn require_element<T: Element>() {}
+
 /// A traced value that can be made from nothing, to stand where a jump has already left.
 pub trait Placeholder: Traced {
     /// The element whose twin this is.

@@ -29,16 +29,17 @@ const PRIMITIVES: &str = "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f1
 /// Gives `body` the traced side of the function at `path`.
 ///
 /// `#[operator]` declares a type with the function's name, which the `use` imports too. For a plain
-/// function it imports no type, so the name falls back to the empty struct, whose missing impl
+/// function it imports no type, so the name falls back to `PlainFunction`, whose missing impl
 /// explains the mistake.
 pub(super) fn with_function(path: &Path, body: impl FnOnce(TokenStream) -> TokenStream) -> TokenStream {
     let span = path.span();
-    let (callee, support) = (Ident::new("__PlainFunction", span), support(span));
+    let (callee, support) = (Ident::new("__Callee", span), support(span));
     let body = body(quote_spanned!(span=> <#callee as #support::operator::OperatorFunction>));
     quote_spanned!(span=> ({
-        #[allow(dead_code)]
-        struct #callee {}
+        #[allow(unused_imports)]
+        use #support::operator::PlainFunction as #callee;
         {
+            #[allow(unused_imports)]
             use #path as #callee;
             #body
         }

@@ -14,8 +14,21 @@ fn unreached(span: Span) -> TokenStream {
     quote_spanned!(span=> #support::operator::Placeholder::placeholder())
 }
 
+/// Whether `expr` surely never finishes.
 fn jumps(expr: &Expr) -> bool {
-    matches!(expr, Expr::Return(_) | Expr::Break(_) | Expr::Continue(_))
+    let block_jumps = |block: &Block| {
+        block.stmts.iter().any(|statement| matches!(statement, Stmt::Expr(expr, _) if jumps(expr)))
+    };
+    match syntax::ungrouped(expr) {
+        Expr::Return(_) | Expr::Break(_) | Expr::Continue(_) => true,
+        Expr::Block(inner) => block_jumps(&inner.block),
+        Expr::If(branch) => {
+            block_jumps(&branch.then_branch) && branch.else_branch.as_ref().is_some_and(|(_, arm)| jumps(arm))
+        }
+        Expr::Match(matching) => matching.arms.iter().all(|arm| jumps(&arm.body)),
+        Expr::Loop(looping) => !syntax::contains(&looping.body.stmts, |expr| matches!(expr, Expr::Break(_))),
+        _ => false,
+    }
 }
 
 impl Walk {

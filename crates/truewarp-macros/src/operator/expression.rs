@@ -19,6 +19,12 @@ impl Walk {
             _ if syntax::is_literal(expr) => {
                 Both { host: quote!(#expr), traced: quote_spanned!(span=> #support::Val::new(#expr)) }
             }
+            Expr::Path(path) if path.path.is_ident("self") => {
+                return refuse(
+                    path,
+                    "an operator cannot capture `self`: copy what it needs to a local first",
+                );
+            }
             Expr::Path(path) => self.name(path),
             Expr::Paren(inner) => self.expression(&inner.expr)?,
             Expr::Group(inner) => self.expression(&inner.expr)?,

@@ -9,7 +9,8 @@ mod expression;
 mod pattern;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
 use syn::{Error, Expr, FnArg, ItemFn, Pat, Result, ReturnType, Stmt, Type};
 
 use crate::syntax::{self, Bindings, hidden, support};
@@ -45,6 +46,9 @@ fn refuse<T>(at: impl ToTokens, message: &str) -> Result<T> {
 impl Walk {
     /// The pattern that takes the tuple of arguments, and the body.
     fn function(&mut self, parameters: &[&Pat], body: &[Stmt]) -> Result<(Both, Both)> {
+        if let Some(attribute) = syntax::first_cfg(body) {
+            return refuse(attribute, "an operator cannot use `#[cfg]`: put it on the whole operator");
+        }
         let (mut patterns, mut variables) = (Vec::new(), TokenStream::new());
         for parameter in parameters {
             let (pattern, follow) = self.irrefutable(parameter)?;
@@ -67,11 +71,13 @@ pub fn expand_closure(input: Expr) -> Result<TokenStream> {
         Expr::Closure(closure) => closure,
         Expr::Group(group) => return expand_closure(*group.expr),
         Expr::Path(function) => {
+            let span = function.path.span();
+            let support = syntax::support(span);
             return Ok(call::with_function(&function.path, |function| {
-                quote!(#support::Closure::from_parts(
+                quote_spanned!(span=> #support::Closure::from_parts(
                     (),
-                    |(), arguments| #function::call(arguments),
-                    |(), arguments| #function::trace(arguments),
+                    |(), __arguments| #function::call(__arguments),
+                    |(), __arguments| #function::trace(__arguments),
                 ))
             }));
         }
@@ -91,12 +97,16 @@ pub fn expand_closure(input: Expr) -> Result<TokenStream> {
 
     // Nested pairs, because a flat tuple would limit the number of captures.
     let captures = walk.captures.iter().flatten().fold(quote!(()), |rest, name| quote!((#rest, #name)));
+    let copies = walk.captures.iter().flatten().fold(quote!(()), |rest, name| {
+        let support = syntax::support(name.span());
+        quote_spanned!(name.span()=> (#rest, #support::operator::Capture::copied(&#name)))
+    });
     let (Both { host: host_pattern, traced: traced_pattern }, Both { host, traced }) = (pattern, body);
     let output = &closure.output;
     Ok(quote!({
         #allow
         let #op = #support::Closure::<(#(#types,)*), _, _, _>::from_parts(
-            #captures,
+            #copies,
             #[inline(always)] |#captures, #host_pattern| #output #host,
             #[allow(warnings)] |#captures, #traced_pattern| #traced,
         );

@@ -113,7 +113,7 @@ fn loops(device: &Device) {
     });
 }
 
-#[allow(clippy::reversed_empty_ranges, reason = "empty ranges are under test")]
+#[allow(clippy::reversed_empty_ranges, clippy::mut_range_bound, reason = "these ranges are under test")]
 fn ranges(device: &Device) {
     assert_like_rust!(device, &small_pairs(), |a: u32, b: u32| {
         let mut counts = [0; 6];
@@ -167,6 +167,32 @@ fn returns(device: &Device) {
             }
             if total > 200 {
                 return (total, false);
+            }
+        }
+    });
+}
+
+#[allow(clippy::needless_return, reason = "these spellings are under test")]
+fn statements_that_never_finish(device: &Device) {
+    assert_like_rust!(device, &small_pairs(), |mut a: u32, b: u32| {
+        while a < 20 {
+            a += 3;
+            match a % 4 {
+                0 => break,
+                _ => continue,
+            };
+        }
+        if b < 9 {
+            if a > 20 {
+                return 1u8;
+            } else {
+                return 2;
+            };
+        }
+        loop {
+            a += 1;
+            if a > b {
+                return a as u8;
             }
         }
     });
@@ -254,6 +280,7 @@ on_all_devices!(
     loops,
     ranges,
     returns,
+    statements_that_never_finish,
     old_values_outlive_assignments,
     swaps,
     assignments_to_parts

@@ -110,12 +110,13 @@ fn loops(device: &Device) {
 }
 
 fn structs_and_vectors_as_variables(device: &Device) {
+    const SIDE: i32 = 1;
     #[device]
     fn body((a, b): Dev<(u32, u32)>) -> Dev<(Stats, u32)> {
         let (mut stats, mut run) = (Stats { least: 10, seen: [0, 0] }, vec![a, b]);
         if a < stats.least {
             stats.least = a;
-            stats.seen[1] += b;
+            stats.seen[(SIDE > 0) as usize] += b;
             run = run.into_iter().rev().collect::<Vec<_>>();
         }
         (stats, run[0])

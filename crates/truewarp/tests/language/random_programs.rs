@@ -2,8 +2,8 @@
 //! exercise predication, the reuse of values and the optimiser.
 
 use fastrand::Rng;
-use truewarp::Device;
 use truewarp::kernel::{Ptr, Target, Val, Var, if_else, repeat, thread, when};
+use truewarp::{Device, DeviceKind};
 
 use crate::harness::launch;
 use crate::operands::random_words;
@@ -211,7 +211,7 @@ fn agree_with_an_interpreter(device: &Device) {
         .chunks(4)
         .map(|words| ([words[0], words[1] % 8, words[2]], words[3], words[3] & 2 == 0))
         .collect();
-    for seed in 0..40 {
+    for seed in 0..if device.kind() == DeviceKind::Cuda { 40 } else { 400 } {
         let mut rng = Rng::with_seed(seed);
         let programs = [(); PROGRAMS_PER_KERNEL].map(|()| block(&mut rng, 3, false));
         let (states, memory) = (device.upload(&initial).unwrap(), device.zeros::<u32>(THREADS).unwrap());

@@ -1,6 +1,7 @@
 //! What an operator may be made of: literals, captures, structs and calls.
 
 #![forbid(unsafe_code)]
+#![allow(clippy::unnecessary_cast, clippy::useless_conversion, reason = "these spellings are under test")]
 
 use truewarp::{Device, Element, Number, Op, op, operator};
 
@@ -208,6 +209,21 @@ fn swapped<A: Element, B: Element>() -> impl Op<(A, B), Output = (B, A)> {
     op!(|a: A, b: B| (b, a))
 }
 
+/// The macro's own temporaries have these names.
+fn names_do_not_collide(device: &Device) {
+    let (op, exit, whole, field0, items, new) = (1, 2, 3, 4, [5, 6], 7);
+    assert_like_rust!(device, &small_pairs(), |end: u32, next: u32| {
+        let (mut subject, index1) = ([Point { x: field0, y: whole }; 2], 1);
+        for copy in next..end {
+            subject[index1].x += items[copy as usize & 1] + new + end;
+            if copy == 20 {
+                return (subject, exit);
+            }
+        }
+        (subject, op)
+    });
+}
+
 fn generic_functions(device: &Device) {
     check(device, &[(3,), (0,), (20,)], scaled_square::<u8, 1>(2), |(x,)| {
         (x.wrapping_mul(x).wrapping_mul(2).max(1), x as u32 + 1)
@@ -258,6 +274,7 @@ on_all_devices! {
     an_index_past_the_end_means_the_last_item,
     calls,
     every_device_calls_the_same_function,
+    names_do_not_collide,
     generic_functions,
     inside_macros,
 }
