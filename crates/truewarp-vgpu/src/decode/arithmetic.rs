@@ -151,6 +151,28 @@ impl<'a> Decoder<'_, 'a> {
         Ok(())
     }
 
+    /// `lop3`, as the union of the cases in which its table has a one.
+    pub(super) fn truth_table(&mut self, operands: &[Operand<'a>]) -> Result<()> {
+        self.modifiers.require(&["b32"])?;
+        let [d, a, b, c, Operand::Integer(table @ 0..=255)] = exactly(operands)? else {
+            return unsupported();
+        };
+        let (inputs, ones) =
+            ([self.input(c, B32)?, self.input(b, B32)?, self.input(a, B32)?], self.constant(u32::MAX.into()));
+        let mut union = ZERO;
+        for case in (0..8).filter(|case| table >> case & 1 == 1) {
+            let [c, b, a] = [0, 1, 2].map(|bit| match case >> bit & 1 {
+                1 => inputs[bit],
+                _ => self.compute(Xor, &[inputs[bit], ones]),
+            });
+            let two = self.compute(And, &[a, b]);
+            let three = self.compute(And, &[two, c]);
+            union = if union == ZERO { three } else { self.compute(Or, &[union, three]) };
+        }
+        self.alu(Move, self.output(d, B32)?, &[union]);
+        Ok(())
+    }
+
     pub(super) fn bit_field(&mut self, opcode: &str, operands: &[Operand<'a>]) -> Result<()> {
         let of = self.modifiers.take_type()?;
         let (alu, types): (Alu, &[Type]) = match (opcode, of.bits) {

@@ -175,6 +175,7 @@ impl<'a> Decoder<'_, 'a> {
             "cvta" => self.convert_address(operands),
             "setp" => self.compare(operands),
             "selp" => self.select(operands),
+            "lop3" => self.truth_table(operands),
             "and" | "or" | "xor" | "not" => self.logic(opcode, operands),
             "add" | "sub" | "mul" | "mad" | "fma" | "div" | "rem" | "neg" | "abs" | "min" | "max"
             | "sqrt" | "rcp" | "copysign" => self.arithmetic(opcode, operands),

@@ -142,6 +142,9 @@ fn bit_fields() {
     agrees3("shf.r.clamp.b32 D, A, B, C;", |a: u32, b: u32, by: u32| {
         a.unbounded_shr(by) | b.unbounded_shl(32 - by.min(32))
     });
+    agrees3("lop3.b32 D, A, B, C, 0x80;", |a: u32, b: u32, c: u32| a & b & c);
+    agrees3("lop3.b32 D, A, B, C, 0xca;", |a: u32, b: u32, c: u32| a & b | !a & c);
+    agrees3("lop3.b32 D, A, B, C, 0;", |_: u32, _: u32, _: u32| 0u32);
     agrees3("prmt.b32 D, A, B, C;", |a: u32, b: u32, selectors: u32| {
         let bytes = [a.to_le_bytes(), b.to_le_bytes()].concat();
         u32::from_le_bytes([0, 4, 8, 12].map(|shift| match (selectors >> shift & 15) as usize {
