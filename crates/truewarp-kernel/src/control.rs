@@ -3,7 +3,7 @@
 use std::panic::Location;
 
 use crate::element::{assemble, words};
-use crate::record::{self, Class, Effect, Instruction, Label, Register, Word, emit, scoped};
+use crate::record::{self, Class, Effect, Instruction, Label, Register, Scope, Word, emit};
 use crate::val::select;
 use crate::{Lift, Traced, Val};
 
@@ -72,16 +72,16 @@ struct Arm {
 
 impl Arm {
     #[track_caller]
-    fn record<V: Traced>(body: impl FnOnce() -> V) -> (V, Arm) {
+    fn close<V: Traced>(scope: Scope, value: V) -> (V, Arm) {
+        let arm = Arm::giving(scope, words(&value));
+        (value, arm)
+    }
+
+    #[track_caller]
+    fn giving(scope: Scope, result: Vec<Word>) -> Arm {
         let location = Location::caller();
-        let ((value, result), body) = scoped(|| {
-            let mut value = body();
-            let mut result = Vec::new();
-            value.visit(&mut |word| result.push(*word));
-            record::with(|trace| result.iter().for_each(|&word| trace.require(word, location)));
-            (value, result)
-        });
-        (value, Arm { result, body })
+        record::with(|trace| result.iter().for_each(|&word| trace.require(word, location)));
+        Arm { result, body: scope.close() }
     }
 
     /// Whether it can run in every thread, with only its effects under a predicate.
@@ -114,13 +114,19 @@ pub fn if_else<V: Traced, A: Lift<Lifted = V>, B: Lift<Lifted = V>>(
     if_true: impl FnOnce() -> A,
     if_false: impl FnOnce() -> B,
 ) -> V {
+    // This body is compiled again for every `if` of every kernel, so the rest is kept out of it.
     match condition.as_constant() {
         Some(true) => return if_true().lift(),
         Some(false) => return if_false().lift(),
         None => {}
     }
-    let (shape, mut first) = Arm::record(|| if_true().lift());
-    let (_, mut second) = Arm::record(|| if_false().lift());
+    let (shape, first) = Arm::close(Scope::open(), if_true().lift());
+    let (_, second) = Arm::close(Scope::open(), if_false().lift());
+    merge(condition, shape, first, second)
+}
+
+#[track_caller]
+fn merge<V: Traced>(condition: Val<bool>, shape: V, mut first: Arm, mut second: Arm) -> V {
     if first.result.len() != second.result.len() {
         record::fail("the two branches give vectors of different lengths");
     }
@@ -199,11 +205,12 @@ impl Target {
 
 /// Runs `body`, which may jump to its own end.
 pub fn escapable(body: impl FnOnce(Target)) {
-    let (end, instructions) = scoped(|| {
-        let end = Target::new();
-        body(end);
-        end
-    });
+    let (scope, end) = (Scope::open(), Target::new());
+    body(end);
+    end_escapable(scope.close(), end);
+}
+
+fn end_escapable(instructions: Vec<Instruction>, end: Target) {
     let escapes = instructions.iter().any(|instruction| instruction.effect == Effect::Jump(end.label));
     splice(instructions);
     if escapes {

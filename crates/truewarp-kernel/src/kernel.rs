@@ -69,7 +69,7 @@ impl<A: Element> Kernel<A> {
         if let Some(message) = problem {
             return Err(TraceError::new(message));
         }
-        let recording = record::record(threads, || body(layout::load_arguments::<A>()))?;
+        let recording = record::record(threads, Box::new(|| body(layout::load_arguments::<A>())))?;
         let module = record::print(&recording, name, Self::ARGUMENT_BYTES, min_resident);
         Ok(Kernel {
             name: name.to_owned(),

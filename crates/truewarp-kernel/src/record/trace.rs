@@ -151,7 +151,7 @@ pub(crate) fn with<R>(action: impl FnOnce(&mut Trace) -> R) -> R {
 }
 
 /// Runs `body` against a fresh trace.
-pub(crate) fn record(threads: u32, body: impl FnOnce()) -> Result<Recording, TraceError> {
+pub(crate) fn record(threads: u32, body: Box<dyn FnOnce() + '_>) -> Result<Recording, TraceError> {
     /// Puts the outer trace back even if `body` panics.
     struct Restore(Option<Trace>);
     impl Drop for Restore {
@@ -205,28 +205,48 @@ pub(crate) fn compute<I: Into<Operand>>(
     })
 }
 
-/// Records `body` apart from the trace. The values it computes go out of scope when it ends.
-pub(crate) fn scoped<R>(body: impl FnOnce() -> R) -> (R, Vec<Instruction>) {
-    let (outer_scope, outer_body) = with(|trace| {
-        trace.open.push(true);
-        (std::mem::replace(&mut trace.scope, trace.open.len() - 1), std::mem::take(&mut trace.recording.body))
-    });
-    let result = body();
-    with(|trace| {
-        trace.open[std::mem::replace(&mut trace.scope, outer_scope)] = false;
-        (result, std::mem::replace(&mut trace.recording.body, outer_body))
-    })
+/// Code that is recorded apart from the trace. The values it computes go out of scope when it closes.
+pub(crate) struct Scope {
+    outer: usize,
+    outer_body: Vec<Instruction>,
+}
+
+impl Scope {
+    pub fn open() -> Scope {
+        with(|trace| {
+            trace.open.push(true);
+            let outer = std::mem::replace(&mut trace.scope, trace.open.len() - 1);
+            Scope { outer, outer_body: std::mem::take(&mut trace.recording.body) }
+        })
+    }
+
+    pub fn close(self) -> Vec<Instruction> {
+        with(|trace| {
+            trace.open[std::mem::replace(&mut trace.scope, self.outer)] = false;
+            std::mem::replace(&mut trace.recording.body, self.outer_body)
+        })
+    }
 }
 
 /// Marks what `body` records as part of a call to `function`, so that findings show the caller too.
 #[track_caller]
 pub fn inlined<R>(function: &'static str, body: impl FnOnce() -> R) -> R {
+    let site = enter(function);
+    let result = body();
+    leave(site);
+    result
+}
+
+#[track_caller]
+fn enter(function: &'static str) -> Site {
     let site = Site::here();
     with(|trace| {
         trace.call = Some(trace.recording.calls.len());
         trace.recording.calls.push((function, site));
     });
-    let result = body();
+    site
+}
+
+fn leave(site: Site) {
     with(|trace| trace.call = site.call);
-    result
 }
