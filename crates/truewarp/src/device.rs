@@ -125,6 +125,11 @@ impl Device {
         self.queue.as_ref()
     }
 
+    /// For calls that queue work and then wait, which must not leave that work in a graph.
+    pub(crate) fn require_able_to_wait(&self) -> Result<()> {
+        self.queue().map_or(Ok(()), |queue| queue.require_able_to_wait())
+    }
+
     pub(crate) fn require_same_memory(&self, other: &Device) -> Result<()> {
         let memory = |device: &Device| device.queue().map(|queue| Arc::as_ptr(queue.context()));
         if memory(self) == memory(other) {

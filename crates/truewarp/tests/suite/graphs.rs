@@ -102,7 +102,9 @@ impl Caller {
         unsafe {
             driver!(
                 self.driver,
-                cuMemcpyHtoDAsync_v2(self.keys => u64, keys.as_ptr() => *const u32, BYTES => usize, self.stream => Handle)
+                cuMemcpyHtoDAsync_v2(
+                    self.keys => u64, keys.as_ptr() => *const u32, BYTES => usize, self.stream => Handle
+                )
             );
             driver!(self.driver, cuStreamSynchronize(self.stream => Handle));
         }
@@ -113,7 +115,8 @@ impl Caller {
         // SAFETY: both arrays hold `BYTES`, and the first wait ends the work that writes them.
         unsafe {
             driver!(self.driver, cuStreamSynchronize(self.stream => Handle));
-            driver!(self.driver, cuMemcpyDtoH_v2(items.as_mut_ptr() => *mut u32, address => u64, BYTES => usize));
+            let to = items.as_mut_ptr();
+            driver!(self.driver, cuMemcpyDtoH_v2(to => *mut u32, address => u64, BYTES => usize));
         }
         items
     }
@@ -154,13 +157,17 @@ fn waiting_during_capture_is_refused(_: &Device) -> Result<()> {
     let caller = Caller::new();
     caller.lend(|device, work| {
         let mut items = device.upload(&[1u32, 2])?;
+        // If a refused call left its kernel in the graph, the replays would raise this view's fault.
+        let source = device.upload(&[1u32])?;
+        let faulty = source.iter().gather(device.range(1..2));
         let with_waits = || {
             let waits = [
                 device.synchronize(),
                 items.to_vec().map(drop),
                 items.copy_from_host(&[3, 4]),
                 device.upload(&[5u32]).map(drop),
-                items.iter().unique().collect().map(drop),
+                faulty.to_vec().map(drop),
+                faulty.clone().unique().collect().map(drop),
             ];
             for (index, result) in waits.into_iter().enumerate() {
                 let Err(Error::Unsupported(message)) = result else { panic!("call {index}: {result:?}") };
@@ -168,6 +175,6 @@ fn waiting_during_capture_is_refused(_: &Device) -> Result<()> {
             }
             work()
         };
-        caller.capture_and_replay(with_waits, || Ok(()))
+        caller.capture_and_replay(with_waits, || device.synchronize())
     })
 }

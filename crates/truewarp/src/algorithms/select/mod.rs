@@ -102,6 +102,7 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
     /// The kept items, in a new buffer. Waits, to learn how many there are.
     pub fn collect(&self) -> Result<Buffer<T>> {
         self.flagged.source()?;
+        self.flagged.device().require_able_to_wait()?;
         // SAFETY: it is cut to the items that were written before it is read or given out.
         let mut kept = unsafe { Buffer::unwritten(self.flagged.device(), self.flagged.len())? };
         let count = self.write_into(&mut kept)?.get()? as usize;

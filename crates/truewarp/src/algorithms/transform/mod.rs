@@ -30,6 +30,7 @@ impl<S: Source> View<'_, S> {
 
     /// The items, on the host. Waits.
     pub fn to_vec(&self) -> Result<Vec<S::Item>> {
+        self.device().require_able_to_wait()?;
         self.collect()?.to_vec()
     }
 }
