@@ -25,8 +25,7 @@ fn scan_gives_the_same_bits_every_time(device: &Device) -> Result<()> {
     for (count, &sum) in (1..).zip(&first) {
         assert!((f64::from(sum) / (0.3 * f64::from(count)) - 1.0).abs() < 0.005, "{count} sum to {sum}");
     }
-    let runs = if device.kind() == DeviceKind::Virtual { 8 } else { 50 };
-    for _ in 1..runs {
+    for _ in 1..50 {
         assert_same(&scan()?, &first);
     }
     Ok(())

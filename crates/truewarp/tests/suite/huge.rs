@@ -7,9 +7,10 @@ use truewarp::{Device, Result, op};
 use crate::support::properties;
 
 alone_on_cuda!(bytes_around_two_to_the_32, lengths_that_reach_the_largest_tiles);
+on_virtual!(bytes_over_two_periods);
 
 /// Random bytes repeat with this period. Being odd, it shows an index that wraps at 2^32.
-const PERIOD: usize = 1_000_003;
+const PERIOD: usize = 100_003;
 
 /// Whether `items` is `pattern` over and over. Comparing whole slices is fast even in a debug build.
 fn repeats(items: &[u8], pattern: &[u8]) -> bool {
@@ -17,13 +18,23 @@ fn repeats(items: &[u8], pattern: &[u8]) -> bool {
 }
 
 fn bytes_around_two_to_the_32(device: &Device) -> Result<()> {
+    sum_scan_filter_and_sort_bytes(device, &[(1 << 32) - 7, (1 << 32) - 1, (1 << 32) + 7])
+}
+
+/// This keeps the check itself working on machines with no GPU.
+fn bytes_over_two_periods(device: &Device) -> Result<()> {
+    sum_scan_filter_and_sort_bytes(device, &[2 * PERIOD + 7])
+}
+
+/// `lengths` rise.
+fn sum_scan_filter_and_sort_bytes(device: &Device, lengths: &[usize]) -> Result<()> {
     let mut pattern: Vec<_> = (0..PERIOD).map(|_| fastrand::u8(..)).collect();
     // With each period adding up to zero, the running sums repeat too.
     pattern[0] = pattern[1..].iter().copied().fold(0, u8::wrapping_sub);
     let sums = properties::running(&pattern, u8::wrapping_add);
-    let mut host = vec![0u8; (1 << 32) + 7];
+    let mut host = vec![0u8; lengths[lengths.len() - 1]];
 
-    for len in [(1 << 32) - 7, (1 << 32) - 1, (1 << 32) + 7] {
+    for &len in lengths {
         let host = &mut host[..len];
         host.par_chunks_mut(PERIOD).for_each(|chunk| chunk.copy_from_slice(&pattern[..chunk.len()]));
         let mut counts = [0; 256];

@@ -64,7 +64,6 @@ fn operator_sees_only_real_items(device: &Device) -> Result<()> {
 }
 
 fn padded_struct(device: &Device) -> Result<()> {
-    // Written on the device, so that the padding is never written at all.
     let make = op!(|value: i64| Padded { flag: value < 0, value });
     let combine = op!(|a: Padded, b: Padded| Padded { flag: a.flag ^ b.flag, value: a.value + b.value });
     for values in few_sizes(device).into_iter().map(random::<i64>) {

@@ -1,12 +1,17 @@
+use std::mem::offset_of;
+
 use truewarp::{Device, Result, op};
 
-use crate::support::{Guarded, Padded, boundary_sizes, few_sizes, properties, random, random_flags};
+use crate::support::{
+    Guarded, Padded, boundary_sizes, few_sizes, many_tiles, properties, random, random_flags,
+};
 
 on_every_device!(
     finds_the_first_at_every_boundary,
     any_and_all,
     mismatch_and_equal,
     floats_compare_as_in_rust,
+    padding_decides_nothing,
     stops_early,
 );
 
@@ -29,7 +34,6 @@ fn any_and_all(device: &Device) -> Result<()> {
 
 fn mismatch_and_equal(device: &Device) -> Result<()> {
     for mut items in few_sizes(device).into_iter().map(random::<Padded>) {
-        // The copy's padding is never written, and the original's is zero.
         let original = Guarded::new(device, &items)?;
         let copy = original.view().collect()?;
         assert!(original.view().equal(&copy)?.get()?);
@@ -49,6 +53,21 @@ fn mismatch_and_equal(device: &Device) -> Result<()> {
 fn floats_compare_as_in_rust(device: &Device) -> Result<()> {
     let (first, second) = (device.upload(&[0.0, 1.0, f32::NAN])?, device.upload(&[-0.0, 1.0, f32::NAN])?);
     assert_eq!(first.iter().mismatch(&second)?.get()?, Some(2));
+    Ok(())
+}
+
+fn padding_decides_nothing(device: &Device) -> Result<()> {
+    let item = Padded { flag: true, value: -5 };
+    let with_random_padding = |_| {
+        let mut words = [fastrand::u64(..) & !0xff | 1; 2];
+        words[offset_of!(Padded, value) / 8] = item.value as u64;
+        words
+    };
+    let words = device.upload(&(0..many_tiles(device)).map(with_random_padding).collect::<Vec<_>>())?;
+    // SAFETY: each pair of words is laid out as a valid `Padded`, and `words` outlives the waits below.
+    let items = unsafe { device.borrow_raw::<Padded>(words.as_device_ptr().address(), words.len())? };
+    assert!(items.iter().equal(device.repeat(item, items.len()))?.get()?);
+    assert_eq!(items.iter().unique().count()?.get()?, 1);
     Ok(())
 }
 

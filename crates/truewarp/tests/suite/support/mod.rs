@@ -14,7 +14,9 @@ pub use sizes::{boundary_sizes, few_sizes, many_tiles};
 /// Makes a module of tests, one for each device, from each `fn(&Device) -> Result<()>`.
 macro_rules! on_every_device {
     ($($body:ident),* $(,)?) => {
-        $(tests!($body, Shared, cpu: Cpu, virtual_gpu: Virtual, #[ignore = "needs an NVIDIA GPU"] cuda: Cuda);)*
+        $(tests!(
+            $body, Shared, cpu: Cpu, virtual_gpu: Virtual, #[ignore = "needs an NVIDIA GPU"] cuda: Cuda
+        );)*
     };
 }
 

@@ -19,14 +19,13 @@ fn edges() -> Vec<usize> {
     multiples.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// Zero, one, and each side of every possible edge. The virtual device, being slow, takes every small
-/// power of two and a sample of the rest.
+/// Zero, one, and each side of every possible edge.
 pub fn boundary_sizes(device: &Device) -> Vec<usize> {
     let mut edges = edges();
     match device.kind() {
         DeviceKind::Cpu => edges.extend([2 * CPU_CHUNK, 3 * CPU_CHUNK]),
         DeviceKind::Cuda => edges.extend([ODD_FACTORS << 11, ODD_FACTORS << 13]),
-        _ => edges.retain(|&edge| edge <= MAX_TILE && (edge.is_power_of_two() || fastrand::u8(..8) == 0)),
+        _ => {}
     }
     edges.into_iter().flat_map(around).collect::<BTreeSet<_>>().into_iter().collect()
 }
@@ -40,6 +39,6 @@ pub fn few_sizes(device: &Device) -> Vec<usize> {
 
 /// A length of several tiles or chunks, and a part of one.
 pub fn many_tiles(device: &Device) -> usize {
-    let whole = if device.kind() == DeviceKind::Virtual { 1 << 13 } else { 2 * CPU_CHUNK };
+    let whole = if device.kind() == DeviceKind::Virtual { MAX_TILE } else { 2 * CPU_CHUNK };
     whole + fastrand::usize(1..1000)
 }
