@@ -68,18 +68,20 @@ fn run(options: Options) -> Result<String> {
 }
 
 fn summarize_array(device: &Device, array: &Array) -> Result<summary::Summary> {
+    // Narrow integers are widened, because each type summarised adds to the time that this takes to build.
     Ok(match array.dtype() {
-        "b1" | "u1" => summarize::<u8>(device, &array.items()),
-        "u2" => summarize::<u16>(device, &array.items()),
-        "u4" => summarize::<u32>(device, &array.items()),
-        "u8" => summarize::<u64>(device, &array.items()),
-        "i1" => summarize::<i8>(device, &array.items()),
-        "i2" => summarize::<i16>(device, &array.items()),
-        "i4" => summarize::<i32>(device, &array.items()),
-        "i8" => summarize::<i64>(device, &array.items()),
-        "f2" => summarize::<f16>(device, &array.items()),
-        "f4" => summarize::<f32>(device, &array.items()),
-        "f8" => summarize::<f64>(device, &array.items()),
+        "b1" => summarize::<i32>(device, &array.items(|[byte]: [u8; 1]| byte != 0)),
+        "u1" => summarize::<i32>(device, &array.items(u8::from_le_bytes)),
+        "i1" => summarize::<i32>(device, &array.items(i8::from_le_bytes)),
+        "u2" => summarize::<i32>(device, &array.items(u16::from_le_bytes)),
+        "i2" => summarize::<i32>(device, &array.items(i16::from_le_bytes)),
+        "i4" => summarize::<i32>(device, &array.items(i32::from_le_bytes)),
+        "u4" => summarize::<i64>(device, &array.items(u32::from_le_bytes)),
+        "i8" => summarize::<i64>(device, &array.items(i64::from_le_bytes)),
+        "u8" => summarize::<u64>(device, &array.items(u64::from_le_bytes)),
+        "f2" => summarize::<f16>(device, &array.items(f16::from_le_bytes)),
+        "f4" => summarize::<f32>(device, &array.items(f32::from_le_bytes)),
+        "f8" => summarize::<f64>(device, &array.items(f64::from_le_bytes)),
         other => return Err(npy::unsupported(other)),
     }?)
 }

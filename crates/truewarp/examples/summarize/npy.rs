@@ -4,7 +4,6 @@ use std::error::Error;
 use std::io::Read;
 
 use crate::Result;
-use crate::value::Value;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -49,9 +48,6 @@ impl Array {
         if descr.starts_with('>') {
             bytes.chunks_mut(item_bytes).for_each(<[u8]>::reverse);
         }
-        if dtype == "b1" {
-            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
-        }
         Ok(Array { dtype: dtype.into(), shape, fortran_order, bytes })
     }
 
@@ -60,10 +56,10 @@ impl Array {
         &self.dtype
     }
 
-    /// The items in C order. `T` is the type that `dtype` names.
-    pub fn items<T: Value>(&self) -> Vec<T> {
-        let item = |index| T::from_le_slice(&self.bytes[self.place_of(index) * size_of::<T>()..]);
-        (0..self.bytes.len() / size_of::<T>()).map(item).collect()
+    /// The items in C order, each decoded from the little-endian bytes of the type that `dtype` names.
+    pub fn items<const BYTES: usize, T, U: From<T>>(&self, decode: fn([u8; BYTES]) -> T) -> Vec<U> {
+        let (stored, _) = self.bytes.as_chunks();
+        (0..stored.len()).map(|index| decode(stored[self.place_of(index)]).into()).collect()
     }
 
     /// Where the file holds the item that has this index in C order.
@@ -83,6 +79,7 @@ pub fn unsupported(dtype: &str) -> Box<dyn Error> {
     let name = match dtype.as_bytes() {
         [b'c', ..] => "complex",
         [b'O', ..] => "object",
+        b"f12" | b"f16" => "longdouble",
         _ => dtype,
     };
     format!("cannot summarise `{name}` arrays, only bool, integers and floats of up to 64 bits").into()

@@ -65,7 +65,7 @@ fn fortran_order_is_read_in_c_order_from_any_header_version() {
     let header = r#"{"shape": (2L, 3L, 2L), "fortran_order": True, "descr": "|u1"}"#;
     for version in 1..=3 {
         let array = Array::read(&*file(version, header, &[0, 6, 2, 8, 4, 10, 1, 7, 3, 9, 5, 11])).unwrap();
-        assert_eq!(array.items::<u8>(), (0..12).collect::<Vec<_>>());
+        assert_eq!(array.items::<1, u8, u8>(u8::from_le_bytes), (0..12).collect::<Vec<_>>());
     }
 }
 
@@ -78,7 +78,7 @@ fn bad_files_are_refused_with_a_reason() {
     assert_refused(&array("'<c8'", "(1,)", &[0; 8]), "`complex`");
     assert_refused(&array("'|O'", "(1,)", &[0; 8]), "`object`");
     assert_refused(&array("[('x', '<f4')]", "(1,)", &[0; 4]), "`structured`");
-    assert_refused(&array("'<f16'", "(1,)", &[0; 16]), "`f16`");
+    assert_refused(&array("'<f16'", "(1,)", &[0; 16]), "`longdouble`");
     assert_refused(&array("'<f8'", "(1000000000000000,)", &[0; 8]), "truncated");
     assert_refused(&array("'<f8'", "(4294967296, 4294967296)", &[]), "impossibly large");
     let whole = array("'<u2'", "(2,)", &[1, 0, 2, 0]);

@@ -6,8 +6,6 @@ pub trait Value: Number + SortKey {
     /// Holds the difference of two values: for integers, without overflow.
     type Step: Value;
 
-    fn from_le_slice(bytes: &[u8]) -> Self;
-
     fn to_f64(self) -> f64;
 
     /// The mean of the one or two middle values.
@@ -21,10 +19,6 @@ macro_rules! integers {
     ($($type:ty => $step:ty),*) => {$(
         impl Value for $type {
             type Step = $step;
-
-            fn from_le_slice(bytes: &[u8]) -> Self {
-                Self::from_le_bytes(std::array::from_fn(|index| bytes[index]))
-            }
 
             fn to_f64(self) -> f64 {
                 self as f64
@@ -46,16 +40,13 @@ macro_rules! floats {
         impl Value for $type {
             type Step = Self;
 
-            fn from_le_slice(bytes: &[u8]) -> Self {
-                Self::from_le_bytes(std::array::from_fn(|index| bytes[index]))
-            }
-
             fn to_f64(self) -> f64 {
                 self.into()
             }
 
             fn median(middle: &[Self]) -> f64 {
-                $round(middle.iter().map(|&value| <$sum>::from(value)).sum::<$sum>() / middle.len() as $sum).into()
+                let sum: $sum = middle.iter().map(|&value| <$sum>::from(value)).sum();
+                $round(sum / middle.len() as $sum).into()
             }
 
             fn show(self) -> String {
@@ -65,6 +56,5 @@ macro_rules! floats {
     )*};
 }
 
-integers!(u8 => i32, i8 => i32, u16 => i32, i16 => i32, u32 => i64, i32 => i64);
-integers!(u64 => i128, i64 => i128, i128 => i128);
+integers!(i32 => i64, i64 => i128, u64 => i128, i128 => i128);
 floats!(f16 => f32, f16::from_f32; f32 => f32, f32::from; f64 => f64, f64::from);
