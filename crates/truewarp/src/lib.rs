@@ -69,6 +69,19 @@ pub mod kernel {
     pub use truewarp_kernel::*;
 }
 
+/// Makes the manual's examples part of the tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../../docs/library.md")]
+    struct Library;
+    #[doc = include_str!("../../../docs/operators.md")]
+    struct Operators;
+    #[doc = include_str!("../../../docs/kernels.md")]
+    struct Kernels;
+}
+
 /// The settings and the reports of the virtual device.
 #[cfg(feature = "virtual")]
 pub use truewarp_vgpu as vgpu;

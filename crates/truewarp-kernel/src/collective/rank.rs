@@ -2,7 +2,7 @@
 
 use super::block;
 use super::warp::{self, LANES};
-use crate::memory::{Ordering, Scope};
+use crate::memory::Scope;
 use crate::{Ptr, Shared, Val, device, shared, thread};
 
 /// Gives each item of a tile its place in a stable order by digit.
@@ -79,16 +79,18 @@ impl DigitRanks {
     }
 
     /// The place of this thread's next item. All threads call it once for each of their digits, in
-    /// order. No barrier.
+    /// order. Only warp barriers.
     #[device]
     pub fn place(&self, digit: Val<u32>) -> Val<u32> {
-        let peers = warp::peers(digit, Self::BITS);
-        let (leader, peers_so_far) = (peers.highest_bit(), (peers & warp::lanes_up_to()).count_ones());
-        let mut first = 0u32;
-        if warp::lane() == leader {
-            first = self.next.at(digit).fetch_add(peers_so_far, Ordering::Relaxed, Scope::Block);
+        let (peers, next) = (warp::peers(digit, Self::BITS), self.next.at(digit));
+        let past_own = next.load() + (peers & warp::lanes_up_to()).count_ones();
+        warp::barrier();
+        // Plain accesses, because a branch around an atomic keeps the items' work from overlapping.
+        if peers & !warp::lanes_up_to() == 0 {
+            next.store(past_own);
         }
-        warp::shuffle(first, leader) + peers_so_far - 1
+        warp::barrier();
+        past_own - 1
     }
 
     /// Eight warps at most hold digits, so each adds up the few totals itself and saves a barrier.

@@ -14,6 +14,9 @@ pub const LANES: u32 = 32;
 /// The distances of a five-step tree over the lanes.
 const STEPS: [u32; 5] = [1, 2, 4, 8, 16];
 
+/// The truth table of `a & b & c`, for `lop3`.
+const AND_OF_THREE: u32 = 0x80;
+
 /// This thread's index in its warp.
 #[track_caller]
 pub fn lane() -> Val<u32> {
@@ -137,13 +140,20 @@ pub fn inclusive_scan<V: Traced + Copy>(value: V, real: impl IntoVal<bool>, op: 
 /// It takes one ballot a bit, which for eight bits is nearly twice as fast as `match.any`.
 #[device]
 pub fn peers(value: Val<u32>, bits: u32) -> Val<u32> {
-    (0..bits).fold(Val::new(u32::MAX), |peers, bit| {
+    // The logic unit is the busy one here, so inverting is a multiplication by a -1 that the compiler
+    // cannot see through, and the masks are merged three at a time.
+    let minus_one = (lanes_below() | special("lanemask_ge")).word();
+    let alike_in = |bit: u32| {
         let is_set = value & (1 << bit) != 0;
         let mut alike = ballot(is_set);
         if is_set {
         } else {
-            alike = !alike;
+            alike = Val::compute("mad.lo.s32", [alike.word(), minus_one, minus_one]);
         }
-        peers & alike
+        alike
+    };
+    (0..bits).step_by(2).fold(Val::new(u32::MAX), |peers, bit| {
+        let (first, second) = (alike_in(bit), if bit + 1 < bits { alike_in(bit + 1) } else { peers });
+        Val::compute("lop3.b32", [peers.word(), first.word(), second.word(), word32(AND_OF_THREE)])
     })
 }

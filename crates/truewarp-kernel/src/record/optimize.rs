@@ -12,6 +12,13 @@ pub(super) fn optimize(recording: &mut Recording) {
     drop_dead(body, *registers);
     read_variables_directly(body, *registers);
     write_variables_directly(body, *registers);
+    // Assigning one field of a variable assigns the others to themselves.
+    body.retain(|instruction| !is_self_assignment(instruction));
+}
+
+fn is_self_assignment(instruction: &Instruction) -> bool {
+    instruction.opcode.starts_with("mov.")
+        && matches!(*instruction.outputs, [target] if instruction.inputs == [Word::from(target).into()])
 }
 
 fn registers_read(instruction: &mut Instruction) -> impl Iterator<Item = usize> {

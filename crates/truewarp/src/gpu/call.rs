@@ -12,12 +12,15 @@ use super::context::Loaded;
 use super::pool::{Block, Purpose};
 use super::{Allocation, Queue};
 use crate::error::bytes_of;
-use crate::kernel::{BlockShape, Dev, DevicePtr, Kernel};
+use crate::kernel::{BlockShape, Dev, DevicePtr, Kernel, TileShape};
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Error, Result};
 
 /// The driver compiles about this many instructions in a third of a second.
-const MAX_INSTRUCTIONS: usize = 7000;
+const MAX_INSTRUCTIONS: usize = 4500;
+
+/// A block shrinks to this if it must. The sort needs a thread for each digit.
+const MIN_THREADS: u32 = 256;
 
 const MAX_BLOCKS: usize = i32::MAX as usize;
 
@@ -83,7 +86,8 @@ impl<'a> Call<'a> {
         // SAFETY: passed on to the caller.
         unsafe {
             self.queue.gpu().fill(self.queue.stream(), to.address(), byte, (len * size_of::<T>()) as u64)
-        }.map_err(Into::into)
+        }
+        .map_err(Into::into)
     }
 
     /// See [`Queue::with_look_back`].
@@ -95,8 +99,8 @@ impl<'a> Call<'a> {
         self.queue.with_look_back(words, self.capturing, launch)
     }
 
-    /// The kernel that `trace` records, with fewer rows than asked for if long operators would make it
-    /// slow to compile.
+    /// The kernel that `trace` records, with a smaller tile than asked for if long operators would make it
+    /// slow to compile, or large items overflow shared memory.
     ///
     /// It is found by the closure's type, with no tracing. So what the closure records must depend on
     /// nothing but that type and the tuning.
@@ -104,7 +108,7 @@ impl<'a> Call<'a> {
     where
         F: Fn(Tuning, Dev<A>) + 'static,
     {
-        self.cached(TypeId::of::<F>(), name, tuning, MAX_INSTRUCTIONS, &trace)
+        self.cached(TypeId::of::<F>(), name, tuning, true, &trace)
     }
 
     /// As [`kernel`](Self::kernel), for a tile that other work already depends on.
@@ -112,7 +116,7 @@ impl<'a> Call<'a> {
     where
         F: Fn(Tuning, Dev<A>) + 'static,
     {
-        self.cached(TypeId::of::<(F,)>(), name, tuning, usize::MAX, &trace)
+        self.cached(TypeId::of::<(F,)>(), name, tuning, false, &trace)
     }
 
     fn cached<A: Element>(
@@ -120,7 +124,7 @@ impl<'a> Call<'a> {
         code: TypeId,
         name: &str,
         asked: Tuning,
-        max_instructions: usize,
+        may_shrink: bool,
         trace: &dyn Fn(Tuning, Dev<A>),
     ) -> Result<Tuned<A>> {
         let context = self.queue.context();
@@ -133,12 +137,15 @@ impl<'a> Call<'a> {
             let resident = tuning.resident.min(card.threads_per_multiprocessor / tuning.tile.threads);
             let block = BlockShape::new(tuning.tile.threads).min_resident(resident);
             let kernel = Kernel::<A>::trace(name, block, |arguments| trace(tuning, arguments))?;
-            let fits = kernel.instructions() <= max_instructions
-                && (kernel.shared_bytes() <= card.shared_bytes_per_block || max_instructions == usize::MAX);
-            if fits || tuning.tile.rows == 1 {
-                break kernel;
+            let too_large = may_shrink && kernel.shared_bytes() > card.shared_bytes_per_block;
+            let too_long = may_shrink && kernel.instructions() > MAX_INSTRUCTIONS;
+            match tuning.tile {
+                TileShape { rows: 2.., .. } if too_large || too_long => tuning.tile.rows /= 2,
+                TileShape { threads, .. } if too_large && threads > MIN_THREADS => {
+                    tuning.tile.threads = MIN_THREADS
+                }
+                _ => break kernel,
             }
-            tuning.tile.rows /= 2;
         };
         let loaded = context.load(&kernel)?;
         context.kernels.write().insert((code, asked), (loaded, tuning));

@@ -1,5 +1,6 @@
 //! One stream, and the little memory that its kernels keep between launches.
 
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -12,7 +13,11 @@ use crate::{Error, Result, fault};
 
 /// The control block: a fault word, then an arrival counter.
 const CONTROL_BYTES: u64 = 16;
-const ARRIVALS_OFFSET: u64 = 8;
+const FAULT_BYTES: usize = 8;
+const ARRIVALS_OFFSET: u64 = FAULT_BYTES as u64;
+
+/// Downloads of up to this size land in the mailbox.
+const MAILBOX_BYTES: usize = 1024;
 
 /// A graph replays its arguments, so it cannot take a fresh epoch. It clears the states and uses this.
 const GRAPH_EPOCH: u32 = LookBack::MAX_EPOCH;
@@ -24,14 +29,20 @@ struct LookBackStates {
     epoch: Option<u32>,
 }
 
+/// Pinned memory for the fault word and small results. A copy to ordinary memory would be a wait of its own.
+struct Mailbox(NonNull<u8>);
+
+// SAFETY: it owns the memory, which belongs to no thread.
+unsafe impl Send for Mailbox {}
+
 pub(crate) struct Queue {
     context: Arc<Context>,
     owner: Owner,
     owns_stream: bool,
     control: Block,
     look_back: Mutex<LookBackStates>,
-    /// Held from reading the fault word until it is cleared.
-    waiting: Mutex<()>,
+    /// Locked from reading the fault word until that is cleared.
+    mailbox: Mutex<Option<Mailbox>>,
 }
 
 impl Queue {
@@ -53,8 +64,8 @@ impl Queue {
                 _ = borrowed.is_none().then(|| gpu.destroy_stream(stream));
             }
         })?;
-        let (look_back, waiting) = Default::default();
-        let queue = Queue { context, owner, owns_stream: borrowed.is_none(), control, look_back, waiting };
+        let (look_back, mailbox) = Default::default();
+        let queue = Queue { context, owner, owns_stream: borrowed.is_none(), control, look_back, mailbox };
         queue.clear(control.address, CONTROL_BYTES)?;
         Ok(queue)
     }
@@ -104,23 +115,45 @@ impl Queue {
 
     /// Waits for the stream, and reports a fault that its work raised.
     pub fn wait(&self) -> Result<()> {
+        // SAFETY: nothing is copied.
+        unsafe { self.download_and_wait(0, std::ptr::null_mut(), 0) }
+    }
+
+    /// As [`wait`](Self::wait), after copying `bytes` to the host.
+    ///
+    /// # Safety
+    ///
+    /// Both ranges are valid, and nothing else writes either meanwhile.
+    pub unsafe fn download_and_wait(&self, from: Address, to: *mut u8, bytes: usize) -> Result<()> {
         self.require_able_to_wait()?;
-        let _alone = self.waiting.lock();
-        let mut word = 0u64;
-        // SAFETY: the control block is live, and the wait ends the copy before `word` goes away.
-        unsafe {
-            let queued = self.gpu().download(self.stream(), self.control.address, (&raw mut word).cast(), 8);
-            self.gpu().synchronize(self.stream()).and(queued)?;
-        }
+        let (gpu, stream, mut mailbox) = (self.gpu(), self.stream(), self.mailbox.lock());
+        let word = match &*mailbox {
+            Some(mailbox) => mailbox.0.as_ptr(),
+            None => mailbox.insert(Mailbox(gpu.allocate_pinned(FAULT_BYTES + MAILBOX_BYTES)?)).0.as_ptr(),
+        };
+        // SAFETY: the mailbox is aligned, ours while it is locked, and has room for what is put there.
+        // The wait ends both copies, even if one could not be queued.
+        let word = unsafe {
+            let landing = if bytes <= MAILBOX_BYTES { word.add(FAULT_BYTES) } else { to };
+            let mut queued = gpu.download(stream, self.control.address, word, FAULT_BYTES);
+            if bytes > 0 {
+                queued = queued.and_then(|()| gpu.download(stream, from, landing, bytes));
+            }
+            gpu.synchronize(stream).and(queued)?;
+            if bytes > 0 && landing != to {
+                to.copy_from_nonoverlapping(landing, bytes);
+            }
+            word.cast::<u64>().read()
+        };
         if word != 0 {
-            self.clear(self.control.address, 8)?;
+            self.clear(self.control.address, FAULT_BYTES as u64)?;
         }
         Ok(fault::decode(word)?)
     }
 
     fn clear(&self, address: Address, bytes: u64) -> Result<()> {
         // SAFETY: callers pass a range of one of this queue's own blocks.
-        Ok(unsafe { self.gpu().fill(self.stream(), address, 0, bytes)? })
+        unsafe { self.gpu().fill(self.stream(), address, 0, bytes) }.map_err(Into::into)
     }
 
     pub(super) fn take(&self, bytes: u64, purpose: Purpose, capturing: bool) -> Result<Block> {
@@ -167,12 +200,13 @@ impl Queue {
 impl Drop for Queue {
     /// Failures here have nobody to be reported to.
     fn drop(&mut self) {
-        let states = self.look_back.get_mut().block;
+        let (states, mailbox) = (self.look_back.get_mut().block, self.mailbox.get_mut().take());
         states.into_iter().chain([self.control]).for_each(|block| self.put_back(block));
         // SAFETY: the stream is alive, and has no work left once the wait returns.
         unsafe {
             _ = self.gpu().synchronize(self.stream());
             _ = self.context.pool.lock().remove_owner(self.gpu(), self.owner);
+            _ = mailbox.map(|mailbox| self.gpu().free_pinned(mailbox.0));
             if self.owns_stream {
                 _ = self.gpu().destroy_stream(self.stream());
             }

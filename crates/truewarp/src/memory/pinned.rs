@@ -92,14 +92,15 @@ impl<T: Element> Slice<T> {
         let _call = Call::new(queue, [], self.allocation())?;
         from.begin_transfer(queue)?;
         // SAFETY: both ranges hold `bytes`, and `from` waits before it is touched or freed.
-        Ok(unsafe {
+        unsafe {
             queue.gpu().upload(
                 queue.stream(),
                 from.items.as_ptr().cast(),
                 self.as_device_ptr().address(),
                 bytes,
-            )?
-        })
+            )
+        }
+        .map_err(Into::into)
     }
 
     /// Queues copying the items to `to`, which must have as many.
@@ -112,14 +113,15 @@ impl<T: Element> Slice<T> {
         let _call = Call::new(queue, self.allocation(), [])?;
         to.begin_transfer(queue)?;
         // SAFETY: both ranges hold `bytes`, and `to` waits before it is touched or freed.
-        Ok(unsafe {
+        unsafe {
             queue.gpu().download(
                 queue.stream(),
                 self.as_device_ptr().address(),
                 to.items.as_ptr().cast(),
                 bytes,
-            )?
-        })
+            )
+        }
+        .map_err(Into::into)
     }
 }
 

@@ -69,13 +69,8 @@ impl<T: Element> Slice<T> {
         };
         queue.require_able_to_wait()?;
         let (_call, bytes) = (Call::new(queue, self.allocation(), [])?, self.len() * size_of::<T>());
-        if bytes > 0 {
-            // SAFETY: both ranges hold `bytes`, and the wait ends the copy before `to` is used.
-            unsafe {
-                queue.gpu().download(queue.stream(), self.as_device_ptr().address(), to.cast(), bytes)?
-            };
-        }
-        queue.wait()
+        // SAFETY: both ranges hold `bytes`, and both are borrowed.
+        unsafe { queue.download_and_wait(self.as_device_ptr().address(), to.cast(), bytes) }
     }
 }
 

@@ -7,10 +7,7 @@ use crate::tuning::{Policy, Setting, Tuning, Workload};
 use crate::{Element, Op, Result, Source};
 
 /// The knob is the number of blocks for each multiprocessor.
-const POLICY: Policy = Policy {
-    name: "reduce",
-    settings: &[(0, Setting::new(256, 16, 0, 4)), (1 << 16, Setting::new(256, 32, 0, 4))],
-};
+const POLICY: Policy = Policy { name: "reduce", settings: &[(0, Setting::new(256, 16, 4, 4))] };
 
 /// Which warp-sized tiles each warp folds: `first`, `first + step` and so on, `rounds` at most.
 #[derive(Clone, Copy, Element)]

@@ -13,7 +13,8 @@ const POLICY: Policy = Policy {
     settings: &[
         (0, Setting::new(128, 16, 0, 20)),
         (1 << 12, Setting::new(256, 32, 0, 100)),
-        (1 << 16, Setting::new(256, 48, 0, 200)),
+        (1 << 16, Setting::new(256, 48, 0, 100)),
+        (1 << 18, Setting::new(512, 96, 0, 100)),
     ],
 };
 

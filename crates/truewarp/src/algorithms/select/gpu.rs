@@ -12,7 +12,11 @@ use crate::{Element, Result, Source};
 /// The knob is the pause between polls, in nanoseconds.
 const POLICY: Policy = Policy {
     name: "select",
-    settings: &[(0, Setting::new(128, 16, 0, 20)), (1 << 13, Setting::new(256, 32, 0, 200))],
+    settings: &[
+        (0, Setting::new(128, 16, 0, 20)),
+        (1 << 13, Setting::new(256, 32, 0, 50)),
+        (1 << 17, Setting::new(512, 24, 0, 50)),
+    ],
 };
 
 #[derive(Clone, Copy, Element)]

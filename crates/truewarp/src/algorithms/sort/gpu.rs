@@ -10,10 +10,27 @@ use crate::tuning::{Policy, Setting, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Integer, Op, Result, Source};
 
-/// The knob is the number of earlier tiles that a look-back reads at once.
-const POLICY: Policy = Policy {
+/// For items that fit one register. The knob is the number of earlier tiles that a look-back reads at once.
+///
+/// Long inputs are limited by how well the memory takes scattered writes, so they get the largest tile
+/// that leaves two blocks to a multiprocessor: each digit's run is then longest.
+const NARROW: Policy = Policy {
     name: "sort",
-    settings: &[(0, Setting::new(256, 8, 0, 8)), (1 << 12, Setting::new(256, 32, 0, 4))],
+    settings: &[
+        (0, Setting::new(256, 8, 0, 8)),
+        (1 << 11, Setting::new(256, 32, 0, 4)),
+        (1 << 16, Setting::new(512, 32, 0, 4)),
+    ],
+};
+
+/// For larger items, of which a tile needs just as many.
+const WIDE: Policy = Policy {
+    name: "sort_wide",
+    settings: &[
+        (0, Setting::new(256, 16, 0, 8)),
+        (1 << 12, Setting::new(256, 32, 0, 4)),
+        (1 << 16, Setting::new(512, 64, 0, 4)),
+    ],
 };
 
 /// Tile states may take this share of the data's size. Narrow items then go in several launches, which
@@ -39,7 +56,8 @@ pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,), Outp
     placement: Placement,
 ) -> Result<()> {
     let passes = size_of::<O::Output>();
-    let asked = call.tuning(&POLICY, Workload::striped::<S::Item>(len));
+    let asked = call
+        .tuning(if size_of::<S::Item>() <= 4 { &NARROW } else { &WIDE }, Workload::striped::<S::Item>(len));
     let tuning = pass_kernel::<S, D, O>(call, asked, source, radix)?.tuning;
     // A view's operators may have shrunk the first pass's tile, and all passes must agree on it.
     let tuning =

@@ -59,8 +59,10 @@ pub fn move_tile<S: Source, D: Storage<Item = S::Item>, R: Integer>(
             let digits = pack_bytes(&(0..).zip(&items).map(padded).collect::<Vec<_>>());
             (items, digits)
         });
+        // The two ways to unpack differ only in spelling, or the compiler would keep every digit in a register.
         let digit_number = |item: usize| digits[item / 4].byte(item as u32 % 4);
-        let ranks = DigitRanks::new(&(0..items.len()).map(digit_number).collect::<Vec<_>>(), |count| {
+        let digit_to_count = |item: usize| digits[item / 4].permute_bytes(0, 0x7770 | item as u32 % 4);
+        let ranks = DigitRanks::new(&(0..items.len()).map(digit_to_count).collect::<Vec<_>>(), |count| {
             publish(count | OF_TILE)
         });
 
