@@ -72,9 +72,11 @@ struct Arm {
 
 impl Arm {
     #[track_caller]
-    fn close<V: Traced>(scope: Scope, value: V) -> (V, Arm) {
-        let arm = Arm::giving(scope, words(&value));
-        (value, arm)
+    fn close<V: Traced>(scope: Scope, mut value: V) -> (V, Arm) {
+        // Visiting a pointer folds its offset into its base, which is possible only inside the arm.
+        let mut result = Vec::new();
+        value.visit(&mut |word| result.push(*word));
+        (value, Arm::giving(scope, result))
     }
 
     #[track_caller]
