@@ -29,7 +29,7 @@ impl<T: Element> Slice<T> {
     /// Sorts in ascending order.
     ///
     /// Like every sort here, it is stable, puts NaNs last, treats the two zeros as equal and keeps every
-    /// value's bits. It takes scratch of the size of the data, and up to 5% more.
+    /// value's bits. It takes scratch of the size of the data, and from 4 MiB of it, under 5% more.
     pub fn sort(&mut self) -> Result<()>
     where
         T: SortKey,
