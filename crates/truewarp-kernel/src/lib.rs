@@ -36,6 +36,7 @@ mod host;
 mod kernel;
 mod memory;
 mod op;
+mod packed;
 mod record;
 mod scalar;
 pub mod thread;

@@ -12,6 +12,10 @@ pub use crate::record::{Word, inlined};
 pub use crate::scalar::{Kind, Primitive};
 pub use crate::{Dev, Element, Lift, Traced, Val};
 
+pub mod packed {
+    pub use crate::packed::*;
+}
+
 pub mod host {
     pub use crate::host::*;
 }
