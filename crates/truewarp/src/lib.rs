@@ -41,6 +41,7 @@ mod device;
 mod error;
 mod fault;
 mod gpu;
+pub mod hash;
 #[doc(hidden)]
 pub mod internals;
 mod memory;

@@ -83,6 +83,15 @@ impl<T: Integer> Val<T> {
         if Self::BITS == 32 {
             return Val::compute("shf.l.wrap.b32", [self.word(), self.word(), amount.word()]);
         }
+        // Two funnel shifts, where the general form takes six instructions. Hashes are full of these.
+        if let (64, Some(bits)) = (Self::BITS, amount.as_constant()) {
+            let (low, high) = self.retype::<u64>().split();
+            let (low, high) = if bits & 32 == 0 { (low, high) } else { (high, low) };
+            let funnel = |from: Val<u32>, into: Val<u32>| {
+                Val::compute("shf.l.wrap.b32", [from.word(), into.word(), amount.word()])
+            };
+            return Val::join(funnel(high, low), funnel(low, high)).retype();
+        }
         let back = amount.wrapping_neg();
         let wrapped_around: Val<T> = match Self::BITS {
             128 => (self.retype::<u128>() >> back).retype(),
