@@ -21,7 +21,7 @@ impl Case {
     }
 }
 
-const fn case(op: &'static str, item: &'static str, run: fn(&Harness, usize) -> Result<Outcome>) -> Case {
+pub const fn case(op: &'static str, item: &'static str, run: fn(&Harness, usize) -> Result<Outcome>) -> Case {
     Case { op, item, run }
 }
 

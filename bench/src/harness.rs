@@ -84,35 +84,51 @@ impl Harness {
         call: Call,
         mut run: impl FnMut() -> truewarp::Result<R>,
     ) -> Result<(Timing, R)> {
+        self.measure_with_reset(call, &mut (), |()| Ok(()), |()| run())
+    }
+
+    /// As [`measure`](Self::measure), with `reset` run on `state`, untimed, before every call.
+    pub fn measure_with_reset<S, R>(
+        &self,
+        call: Call,
+        state: &mut S,
+        mut reset: impl FnMut(&mut S) -> truewarp::Result<()>,
+        mut run: impl FnMut(&mut S) -> truewarp::Result<R>,
+    ) -> Result<(Timing, R)> {
         let reserved = || self.device.statistics().unwrap_or_default().reserved_bytes;
+        reset(state)?;
         self.device.trim()?;
         let (before, started) = (reserved(), Instant::now());
-        let result = run()?;
-        let (first_ms, scratch_bytes) = (started.elapsed().as_secs_f64() * 1e3, reserved() - before);
+        let result = run(state)?;
+        let (first_ms, scratch_bytes) =
+            (started.elapsed().as_secs_f64() * 1e3, reserved().saturating_sub(before));
         let Some((timer, junk)) = &self.timing else { return Ok((Timing::default(), result)) };
 
         let mut cold = || {
+            reset(state)?;
             // This also keeps the GPU busy while the host queues the timed work.
             _ = junk.iter().sum()?;
             if call == Call::Blocking {
                 self.device.synchronize()?;
             }
-            timer.time(|| Ok(run().map(drop)?))
+            timer.time(|| Ok(run(state).map(drop)?))
         };
         cold()?;
         let runs = ((40e3 / cold()?) as usize).clamp(5, 41) | 1;
         let device_us = median(runs, cold)?;
         let wall_us = median(runs, || {
+            reset(state)?;
             self.device.synchronize()?;
             let started = Instant::now();
-            run()?;
+            run(state)?;
             self.device.synchronize()?;
             Ok(started.elapsed().as_secs_f64() * 1e6)
         })?;
-        Ok((Timing { device_us, wall_us, first_ms, scratch_bytes }, run()?))
+        reset(state)?;
+        Ok((Timing { device_us, wall_us, first_ms, scratch_bytes }, run(state)?))
     }
 
-    /// `verify` checks the result against plain Rust on the host.
+    /// `verify` checks the result, unless only times are wanted.
     pub fn outcome(
         &self,
         timing: Timing,

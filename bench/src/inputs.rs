@@ -1,6 +1,6 @@
-//! The inputs of `bench/peers/cub_bench.cu`, value for value.
+//! The inputs of `bench/peers`, value for value, and skewed keys that the peers are not given.
 
-use truewarp::{Buffer, Device, Number, Result, op, operator};
+use truewarp::{Buffer, Device, Number, Op, Result, op, operator};
 
 #[operator]
 pub fn mix64(index: u64) -> u64 {
@@ -46,6 +46,52 @@ pub fn runs(device: &Device, len: usize) -> Result<Buffer<i32>> {
         mix32(head as u32) as i32
     });
     device.range(0..len as u64).map(head_of_run).collect()
+}
+
+/// Gives key number `index` of a sequence of distinct keys of four or eight bytes.
+pub fn distinct_key<T: Number>() -> impl Op<(u64,), Output = T> {
+    let narrow = size_of::<T>() == 4;
+    op!(|index: u64| if narrow { mix32(index as u32) as T } else { mix64(index) as T })
+}
+
+/// The first `len` of those keys.
+pub fn distinct<T: Number>(device: &Device, len: usize) -> Result<Buffer<T>> {
+    device.range(0..len as u64).map(distinct_key()).collect()
+}
+
+/// The keys of [`distinct`] in another order.
+pub fn present<T: Number>(device: &Device, len: usize) -> Result<Buffer<T>> {
+    let len = len as u64;
+    // The factor is a prime, so this is a permutation.
+    device.range(0..len).map(op!(|index: u64| index * 2_654_435_761 % len)).map(distinct_key()).collect()
+}
+
+/// As many keys, none of them among those of [`distinct`].
+pub fn absent<T: Number>(device: &Device, len: usize) -> Result<Buffer<T>> {
+    device.range(len as u64..2 * len as u64).map(distinct_key()).collect()
+}
+
+/// The first key of [`distinct`], `len` times.
+pub fn one_key<T: Number>(device: &Device, len: usize) -> Result<Buffer<T>> {
+    device.repeat(0u64, len).map(distinct_key()).collect()
+}
+
+/// `len` draws from the keys of [`distinct`], where the k-th has a weight close to 1/k: Zipf's law with
+/// exponent 1.
+pub fn zipf<T: Number>(device: &Device, len: usize) -> Result<Buffer<T>> {
+    // Twice the rank is log-uniform from 1 to 2 `len` + 1.
+    let (octaves, last) = ((2.0 * len as f64 + 1.0).log2(), len as u64 - 1);
+    let rank = op!(|index: u64| {
+        let exponent = (mix64(!index) >> 12) as f64 * f64::EPSILON * octaves;
+        let fraction = (exponent - exponent.floor()) * std::f64::consts::LN_2;
+        let (mut term, mut power) = (1.0f64, 1.0f64);
+        for order in 1..14u32 {
+            term *= fraction / order as f64;
+            power += term;
+        }
+        (((power * (1u64 << exponent as u32) as f64 - 1.0) / 2.0) as u64).min(last)
+    });
+    device.range(0..len as u64).map(rank).map(distinct_key()).collect()
 }
 
 /// An output that fails its check unless it is written.

@@ -5,6 +5,7 @@ mod cases;
 mod cpu;
 mod harness;
 mod inputs;
+mod sketches;
 mod timer;
 
 use std::path::{Path, PathBuf};
@@ -14,7 +15,14 @@ use clap::Parser;
 use truewarp::internals::{self, Setting};
 use truewarp::{Device, vgpu};
 
+use cases::Case;
 use harness::{Harness, Mode};
+
+/// The cases of `bench-tables`.
+const CONTAINERS: &[&[Case]] = &[sketches::ALL];
+
+/// The lengths that the benchmarks' inputs are made for.
+const LENGTHS: std::ops::RangeInclusive<i64> = 1 << 10..=1 << 30;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -28,6 +36,15 @@ enum Command {
         #[arg(long, default_value = "")]
         only: String,
     },
+    /// Time and verify the hash tables and sketches on GPU 0, as TSV
+    BenchTables {
+        /// The number of keys
+        #[arg(long, default_value_t = 100_000_000, value_parser = clap::value_parser!(u32).range(LENGTHS))]
+        len: u32,
+        /// Run only the cases whose name contains this
+        #[arg(long, default_value = "")]
+        only: String,
+    },
     /// Time the CPU device beside rayon, as TSV
     BenchCpu,
     /// Time one benchmark under many settings of a policy, and print them fastest first
@@ -36,9 +53,9 @@ enum Command {
         policy: String,
         /// The case, as `op:type`
         case: String,
-        /// The base-2 logarithm of the length
-        #[arg(value_parser = clap::value_parser!(u32).range(10..=30))]
-        size: u32,
+        /// The length, or its base-2 logarithm
+        #[arg(value_parser = length)]
+        len: usize,
         /// THREADS:REGISTERS:RESIDENT:KNOB, each a comma-separated list of which all combinations are tried
         #[arg(required = true)]
         settings: Vec<String>,
@@ -47,6 +64,9 @@ enum Command {
     Ptx {
         /// Where the files go
         folder: PathBuf,
+        /// Take only the cases whose name contains this
+        #[arg(long, default_value = "")]
+        only: String,
     },
 }
 
@@ -54,22 +74,34 @@ fn main() -> Result<()> {
     // SAFETY: no other thread exists yet. First calls are to pay for the whole compilation.
     unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
     match Command::parse() {
-        Command::Bench { sizes, only } => bench(&sizes, &only),
+        Command::Bench { sizes, only } => bench(&[cases::ALL], sizes.iter().map(|size| 1 << size), &only),
+        Command::BenchTables { len, only } => bench(CONTAINERS, [len as usize], &only),
         Command::BenchCpu => cpu::run(),
-        Command::Sweep { policy, case, size, settings } => sweep(&policy, &case, 1 << size, &settings),
-        Command::Ptx { folder } => write_ptx(&folder),
+        Command::Sweep { policy, case, len, settings } => sweep(&policy, &case, len, &settings),
+        Command::Ptx { folder, only } => write_ptx(&folder, &only),
     }
 }
 
-fn bench(sizes: &[u32], only: &str) -> Result<()> {
+fn length(text: &str) -> Result<usize> {
+    let number: i64 = text.parse()?;
+    let len = if (0..=30).contains(&number) { 1 << number } else { number };
+    ensure!(LENGTHS.contains(&len), "a length lies in {LENGTHS:?}");
+    Ok(len as usize)
+}
+
+fn every_case() -> impl Iterator<Item = &'static Case> {
+    cases::ALL.iter().chain(CONTAINERS.iter().copied().flatten())
+}
+
+fn bench(groups: &[&[Case]], lengths: impl IntoIterator<Item = usize>, only: &str) -> Result<()> {
     let harness = Harness::new(Device::cuda(0)?, Mode::TimeAndVerify)?;
     eprintln!("{}", harness.device);
     println!("{}", harness::HEADER);
     let mut failures = 0;
-    for &size in sizes {
-        for case in cases::ALL.iter().filter(|case| case.name().contains(only)) {
-            let outcome = (case.run)(&harness, 1 << size)?;
-            println!("{}", outcome.row(case.op, case.item, 1 << size));
+    for len in lengths {
+        for case in groups.iter().copied().flatten().filter(|case| case.name().contains(only)) {
+            let outcome = (case.run)(&harness, len)?;
+            println!("{}", outcome.row(case.op, case.item, len));
             failures += usize::from(!outcome.correct);
         }
     }
@@ -78,11 +110,8 @@ fn bench(sizes: &[u32], only: &str) -> Result<()> {
 }
 
 fn sweep(policy: &str, case: &str, len: usize, grids: &[String]) -> Result<()> {
-    let case = cases::ALL.iter().find(|known| known.name() == case).with_context(|| {
-        format!(
-            "no case `{case}`; there are {}",
-            cases::ALL.iter().map(cases::Case::name).collect::<Vec<_>>().join(", ")
-        )
+    let case = every_case().find(|known| known.name() == case).with_context(|| {
+        format!("no case `{case}`; there are {}", every_case().map(Case::name).collect::<Vec<_>>().join(", "))
     })?;
     let harness = Harness::new(Device::cuda(0)?, Mode::Time)?;
     let mut results = Vec::new();
@@ -122,9 +151,9 @@ fn combinations(grid: &str) -> Result<Vec<Setting>> {
 }
 
 /// Runs each case on a virtual GPU so small that a short input gets the tuning of a long one.
-fn write_ptx(folder: &Path) -> Result<()> {
+fn write_ptx(folder: &Path, only: &str) -> Result<()> {
     std::fs::create_dir_all(folder)?;
-    for case in cases::ALL {
+    for case in every_case().filter(|case| case.name().contains(only)) {
         let mut config = vgpu::Config::default();
         config.multiprocessors = 1;
         let device = Device::virtual_gpu_with(config)?;

@@ -5,10 +5,11 @@ use std::process::{Command, ExitCode};
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND [ARGUMENTS]    (each takes --help)
 
-  bench      Time and verify the algorithms on GPU 0, as TSV
-  bench-cpu  Time the CPU device beside rayon, as TSV
-  sweep      Time one benchmark under many settings of a policy
-  ptx        Write the PTX of the benchmarks' kernels to a folder; needs no GPU";
+  bench         Time and verify the algorithms on GPU 0, as TSV
+  bench-tables  Time and verify the hash tables and sketches on GPU 0, as TSV
+  bench-cpu     Time the CPU device beside rayon, as TSV
+  sweep         Time one benchmark under many settings of a policy
+  ptx           Write the PTX of the benchmarks' kernels to a folder; needs no GPU";
 
 fn main() -> std::io::Result<ExitCode> {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
