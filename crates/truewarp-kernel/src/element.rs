@@ -29,6 +29,10 @@ pub unsafe trait Element: Copy + Send + Sync + 'static {
     /// The traced twin; see [`Dev`].
     type Traced: Traced + Placeholder + Copy + 'static;
 
+    /// The bytes of its scalars, without padding.
+    #[doc(hidden)]
+    const SCALAR_BYTES: usize;
+
     /// Reports the byte offset and kind of each scalar, for a value that lies at `offset`.
     #[doc(hidden)]
     fn fields(offset: usize, report: &mut impl FnMut(usize, Kind));
@@ -114,6 +118,8 @@ pub(crate) fn from_pieces<V: Traced>(like: &V, pieces: Vec<Val<u32>>) -> V {
 unsafe impl<T: Primitive> Element for T {
     type Traced = Val<T>;
 
+    const SCALAR_BYTES: usize = size_of::<T>();
+
     #[inline]
     fn fields(offset: usize, report: &mut impl FnMut(usize, Kind)) {
         report(offset, T::KIND);
@@ -145,6 +151,8 @@ macro_rules! tuples {
         #[diagnostic::do_not_recommend]
         unsafe impl<$($T: Element),*> Element for ($($T,)*) {
             type Traced = ($($T::Traced,)*);
+
+            const SCALAR_BYTES: usize = 0 $(+ $T::SCALAR_BYTES)*;
 
             #[inline]
             fn fields(offset: usize, report: &mut impl FnMut(usize, Kind)) {
@@ -212,6 +220,8 @@ tuples! {
 #[diagnostic::do_not_recommend]
 unsafe impl<T: Element, const N: usize> Element for [T; N] {
     type Traced = [T::Traced; N];
+
+    const SCALAR_BYTES: usize = N * T::SCALAR_BYTES;
 
     #[inline]
     fn fields(offset: usize, report: &mut impl FnMut(usize, Kind)) {

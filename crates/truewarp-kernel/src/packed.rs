@@ -8,17 +8,14 @@ use crate::element::{from_pieces, to_pieces};
 use crate::scalar::{Family, Kind};
 use crate::{Dev, Element, Float, Val, bf16, f16, select};
 
-/// The words that hold a `T`. With padding in `T`, the last few may always be zero.
-pub const fn word_count<T>() -> usize {
-    size_of::<T>().div_ceil(4)
+/// The words that hold a `T`.
+pub const fn word_count<T: Element>() -> usize {
+    byte_count::<T>().div_ceil(4)
 }
 
 /// The bytes of a `T` without its padding.
-#[inline(always)]
-pub fn byte_count<T: Element>() -> usize {
-    let mut bytes = 0;
-    T::fields(0, &mut |_, kind| bytes += kind.bits as usize / 8);
-    bytes
+pub const fn byte_count<T: Element>() -> usize {
+    T::SCALAR_BYTES
 }
 
 /// An array's length cannot depend on `T`, so the host has this much room, which the compiler trims.
@@ -43,7 +40,7 @@ impl<T: Element> Packed<T> {
         let mut to = packed.as_mut_ptr().cast::<u8>();
         T::fields(0, &mut |offset, kind| {
             let size = kind.bits as usize / 8;
-            // SAFETY: `Element` promises a scalar there, and all of them together fit in `T`'s size.
+            // SAFETY: `Element` promises a scalar there, and all of them together fit in the words.
             unsafe {
                 to.copy_from_nonoverlapping((&raw const value).cast::<u8>().add(offset), size);
                 to = to.add(size);

@@ -72,6 +72,8 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
             unsafe impl #parameters #support::Element for #name #arguments #bounds {
                 type Traced = #twin #arguments;
 
+                const SCALAR_BYTES: usize = 0 #(+ <#types as #support::Element>::SCALAR_BYTES)*;
+
                 #[inline]
                 fn fields(offset: usize, report: &mut impl FnMut(usize, #support::Kind)) {
                     #(<#types as #support::Element>::fields(offset + ::core::mem::offset_of!(Self, #members), report);)*

@@ -16,11 +16,16 @@ pub(crate) fn chunk_range(chunk: usize, len: usize) -> Range<usize> {
     chunk * CHUNK..len.min((chunk + 1).saturating_mul(CHUNK))
 }
 
-/// Runs `work` on each chunk of `0..len`, in parallel.
+/// Runs `work` on each of `0..tasks`, in parallel.
 ///
 /// The work is `dyn` so that rayon's machinery is compiled once, and not again for every operator.
+pub(crate) fn for_each_task(tasks: usize, work: &(dyn Fn(usize) + Sync)) {
+    (0..tasks).into_par_iter().for_each(work);
+}
+
+/// Runs `work` on each chunk of `0..len`, in parallel.
 pub(crate) fn for_each_chunk(len: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
-    (0..len.div_ceil(CHUNK)).into_par_iter().for_each(|chunk| work(chunk_range(chunk, len)));
+    for_each_task(len.div_ceil(CHUNK), &|chunk| work(chunk_range(chunk, len)));
 }
 
 /// The results of `work` for each chunk of `0..len`, in order.
@@ -37,7 +42,7 @@ pub(crate) fn map_chunks<R: Send>(len: usize, work: &(dyn Fn(Range<usize>) -> R 
 
 /// Runs `work` once on each of up to `limit` threads.
 pub(crate) fn on_threads(limit: usize, work: &(dyn Fn() + Sync)) {
-    (0..rayon::current_num_threads().min(limit)).into_par_iter().for_each(|_| work());
+    for_each_task(rayon::current_num_threads().min(limit), &|_| work());
 }
 
 /// An empty vector with room for `len` items, or an error where `Vec` would abort.

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{self, AtomicU64};
 
-use crate::kernel::{IntoVal, Ordering, Ptr, Scope, device};
+use crate::kernel::{IntoVal, Ordering, Ptr, Scope, Val, device};
 
 /// Bad data that work met while it ran. A GPU reports it at the next wait on that stream, the CPU at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,23 +20,30 @@ pub enum Fault {
         /// The length that would have sufficed.
         needed: u64,
     },
+    /// A batch does not fit a hash table that may not grow. The table is as it was before the batch.
+    #[error("the hash table is full, and may not grow: this insert needs a capacity of {needed}")]
+    TableFull {
+        /// The capacity that would have sufficed. From a kernel of your own, it is only a lower bound.
+        needed: u64,
+    },
     /// A block gave up waiting for an earlier one.
     #[error("a kernel gave up waiting for one of its earlier blocks; an operator may be taking too long")]
     Stalled,
 }
 
 /// The top byte of the word. The rest is the fault's number.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Code {
     IndexOutOfRange = 1,
     OutputTooShort = 2,
     Stalled = 3,
+    TableFull = 4,
 }
 
 const CODE_SHIFT: u32 = 56;
 
 impl Code {
-    fn bits(self) -> u64 {
+    pub fn bits(self) -> u64 {
         (self as u64) << CODE_SHIFT
     }
 }
@@ -47,6 +54,7 @@ pub(crate) fn decode(word: u64) -> Result<(), Fault> {
         0 => Ok(()),
         code if code == Code::IndexOutOfRange.bits() => Err(Fault::IndexOutOfRange { position: number }),
         code if code == Code::OutputTooShort.bits() => Err(Fault::OutputTooShort { needed: number }),
+        code if code == Code::TableFull.bits() => Err(Fault::TableFull { needed: number }),
         _ => Err(Fault::Stalled),
     }
 }
@@ -54,7 +62,13 @@ pub(crate) fn decode(word: u64) -> Result<(), Fault> {
 /// Reports a fault from a kernel.
 #[device]
 pub(crate) fn raise(word: Ptr<u64>, code: Code, number: impl IntoVal<u64>) {
-    word.store_atomic(number.lift() | code.bits(), Ordering::Relaxed, Scope::Device);
+    raise_bits(word, number.lift() | code.bits());
+}
+
+/// As [`raise`], with the code's bits and the number joined.
+#[device]
+pub(crate) fn raise_bits(word: Ptr<u64>, bits: Val<u64>) {
+    word.store_atomic(bits, Ordering::Relaxed, Scope::Device);
 }
 
 /// The fault word of one call on the CPU.

@@ -36,6 +36,7 @@
 extern crate self as truewarp;
 
 mod algorithms;
+mod compose;
 mod cpu;
 mod device;
 mod error;
@@ -46,6 +47,7 @@ pub mod hash;
 pub mod internals;
 mod memory;
 pub mod ops;
+pub mod table;
 mod tuning;
 pub mod view;
 
@@ -55,6 +57,7 @@ pub use error::{Error, Findings, Result};
 pub use fault::Fault;
 pub use gpu::{CompiledKernel, Statistics};
 pub use memory::{Buffer, Pending, Pinned, Slice, SliceMut};
+pub use table::{Capacity, HashMap, HashMultiMap, HashMultiSet, HashSet};
 #[doc(hidden)]
 pub use truewarp_kernel::__support;
 pub use truewarp_kernel::{

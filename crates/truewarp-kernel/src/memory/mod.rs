@@ -100,6 +100,8 @@ impl<T> fmt::Debug for DevicePtr<T> {
 unsafe impl<T: Element> Element for DevicePtr<T> {
     type Traced = Ptr<T>;
 
+    const SCALAR_BYTES: usize = size_of::<u64>();
+
     fn fields(offset: usize, report: &mut impl FnMut(usize, Kind)) {
         u64::fields(offset, report);
     }

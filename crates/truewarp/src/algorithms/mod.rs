@@ -10,14 +10,16 @@ mod scan;
 mod search;
 mod select;
 mod sort;
+mod tally;
 mod transform;
 
+pub(crate) use adjacent::{LEFT, RIGHT};
 pub use select::Filtered;
 pub use sort::{Order, SortKey};
 
 use crate::{Element, Error, Op, Result, op};
 
-fn identity<T: Element>() -> impl Op<(T,), Output = T> {
+pub(crate) fn identity<T: Element>() -> impl Op<(T,), Output = T> {
     op!(|item: T| item)
 }
 

@@ -67,8 +67,8 @@ impl<'a> Call<'a> {
     }
 
     /// Unwritten memory that outlives the call.
-    pub fn storage<T>(&self, len: usize) -> Result<Allocation> {
-        let block = self.queue.take(bytes_of::<T>(len)? as u64, Purpose::Storage, self.capturing)?;
+    pub fn allocate<T>(&self, len: usize, purpose: Purpose) -> Result<Allocation> {
+        let block = self.queue.take(bytes_of::<T>(len)? as u64, purpose, self.capturing)?;
         Ok(Allocation::new(self.queue, block))
     }
 

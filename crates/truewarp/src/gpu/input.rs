@@ -60,6 +60,17 @@ impl<S: Source> Reader<S> {
         )
     }
 
+    /// The item at `index`, which lies within the view.
+    #[track_caller]
+    pub fn item(&self, index: Val<u64>) -> Dev<S::Item> {
+        self.source
+            .read(self.input.params, Access { first: index, pack: None, fault_word: self.fault_word() })[0]
+    }
+
+    pub fn len(&self) -> Val<u64> {
+        self.input.len
+    }
+
     #[device]
     pub fn load(&self, tile: &Tile) -> Vec<Dev<S::Item>> {
         self.read(tile, |_, items| items)

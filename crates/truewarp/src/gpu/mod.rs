@@ -14,4 +14,5 @@ pub use compiled::CompiledKernel;
 pub(crate) use context::Context;
 pub use context::Statistics;
 pub(crate) use input::{Input, Reader};
+pub(crate) use pool::Purpose;
 pub(crate) use queue::Queue;

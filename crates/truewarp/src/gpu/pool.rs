@@ -24,7 +24,7 @@ pub(super) struct Block {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     /// Used within one call.
     Scratch,
     /// Holds its contents between calls.

@@ -3,7 +3,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use super::slice::Span;
-use crate::gpu::Call;
+use crate::gpu::{Call, Purpose};
 use crate::{Device, Element, Result, Slice, cpu};
 
 /// An array that owns its memory on a device. Every item is always written.
@@ -20,8 +20,23 @@ impl<T: Element> Buffer<T> {
     ///
     /// The items must be written before they are read or the buffer reaches the user.
     pub(crate) unsafe fn unwritten(device: &Device, len: usize) -> Result<Buffer<T>> {
+        Buffer::allocate(device, len, Purpose::Storage)
+    }
+
+    /// A buffer for the steps of one public call. A graph that captured such a call shares it with later ones.
+    ///
+    /// # Safety
+    ///
+    /// The items must be written before they are read, and the buffer dropped before that call returns.
+    pub(crate) unsafe fn scratch(device: &Device, len: usize) -> Result<Buffer<T>> {
+        Buffer::allocate(device, len, Purpose::Scratch)
+    }
+
+    fn allocate(device: &Device, len: usize, purpose: Purpose) -> Result<Buffer<T>> {
         let (mut host, allocation) = match device.queue() {
-            Some(queue) => (Vec::new(), Some(Arc::new(Call::new(queue, [], [])?.storage::<T>(len)?))),
+            Some(queue) => {
+                (Vec::new(), Some(Arc::new(Call::new(queue, [], [])?.allocate::<T>(len, purpose)?)))
+            }
             None => (cpu::reserve::<T>(len)?, None),
         };
         let address =

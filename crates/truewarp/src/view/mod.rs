@@ -1,5 +1,6 @@
 //! Lazy arrays, and the sources that they are made of.
 
+mod checked;
 mod gather;
 mod generate;
 mod map;
@@ -69,6 +70,18 @@ impl<'a, S: Source> View<'a, S> {
 
     fn requiring(self, condition: Result<()>) -> View<'a, S> {
         View { error: self.error.or(condition.err()), ..self }
+    }
+
+    /// The same view, for operators that read `memory` through its address.
+    pub(crate) fn reading<T: Element>(mut self, memory: &'a Slice<T>) -> View<'a, S> {
+        let same = self.device.require_same_memory(memory.device());
+        self.reads.extend(memory.allocation());
+        self.requiring(same)
+    }
+
+    /// The first `len` items, or all if there are fewer.
+    pub(crate) fn first(self, len: usize) -> View<'a, S> {
+        View { len: self.len.min(len), ..self }
     }
 
     /// A view of the same length and memory.

@@ -4,8 +4,8 @@ mod cpu;
 mod gpu;
 mod neighbours;
 
-use neighbours::RIGHT;
-pub(super) use neighbours::{LEFT, Neighbours};
+use neighbours::Neighbours;
+pub(crate) use neighbours::{LEFT, RIGHT};
 
 use crate::kernel::{Closure, Dev, if_else};
 use crate::{Element, Op, Result, Slice, Source, View};
@@ -29,7 +29,7 @@ impl<'a, S: Source> View<'a, S> {
         self.with_neighbours::<RIGHT>().map(difference(op))
     }
 
-    pub(super) fn with_neighbours<const SIDE: bool>(self) -> View<'a, Neighbours<S, SIDE>> {
+    pub(crate) fn with_neighbours<const SIDE: bool>(self) -> View<'a, Neighbours<S, SIDE>> {
         let len = self.len();
         self.adapt(|source| Neighbours::new(source, len))
     }

@@ -67,6 +67,10 @@ impl<'a, S: Source> View<'a, S> {
 }
 
 impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
+    pub(crate) fn new(flagged: View<'a, S>) -> Self {
+        Filtered { flagged }
+    }
+
     /// Those of the kept items that also pass `test`.
     pub fn filter<O>(self, test: O) -> Filtered<'a, impl Source<Item = (T, bool)> + use<T, S, O>>
     where

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
+use parking_lot::Mutex;
 
 use super::Placement;
 use crate::__support::host::{cast, shr};
 use crate::algorithms::transform;
+use crate::cpu::for_each_task;
 use crate::fault::HostFaults;
 use crate::view::Storage;
 use crate::{Integer, Op, Result, Source};
@@ -27,6 +28,7 @@ pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,), Outp
     source: S,
     len: usize,
     radix: O,
+    bytes: usize,
     output: D,
     placement: Placement,
 ) -> Result<()> {
@@ -38,7 +40,7 @@ pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,), Outp
             transform::cpu::write(source, len, output)?;
         }
         let sorter = Sorter { radix, arrays: [output, spare] };
-        sorter.sort(0..len, size_of::<O::Output>(), 0);
+        sorter.sort(0..len, bytes, 0);
     }
     Ok(())
 }
@@ -74,7 +76,7 @@ impl<D: Storage, O: Op<(D::Item,), Output: Integer>> Sorter<D, O> {
                 let sort_part =
                     |digit: usize| self.sort(starts[digit]..starts[digit] + counts[digit], bytes - 1, side);
                 if range.len() >= MIN_TASK_ITEMS {
-                    (0..DIGITS).into_par_iter().for_each(sort_part);
+                    for_each_task(DIGITS, &sort_part);
                 } else {
                     (0..DIGITS).filter(|&digit| counts[digit] > 0).for_each(sort_part);
                 }
@@ -88,24 +90,22 @@ impl<D: Storage, O: Op<(D::Item,), Output: Integer>> Sorter<D, O> {
         let share = |task: usize| {
             range.start + range.len() * task / tasks..range.start + range.len() * (task + 1) / tasks
         };
+        let mut places: Vec<_> = (0..tasks).map(|_| Mutex::new([0; DIGITS])).collect();
         // SAFETY: the shares lie within `range`.
-        let mut places: Vec<Counts> =
-            (0..tasks).into_par_iter().map(|task| unsafe { self.count(share(task), byte, side) }).collect();
-        let counts: Counts = std::array::from_fn(|digit| places.iter().map(|counts| counts[digit]).sum());
+        for_each_task(tasks, &|task| *places[task].lock() = unsafe { self.count(share(task), byte, side) });
+        let counts: Counts =
+            std::array::from_fn(|digit| places.iter_mut().map(|counts| counts.get_mut()[digit]).sum());
         if counts.contains(&range.len()) {
             return (counts, side);
         }
         let mut next = starts(&counts, range.start);
         for places in &mut places {
-            for (place, next) in places.iter_mut().zip(&mut next) {
+            for (place, next) in places.get_mut().iter_mut().zip(&mut next) {
                 *next += std::mem::replace(place, *next);
             }
         }
         // SAFETY: the places come from counting these same items, so tasks write apart and within `range`.
-        places
-            .into_par_iter()
-            .enumerate()
-            .for_each(|(task, places)| unsafe { self.scatter(share(task), byte, side, places) });
+        for_each_task(tasks, &|task| unsafe { self.scatter(share(task), byte, side, *places[task].lock()) });
         (counts, 1 - side)
     }
 

@@ -52,10 +52,10 @@ pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,), Outp
     source: S,
     len: usize,
     radix: O,
+    passes: usize,
     output: D,
     placement: Placement,
 ) -> Result<()> {
-    let passes = size_of::<O::Output>();
     let asked = call
         .tuning(if size_of::<S::Item>() <= 4 { &NARROW } else { &WIDE }, Workload::striped::<S::Item>(len));
     let tuning = pass_kernel::<S, D, O>(call, asked, source, radix)?.tuning;
@@ -69,23 +69,25 @@ pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,), Outp
     let portions = tiles.div_ceil(affordable.min(pass::MAX_PORTION_ITEMS / tuning.tile.items() as usize));
     let portion_tiles = tiles.div_ceil(portions);
 
-    // One block holds all that starts as zero: the counts of each pass, a spare row, and the tile states.
-    let (count_words, state_words) = ((passes + 1) * DIGITS, portion_tiles * DIGITS / 2);
+    // One block holds all that starts as zero: the counts of each byte, a spare row, and the tile states.
+    let bytes = size_of::<O::Output>();
+    let (count_words, state_words) = ((bytes + 1) * DIGITS, portion_tiles * DIGITS / 2);
     let counts = call.scratch::<u64>(count_words + state_words)?;
-    let mut passer = Passer { call, len, radix, tuning, counts, passes, portion_tiles, launches: 0 };
+    let mut passer = Passer { call, len, radix, tuning, counts, bytes, portion_tiles, launches: 0 };
     let spare = if passes > 1 || placement == Placement::InPlace { D::scratch(call, len)? } else { output };
 
     // SAFETY: the scratch was sized above, and each pass reads one array and writes the other.
     unsafe {
         call.fill_bytes(counts, count_words + state_words, 0)?;
         histogram::first_places(call, source, len, radix, counts)?;
-        // Radixes have one byte or an even number, so starting with the spare ends with the output.
-        passer.run(0, source, spare)?;
+        // The last pass writes the output, unless the first would then overwrite its own input.
+        let is_odd = passes % 2 == 1;
+        let arrays = if is_odd && placement == Placement::Apart { [output, spare] } else { [spare, output] };
+        passer.run(0, source, arrays[0])?;
         for pass in 1..passes {
-            let (from, to) = if pass % 2 == 1 { (spare, output) } else { (output, spare) };
-            passer.run(pass, from, to)?;
+            passer.run(pass, arrays[1 - pass % 2], arrays[pass % 2])?;
         }
-        if passes == 1 && placement == Placement::InPlace {
+        if is_odd && placement == Placement::InPlace {
             spare.copy_to(call, output, len)?;
         }
     }
@@ -115,7 +117,7 @@ struct Passer<'a, O> {
     radix: O,
     tuning: Tuning,
     counts: DevicePtr<u64>,
-    passes: usize,
+    bytes: usize,
     portion_tiles: usize,
     launches: usize,
 }
@@ -127,8 +129,8 @@ impl<O> Passer<'_, O> {
     {
         let kernel = pass_kernel::<S, D, O>(self.call, self.tuning, from, self.radix)?;
         let row = |row: usize| self.counts.wrapping_add(row * DIGITS);
-        let (mut first_places, mut next_places) = (row(pass), row(self.passes));
-        let states = DevicePtr::new(row(self.passes + 1).address());
+        let (mut first_places, mut next_places) = (row(pass), row(self.bytes));
+        let states = DevicePtr::new(row(self.bytes + 1).address());
         for first_tile in (0..self.tuning.tiles(self.len)).step_by(self.portion_tiles) {
             let portion = Portion {
                 first_tile: first_tile as u64,

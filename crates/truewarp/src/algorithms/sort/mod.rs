@@ -13,8 +13,8 @@ pub use key::{Order, SortKey};
 
 use super::{identity, require_stageable};
 use crate::__support::host::cast;
+use crate::compose::chain;
 use crate::gpu::Allocation;
-use crate::kernel::{Closure, Dev};
 use crate::view::{Storage, Zip};
 use crate::{Buffer, Element, Error, Integer, IntoView, Op, Result, Slice, Source, View, op};
 
@@ -153,17 +153,44 @@ impl<'a, S: Source> View<'a, S> {
         order: Order,
         placement: Placement,
     ) -> Result<()> {
+        let radix = chain(key, K::radix(order));
+        // SAFETY: passed on to the caller.
+        unsafe { self.sort_by_radix(output, writes, radix, size_of::<K::Radix>(), placement) }
+    }
+
+    /// Writes the items to `output`, ordered by a `radix` that lies within its low `bytes`, at least one.
+    pub(crate) fn sort_by_low_bytes_into(
+        &self,
+        radix: impl Op<(S::Item,), Output = u32>,
+        bytes: usize,
+        output: &mut Slice<S::Item>,
+    ) -> Result<()> {
+        self.require_output(output)?;
+        // SAFETY: the output was just checked, and is borrowed for writing.
+        unsafe { self.sort_by_radix(output.memory(), output.allocation(), radix, bytes, Placement::Apart) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`sort_to`](Self::sort_to).
+    unsafe fn sort_by_radix<'s>(
+        &'s self,
+        output: impl Storage<Item = S::Item>,
+        writes: impl IntoIterator<Item = &'s Allocation>,
+        radix: impl Op<(S::Item,), Output: Integer>,
+        bytes: usize,
+        placement: Placement,
+    ) -> Result<()> {
         let source = self.source()?;
         require_stageable::<S::Item>("a sort")?;
         if self.is_empty() {
             return Ok(());
         }
-        let radix = chain(key, K::radix(order));
         // SAFETY: passed on to the caller.
         unsafe {
             match self.begin(writes)? {
-                Some(call) => gpu::sort(&call, source, self.len(), radix, output, placement),
-                None => cpu::sort(source, self.len(), radix, output, placement),
+                Some(call) => gpu::sort(&call, source, self.len(), radix, bytes, output, placement),
+                None => cpu::sort(source, self.len(), radix, bytes, output, placement),
             }
         }
     }
@@ -171,19 +198,4 @@ impl<'a, S: Source> View<'a, S> {
 
 fn first<K: Element, V: Element>() -> impl Op<((K, V),), Output = K> {
     op!(|(key, _): (K, V)| key)
-}
-
-/// `outer(inner(item))`.
-fn chain<T: Element, I: Op<(T,)>, O: Op<(I::Output,)>>(
-    inner: I,
-    outer: O,
-) -> impl Op<(T,), Output = O::Output> {
-    Closure::<(T,), _, _, _>::from_parts(
-        (inner.captures(), outer.captures()),
-        #[inline(always)]
-        move |_, item| outer.call((inner.call(item),)),
-        move |captures: Dev<(I::Captures, O::Captures)>, item| {
-            outer.trace(captures.1, (inner.trace(captures.0, item),))
-        },
-    )
 }

@@ -98,7 +98,7 @@ impl<T: Item, const N: usize> Item for [T; N] {
 }
 
 /// Seven of its sixteen bytes are padding.
-#[derive(Clone, Copy, Debug, PartialEq, Element)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Element)]
 pub struct Padded {
     pub flag: bool,
     pub value: i64,

@@ -1,0 +1,193 @@
+//! One block for each group. It drops repeated keys through a small table of their indices, puts the rest
+//! in its own copy of the buckets, and writes that out.
+
+use super::{MAX_GROUP_ENTRIES, OVERFLOWED};
+use crate::gpu::Call;
+use crate::kernel::Ordering::Relaxed;
+use crate::kernel::{Dev, DevicePtr, Ptr, Scope, Shared, Val, block, device, select, shared, thread};
+use crate::table::gpu::{Slots, count_pass};
+use crate::table::keys::traced_same;
+use crate::table::layout::*;
+use crate::tuning::{Policy, Setting, Workload};
+use crate::{Element, Op, Pending, Result, Slice};
+
+/// Only the threads and the resident blocks count. A block always has room for the largest group.
+const POLICY: Policy = Policy { name: "table_build", settings: &[(0, Setting::new(512, 1, 3, 0))] };
+
+/// The table of indices is at most half full. Afterwards its memory holds the heads.
+const CELLS: u32 = 2 * MAX_GROUP_ENTRIES;
+/// A cell is zero, or this bit, low bits of a hash, and an index that is inverted so that the first is largest.
+const TAKEN: u32 = 1 << 31;
+const INDEX: u32 = MAX_GROUP_ENTRIES - 1;
+
+#[derive(Clone, Copy, Element)]
+struct Arguments<K, V> {
+    entries: DevicePtr<(K, V)>,
+    ends: DevicePtr<u64>,
+    buckets: Buckets,
+    keys: DevicePtr<u64>,
+}
+
+/// As [`super::cpu::fill`].
+pub unsafe fn fill<K: Element, V: Element, H: Op<(K,), Output = u32>>(
+    call: &Call,
+    entries: &Slice<(K, V)>,
+    ends: &Slice<u64>,
+    buckets: Buckets,
+    hasher: H,
+) -> Result<Pending<u64>> {
+    let kernel = call.exact_kernel::<(Arguments<K, V>, H::Captures), _>(
+        "table_build",
+        call.tuning(&POLICY, Workload::striped::<u32>(entries.len())),
+        move |_, (arguments, captures)| fill_group::<K, V>(arguments, &|key| hasher.trace(captures, (key,))),
+    )?;
+    // SAFETY: each block writes its own group, and adds to the number of keys atomically.
+    unsafe {
+        Pending::written_by(entries.device(), |keys| {
+            let keys = keys.as_device_ptr();
+            call.fill_bytes(keys, 1, 0)?;
+            let arguments =
+                Arguments { entries: entries.as_device_ptr(), ends: ends.as_device_ptr(), buckets, keys };
+            call.launch(&kernel, ends.len(), (arguments, hasher.captures()))
+        })
+    }
+}
+
+#[device]
+fn fill_group<K: Element, V: Element>(arguments: Dev<Arguments<K, V>>, hash: &impl Fn(Dev<K>) -> Val<u32>) {
+    let (group, shape) = (block::index(), arguments.buckets.shape);
+    let start = select(group > 0, arguments.ends.at(group.max(1) - 1).load(), 0);
+    let len = (arguments.ends.at(group).load() - start) as u32;
+    // An empty group after the last entry reads that one instead.
+    let from = arguments.entries.at(start - ((len == 0) & (start > 0)) as u64);
+    let indices: Vec<_> = (0..MAX_GROUP_ENTRIES)
+        .step_by(block::threads() as usize)
+        .map(|first| thread::index() + first)
+        .collect();
+    let entries: Vec<_> = indices.iter().map(|&index| from.at(index.min(len.max(1) - 1)).load()).collect();
+
+    let (buckets, tail_words) = (Layout::<K, V>::GROUP as u32, Layout::<K, V>::TAIL_WORDS as u32);
+    let (cells, repeated) = (zeroed(CELLS), zeroed(MAX_GROUP_ENTRIES / u32::BITS));
+    let (headers, tails) = (zeroed(buckets), zeroed(buckets * tail_words));
+    block::barrier();
+
+    for (&index, entry) in indices.iter().zip(&entries) {
+        if index < len {
+            let is_same = |other| traced_same::<K>(from.at(other).load().0, entry.0);
+            note_key(cells, repeated, index, hash(entry.0), is_same);
+        }
+    }
+    block::barrier();
+
+    let slots = Slots::<K, V, Shared>::new(cells, tails);
+    let mut keys = 0u32;
+    let mut overflowed = false;
+    for (&index, &entry) in indices.iter().zip(&entries) {
+        if index < len && (repeated.at(index / u32::BITS).load() >> index) & 1 == 0 {
+            let (bucket, slot) = claim(headers, shape, hash(entry.0), Layout::<K, V>::SLOTS as u32);
+            if slot == ABSENT {
+                overflowed = true;
+            } else {
+                slots.set_entry(bucket, slot, entry);
+                keys += 1;
+            }
+        }
+    }
+    let (keys, overflowed) =
+        block::reduce((keys, overflowed), block::threads(), |a, b| (a.0 + b.0, a.1 | b.1));
+    if thread::index() == 0 {
+        arguments.keys.add_atomic(select(overflowed, OVERFLOWED, keys as u64), Scope::Device);
+    }
+
+    // The reduction's barrier has ordered the slots.
+    let first = group * (shape.group_mask + 1);
+    let real = (shape.buckets - first).min(shape.group_mask + 1);
+    write_heads::<K, V>(cells, headers, real, arguments.buckets.heads.at(first as u64 * HEAD_WORDS as u64));
+    let mut word = thread::index();
+    while word < real * tail_words {
+        arguments
+            .buckets
+            .tails
+            .at(first as u64 * u64::from(tail_words))
+            .at(word)
+            .store(tails.at(word).load());
+        word += block::threads();
+    }
+}
+
+/// Shared words that are zero after the next barrier. Their number is a multiple of four.
+#[device]
+fn zeroed(words: u32) -> Ptr<u32, Shared> {
+    let array = shared::<u32>(words);
+    for first in (0..words).step_by(4 * block::threads() as usize) {
+        let word = 4 * thread::index() + first;
+        if first + 4 * block::threads() <= words || word < words {
+            array.at(word).store_pack(&[Val::new(0); 4]);
+        }
+    }
+    array
+}
+
+/// Enters the key of entry `index`. Of two entries with one key, the later gets its bit in `repeated`.
+#[device]
+fn note_key(
+    cells: Ptr<u32, Shared>,
+    repeated: Ptr<u32, Shared>,
+    index: Val<u32>,
+    hash: Val<u32>,
+    is_same: impl Fn(Val<u32>) -> Val<bool>,
+) {
+    let own = TAKEN | hash << INDEX.count_ones() | (index ^ INDEX);
+    let mut cell = remixed::trace(hash) >> (u32::BITS - CELLS.ilog2());
+    loop {
+        let seen = cells.at(cell).compare_and_swap(0, own, Relaxed, Scope::Block);
+        if seen == 0 {
+            break;
+        }
+        if (seen ^ own) <= INDEX && is_same(!seen & INDEX) {
+            let later = !cells.at(cell).fetch_max(own, Relaxed, Scope::Block).min(own) & INDEX;
+            repeated.at(later / u32::BITS).fetch_or(1 << later, Relaxed, Scope::Block);
+            break;
+        }
+        cell = (cell + 1) % CELLS;
+    }
+}
+
+/// A bucket of the group and a slot in it. Here the low half of a header counts the keys that asked.
+#[device]
+fn claim(headers: Ptr<u32, Shared>, shape: Dev<Shape>, hash: Val<u32>, slots: u32) -> (Val<u32>, Val<u32>) {
+    let mut probe = first_probe::trace(shape, hash);
+    let mut slot = ABSENT;
+    loop {
+        let header = headers.at(probe.bucket & shape.group_mask);
+        slot = header.fetch_add(1, Relaxed, Scope::Block) & 0xffff;
+        if slot < slots {
+            break;
+        }
+        count_pass(header, hash, 1, Scope::Block);
+        probe = next_probe::trace(shape, probe);
+        if probe.round > shape.group_mask {
+            slot = ABSENT;
+            break;
+        }
+    }
+    (probe.bucket & shape.group_mask, slot)
+}
+
+/// A slot that no key took still holds cells, which its header hides.
+#[device]
+fn write_heads<K: Element, V: Element>(
+    heads: Ptr<u32, Shared>,
+    headers: Ptr<u32, Shared>,
+    buckets: Val<u32>,
+    to: Ptr<u32>,
+) {
+    let mut word = 4 * thread::index();
+    while word < buckets * HEAD_WORDS as u32 {
+        let (pack, counted) = (heads.at(word).load_pack(4), headers.at(word / HEAD_WORDS as u32).load());
+        let occupied = (1u32 << (counted & 0xffff).min(Layout::<K, V>::SLOTS as u32)) - 1;
+        let first = select(word % HEAD_WORDS as u32 == 0, counted & !0xffff | occupied, pack[0]);
+        to.at(word).store_pack(&[first, pack[1], pack[2], pack[3]]);
+        word += 4 * block::threads();
+    }
+}

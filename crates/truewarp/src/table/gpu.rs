@@ -1,0 +1,241 @@
+//! What one thread does to a table in a kernel. `cpu.rs` is its mirror.
+
+use std::marker::PhantomData;
+
+use super::layout::*;
+use crate::__support::packed::{pack, unpack, word_count};
+use crate::Element;
+use crate::kernel::Ordering::{self, Relaxed};
+use crate::kernel::{Dev, Global, Ptr, Scope, Space, Val, device, select, thread};
+
+/// The words of buckets, in the table or in a block's copy of a group.
+#[derive(Clone, Copy)]
+pub struct Slots<K, V, S: Space = Global> {
+    heads: Ptr<u32, S>,
+    tails: Ptr<u32, S>,
+    entry: PhantomData<(K, V)>,
+}
+
+impl<K: Element, V: Element, S: Space> Slots<K, V, S> {
+    pub fn new(heads: Ptr<u32, S>, tails: Ptr<u32, S>) -> Self {
+        Slots { heads, tails, entry: PhantomData }
+    }
+
+    #[track_caller]
+    pub fn header(self, bucket: Val<u32>) -> Ptr<u32, S> {
+        self.heads.cast::<[u32; HEAD_WORDS]>().at(bucket).cast()
+    }
+
+    #[device]
+    fn word(self, bucket: Val<u32>, slot: Val<u32>, word: usize) -> Ptr<u32, S> {
+        let row = Layout::<K, V>::row(word);
+        let in_head = || self.header(bucket).at(slot).at(row);
+        let tail = || self.tails.at(bucket as u64 * Layout::<K, V>::TAIL_WORDS as u64);
+        let in_tail = || tail().at(slot + (row as u32).wrapping_sub(HEAD_WORDS as u32));
+        match HEAD_WORDS.checked_sub(row) {
+            None | Some(0) => in_tail(),
+            Some(room) if room >= Layout::<K, V>::SLOTS => in_head(),
+            Some(room) => select(slot < room as u32, in_head(), in_tail()),
+        }
+    }
+
+    #[device]
+    fn read<T: Element>(self, bucket: Val<u32>, slot: Val<u32>, first: usize) -> Dev<T> {
+        let load = |word| self.word(bucket, slot, first + word).load();
+        unpack::<T>(&(0..word_count::<T>()).map(load).collect::<Vec<_>>())
+    }
+
+    #[device]
+    fn write<T: Element>(self, bucket: Val<u32>, slot: Val<u32>, first: usize, item: Dev<T>) {
+        for (word, value) in (first..).zip(pack::<T>(item)) {
+            self.word(bucket, slot, word).store(value);
+        }
+    }
+
+    #[device]
+    pub fn key(self, bucket: Val<u32>, slot: Val<u32>) -> Dev<K> {
+        self.read::<K>(bucket, slot, 0)
+    }
+
+    #[device]
+    pub fn value(self, bucket: Val<u32>, slot: Val<u32>) -> Dev<V> {
+        self.read::<V>(bucket, slot, Layout::<K, V>::KEY_WORDS)
+    }
+
+    #[device]
+    pub fn set_value(self, bucket: Val<u32>, slot: Val<u32>, value: Dev<V>) {
+        self.write::<V>(bucket, slot, Layout::<K, V>::KEY_WORDS, value);
+    }
+
+    #[device]
+    pub fn set_entry(self, bucket: Val<u32>, slot: Val<u32>, (key, value): Dev<(K, V)>) {
+        self.write::<K>(bucket, slot, 0, key);
+        self.set_value(bucket, slot, value);
+    }
+}
+
+#[device]
+pub fn count_pass<S: Space>(header: Ptr<u32, S>, hash: Val<u32>, change: i32, scope: Scope) {
+    let mut seen = header.load_atomic(Relaxed, scope);
+    loop {
+        let (expected, changed) = (seen, with_passes::trace(seen, hash, change));
+        if changed != expected {
+            seen = header.compare_and_swap(expected, changed, Relaxed, scope);
+        }
+        if seen == expected {
+            break;
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct KernelTable<K, V> {
+    pub slots: Slots<K, V>,
+    pub shape: Dev<Shape>,
+}
+
+impl<K: Element, V: Element> KernelTable<K, V> {
+    pub fn new(buckets: Dev<Buckets>) -> Self {
+        KernelTable { slots: Slots::new(buckets.heads, buckets.tails), shape: buckets.shape }
+    }
+
+    /// The slot of `key` among the `candidates`, whose first `known` words match already.
+    #[device]
+    pub fn slot_among(
+        self,
+        bucket: Val<u32>,
+        candidates: Val<u32>,
+        key: &[Val<u32>],
+        known: usize,
+    ) -> Val<u32> {
+        let differs = |slot| {
+            let wrong = |word| self.slots.word(bucket, slot, word).load() != key[word];
+            (known..key.len()).fold(Val::new(false), |any, word| any | wrong(word))
+        };
+        let mut left = candidates;
+        if known < key.len() {
+            while left != 0 && differs(left.trailing_zeros()) {
+                left &= left - 1;
+            }
+        }
+        left.trailing_zeros()
+    }
+
+    #[device]
+    fn walk(self, hash: Val<u32>, inspect: impl Fn(Val<u32>) -> (Val<u32>, Val<u32>)) -> Dev<Found> {
+        let mut found = Found::zeroed();
+        found.probe = first_probe::trace(self.shape, hash);
+        loop {
+            let (header, slot) = inspect(found.probe.bucket);
+            found.slot = slot;
+            if (slot != ABSENT) | !was_passed::trace(header, hash) {
+                break;
+            }
+            found.probe = next_probe::trace(self.shape, found.probe);
+            if is_over::trace(self.shape, found.probe) {
+                break;
+            }
+        }
+        found
+    }
+
+    /// Searches a table that nothing changes meanwhile, with one wide read of each bucket.
+    #[device]
+    pub fn search(self, hash: Val<u32>, key: Dev<K>) -> Dev<Found> {
+        let (key, slots) = (pack::<K>(key), Layout::<K, V>::SLOTS);
+        self.walk(hash, |bucket| {
+            let head = self.slots.header(bucket).load_pack(HEAD_WORDS as u32);
+            let bit_if_alike = |slot: usize| {
+                let shown = head[1 + slot..].iter().step_by(slots).zip(&key);
+                select(shown.fold(Val::new(true), |all, (&word, &own)| all & (word == own)), 1u32 << slot, 0)
+            };
+            let candidates = (0..slots).fold(Val::new(0), |bits, slot| bits | bit_if_alike(slot)) & head[0];
+            // Slots at the end may show one word less than the others.
+            let shown_by_all = (HEAD_WORDS - 1) / slots;
+            let slot = match key.len() * slots {
+                ..HEAD_WORDS => candidates.trailing_zeros(),
+                HEAD_WORDS => {
+                    let lowest = candidates.trailing_zeros();
+                    if lowest == slots as u32 - 1 {
+                        self.slot_among(bucket, candidates, &key, shown_by_all)
+                    } else {
+                        lowest
+                    }
+                }
+                _ => self.slot_among(bucket, candidates, &key, shown_by_all),
+            };
+            (head[0], slot)
+        })
+    }
+
+    /// Searches while other threads change headers. It reads only the slots that a header shows.
+    #[device]
+    pub fn search_among_writers(self, hash: Val<u32>, key: Dev<K>, ordering: Ordering) -> Dev<Found> {
+        let key = pack::<K>(key);
+        self.walk(hash, |bucket| {
+            let header = self.slots.header(bucket).load_atomic(ordering, Scope::Device);
+            (header, self.slot_among(bucket, header & Layout::<K, V>::ALL_SLOTS, &key, 0))
+        })
+    }
+
+    /// The value at `found`, and whether there is one.
+    #[device]
+    pub fn value_if_found(self, found: Dev<Found>) -> Dev<(V, bool)> {
+        let is_there = found.slot != ABSENT;
+        (
+            if is_there { self.slots.value(found.probe.bucket, found.slot) } else { V::zeroed().constant() },
+            is_there,
+        )
+    }
+
+    /// Adds an entry whose key is absent, beside other threads that do the same. There must be room.
+    #[device]
+    pub fn add(self, hash: Val<u32>, entry: Dev<(K, V)>) {
+        let mut probe = first_probe::trace(self.shape, hash);
+        let mut seen = self.slots.header(probe.bucket).load_atomic(Relaxed, Scope::Device);
+        loop {
+            let (header, free) = (self.slots.header(probe.bucket), !seen & Layout::<K, V>::ALL_SLOTS);
+            if free != 0 {
+                // Neighbouring threads mostly share a bucket.
+                let slot = choose_slot::trace(free, Layout::<K, V>::FIRST_SLOTS as u32, thread::index());
+                seen = header.fetch_or(1 << slot, Relaxed, Scope::Device);
+                if seen & (1 << slot) == 0 {
+                    self.slots.set_entry(probe.bucket, slot, entry);
+                    break;
+                }
+            } else {
+                count_pass(header, hash, 1, Scope::Device);
+                probe = next_probe::trace(self.shape, probe);
+                if is_over::trace(self.shape, probe) {
+                    break;
+                }
+                seen = self.slots.header(probe.bucket).load_atomic(Relaxed, Scope::Device);
+            }
+        }
+    }
+
+    /// Takes back the passes of the buckets from `first` up to round `end`.
+    #[device]
+    pub fn take_back_passes(self, first: Dev<Probe>, end: Val<u32>) {
+        let mut probe = first;
+        while probe.round < end {
+            count_pass(self.slots.header(probe.bucket), probe.hash, -1, Scope::Device);
+            probe = next_probe::trace(self.shape, probe);
+        }
+    }
+
+    /// Erases a key, beside other threads that do the same. Gives its value to the one that succeeds.
+    #[device]
+    pub fn remove(self, hash: Val<u32>, key: Dev<K>) -> Dev<(V, bool)> {
+        let mut found = self.search_among_writers(hash, key, Relaxed);
+        if found.slot != ABSENT {
+            let bit: Val<u32> = 1 << found.slot;
+            if self.slots.header(found.probe.bucket).fetch_and(!bit, Relaxed, Scope::Device) & bit != 0 {
+                self.take_back_passes(first_probe::trace(self.shape, hash), found.probe.round);
+            } else {
+                found.slot = ABSENT;
+            }
+        }
+        self.value_if_found(found)
+    }
+}

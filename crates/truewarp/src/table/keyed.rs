@@ -1,0 +1,311 @@
+//! A table with one entry for each key, which all four containers are built on.
+//!
+//! An insert has three stages. The plan finds each key's slot and counts the new ones. The batch is then
+//! admitted if they fit. Only the commit writes, so a batch that fails changes nothing.
+
+use std::mem::offset_of;
+
+use super::Capacity;
+use super::keys::{Spread, canonical};
+use super::layout::{ABSENT, Found};
+use super::runs::{Runs, sorted_by_hash};
+use super::storage::Storage;
+use crate::algorithms::identity;
+use crate::compose::{beside, chain, store};
+use crate::fault::Code;
+use crate::hash::Hasher;
+use crate::kernel::DevicePtr;
+use crate::{Buffer, Device, Element, Filtered, IntoView, Op, Pending, Result, Slice, Source, View, op};
+
+/// The slot of a run whose key an earlier run stands for.
+const SKIPPED: u32 = ABSENT + 1;
+
+/// A bucket and a slot.
+type Place = (u32, u32);
+
+/// What a table knows of its contents. It stays on the device, so that calls need not wait.
+#[derive(Clone, Copy, Element)]
+pub struct Counts {
+    pub keys: u64,
+    /// The items after the first of each key, in the containers that keep those.
+    pub repeats: u64,
+    /// The size of the last batch, or zero if it did not fit.
+    pub admitted_runs: u64,
+    pub admitted_items: u64,
+}
+
+/// How an insert gets room.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Room {
+    /// It waits to learn what it needs, and grows the table if that is allowed.
+    Make,
+    /// It never waits, and raises a fault if the batch does not fit.
+    WithinCapacity,
+}
+
+/// For a container that keeps every item of a batch.
+#[derive(Clone, Copy)]
+pub struct Repeats {
+    pub items: u64,
+    pub capacity: u64,
+}
+
+pub struct Plan {
+    places: Buffer<Place>,
+    pub new_keys: Pending<u64>,
+}
+
+pub struct Keyed<K, V, H> {
+    pub storage: Storage<K, V, Spread<H>>,
+    counts: Buffer<Counts>,
+}
+
+impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
+    pub fn new(device: &Device, capacity: Capacity, hasher: H) -> Result<Self> {
+        Ok(Keyed { storage: Storage::new(device, capacity, Spread(hasher))?, counts: device.zeros(1)? })
+    }
+
+    pub fn device(&self) -> &Device {
+        self.storage.device()
+    }
+
+    /// Waits.
+    pub fn counts(&self) -> Result<Counts> {
+        Ok(self.counts.to_vec()?[0])
+    }
+
+    pub fn counts_address(&self) -> DevicePtr<Counts> {
+        self.counts.as_device_ptr()
+    }
+
+    pub fn admitted_items(&self) -> DevicePtr<u64> {
+        DevicePtr::new(self.counts_address().address() + offset_of!(Counts, admitted_items) as u64)
+    }
+
+    fn admitted_runs(&self) -> DevicePtr<u64> {
+        DevicePtr::new(self.counts_address().address() + offset_of!(Counts, admitted_runs) as u64)
+    }
+
+    pub fn set_keys(&mut self, keys: u64) -> Result<()> {
+        self.counts.fill(Counts { keys, ..Counts::zeroed() })
+    }
+
+    pub fn clear(&mut self) -> Result<()> {
+        self.storage.clear()?;
+        self.set_keys(0)
+    }
+
+    pub fn reserve(&mut self, additional: usize) -> Result<()> {
+        self.storage.make_room(self.counts()?.keys.saturating_add(additional as u64)).map(drop)
+    }
+
+    /// Each key, its value or zero, and whether it is there.
+    pub fn look_up<'a, S: Source<Item = K>>(
+        &'a self,
+        keys: View<'a, S>,
+    ) -> View<'a, impl Source<Item = (K, (V, bool))> + use<S, K, V, H>> {
+        let find = chain(canonical(), self.storage.steps().find());
+        self.storage.read_by(keys.map(beside(op!(|key: K| (key, true)), find)))
+    }
+
+    pub fn contains<'a, S: Source<Item = K>>(
+        &'a self,
+        keys: View<'a, S>,
+    ) -> View<'a, impl Source<Item = bool> + use<S, K, V, H>> {
+        self.look_up(keys).map(op!(|(_, (_, found)): (K, (V, bool))| found))
+    }
+
+    pub fn keys(&self) -> Filtered<'_, impl Source<Item = (K, bool)> + use<K, V, H>> {
+        Filtered::new(self.storage.entries().map(op!(|((key, _), is_real): ((K, V), bool)| (key, is_real))))
+    }
+
+    /// The buckets that a search for each key reads.
+    pub fn probe_lengths<'a>(
+        &'a self,
+        keys: View<'a, impl Source<Item = K>>,
+    ) -> View<'a, impl Source<Item = u32>> {
+        let search = chain(canonical(), self.storage.steps().search());
+        self.storage.read_by(keys.map(search).map(op!(|found: Found| found.probe.round + 1)))
+    }
+
+    /// A batch as a view on this table's stream, once it is known that the insert can run.
+    pub fn batch<'a, I: IntoView<'a>>(&self, items: I, room: Room) -> Result<View<'a, I::Source>> {
+        let items = items.into_view().on(self.device());
+        items.source()?;
+        if room == Room::Make {
+            self.device().require_able_to_wait()?;
+        }
+        Ok(items)
+    }
+
+    /// Inserts the entries whose keys are new, and gives their number.
+    pub fn insert<'a>(
+        &mut self,
+        entries: impl IntoView<'a, Source: Source<Item = (K, V)>>,
+        room: Room,
+    ) -> Result<Pending<u64>> {
+        let entries = self.batch(entries, room)?;
+        if room == Room::Make
+            && let Some(keys) = self.try_to_build(&entries)?
+        {
+            return Pending::known(self.device(), keys);
+        }
+        let runs = Runs::first_of_each(&sorted_by_hash(&entries, self.storage.hasher)?)?;
+        let plan = self.prepare(&runs, room)?;
+        self.commit(&runs, plan, op!(|first: V, _: V| first), None)
+    }
+
+    /// Combines each value with what its key has so far, and gives the number of new keys.
+    pub fn combine<'a>(
+        &mut self,
+        entries: impl IntoView<'a, Source: Source<Item = (K, V)>>,
+        op: impl Op<(V, V), Output = V>,
+        room: Room,
+    ) -> Result<Pending<u64>> {
+        let entries = self.batch(entries, room)?;
+        let runs = Runs::combined(sorted_by_hash(&entries, self.storage.hasher)?.iter(), op)?;
+        let plan = self.prepare(&runs, room)?;
+        self.commit(&runs, plan, op, None)
+    }
+
+    /// Plans, and makes room if asked to.
+    pub fn prepare(&mut self, runs: &Runs<K, V>, room: Room) -> Result<Plan> {
+        let plan = self.plan(runs)?;
+        if room == Room::Make && self.storage.make_room(plan.new_keys.get()? + self.counts()?.keys)? {
+            drop(plan);
+            return self.plan(runs);
+        }
+        Ok(plan)
+    }
+
+    fn plan(&self, runs: &Runs<K, V>) -> Result<Plan> {
+        let place = op!(|((_, leads), found): ((K, bool), Found)| {
+            (found.probe.bucket, if leads { found.slot } else { SKIPPED })
+        });
+        // SAFETY: each run below the count writes its own place, and only those are ever read.
+        unsafe {
+            let places = Buffer::scratch(self.device(), runs.bound())?;
+            let leaders = self.device().range(0..runs.bound() as u64).map(runs.leader(self.storage.hasher));
+            let found = self.storage.read_by(leaders.map(beside(identity(), self.storage.steps().search())));
+            let stored = found.map(place).enumerate().map(store(places.as_device_ptr()));
+            let is_new = stored.map(op!(|(_, slot): Place| (slot == ABSENT) as u64));
+            Ok(Plan { new_keys: is_new.tally(Some(runs.count().as_device_ptr()))?, places })
+        }
+    }
+
+    /// Admits the batch and writes it, with `op` for the keys that are there. Gives the number of new keys.
+    pub fn commit(
+        &mut self,
+        runs: &Runs<K, V>,
+        plan: Plan,
+        op: impl Op<(V, V), Output = V>,
+        repeats: Option<Repeats>,
+    ) -> Result<Pending<u64>> {
+        type Planned<K, V> = ((u64, Place), (K, V));
+        let steps = self.storage.writing_steps()?;
+        // SAFETY: it runs below, on runs that were admitted.
+        let total = unsafe { runs.total(self.storage.hasher, op) };
+        let writes = (plan.places.iter().enumerate())
+            .map(beside(op!(|(run, (_, slot)): (u64, Place)| (run, slot != SKIPPED)), total))
+            .map(beside(op!(|((_, (_, slot)), entry): Planned<K, V>| (entry, slot == ABSENT)), steps.add()))
+            .map(beside(
+                op!(|(((_, place), (_, value)), _): (Planned<K, V>, ())| ((place, value), place.1 < ABSENT)),
+                steps.merge(op),
+            ));
+        // An operator may be refused when it is compiled, which must happen before the keys are counted.
+        // SAFETY: there are no items.
+        unsafe { writes.clone().first(0).run(None)? };
+        admit(&mut self.counts, self.storage.capacity().keys as u64, runs.count(), &plan.new_keys, repeats)?;
+        // SAFETY: only leaders write, each to its own key's slot, and they were admitted only if there is room.
+        unsafe { writes.run(Some(self.admitted_runs()))? };
+        Ok(plan.new_keys)
+    }
+
+    /// Erases the keys, and gives their number.
+    pub fn erase<'a>(&mut self, keys: impl IntoView<'a, Source: Source<Item = K>>) -> Result<Pending<u64>> {
+        let (keys, remove) = (self.erasable(keys)?, self.storage.writing_steps()?.remove());
+        // SAFETY: the launch only removes.
+        let erased =
+            unsafe { keys.iter().map(remove).map(op!(|(_, found): (V, bool)| found as u64)).tally(None)? };
+        subtract(&mut self.counts, &erased, &erased)?;
+        Ok(erased)
+    }
+
+    /// Erases the keys, each of which stood for the `items` of its value. Gives those items for each key
+    /// of the batch, and their sum.
+    pub fn erase_counted(
+        &mut self,
+        keys: &Buffer<K>,
+        items: impl Op<(V,), Output = u64>,
+    ) -> Result<(Buffer<u64>, Pending<u64>)> {
+        let remove = chain(self.storage.writing_steps()?.remove(), op!(|(value, _): (V, bool)| value));
+        // SAFETY: the launch only removes, and each key writes its own count. An absent one's value is zero.
+        let (counts, erased) = unsafe {
+            let counts = Buffer::scratch(self.device(), keys.len())?;
+            let erased = keys
+                .iter()
+                .map(remove)
+                .map(items)
+                .enumerate()
+                .map(store(counts.as_device_ptr()))
+                .tally(None)?;
+            (counts, erased)
+        };
+        subtract(&mut self.counts, &counts.iter().count(op!(|count: u64| count > 0))?, &erased)?;
+        Ok((counts, erased))
+    }
+
+    /// The canonical keys, in scratch. On the CPU a view can fail halfway, which must not leave half a batch erased.
+    pub fn erasable<'a>(&self, keys: impl IntoView<'a, Source: Source<Item = K>>) -> Result<Buffer<K>> {
+        let keys = self.batch(keys, Room::WithinCapacity)?;
+        // SAFETY: every item is written next, and callers drop the buffer within their call.
+        let mut copy = unsafe { Buffer::scratch(self.device(), keys.len())? };
+        keys.map(canonical()).write_into(&mut copy)?;
+        Ok(copy)
+    }
+}
+
+/// Counts a batch in if it fits, and otherwise raises a fault.
+fn admit(
+    counts: &mut Buffer<Counts>,
+    capacity: u64,
+    runs: &Slice<u64>,
+    new_keys: &Pending<u64>,
+    repeats: Option<Repeats>,
+) -> Result<()> {
+    let keeps_repeats = repeats.is_some();
+    let Repeats { items, capacity: repeat_capacity } = repeats.unwrap_or(Repeats { items: 0, capacity: 0 });
+    let decide = op!(|((before, new_keys), runs): ((Counts, u64), u64)| {
+        let keys = before.keys + new_keys;
+        let repeats = if keeps_repeats { before.repeats + items - new_keys } else { 0 };
+        let refused =
+            Counts { keys: before.keys, repeats: before.repeats, admitted_runs: 0, admitted_items: 0 };
+        if keys > capacity {
+            (refused, false, keys)
+        } else if repeats > repeat_capacity {
+            (refused, false, repeats)
+        } else {
+            (Counts { keys, repeats, admitted_runs: runs, admitted_items: items }, true, 0)
+        }
+    });
+    let after = counts.iter().zip(new_keys.as_slice()).zip(runs).map(decide).checked(Code::TableFull);
+    // SAFETY: one thread reads the counts, which are borrowed for writing, and then writes them.
+    unsafe { after.enumerate().map(store(counts.as_device_ptr())).run(None) }
+}
+
+fn subtract(counts: &mut Buffer<Counts>, keys: &Pending<u64>, items: &Pending<u64>) -> Result<()> {
+    let after =
+        counts.iter().zip(keys.as_slice()).zip(items.as_slice()).map(op!(|((before, keys), items): (
+            (Counts, u64),
+            u64
+        )| {
+            Counts {
+                keys: before.keys - keys,
+                repeats: before.repeats - (items - keys),
+                admitted_runs: 0,
+                admitted_items: 0,
+            }
+        }));
+    // SAFETY: as in `admit`.
+    unsafe { after.enumerate().map(store(counts.as_device_ptr())).run(None) }
+}

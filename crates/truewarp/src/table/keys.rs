@@ -1,0 +1,98 @@
+//! How tables compare and hash keys.
+
+use crate::__support::host::cast;
+use crate::__support::packed::{self, Packed, pack};
+use crate::hash::Hasher;
+use crate::kernel::{Closure, Dev, Val};
+use crate::{Element, Op, operator};
+
+/// Gives every zero one sign and every NaN one payload. The rest of a table sees only such keys.
+pub fn canonical<K: Element>() -> impl Op<(K,), Output = K> {
+    Closure::<(K,), _, _, _>::from_parts(
+        (),
+        #[inline(always)]
+        |(), (key,)| packed::canonical(key),
+        |(), (key,)| packed::traced_canonical::<K>(key),
+    )
+}
+
+#[inline(always)]
+pub fn same<K: Element>(a: K, b: K) -> bool {
+    *Packed::new(a) == *Packed::new(b)
+}
+
+#[track_caller]
+pub fn traced_same<K: Element>(a: Dev<K>, b: Dev<K>) -> Val<bool> {
+    pack::<K>(a).into_iter().zip(pack::<K>(b)).fold(Val::new(true), |all, (a, b)| all & a.eq(b))
+}
+
+/// From an entry, its neighbour and whether it has one, to the entry and whether a run of one key ends
+/// between them.
+pub fn with_edge<K: Element, V: Element>() -> impl Op<(((K, V), (K, V), bool),), Output = ((K, V), bool)> {
+    Closure::<(((K, V), (K, V), bool),), _, _, _>::from_parts(
+        (),
+        #[inline(always)]
+        |(), ((entry, neighbour, exists),)| (entry, !(exists & same(entry.0, neighbour.0))),
+        |(), ((entry, neighbour, exists),)| (entry, !(exists & traced_same::<K>(entry.0, neighbour.0))),
+    )
+}
+
+/// 2^32 and 2^64 over the golden ratio. Their multiples spread any run of numbers evenly.
+const GOLDEN_32: u32 = 0x9e37_79b1;
+const GOLDEN_64: u64 = 0x9e37_79b9_7f4a_7c15;
+
+#[operator]
+fn spread(hash: u64, is_wide: bool) -> u32 {
+    if is_wide { ((hash * GOLDEN_64) >> 32) as u32 } else { hash as u32 * GOLDEN_32 }
+}
+
+/// A user's hasher, with every bit of its result carried into the top bits, which choose the bucket.
+#[derive(Clone, Copy)]
+pub struct Spread<H>(pub H);
+
+// SAFETY: both forms apply one operator function to the hasher's result.
+unsafe impl<K: Element, H: Hasher<K>> Op<(K,)> for Spread<H> {
+    type Output = u32;
+    type Captures = H::Captures;
+
+    fn captures(&self) -> H::Captures {
+        self.0.captures()
+    }
+
+    #[inline(always)]
+    fn call(&self, key: (K,)) -> u32 {
+        spread(cast(self.0.call(key)), size_of::<H::Output>() > 4)
+    }
+
+    fn trace(&self, captures: Dev<H::Captures>, key: Dev<(K,)>) -> Val<u32> {
+        spread::trace(self.0.trace(captures, key).cast::<u64>(), size_of::<H::Output>() > 4)
+    }
+}
+
+#[operator]
+fn step_away(hash: u32, ordinal: u64) -> u32 {
+    hash + (ordinal as u32 ^ (ordinal >> 32) as u32) * GOLDEN_32
+}
+
+/// Hashes a key and an ordinal, so that the values of one key lie all over the table.
+#[derive(Clone, Copy)]
+pub struct WithOrdinal<H>(pub H);
+
+// SAFETY: as above.
+unsafe impl<K: Element, H: Op<(K,), Output = u32>> Op<((K, u64),)> for WithOrdinal<H> {
+    type Output = u32;
+    type Captures = H::Captures;
+
+    fn captures(&self) -> H::Captures {
+        self.0.captures()
+    }
+
+    #[inline(always)]
+    fn call(&self, ((key, ordinal),): ((K, u64),)) -> u32 {
+        step_away(self.0.call((key,)), ordinal)
+    }
+
+    fn trace(&self, captures: Dev<H::Captures>, ((key, ordinal),): Dev<((K, u64),)>) -> Val<u32> {
+        step_away::trace(self.0.trace(captures, (key,)), ordinal)
+    }
+}

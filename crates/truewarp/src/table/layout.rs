@@ -1,0 +1,161 @@
+//! Where a table keeps its entries, and in what order a key visits the buckets. Every device shares this.
+//!
+//! A bucket is a header word and a few slots. Its first 16 words, the head, are one aligned 64-byte
+//! read; any others lie in a second array, the tails. The words go in rows: the first word of every
+//! slot, then the second, and so on, keys before values. So a head always shows where a key might be.
+//!
+//! The header has a bit for each occupied slot, so no key is reserved. It also counts the keys that
+//! passed the bucket while it was full, in four classes by hash. A search ends where the count for its
+//! class is zero. Erasing takes those counts back, so it leaves no tombstone.
+
+use std::marker::PhantomData;
+
+use crate::__support::packed::word_count;
+use crate::kernel::DevicePtr;
+use crate::{Element, operator};
+
+pub const HEAD_WORDS: usize = 16;
+
+/// The header's bit that users' kernels lock a bucket with. The slots' bits lie below it.
+pub const LOCK: u32 = 1 << 15;
+/// A count that gets here stays here, since it may have lost some.
+const SATURATED: u32 = 15;
+
+/// The slot of a key that is not there: the trailing zeros of no match.
+pub const ABSENT: u32 = 32;
+
+/// The sizes that follow from the types of the key and the value.
+pub struct Layout<K, V>(PhantomData<(K, V)>);
+
+impl<K: Element, V: Element> Layout<K, V> {
+    pub const KEY_WORDS: usize = {
+        assert!(word_count::<K>() > 0, "a hash table's key cannot be empty");
+        word_count::<K>()
+    };
+    pub const ENTRY_WORDS: usize = Self::KEY_WORDS + word_count::<V>();
+    /// About a head's worth, and enough that the header adds at most a fifteenth.
+    pub const SLOTS: usize = match Self::ENTRY_WORDS {
+        1 => 15,
+        2 => 8,
+        3 => 5,
+        _ => 4,
+    };
+    pub const ALL_SLOTS: u32 = (1 << Self::SLOTS) - 1;
+    pub const TAIL_WORDS: usize = 1 + Self::SLOTS * Self::ENTRY_WORDS - HEAD_WORDS;
+    /// The slots to fill first. With one word of tail, only the last slot reaches into it.
+    pub const FIRST_SLOTS: usize = if Self::TAIL_WORDS == 1 { Self::SLOTS - 1 } else { Self::SLOTS };
+    /// The buckets that a key tries before any others. Their slots fit one block's tile.
+    pub const GROUP: usize = if Self::SLOTS > 8 { 256 } else { 512 };
+
+    /// The index in its bucket of slot 0's word number `word`.
+    pub const fn row(word: usize) -> usize {
+        1 + word * Self::SLOTS
+    }
+}
+
+/// How many buckets there are.
+#[derive(Clone, Copy, Debug, Element)]
+pub struct Shape {
+    pub buckets: u32,
+    /// One less than the buckets of a group, a power of two. The last group may be cut short.
+    pub group_mask: u32,
+}
+
+impl Shape {
+    /// Bucket numbers are added in 32 bits.
+    pub const MAX_BUCKETS: usize = 1 << 31;
+
+    pub fn groups(self) -> usize {
+        self.buckets.div_ceil(self.group_mask + 1) as usize
+    }
+}
+
+/// A table's memory.
+#[derive(Clone, Copy, Debug, Element)]
+pub struct Buckets {
+    pub heads: DevicePtr<u32>,
+    pub tails: DevicePtr<u32>,
+    pub shape: Shape,
+}
+
+/// One stop on a key's way through the buckets.
+#[derive(Clone, Copy, Element)]
+pub struct Probe {
+    pub hash: u32,
+    pub round: u32,
+    pub bucket: u32,
+}
+
+/// Where a search ended.
+#[derive(Clone, Copy, Element)]
+pub struct Found {
+    pub probe: Probe,
+    /// Or [`ABSENT`].
+    pub slot: u32,
+}
+
+/// The home bucket rises with the hash, so a batch in the order of its hashes sweeps the table once.
+#[operator]
+pub fn home(buckets: u32, hash: u32) -> u32 {
+    ((hash as u64 * buckets as u64) >> 32) as u32
+}
+
+/// Bits that differ between the keys of one home.
+#[operator]
+pub fn remixed(hash: u32) -> u32 {
+    hash * 0x85eb_ca6b
+}
+
+#[operator]
+pub fn first_probe(shape: Shape, hash: u32) -> Probe {
+    Probe { hash, round: 0, bucket: home(shape.buckets, hash) }
+}
+
+/// Whether every bucket has been visited.
+#[operator]
+pub fn is_over(shape: Shape, probe: Probe) -> bool {
+    probe.round > (shape.buckets - 1) | shape.group_mask
+}
+
+/// An odd stride visits each bucket of the home group once, and then does the same in each later group.
+#[operator]
+pub fn next_probe(shape: Shape, probe: Probe) -> Probe {
+    let (first, stride) = (home(shape.buckets, probe.hash), (remixed(probe.hash) >> 20) | 1);
+    let (mask, span) = (shape.group_mask, ((shape.buckets - 1) | shape.group_mask) + 1);
+    let mut next = probe;
+    loop {
+        next.round += 1;
+        let group = (first & !mask) + (next.round & !mask);
+        next.bucket =
+            (if group < span { group } else { group - span }) + ((first + next.round * stride) & mask);
+        if (next.bucket < shape.buckets) | is_over(shape, next) {
+            break;
+        }
+    }
+    next
+}
+
+#[operator]
+fn count_shift(hash: u32) -> u32 {
+    16 + 4 * (remixed(hash) >> 30)
+}
+
+/// Whether a key with this hash may lie beyond the bucket.
+#[operator]
+pub fn was_passed(header: u32, hash: u32) -> bool {
+    (header >> count_shift(hash)) & SATURATED != 0
+}
+
+/// The header with `change` added to the count for this hash.
+#[operator]
+pub fn with_passes(header: u32, hash: u32, change: i32) -> u32 {
+    let shift = count_shift(hash);
+    if (header >> shift) & SATURATED == SATURATED { header } else { header + ((change as u32) << shift) }
+}
+
+/// One of the `free` slots, of the `first` few if it can. Different salts mostly get different slots.
+#[operator]
+pub fn choose_slot(free: u32, first: u32, salt: u32) -> u32 {
+    let ahead = free & ((1 << first) - 1) & (u32::MAX << (salt % first));
+    (if ahead != 0 { ahead } else { free }).trailing_zeros()
+}

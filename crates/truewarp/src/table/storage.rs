@@ -1,0 +1,146 @@
+//! The memory of one table, and how it grows.
+
+use std::marker::PhantomData;
+
+use super::Capacity;
+use super::layout::{Buckets, HEAD_WORDS, Layout, Shape};
+use super::steps::Steps;
+use crate::algorithms::identity;
+use crate::compose::beside;
+use crate::gpu::Call;
+use crate::kernel::DevicePtr;
+use crate::{Buffer, Device, Element, Error, Fault, Op, Result, Slice, Source, View};
+
+/// From this many groups on, the last is made whole. That wastes at most a thirty-second.
+const MIN_WHOLE_GROUPS: usize = 32;
+
+pub struct Storage<K, V, H> {
+    words: Buffer<u32>,
+    shape: Shape,
+    capacity: Capacity,
+    pub hasher: H,
+    entry: PhantomData<(K, V)>,
+}
+
+impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Storage<K, V, H> {
+    pub fn new(device: &Device, capacity: Capacity, hasher: H) -> Result<Self> {
+        // SAFETY: `clear` writes every word.
+        let mut storage = unsafe { Storage::unwritten(device, capacity.checked()?, hasher)? };
+        storage.clear()?;
+        Ok(storage)
+    }
+
+    pub fn shape_for(capacity: Capacity) -> Result<Shape> {
+        let (slots, group) = (Layout::<K, V>::SLOTS, Layout::<K, V>::GROUP);
+        let buckets = ((capacity.keys as f64 / capacity.max_load).ceil() as usize).div_ceil(slots).max(1);
+        if buckets > Shape::MAX_BUCKETS {
+            return Err(Error::OutOfMemory {
+                bytes: (buckets as u64).saturating_mul(4 * Self::BUCKET_WORDS as u64),
+            });
+        }
+        let buckets =
+            if buckets >= MIN_WHOLE_GROUPS * group { buckets.next_multiple_of(group) } else { buckets };
+        Ok(Shape { buckets: buckets as u32, group_mask: buckets.next_power_of_two().min(group) as u32 - 1 })
+    }
+
+    const BUCKET_WORDS: usize = HEAD_WORDS + Layout::<K, V>::TAIL_WORDS;
+
+    /// # Safety
+    ///
+    /// Every bucket must be written before any is read.
+    pub unsafe fn unwritten(device: &Device, mut capacity: Capacity, hasher: H) -> Result<Self> {
+        let shape = Self::shape_for(capacity)?;
+        if !capacity.is_fixed {
+            let slots = shape.buckets as usize * Layout::<K, V>::SLOTS;
+            capacity.keys = capacity.keys.max((slots as f64 * capacity.max_load) as usize);
+        }
+        // SAFETY: passed on to the caller. The spare words, which align the heads, are never read.
+        let words =
+            unsafe { Buffer::unwritten(device, shape.buckets as usize * Self::BUCKET_WORDS + HEAD_WORDS)? };
+        Ok(Storage { words, shape, capacity, hasher, entry: PhantomData })
+    }
+
+    pub fn device(&self) -> &Device {
+        self.words.device()
+    }
+
+    pub fn capacity(&self) -> Capacity {
+        self.capacity
+    }
+
+    pub fn slots(&self) -> usize {
+        self.shape.buckets as usize * Layout::<K, V>::SLOTS
+    }
+
+    pub fn bytes(&self) -> usize {
+        4 * self.words.len()
+    }
+
+    pub fn buckets(&self) -> Buckets {
+        let heads =
+            DevicePtr::new(self.words.as_device_ptr().address().next_multiple_of(4 * HEAD_WORDS as u64));
+        Buckets {
+            heads,
+            tails: heads.wrapping_add(self.shape.buckets as usize * HEAD_WORDS),
+            shape: self.shape,
+        }
+    }
+
+    pub fn clear(&mut self) -> Result<()> {
+        self.words.fill(0)
+    }
+
+    /// The steps that only read. They must run in a view that went through [`read_by`](Self::read_by).
+    pub fn steps(&self) -> Steps<K, V, H> {
+        // SAFETY: the buckets are this table's, and that view borrows it.
+        unsafe { Steps::new(self.buckets(), self.hasher) }
+    }
+
+    /// The steps that write. They must run on this table's stream, before the caller gives up `self`.
+    pub fn writing_steps(&mut self) -> Result<Steps<K, V, H>> {
+        self.device().queue().map(|queue| Call::new(queue, [], self.words.allocation())).transpose()?;
+        Ok(self.steps())
+    }
+
+    pub fn memory(&self) -> &Slice<u32> {
+        &self.words
+    }
+
+    pub fn read_by<'a, S: Source>(&'a self, view: View<'a, S>) -> View<'a, S> {
+        view.reading(&self.words)
+    }
+
+    /// Every slot's entry, and whether that is real.
+    pub fn entries(&self) -> View<'_, impl Source<Item = ((K, V), bool)> + use<K, V, H>> {
+        self.read_by(self.device().range(0..self.slots() as u64).map(self.steps().entry()))
+    }
+
+    /// Makes the capacity at least `needed`, and says whether that moved the entries.
+    pub fn make_room(&mut self, needed: u64) -> Result<bool> {
+        if needed <= self.capacity.keys as u64 {
+            return Ok(false);
+        }
+        if self.capacity.is_fixed {
+            return Err(Fault::TableFull { needed }.into());
+        }
+        // Doubling keeps many small inserts linear. Where that does not fit, just enough may.
+        let doubled = self.capacity.keys.saturating_mul(2);
+        match self.resize(doubled.max(needed as usize)) {
+            Err(Error::OutOfMemory { .. }) if doubled > needed as usize => self.resize(needed as usize),
+            outcome => outcome,
+        }
+        .map(|()| true)
+    }
+
+    /// Moves the entries to new buckets, of which there must be enough. A failure leaves them where they are.
+    pub fn resize(&mut self, keys: usize) -> Result<()> {
+        // A graph would move them again at each launch, from memory that has since been freed.
+        self.device().require_able_to_wait()?;
+        let mut moved = Storage::new(self.device(), Capacity { keys, ..self.capacity }, self.hasher)?;
+        let add = beside(identity(), moved.writing_steps()?.add());
+        // SAFETY: the keys are distinct, and go to buckets that nothing else knows of.
+        unsafe { self.entries().map(add).run(None)? };
+        *self = moved;
+        Ok(())
+    }
+}
