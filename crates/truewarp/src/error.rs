@@ -51,6 +51,12 @@ pub enum Error {
         /// The device of the argument.
         found: String,
     },
+    /// Bytes that should hold a sketch are damaged, or hold something else.
+    #[error("these bytes cannot be read as a sketch: {0}")]
+    Malformed(String),
+    /// Two sketches differ in shape or seed.
+    #[error("these sketches cannot be merged: {0}")]
+    Incompatible(String),
     /// The operation has no result for no items.
     #[error("`{0}` needs at least one item")]
     Empty(&'static str),

@@ -46,6 +46,7 @@ pub mod hash;
 pub mod internals;
 mod memory;
 pub mod ops;
+mod sketch;
 mod tuning;
 pub mod view;
 
@@ -55,6 +56,7 @@ pub use error::{Error, Findings, Result};
 pub use fault::Fault;
 pub use gpu::{CompiledKernel, Statistics};
 pub use memory::{Buffer, Pending, Pinned, Slice, SliceMut};
+pub use sketch::{BloomFilter, HyperLogLog};
 #[doc(hidden)]
 pub use truewarp_kernel::__support;
 pub use truewarp_kernel::{
@@ -77,6 +79,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../../docs/library.md")]
     struct Library;
+    #[doc = include_str!("../../../docs/sketches.md")]
+    struct Sketches;
     #[doc = include_str!("../../../docs/operators.md")]
     struct Operators;
     #[doc = include_str!("../../../docs/kernels.md")]

@@ -20,6 +20,7 @@ pub(crate) use source::{Access, Storage};
 pub use zip::Zip;
 
 use crate::gpu::{Allocation, Call};
+pub use crate::sketch::MayContain;
 use crate::{Buffer, Device, Element, Error, Result, Slice, SliceMut};
 
 /// An array that is computed where it is read. Adaptors cost nothing until an algorithm consumes the
@@ -83,7 +84,7 @@ impl<'a, S: Source> View<'a, S> {
     }
 
     /// A view of this one's length that also reads `other`.
-    fn join<O, N>(mut self, other: View<'a, O>, wrap: impl FnOnce(S, O) -> N) -> View<'a, N> {
+    pub(crate) fn join<O, N>(mut self, other: View<'a, O>, wrap: impl FnOnce(S, O) -> N) -> View<'a, N> {
         let same = self.device.require_same_memory(&other.device);
         self.reads.extend(other.reads);
         self.requiring(other.error.map_or(same, Err)).adapt(|source| wrap(source, other.source))

@@ -5,4 +5,9 @@
 #[path = "../suite/support/mod.rs"]
 mod support;
 
+mod bloom;
+mod formats;
 mod hashers;
+mod hyperloglog;
+mod kernels;
+mod reference;

@@ -3,7 +3,7 @@
 pub(super) mod cpu;
 pub(super) mod gpu;
 
-use crate::view::Map;
+use crate::view::Memory;
 use crate::{Buffer, Element, Op, Result, Slice, Source, View};
 
 impl<S: Source> View<'_, S> {
@@ -43,10 +43,29 @@ impl<T: Element> Slice<T> {
 
     /// Replaces each item with `op` of it.
     pub fn transform(&mut self, op: impl Op<(T,), Output = T>) -> Result<()> {
-        let (source, len) = (Map::new(self.memory(), op), self.len());
-        // SAFETY: the slice is borrowed for writing, and each new item depends on its old self alone.
+        self.overwrite(self.unborrowed().map(op))
+    }
+
+    /// Replaces each item with `op` of it and the same item of `other`.
+    pub(crate) fn combine_with(
+        &mut self,
+        other: &Slice<T>,
+        op: impl Op<((T, T),), Output = T>,
+    ) -> Result<()> {
+        self.overwrite(self.unborrowed().zip(other).map(op))
+    }
+
+    /// The items, for [`overwrite`](Self::overwrite) alone.
+    fn unborrowed<'a>(&self) -> View<'a, Memory<T>> {
+        View::new(self.device(), self.memory(), self.len(), None)
+    }
+
+    /// Item `i` of `items`, which is as long, may read item `i` of this slice but no other.
+    fn overwrite(&mut self, items: View<'_, impl Source<Item = T>>) -> Result<()> {
+        let (source, len) = (items.source()?, self.len());
+        // SAFETY: the slice is borrowed for writing, and each new item depends on no old one but itself.
         unsafe {
-            match self.iter().begin(self.allocation())? {
+            match items.begin(self.allocation())? {
                 Some(call) => {
                     gpu::overwrite(&call, gpu::tuning(&call, &source, len), source, len, self.memory())
                 }

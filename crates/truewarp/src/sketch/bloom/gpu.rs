@@ -1,0 +1,86 @@
+//! Four lanes write one key's block together, so that it costs one request to L2.
+//!
+//! An atomic is five times as fast in L2 as beyond it. So a filter a few times that size is written in
+//! passes, each of which reads all the keys and keeps those of one range of blocks.
+
+use super::{BLOCK_BYTES, WORDS, bits, range_of};
+use crate::gpu::{Call, Input, Reader};
+use crate::kernel::Ordering::Relaxed;
+use crate::kernel::warp::{self, LANES};
+use crate::kernel::{Dev, DevicePtr, Scope, TileShape, block, device, shared};
+use crate::sketch::recent::Recent;
+use crate::tuning::{Policy, Setting, Workload};
+use crate::{Result, Source};
+
+/// The knob is the mebibytes of filter in a pass, or 0 for a single pass.
+const POLICY: Policy = Policy {
+    name: "bloom_add",
+    settings: &[(0, Setting::new(256, 2, 0, 24)), (1 << 14, Setting::new(256, 8, 0, 24))],
+};
+
+/// More passes than this take as long to hash the keys as one pass takes over its misses.
+const MAX_PASSES: usize = 20;
+
+/// The input, the words and the number of blocks, and this pass and the number of passes.
+type Arguments<S> = (Input<<S as Source>::Params>, DevicePtr<u64>, u32, (u32, u32));
+
+pub unsafe fn add<S: Source<Item = u64>>(
+    call: &Call,
+    hashes: S,
+    len: usize,
+    words: DevicePtr<u64>,
+    blocks: u32,
+) -> Result<()> {
+    let kernel = call.kernel::<Arguments<S>, _>(
+        "bloom_add",
+        call.tuning(&POLICY, Workload::streamed::<S>(len)),
+        move |tuning, arguments| add_range(tuning.tile, hashes, arguments),
+    )?;
+    let input = call.input(&hashes, len, kernel.tuning.tile);
+    let passes = passes::<S>(len, blocks as usize, (kernel.tuning.knob as usize) << 20);
+    // SAFETY: every hash has a block, and all writes to the blocks are atomic.
+    (0..passes).try_for_each(|pass| unsafe {
+        call.launch(&kernel, kernel.tuning.tiles(len), (input, words, blocks, (pass, passes)))
+    })
+}
+
+fn passes<S: Source>(len: usize, blocks: usize, pass_bytes: usize) -> u32 {
+    let passes = (blocks * BLOCK_BYTES).div_ceil(pass_bytes.max(1));
+    // A source that loads more than it streams, as a gather does, is dear to read again.
+    let is_cheap = S::LOADED <= S::WIDEST.min(size_of::<u64>());
+    let blocks_recur = len >= 2 * blocks;
+    if pass_bytes > 0 && passes <= MAX_PASSES && is_cheap && blocks_recur { passes as u32 } else { 1 }
+}
+
+#[device]
+fn add_range<S: Source<Item = u64>>(
+    tile: TileShape,
+    hashes: S,
+    (input, words, blocks, (pass, passes)): Dev<Arguments<S>>,
+) {
+    let (reader, recent) = (Reader::new(hashes, input), Recent::new());
+    let hashes = reader.load(&reader.tile(tile, block::index() as u64));
+    block::barrier();
+
+    // Each warp lines up the hashes that it keeps.
+    let line = shared::<u64>(tile.items()).at(warp::index() * tile.items_per_warp());
+    let mut count = 0u32;
+    for hash in hashes {
+        let kept = range_of::trace(hash, passes) as u32 == pass && recent.claim(hash);
+        let keepers = warp::ballot(kept);
+        if kept {
+            line.at(count + (keepers & warp::lanes_below()).count_ones()).store(hash);
+        }
+        count += keepers.count_ones();
+    }
+    warp::barrier();
+
+    let word = warp::lane() % WORDS;
+    let mut next = warp::lane() / WORDS;
+    while next < count {
+        let hash = line.at(next).load();
+        let block = words.at(range_of::trace(hash, blocks) * u64::from(WORDS));
+        block.at(word).fetch_or(bits::trace(hash, word), Relaxed, Scope::Device);
+        next += LANES / WORDS;
+    }
+}

@@ -1,0 +1,211 @@
+//! Few keys raise a register, so both kernels look in shared memory before they use an atomic.
+//!
+//! Where the registers fit there, each block fills a copy of its own and merges it at the end. Where they
+//! do not, a block holds a 4-bit lower bound of each, or of each few, and sends on only what beats it.
+
+use super::register_and_rank;
+use crate::gpu::{Call, Input, Reader};
+use crate::kernel::Ordering::Relaxed;
+use crate::kernel::{Dev, DevicePtr, Ptr, Scope, TileShape, Val, block, device, shared, thread};
+use crate::sketch::recent::{Recent, for_each_index};
+use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::{Result, Source};
+
+/// The knob is the number of blocks for each multiprocessor.
+const LOCAL: Policy = Policy {
+    name: "hll_local",
+    settings: &[(0, Setting::new(1024, 4, 1, 1)), (1 << 16, Setting::new(1024, 16, 1, 1))],
+};
+
+/// There is one block for each multiprocessor. The knob is the factor by which the number of keys seen
+/// grows before the bounds are taken anew.
+const SCREENED: Policy = Policy {
+    name: "hll_screened",
+    settings: &[(0, Setting::new(1024, 4, 1, 8)), (1 << 16, Setting::new(1024, 16, 1, 8))],
+};
+
+const BOUND_BITS: u32 = 4;
+const MAX_BOUND: u32 = (1 << BOUND_BITS) - 1;
+const BOUNDS_PER_WORD: u32 = u32::BITS / BOUND_BITS;
+
+/// The keys whose loads from shared memory a thread has in flight together.
+const BATCH: usize = 8;
+
+pub unsafe fn add<S: Source<Item = u64>>(
+    call: &Call,
+    hashes: S,
+    len: usize,
+    registers: DevicePtr<u32>,
+    precision: u32,
+) -> Result<()> {
+    let room = call.queue().gpu().properties().shared_bytes_per_block;
+    // SAFETY: passed on to the caller.
+    unsafe {
+        if size_of::<u32>() << precision <= room as usize {
+            add_locally(call, hashes, len, registers, precision)
+        } else {
+            let bounds = (room - Recent::BYTES) * u8::BITS / BOUND_BITS;
+            add_screened(call, hashes, len, registers, precision, bounds.ilog2().min(precision))
+        }
+    }
+}
+
+unsafe fn add_locally<S: Source<Item = u64>>(
+    call: &Call,
+    hashes: S,
+    len: usize,
+    registers: DevicePtr<u32>,
+    precision: u32,
+) -> Result<()> {
+    let tuning = call.tuning(&LOCAL, Workload::streamed::<S>(len));
+    let kernel = call.kernel::<(Input<S::Params>, DevicePtr<u32>), _>(
+        "hll_local",
+        Tuning { knob: precision, ..tuning },
+        move |Tuning { tile, knob: precision, .. }, (input, registers)| {
+            fill_and_merge(tile, &Reader::new(hashes, input), registers, precision);
+        },
+    )?;
+    let blocks = kernel.tuning.tiles(len).min(call.multiprocessors() * tuning.knob.max(1) as usize);
+    // SAFETY: a hash's top bits index the registers, and all writes to them are atomic.
+    unsafe { call.launch(&kernel, blocks, (call.input(&hashes, len, kernel.tuning.tile), registers)) }
+}
+
+#[device]
+fn fill_and_merge<S: Source<Item = u64>>(
+    tile: TileShape,
+    reader: &Reader<S>,
+    registers: Ptr<u32>,
+    precision: u32,
+) {
+    let (count, own) = (1 << precision, shared::<u32>(1 << precision));
+    for_each_index(count / 4, |pack| own.at(4 * pack).store_pack(&[Val::new(0); 4]));
+    block::barrier();
+
+    for_each_batch(tile, reader, (Val::new(0), reader.tiles(tile)), |hashes| {
+        let updates = registers_and_ranks(hashes, Val::new(precision));
+        let held = updates.iter().map(|&(register, _)| own.at(register).load_atomic(Relaxed, Scope::Block));
+        for (&(register, rank), held) in updates.iter().zip(held.collect::<Vec<_>>()) {
+            if rank > held {
+                own.at(register).fetch_max(rank, Relaxed, Scope::Block);
+            }
+        }
+    });
+
+    block::barrier();
+    for_each_index(count, |index| {
+        // Blocks end together, so each starts its merge at another place.
+        let register = (index + block::index() * block::threads()) % count;
+        let rank = own.at(register).load();
+        if rank > 0 {
+            registers.at(register).fetch_max(rank, Relaxed, Scope::Device);
+        }
+    });
+}
+
+/// The input and its range of tiles, the registers and the precision, and the bounds.
+type Screened<S> = (Input<<S as Source>::Params>, (u64, u64), DevicePtr<u32>, u32, DevicePtr<u32>);
+
+/// Works with `2^bounds_log2` bounds, in phases of growing length. About as many keys beat the bounds in
+/// each phase as in the first.
+unsafe fn add_screened<S: Source<Item = u64>>(
+    call: &Call,
+    hashes: S,
+    len: usize,
+    registers: DevicePtr<u32>,
+    precision: u32,
+    bounds_log2: u32,
+) -> Result<()> {
+    let tuning = call.tuning(&SCREENED, Workload::streamed::<S>(len));
+    let screen = call.kernel::<Screened<S>, _>(
+        "hll_screened",
+        Tuning { knob: bounds_log2, ..tuning },
+        move |tuning, arguments| screen(tuning, hashes, arguments),
+    )?;
+    let word_each = TileShape { threads: 256, rows: 1, width: 1 };
+    let take_bounds = call.kernel::<(DevicePtr<u32>, DevicePtr<u32>), _>(
+        "hll_bounds",
+        Tuning { tile: word_each, resident: 0, knob: 1 << (precision - bounds_log2) },
+        |tuning, (registers, bounds)| take_bounds(registers, tuning.knob, bounds),
+    )?;
+    let words = (1 << bounds_log2) / BOUNDS_PER_WORD as usize;
+    let (bounds, input) = (call.scratch::<u32>(words)?, call.input(&hashes, len, screen.tuning.tile));
+
+    let (tiles, mut done) = (screen.tuning.tiles(len), 0usize);
+    while done < tiles {
+        let end = done.saturating_mul(tuning.knob as usize).max(done + call.multiprocessors()).min(tiles);
+        let arguments = (input, (done as u64, end as u64), registers, precision, bounds);
+        // SAFETY: the words of bounds fill whole blocks, and each thread writes its own. The rest is as in
+        // `add_locally`.
+        unsafe {
+            call.launch(&take_bounds, take_bounds.tuning.tiles(words), (registers, bounds))?;
+            call.launch(&screen, (end - done).min(call.multiprocessors()), arguments)?;
+        }
+        done = end;
+    }
+    Ok(())
+}
+
+#[device]
+fn take_bounds(registers: Ptr<u32>, registers_per_bound: u32, bounds: Ptr<u32>) {
+    let (word, count) = (thread::global_index(), BOUNDS_PER_WORD * registers_per_bound);
+    let ranks = registers.at(word * u64::from(count)).load_pack(count);
+    let least = |ranks: &[Val<u32>]| ranks.iter().fold(Val::new(MAX_BOUND), |least, &rank| least.min(rank));
+    let packed = ranks.chunks(registers_per_bound as usize).map(least);
+    bounds.at(word).store(packed.rfold(Val::new(0), |packed, bound| packed << BOUND_BITS | bound));
+}
+
+#[device]
+fn screen<S: Source<Item = u64>>(
+    tuning: Tuning,
+    hashes: S,
+    (input, tiles, registers, precision, bounds): Dev<Screened<S>>,
+) {
+    let (bounds_log2, words) = (tuning.knob, (1 << tuning.knob) / BOUNDS_PER_WORD);
+    let (own, recent) = (shared::<u32>(words), Recent::new());
+    for_each_index(words / 4, |pack| own.at(4 * pack).store_pack(&bounds.at(4 * pack).load_pack(4)));
+    block::barrier();
+
+    for_each_batch(tuning.tile, &Reader::new(hashes, input), tiles, |hashes| {
+        let bound_of = |hash: &Val<u64>| {
+            let index = hash.split().1 >> (32 - bounds_log2);
+            own.at(index / BOUNDS_PER_WORD).load() >> (index * BOUND_BITS) & MAX_BOUND
+        };
+        let bounds: Vec<_> = hashes.iter().map(bound_of).collect();
+        for ((register, rank), (&hash, bound)) in
+            registers_and_ranks(hashes, precision).into_iter().zip(hashes.iter().zip(bounds))
+        {
+            if rank > bound && recent.claim(hash) {
+                registers.at(register).fetch_max(rank, Relaxed, Scope::Device);
+            }
+        }
+    });
+}
+
+/// Gives `consume` this thread's hashes, from this block's share of the tiles `first..end`.
+#[device]
+fn for_each_batch<S: Source<Item = u64>>(
+    tile: TileShape,
+    reader: &Reader<S>,
+    (first, end): (Val<u64>, Val<u64>),
+    consume: impl Fn(&[Val<u64>]),
+) {
+    let mut next = first + block::index() as u64;
+    while next < end {
+        reader.load(&reader.tile(tile, next)).chunks(BATCH).for_each(&consume);
+        next += block::count() as u64;
+    }
+}
+
+/// [`register_and_rank`] of each hash. Instructions bound these kernels, and the high half of a hash
+/// nearly always decides alone.
+#[device]
+fn registers_and_ranks(hashes: &[Val<u64>], precision: Val<u32>) -> Vec<(Val<u32>, Val<u32>)> {
+    let exact = |&hash: &Val<u64>| register_and_rank::trace(hash, precision);
+    let rests: Vec<_> = hashes.iter().map(|hash| hash.split().1 << precision).collect();
+    let ranks: Vec<_> = if rests.iter().fold(Val::new(true), |all, &rest| all & (rest != 0)) {
+        rests.iter().map(|rest| rest.leading_zeros() + 1).collect::<Vec<_>>()
+    } else {
+        hashes.iter().map(|hash| exact(hash).1).collect::<Vec<_>>()
+    };
+    hashes.iter().map(|hash| exact(hash).0).zip(ranks).collect()
+}
