@@ -47,6 +47,7 @@ pub mod hash;
 pub mod internals;
 mod memory;
 pub mod ops;
+mod sketch;
 pub mod table;
 mod tuning;
 pub mod view;
@@ -57,6 +58,7 @@ pub use error::{Error, Findings, Result};
 pub use fault::Fault;
 pub use gpu::{CompiledKernel, Statistics};
 pub use memory::{Buffer, Pending, Pinned, Slice, SliceMut};
+pub use sketch::{BloomFilter, HyperLogLog};
 pub use table::{Capacity, HashMap, HashMultiMap, HashMultiSet, HashSet};
 #[doc(hidden)]
 pub use truewarp_kernel::__support;
@@ -80,6 +82,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../../docs/library.md")]
     struct Library;
+    #[doc = include_str!("../../../docs/sketches.md")]
+    struct Sketches;
     #[doc = include_str!("../../../docs/operators.md")]
     struct Operators;
     #[doc = include_str!("../../../docs/kernels.md")]
