@@ -1,25 +1,28 @@
-//! The CPU device beside rayon, on the same threads and the same inputs.
+//! The CPU device beside rayon on the same threads, and beside hashbrown on one, with the same inputs.
 
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use truewarp::{Device, Number, SortKey};
+use truewarp::{Device, HashSet, Number, SortKey};
 
 use crate::harness::median;
 use crate::inputs;
 
 const LEN: usize = 1 << 24;
+const KEYS: usize = 10_000_000;
 const RUNS: usize = 15;
 
 pub fn run() -> Result<()> {
     let device = Device::cpu();
     eprintln!("{device}");
-    println!("op\ttype\tn\tus\trayon_us\tratio");
+    println!("op\ttype\tn\tus\tpeer_us\tratio");
     sum(&device, |items: &[i32]| items.par_iter().copied().reduce(|| 0, i32::wrapping_add), 0)?;
     sum(&device, |items: &[f32]| items.par_iter().sum(), 0.5)?;
     sort::<u32>(&device)?;
-    sort::<u64>(&device)
+    sort::<u64>(&device)?;
+    set::<u32>(&device)?;
+    set::<u64>(&device)
 }
 
 fn microseconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
@@ -28,8 +31,8 @@ fn microseconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
     Ok(started.elapsed().as_secs_f64() * 1e6)
 }
 
-fn report<T>(op: &str, ours: f64, rayon: f64) {
-    println!("{op}\t{}\t{LEN}\t{ours:.0}\t{rayon:.0}\t{:.2}", std::any::type_name::<T>(), rayon / ours);
+fn report<T>(op: &str, len: usize, ours: f64, peer: f64) {
+    println!("{op}\t{}\t{len}\t{ours:.0}\t{peer:.0}\t{:.2}", std::any::type_name::<T>(), peer / ours);
 }
 
 fn sum<T: Number + std::ops::Sub<Output = T>>(
@@ -50,7 +53,7 @@ fn sum<T: Number + std::ops::Sub<Output = T>>(
         ours - theirs <= tolerance && theirs - ours <= tolerance,
         "the sums differ: {ours:?} and {theirs:?}"
     );
-    report::<T>("sum", our_time, their_time);
+    report::<T>("sum", LEN, our_time, their_time);
     Ok(())
 }
 
@@ -71,6 +74,43 @@ fn sort<T: Number + SortKey + Ord>(device: &Device) -> Result<()> {
         })
     })?;
     ensure!(ours.to_vec()? == theirs, "the sorted keys differ");
-    report::<T>("sort", our_time, their_time);
+    report::<T>("sort", LEN, our_time, their_time);
+    Ok(())
+}
+
+/// Both builds include allocating the table, and hashbrown is told the length and has its default hasher.
+fn set<K: Number + Eq + std::hash::Hash>(device: &Device) -> Result<()> {
+    let keys = inputs::distinct::<K>(device, KEYS)?;
+    let (plain_keys, mut ours, mut theirs) =
+        (keys.to_vec()?, HashSet::new(device)?, hashbrown::HashSet::new());
+    let our_time = median(RUNS, || microseconds(|| Ok(HashSet::build(&keys).map(|set| ours = set)?)))?;
+    let their_time = median(RUNS, || {
+        microseconds(|| {
+            theirs = plain_keys.iter().copied().collect();
+            Ok(())
+        })
+    })?;
+    report::<K>("set_build", KEYS, our_time, their_time);
+
+    for (op, probes) in [
+        ("set_contains_hit", inputs::present::<K>(device, KEYS)?),
+        ("set_contains_miss", inputs::absent(device, KEYS)?),
+    ] {
+        let (plain_probes, mut answers, mut plain_answers) =
+            (probes.to_vec()?, device.zeros(KEYS)?, vec![false; KEYS]);
+        let our_time =
+            median(RUNS, || microseconds(|| Ok(ours.contains(&probes).write_into(&mut answers)?)))?;
+        let their_time = median(RUNS, || {
+            microseconds(|| {
+                plain_answers
+                    .iter_mut()
+                    .zip(&plain_probes)
+                    .for_each(|(answer, key)| *answer = theirs.contains(key));
+                Ok(())
+            })
+        })?;
+        ensure!(answers.to_vec()? == plain_answers, "the answers differ");
+        report::<K>(op, KEYS, our_time, their_time);
+    }
     Ok(())
 }

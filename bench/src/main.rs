@@ -6,6 +6,7 @@ mod cpu;
 mod harness;
 mod inputs;
 mod sketches;
+mod tables;
 mod timer;
 
 use std::path::{Path, PathBuf};
@@ -19,7 +20,7 @@ use cases::Case;
 use harness::{Harness, Mode};
 
 /// The cases of `bench-tables`.
-const CONTAINERS: &[&[Case]] = &[sketches::ALL];
+const CONTAINERS: &[&[Case]] = &[tables::ALL, sketches::ALL];
 
 /// The lengths that the benchmarks' inputs are made for.
 const LENGTHS: std::ops::RangeInclusive<i64> = 1 << 10..=1 << 30;
@@ -45,7 +46,7 @@ enum Command {
         #[arg(long, default_value = "")]
         only: String,
     },
-    /// Time the CPU device beside rayon, as TSV
+    /// Time the CPU device beside rayon and hashbrown, as TSV
     BenchCpu,
     /// Time one benchmark under many settings of a policy, and print them fastest first
     Sweep {
