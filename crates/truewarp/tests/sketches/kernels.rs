@@ -8,7 +8,7 @@ use truewarp::internals::{Setting, intercept_ptx, override_policy, watch_policie
 use truewarp::{BloomFilter, Device, HyperLogLog, Result};
 
 use crate::reference::{check_bloom, check_hyperloglog, hash};
-use crate::support::{random, virtual_gpu};
+use crate::support::{Guarded, Item, random, virtual_gpu};
 
 on_virtual!(
     path_follows_the_shared_memory_of_the_card,
@@ -16,7 +16,7 @@ on_virtual!(
     many_schedules,
     one_key_is_sent_once_by_each_block,
 );
-on_every_device!(screening_in_many_phases, skewed_keys);
+on_every_device!(screening_in_many_phases, skewed_keys, smallest_and_largest_keys);
 alone_on_gpus!(filter_in_several_passes, steady_loop_allocates_and_compiles_nothing);
 
 /// Key k comes with a weight of about 1/k.
@@ -101,6 +101,24 @@ fn skewed_keys(device: &Device) -> Result<()> {
         check_hyperloglog(device, &keys, 16)?;
         check_bloom(device, &keys, 100)?;
     }
+    Ok(())
+}
+
+/// These get the widest packs and the fewest items that a tile can have.
+fn smallest_and_largest_keys(device: &Device) -> Result<()> {
+    fn bytes_on<K: Item>(device: &Device, keys: &[K]) -> Result<[Vec<u8>; 3]> {
+        let keys = Guarded::new(device, keys)?;
+        let mut filter = BloomFilter::new(device, 2000, 0.01)?;
+        let (mut local, mut screened) = (HyperLogLog::new(device, 10)?, HyperLogLog::new(device, 16)?);
+        filter.add(keys.view())?;
+        local.add(keys.view())?;
+        screened.add(keys.view())?;
+        assert!(filter.contains(keys.view()).to_vec()?.iter().all(|&found| found));
+        Ok([filter.to_bytes()?, local.to_bytes()?, screened.to_bytes()?])
+    }
+    let (small, large) = (random::<u8>(5000), random::<[u64; 32]>(1100));
+    assert!(bytes_on(device, &small)? == bytes_on(&Device::cpu(), &small)?);
+    assert!(bytes_on(device, &large)? == bytes_on(&Device::cpu(), &large)?);
     Ok(())
 }
 

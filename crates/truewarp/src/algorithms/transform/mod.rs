@@ -43,7 +43,8 @@ impl<T: Element> Slice<T> {
 
     /// Replaces each item with `op` of it.
     pub fn transform(&mut self, op: impl Op<(T,), Output = T>) -> Result<()> {
-        self.overwrite(self.unborrowed().map(op))
+        // SAFETY: each new item depends on its old self alone.
+        unsafe { self.overwrite(self.unborrowed().map(op)) }
     }
 
     /// Replaces each item with `op` of it and the same item of `other`.
@@ -52,7 +53,8 @@ impl<T: Element> Slice<T> {
         other: &Slice<T>,
         op: impl Op<((T, T),), Output = T>,
     ) -> Result<()> {
-        self.overwrite(self.unborrowed().zip(other).map(op))
+        // SAFETY: as above, since the borrows keep `other` apart.
+        unsafe { self.overwrite(self.unborrowed().zip(other).map(op)) }
     }
 
     /// The items, for [`overwrite`](Self::overwrite) alone.
@@ -60,10 +62,12 @@ impl<T: Element> Slice<T> {
         View::new(self.device(), self.memory(), self.len(), None)
     }
 
-    /// Item `i` of `items`, which is as long, may read item `i` of this slice but no other.
-    fn overwrite(&mut self, items: View<'_, impl Source<Item = T>>) -> Result<()> {
+    /// # Safety
+    ///
+    /// `items` is as long and on this device, and its item `i` reads no item of this slice but item `i`.
+    unsafe fn overwrite(&mut self, items: View<'_, impl Source<Item = T>>) -> Result<()> {
         let (source, len) = (items.source()?, self.len());
-        // SAFETY: the slice is borrowed for writing, and each new item depends on no old one but itself.
+        // SAFETY: the slice is borrowed for writing, and the caller vouches for the rest.
         unsafe {
             match items.begin(self.allocation())? {
                 Some(call) => {

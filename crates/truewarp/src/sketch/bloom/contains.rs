@@ -1,6 +1,6 @@
 //! Look-ups as a view.
 
-use super::{BLOCK_BYTES, BloomFilter, WORDS, bits, range_of};
+use super::{BLOCK_BYTES, BloomFilter, PARTS, WORDS, bits, position, range_of};
 use crate::fault::HostFaults;
 use crate::hash::XxHash64;
 use crate::kernel::{Dev, DevicePtr, Val};
@@ -61,9 +61,15 @@ impl<S: Source<Item = u64>> Source for MayContain<S> {
 
     fn read(&self, (hashes, words, blocks): Dev<Self::Params>, access: Access) -> Vec<Val<bool>> {
         let look_up = |hash: Val<u64>| {
-            let block = words.at(range_of::trace(hash, blocks) * u64::from(WORDS)).load_pack(WORDS);
-            let missing = (0..WORDS).map(|word| bits::trace(hash, Val::new(word)) & !block[word as usize]);
-            missing.fold(Val::new(0), |any, missing| any | missing).eq(0)
+            let block = words.at(range_of::trace(hash, blocks) * u64::from(WORDS));
+            let parts = block.cast::<u32>().load_pack(PARTS);
+            // A block takes two loads. Shifting in a part of the other one is free, and keeps the compiler
+            // from moving them apart, which would fetch the sector twice.
+            let bit = |part: u32| {
+                let pair = Val::join(parts[part as usize], parts[(part ^ (PARTS / 2)) as usize]);
+                (pair >> position::trace(hash, Val::new(part))).cast::<u32>()
+            };
+            (0..PARTS).map(bit).fold(Val::new(1), |all, bit| all & bit).ne(0)
         };
         self.hashes.read(hashes, access).into_iter().map(look_up).collect()
     }

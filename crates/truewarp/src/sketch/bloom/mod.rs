@@ -16,20 +16,17 @@ use super::require_same;
 use crate::hash::XxHash64;
 use crate::{Buffer, Device, Element, Error, IntoView, Result, Source, op, operator};
 
-/// The 64-bit words of a block.
+/// The 64-bit words of a block, and its 32-bit parts.
 const WORDS: u32 = 4;
+const PARTS: u32 = 2 * WORDS;
 const BLOCK_BYTES: usize = WORDS as usize * size_of::<u64>();
 
 /// 32 bits of a hash choose the block, so more blocks than this would be loaded too unevenly.
 const MAX_BLOCKS: usize = 1 << 30;
 
 /// The odd factors that give each part its bit. They are those of Parquet's filter.
-const SALTS: [(u32, u32); WORDS as usize] = [
-    (0x47b6_137b, 0x4497_4d91),
-    (0x8824_ad5b, 0xa2b7_289d),
-    (0x7054_95c7, 0x2df1_424b),
-    (0x9efc_4947, 0x5c6b_fb31),
-];
+const SALTS: [u32; PARTS as usize] =
+    [0x47b6_137b, 0x4497_4d91, 0x8824_ad5b, 0xa2b7_289d, 0x7054_95c7, 0x2df1_424b, 0x9efc_4947, 0x5c6b_fb31];
 
 const FORMAT: Format = Format {
     name: "Bloom filter",
@@ -58,19 +55,23 @@ pub struct BloomFilter<K> {
     key: PhantomData<fn(K)>,
 }
 
-/// Which of `count` equal ranges a hash lies in. This takes the high half of the hash and [`bits`] the low,
+/// Which of `count` equal ranges a hash lies in. This takes the high half of the hash and [`position`] the low,
 /// so that the keys of one block have unrelated bits whatever the number of blocks.
 #[operator]
 fn range_of(hash: u64, count: u32) -> u64 {
     ((hash >> 32) * count as u64) >> 32
 }
 
+/// The number of the bit that a hash sets in part number `part` of its block.
+#[operator]
+fn position(hash: u64, part: u32) -> u32 {
+    (hash as u32 * SALTS[part as usize]) >> 27
+}
+
 /// The two bits that a hash sets in word number `word` of its block.
 #[operator]
 fn bits(hash: u64, word: u32) -> u64 {
-    let (low, high) = SALTS[word as usize];
-    let (low, high) = (1u32 << ((hash as u32 * low) >> 27), 1u32 << ((hash as u32 * high) >> 27));
-    (high as u64) << 32 | low as u64
+    ((1u32 << position(hash, 2 * word + 1)) as u64) << 32 | (1u32 << position(hash, 2 * word)) as u64
 }
 
 impl<K: Element> BloomFilter<K> {

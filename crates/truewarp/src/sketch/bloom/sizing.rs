@@ -6,7 +6,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{MAX_BLOCKS, WORDS};
+use super::{MAX_BLOCKS, PARTS};
 use crate::{Error, Result};
 
 const RATES: RangeInclusive<f64> = 1e-6..=0.5;
@@ -19,7 +19,6 @@ const TOLERANCE: f64 = 1.3;
 /// With this many keys to a block on average, the rate is above any that can be asked for.
 const MAX_LOAD: usize = 128;
 
-const PARTS: u32 = 2 * WORDS;
 const PART_BITS: f64 = 32.0;
 
 pub fn blocks(count: usize, rate: f64) -> Result<usize> {
