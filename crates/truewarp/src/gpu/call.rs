@@ -17,7 +17,7 @@ use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Error, Result};
 
 /// The driver compiles about this many instructions in a third of a second.
-const MAX_INSTRUCTIONS: usize = 4500;
+const MAX_INSTRUCTIONS: usize = 5400;
 
 /// A block shrinks to this if it must. The sort needs a thread for each digit.
 const MIN_THREADS: u32 = 256;
@@ -147,7 +147,7 @@ impl<'a> Call<'a> {
                 _ => break kernel,
             }
         };
-        let loaded = context.load(&kernel)?;
+        let loaded = context.load_once(&kernel)?;
         context.kernels.write().insert((code, asked), (loaded, tuning));
         Ok(Tuned { loaded, tuning, arguments: PhantomData })
     }

@@ -43,6 +43,8 @@ pub(crate) struct Context {
     pub(super) pool: Mutex<Pool>,
     /// By the type of the code that traces them, and the tuning asked for. The value has the tuning used.
     pub(super) kernels: RwLock<FxHashMap<(TypeId, Tuning), (Loaded, Tuning)>>,
+    /// By their PTX. Different types often record the same text, and compiling it is the slow part.
+    compiled: RwLock<FxHashMap<String, Loaded>>,
 }
 
 impl Context {
@@ -53,6 +55,7 @@ impl Context {
             hooks: RwLock::default(),
             pool: Mutex::default(),
             kernels: RwLock::default(),
+            compiled: RwLock::default(),
         })
     }
 
@@ -82,11 +85,22 @@ impl Context {
         Ok(Loaded { function, threads: kernel.threads(), dynamic_shared_bytes })
     }
 
+    /// As [`load`](Self::load), unless the same text was loaded before.
+    pub(super) fn load_once<A>(&self, kernel: &Kernel<A>) -> Result<Loaded> {
+        let known = self.compiled.read().get(kernel.ptx()).copied();
+        match known.filter(|known| known.dynamic_shared_bytes == kernel.dynamic_shared_bytes()) {
+            Some(loaded) => Ok(loaded),
+            None => self
+                .load(kernel)
+                .inspect(|&loaded| _ = self.compiled.write().insert(kernel.ptx().to_owned(), loaded)),
+        }
+    }
+
     pub fn trim(&self) -> Result<()> {
         self.pool.lock().trim(&*self.gpu)
     }
 
     pub fn statistics(&self) -> Statistics {
-        Statistics { kernels: self.kernels.read().len() as u64, ..self.pool.lock().statistics }
+        Statistics { kernels: self.compiled.read().len() as u64, ..self.pool.lock().statistics }
     }
 }

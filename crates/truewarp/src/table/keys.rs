@@ -42,15 +42,20 @@ const GOLDEN_32: u32 = 0x9e37_79b1;
 const GOLDEN_64: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[operator]
-fn spread(hash: u64, is_wide: bool) -> u32 {
-    if is_wide { ((hash * GOLDEN_64) >> 32) as u32 } else { hash as u32 * GOLDEN_32 }
+fn spread_narrow(hash: u32) -> u32 {
+    hash * GOLDEN_32
+}
+
+#[operator]
+fn spread_wide(hash: u64) -> u32 {
+    ((hash * GOLDEN_64) >> 32) as u32
 }
 
 /// A user's hasher, with every bit of its result carried into the top bits, which choose the bucket.
 #[derive(Clone, Copy)]
 pub struct Spread<H>(pub H);
 
-// SAFETY: both forms apply one operator function to the hasher's result.
+// SAFETY: both forms apply the same operator function to the hasher's result.
 unsafe impl<K: Element, H: Hasher<K>> Op<(K,)> for Spread<H> {
     type Output = u32;
     type Captures = H::Captures;
@@ -61,11 +66,17 @@ unsafe impl<K: Element, H: Hasher<K>> Op<(K,)> for Spread<H> {
 
     #[inline(always)]
     fn call(&self, key: (K,)) -> u32 {
-        spread(cast(self.0.call(key)), size_of::<H::Output>() > 4)
+        let hash = self.0.call(key);
+        if size_of::<H::Output>() > 4 { spread_wide(cast(hash)) } else { spread_narrow(cast(hash)) }
     }
 
     fn trace(&self, captures: Dev<H::Captures>, key: Dev<(K,)>) -> Val<u32> {
-        spread::trace(self.0.trace(captures, key).cast::<u64>(), size_of::<H::Output>() > 4)
+        let hash = self.0.trace(captures, key);
+        if size_of::<H::Output>() > 4 {
+            spread_wide::trace(hash.cast::<u64>())
+        } else {
+            spread_narrow::trace(hash.cast::<u32>())
+        }
     }
 }
 

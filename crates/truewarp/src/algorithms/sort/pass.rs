@@ -53,12 +53,9 @@ pub fn move_tile<S: Source, D: Storage<Item = S::Item>, R: Integer>(
     let number = portion.first_tile + block::index() as u64;
     if number < reader.tiles(tuning.tile) {
         let tile = reader.tile(tuning.tile, number);
-        let (items, digits) = reader.read(&tile, |tile, items| {
-            // Padding takes the last digit, and so the last places.
-            let padded = |(item, &value)| select(tile.is_real(item), digit_of(value), DigitRanks::DIGITS - 1);
-            let digits = pack_bytes(&(0..).zip(&items).map(padded).collect::<Vec<_>>());
-            (items, digits)
-        });
+        let items = reader.load(&tile);
+        let digits = pack_bytes(&items.iter().map(|&item| digit_of(item)).collect::<Vec<_>>());
+        let digits = if tile.is_full() { digits.clone() } else { with_padding_last(&tile, &digits) };
         // The two ways to unpack differ only in spelling, or the compiler would keep every digit in a register.
         let digit_number = |item: usize| digits[item / 4].byte(item as u32 % 4);
         let digit_to_count = |item: usize| digits[item / 4].permute_bytes(0, 0x7770 | item as u32 % 4);
@@ -98,6 +95,15 @@ fn pack_bytes(digits: &[Val<u32>]) -> Vec<Val<u32>> {
     let pair = |digits: &[Val<u32>]| digits[0].permute_bytes(digits[digits.len() - 1], 0x0040);
     let pairs: Vec<_> = digits.chunks(2).map(pair).collect();
     pairs.chunks(2).map(|pairs| pairs[0].permute_bytes(pairs[pairs.len() - 1], 0x5410)).collect()
+}
+
+/// Padding takes the last digit, and so the last places.
+#[device]
+fn with_padding_last(tile: &Tile, digits: &[Val<u32>]) -> Vec<Val<u32>> {
+    let padded = |(first, &four): (u32, &Val<u32>)| {
+        (0..4).fold(four, |four, byte| select(tile.is_real(first + byte), four, four | 0xff << (8 * byte)))
+    };
+    (0..).step_by(4).zip(digits).map(padded).collect()
 }
 
 /// Walks back over this thread's digit, `batch` tiles at a time, to the nearest count so far.
