@@ -1,4 +1,5 @@
-//! The 32 threads (lanes) of a warp. All of them must reach each collective here together.
+//! The 32 threads (lanes) of a warp. All of them must reach each collective here together, but for
+//! those of a [`Team`].
 //!
 //! Only [`barrier`] orders memory; the others exchange registers.
 
@@ -10,6 +11,8 @@ use crate::{IntoVal, Traced, Val, device};
 
 /// The threads in a warp.
 pub const LANES: u32 = 32;
+
+const ALL_LANES: u32 = u32::MAX;
 
 /// The distances of a five-step tree over the lanes.
 const STEPS: [u32; 5] = [1, 2, 4, 8, 16];
@@ -44,16 +47,14 @@ pub fn lanes_up_to() -> Val<u32> {
 /// Waits for every lane, and orders their memory accesses.
 #[track_caller]
 pub fn barrier() {
-    emit(Instruction::new("bar.warp.sync", Effect::Collective).input(word32(u32::MAX)));
+    emit(Instruction::new("bar.warp.sync", Effect::Collective).input(word32(ALL_LANES)));
 }
 
 #[track_caller]
 fn exchange(opcode: &'static str, class: Class, inputs: &[Word]) -> Word {
     let result = record::with(|trace| trace.register(class));
     let instruction = Instruction::new(opcode, Effect::Collective).output(result);
-    emit(
-        inputs.iter().fold(instruction, |instruction, &word| instruction.input(word)).input(word32(u32::MAX)),
-    );
+    emit(inputs.iter().fold(instruction, |instruction, &word| instruction.input(word)));
     result.into()
 }
 
@@ -64,7 +65,7 @@ fn vote(opcode: &'static str, class: Class, condition: Val<bool>) -> Word {
         Some(_) => record::compute("mov.pred", Class::Predicate, [condition.word()]),
         None => condition.word(),
     };
-    exchange(opcode, class, &[condition])
+    exchange(opcode, class, &[condition, word32(ALL_LANES)])
 }
 
 /// A mask of the lanes where `condition` holds, in every lane.
@@ -86,11 +87,21 @@ pub fn all(condition: Val<bool>) -> Val<bool> {
 }
 
 #[track_caller]
-fn shuffle_pieces<V: Traced>(opcode: &'static str, value: V, selector: Val<u32>, edge: u32) -> V {
+fn shuffle_pieces<V: Traced>(
+    opcode: &'static str,
+    value: V,
+    selector: Val<u32>,
+    edge: u32,
+    lanes: impl IntoVal<u32>,
+) -> V {
+    let lanes = lanes.lift().word();
     let mut pieces = to_pieces(&value);
     for piece in pieces.iter_mut().filter(|piece| piece.as_constant().is_none()) {
-        *piece =
-            Val::from_word(exchange(opcode, Class::Bits32, &[piece.word(), selector.word(), word32(edge)]));
+        *piece = Val::from_word(exchange(
+            opcode,
+            Class::Bits32,
+            &[piece.word(), selector.word(), word32(edge), lanes],
+        ));
     }
     from_pieces(&value, pieces)
 }
@@ -98,19 +109,19 @@ fn shuffle_pieces<V: Traced>(opcode: &'static str, value: V, selector: Val<u32>,
 /// The value of lane `source`.
 #[track_caller]
 pub fn shuffle<V: Traced>(value: V, source: impl IntoVal<u32>) -> V {
-    shuffle_pieces("shfl.sync.idx.b32", value, source.lift(), LANES - 1)
+    shuffle_pieces("shfl.sync.idx.b32", value, source.lift(), LANES - 1, ALL_LANES)
 }
 
 /// The value of the lane `distance` below. Lanes with no such neighbour keep their own.
 #[track_caller]
 pub fn shuffle_up<V: Traced>(value: V, distance: impl IntoVal<u32>) -> V {
-    shuffle_pieces("shfl.sync.up.b32", value, distance.lift(), 0)
+    shuffle_pieces("shfl.sync.up.b32", value, distance.lift(), 0, ALL_LANES)
 }
 
 /// The value of the lane `distance` above. Lanes with no such neighbour keep their own.
 #[track_caller]
 pub fn shuffle_down<V: Traced>(value: V, distance: impl IntoVal<u32>) -> V {
-    shuffle_pieces("shfl.sync.down.b32", value, distance.lift(), LANES - 1)
+    shuffle_pieces("shfl.sync.down.b32", value, distance.lift(), LANES - 1, ALL_LANES)
 }
 
 /// Combines the values of the first `lanes` lanes in order. Lane 0 holds the result.
@@ -156,4 +167,42 @@ pub fn peers(value: Val<u32>, bits: u32) -> Val<u32> {
         let (first, second) = (alike_in(bit), if bit + 1 < bits { alike_in(bit + 1) } else { peers });
         Val::compute("lop3.b32", [peers.word(), first.word(), second.word(), word32(AND_OF_THREE)])
     })
+}
+
+/// Some lanes that have the same label, so that one of them can do an atomic for all.
+///
+/// It may be formed under any branch. It then holds those lanes with the label that happen to be there
+/// together, which need not be all of them.
+#[derive(Clone, Copy, Debug)]
+pub struct Team {
+    lanes: Val<u32>,
+}
+
+impl Team {
+    /// This lane's team.
+    #[track_caller]
+    pub fn with_label(label: Val<u32>) -> Team {
+        let present = exchange("activemask.b32", Class::Bits32, &[]);
+        Team {
+            lanes: Val::from_word(exchange("match.any.sync.b32", Class::Bits32, &[label.word(), present])),
+        }
+    }
+
+    /// The number of its lanes.
+    #[track_caller]
+    pub fn size(self) -> Val<u32> {
+        self.lanes.count_ones()
+    }
+
+    /// The number of its lanes below this one.
+    #[track_caller]
+    pub fn rank(self) -> Val<u32> {
+        (self.lanes & lanes_below()).count_ones()
+    }
+
+    /// The value of the lane with rank 0. The whole team must call it.
+    #[track_caller]
+    pub fn broadcast<V: Traced>(self, value: V) -> V {
+        shuffle_pieces("shfl.sync.idx.b32", value, self.lanes.trailing_zeros(), LANES - 1, self.lanes)
+    }
 }

@@ -6,7 +6,11 @@ use super::layout::*;
 use crate::__support::packed::{pack, unpack, word_count};
 use crate::Element;
 use crate::kernel::Ordering::{self, Relaxed};
-use crate::kernel::{Dev, Global, Ptr, Scope, Space, Val, device, select, thread};
+use crate::kernel::warp::Team;
+use crate::kernel::{Dev, Global, Ptr, Scope, Space, Traced, Val, Var, device, select};
+
+/// A bit above those of the slots.
+const NOW_FULL: u32 = 1 << 31;
 
 /// The words of buckets, in the table or in a block's copy of a group.
 #[derive(Clone, Copy)]
@@ -121,13 +125,21 @@ impl<K: Element, V: Element> KernelTable<K, V> {
         left.trailing_zeros()
     }
 
+    /// `inspect` gives a bucket's header, the key's slot in it, and something of that slot, shaped like `absent`.
     #[device]
-    fn walk(self, hash: Val<u32>, inspect: impl Fn(Val<u32>) -> (Val<u32>, Val<u32>)) -> Dev<Found> {
+    fn walk<T: Traced>(
+        self,
+        hash: Val<u32>,
+        absent: T,
+        inspect: impl Fn(Val<u32>) -> (Val<u32>, Val<u32>, T),
+    ) -> (Dev<Found>, T) {
         let mut found = Found::zeroed();
         found.probe = first_probe::trace(self.shape, hash);
+        let kept = Var::<T>::new(absent);
         loop {
-            let (header, slot) = inspect(found.probe.bucket);
+            let (header, slot, of_slot) = inspect(found.probe.bucket);
             found.slot = slot;
+            kept.set(of_slot);
             if (slot != ABSENT) | !was_passed::trace(header, hash) {
                 break;
             }
@@ -136,51 +148,80 @@ impl<K: Element, V: Element> KernelTable<K, V> {
                 break;
             }
         }
-        found
+        (found, kept.get())
     }
 
-    /// Searches a table that nothing changes meanwhile, with one wide read of each bucket.
+    /// The slot of `key` in a bucket whose `head` has been read.
     #[device]
-    pub fn search(self, hash: Val<u32>, key: Dev<K>) -> Dev<Found> {
-        let (key, slots) = (pack::<K>(key), Layout::<K, V>::SLOTS);
-        self.walk(hash, |bucket| {
-            let head = self.slots.header(bucket).load_pack(HEAD_WORDS as u32);
-            let bit_if_alike = |slot: usize| {
-                let shown = head[1 + slot..].iter().step_by(slots).zip(&key);
-                select(shown.fold(Val::new(true), |all, (&word, &own)| all & (word == own)), 1u32 << slot, 0)
-            };
-            let candidates = (0..slots).fold(Val::new(0), |bits, slot| bits | bit_if_alike(slot)) & head[0];
-            // Slots at the end may show one word less than the others.
-            let shown_by_all = (HEAD_WORDS - 1) / slots;
-            let slot = match key.len() * slots {
-                ..HEAD_WORDS => candidates.trailing_zeros(),
-                HEAD_WORDS => {
-                    let lowest = candidates.trailing_zeros();
-                    if lowest == slots as u32 - 1 {
-                        self.slot_among(bucket, candidates, &key, shown_by_all)
-                    } else {
-                        lowest
-                    }
+    fn slot_in(self, bucket: Val<u32>, head: &[Val<u32>], key: &[Val<u32>]) -> Val<u32> {
+        let slots = Layout::<K, V>::SLOTS;
+        let bit_if_alike = |slot: usize| {
+            let shown = head[1 + slot..].iter().step_by(slots).zip(key);
+            select(shown.fold(Val::new(true), |all, (&word, &own)| all & (word == own)), 1u32 << slot, 0)
+        };
+        let candidates = (0..slots).fold(Val::new(0), |bits, slot| bits | bit_if_alike(slot)) & head[0];
+        let shown_by_all = (HEAD_WORDS - 1) / slots;
+        let (lowest, verified) =
+            (candidates.trailing_zeros(), || self.slot_among(bucket, candidates, key, shown_by_all));
+        match key.len() * slots {
+            ..HEAD_WORDS => lowest,
+            // Only the last slot has a word in the tail.
+            HEAD_WORDS => {
+                if lowest == slots as u32 - 1 {
+                    verified()
+                } else {
+                    lowest
                 }
-                _ => self.slot_among(bucket, candidates, &key, shown_by_all),
+            }
+            _ => verified(),
+        }
+    }
+
+    /// Searches a table that nothing changes meanwhile, with one wide read of each bucket. Also gives the
+    /// value, or zero.
+    #[device]
+    pub fn search(self, hash: Val<u32>, key: Dev<K>) -> (Dev<Found>, Dev<V>) {
+        let (key, slots) = (pack::<K>(key), Layout::<K, V>::SLOTS);
+        let words = Layout::<K, V>::KEY_WORDS..Layout::<K, V>::ENTRY_WORDS;
+        let (found, shown) = self.walk(hash, vec![Val::new(0); words.len()], |bucket| {
+            let head = self.slots.header(bucket).load_pack(HEAD_WORDS as u32);
+            let slot = self.slot_in(bucket, &head, &key);
+            // A second read of the head would often miss the cache, so the value comes from registers.
+            let from_head = |word| {
+                let row = head.iter().skip(Layout::<K, V>::row(word)).take(slots);
+                (0u32..).zip(row).fold(Val::new(0), |value, (at, &word)| select(slot == at, word, value))
             };
-            (head[0], slot)
-        })
+            (head[0], slot, words.clone().map(from_head).collect())
+        });
+        let whole = |(word, shown): (usize, Val<u32>)| {
+            let in_head = HEAD_WORDS.saturating_sub(Layout::<K, V>::row(word));
+            let is_in_tail = in_head < slots && (found.slot >= in_head as u32) & (found.slot != ABSENT);
+            if is_in_tail { self.slots.word(found.probe.bucket, found.slot, word).load() } else { shown }
+        };
+        (found, unpack::<V>(&words.zip(shown).map(whole).collect::<Vec<_>>()))
+    }
+
+    /// The key's value or zero, and whether it is there. Otherwise as [`search`](Self::search).
+    #[device]
+    pub fn find(self, hash: Val<u32>, key: Dev<K>) -> Dev<(V, bool)> {
+        let (found, value) = self.search(hash, key);
+        (value, found.slot != ABSENT)
     }
 
     /// Searches while other threads change headers. It reads only the slots that a header shows.
     #[device]
     pub fn search_among_writers(self, hash: Val<u32>, key: Dev<K>, ordering: Ordering) -> Dev<Found> {
         let key = pack::<K>(key);
-        self.walk(hash, |bucket| {
+        let inspect = |bucket| {
             let header = self.slots.header(bucket).load_atomic(ordering, Scope::Device);
-            (header, self.slot_among(bucket, header & Layout::<K, V>::ALL_SLOTS, &key, 0))
-        })
+            (header, self.slot_among(bucket, header & Layout::<K, V>::ALL_SLOTS, &key, 0), ())
+        };
+        self.walk(hash, (), inspect).0
     }
 
     /// The value at `found`, and whether there is one.
     #[device]
-    pub fn value_if_found(self, found: Dev<Found>) -> Dev<(V, bool)> {
+    fn value_if_found(self, found: Dev<Found>) -> Dev<(V, bool)> {
         let is_there = found.slot != ABSENT;
         (
             if is_there { self.slots.value(found.probe.bucket, found.slot) } else { V::zeroed().constant() },
@@ -192,26 +233,34 @@ impl<K: Element, V: Element> KernelTable<K, V> {
     #[device]
     pub fn add(self, hash: Val<u32>, entry: Dev<(K, V)>) {
         let mut probe = first_probe::trace(self.shape, hash);
-        let mut seen = self.slots.header(probe.bucket).load_atomic(Relaxed, Scope::Device);
         loop {
-            let (header, free) = (self.slots.header(probe.bucket), !seen & Layout::<K, V>::ALL_SLOTS);
-            if free != 0 {
-                // Neighbouring threads mostly share a bucket.
-                let slot = choose_slot::trace(free, Layout::<K, V>::FIRST_SLOTS as u32, thread::index());
-                seen = header.fetch_or(1 << slot, Relaxed, Scope::Device);
-                if seen & (1 << slot) == 0 {
-                    self.slots.set_entry(probe.bucket, slot, entry);
-                    break;
-                }
-            } else {
+            // Neighbouring lanes mostly share a bucket, and atomics on one word take turns.
+            let (team, header) = (Team::with_label(probe.bucket), self.slots.header(probe.bucket));
+            let claimed = if team.rank() == 0 { Self::claim(header, team.size()) } else { 0 };
+            let claimed = team.broadcast(claimed);
+            let own = without_lowest::trace(claimed & Layout::<K, V>::ALL_SLOTS, team.rank());
+            if own != 0 {
+                self.slots.set_entry(probe.bucket, own.trailing_zeros(), entry);
+                break;
+            }
+            if claimed & NOW_FULL != 0 {
                 count_pass(header, hash, 1, Scope::Device);
                 probe = next_probe::trace(self.shape, probe);
                 if is_over::trace(self.shape, probe) {
                     break;
                 }
-                seen = self.slots.header(probe.bucket).load_atomic(Relaxed, Scope::Device);
             }
         }
+    }
+
+    /// Takes up to `wanted` slots. Gives their bits, and [`NOW_FULL`] if no other is free.
+    #[device]
+    fn claim(header: Ptr<u32>, wanted: Val<u32>) -> Val<u32> {
+        let all = Layout::<K, V>::ALL_SLOTS;
+        let seen = header.load_atomic(Relaxed, Scope::Device);
+        let asked = (!seen & all) ^ without_lowest::trace(!seen & all, wanted);
+        let before = if asked != 0 { header.fetch_or(asked, Relaxed, Scope::Device) } else { seen };
+        asked & !before | select((before | asked) & all == all, NOW_FULL, 0)
     }
 
     /// Takes back the passes of the buckets from `first` up to round `end`.

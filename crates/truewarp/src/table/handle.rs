@@ -92,7 +92,7 @@ impl<T, K: Element, H: Hasher<K>> Handle<T, K, H> {
     #[device]
     fn value<V: Element>(&self, table: Argument<K, H>, key: Dev<K>) -> Dev<(V, bool)> {
         let (keys, (hash, key)) = (KernelTable::<K, V>::new(table.keys.buckets), self.hashed(table, key));
-        keys.value_if_found(keys.search(hash, key))
+        keys.find(hash, key)
     }
 }
 
@@ -142,7 +142,7 @@ impl<K: Element, V: Element, H: Hasher<K>> Handle<HashMultiMap<K, V, H>, K, H> {
         } else {
             let (later, key) =
                 (KernelTable::<(K, u64), V>::new(table.later.buckets), (traced_canonical::<K>(key), ordinal));
-            later.value_if_found(later.search(WithOrdinal(self.hasher).trace(table.hasher, (key,)), key))
+            later.find(WithOrdinal(self.hasher).trace(table.hasher, (key,)), key)
         }
     }
 }

@@ -105,7 +105,7 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
         keys: View<'a, S>,
     ) -> View<'a, impl Source<Item = (K, (V, bool))> + use<S, K, V, H>> {
         let find = chain(canonical(), self.storage.steps().find());
-        self.storage.read_by(keys.map(beside(op!(|key: K| (key, true)), find)))
+        self.storage.read_by(keys.map(beside(op!(|key: K| (key, true)), find)).scattered())
     }
 
     pub fn contains<'a, S: Source<Item = K>>(

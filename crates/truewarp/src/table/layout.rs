@@ -42,8 +42,6 @@ impl<K: Element, V: Element> Layout<K, V> {
     };
     pub const ALL_SLOTS: u32 = (1 << Self::SLOTS) - 1;
     pub const TAIL_WORDS: usize = 1 + Self::SLOTS * Self::ENTRY_WORDS - HEAD_WORDS;
-    /// The slots to fill first. With one word of tail, only the last slot reaches into it.
-    pub const FIRST_SLOTS: usize = if Self::TAIL_WORDS == 1 { Self::SLOTS - 1 } else { Self::SLOTS };
     /// The buckets that a key tries before any others. Their slots fit one block's tile.
     pub const GROUP: usize = if Self::SLOTS > 8 { 256 } else { 512 };
 
@@ -153,9 +151,11 @@ pub fn with_passes(header: u32, hash: u32, change: i32) -> u32 {
     if (header >> shift) & SATURATED == SATURATED { header } else { header + ((change as u32) << shift) }
 }
 
-/// One of the `free` slots, of the `first` few if it can. Different salts mostly get different slots.
+/// `bits` with the lowest `count` of its ones cleared.
 #[operator]
-pub fn choose_slot(free: u32, first: u32, salt: u32) -> u32 {
-    let ahead = free & ((1 << first) - 1) & (u32::MAX << (salt % first));
-    (if ahead != 0 { ahead } else { free }).trailing_zeros()
+pub fn without_lowest(mut bits: u32, count: u32) -> u32 {
+    for _ in 0..count.min(bits.count_ones()) {
+        bits &= bits - 1;
+    }
+    bits
 }

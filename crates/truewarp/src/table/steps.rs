@@ -51,7 +51,7 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
 
     /// Takes a key to where its search ends.
     pub fn search(self) -> impl Op<(K,), Output = Found> {
-        step!(self, K, |table, hash of key in key| table.search(hash, key), table.search(hash, key))
+        step!(self, K, |table, hash of key in key| table.search(hash, key), table.search(hash, key).0)
     }
 
     /// Takes a key to its value, or zero, and whether it is there.
@@ -61,7 +61,7 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
                 Found { slot: ABSENT, .. } => (V::zeroed(), false),
                 Found { probe, slot } => (table.value(probe.bucket, slot), true),
             },
-            table.value_if_found(table.search(hash, key))
+            table.find(hash, key)
         )
     }
 

@@ -1,17 +1,18 @@
 //! Inserting from a user's kernel, where any threads may bring the same key at the same time.
 //!
-//! A thread holds the lock of one bucket at a time. Nothing is erased meanwhile, so buckets only fill:
+//! A thread locks a bucket only to change it, and holds one lock of a table at a time. Nothing is erased meanwhile, so buckets only fill:
 //! two threads with one key both stop at the first bucket that has room, and the later finds the key there.
 
 use super::gpu::{KernelTable, count_pass};
 use super::layout::*;
 use crate::__support::packed::pack;
-use crate::Element;
 use crate::kernel::Ordering::{Acquire, Relaxed, Release};
-use crate::kernel::{Dev, Ptr, Scope, Val, Var, device, select, thread};
+use crate::kernel::{Dev, Ptr, Scope, Val, device, select, thread};
 use crate::table::Insertion;
+use crate::{Element, operator};
 
 const PAUSE_NANOSECONDS: u32 = 64;
+const MAX_PAUSES: u32 = (1 << 16) - 1;
 
 /// A number on the device, and the most that it may be.
 #[derive(Clone, Copy)]
@@ -34,76 +35,99 @@ impl Quota {
 /// What to do with the value of a key that is there: its next value, and whether there was room for that.
 pub type Update<'a, V> = &'a dyn Fn(Dev<V>) -> Dev<(V, bool)>;
 
+/// Spaces out a thread's tries for a lock, at random and further with each failure. Otherwise the tries of
+/// many threads would queue in front of the holder's own accesses.
+#[derive(Clone, Copy, Element)]
+struct Backoff {
+    random: u32,
+    longest: u32,
+    rounds_left: u32,
+}
+
+#[operator]
+fn after_failure(backoff: Backoff) -> Backoff {
+    let (random, longest) = (backoff.random * 0x915f_77f5 + 1, (2 * backoff.longest + 1).min(MAX_PAUSES));
+    Backoff { random, longest, rounds_left: (random >> 16) & longest }
+}
+
 impl<K: Element, V: Element> KernelTable<K, V> {
     /// Adds the entry if its key is new and the quota allows, and otherwise runs `update` under the lock.
     #[device]
     pub fn upsert(
         self,
         hash: Val<u32>,
-        (key, value): Dev<(K, V)>,
+        entry: Dev<(K, V)>,
         quota: Quota,
         update: Option<Update<'_, V>>,
     ) -> Dev<Insertion> {
-        let earlier = self.search_among_writers(hash, key, Acquire);
-        let is_there = earlier.slot != ABSENT;
-        let first = select(is_there, earlier.probe, first_probe::trace(self.shape, hash));
-        let outcome = Var::new(Insertion { is_new: false, is_stored: true });
-        if update.is_some() || !is_there {
-            let mut probe = first;
-            let mut is_done = false;
-            // The locked part lies within the loop, so a holder never waits for the rest of its warp.
-            while !is_done {
+        let (key, all) = (pack::<K>(entry.0), Layout::<K, V>::ALL_SLOTS);
+        let earlier = self.search_among_writers(hash, entry.0, Acquire);
+        let first = select(earlier.slot != ABSENT, earlier.probe, first_probe::trace(self.shape, hash));
+
+        let mut outcome = Insertion { is_new: false, is_stored: false };
+        let mut backoff = Backoff::zeroed();
+        backoff.random = thread::global_index() as u32;
+        let mut probe = first;
+        let mut is_done = false;
+        // The locked part lies within one round, so a holder never waits for the rest of its warp.
+        while !is_done {
+            if backoff.rounds_left > 0 {
+                thread::sleep(PAUSE_NANOSECONDS);
+                backoff.rounds_left -= 1;
+            }
+            if backoff.rounds_left == 0 {
                 let header = self.slots.header(probe.bucket);
-                let seen = header.fetch_or(LOCK, Acquire, Scope::Device);
-                if seen & LOCK == 0 {
-                    let (taken, result, ends) = self.upsert_locked(probe, seen, (key, value), quota, update);
+                let seen = header.load_atomic(Acquire, Scope::Device);
+                let slot = self.slot_among(probe.bucket, seen & all, &key, 0);
+                if (slot != ABSENT) & update.is_none() {
+                    outcome.is_stored = true;
+                    is_done = true;
+                } else if (slot == ABSENT) & (seen & all == all) {
+                    count_pass(header, hash, 1, Scope::Device);
+                    probe = next_probe::trace(self.shape, probe);
+                    is_done = is_over::trace(self.shape, probe);
+                } else if seen & LOCK == 0
+                    && header.compare_and_swap(seen, seen | LOCK, Acquire, Scope::Device) == seen
+                {
+                    let (taken, is_stored) =
+                        self.change(probe.bucket, (slot, !seen & all), entry, quota, update);
                     header.fetch_xor(LOCK | taken, Release, Scope::Device);
-                    outcome.set(result);
-                    if !ends {
-                        probe = next_probe::trace(self.shape, probe);
-                    }
-                    is_done = ends | is_over::trace(self.shape, probe);
+                    outcome.is_new = taken != 0;
+                    outcome.is_stored = is_stored;
+                    is_done = true;
                 } else {
-                    thread::sleep(PAUSE_NANOSECONDS);
+                    backoff = after_failure::trace(backoff);
                 }
             }
-            if !outcome.get().is_new {
-                self.take_back_passes(first, probe.round);
-            }
         }
-        outcome.get()
+        if !outcome.is_new {
+            self.take_back_passes(first, probe.round);
+        }
+        outcome
     }
 
-    /// Gives the bit of the slot that it took, the outcome so far, and whether that is final.
+    /// Under the lock, updates `slot` or takes a `free` one. Gives the bit that it took, and whether there was room.
     #[device]
-    fn upsert_locked(
+    fn change(
         self,
-        probe: Dev<Probe>,
-        header: Val<u32>,
-        (key, value): Dev<(K, V)>,
+        bucket: Val<u32>,
+        (slot, free): (Val<u32>, Val<u32>),
+        entry: Dev<(K, V)>,
         quota: Quota,
         update: Option<Update<'_, V>>,
-    ) -> Dev<(u32, Insertion, bool)> {
-        let (bucket, all) = (probe.bucket, Layout::<K, V>::ALL_SLOTS);
-        let (slot, free) = (self.slot_among(bucket, header & all, &pack::<K>(key), 0), !header & all);
-        let mut taken = 0u32;
-        let mut is_stored = false;
+    ) -> (Val<u32>, Val<bool>) {
         if slot != ABSENT {
-            is_stored = update.map_or(Val::new(true), |update| {
+            let has_room = update.map_or(Val::new(true), |update| {
                 let (next, has_room) = update(self.slots.value(bucket, slot));
                 self.slots.set_value(bucket, slot, next);
                 has_room
             });
-        } else if free == 0 {
-            count_pass(self.slots.header(bucket), probe.hash, 1, Scope::Device);
+            (0u32, has_room)
         } else if quota.take_one() {
-            self.slots.set_entry(bucket, free.trailing_zeros(), (key, value));
-            taken = free & free.wrapping_neg();
-            is_stored = true;
+            self.slots.set_entry(bucket, free.trailing_zeros(), entry);
+            (free & free.wrapping_neg(), true)
+        } else {
+            (0u32, false)
         }
-        let mut outcome = Insertion::zeroed();
-        outcome.is_new = taken != 0;
-        outcome.is_stored = is_stored;
-        (taken, outcome, (slot != ABSENT) | (free != 0))
     }
 }

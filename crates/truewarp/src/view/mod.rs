@@ -6,6 +6,7 @@ mod generate;
 mod map;
 mod memory;
 mod reverse;
+mod scattered;
 mod source;
 mod zip;
 

@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 use truewarp::Device;
-use truewarp::kernel::{Val, shared, thread, warp};
+use truewarp::kernel::{Val, if_else, shared, thread, warp};
 
 use crate::harness::per_thread;
 use crate::operands::{Affine, compose, random_maps, random_words, running_compositions};
@@ -88,7 +88,29 @@ fn the_barrier_orders_shared_memory(device: &Device) {
     assert_eq!(found, (0..64).map(|thread| words[thread ^ 31]).collect::<Vec<_>>());
 }
 
+/// A team need not hold every lane with its label, so the ranks are counted for each first lane.
+fn teams_form_under_a_branch(device: &Device) {
+    let labels: Vec<u32> = random_words(64).iter().map(|word| word % 5).collect();
+    let found: Vec<[u32; 3]> = per_thread(device, 64, &labels, |label| {
+        let in_team = || {
+            let team = warp::Team::with_label(label);
+            [team.broadcast(thread::index()), team.size(), team.rank()]
+        };
+        if_else(label.ne(0), in_team, || [thread::index(), Val::new(1), Val::new(0)])
+    });
+    for (thread, &[first, size, rank]) in found.iter().enumerate() {
+        let members: Vec<_> = (0..64).filter(|&other| found[other][0] == first).collect();
+        assert_eq!(
+            (members[0], members.len(), members[rank as usize]),
+            (first as usize, size as usize, thread)
+        );
+        assert_eq!((labels[first as usize], first as usize / 32), (labels[thread], thread / 32));
+    }
+    assert!(found.iter().any(|&[_, size, _]| size > 1));
+}
+
 on_gpus! {
+    teams_form_under_a_branch,
     votes_and_masks,
     shuffles_move_any_value,
     reduce_and_scan_keep_the_order,

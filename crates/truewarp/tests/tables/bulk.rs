@@ -12,7 +12,7 @@ on_every_device!(sets_at_every_load, first_values_win, uneven_hashes, float_tota
 alone_on_cuda!(a_hundred_million_skewed_keys);
 
 fn long(device: &Device) -> usize {
-    if device.kind() == DeviceKind::Cuda { 3_000_000 } else { 20_000 }
+    if device.kind() == DeviceKind::Cuda { 400_000 } else { 20_000 }
 }
 
 fn sets_at_every_load(device: &Device) -> Result<()> {

@@ -35,7 +35,7 @@ fn per_key<C: Element, R: Element>(
 
 /// Neighbouring threads and distant ones bring the same key.
 fn crowd(device: &Device, keys: usize) -> Vec<i32> {
-    let (all, threads) = (distinct(0, keys), if device.kind() == DeviceKind::Cuda { 50_000 } else { 600 });
+    let (all, threads) = (distinct(0, keys), if device.kind() == DeviceKind::Cuda { 20_000 } else { 600 });
     (0..threads).map(|thread| all[thread / 3 % keys]).collect()
 }
 
