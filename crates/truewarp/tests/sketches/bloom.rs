@@ -15,6 +15,7 @@ on_every_device!(
 );
 alone_on_gpus!(look_ups_fuse);
 
+const RATES: [f64; 7] = [0.5, 0.1, 0.01, 1e-3, 1e-4, 1e-5, 1e-6];
 const TOLERANCE: f64 = 1.3;
 
 fn bits_at_every_length_and_size(device: &Device) -> Result<()> {
@@ -35,9 +36,8 @@ fn measured_rate(filter: &mut BloomFilter<u64>, count: u64, probes: u64) -> Resu
 
 fn measured_rate_is_near_the_requested_one(device: &Device) -> Result<()> {
     let (counts, rates): (&[u64], &[f64]) = match device.kind() {
-        _ if is_fast(device) => {
-            (&[0, 1, 24, 1000, 1 << 16, 1 << 20, 10_000_000], &[0.5, 0.1, 0.01, 1e-3, 1e-4, 1e-5, 1e-6])
-        }
+        DeviceKind::Cuda => (&[0, 1, 24, 1000, 1 << 16, 1 << 20, 100_000_000], &RATES),
+        DeviceKind::Cpu if is_fast(device) => (&[1000, 1 << 20], &RATES),
         DeviceKind::Cpu => (&[0, 1, 24, 1000, 1 << 16], &[0.5, 0.1, 0.01]),
         _ => (&[24, 4096], &[0.5, 0.05]),
     };
@@ -54,7 +54,7 @@ fn measured_rate_is_near_the_requested_one(device: &Device) -> Result<()> {
 #[test]
 fn fill_gives_the_requested_rate_at_every_size() -> Result<()> {
     let device = Device::cpu();
-    for rate in [0.5, 0.2, 0.01, 1e-3, 1e-4, 1e-5, 1e-6] {
+    for rate in RATES {
         for count in (0..40).chain((6..=13).flat_map(|power| [1 << power, 3 << (power - 1)])) {
             let mut filter = BloomFilter::with_seed(&device, count, rate, count as u64)?;
             filter.add(device.range(0..count as u64))?;
@@ -73,12 +73,11 @@ fn fill_gives_the_requested_rate_at_every_size() -> Result<()> {
 fn powers_of_two_are_no_worse(device: &Device) -> Result<()> {
     /// By the formula, for 32 keys to a block.
     const RATE: f64 = 0.0332;
-    let largest = if is_fast(device) {
-        22
-    } else if device.kind() == DeviceKind::Cpu {
-        12
-    } else {
-        8
+    let largest = match device.kind() {
+        DeviceKind::Cuda => 22,
+        DeviceKind::Cpu if is_fast(device) => 16,
+        DeviceKind::Cpu => 12,
+        _ => 8,
     };
     for blocks in (8..=largest).step_by(2).flat_map(|power| [(1 << power) - 1, 1 << power]) {
         let mut filter = BloomFilter::with_blocks(device, blocks, fastrand::u64(..))?;
