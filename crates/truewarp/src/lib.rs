@@ -29,6 +29,8 @@
 //! | choose where work runs, and get data there | [`Device`] |
 //! | hold data, and change it in place | [`Buffer`], [`Slice`] |
 //! | compute from data without changing it | [`View`], [`Filtered`] |
+//! | look keys up, join and group | [`table`] |
+//! | count or filter keys in little memory | [`HyperLogLog`], [`BloomFilter`] |
 //! | write an operator | [`op!`], [`macro@operator`], [`ops`] |
 //! | write a kernel | [`kernel`], [`Device::compile`] |
 
@@ -88,6 +90,8 @@ mod manual {
     struct Operators;
     #[doc = include_str!("../../../docs/kernels.md")]
     struct Kernels;
+    #[doc = include_str!("../../../docs/tables.md")]
+    struct Tables;
 }
 
 /// The settings and the reports of the virtual device.

@@ -35,9 +35,6 @@ pub struct Setting {
 /// Items larger than this many registers are not held to a setting's `resident`, as they would spill.
 const MAX_BOUNDED_ITEM: u32 = 4;
 
-/// An item that takes much loading, such as a look-up in a table, counts as this much larger.
-const LOADED_PER_REGISTER: usize = 32;
-
 impl Setting {
     pub(crate) const fn new(threads: u32, registers: u32, resident: u32, knob: u32) -> Setting {
         Setting { threads, registers, resident, knob }
@@ -73,9 +70,7 @@ impl Workload {
 
     /// Holding `len` items of `T` that `S` gives, in packs as wide as suit both.
     pub fn packed<S: Source, T: Element>(len: usize) -> Workload {
-        let held = Workload::striped::<T>(len).item_registers;
-        let item_registers = held.max((S::LOADED / LOADED_PER_REGISTER) as u32);
-        Workload { len, item_registers, width: width_for(S::WIDEST.max(size_of::<T>())) }
+        Workload { width: width_for(S::WIDEST.max(size_of::<T>())), ..Workload::striped::<T>(len) }
     }
 
     /// Consuming `len` items of `S` as they arrive, so that only what it loads takes registers.

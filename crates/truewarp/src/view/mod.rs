@@ -17,6 +17,7 @@ pub use generate::{Range, Repeat};
 pub use map::Map;
 pub use memory::Memory;
 pub use reverse::Reverse;
+pub(crate) use scattered::SCATTERED_READ_BYTES;
 pub use source::Source;
 pub(crate) use source::{Access, Storage};
 pub use zip::Zip;

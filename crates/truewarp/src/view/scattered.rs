@@ -3,7 +3,7 @@ use crate::fault::HostFaults;
 use crate::kernel::Dev;
 
 /// What memory moves for one read at a random address.
-const SCATTERED_READ_BYTES: usize = 64;
+pub(crate) const SCATTERED_READ_BYTES: usize = 64;
 
 /// Tells the tuning that each item takes such a read, so that a thread gets fewer of them.
 #[derive(Clone, Copy, Debug)]

@@ -1,16 +1,21 @@
 //! A caller with its own stream and memory captures the library's calls in a CUDA graph.
 
+use std::cell::RefCell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use libloading::Library;
 use truewarp::ops::Add;
-use truewarp::{Device, Error, Result, SliceMut};
+use truewarp::{Device, Error, HashSet, HyperLogLog, Result, SliceMut};
 
 use crate::support::properties::running;
 use crate::support::{assert_same, random};
 
-alone_on_cuda!(sort_and_scan_replay_with_new_data, waiting_during_capture_is_refused);
+alone_on_cuda!(
+    sort_and_scan_replay_with_new_data,
+    table_and_sketch_replay_with_new_data,
+    waiting_during_capture_is_refused
+);
 
 type Handle = *mut c_void;
 
@@ -148,6 +153,34 @@ fn sort_and_scan_replay_with_new_data(_: &Device) -> Result<()> {
             let len = 8 * LEN;
             let counted = device.repeat(1u64, len).exclusive_sum()?;
             assert!(counted.iter().equal(device.range(0..len as u64))?.get()?);
+            Ok(())
+        })
+    })
+}
+
+fn table_and_sketch_replay_with_new_data(_: &Device) -> Result<()> {
+    let caller = Caller::new();
+    caller.lend(|device, sort| {
+        // SAFETY: as in `lend`. The sort has ended whenever these are read.
+        let keys = unsafe { device.borrow_raw::<u32>(caller.keys, LEN)? };
+        let containers = RefCell::new((HashSet::with_capacity(device, LEN)?, HyperLogLog::new(device, 14)?));
+        let mut work = || {
+            let (set, sketch) = &mut *containers.borrow_mut();
+            sort().and_then(|()| set.clear()).and_then(|()| sketch.clear())?;
+            _ = set.insert_within_capacity(&keys)?;
+            _ = set.erase(keys.slice(..LEN / 2))?;
+            sketch.add(&keys)
+        };
+        work()?;
+        caller.capture_and_replay(work, || {
+            let ((set, sketch), mut sorted) = (&*containers.borrow(), keys.to_vec()?);
+            let last_erased = sorted[LEN / 2 - 1];
+            sorted.dedup();
+            assert!(sketch.estimate()?.get()?.abs_diff(sorted.len() as u64) < LEN as u64 / 20);
+            sorted.retain(|&key| key > last_erased);
+            let mut kept = set.keys().to_vec()?;
+            kept.sort();
+            assert_same(&kept, &sorted);
             Ok(())
         })
     })

@@ -1,15 +1,22 @@
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::{Dev, DevicePtr, block, device};
 use crate::tuning::{Policy, Setting, Tuning, Workload};
-use crate::view::Memory;
+use crate::view::{Memory, SCATTERED_READ_BYTES};
 use crate::{Result, Source};
 
 const POLICY: Policy = Policy { name: "transform", settings: &[(0, Setting::new(256, 8, 0, 0))] };
 
+/// For look-ups. Left to itself, the compiler saves registers by spacing out the loads of one bucket.
+const SCATTERED: Policy =
+    Policy { name: "transform_scattered", settings: &[(0, Setting::new(256, 4, 4, 0))] };
+
 type Arguments<S> = (Input<<S as Source>::Params>, DevicePtr<<S as Source>::Item>, bool);
 
 pub fn tuning<S: Source>(call: &Call, _: &S, len: usize) -> Tuning {
-    call.tuning(&POLICY, Workload::packed::<S, S::Item>(len))
+    call.tuning(
+        if S::LOADED > SCATTERED_READ_BYTES { &SCATTERED } else { &POLICY },
+        Workload::packed::<S, S::Item>(len),
+    )
 }
 
 pub unsafe fn write<S: Source>(call: &Call, source: S, len: usize, output: Memory<S::Item>) -> Result<()> {
