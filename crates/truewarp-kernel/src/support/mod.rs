@@ -19,3 +19,11 @@ pub mod packed {
 pub mod host {
     pub use crate::host::*;
 }
+
+/// The instructions that `body` records. Those whose results go unused are dropped later.
+pub fn instructions_in(body: impl FnOnce()) -> usize {
+    let so_far = || crate::record::with(|trace| trace.recording.body.len());
+    let before = so_far();
+    body();
+    so_far() - before
+}

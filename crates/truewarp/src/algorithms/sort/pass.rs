@@ -2,6 +2,7 @@
 //! digit's items go, and writes them there in runs.
 
 use super::histogram::digit;
+use crate::__support::instructions_in;
 use crate::fault::{self, Code};
 use crate::gpu::Reader;
 use crate::kernel::{
@@ -16,6 +17,10 @@ use crate::{Element, Integer, Source};
 const COUNT: u32 = (1 << 30) - 1;
 const OF_TILE: u32 = 1 << 30;
 const SO_FAR: u32 = 2 << 30;
+
+/// A digit of up to this many instructions is computed right behind the loads, which is 5% faster. That takes
+/// a copy for full tiles and one for the last, so with a longer digit the tile would have to shrink.
+const MAX_SHORT_DIGIT: usize = 14;
 
 pub const MAX_PORTION_ITEMS: usize = COUNT as usize;
 
@@ -53,9 +58,7 @@ pub fn move_tile<S: Source, D: Storage<Item = S::Item>, R: Integer>(
     let number = portion.first_tile + block::index() as u64;
     if number < reader.tiles(tuning.tile) {
         let tile = reader.tile(tuning.tile, number);
-        let items = reader.load(&tile);
-        let digits = pack_bytes(&items.iter().map(|&item| digit_of(item)).collect::<Vec<_>>());
-        let digits = if tile.is_full() { digits.clone() } else { with_padding_last(&tile, &digits) };
+        let (items, digits) = load_with_digits(reader, &tile, digit_of);
         // The two ways to unpack differ only in spelling, or the compiler would keep every digit in a register.
         let digit_number = |item: usize| digits[item / 4].byte(item as u32 % 4);
         let digit_to_count = |item: usize| digits[item / 4].permute_bytes(0, 0x7770 | item as u32 % 4);
@@ -97,13 +100,30 @@ fn pack_bytes(digits: &[Val<u32>]) -> Vec<Val<u32>> {
     pairs.chunks(2).map(|pairs| pairs[0].permute_bytes(pairs[pairs.len() - 1], 0x5410)).collect()
 }
 
-/// Padding takes the last digit, and so the last places.
+/// This thread's items and their packed digits. Padding takes the last digit, and so the last places.
 #[device]
-fn with_padding_last(tile: &Tile, digits: &[Val<u32>]) -> Vec<Val<u32>> {
-    let padded = |(first, &four): (u32, &Val<u32>)| {
-        (0..4).fold(four, |four, byte| select(tile.is_real(first + byte), four, four | 0xff << (8 * byte)))
+fn load_with_digits<S: Source>(
+    reader: &Reader<S>,
+    tile: &Tile,
+    digit_of: impl Fn(Dev<S::Item>) -> Val<u32>,
+) -> (Vec<Dev<S::Item>>, Vec<Val<u32>>) {
+    let digits = |tile: &Tile, items: &[Dev<S::Item>]| {
+        let padded = |(item, &value)| select(tile.is_real(item), digit_of(value), DigitRanks::DIGITS - 1);
+        pack_bytes(&(0..).zip(items).map(padded).collect::<Vec<_>>())
     };
-    (0..).step_by(4).zip(digits).map(padded).collect()
+    let sample = reader.item(tile.start());
+    if instructions_in(|| _ = digit_of(sample)) <= MAX_SHORT_DIGIT {
+        reader.read(tile, |tile, items| (items.clone(), digits(tile, &items)))
+    } else {
+        let items = reader.load(tile);
+        let unpadded = digits(&tile.padded(), &items);
+        let padded = |(first, &four): (u32, &Val<u32>)| {
+            (0..4)
+                .fold(four, |four, byte| select(tile.is_real(first + byte), four, four | 0xff << (8 * byte)))
+        };
+        let all_padded = || (0..).step_by(4).zip(&unpadded).map(padded).collect::<Vec<_>>();
+        (items, if tile.is_full() { unpadded.clone() } else { all_padded() })
+    }
 }
 
 /// Walks back over this thread's digit, `batch` tiles at a time, to the nearest count so far.

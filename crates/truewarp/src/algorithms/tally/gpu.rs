@@ -5,7 +5,7 @@ use crate::{Result, Source};
 
 /// Each thread takes one item at a time. The knob is the number of blocks for each multiprocessor, which
 /// is bounded because the limit may be far below the length.
-const POLICY: Policy = Policy { name: "tally", settings: &[(0, Setting::new(256, 1, 0, 64))] };
+const POLICY: Policy = Policy { name: "tally", settings: &[(0, Setting::new(256, 1, 0, 512))] };
 
 type Arguments<S> = (Input<<S as Source>::Params>, (DevicePtr<u64>, bool), DevicePtr<u64>);
 

@@ -12,7 +12,7 @@ use crate::tuning::{Policy, Setting, Workload};
 use crate::{Element, Op, Pending, Result, Slice};
 
 /// Only the threads and the resident blocks count. A block always has room for the largest group.
-const POLICY: Policy = Policy { name: "table_build", settings: &[(0, Setting::new(512, 1, 3, 0))] };
+const POLICY: Policy = Policy { name: "table_build", settings: &[(0, Setting::new(512, 1, 4, 0))] };
 
 /// The table of indices is at most half full. Afterwards its memory holds the heads.
 const CELLS: u32 = 2 * MAX_GROUP_ENTRIES;
@@ -36,9 +36,12 @@ pub unsafe fn fill<K: Element, V: Element, H: Op<(K,), Output = u32>>(
     buckets: Buckets,
     hasher: H,
 ) -> Result<Pending<u64>> {
+    let mut tuning = call.tuning(&POLICY, Workload::striped::<u32>(entries.len()));
+    // The entries wait in registers.
+    tuning.resident /= Layout::<K, V>::ENTRY_WORDS.div_ceil(2) as u32;
     let kernel = call.exact_kernel::<(Arguments<K, V>, H::Captures), _>(
         "table_build",
-        call.tuning(&POLICY, Workload::striped::<u32>(entries.len())),
+        tuning,
         move |_, (arguments, captures)| fill_group::<K, V>(arguments, &|key| hasher.trace(captures, (key,))),
     )?;
     // SAFETY: each block writes its own group, and adds to the number of keys atomically.
