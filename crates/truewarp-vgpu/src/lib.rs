@@ -38,4 +38,6 @@ mod report;
 
 pub use config::Config;
 pub use device::VirtualGpu;
+#[doc(hidden)]
+pub use report::{Description, Mention};
 pub use report::{Finding, Kind, Location, Report, Severity};

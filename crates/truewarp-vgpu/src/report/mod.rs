@@ -1,11 +1,14 @@
 //! Findings as data. `words` is the one place that turns them into text.
 
+mod description;
 mod fault;
 mod log;
 mod words;
 
 use std::sync::Arc;
 
+use description::consequence;
+pub use description::{Description, Mention};
 pub(crate) use fault::*;
 pub(crate) use log::{Cause, Log};
 

@@ -1,6 +1,6 @@
 //! Turns findings into text.
 
-use std::fmt::{Debug, Display, Formatter, Result};
+use std::fmt::{Debug, Display, Formatter, Result, Write};
 
 use super::*;
 
@@ -21,16 +21,29 @@ impl Debug for Report {
 
 impl Display for Finding {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        write!(f, "{}[{}]: ", self.severity().name(), self.kind().name())?;
-        describe(f, &self.fault)?;
+        let Description { message, mentions, notes, hint, .. } = self.describe();
+        write!(f, "{}[{}]: {message}", self.severity().name(), self.kind().name())?;
+        mentions.iter().try_for_each(|mention| write!(f, "{mention}"))?;
+        notes.iter().try_for_each(|note| write!(f, "\n   = note: {note}"))?;
         if self.count > 1 {
             write!(f, "\n   = note: this happened {} times; the first is shown", self.count)?;
         }
-        write!(f, "\n   = help: {}", hint(&self.fault))
+        write!(f, "\n   = help: {hint}")
     }
 }
 
-fn describe(f: &mut Formatter<'_>, fault: &Fault) -> Result {
+impl Finding {
+    /// The parts of its text, for a front end that lays them out itself. Not stable.
+    #[doc(hidden)]
+    pub fn describe(&self) -> Description {
+        let (why, hint) = (consequence(self.kind(), self.severity()), hint(&self.fault));
+        let mut description = Description { why, hint, ..Description::default() };
+        describe(&mut description, &self.fault).expect("a string takes any text");
+        description
+    }
+}
+
+fn describe(f: &mut Description, fault: &Fault) -> Result {
     match fault {
         Fault::BadAccess { violation, access, bytes, place } => {
             let problem = match violation {
@@ -38,10 +51,14 @@ fn describe(f: &mut Formatter<'_>, fault: &Fault) -> Result {
                 Violation::Freed => "uses freed memory",
                 Violation::Misaligned => "is not aligned to its size",
             };
-            write!(f, "{} of {bytes} bytes at {place} {problem}{access}", access.action)
+            write!(f, "{} of {bytes} bytes at {place} {problem}", access.action)?;
+            accesses(f, [access], place)
         }
-        Fault::InvalidFree { place, freed: true } => write!(f, "free of {place}, which was already freed"),
-        Fault::InvalidFree { place, .. } => write!(f, "free of {place}, which does not start an allocation"),
+        Fault::InvalidFree { place, freed } => {
+            let problem = if *freed { "was already freed" } else { "does not start an allocation" };
+            write!(f, "free of {place}, which {problem}")?;
+            accesses(f, [], place)
+        }
         Fault::UndefinedUse { by, decides, source } => {
             let decision = match decides {
                 Decision::Branch => "a branch",
@@ -52,23 +69,23 @@ fn describe(f: &mut Formatter<'_>, fault: &Fault) -> Result {
             };
             write!(f, "an undefined value decides {decision}")?;
             thread(f, by, "used by")?;
-            write!(f, "{source}")
+            origin(f, source)
         }
         Fault::UndefinedOutput { place, computed, source } => {
             let what =
                 if *computed { "a result computed from an undefined value" } else { "unwritten memory" };
-            write!(f, "{what} is copied to the host from {place}{source}")
+            write!(f, "{what} is copied to the host from {place}")?;
+            origin(f, source)?;
+            accesses(f, [], place)
         }
         Fault::Race { earlier, later, place, pattern } => {
             let suffix = if *pattern == Pattern::SameValue { " of the same value" } else { "" };
-            write!(f, "unordered {} and {}{suffix} at {place}{earlier}{later}", earlier.action, later.action)
+            write!(f, "unordered {} and {}{suffix} at {place}", earlier.action, later.action)?;
+            accesses(f, [earlier, later], place)
         }
         Fault::StreamRace { earlier, later, place } => {
-            write!(
-                f,
-                "unordered {} and {} by two streams at {place}{earlier}{later}",
-                earlier.action, later.action
-            )
+            write!(f, "unordered {} and {} by two streams at {place}", earlier.action, later.action)?;
+            accesses(f, [earlier, later], place)
         }
         Fault::DivergentBarrier { first, second } => {
             f.write_str("threads of one block wait at different barriers")?;
@@ -89,7 +106,7 @@ fn describe(f: &mut Formatter<'_>, fault: &Fault) -> Result {
                 thread(f, waiter, role)?;
             }
             if *unstarted_blocks > 0 {
-                write!(f, "\n   = note: {unstarted_blocks} more blocks have not started")?;
+                f.notes.push(format!("{unstarted_blocks} more blocks have not started"));
             }
             Ok(())
         }
@@ -145,17 +162,13 @@ fn hint(fault: &Fault) -> &'static str {
     }
 }
 
-fn site(f: &mut Formatter<'_>, site: &Site, label: impl Display) -> Result {
-    for (depth, frame) in site.frames.iter().enumerate() {
-        match depth {
-            0 => write!(f, "\n  --> {frame}: {label} in `{}`", site.kernel)?,
-            _ => write!(f, "\n      inlined at {frame}")?,
-        }
-    }
+fn site(f: &mut Description, site: &Site, label: impl Display) -> Result {
+    let (kernel, frames) = (Some(site.kernel.clone()), site.frames.clone());
+    f.mentions.push(Mention { label: label.to_string(), kernel, frames, ..Mention::default() });
     Ok(())
 }
 
-fn thread(f: &mut Formatter<'_>, thread: &Thread, role: impl Display) -> Result {
+fn thread(f: &mut Description, thread: &Thread, role: impl Display) -> Result {
     let block = match thread.block {
         [x, 0, 0] => x.to_string(),
         [x, y, z] => format!("({x}, {y}, {z})"),
@@ -163,27 +176,44 @@ fn thread(f: &mut Formatter<'_>, thread: &Thread, role: impl Display) -> Result 
     site(f, &thread.site, format_args!("{role} block {block}, warp {}, lane {}", thread.warp, thread.lane))
 }
 
-impl Display for Access {
-    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        let action = self.action;
-        match &self.by {
-            Agent::Thread(by) => thread(f, by, format_args!("{action} by")),
-            Agent::Kernel { site: at, stream } => site(f, at, format_args!("{action} on stream {stream}")),
-            Agent::Call { name, stream } => write!(f, "\n  --> {action} by `{name}` on stream {stream}"),
-        }
+/// Mentions each access, and the allocation that `place` belongs to.
+fn accesses<const N: usize>(f: &mut Description, accesses: [&Access; N], place: &Place) -> Result {
+    if let Place::Within(Target::Allocation { number, .. }, _) = place {
+        f.allocation = Some(*number);
     }
+    accesses.into_iter().try_for_each(|Access { by, action }| match by {
+        Agent::Thread(by) => thread(f, by, format_args!("{action} by")),
+        Agent::Kernel { site: at, stream } => site(f, at, format_args!("{action} on stream {stream}")),
+        Agent::Call { name, stream } => {
+            let label = format!("{action} by `{name}` on stream {stream}");
+            f.mentions.push(Mention { label, ..Mention::default() });
+            Ok(())
+        }
+    })
 }
 
-impl Display for Source {
-    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        match self {
-            Source::Register => f.write_str("\n   = note: it comes from a register that was never written"),
-            Source::Memory => Ok(()),
-            Source::Load(at, target) => {
-                site(f, at, format_args!("it comes from an unwritten part of {target}, loaded"))
+fn origin(f: &mut Description, source: &Source) -> Result {
+    match source {
+        Source::Register => f.notes.push("it comes from a register that was never written".into()),
+        Source::Memory => {}
+        Source::Load(at, target) => {
+            if let Target::Allocation { number, .. } = target {
+                f.allocation = Some(*number);
             }
-            Source::AbsentLane(at) => site(f, at, "it comes from a lane that took no part in this shuffle"),
+            site(f, at, format_args!("it comes from an unwritten part of {target}, loaded"))?;
         }
+        Source::AbsentLane(at) => site(f, at, "it comes from a lane that took no part in this shuffle")?,
+    }
+    Ok(())
+}
+
+impl Display for Mention {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        let (Some(kernel), [frame, callers @ ..]) = (&self.kernel, &self.frames[..]) else {
+            return write!(f, "\n  --> {}", self.label);
+        };
+        write!(f, "\n  --> {frame}: {} in `{kernel}`", self.label)?;
+        callers.iter().try_for_each(|caller| write!(f, "\n      inlined at {caller}"))
     }
 }
 

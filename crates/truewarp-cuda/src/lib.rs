@@ -1,0 +1,9 @@
+//! Drop-in `libcudart` and `libcuda` that run a CUDA program on the virtual GPU.
+//!
+//! `truewarp check` preloads this one library into a program and all its children, with empty stubs
+//! that carry NVIDIA's library names.
+
+#![cfg(target_os = "linux")]
+
+#[doc(hidden)]
+pub mod protocol;

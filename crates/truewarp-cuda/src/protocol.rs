@@ -1,0 +1,88 @@
+//! This process's end of the conversation with `truewarp check`.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::sync::LazyLock;
+
+use parking_lot::Mutex;
+pub use truewarp_protocol::*;
+use truewarp_vgpu::{self as vgpu, Config, Mention};
+
+static SETTINGS: LazyLock<Option<Settings>> = LazyLock::new(Settings::from_environment);
+
+/// The virtual GPU that the command asked for.
+pub fn config() -> Config {
+    let mut config = Config::default();
+    if let Some(settings) = &*SETTINGS {
+        config.seed = settings.seed;
+        config.compute_capability = settings.compute_capability;
+        config.instruction_budget = settings.instruction_budget.unwrap_or(config.instruction_budget);
+    }
+    config
+}
+
+/// Tells the command of an event. Findings go through [`report`].
+///
+/// A process that nobody listens to must not pass for a checked one, so it ends with status 125.
+pub fn send(event: Event) {
+    let problem = match SETTINGS.as_ref().map(|settings| settings.append(event)) {
+        Some(Ok(())) => return,
+        Some(Err(error)) => error.to_string(),
+        None => format!("{} is missing from its environment", Settings::VARIABLE),
+    };
+    let _ = writeln!(std::io::stderr(), "error: this process cannot report to `truewarp check`: {problem}");
+    std::process::exit(125)
+}
+
+/// Sends a finding, or only its count if its cause was sent before.
+pub fn report(finding: Finding) {
+    static SENT: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+    let cause = finding.cause();
+    let is_new = SENT.lock().insert(cause);
+    send(match is_new {
+        true => Event::Finding(Box::new(finding)),
+        false => Event::Repeated { cause, count: finding.count },
+    });
+}
+
+/// Puts one of the virtual GPU's findings into the protocol's terms.
+///
+/// `allocation` looks one up by its number, and `host_stack` says where the host made a call.
+pub fn convert(
+    finding: &vgpu::Finding,
+    allocation: impl FnOnce(usize) -> Option<Allocation>,
+    host_stack: impl Fn(&Mention) -> Stack,
+) -> Finding {
+    let description = finding.describe();
+    let site = |mention: Mention| {
+        let stack = match &mention.kernel {
+            Some(kernel) => Stack::Device {
+                kernel: kernel.to_string(),
+                frames: mention.frames.iter().map(frame).collect(),
+            },
+            None => host_stack(&mention),
+        };
+        Site { label: mention.label, stack }
+    };
+    Finding {
+        kind: finding.kind().name().into(),
+        severity: match finding.severity() {
+            vgpu::Severity::Note => Severity::Note,
+            vgpu::Severity::Warning => Severity::Warning,
+            vgpu::Severity::Error => Severity::Error,
+        },
+        message: description.message,
+        sites: description.mentions.into_iter().map(site).collect(),
+        context: Vec::new(),
+        allocation: description.allocation.and_then(allocation),
+        notes: description.notes,
+        why: description.why.into(),
+        hint: description.hint.into(),
+        count: finding.count(),
+    }
+}
+
+/// A position in device code.
+pub fn frame(location: &vgpu::Location) -> Frame {
+    Frame { file: location.file.to_string(), line: location.line, column: location.column }
+}

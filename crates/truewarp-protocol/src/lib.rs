@@ -1,0 +1,109 @@
+//! What the `truewarp` command and its drop-in CUDA libraries say to each other. Not stable: both
+//! ends ship in one binary.
+//!
+//! [`Settings`] go in through the environment, so children inherit them. Each process appends
+//! [`Record`]s to one file as things happen, so a program that crashes keeps its findings.
+//!
+//! This is a crate of its own so that the command does not link the libraries' exported symbols.
+
+mod finding;
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+pub use finding::{Allocation, Finding, Frame, HostFrame, Severity, Site, Stack};
+use serde::{Deserialize, Serialize};
+
+/// How to check a program.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    /// The file that takes the [`Record`]s. The command creates it.
+    pub events: PathBuf,
+    /// Chooses the schedule.
+    pub seed: u64,
+    /// The card whose limits apply, such as 90.
+    pub compute_capability: u32,
+    /// Replaces the virtual GPU's limit on the warp instructions of one launch.
+    pub instruction_budget: Option<u64>,
+}
+
+impl Settings {
+    /// The environment variable that holds the settings as JSON.
+    pub const VARIABLE: &str = "TRUEWARP_CHECK";
+
+    /// The settings of the `truewarp check` that this process runs under, if it does.
+    pub fn from_environment() -> Option<Self> {
+        serde_json::from_str(&std::env::var(Self::VARIABLE).ok()?).ok()
+    }
+
+    /// Appends an event of this process to the file.
+    ///
+    /// One `write` in append mode keeps the lines of several processes whole. The file is opened
+    /// each time because the program may close any descriptor.
+    pub fn append(&self, event: Event) -> io::Result<()> {
+        let mut line = serde_json::to_vec(&Record { process: std::process::id(), event })?;
+        line.push(b'\n');
+        File::options().append(true).open(&self.events)?.write_all(&line)
+    }
+}
+
+/// One line of the events file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    /// The process's id.
+    pub process: u32,
+    /// What happened in it.
+    pub event: Event,
+}
+
+/// Something that happened in a checked process.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Event {
+    /// The process registered device code or began to use the GPU.
+    Reached,
+    /// The kernel with this name in the PTX began to run.
+    KernelStarted(String),
+    /// The process's oldest running kernel ended.
+    KernelChecked,
+    /// The first occurrence of a cause in this process.
+    Finding(Box<Finding>),
+    /// More occurrences of a finding that was already sent.
+    Repeated {
+        /// Its [`Finding::cause`].
+        cause: u64,
+        /// How many to add.
+        count: u64,
+    },
+    /// Part of the program ran unchecked, or could not run.
+    Unchecked(Gap),
+}
+
+/// Why a program was not fully checked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gap {
+    /// What could not be checked, in one line.
+    pub reason: String,
+    /// What the user can do about it.
+    pub remedy: String,
+}
+
+impl Gap {
+    const REBUILD: &str = "rebuild it from clean with `truewarp build -- YOUR BUILD COMMAND`";
+
+    /// `object` holds NVIDIA's own runtime, which talks to the driver through private tables.
+    pub fn static_runtime(object: &str) -> Self {
+        Self {
+            reason: format!("`{object}` links the CUDA runtime statically, which is nvcc's default"),
+            remedy: format!("{}, or pass `-cudart shared -lineinfo` to nvcc", Self::REBUILD),
+        }
+    }
+
+    /// `what`, such as "kernel `scan`", comes only as machine code.
+    pub fn no_ptx(what: &str) -> Self {
+        Self {
+            reason: format!("{what} has no PTX, and the checker does not read machine code"),
+            remedy: format!("{}, or pass `-gencode arch=compute_90,code=compute_90` to nvcc", Self::REBUILD),
+        }
+    }
+}
