@@ -39,5 +39,7 @@ mod report;
 pub use config::Config;
 pub use device::VirtualGpu;
 #[doc(hidden)]
+pub use device::hosted;
+#[doc(hidden)]
 pub use report::{Description, Mention};
 pub use report::{Finding, Kind, Location, Report, Severity};

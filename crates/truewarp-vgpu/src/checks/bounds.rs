@@ -4,7 +4,7 @@
 //! cannot land in a neighbour unless it is 2 MiB long in shared memory, or 128 GiB in global memory.
 
 use crate::lanes::{self, Lanes, Plane};
-use crate::memory::{Memory, PAGE_BYTES, layout};
+use crate::memory::{Memory, PAGE_BYTES};
 use crate::report::{Place, Violation};
 
 /// The lanes whose access of `bytes` is aligned and ends within the first `limit` bytes of its page.
@@ -38,7 +38,7 @@ pub(crate) fn fits(offset: i64, bytes: u64, object_bytes: u64) -> bool {
 
 /// What a global address points at or near, and whether that has been freed.
 pub(crate) fn global_place(memory: &Memory, address: u64) -> (Place, bool) {
-    let (index, offset) = layout::split_global(address);
+    let (index, offset) = memory.locate(address);
     match memory.allocations.get(index) {
         Some(allocation) => (Place::Within(allocation.target(index), offset), allocation.freed),
         None => (Place::Wild(address), false),
@@ -51,7 +51,7 @@ pub(crate) fn global_range(
     address: u64,
     bytes: u64,
 ) -> Result<(usize, usize), (Violation, Place)> {
-    let (index, offset) = layout::split_global(address);
+    let (index, offset) = memory.locate(address);
     match memory.allocations.get(index) {
         Some(found) if !found.freed && fits(offset, bytes, found.region.bytes) => {
             Ok((index, offset as usize))
@@ -65,6 +65,6 @@ pub(crate) fn global_range(
 
 /// The live allocation that starts at this address.
 pub(crate) fn live_allocation(memory: &Memory, address: u64) -> Option<usize> {
-    let (index, offset) = layout::split_global(address);
+    let (index, offset) = memory.locate(address);
     memory.allocations.get(index).is_some_and(|found| offset == 0 && !found.freed).then_some(index)
 }

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::definedness::words_of;
-use crate::memory::PAGE_WORDS;
+use crate::memory::{PAGE_BYTES, PAGE_WORDS};
 
 /// For each stream, how many pieces of its work are known to be complete.
 #[derive(Clone, Default)]
@@ -16,6 +16,10 @@ pub(crate) struct Clock(Vec<u64>);
 impl Clock {
     pub fn covers(&self, moment: Moment) -> bool {
         self.0.get(moment.stream).is_some_and(|&tick| tick >= moment.tick)
+    }
+
+    pub fn includes(&self, other: &Clock) -> bool {
+        other.0.iter().enumerate().all(|(stream, &tick)| tick == 0 || self.covers(Moment { stream, tick }))
     }
 
     pub fn join(&mut self, other: &Clock) {
@@ -31,7 +35,7 @@ impl Clock {
 }
 
 /// A piece of work's place in its stream.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct Moment {
     pub stream: usize,
     pub tick: u64,
@@ -51,6 +55,18 @@ pub(crate) struct Touch {
     pub writes: bool,
     /// For a kernel, its last operation to touch the page in this direction.
     pub pc: u32,
+    pub call: Option<u32>,
+}
+
+/// Which of the host's own accesses to a page may race with the work that it has not waited for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Watch {
+    /// No such work touches the page.
+    Nothing,
+    /// It only reads the page.
+    Writes,
+    /// It writes the page.
+    Everything,
 }
 
 pub(crate) struct Clash {
@@ -66,6 +82,16 @@ pub(crate) struct Running<'a> {
     pub moment: Moment,
     pub clock: &'a Clock,
     pub host: &'a Clock,
+    /// The host's number for the call that queued it.
+    pub call: Option<u32>,
+    /// Whether it has accesses that can synchronise with the host while it runs.
+    pub signals_host: bool,
+}
+
+impl Running<'_> {
+    pub fn touch(&self, writes: bool, pc: u32) -> Touch {
+        Touch { work: self.work, stream: self.moment.stream, writes, pc, call: self.call }
+    }
 }
 
 #[derive(Clone)]
@@ -78,7 +104,50 @@ struct Footprint {
 struct Use {
     work: Work,
     moment: Moment,
+    call: Option<u32>,
+    signals_host: bool,
     footprint: Box<Footprint>,
+}
+
+impl Footprint {
+    fn of(bytes: Range<usize>, writes: bool) -> Self {
+        let mut footprint = Footprint { words: [0; PAGE_WORDS], pcs: [0; 2] };
+        footprint.mark_range(bytes, writes);
+        footprint
+    }
+
+    fn mark_range(&mut self, bytes: Range<usize>, writes: bool) {
+        let shift = if writes { 4 } else { 0 };
+        if bytes.len() == PAGE_BYTES {
+            self.words.iter_mut().for_each(|marks| *marks |= 15 << shift);
+        } else {
+            words_of(bytes).for_each(|(word, bytes)| self.words[word] |= bytes << shift);
+        }
+    }
+
+    /// The first byte that one of the two writes and the other touches.
+    fn conflict(&self, other: &Footprint) -> Option<usize> {
+        let touched = |marks: u8| (marks | marks >> 4) & 15;
+        self.words.iter().zip(&other.words).enumerate().find_map(|(word, (&ours, &theirs))| {
+            let bytes = theirs >> 4 & touched(ours) | ours >> 4 & touched(theirs);
+            (bytes != 0).then(|| 4 * word + bytes.trailing_zeros() as usize)
+        })
+    }
+
+    /// Whether a byte is written, and the last operation to go in that direction.
+    fn at(&self, byte: usize) -> (bool, u32) {
+        let writes = self.words[byte / 4] >> (4 + byte % 4) & 1 != 0;
+        (writes, self.pcs[usize::from(writes)])
+    }
+}
+
+impl Use {
+    /// This use's side of a conflict with `other`, and the byte.
+    fn against(&self, other: &Footprint) -> Option<(Touch, usize)> {
+        let byte = self.footprint.conflict(other)?;
+        let (writes, pc) = self.footprint.at(byte);
+        Some((Touch { work: self.work, stream: self.moment.stream, writes, pc, call: self.call }, byte))
+    }
 }
 
 pub(crate) struct PageUses {
@@ -106,7 +175,14 @@ impl PageUses {
     }
 
     pub fn mark_range(&mut self, range: Range<usize>, writes: bool) {
-        words_of(range).for_each(|(word, bytes)| self.mark(word, bytes, writes));
+        self.current.mark_range(range, writes);
+    }
+
+    /// The first of the accesses that have been marked, and its byte.
+    pub fn first_marked(&self, running: &Running<'_>) -> Option<(Touch, usize)> {
+        let byte = self.current.conflict(&Footprint::of(0..PAGE_BYTES, true))?;
+        let (writes, pc) = self.current.at(byte);
+        Some((running.touch(writes, pc), byte))
     }
 
     /// Files what has been marked as the doing of `running`, and returns a race that it is part of.
@@ -130,31 +206,53 @@ impl PageUses {
             }
             left != 0
         });
-        self.earlier.push(Use { work: running.work, moment: running.moment, footprint });
+        let &Running { work, moment, call, signals_host, .. } = running;
+        match self.earlier.last_mut().filter(|last| last.moment == moment) {
+            // A copy comes back to a page for each of its rows.
+            Some(last) => {
+                last.footprint.words.iter_mut().zip(&footprint.words).for_each(|(old, new)| *old |= new)
+            }
+            None => self.earlier.push(Use { work, moment, call, signals_host, footprint }),
+        }
         clash
     }
 
     /// Handing memory to a new owner conflicts with any use that is not yet ordered before it.
     pub fn hand_over(&self, running: &Running<'_>) -> Option<Clash> {
-        let everything = Footprint { words: [0xf0; PAGE_WORDS], pcs: [0; 2] };
+        let everything = Footprint::of(0..PAGE_BYTES, true);
         let mut unordered = self.earlier.iter().filter(|old| !running.clock.covers(old.moment));
         unordered.find_map(|old| find_clash(old, running, &everything))
+    }
+
+    /// Forgets what the host has waited for, and returns whether there was any.
+    pub fn settle(&mut self, host: &Clock) -> bool {
+        self.earlier.extract_if(.., |old| host.covers(old.moment)).count() > 0
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.earlier.is_empty()
+    }
+
+    /// The host's accesses carry no ordering that can be seen here, so work that may signal it is let be.
+    fn closed_to_host(&self) -> impl Iterator<Item = &Use> {
+        self.earlier.iter().filter(|old| !old.signals_host)
+    }
+
+    pub fn watch(&self) -> Watch {
+        let writes = |old: &Use| old.footprint.words.iter().fold(0, |all, marks| all | marks) > 15;
+        let watch = |old| if writes(old) { Watch::Everything } else { Watch::Writes };
+        self.closed_to_host().map(watch).max().unwrap_or(Watch::Nothing)
+    }
+
+    /// A use that conflicts with the host's own access, and the byte.
+    pub fn against_host(&self, bytes: Range<usize>, writes: bool) -> Option<(Touch, usize)> {
+        let footprint = Footprint::of(bytes, writes);
+        self.closed_to_host().find_map(|old| old.against(&footprint))
     }
 }
 
 fn find_clash(old: &Use, running: &Running<'_>, footprint: &Footprint) -> Option<Clash> {
-    let touched = |marks: u8| (marks | marks >> 4) & 15;
-    old.footprint.words.iter().zip(&footprint.words).enumerate().find_map(|(word, (&theirs, &ours))| {
-        let bytes = theirs >> 4 & touched(ours) | ours >> 4 & touched(theirs);
-        let byte = (bytes != 0).then(|| bytes.trailing_zeros())?;
-        let touch = |work, moment: Moment, marks: u8, pcs: [u32; 2]| {
-            let writes = marks >> (4 + byte) & 1 != 0;
-            Touch { work, stream: moment.stream, writes, pc: pcs[usize::from(writes)] }
-        };
-        Some(Clash {
-            earlier: touch(old.work, old.moment, theirs, old.footprint.pcs),
-            later: touch(running.work, running.moment, ours, footprint.pcs),
-            offset: 4 * word + byte as usize,
-        })
-    })
+    let (earlier, offset) = old.against(footprint)?;
+    let (writes, pc) = footprint.at(offset);
+    Some(Clash { earlier, later: running.touch(writes, pc), offset })
 }

@@ -1,5 +1,6 @@
 //! The virtual GPU behind the [`Gpu`] trait. Work runs when it is queued; findings wait for `synchronize`.
 
+pub mod hosted;
 mod kernels;
 mod pinned;
 mod queues;
@@ -34,13 +35,19 @@ struct State {
     machine: Machine,
     kernels: Vec<Loaded>,
     queues: Queues,
+    /// Whether `take_findings` has handed over an error.
+    has_erred: bool,
 }
 
 impl VirtualGpu {
     /// A GPU with nothing allocated.
     pub fn new(config: Config) -> Self {
-        let state =
-            State { machine: Machine::new(config.seed), kernels: Vec::new(), queues: Queues::default() };
+        let state = State {
+            machine: Machine::new(config.seed),
+            kernels: Vec::new(),
+            queues: Queues::default(),
+            has_erred: false,
+        };
         Self { properties: config.properties(), config, state: Mutex::new(state), pinned: Mutex::default() }
     }
 }
@@ -137,7 +144,16 @@ impl Gpu for VirtualGpu {
     }
 
     unsafe fn copy(&self, stream: Stream, from: Address, to: Address, bytes: u64) -> Result<()> {
-        self.state.lock().queue(stream, Work::Call("copy"))?.copy(from, to, bytes)
+        let mut state = self.state.lock();
+        let mut task = state.queue(stream, Work::Call("copy"))?;
+        let fits = task.range(from, bytes, false).is_some() & task.range(to, bytes, true).is_some();
+        if fits && from.abs_diff(to) < bytes {
+            return Err(refused("copy", "the two ranges overlap"));
+        }
+        if fits {
+            task.copy(from, to, bytes);
+        }
+        Ok(())
     }
 
     unsafe fn fill(&self, stream: Stream, to: Address, value: u8, bytes: u64) -> Result<()> {

@@ -14,7 +14,7 @@ pub(super) struct Queues {
     /// Stream `n` is at `n - 1`, until it is destroyed.
     clocks: Vec<Option<Clock>>,
     /// What the host has waited for.
-    host: Clock,
+    pub host: Clock,
 }
 
 impl Queues {
@@ -31,6 +31,18 @@ impl Queues {
 
     pub fn clock(&mut self, stream: Stream, call: &'static str) -> Result<&mut Clock> {
         live_clock(&mut self.clocks, stream, call)
+    }
+
+    pub fn live(&mut self, stream: Stream) -> &mut Clock {
+        self.clock(stream, "").expect("the stream is live")
+    }
+
+    /// Notes that the host has waited for this much, or with nothing for every live stream.
+    pub fn wait(&mut self, done: Option<&Clock>) {
+        match done {
+            Some(done) => self.host.join(done),
+            None => self.clocks.iter().flatten().for_each(|done| self.host.join(done)),
+        }
     }
 
     pub fn order(&mut self, earlier: Stream, later: Stream) -> Result<()> {
@@ -64,6 +76,13 @@ pub(super) struct Task<'a> {
     pub machine: &'a mut Machine,
     pub kernels: &'a [Loaded],
     pub running: Running<'a>,
+    pub has_erred: bool,
+}
+
+impl Drop for Task<'_> {
+    fn drop(&mut self) {
+        self.machine.memory.return_host_pages();
+    }
 }
 
 impl State {
@@ -76,7 +95,8 @@ impl State {
         Ok(Task {
             machine: &mut self.machine,
             kernels: &self.kernels,
-            running: Running { work, moment, clock, host },
+            running: Running { work, moment, clock, host, call: None, signals_host: false },
+            has_erred: self.has_erred,
         })
     }
 }
@@ -84,23 +104,56 @@ impl State {
 impl Task<'_> {
     /// Checks this work's use of a page against other streams.
     pub fn commit(&mut self, allocation: usize, page: usize) {
+        let memory = &mut self.machine.memory;
+        memory.note_lender(allocation);
+        if let Some((_, birth)) =
+            memory.allocations[allocation].birth.filter(|it| !self.running.clock.covers(it.0))
+            && let Some((later, offset)) = memory.page(allocation, page).uses.first_marked(&self.running)
+        {
+            let earlier = Access { action: Action::Allocate, ..self.access(birth) };
+            let place = self.place(allocation, page, offset);
+            let fault = Fault::StreamRace { earlier, later: self.access(later), place };
+            self.machine.log.record(Cause::StreamRace([birth.work, later.work]), 1, || fault);
+        }
         if let Some(clash) = self.machine.memory.page(allocation, page).uses.commit(&self.running) {
             self.report_clash(allocation, page, clash);
         }
     }
 
-    pub fn report_clash(&mut self, allocation: usize, page: usize, Clash { earlier, later, offset }: Clash) {
+    /// Frees a live allocation, which no work that this is not ordered after may use.
+    pub fn free(&mut self, allocation: usize) {
+        let mut pages = self.machine.memory.allocations[allocation].region.touched_pages();
+        let clash = pages.find_map(|(index, page)| Some((index, page.uses.hand_over(&self.running)?)));
+        drop(pages);
+        if let Some((page, Clash { earlier, later, offset })) = clash {
+            let free = Access { action: Action::Free, ..self.access(later) };
+            let place = self.place(allocation, page, offset);
+            let fault = Fault::FreedInUse { access: self.access(earlier), free, place };
+            self.machine.log.record(Cause::StreamRace([earlier.work, later.work]), 1, || fault);
+        }
+        self.machine.memory.free(allocation);
+    }
+
+    fn place(&self, allocation: usize, page: usize, offset: usize) -> Place {
         let target = self.machine.memory.allocations[allocation].target(allocation);
-        let place = Place::Within(target, (page * PAGE_BYTES + offset) as i64);
+        Place::Within(target, (page * PAGE_BYTES + offset) as i64)
+    }
+
+    pub fn report_clash(&mut self, allocation: usize, page: usize, Clash { earlier, later, offset }: Clash) {
+        let place = self.place(allocation, page, offset);
         let fault = Fault::StreamRace { earlier: self.access(earlier), later: self.access(later), place };
         self.machine.log.record(Cause::StreamRace([earlier.work, later.work]), 1, || fault);
     }
 
-    pub fn access(&self, Touch { work, stream, writes, pc }: Touch) -> Access {
-        let by = match work {
-            Work::Kernel(index) => Agent::Kernel { site: self.kernels[index].kernel.site(pc), stream },
-            Work::Call(name) => Agent::Call { name, stream },
-        };
-        Access { by, action: Action::plain(writes) }
+    pub fn access(&self, touch: Touch) -> Access {
+        access(self.kernels, touch)
     }
+}
+
+pub(super) fn access(kernels: &[Loaded], Touch { work, stream, writes, pc, call }: Touch) -> Access {
+    let by = match work {
+        Work::Kernel(index) => Agent::Kernel { site: kernels[index].kernel.site(pc), stream, call },
+        Work::Call(name) => Agent::Call { name, stream, call },
+    };
+    Access { by, action: Action::plain(writes) }
 }

@@ -8,12 +8,11 @@ use super::queues::Task;
 use super::refused;
 use crate::checks::bounds;
 use crate::checks::definedness::{HostCopy, Origin};
-use crate::checks::streams::Touch;
 use crate::memory::{PAGE_BYTES, Page};
 use crate::report::{Cause, Fault, Place};
 
 /// Splits bytes `start..start + length` into pages: how many came before, the page, and the part of it.
-fn pieces(start: usize, length: usize) -> impl Iterator<Item = (usize, usize, Range<usize>)> {
+pub(super) fn pieces(start: usize, length: usize) -> impl Iterator<Item = (usize, usize, Range<usize>)> {
     (start / PAGE_BYTES..(start + length).div_ceil(PAGE_BYTES)).map(move |page| {
         let base = page * PAGE_BYTES;
         let (from, to) = (start.max(base), (start + length).min(base + PAGE_BYTES));
@@ -44,8 +43,8 @@ impl Task<'_> {
                 .for_each(|(offset, shadow)| copy.see(index * PAGE_BYTES + offset, shadow));
         }
         // After an error, missing output is more likely its effect than a second bug.
-        let unwritten =
-            copy.unwritten(start..start + bytes as usize).filter(|_| !self.machine.log.stream_has_error());
+        let has_erred = self.has_erred || self.machine.log.stream_has_error();
+        let unwritten = copy.unwritten(start..start + bytes as usize).filter(|_| !has_erred);
         if let Some((offset, origin)) = copy.computed.or(unwritten) {
             self.report_output(allocation, offset, origin);
         }
@@ -61,12 +60,9 @@ impl Task<'_> {
         machine.log.record(cause, 1, || Fault::UndefinedOutput { place, computed, source: source.clone() });
     }
 
-    pub fn copy(&mut self, from: Address, to: Address, bytes: u64) -> Result<()> {
+    pub fn copy(&mut self, from: Address, to: Address, bytes: u64) {
         let ranges = self.range(from, bytes, false).zip(self.range(to, bytes, true));
-        let Some(((source, source_start), (target, target_start))) = ranges else { return Ok(()) };
-        if from.abs_diff(to) < bytes {
-            return Err(refused("copy", "the two ranges overlap"));
-        }
+        let Some(((source, source_start), (target, target_start))) = ranges else { return };
         let (mut data, mut shadows) = ([0; PAGE_BYTES], Vec::new());
         for (done, index, range) in pieces(target_start, bytes as usize) {
             for (gathered, index, part) in pieces(source_start + done, range.len()) {
@@ -81,7 +77,6 @@ impl Task<'_> {
             page.shadow.define_range(range);
             shadows.drain(..).for_each(|(byte, shadow)| page.shadow.set_byte(byte, shadow));
         }
-        Ok(())
     }
 
     pub fn recycle(&mut self, address: Address, bytes: u64) -> Result<()> {
@@ -108,7 +103,7 @@ impl Task<'_> {
     }
 
     /// The allocation and offset of a range, unless it is empty or has just been reported.
-    fn range(&mut self, address: Address, bytes: u64, writes: bool) -> Option<(usize, usize)> {
+    pub fn range(&mut self, address: Address, bytes: u64, writes: bool) -> Option<(usize, usize)> {
         if bytes == 0 {
             return None;
         }
@@ -117,13 +112,14 @@ impl Task<'_> {
             Err(wrong) => wrong,
         };
         let work = self.running.work;
-        let access = self.access(Touch { work, stream: self.running.moment.stream, writes, pc: 0 });
+        let access = self.access(self.running.touch(writes, 0));
         let fault = Fault::BadAccess { violation, access, bytes, place };
         self.machine.log.record(Cause::Access(work, writes.into(), violation), 1, || fault);
         None
     }
 
     fn touch(&mut self, allocation: usize, index: usize, range: Range<usize>, writes: bool) -> &mut Page {
+        self.machine.memory.return_host_pages();
         self.machine.memory.page(allocation, index).uses.mark_range(range, writes);
         self.commit(allocation, index);
         self.machine.memory.page(allocation, index)

@@ -299,7 +299,8 @@ impl Turn<'_, '_> {
             let (object, offset) = if shared {
                 layout::split_shared(start)
             } else {
-                layout::split_global(u64::join(start, high))
+                let (object, offset) = self.run.machine.memory.locate(u64::join(low, high));
+                (object, offset - i64::from(low - start))
             };
             let object_bytes = match shared {
                 true => self.block.shared.get(object).map(|region| region.bytes),

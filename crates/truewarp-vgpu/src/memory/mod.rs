@@ -1,11 +1,16 @@
 //! Device memory: regions made of pages that exist only once touched.
 
+pub(crate) mod host;
 pub(crate) mod layout;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
 
 use crate::checks::definedness::PageShadow;
 use crate::checks::race::Tracks;
-use crate::checks::streams::PageUses;
+use crate::checks::streams::{Clock, Moment, PageUses, Touch};
 use crate::report::Target;
+use host::{Backing, HostRanges};
 
 pub(crate) const PAGE_BYTES: usize = 4096;
 pub(crate) const PAGE_WORDS: usize = PAGE_BYTES / 4;
@@ -27,18 +32,22 @@ pub(crate) struct Region {
     /// How many bytes may be accessed now.
     pub bytes: u64,
     pages: Vec<Option<Box<Page>>>,
+    pub host: Option<Box<Backing>>,
 }
 
 impl Region {
     pub fn new(bytes: u64) -> Self {
         let pages =
             std::iter::repeat_with(|| None).take(bytes.div_ceil(PAGE_BYTES as u64) as usize).collect();
-        Self { bytes, pages }
+        Self { bytes, pages, host: None }
     }
 
     #[inline]
     pub fn page(&mut self, index: usize, spares: &mut Spares) -> &mut Page {
-        self.pages[index].get_or_insert_with(|| spares.take_page())
+        self.pages[index].get_or_insert_with(|| match &mut self.host {
+            None => spares.take_page(),
+            Some(host) => host.lend(index, spares),
+        })
     }
 
     pub fn touched_pages(&mut self) -> impl Iterator<Item = (usize, &mut Page)> {
@@ -88,11 +97,13 @@ impl Spares {
 
     /// Takes the pages of a finished block's array, or of a freed allocation.
     pub fn keep_pages(&mut self, region: &mut Region) {
-        for mut page in region.pages.iter_mut().filter_map(Option::take) {
-            self.keep_tracks(&mut page, true);
-            if self.pages.len() < MAX_SPARE_PAGES {
-                self.pages.push(page);
-            }
+        region.pages.iter_mut().filter_map(Option::take).for_each(|page| self.keep_page(page));
+    }
+
+    fn keep_page(&mut self, mut page: Box<Page>) {
+        self.keep_tracks(&mut page, true);
+        if self.pages.len() < MAX_SPARE_PAGES {
+            self.pages.push(page);
         }
     }
 }
@@ -102,9 +113,15 @@ pub(crate) struct Allocation {
     /// The size allocated, which recycling does not change.
     pub capacity: u64,
     pub freed: bool,
+    /// For stream-ordered memory, the call that every use must be ordered after.
+    pub birth: Option<(Moment, Touch)>,
 }
 
 impl Allocation {
+    fn new(region: Region, capacity: u64) -> Self {
+        Self { region, capacity, freed: false, birth: None }
+    }
+
     pub fn target(&self, index: usize) -> Target {
         Target::Allocation { number: index + 1, bytes: self.region.bytes }
     }
@@ -115,15 +132,72 @@ impl Allocation {
 pub(crate) struct Memory {
     pub allocations: Vec<Allocation>,
     pub spares: Spares,
-    used_bytes: u64,
+    pub used_bytes: u64,
+    pub host_ranges: HostRanges,
+    /// The allocations in host memory that the running work has touched, and that pending work has.
+    lenders: BTreeSet<usize>,
+    watched: BTreeSet<usize>,
 }
 
 impl Memory {
     pub fn allocate(&mut self, bytes: u64, total_bytes: u64) -> Option<u64> {
         let address = layout::global_address(self.allocations.len())?;
         self.used_bytes = self.used_bytes.checked_add(bytes).filter(|&used| used <= total_bytes)?;
-        self.allocations.push(Allocation { region: Region::new(bytes), capacity: bytes, freed: false });
+        self.allocations.push(Allocation::new(Region::new(bytes), bytes));
         Some(address)
+    }
+
+    /// The index of the allocation that would own this address, and the offset from its start.
+    #[inline(always)]
+    pub fn locate(&self, address: u64) -> (usize, i64) {
+        let found = layout::split_global(address);
+        if found.0 < self.allocations.len() {
+            found
+        } else {
+            self.host_ranges.locate(address).unwrap_or(found)
+        }
+    }
+
+    /// Takes none of the device's own memory.
+    pub fn map_host(&mut self, host: Backing, claim: Range<u64>) -> usize {
+        let (index, mut region) = (self.allocations.len(), Region::new(host.addresses.end - host.base()));
+        self.host_ranges.insert(claim, index, host.base());
+        region.host = Some(Box::new(host));
+        self.allocations.push(Allocation::new(region, 0));
+        index
+    }
+
+    /// Notes that the running work has touched an allocation, in case it is the host's.
+    pub fn note_lender(&mut self, index: usize) {
+        if self.allocations[index].region.host.is_some() {
+            self.lenders.insert(index);
+        }
+    }
+
+    pub fn return_host_pages(&mut self) {
+        while let Some(index) = self.lenders.pop_first() {
+            if let Region { host: Some(host), pages, .. } = &mut self.allocations[index].region {
+                host.take_back(pages, &mut self.spares);
+                self.watched.insert(index);
+            }
+        }
+    }
+
+    /// Stops watching the host's pages for work that it has waited for.
+    pub fn settle(&mut self, waited: &Clock) {
+        let allocations = &mut self.allocations;
+        self.watched
+            .retain(|&index| allocations[index].region.host.as_mut().is_some_and(|it| it.settle(waited)));
+    }
+
+    /// Makes a freed allocation live again, as a graph does at each launch. Returns whether it is.
+    pub fn revive(&mut self, index: usize, total_bytes: u64) -> bool {
+        let allocation = &mut self.allocations[index];
+        if allocation.freed && self.used_bytes + allocation.capacity <= total_bytes {
+            self.used_bytes += allocation.capacity;
+            (allocation.region, allocation.freed) = (Region::new(allocation.capacity), false);
+        }
+        !allocation.freed
     }
 
     pub fn free(&mut self, index: usize) {

@@ -33,6 +33,8 @@ pub struct Mention {
     pub kernel: Option<Arc<str>>,
     /// The instruction's place, and then its callers.
     pub frames: Vec<Location>,
+    /// The number that the host gave to the call, launch or access.
+    pub call: Option<u32>,
 }
 
 /// Appends to the message.

@@ -12,6 +12,7 @@ pub(crate) enum Fault {
     UndefinedOutput { place: Place, computed: bool, source: Source },
     Race { earlier: Access, later: Access, place: Place, pattern: Pattern },
     StreamRace { earlier: Access, later: Access, place: Place },
+    FreedInUse { access: Access, free: Access, place: Place },
     DivergentBarrier { first: Thread, second: Thread },
     CallerNotInMask { by: Thread, mask: u32 },
     Deadlock { waits: Vec<(Thread, Wait)>, unstarted_blocks: u64 },
@@ -86,8 +87,9 @@ pub(crate) struct Access {
 #[derive(Clone, Debug)]
 pub(crate) enum Agent {
     Thread(Thread),
-    Kernel { site: Site, stream: usize },
-    Call { name: &'static str, stream: usize },
+    Kernel { site: Site, stream: usize, call: Option<u32> },
+    Call { name: &'static str, stream: usize, call: Option<u32> },
+    Host { call: u32 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,6 +97,8 @@ pub(crate) enum Action {
     Read,
     Write,
     Atomic,
+    Allocate,
+    Free,
 }
 
 impl Action {
@@ -137,6 +141,7 @@ impl Fault {
             }
             Fault::Race { .. } => Kind::Race,
             Fault::StreamRace { .. } => Kind::StreamRace,
+            Fault::FreedInUse { .. } => Kind::UseAfterFree,
             Fault::DivergentBarrier { .. } => Kind::BarrierDivergence,
             Fault::CallerNotInMask { .. } => Kind::BadMask,
             Fault::Deadlock { .. } | Fault::OverBudget { .. } => Kind::Deadlock,
@@ -154,7 +159,9 @@ impl Fault {
 
     pub fn sites(&self) -> Vec<&Site> {
         match self {
-            Fault::BadAccess { access, .. } => access.site().into_iter().collect(),
+            Fault::BadAccess { access, .. } | Fault::FreedInUse { access, .. } => {
+                access.site().into_iter().collect()
+            }
             Fault::InvalidFree { .. } => Vec::new(),
             Fault::UndefinedUse { by, source, .. } => [&by.site].into_iter().chain(source.site()).collect(),
             Fault::UndefinedOutput { source, .. } => source.site().into_iter().collect(),
@@ -174,7 +181,7 @@ impl Access {
     pub fn site(&self) -> Option<&Site> {
         match &self.by {
             Agent::Thread(Thread { site, .. }) | Agent::Kernel { site, .. } => Some(site),
-            Agent::Call { .. } => None,
+            Agent::Call { .. } | Agent::Host { .. } => None,
         }
     }
 }

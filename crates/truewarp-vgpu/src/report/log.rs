@@ -29,6 +29,8 @@ pub(crate) enum Cause {
 pub(crate) struct Log {
     /// The work that findings are now put down to.
     pub now: Moment,
+    /// Sees the first occurrence of each cause at once.
+    pub observer: Option<fn(&Finding)>,
     pending: Vec<(Moment, Cause, Finding)>,
     indices: FxHashMap<(usize, Cause), usize>,
 }
@@ -36,7 +38,9 @@ pub(crate) struct Log {
 impl Log {
     pub fn record(&mut self, cause: Cause, count: u32, describe: impl FnOnce() -> Fault) {
         let index = *self.indices.entry((self.now.stream, cause)).or_insert_with(|| {
-            self.pending.push((self.now, cause, Finding { fault: describe(), count: 0 }));
+            let finding = Finding { fault: describe(), count: 0 };
+            self.observer.inspect(|observer| observer(&finding));
+            self.pending.push((self.now, cause, finding));
             self.pending.len() - 1
         });
         self.pending[index].2.count += u64::from(count);

@@ -84,8 +84,14 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
             accesses(f, [earlier, later], place)
         }
         Fault::StreamRace { earlier, later, place } => {
-            write!(f, "unordered {} and {} by two streams at {place}", earlier.action, later.action)?;
+            let by =
+                if matches!(later.by, Agent::Host { .. }) { "a stream and the host" } else { "two streams" };
+            write!(f, "unordered {} and {} by {by} at {place}", earlier.action, later.action)?;
             accesses(f, [earlier, later], place)
+        }
+        Fault::FreedInUse { access, free, place } => {
+            write!(f, "a stream frees memory that another may still use, at {place}")?;
+            accesses(f, [access, free], place)
         }
         Fault::DivergentBarrier { first, second } => {
             f.write_str("threads of one block wait at different barriers")?;
@@ -153,6 +159,10 @@ fn hint(fault: &Fault) -> &'static str {
             }
             _ => "order the blocks with a release and an acquire at GPU scope, or use separate launches",
         },
+        Fault::StreamRace { later: Access { by: Agent::Host { .. }, .. }, .. } => {
+            "wait for the stream, or for an event on it, before the host touches the memory"
+        }
+        Fault::FreedInUse { .. } => "make the stream that frees wait for every stream that uses the memory",
         Fault::StreamRace { .. } => "make one stream wait for the other, or queue both on one stream",
         Fault::DivergentBarrier { .. } => "move the barrier out of code that only some threads run",
         Fault::CallerNotInMask { .. } => "every lane that runs the operation must be in its mask",
@@ -181,15 +191,24 @@ fn accesses<const N: usize>(f: &mut Description, accesses: [&Access; N], place: 
     if let Place::Within(Target::Allocation { number, .. }, _) = place {
         f.allocation = Some(*number);
     }
-    accesses.into_iter().try_for_each(|Access { by, action }| match by {
-        Agent::Thread(by) => thread(f, by, format_args!("{action} by")),
-        Agent::Kernel { site: at, stream } => site(f, at, format_args!("{action} on stream {stream}")),
-        Agent::Call { name, stream } => {
-            let label = format!("{action} by `{name}` on stream {stream}");
-            f.mentions.push(Mention { label, ..Mention::default() });
-            Ok(())
-        }
-    })
+    for Access { by, action } in accesses {
+        let (label, at, call) = match by {
+            Agent::Thread(by) => {
+                thread(f, by, format_args!("{action} by"))?;
+                continue;
+            }
+            Agent::Kernel { site, stream, call } => {
+                (format!("{action} on stream {stream}"), Some(site), *call)
+            }
+            Agent::Call { name, stream, call } => {
+                (format!("{action} by `{name}` on stream {stream}"), None, *call)
+            }
+            Agent::Host { call } => (format!("{action} by the host"), None, Some(*call)),
+        };
+        let (kernel, frames) = at.map(|at| (at.kernel.clone(), at.frames.clone())).unzip();
+        f.mentions.push(Mention { label, kernel, frames: frames.unwrap_or_default(), call });
+    }
+    Ok(())
 }
 
 fn origin(f: &mut Description, source: &Source) -> Result {
@@ -223,6 +242,8 @@ impl Display for Action {
             Action::Read => "read",
             Action::Write => "write",
             Action::Atomic => "atomic update",
+            Action::Allocate => "allocation",
+            Action::Free => "free",
         })
     }
 }

@@ -1,0 +1,248 @@
+//! What a drop-in CUDA runtime needs beyond [`Gpu`](truewarp_driver::Gpu). Not stable.
+//!
+//! Streams passed here must be live. Findings wait for [`VirtualGpu::take_findings`].
+
+use std::ops::Range;
+
+use truewarp_driver::{Address, Stream};
+
+use super::queues::Task;
+use super::{State, VirtualGpu};
+pub use crate::checks::streams::Watch;
+use crate::checks::streams::{Clock, Work};
+pub use crate::memory::host::HostMemory;
+use crate::memory::{PAGE_BYTES, host::Backing};
+use crate::report::{Access, Action, Agent, Cause, Fault, Finding, Place, Severity};
+
+/// The call that queues a piece of work.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin {
+    /// The name of the function.
+    pub name: &'static str,
+    /// Comes back in [`Mention::call`](crate::Mention::call).
+    pub call: u32,
+}
+
+/// All the work that a stream was ordered after at one time.
+#[derive(Clone, Default)]
+pub struct Marker(Clock);
+
+/// Where an address lies.
+#[derive(Clone, Copy, Debug)]
+pub struct Located {
+    /// The number by which findings call the allocation.
+    pub number: usize,
+    /// The address of its first byte.
+    pub start: Address,
+    /// Its size.
+    pub bytes: u64,
+    /// Whether it has been freed.
+    pub freed: bool,
+}
+
+/// Rows of bytes, stacked in slices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rows {
+    /// The address of the first byte.
+    pub address: u64,
+    /// From one row to the next.
+    pub pitch: u64,
+    /// From one slice to the next.
+    pub slice: u64,
+}
+
+impl Rows {
+    /// The bytes from the first to the last of a width, height and depth that are not zero.
+    pub fn span(self, [width, height, depth]: [u64; 3]) -> u64 {
+        let rows = self.pitch.saturating_mul(height - 1);
+        self.slice.saturating_mul(depth - 1).saturating_add(rows).saturating_add(width)
+    }
+
+    /// The address of each row.
+    pub fn starts(self, [_, height, depth]: [u64; 3]) -> impl Iterator<Item = u64> {
+        (0..depth).flat_map(move |z| (0..height).map(move |y| self.address + z * self.slice + y * self.pitch))
+    }
+}
+
+/// What a transfer does. The host's addresses are those of memory that the GPU cannot reach.
+#[derive(Clone, Copy)]
+pub enum Transfer<'a> {
+    /// Repeats four bytes.
+    #[allow(missing_docs)]
+    Fill { to: Rows, pattern: [u8; 4] },
+    /// With `is_output`, the host gets the bytes, so they must be defined.
+    #[allow(missing_docs)]
+    Copy { from: Rows, to: Rows, is_output: bool },
+    /// `read` fills a buffer from an address of the host.
+    #[allow(missing_docs)]
+    Upload { from: Rows, to: Rows, read: &'a dyn Fn(u64, &mut [u8]) },
+    /// `write` stores bytes at an address of the host.
+    #[allow(missing_docs)]
+    Download { from: Rows, to: Rows, write: &'a dyn Fn(u64, &[u8]) },
+}
+
+/// The limits of one multiprocessor that [`Properties`](truewarp_driver::Properties) leaves out.
+#[derive(Clone, Copy, Debug)]
+pub struct Residency {
+    /// The most blocks that it holds.
+    pub blocks: u32,
+    /// Its shared memory.
+    pub shared_bytes: u32,
+}
+
+#[doc(hidden)]
+impl VirtualGpu {
+    pub fn residency(&self) -> Residency {
+        let limits = self.config.multiprocessor();
+        Residency { blocks: limits.blocks, shared_bytes: limits.shared_bytes }
+    }
+
+    pub fn used_bytes(&self) -> u64 {
+        self.state.lock().machine.memory.used_bytes
+    }
+
+    /// Calls `observer` as soon as a cause first occurs, even in the middle of a launch.
+    pub fn observe(&self, observer: fn(&Finding)) {
+        self.state.lock().machine.log.observer = Some(observer);
+    }
+
+    /// Removes every finding, whether or not the host has waited for its work.
+    pub fn take_findings(&self) -> Vec<Finding> {
+        let mut state = self.state.lock();
+        let findings = state.machine.log.take(|_| true).map_or(Vec::new(), |report| report.findings);
+        state.has_erred |= findings.iter().any(|finding| finding.severity() == Severity::Error);
+        findings
+    }
+
+    pub fn mark(&self, stream: Stream) -> Marker {
+        Marker(self.state.lock().queues.live(stream).clone())
+    }
+
+    /// Orders the stream's later work after the marker.
+    pub fn await_marker(&self, stream: Stream, marker: &Marker) {
+        self.state.lock().queues.live(stream).join(&marker.0);
+    }
+
+    /// Notes that the host has waited for the marker, or with none for all work.
+    pub fn wait(&self, marker: Option<&Marker>) {
+        let State { machine, queues, .. } = &mut *self.state.lock();
+        queues.wait(marker.map(|marker| &marker.0));
+        machine.memory.settle(&queues.host);
+    }
+
+    pub fn has_waited_for(&self, marker: &Marker) -> bool {
+        self.state.lock().queues.host.includes(&marker.0)
+    }
+
+    /// The allocation that an address is in or near.
+    pub fn locate(&self, address: Address) -> Option<Located> {
+        let memory = &self.state.lock().machine.memory;
+        let (index, offset) = memory.locate(address);
+        let allocation = memory.allocations.get(index)?;
+        let base = address.wrapping_sub(offset as u64);
+        let start = allocation.region.host.as_ref().map_or(base, |host| host.addresses.start);
+        let bytes = allocation.region.bytes - (start - base);
+        Some(Located { number: index + 1, start, bytes, freed: allocation.freed })
+    }
+
+    /// Lets kernels reach these addresses of the host. An access elsewhere in `claim` is taken for
+    /// an overrun of them. Returns the allocation's number.
+    pub fn map_host(
+        &self,
+        memory: &'static dyn HostMemory,
+        addresses: Range<u64>,
+        claim: Range<u64>,
+    ) -> usize {
+        self.state.lock().machine.memory.map_host(Backing::new(memory, addresses), claim) + 1
+    }
+
+    /// Lets the host use the claim that starts here for something else.
+    pub fn unclaim(&self, start: u64) {
+        self.state.lock().machine.memory.host_ranges.remove(start);
+    }
+
+    /// Makes an allocation, freed or not, exist unwritten from this point of the stream on.
+    /// Returns whether there is room.
+    pub fn allocate_in_order(&self, origin: Origin, stream: Stream, number: usize) -> bool {
+        let mut state = self.state.lock();
+        let task = state.start(origin, stream);
+        let birth = (task.running.moment, task.running.touch(true, 0));
+        task.machine.memory.allocations[number - 1].birth = Some(birth);
+        task.machine.memory.revive(number - 1, self.properties.memory_bytes)
+    }
+
+    /// Frees a live allocation at this point of the stream.
+    pub fn free_in_order(&self, origin: Origin, stream: Stream, number: usize) {
+        self.state.lock().start(origin, stream).free(number - 1);
+    }
+
+    /// Moves rows of this width, height and depth, none of them zero. Returns whether they were
+    /// in bounds; if not, nothing has moved.
+    pub fn transfer(&self, origin: Origin, stream: Stream, transfer: Transfer<'_>, extent: [u64; 3]) -> bool {
+        self.state.lock().start(origin, stream).transfer(transfer, extent)
+    }
+
+    /// Judges the host's own access to mapped bytes against the work that it has not waited for.
+    pub fn host_access(&self, addresses: Range<u64>, writes: bool, call: u32) {
+        let mut state = self.state.lock();
+        let (index, offset) = state.machine.memory.locate(addresses.start);
+        let Some(allocation) = state.machine.memory.allocations.get(index) else { return };
+        let (Some(host), Ok(start)) = (&allocation.region.host, usize::try_from(offset)) else { return };
+        let length = (addresses.end - addresses.start).min(allocation.region.bytes) as usize;
+        let found = super::transfers::pieces(start, length).find_map(|(_, page, part)| {
+            let (touch, offset) = host.pending(page)?.against_host(part, writes)?;
+            Some((touch, (page * PAGE_BYTES + offset) as i64))
+        });
+        let Some((touch, offset)) = found else { return };
+        let fault = Fault::StreamRace {
+            earlier: super::queues::access(&state.kernels, touch),
+            later: Access { by: Agent::Host { call }, action: Action::plain(writes) },
+            place: Place::Within(allocation.target(index), offset),
+        };
+        state.machine.log.record(Cause::StreamRace([touch.work, Work::Call("")]), 1, || fault);
+    }
+}
+
+impl State {
+    pub(super) fn start(&mut self, origin: Origin, stream: Stream) -> Task<'_> {
+        let mut task = self.queue(stream, Work::Call(origin.name)).expect("the stream is live");
+        task.running.call = Some(origin.call);
+        task
+    }
+}
+
+impl Task<'_> {
+    fn transfer(&mut self, transfer: Transfer<'_>, extent: [u64; 3]) -> bool {
+        let (source, target) = match transfer {
+            Transfer::Fill { to, .. } | Transfer::Upload { to, .. } => (None, Some(to)),
+            Transfer::Copy { from, to, .. } => (Some(from), Some(to)),
+            Transfer::Download { from, .. } => (Some(from), None),
+        };
+        let mut fits = |rows: Option<Rows>, writes| {
+            rows.is_none_or(|rows| self.range(rows.address, rows.span(extent), writes).is_some())
+        };
+        if !(fits(source, false) & fits(target, true)) {
+            return false;
+        }
+        let (width, rows) = (extent[0], |from: Rows, to: Rows| from.starts(extent).zip(to.starts(extent)));
+        match transfer {
+            Transfer::Fill { to, pattern } => to.starts(extent).for_each(|to| {
+                self.write(to, width, |done, piece| {
+                    piece.iter_mut().zip(done..).for_each(|(byte, at)| *byte = pattern[at % 4]);
+                })
+            }),
+            Transfer::Copy { from, to, is_output } => rows(from, to).for_each(|(from, to)| {
+                if is_output {
+                    self.download(from, width, |_, _| {});
+                }
+                self.copy(from, to, width);
+            }),
+            Transfer::Upload { from, to, read } => rows(from, to)
+                .for_each(|(from, to)| self.write(to, width, |done, piece| read(from + done as u64, piece))),
+            Transfer::Download { from, to, write } => rows(from, to).for_each(|(from, to)| {
+                self.download(from, width, |done, piece| write(to + done as u64, piece))
+            }),
+        }
+        true
+    }
+}

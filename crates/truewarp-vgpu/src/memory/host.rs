@@ -1,0 +1,119 @@
+//! Allocations whose bytes live in the host's memory: managed, pinned and registered.
+//!
+//! The host may change them at any time, so a page is copied in when a piece of work first touches it,
+//! and what the work changed is copied back when it ends. All of their bytes count as defined.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::{PAGE_BYTES, Page, Spares};
+use crate::checks::streams::{Clock, PageUses, Watch};
+
+/// How the virtual GPU reaches the host's memory. It asks only for bytes that were mapped.
+pub trait HostMemory: Sync {
+    /// Copies bytes that lie within one page.
+    fn read(&self, address: u64, into: &mut [u8]);
+    /// Changes bytes that lie within one page.
+    fn write(&self, address: u64, bytes: &[u8]);
+    /// Says which of the host's accesses to the page at this address may race with queued work.
+    fn watch(&self, page: u64, watch: Watch);
+}
+
+pub(crate) struct Backing {
+    memory: &'static dyn HostMemory,
+    /// The region starts at the page that holds the first of these.
+    pub addresses: Range<u64>,
+    /// The pages that the running work has touched, as the host had them.
+    borrowed: Vec<(usize, Box<[u8; PAGE_BYTES]>)>,
+    /// The other pages that work still pending has touched.
+    pending: FxHashMap<usize, PageUses>,
+}
+
+impl Backing {
+    pub fn new(memory: &'static dyn HostMemory, addresses: Range<u64>) -> Self {
+        Self { memory, addresses, borrowed: Vec::new(), pending: FxHashMap::default() }
+    }
+
+    pub fn base(&self) -> u64 {
+        self.addresses.start - self.addresses.start % PAGE_BYTES as u64
+    }
+
+    /// The address of a page, and the part of it that is mapped.
+    fn part(&self, index: usize) -> (u64, Range<usize>) {
+        let page = self.base() + (index * PAGE_BYTES) as u64;
+        let end = (self.addresses.end - page).min(PAGE_BYTES as u64);
+        (page, self.addresses.start.saturating_sub(page) as usize..end as usize)
+    }
+
+    #[cold]
+    pub fn lend(&mut self, index: usize, spares: &mut Spares) -> Box<Page> {
+        let (mut page, (address, part)) = (spares.take_page(), self.part(index));
+        self.memory.read(address + part.start as u64, &mut page.words.as_flattened_mut()[part]);
+        page.shadow.define_range(0..PAGE_BYTES);
+        if let Some(uses) = self.pending.remove(&index) {
+            page.uses = uses;
+        }
+        self.borrowed.push((index, Box::new(page.words.as_flattened().try_into().expect("a page's size"))));
+        page
+    }
+
+    /// Writes only the bytes that changed, since another host thread may be using the rest.
+    pub fn take_back(&mut self, pages: &mut [Option<Box<Page>>], spares: &mut Spares) {
+        for (index, before) in std::mem::take(&mut self.borrowed) {
+            let Some(mut page) = pages[index].take() else { continue };
+            let ((address, part), after) = (self.part(index), page.words.as_flattened());
+            let mut next = if after == *before { part.end } else { part.start };
+            while let Some(start) = (next..part.end).find(|&at| after[at] != before[at]) {
+                next = (start..part.end).find(|&at| after[at] == before[at]).unwrap_or(part.end);
+                self.memory.write(address + start as u64, &after[start..next]);
+            }
+            self.memory.watch(address, page.uses.watch());
+            self.pending.insert(index, std::mem::replace(&mut page.uses, PageUses::new()));
+            spares.keep_page(page);
+        }
+    }
+
+    /// Forgets the work that the host has waited for, and returns whether any is left.
+    pub fn settle(&mut self, host: &Clock) -> bool {
+        let (base, memory) = (self.base(), self.memory);
+        self.pending.retain(|index, uses| {
+            if uses.settle(host) {
+                memory.watch(base + (index * PAGE_BYTES) as u64, uses.watch());
+            }
+            !uses.is_idle()
+        });
+        !self.pending.is_empty()
+    }
+
+    pub fn pending(&self, index: usize) -> Option<&PageUses> {
+        self.pending.get(&index)
+    }
+}
+
+/// Which allocation each host address belongs to.
+#[derive(Default)]
+pub(crate) struct HostRanges(BTreeMap<u64, Claim>);
+
+struct Claim {
+    end: u64,
+    allocation: usize,
+    base: u64,
+}
+
+impl HostRanges {
+    pub fn insert(&mut self, addresses: Range<u64>, allocation: usize, base: u64) {
+        self.0.insert(addresses.start, Claim { end: addresses.end, allocation, base });
+    }
+
+    pub fn remove(&mut self, start: u64) {
+        self.0.remove(&start);
+    }
+
+    #[inline(never)]
+    pub fn locate(&self, address: u64) -> Option<(usize, i64)> {
+        let (_, claim) = self.0.range(..=address).next_back()?;
+        (address < claim.end).then(|| (claim.allocation, address.wrapping_sub(claim.base) as i64))
+    }
+}
