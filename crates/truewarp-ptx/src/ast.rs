@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
+use crate::Result;
+use crate::parser::Parser;
+
 /// A place in the PTX text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
@@ -30,10 +33,8 @@ pub struct Module<'a> {
     pub functions: Vec<Function<'a>>,
     /// Each `.alias`, with the function that it names.
     pub aliases: Vec<(&'a str, &'a str)>,
-    /// Debug sections.
-    pub sections: Vec<Section<'a>>,
-    /// Every distinct `.loc`.
-    pub locations: Vec<Location<'a>>,
+    /// Debug sections, by name.
+    pub sections: Vec<(&'a str, Unparsed<'a>)>,
 }
 
 impl<'a> Module<'a> {
@@ -44,19 +45,20 @@ impl<'a> Module<'a> {
             .find(|function| function.is_entry && function.name == name && function.body.is_some())
     }
 
-    /// The location with this index, and then each call that it was inlined into.
-    pub fn inline_chain(&self, location: usize) -> impl Iterator<Item = &Location<'a>> {
-        std::iter::successors(self.locations.get(location), |inner| self.locations.get(inner.inlined_at?))
+    /// Parses the section with this name, such as `debug_str`. One that is absent is empty.
+    pub fn parse_section(&self, name: &str) -> Result<Section<'a>> {
+        match self.sections.iter().find(|section| section.0 == name) {
+            Some(&(name, text)) => Parser::resume(text)?.section(name),
+            None => Ok(Section::default()),
+        }
     }
+}
 
-    /// The (mangled) name of the inlined function that holds `location`.
-    pub fn function_name(&self, location: &Location<'a>) -> Option<&str> {
-        let (label, offset) = location.function_name?;
-        let strings = self.sections.iter().find(|section| section.name == "debug_str")?;
-        let start = if label == strings.name { 0 } else { *strings.labels.get(label)? };
-        let bytes = strings.bytes.get(start.checked_add_signed(offset as isize)?..)?;
-        std::ffi::CStr::from_bytes_until_nul(bytes).ok()?.to_str().ok()
-    }
+/// A block in braces, which is parsed only when it is wanted.
+#[derive(Clone, Copy, Debug)]
+pub struct Unparsed<'a> {
+    pub(crate) text: &'a str,
+    pub(crate) position: Position,
 }
 
 /// A place in the program that was compiled to PTX.
@@ -68,9 +70,9 @@ pub struct Location<'a> {
     pub line: u32,
     /// The column, or 0 for none.
     pub column: u32,
-    /// A label and offset in `.debug_str`; see [`Module::function_name`].
+    /// A label and offset in `.debug_str`; see [`Section::string`].
     pub function_name: Option<(&'a str, i64)>,
-    /// The caller, as an earlier index in [`Module::locations`].
+    /// The caller, as an earlier index in [`Body::locations`].
     pub inlined_at: Option<usize>,
 }
 
@@ -83,6 +85,15 @@ pub struct Section<'a> {
     pub labels: BTreeMap<&'a str, usize>,
     /// Its contents. Values that depend on a label are zero.
     pub bytes: Vec<u8>,
+}
+
+impl Section<'_> {
+    /// The string at an offset from a label, or from the section's own name.
+    pub fn string(&self, (label, offset): (&str, i64)) -> Option<&str> {
+        let start = if label == self.name { 0 } else { *self.labels.get(label)? };
+        let bytes = self.bytes.get(start.checked_add_signed(offset as isize)?..)?;
+        std::ffi::CStr::from_bytes_until_nul(bytes).ok()?.to_str().ok()
+    }
 }
 
 /// Who else can see a module's name.
@@ -168,9 +179,18 @@ pub struct Function<'a> {
     /// Directives such as `maxntid`, with their numbers.
     pub directives: Vec<(&'a str, Vec<u32>)>,
     /// Its code, or `None` for a declaration.
-    pub body: Option<Body<'a>>,
+    pub body: Option<Unparsed<'a>>,
     /// Where it is declared.
     pub position: Position,
+}
+
+impl<'a> Function<'a> {
+    /// Parses its code. A declaration has none, which is an error.
+    pub fn parse_body(&self) -> Result<Body<'a>> {
+        let message = || format!("`{}` is declared but not defined", self.name);
+        let text = self.body.ok_or_else(|| crate::Error { position: self.position, message: message() })?;
+        Parser::resume(text)?.body(&self.parameters, &self.results)
+    }
 }
 
 /// The code of a function, with its scopes flattened.
@@ -178,6 +198,8 @@ pub struct Function<'a> {
 pub struct Body<'a> {
     /// The type of each register that an instruction names.
     pub registers: Vec<Type<'a>>,
+    /// The registers that were declared singly, such as `%SP`, each with its index.
+    pub register_names: Vec<(&'a str, usize)>,
     /// The variables declared in any of its scopes.
     pub variables: Vec<Variable<'a>>,
     /// Its instructions in order.
@@ -186,6 +208,15 @@ pub struct Body<'a> {
     pub pragmas: Vec<(usize, &'a str)>,
     /// The named `.branchtargets` and `.calltargets` lists. A `.callprototype` is an empty list.
     pub target_lists: Vec<(&'a str, Vec<Operand<'a>>)>,
+    /// Every distinct `.loc`.
+    pub locations: Vec<Location<'a>>,
+}
+
+impl<'a> Body<'a> {
+    /// The location with this index, and then each call that it was inlined into.
+    pub fn inline_chain(&self, location: usize) -> impl Iterator<Item = &Location<'a>> {
+        std::iter::successors(self.locations.get(location), |inner| self.locations.get(inner.inlined_at?))
+    }
 }
 
 /// One instruction.
@@ -199,7 +230,7 @@ pub struct Instruction<'a> {
     pub modifiers: SmallVec<[&'a str; 4]>,
     /// Its operands in order.
     pub operands: Vec<Operand<'a>>,
-    /// The `.loc` in force, as an index in [`Module::locations`].
+    /// The `.loc` in force, as an index in [`Body::locations`].
     pub location: Option<usize>,
     /// Where it starts.
     pub position: Position,

@@ -1,6 +1,6 @@
 //! Splits text into tokens, one at a time.
 
-use crate::{Error, Position, Result};
+use crate::{Error, Position, Result, Unparsed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Token<'a> {
@@ -30,7 +30,8 @@ pub(crate) struct Lexer<'a> {
     text: &'a str,
     offset: usize,
     line: u32,
-    line_start: usize,
+    /// Negative while on the first line of a block that starts within it.
+    line_start: isize,
 }
 
 fn continues_name(byte: u8) -> bool {
@@ -38,9 +39,26 @@ fn continues_name(byte: u8) -> bool {
 }
 
 impl<'a> Lexer<'a> {
-    pub fn new(text: &'a str) -> Self {
-        // Text taken from a binary ends in padding.
-        Self { text: text.trim_end_matches('\0'), offset: 0, line: 1, line_start: 0 }
+    pub fn new(Unparsed { text, position }: Unparsed<'a>) -> Self {
+        Self { text, offset: 0, line: position.line, line_start: 1 - position.column as isize }
+    }
+
+    /// Skips to the brace that closes the one just read, and returns the whole block.
+    pub fn skip_block(&mut self, position: Position) -> Result<Unparsed<'a>> {
+        let (start, mut depth) = (self.offset - 1, 1usize);
+        while depth > 0 {
+            self.skip_while(|byte| !matches!(byte, b'{' | b'}' | b'\n' | b'/' | b'"'));
+            match (self.peek(0), self.peek(1)) {
+                (None, _) => return Err(Error { position, message: "this `{` is never closed".into() }),
+                (Some(b'"'), _) => _ = self.next()?,
+                (Some(b'/'), Some(b'/' | b'*')) => self.skip_blanks()?,
+                (Some(byte), _) => {
+                    depth = depth + usize::from(byte == b'{') - usize::from(byte == b'}');
+                    self.skip_byte();
+                }
+            }
+        }
+        Ok(Unparsed { text: &self.text[start..self.offset], position })
     }
 
     pub fn next(&mut self) -> Result<(Token<'a>, Position)> {
@@ -116,15 +134,14 @@ impl<'a> Lexer<'a> {
     fn skip_byte(&mut self) {
         if self.peek(0) == Some(b'\n') {
             self.line += 1;
-            self.line_start = self.offset + 1;
+            self.line_start = self.offset as isize + 1;
         }
         self.offset += 1;
     }
 
     fn skip_while(&mut self, keep_going: impl Fn(u8) -> bool) {
-        while self.peek(0).is_some_and(&keep_going) {
-            self.offset += 1;
-        }
+        let rest = &self.text.as_bytes()[self.offset..];
+        self.offset += rest.iter().position(|&byte| !keep_going(byte)).unwrap_or(rest.len());
     }
 
     fn peek(&self, ahead: usize) -> Option<u8> {
@@ -132,6 +149,6 @@ impl<'a> Lexer<'a> {
     }
 
     fn position(&self) -> Position {
-        Position { line: self.line, column: (self.offset - self.line_start) as u32 + 1 }
+        Position { line: self.line, column: (self.offset as isize - self.line_start) as u32 + 1 }
     }
 }

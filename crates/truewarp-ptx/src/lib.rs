@@ -4,12 +4,15 @@
 //! its scopes, but no instruction: an opcode, its modifiers and its operands are left for the
 //! caller to judge. Registers, labels and a function's variables come back resolved.
 //!
+//! A program runs few of the kernels in its megabytes of PTX, so [`parse`] only finds the ends of
+//! bodies and sections. [`Function::parse_body`] and [`Module::parse_section`] do the rest.
+//!
 //! ```
 //! let module = truewarp_ptx::parse(
 //!     ".version 8.0 .target sm_90 .address_size 64
 //!      .entry answer() { .reg .b32 %r<2>; mov.u32 %r1, 42; ret; }",
 //! )?;
-//! let body = module.entry("answer").unwrap().body.as_ref().unwrap();
+//! let body = module.entry("answer").unwrap().parse_body()?;
 //! assert_eq!(body.instructions[0].opcode, "mov");
 //! assert!(body.instructions[0].has("u32"));
 //! # Ok::<(), truewarp_ptx::Error>(())
@@ -44,11 +47,13 @@ pub struct Error {
 
 type Result<T> = std::result::Result<T, Error>;
 
-/// Parses one module.
+/// Parses the top level of one module.
 pub fn parse(text: &str) -> Result<Module<'_>> {
     if text.len() > MAX_TEXT_BYTES {
         let message = format!("the module is longer than {MAX_TEXT_BYTES} bytes");
         return Err(Error { position: Position { line: 1, column: 1 }, message });
     }
-    parser::Parser::new(text)?.module()
+    // Text taken from a binary ends in padding.
+    let text = text.trim_end_matches('\0');
+    parser::Parser::resume(Unparsed { text, position: Position { line: 1, column: 1 } })?.module()
 }

@@ -1,6 +1,6 @@
 //! The parser through its public API.
 
-use truewarp_ptx::{Body, Linkage, MAX_NESTING, Module, Operand, StateSpace, parse};
+use truewarp_ptx::{Body, Error, Linkage, MAX_NESTING, Module, Operand, Position, StateSpace, parse};
 
 const HEADER: &str = ".version 8.0 .target sm_90 .address_size 64 ";
 
@@ -41,8 +41,29 @@ $L__end:
 .section .debug_info { .b32 .debug_abbrev .b64 $L__end-$L__top, table+4 .b16 -1 }
 "#;
 
-fn body<'m, 'a>(module: &'m Module<'a>) -> &'m Body<'a> {
-    module.entry("main").unwrap().body.as_ref().unwrap()
+fn body<'a>(module: &Module<'a>) -> Body<'a> {
+    module.entry("main").unwrap().parse_body().unwrap()
+}
+
+/// Parses every body and section too.
+fn parse_all(text: &str) -> Result<(), Error> {
+    let module = parse(text)?;
+    let strings = module.parse_section("debug_str")?;
+    module.parse_section("debug_info")?;
+    for function in module.functions.iter().filter(|function| function.body.is_some()) {
+        let locations = function.parse_body()?.locations;
+        locations.iter().filter_map(|at| at.function_name).for_each(|name| _ = strings.string(name));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_bad_body_spoils_only_itself() {
+    let text = HEADER.to_owned()
+        + ".entry bad() { ) /* } */ // }\n .pragma \"}\"; {} } .entry main() { ret; }";
+    let module = parse(&text).unwrap();
+    assert!(module.entry("bad").unwrap().parse_body().is_err());
+    assert_eq!(body(&module).instructions[0].position, Position { line: 2, column: 36 });
 }
 
 #[test]
@@ -91,9 +112,11 @@ fn instructions() {
 #[test]
 fn inlined_locations_form_a_chain() {
     let module = parse(SAMPLE).unwrap();
-    let chain = module.inline_chain(body(&module).instructions[0].location.unwrap());
-    let chain: Vec<_> =
-        chain.map(|at| (module.files[&at.file].as_str(), at.line, module.function_name(at))).collect();
+    let (body, strings) = (body(&module), module.parse_section("debug_str").unwrap());
+    let chain: Vec<_> = body
+        .inline_chain(body.instructions[0].location.unwrap())
+        .map(|at| (module.files[&at.file].as_str(), at.line, at.function_name.and_then(|it| strings.string(it))))
+        .collect();
     let header = r"C:\lib\warp.cuh";
     assert_eq!(chain, [(header, 4, Some("f")), (header, 8, Some("g")), ("main.cu", 30, None)]);
 }
@@ -103,7 +126,8 @@ fn braces_scope_registers_and_labels() {
     let text = HEADER.to_owned()
         + ".entry main() { .reg .b32 %r<2>; use %r1, end; { .reg .pred %r1; use %r1, end; end: } use %r1, %r2; end: }";
     let module = parse(&text).unwrap();
-    let operands: Vec<_> = body(&module).instructions.iter().map(|it| &it.operands[..]).collect();
+    let body = body(&module);
+    let operands: Vec<_> = body.instructions.iter().map(|it| &it.operands[..]).collect();
     assert_eq!(operands[0], [Operand::Register(0), Operand::Label(3)]);
     assert_eq!(operands[1], [Operand::Register(1), Operand::Label(2)]);
     assert_eq!(operands[2], [Operand::Register(0), Operand::Symbol("%r2")]);
@@ -116,7 +140,7 @@ fn errors_give_a_line_and_column() {
         ("\n.entry f() { a: a: }", "line 2, column 17: `a` is declared twice"),
         (
             "\n.entry f() {",
-            "line 2, column 13: expected an instruction, a declaration or `}`, found the end of the text",
+            "line 2, column 12: this `{` is never closed",
         ),
         ("\n.global .align 3 .b8 x;", "line 2, column 16: expected a power of two, found `3`"),
         ("\n.global .b64 x[0x4000000000000000];", "line 2, column 35: the size of `x` overflows"),
@@ -128,15 +152,15 @@ fn errors_give_a_line_and_column() {
         ("\né", "line 2, column 1: unexpected byte 0xc3"),
     ];
     for (text, wanted) in cases {
-        assert_eq!(parse(&(HEADER.to_owned() + text)).unwrap_err().to_string(), wanted);
+        assert_eq!(parse_all(&(HEADER.to_owned() + text)).unwrap_err().to_string(), wanted);
     }
 }
 
 #[test]
 fn nesting_is_limited_and_declared_sizes_cost_nothing() {
     let scopes = |depth: usize| format!("{HEADER} .entry main() {}{}", "{".repeat(depth), "}".repeat(depth));
-    assert!(parse(&scopes(MAX_NESTING)).is_ok());
-    assert!(parse(&scopes(MAX_NESTING + 1)).unwrap_err().message.contains("nest deeper"));
+    assert!(parse_all(&scopes(MAX_NESTING)).is_ok());
+    assert!(parse_all(&scopes(MAX_NESTING + 1)).unwrap_err().message.contains("nest deeper"));
     for opener in ["{", "[", "(", "!", "generic(", "1("] {
         let text = format!("{HEADER} .global .b8 x = {}", opener.repeat(100_000));
         assert!(parse(&text).unwrap_err().message.contains("nest deeper"));
@@ -161,11 +185,8 @@ fn mutated_text_parses_or_fails_within_its_lines() {
             }
         }
         let text = String::from_utf8_lossy(&bytes);
-        match parse(&text) {
-            Ok(module) => {
-                module.locations.iter().for_each(|at| _ = module.function_name(at));
-                parsed += 1;
-            }
+        match parse_all(&text) {
+            Ok(()) => parsed += 1,
             Err(error) => assert!(error.position.line as usize <= text.split('\n').count(), "{error}"),
         }
     }

@@ -11,9 +11,8 @@ fn declared_once(is_new: bool, name: &str, position: Position) -> Result<()> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn body(&mut self, parameters: &[Variable<'a>], results: &[Variable<'a>]) -> Result<Body<'a>> {
+    pub fn body(mut self, parameters: &[Variable<'a>], results: &[Variable<'a>]) -> Result<Body<'a>> {
         self.expect_mark('{')?;
-        self.locations.current = None;
         self.scopes.open();
         let parameters = parameters.iter().zip((0..).map(Operand::Parameter));
         for (variable, meaning) in parameters.chain(results.iter().zip((0..).map(Operand::Result))) {
@@ -22,7 +21,7 @@ impl<'a> Parser<'a> {
         while self.scopes.depth() > 0 {
             self.statement()?;
         }
-        Ok(std::mem::take(&mut self.scopes.body))
+        Ok(self.scopes.body)
     }
 
     fn statement(&mut self) -> Result<()> {

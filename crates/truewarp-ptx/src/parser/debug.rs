@@ -64,20 +64,20 @@ impl<'a> Parser<'a> {
         let (file, line, column) = place;
         let location = Location { file, line, column, function_name, inlined_at };
         *self.locations.indices.entry(location).or_insert_with(|| {
-            self.module.locations.push(location);
-            self.module.locations.len() - 1
+            self.scopes.body.locations.push(location);
+            self.scopes.body.locations.len() - 1
         })
     }
 
-    fn section_label(&mut self) -> Result<&'a str> {
+    pub(super) fn section_label(&mut self) -> Result<&'a str> {
         self.take("a label", |token| match token {
             Token::Name(name) | Token::Dotted(name) => Some(name),
             _ => None,
         })
     }
 
-    pub(super) fn section(&mut self) -> Result<()> {
-        let mut section = Section { name: self.section_label()?, ..Section::default() };
+    pub fn section(mut self, name: &'a str) -> Result<Section<'a>> {
+        let mut section = Section { name, ..Section::default() };
         self.expect_mark('{')?;
         while !self.eat_mark('}')? {
             if let Token::Name(label) = self.token {
@@ -97,8 +97,7 @@ impl<'a> Parser<'a> {
                 section.bytes.extend(&value.to_le_bytes()[..width]);
             }
         }
-        self.module.sections.push(section);
-        Ok(())
+        Ok(section)
     }
 
     fn section_value(&mut self) -> Result<u64> {

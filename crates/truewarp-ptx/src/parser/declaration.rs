@@ -121,7 +121,7 @@ impl<'a> Parser<'a> {
         let name = self.name()?;
         let parameters = self.parameters()?;
         let directives = self.function_directives()?;
-        let body = if self.eat_mark(';')? { None } else { Some(self.body(&parameters, &results)?) };
+        let body = if self.eat_mark(';')? { None } else { Some(self.unparsed()?) };
         Ok(Function { name, is_entry, linkage, results, parameters, directives, body, position })
     }
 

@@ -7,7 +7,7 @@ mod operand;
 mod scopes;
 
 use crate::lexer::{Lexer, Token};
-use crate::{Error, Linkage, Module, Operand, Position, Result};
+use crate::{Error, Linkage, Module, Operand, Position, Result, Unparsed};
 
 pub(crate) struct Parser<'a> {
     lexer: Lexer<'a>,
@@ -19,7 +19,7 @@ pub(crate) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(text: &'a str) -> Result<Self> {
+    pub fn resume(text: Unparsed<'a>) -> Result<Self> {
         let mut lexer = Lexer::new(text);
         let (token, position) = lexer.next()?;
         let module = Module { address_size: 32, ..Module::default() };
@@ -47,7 +47,8 @@ impl<'a> Parser<'a> {
         } else if self.eat_dotted("file")? {
             self.file()?;
         } else if self.eat_dotted("section")? {
-            self.section()?;
+            let section = (self.section_label()?, self.unparsed()?);
+            self.module.sections.push(section);
         } else if self.eat_dotted("pragma")? {
             self.pragma()?;
         } else if self.eat_dotted("alias")? {
@@ -84,6 +85,15 @@ impl<'a> Parser<'a> {
         };
         self.advance()?;
         Ok(linkage)
+    }
+
+    fn unparsed(&mut self) -> Result<Unparsed<'a>> {
+        if self.token != Token::Mark('{') {
+            return Err(self.expected(Token::Mark('{')));
+        }
+        let block = self.lexer.skip_block(self.position)?;
+        self.advance()?;
+        Ok(block)
     }
 
     fn pragma(&mut self) -> Result<Vec<&'a str>> {

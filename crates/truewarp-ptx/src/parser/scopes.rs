@@ -53,6 +53,7 @@ impl<'a> Scopes<'a> {
     }
 
     pub fn declare_register(&mut self, name: &'a str, of: Type<'a>) -> bool {
+        self.body.register_names.push((name, self.body.registers.len()));
         self.body.registers.push(of);
         self.declare(name, Operand::Register(self.body.registers.len() - 1))
     }
