@@ -59,8 +59,8 @@ fn parse_all(text: &str) -> Result<(), Error> {
 
 #[test]
 fn a_bad_body_spoils_only_itself() {
-    let text = HEADER.to_owned()
-        + ".entry bad() { ) /* } */ // }\n .pragma \"}\"; {} } .entry main() { ret; }";
+    let text =
+        HEADER.to_owned() + ".entry bad() { ) /* } */ // }\n .pragma \"}\"; {} } .entry main() { ret; }";
     let module = parse(&text).unwrap();
     assert!(module.entry("bad").unwrap().parse_body().is_err());
     assert_eq!(body(&module).instructions[0].position, Position { line: 2, column: 36 });
@@ -115,7 +115,9 @@ fn inlined_locations_form_a_chain() {
     let (body, strings) = (body(&module), module.parse_section("debug_str").unwrap());
     let chain: Vec<_> = body
         .inline_chain(body.instructions[0].location.unwrap())
-        .map(|at| (module.files[&at.file].as_str(), at.line, at.function_name.and_then(|it| strings.string(it))))
+        .map(|at| {
+            (module.files[&at.file].as_str(), at.line, at.function_name.and_then(|it| strings.string(it)))
+        })
         .collect();
     let header = r"C:\lib\warp.cuh";
     assert_eq!(chain, [(header, 4, Some("f")), (header, 8, Some("g")), ("main.cu", 30, None)]);
@@ -138,10 +140,7 @@ fn errors_give_a_line_and_column() {
     let cases = [
         ("\n.entry f() {\n  add.s32 %r1 %r2; }", "line 3, column 15: expected `;`, found `%r2`"),
         ("\n.entry f() { a: a: }", "line 2, column 17: `a` is declared twice"),
-        (
-            "\n.entry f() {",
-            "line 2, column 12: this `{` is never closed",
-        ),
+        ("\n.entry f() {", "line 2, column 12: this `{` is never closed"),
         ("\n.global .align 3 .b8 x;", "line 2, column 16: expected a power of two, found `3`"),
         ("\n.global .b64 x[0x4000000000000000];", "line 2, column 35: the size of `x` overflows"),
         (

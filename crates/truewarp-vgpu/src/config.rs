@@ -67,11 +67,16 @@ impl Config {
         }
     }
 
-    /// How many blocks of this size the card holds at once.
-    pub(crate) fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> usize {
+    pub(crate) fn blocks_per_multiprocessor(&self, threads: u32, shared_bytes: u32) -> u32 {
         let limits = self.multiprocessor();
         let by_threads = limits.threads / threads.next_multiple_of(32);
         let by_shared = limits.shared_bytes / (shared_bytes + limits.reserved_bytes).max(1);
-        (limits.blocks.min(by_threads).min(by_shared) as usize * self.multiprocessors as usize).max(1)
+        limits.blocks.min(by_threads).min(by_shared)
+    }
+
+    /// How many blocks of this size the card holds at once.
+    pub(crate) fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> usize {
+        (self.blocks_per_multiprocessor(threads, shared_bytes) as usize * self.multiprocessors as usize)
+            .max(1)
     }
 }

@@ -20,12 +20,19 @@ pub(crate) struct Kernel {
     pub constants: Arc<[Plane]>,
     /// Slots that some path reads before writing.
     pub unwritten_slots: Vec<Slot>,
+    /// The offset and size of each parameter.
+    pub parameters: Vec<(usize, usize)>,
     pub parameter_bytes: usize,
+    pub local_bytes: u64,
+    pub constant_bytes: u64,
     pub shared: Vec<SharedArray>,
     pub required_block: Option<[u32; 3]>,
     pub max_threads: Option<u64>,
     /// Whether one block can observe another without a race.
     pub blocks_communicate: bool,
+    /// Whether it can synchronise with the host while it runs.
+    pub signals_host: bool,
+    pub location: Location,
     /// For each operation, the first that comes from the same place in the source.
     pub places: Vec<u32>,
     /// For each operation, an index in `frames`.

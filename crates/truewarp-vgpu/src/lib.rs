@@ -21,7 +21,7 @@
 //!
 //! # Layout
 //!
-//! `decode` turns PTX into the operations of `kernel`. `exec` runs them a warp at a time on
+//! `link` resolves a program's names, and `decode` turns its PTX into the operations of `kernel`. `exec` runs them a warp at a time on
 //! `memory`, consulting one module of `checks` for each kind of bug. `report` holds findings as data
 //! and words them. `device` is the API on top.
 
@@ -33,7 +33,10 @@ mod device;
 mod exec;
 mod kernel;
 mod lanes;
+mod link;
 mod memory;
+#[doc(hidden)]
+pub mod modules;
 mod report;
 
 pub use config::Config;

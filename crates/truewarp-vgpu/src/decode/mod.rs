@@ -11,10 +11,12 @@ mod slots;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use truewarp_ptx::{Body, Function, Instruction, Module, Operand, StateSpace};
+use truewarp_ptx::{Body, Function, Instruction, Operand, StateSpace};
 
 use crate::alu::Alu;
 use crate::kernel::{Code, Frame, Kernel, MAX_OPERATIONS, NONE, Op, SharedArray, Slot};
+use crate::link::{Id, Placer, Program};
+use crate::modules::Refusal;
 use crate::report::Location;
 use modifiers::Modifiers;
 
@@ -28,7 +30,8 @@ const FIRST_CONSTANT: Slot = 1 << 31;
 const MAX_PARAMETER_BYTES: u64 = 32_764;
 
 struct Decoder<'m, 'a> {
-    module: &'m Module<'a>,
+    placer: Placer<'a>,
+    unit: usize,
     body: &'m Body<'a>,
     ops: Vec<Op>,
     /// Register `r` has planes `2r` and `2r + 1`. Temporaries follow, up to here.
@@ -42,20 +45,19 @@ struct Decoder<'m, 'a> {
     modifiers: Modifiers<'a>,
 }
 
-pub(crate) fn decode(module: &Module<'_>, entry: &str) -> Result<Kernel> {
-    let function = module.entry(entry);
-    let Some((function, body)) = function.and_then(|function| Some((function, function.body.as_ref()?)))
-    else {
-        return Err(format!("the module has no kernel named `{entry}`"));
-    };
-    if module.address_size != 64 {
-        return Err("only `.address_size 64` is supported".into());
-    }
+pub(crate) fn decode(placer: Placer<'_>, entry: Id) -> std::result::Result<Kernel, Refusal> {
+    let body = placer.program.function(entry).parse_body()?;
+    decode_body(placer, entry, &body).map_err(Refusal::Unsupported)
+}
+
+fn decode_body<'a>(placer: Placer<'a>, entry: Id, body: &Body<'a>) -> Result<Kernel> {
+    let (program, function) = (placer.program, placer.program.function(entry));
     let (parameter_offsets, parameter_bytes) = lay_out_parameters(function)?;
     let (required_block, max_threads) = block_limits(function)?;
     let first_temporary = 2 * body.registers.len() as Slot;
     let mut decoder = Decoder {
-        module,
+        placer,
+        unit: entry.unit,
         body,
         ops: Vec::with_capacity(body.instructions.len() * 5 / 4),
         planes: first_temporary,
@@ -67,10 +69,16 @@ pub(crate) fn decode(module: &Module<'_>, entry: &str) -> Result<Kernel> {
         modifiers: Modifiers::default(),
     };
 
-    let mut frames = source_frames(module);
+    let mut frames = source_frames(program, entry, body);
     let ptx_file: Arc<str> = "<ptx>".into();
     let mut place_in_ptx = |position: truewarp_ptx::Position| {
-        let location = Location { file: ptx_file.clone(), line: position.line, column: position.column };
+        let location = Location {
+            file: ptx_file.clone(),
+            line: position.line,
+            column: position.column,
+            function: None,
+            inlined: false,
+        };
         frames.push(Frame { location, caller: None });
         frames.len() as u32 - 1
     };
@@ -92,7 +100,7 @@ pub(crate) fn decode(module: &Module<'_>, entry: &str) -> Result<Kernel> {
     decoder.emit(Code::Exit, &[], &[]);
     frame_indices.push(place_in_ptx(function.position));
 
-    let Decoder { mut ops, planes, constants: constant_slots, shared, .. } = decoder;
+    let Decoder { mut ops, planes, constants: constant_slots, shared, parameter_offsets, .. } = decoder;
     for op in &mut ops {
         if let Code::Branch(target) = &mut op.code {
             *target = starts[*target as usize];
@@ -107,7 +115,16 @@ pub(crate) fn decode(module: &Module<'_>, entry: &str) -> Result<Kernel> {
     let places =
         (0..).zip(&frame_indices).map(|(pc, &frame)| *first_at[frame as usize].get_or_insert(pc)).collect();
     Ok(Kernel {
-        name: entry.into(),
+        name: function.name.into(),
+        parameters: parameter_offsets
+            .iter()
+            .zip(&function.parameters)
+            .map(|(&at, it)| (at as usize, it.bytes.unwrap_or(0) as usize))
+            .collect(),
+        local_bytes: 0,
+        constant_bytes: 0,
+        signals_host: false,
+        location: frames[0].location.clone(),
         blocks_communicate: ops.iter().any(memory::reaches_other_blocks),
         ops,
         slots,
@@ -123,15 +140,16 @@ pub(crate) fn decode(module: &Module<'_>, entry: &str) -> Result<Kernel> {
     })
 }
 
-fn source_frames(module: &Module<'_>) -> Vec<Frame> {
-    let files: FxHashMap<u32, Arc<str>> =
-        module.files.iter().map(|(&id, path)| (id, path.as_str().into())).collect();
+fn source_frames(program: &Program, id: Id, body: &Body<'_>) -> Vec<Frame> {
     let frame = |at: &truewarp_ptx::Location<'_>| {
-        let file = files.get(&at.file).cloned().unwrap_or_else(|| format!("<file {}>", at.file).into());
-        let location = Location { file, line: at.line, column: at.column };
+        let name =
+            at.function_name.map_or(Some(program.function(id).name), |it| program.debug_string(id.unit, it));
+        let (file, function, inlined) =
+            (program.file(id.unit, at.file), name.map(Arc::from), at.inlined_at.is_some());
+        let location = Location { file, line: at.line, column: at.column, function, inlined };
         Frame { location, caller: at.inlined_at.map(|index| index as u32) }
     };
-    module.locations.iter().map(frame).collect()
+    body.locations.iter().map(frame).collect()
 }
 
 fn lay_out_parameters(function: &Function<'_>) -> Result<(Vec<u64>, usize)> {

@@ -8,6 +8,7 @@ use super::modifiers::{B32, B64, PREDICATE, Type};
 use super::{Decoder, Pair, Result, ZERO};
 use crate::alu::Alu;
 use crate::kernel::{Code, NONE, SharedArray, Slot, Special};
+use crate::link::Symbol;
 use crate::memory::layout;
 
 fn special(name: &str, axis: Option<&str>) -> Option<Special> {
@@ -158,12 +159,16 @@ impl<'a> Decoder<'_, 'a> {
     }
 
     fn address_of(&mut self, operand: &Operand<'a>) -> Result<u64> {
-        let (module, body) = (self.module, self.body);
+        let (program, body) = (self.placer.program, self.body);
         match *operand {
             Operand::Parameter(index) => Ok(self.parameter_offsets[index]),
             Operand::Variable(index) => self.shared_address(&body.variables[index]),
-            Operand::Symbol(name) => match module.variables.iter().find(|variable| variable.name == name) {
-                Some(variable) => self.shared_address(variable),
+            Operand::Symbol(name) => match program.resolve(self.unit, name) {
+                Some(Symbol::Function(id)) => Ok(program.function_address(id)),
+                Some(Symbol::Variable(id)) if program.variable(id).space == StateSpace::Shared => {
+                    self.shared_address(program.variable(id))
+                }
+                Some(Symbol::Variable(id)) => self.placer.address(id).map_err(|why| why.to_string()),
                 None => Err(format!("`{name}` is not a declared variable")),
             },
             _ => Err("an operand has a form that is not supported here".into()),

@@ -1,78 +1,170 @@
-//! Loading kernels, and the limits that a real card puts on them and their launches.
+//! Launching kernels, within the limits that a real card puts on them.
 
-use truewarp_driver::{Launch, Properties};
+use truewarp_driver::{Function, Launch};
 
-use crate::decode::decode;
-use crate::exec::MAX_WARPS;
+use super::VirtualGpu;
+use super::queues::Task;
+use crate::config::Config;
+use crate::exec::{Job, MAX_WARPS};
 use crate::kernel::Kernel;
+use crate::modules::{Ending, KernelInfo, Refusal};
 
-const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;
+/// What a block may have without asking for more, which only dynamic memory can.
+const USUAL_SHARED_BYTES: u32 = 48 << 10;
 const MAX_THREADS: u64 = 1024;
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 
 pub(super) struct Loaded {
     pub kernel: Kernel,
-    max_dynamic_shared_bytes: u32,
+    /// It stays listed, since findings may still name it.
+    pub unloaded: bool,
+    target: u32,
+    static_shared_bytes: u32,
+    dynamic_shared_limit: u32,
+}
+
+fn live(kernels: &[Loaded], index: usize) -> Result<&Loaded, Refusal> {
+    kernels.get(index).filter(|it| !it.unloaded).ok_or_else(|| Refusal::NotFound("no such kernel".into()))
+}
+
+fn product(sizes: [u32; 3]) -> u64 {
+    sizes.into_iter().fold(1, |all, size| all.saturating_mul(size.into()))
 }
 
 impl Loaded {
-    pub fn new(ptx: &str, entry: &str, dynamic_shared_bytes: u32, card: &Properties) -> Result<Self, String> {
-        let module = truewarp_ptx::parse(ptx).map_err(|error| error.to_string())?;
-        let mut architectures = module.target.iter().filter_map(|target| target.strip_prefix("sm_"));
-        let needed: Option<u32> =
-            architectures.find_map(|it| it.trim_end_matches(char::is_alphabetic).parse().ok());
-        let needed = needed.ok_or("`.target` names no architecture")?;
-        if needed > card.compute_capability {
-            return Err(format!(
-                "the module is for sm_{needed}, but this GPU is sm_{}",
-                card.compute_capability
-            ));
-        }
-        let kernel = decode(&module, entry)?;
+    pub fn new(kernel: Kernel, target: u32) -> Result<Self, Refusal> {
         let fixed = kernel.static_shared_bytes();
-        if fixed > MAX_STATIC_SHARED_BYTES {
-            return Err(format!(
-                "{fixed} bytes of static shared memory exceed the limit of {MAX_STATIC_SHARED_BYTES}"
-            ));
+        if fixed > USUAL_SHARED_BYTES.into() {
+            return Err(Refusal::Malformed(format!(
+                "{fixed} bytes of static shared memory exceed the limit of {USUAL_SHARED_BYTES}"
+            )));
         }
-        let (total, limit) = (fixed + u64::from(dynamic_shared_bytes), card.shared_bytes_per_block);
-        if total > limit.into() {
-            return Err(format!("{total} bytes of shared memory exceed this GPU's limit of {limit}"));
-        }
-        Ok(Self { kernel, max_dynamic_shared_bytes: dynamic_shared_bytes })
+        let (static_shared_bytes, dynamic_shared_limit) = (fixed as u32, USUAL_SHARED_BYTES - fixed as u32);
+        Ok(Self { kernel, unloaded: false, target, static_shared_bytes, dynamic_shared_limit })
+    }
+
+    fn max_threads(&self) -> u64 {
+        let declared = self.kernel.required_block.map(product).or(self.kernel.max_threads);
+        declared.unwrap_or(MAX_THREADS).min(MAX_THREADS)
     }
 
     /// Says why a launch would be refused.
-    pub fn admit(&self, shape: Launch, parameter_bytes: usize) -> Result<(), String> {
-        let (Launch { grid, block, dynamic_shared_bytes }, kernel) = (shape, &self.kernel);
+    fn admit(&self, config: &Config, shape: Launch, cooperative: bool) -> Result<(), Refusal> {
+        let Launch { grid, block, dynamic_shared_bytes } = shape;
         let fits =
             |sizes: [u32; 3], limits: [u32; 3]| (0..3).all(|axis| (1..=limits[axis]).contains(&sizes[axis]));
-        let product = |sizes: [u32; 3]| sizes.into_iter().map(u64::from).product::<u64>();
-        let max_threads = kernel.max_threads.unwrap_or(MAX_THREADS).min(MAX_THREADS);
-        if !fits(block, MAX_BLOCK) || product(block) > max_threads {
-            return Err(format!(
-                "a block of {block:?} is empty or too large; this kernel allows {max_threads} threads"
-            ));
+        let (threads, max_threads, limit) = (product(block), self.max_threads(), self.dynamic_shared_limit);
+        let bad_block = || {
+            format!("a block of {block:?} is empty or too large; this kernel allows {max_threads} threads")
+        };
+        if !fits(block, MAX_BLOCK) || threads > MAX_THREADS {
+            return Err(Refusal::InvalidConfiguration(bad_block()));
         }
-        if let Some(required) = kernel.required_block.filter(|&required| required != block) {
-            return Err(format!("the kernel requires a block of {required:?}, not {block:?}"));
+        if !fits(grid, MAX_GRID) {
+            return Err(Refusal::InvalidConfiguration(format!("a grid of {grid:?} is empty or too large")));
         }
-        if !fits(grid, MAX_GRID) || product(grid).saturating_mul(product(block).div_ceil(32)) > MAX_WARPS {
-            return Err(format!("a grid of {grid:?} is empty or too large"));
+        if let Some(required) = self.kernel.required_block.filter(|&required| required != block) {
+            return Err(Refusal::InvalidValue(format!(
+                "the kernel requires a block of {required:?}, not {block:?}"
+            )));
         }
-        if dynamic_shared_bytes > self.max_dynamic_shared_bytes {
-            let limit = self.max_dynamic_shared_bytes;
-            return Err(format!(
+        if threads > max_threads {
+            return Err(Refusal::InvalidValue(bad_block()));
+        }
+        if dynamic_shared_bytes > limit {
+            return Err(Refusal::InvalidValue(format!(
                 "the kernel was loaded for {limit} bytes of dynamic shared memory, not {dynamic_shared_bytes}"
-            ));
+            )));
         }
-        if parameter_bytes < kernel.parameter_bytes {
-            return Err(format!(
-                "the kernel takes {} bytes of parameters, not {parameter_bytes}",
-                kernel.parameter_bytes
-            ));
+        let room = config.resident_blocks(threads as u32, self.static_shared_bytes + dynamic_shared_bytes);
+        if cooperative && product(grid) > room as u64 {
+            return Err(Refusal::CooperativeTooLarge(format!(
+                "only {room} blocks can be resident, not a grid of {grid:?}"
+            )));
+        }
+        if product(grid).saturating_mul(threads.div_ceil(32)) > MAX_WARPS {
+            return Err(Refusal::Unsupported(format!(
+                "a grid of {grid:?} is too large: the limit is {MAX_WARPS} warps"
+            )));
         }
         Ok(())
+    }
+}
+
+#[doc(hidden)]
+impl VirtualGpu {
+    pub fn kernel_info(&self, function: Function) -> Result<KernelInfo, Refusal> {
+        let kernels = &self.state.lock().kernels;
+        let loaded = live(kernels, function.0.wrapping_sub(1))?;
+        let kernel = &loaded.kernel;
+        Ok(KernelInfo {
+            name: kernel.name.clone(),
+            parameters: kernel.parameters.clone(),
+            parameter_bytes: kernel.parameter_bytes,
+            static_shared_bytes: loaded.static_shared_bytes,
+            dynamic_shared_limit: loaded.dynamic_shared_limit,
+            local_bytes: kernel.local_bytes,
+            constant_bytes: kernel.constant_bytes,
+            max_threads: loaded.max_threads() as u32,
+            target: loaded.target,
+            location: kernel.location.clone(),
+        })
+    }
+
+    pub fn set_dynamic_shared_limit(&self, function: Function, bytes: u32) -> Result<(), Refusal> {
+        let (kernels, index) = (&mut self.state.lock().kernels, function.0.wrapping_sub(1));
+        let total = u64::from(live(kernels, index)?.static_shared_bytes) + u64::from(bytes);
+        let limit = self.properties.shared_bytes_per_block;
+        if total > limit.into() {
+            return Err(Refusal::InvalidValue(format!(
+                "{total} bytes of shared memory exceed this GPU's limit of {limit}"
+            )));
+        }
+        kernels[index].dynamic_shared_limit = bytes;
+        Ok(())
+    }
+
+    /// How many such blocks one multiprocessor holds: none if the kernel cannot have them.
+    pub fn resident_blocks(
+        &self,
+        function: Function,
+        threads: u32,
+        dynamic_shared_bytes: u32,
+    ) -> Result<u32, Refusal> {
+        let info = self.kernel_info(function)?;
+        if !(1..=info.max_threads).contains(&threads) || dynamic_shared_bytes > info.dynamic_shared_limit {
+            return Ok(0);
+        }
+        Ok(self.config.blocks_per_multiprocessor(threads, info.static_shared_bytes + dynamic_shared_bytes))
+    }
+
+    /// Says why a launch would be refused, and runs nothing.
+    pub fn check_launch(&self, function: Function, shape: Launch, cooperative: bool) -> Result<(), Refusal> {
+        live(&self.state.lock().kernels, function.0.wrapping_sub(1))?.admit(&self.config, shape, cooperative)
+    }
+}
+
+impl Task<'_> {
+    pub fn launch(
+        &mut self,
+        kernel_index: usize,
+        shape: Launch,
+        parameters: &[u8],
+        cooperative: bool,
+    ) -> Result<Ending, Refusal> {
+        let loaded = live(self.kernels, kernel_index)?;
+        loaded.admit(&self.machine.config, shape, cooperative)?;
+        let (kernel, wanted) = (&loaded.kernel, loaded.kernel.parameter_bytes);
+        let parameters = parameters.get(..wanted).ok_or_else(|| {
+            Refusal::InvalidValue(format!(
+                "the kernel takes {wanted} bytes of parameters, not {}",
+                parameters.len()
+            ))
+        })?;
+        self.running.signals_host = kernel.signals_host;
+        let outcome = self.machine.launch(Job { kernel, kernel_index, shape, parameters, cooperative });
+        outcome.touched.into_iter().for_each(|(allocation, page)| self.commit(allocation, page));
+        outcome.ending
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod hosted;
 mod kernels;
+mod modules;
 mod pinned;
 mod queues;
 mod transfers;
@@ -14,7 +15,7 @@ use truewarp_driver::{Address, Error, Function, Gpu, Launch, Properties, Result,
 use crate::checks::bounds;
 use crate::checks::streams::Work;
 use crate::config::Config;
-use crate::exec::{Job, Machine};
+use crate::exec::Machine;
 use crate::report::{Fault, Finding, Report};
 use kernels::Loaded;
 use pinned::PinnedMemory;
@@ -33,6 +34,7 @@ pub struct VirtualGpu {
 
 struct State {
     machine: Machine,
+    modules: Vec<Option<modules::Module>>,
     kernels: Vec<Loaded>,
     queues: Queues,
     /// Whether `take_findings` has handed over an error.
@@ -43,7 +45,8 @@ impl VirtualGpu {
     /// A GPU with nothing allocated.
     pub fn new(config: Config) -> Self {
         let state = State {
-            machine: Machine::new(config.seed),
+            machine: Machine::new(config.clone()),
+            modules: Vec::new(),
             kernels: Vec::new(),
             queues: Queues::default(),
             has_erred: false,
@@ -162,11 +165,7 @@ impl Gpu for VirtualGpu {
     }
 
     fn load(&self, ptx: &str, entry: &str, dynamic_shared_bytes: u32) -> Result<Function> {
-        let loaded =
-            Loaded::new(ptx, entry, dynamic_shared_bytes, &self.properties).map_err(Error::Compile)?;
-        let kernels = &mut self.state.lock().kernels;
-        kernels.push(loaded);
-        Ok(Function(kernels.len()))
+        self.load_alone(ptx, entry, dynamic_shared_bytes).map_err(|why| Error::Compile(why.to_string()))
     }
 
     unsafe fn launch(
@@ -178,14 +177,8 @@ impl Gpu for VirtualGpu {
     ) -> Result<()> {
         let (mut state, kernel_index) = (self.state.lock(), function.0.wrapping_sub(1));
         let mut task = state.queue(stream, Work::Kernel(kernel_index))?;
-        let loaded = task.kernels.get(kernel_index).ok_or_else(|| refused("launch", "no such kernel"))?;
-        loaded.admit(shape, parameters.len()).map_err(|reason| refused("launch", reason))?;
-        let (kernel, parameters) = (&loaded.kernel, &parameters[..loaded.kernel.parameter_bytes]);
-        for (allocation, page) in
-            task.machine.launch(Job { config: &self.config, kernel, kernel_index, shape, parameters })
-        {
-            task.commit(allocation, page);
-        }
-        Ok(())
+        task.launch(kernel_index, shape, parameters, false)
+            .map(drop)
+            .map_err(|why| refused("launch", why.to_string()))
     }
 }

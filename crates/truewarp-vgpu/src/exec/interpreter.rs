@@ -150,7 +150,7 @@ impl Turn<'_, '_> {
 
     #[inline(always)]
     fn check_budget(&mut self, pc: u32, active: Lanes) {
-        let budget = self.run.job.config.instruction_budget;
+        let budget = self.run.machine.config.instruction_budget;
         if self.run.instructions > budget {
             self.halt(pc, active, |by| Fault::OverBudget { by, budget });
         }

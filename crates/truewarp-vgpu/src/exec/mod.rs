@@ -20,6 +20,7 @@ use crate::checks::race::Conflict;
 use crate::config::Config;
 use crate::kernel::Kernel;
 use crate::memory::Memory;
+use crate::modules::{Ending, Refusal};
 use crate::report::Log;
 use block::{BlockState, Warp};
 use registers::{Registers, Taint};
@@ -32,6 +33,10 @@ pub(crate) struct Machine {
     pub memory: Memory,
     pub origins: Origins,
     pub log: Log,
+    pub config: Config,
+    /// By [`Limit`](crate::modules::Limit).
+    pub limits: [u64; 3],
+    pub printed: Vec<u8>,
     random: fastrand::Rng,
     next_actor: u32,
     spare_registers: Vec<Registers>,
@@ -40,11 +45,18 @@ pub(crate) struct Machine {
 /// A launch that has passed the device's checks of its shape.
 #[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
-    pub config: &'a Config,
     pub kernel: &'a Kernel,
     pub kernel_index: usize,
     pub shape: Launch,
     pub parameters: &'a [u8],
+    /// Whether all its blocks must be resident together.
+    pub cooperative: bool,
+}
+
+pub(crate) struct Outcome {
+    /// The allocation and index of each global page that the launch touched.
+    pub touched: Vec<(usize, usize)>,
+    pub ending: Result<Ending, Refusal>,
 }
 
 struct Run<'a> {
@@ -70,19 +82,22 @@ struct Turn<'t, 'a> {
 }
 
 impl Machine {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(config: Config) -> Self {
         Self {
             memory: Memory::default(),
             origins: Origins::new(),
             log: Log::default(),
-            random: fastrand::Rng::with_seed(seed),
+            random: fastrand::Rng::with_seed(config.seed),
+            config,
+            limits: [8 << 20, 1 << 10, 1 << 20],
+            printed: Vec::new(),
             next_actor: 1,
             spare_registers: Vec::new(),
         }
     }
 
-    /// Runs a kernel to its end, and returns the pages of global memory that it touched.
-    pub fn launch(&mut self, job: Job<'_>) -> Vec<(usize, usize)> {
+    /// Runs a kernel to its end.
+    pub fn launch(&mut self, job: Job<'_>) -> Outcome {
         let per_block = job.threads().div_ceil(32);
         let count = job.shape.grid.iter().product::<u32>() * per_block;
         if self.next_actor.checked_add(count).is_none() {
@@ -110,7 +125,7 @@ impl Machine {
             let page = allocations[allocation].region.page(index, spares);
             spares.keep_tracks(page, false);
         }
-        touched
+        Outcome { touched, ending: Ok(Ending::Completed) }
     }
 }
 

@@ -27,9 +27,11 @@ impl Run<'_> {
     pub(super) fn schedule(&mut self) {
         let job = self.job;
         let shared_bytes = job.kernel.static_shared_bytes() as u32 + job.shape.dynamic_shared_bytes;
-        let capacity = job.config.resident_blocks(job.threads(), shared_bytes);
+        let capacity = self.machine.config.resident_blocks(job.threads(), shared_bytes);
         let usual = capacity.min(USUAL_RESIDENTS);
-        let mut wanted = if job.kernel.blocks_communicate {
+        let mut wanted = if job.cooperative {
+            capacity
+        } else if job.kernel.blocks_communicate {
             self.machine.random.usize(usual.div_ceil(2)..=usual)
         } else {
             1

@@ -49,9 +49,8 @@ impl Backing {
 
     #[cold]
     pub fn lend(&mut self, index: usize, spares: &mut Spares) -> Box<Page> {
-        let (mut page, (address, part)) = (spares.take_page(), self.part(index));
+        let (mut page, (address, part)) = (spares.take_page(true), self.part(index));
         self.memory.read(address + part.start as u64, &mut page.words.as_flattened_mut()[part]);
-        page.shadow.define_range(0..PAGE_BYTES);
         if let Some(uses) = self.pending.remove(&index) {
             page.uses = uses;
         }

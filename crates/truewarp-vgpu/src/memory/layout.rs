@@ -10,6 +10,14 @@ pub(crate) const MAX_ALLOCATION_BYTES: u64 = 1 << (GLOBAL_WINDOW_BITS - 1);
 /// The generic address of shared address 0.
 pub(crate) const SHARED_WINDOW: u64 = 1 << 47;
 
+/// A thread's local memory, as on every card.
+pub(crate) const MAX_STACK_BYTES: u32 = 512 << 10;
+const FUNCTION_WINDOW: u64 = 3 << 46;
+
+pub(crate) fn function_address(program: usize, index: usize) -> u64 {
+    FUNCTION_WINDOW + ((program as u64 % (1 << 14)) << 32) + 16 * index as u64
+}
+
 pub(crate) fn global_address(index: usize) -> Option<u64> {
     let window = (index as u64 + FIRST_GLOBAL_WINDOW).checked_mul(1 << GLOBAL_WINDOW_BITS)?;
     Some(window + MAX_ALLOCATION_BYTES)

@@ -5,6 +5,7 @@ pub(crate) mod layout;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::checks::definedness::PageShadow;
 use crate::checks::race::Tracks;
@@ -31,6 +32,8 @@ pub(crate) struct Page {
 pub(crate) struct Region {
     /// How many bytes may be accessed now.
     pub bytes: u64,
+    /// Whether bytes that nothing has written are zero, as a module's variables are.
+    pub starts_zeroed: bool,
     pages: Vec<Option<Box<Page>>>,
     pub host: Option<Box<Backing>>,
 }
@@ -39,13 +42,13 @@ impl Region {
     pub fn new(bytes: u64) -> Self {
         let pages =
             std::iter::repeat_with(|| None).take(bytes.div_ceil(PAGE_BYTES as u64) as usize).collect();
-        Self { bytes, pages, host: None }
+        Self { bytes, starts_zeroed: false, pages, host: None }
     }
 
     #[inline]
     pub fn page(&mut self, index: usize, spares: &mut Spares) -> &mut Page {
         self.pages[index].get_or_insert_with(|| match &mut self.host {
-            None => spares.take_page(),
+            None => spares.take_page(self.starts_zeroed),
             Some(host) => host.lend(index, spares),
         })
     }
@@ -66,14 +69,18 @@ pub(crate) struct Spares {
 }
 
 impl Spares {
-    fn take_page(&mut self) -> Box<Page> {
-        let words = [[POISON; 4]; PAGE_WORDS];
-        let Some(mut page) = self.pages.pop() else {
-            return Box::new(Page { words, shadow: PageShadow::new(), tracks: None, uses: PageUses::new() });
-        };
-        page.words = words;
+    #[inline(never)]
+    fn take_page(&mut self, zeroed: bool) -> Box<Page> {
+        let mut page = self.pages.pop().unwrap_or_else(|| {
+            let words = [[0; 4]; PAGE_WORDS];
+            Box::new(Page { words, shadow: PageShadow::new(), tracks: None, uses: PageUses::new() })
+        });
+        page.words.as_flattened_mut().fill(if zeroed { 0 } else { POISON });
         page.shadow.forget();
         page.uses.clear();
+        if zeroed {
+            page.shadow.define_range(0..PAGE_BYTES);
+        }
         page
     }
 
@@ -115,11 +122,25 @@ pub(crate) struct Allocation {
     pub freed: bool,
     /// For stream-ordered memory, the call that every use must be ordered after.
     pub birth: Option<(Moment, Touch)>,
+    pub role: Role,
+}
+
+/// What an allocation is for.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Role {
+    /// The host asked for it.
+    Requested,
+    Variable {
+        name: Arc<str>,
+        constant: bool,
+    },
+    /// The virtual GPU's own.
+    System,
 }
 
 impl Allocation {
     fn new(region: Region, capacity: u64) -> Self {
-        Self { region, capacity, freed: false, birth: None }
+        Self { region, capacity, freed: false, birth: None, role: Role::Requested }
     }
 
     pub fn target(&self, index: usize) -> Target {

@@ -143,4 +143,8 @@ pub struct Location {
     pub line: u32,
     /// The column from 1, or 0 if unknown.
     pub column: u32,
+    /// The function that holds it, as the compiler names it (mangled, for C++).
+    pub function: Option<Arc<str>>,
+    /// Whether that function was inlined into the next location, rather than called from it.
+    pub inlined: bool,
 }

@@ -1,0 +1,144 @@
+//! Loading modules, and finding their kernels and variables.
+
+use rustc_hash::FxHashMap;
+use truewarp_driver::Function;
+
+use super::VirtualGpu;
+use super::kernels::Loaded;
+use crate::decode::decode;
+use crate::link::{Id, Placements, Placer, Program, Symbol};
+use crate::memory::layout::MAX_STACK_BYTES;
+use crate::modules::{Limit, ModuleId, Refusal, VariableInfo};
+
+pub(super) struct Module {
+    program: Program,
+    placements: Placements,
+    kernels: FxHashMap<Id, Function>,
+}
+
+fn live(modules: &mut [Option<Module>], id: ModuleId) -> Result<&mut Module, Refusal> {
+    let module = modules.get_mut(id.0.wrapping_sub(1)).and_then(Option::as_mut);
+    module.ok_or_else(|| Refusal::NotFound("no such module".into()))
+}
+
+#[doc(hidden)]
+impl VirtualGpu {
+    /// Links these texts together. Nothing inside a function is read until a kernel needs it.
+    pub fn load_module(&self, texts: Vec<String>) -> Result<ModuleId, Refusal> {
+        let modules = &mut self.state.lock().modules;
+        let program = Program::link(texts, modules.len())?;
+        let (needed, card) = (program.target, self.config.compute_capability);
+        if needed > card {
+            return Err(Refusal::NewerTarget(format!(
+                "the module is for sm_{needed}, but this GPU is sm_{card}"
+            )));
+        }
+        modules.push(Some(Module {
+            program,
+            placements: Placements::default(),
+            kernels: FxHashMap::default(),
+        }));
+        Ok(ModuleId(modules.len()))
+    }
+
+    /// Frees its variables, and makes its kernels stale.
+    pub fn unload_module(&self, id: ModuleId) -> Result<(), Refusal> {
+        let state = &mut *self.state.lock();
+        let Module { program, placements, kernels } = live(&mut state.modules, id)?;
+        let mut variables: Vec<Id> = placements.keys().copied().collect();
+        variables.sort_unstable();
+        Placer { program, placements, memory: &mut state.machine.memory, total_bytes: 0 }.remove(&variables);
+        kernels.values().for_each(|function| state.kernels[function.0 - 1].unloaded = true);
+        state.modules[id.0 - 1] = None;
+        Ok(())
+    }
+
+    /// Loads one kernel for good, and keeps nothing else of its module.
+    pub(super) fn load_alone(&self, ptx: &str, entry: &str, shared_limit: u32) -> Result<Function, Refusal> {
+        let module = self.load_module(vec![ptx.to_owned()])?;
+        let kernel = self.find_kernel(module, entry);
+        match kernel.and_then(|kernel| self.set_dynamic_shared_limit(kernel, shared_limit).map(|()| kernel)) {
+            Ok(kernel) => {
+                self.state.lock().modules[module.0 - 1] = None;
+                Ok(kernel)
+            }
+            Err(refusal) => self.unload_module(module).and(Err(refusal)),
+        }
+    }
+
+    pub fn kernel_names(&self, id: ModuleId) -> Result<Vec<String>, Refusal> {
+        let modules = &mut self.state.lock().modules;
+        let program = &live(modules, id)?.program;
+        let kernels =
+            program.definitions().filter(|&id| program.find_kernel(program.function(id).name) == Ok(id));
+        Ok(kernels.map(|id| program.function(id).name.to_owned()).collect())
+    }
+
+    /// Decodes the kernel and all that it can call, the first time.
+    pub fn find_kernel(&self, id: ModuleId, name: &str) -> Result<Function, Refusal> {
+        let state = &mut *self.state.lock();
+        let Module { program, placements, kernels } = live(&mut state.modules, id)?;
+        let entry = program.find_kernel(name)?;
+        if let Some(&known) = kernels.get(&entry) {
+            return Ok(known);
+        }
+        let (memory, total_bytes) = (&mut state.machine.memory, self.properties.memory_bytes);
+        let kernel = decode(Placer { program, placements, memory, total_bytes }, entry)?;
+        state.kernels.push(Loaded::new(kernel, program.target)?);
+        Ok(*kernels.entry(entry).or_insert(Function(state.kernels.len())))
+    }
+
+    pub fn variable(&self, id: ModuleId, name: &str) -> Result<VariableInfo, Refusal> {
+        let state = &mut *self.state.lock();
+        let Module { program, placements, .. } = live(&mut state.modules, id)?;
+        let Some(Symbol::Variable(id)) = program.find(name) else {
+            return Err(Refusal::NotFound(format!("the module has no variable named `{name}`")));
+        };
+        let (memory, total_bytes) = (&mut state.machine.memory, self.properties.memory_bytes);
+        let address = Placer { program, placements, memory, total_bytes }.address(id)?;
+        let variable = program.variable(id);
+        Ok(VariableInfo { address, bytes: variable.bytes.unwrap_or(0), managed: variable.managed })
+    }
+
+    /// Call this before anything else uses the module. `allocate` gets the size of each managed
+    /// variable, and returns zeroed memory that the host has mapped.
+    pub fn place_managed_variables(
+        &self,
+        id: ModuleId,
+        mut allocate: impl FnMut(u64) -> Option<u64>,
+    ) -> Result<(), Refusal> {
+        let wanted: Vec<_> = live(&mut self.state.lock().modules, id)?.program.managed_variables().collect();
+        let place = |(id, bytes)| Ok((id, allocate(bytes).ok_or(Refusal::OutOfMemory { bytes })?));
+        let placed = wanted.into_iter().map(place).collect::<Result<_, Refusal>>()?;
+        let state = &mut *self.state.lock();
+        let Module { program, placements, .. } = live(&mut state.modules, id)?;
+        let (memory, total_bytes) = (&mut state.machine.memory, self.properties.memory_bytes);
+        Placer { program, placements, memory, total_bytes }.adopt(placed)
+    }
+
+    /// Equal for kernels with the same code and callees, whatever their names and line information.
+    pub fn fingerprint(&self, id: ModuleId, name: &str) -> Result<u64, Refusal> {
+        let modules = &mut self.state.lock().modules;
+        let program = &live(modules, id)?.program;
+        program.fingerprint(program.find_kernel(name)?)
+    }
+
+    /// What kernels have printed since the last call.
+    pub fn take_printed(&self) -> Vec<u8> {
+        std::mem::take(&mut self.state.lock().machine.printed)
+    }
+
+    pub fn limit(&self, limit: Limit) -> u64 {
+        self.state.lock().machine.limits[limit as usize]
+    }
+
+    pub fn set_limit(&self, limit: Limit, bytes: u64) -> Result<(), Refusal> {
+        let most =
+            if limit == Limit::StackBytes { MAX_STACK_BYTES.into() } else { self.properties.memory_bytes };
+        if bytes > most {
+            return Err(Refusal::InvalidValue(format!("{bytes} bytes exceed the limit of {most}")));
+        }
+        self.state.lock().machine.limits[limit as usize] = bytes;
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! What the CUDA runtime needs to know of modules and kernels. This module is unstable.
+
+/// A loaded module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ModuleId(pub usize);
+
+/// Why a module or kernel was not loaded, or a launch did not run to its end.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    /// The PTX uses something that the virtual GPU cannot run.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The text is not PTX.
+    #[error("{0}")]
+    Malformed(String),
+    /// The launch was stopped at one of the virtual GPU's own limits. Its findings so far stand.
+    #[error("{0}")]
+    Unfinished(String),
+    /// There is no such module, kernel or variable.
+    #[error("{0}")]
+    NotFound(String),
+    /// The module is for a newer card.
+    #[error("{0}")]
+    NewerTarget(String),
+    /// A variable did not fit.
+    #[error("out of memory: could not allocate {bytes} bytes for a variable")]
+    OutOfMemory {
+        /// Its size.
+        bytes: u64,
+    },
+    /// No kernel can have this grid or block.
+    #[error("{0}")]
+    InvalidConfiguration(String),
+    /// This kernel cannot have this block, shared memory or parameters; or a limit is out of range.
+    #[error("{0}")]
+    InvalidValue(String),
+    /// The blocks of a cooperative launch cannot all be resident.
+    #[error("{0}")]
+    CooperativeTooLarge(String),
+}
+
+impl Refusal {
+    /// Whether the checker fell short, rather than doing what a real card would.
+    pub fn is_unchecked(&self) -> bool {
+        matches!(self, Refusal::Unsupported(_) | Refusal::Malformed(_) | Refusal::Unfinished(_))
+    }
+}
+
+/// What a kernel takes and needs.
+#[derive(Clone, Debug)]
+pub struct KernelInfo {
+    /// Its name in the PTX.
+    pub name: std::sync::Arc<str>,
+    /// The offset and size of each parameter.
+    pub parameters: Vec<(usize, usize)>,
+    /// The size of all its parameters, padding included.
+    pub parameter_bytes: usize,
+    /// Its shared arrays of fixed size.
+    pub static_shared_bytes: u32,
+    /// The most dynamic shared memory that a launch may ask for now.
+    pub dynamic_shared_limit: u32,
+    /// The local variables of the kernel itself, for each thread.
+    pub local_bytes: u64,
+    /// The constant variables that it names.
+    pub constant_bytes: u64,
+    /// The largest block.
+    pub max_threads: u32,
+    /// The architecture that its PTX names, such as 90.
+    pub target: u32,
+    /// Where its source starts.
+    pub location: crate::Location,
+}
+
+/// How a launch ended. All but the first come with a finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// Every thread exited.
+    Completed,
+    /// A thread ran `trap`.
+    Trap,
+    /// An assertion failed.
+    Assertion,
+    /// The threads that were left could not go on.
+    Deadlock,
+}
+
+/// Where a module's variable lives.
+#[derive(Clone, Copy, Debug)]
+pub struct VariableInfo {
+    /// Its address, which copies may use.
+    pub address: u64,
+    /// Its size.
+    pub bytes: u64,
+    /// Whether it is declared as managed.
+    pub managed: bool,
+}
+
+/// A setting that kernels run under.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// What `malloc` in a kernel may hand out. The default is 8 MiB.
+    HeapBytes,
+    /// Only kept and range-checked, since PTX does not say how much stack its machine code needs.
+    StackBytes,
+    /// Only kept: what kernels print is never overwritten.
+    PrintBytes,
+}
