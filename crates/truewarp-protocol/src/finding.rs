@@ -41,7 +41,8 @@ impl Finding {
     }
 }
 
-fn hash(value: impl Hash) -> u64 {
+/// A hash that every process of one build agrees on.
+pub fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 

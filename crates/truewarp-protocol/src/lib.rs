@@ -12,7 +12,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-pub use finding::{Allocation, Finding, Frame, HostFrame, Severity, Site, Stack};
+pub use finding::{Allocation, Finding, Frame, HostFrame, Severity, Site, Stack, hash};
 use serde::{Deserialize, Serialize};
 
 /// How to check a program.
@@ -75,6 +75,15 @@ pub enum Event {
         /// How many to add.
         count: u64,
     },
+    /// A finding that stands unless the process withdraws it, such as a failure not yet read.
+    Pending {
+        /// Unique in the process.
+        id: u64,
+        /// Shown when the run ends.
+        finding: Box<Finding>,
+    },
+    /// The pending finding with this id was no bug after all.
+    Withdrawn(u64),
     /// Part of the program ran unchecked, or could not run.
     Unchecked(Gap),
 }

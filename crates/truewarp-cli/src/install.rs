@@ -1,0 +1,75 @@
+//! The drop-in libraries inside this binary, and the user's private directory that they unpack to.
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+
+/// The file name of the library behind all the stubs.
+pub const CORE_NAME: &str = env!("CORE_LIBRARY");
+
+static CORE: (&[u8], u64) = truewarp_embed::cdylib!(truewarp_cuda);
+static STUBS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/stubs.rs"));
+
+/// Unpacks the libraries if need be, and returns `LD_PRELOAD` with them ahead of the user's own.
+pub fn preload() -> Result<OsString> {
+    let (core, core_hash) = CORE;
+    ensure!(!core.is_empty(), "this binary was built without its drop-in library; build it with Cargo");
+    let directory = directory_for("lib", (core_hash, STUBS))?;
+    let mut paths = Vec::new();
+    // The stubs come first, so that CUDA 12's forms of a name win for those who ask for that version.
+    for (name, bytes) in STUBS.iter().chain([&(CORE_NAME, core)]) {
+        let path = directory.join(name);
+        unpack(&directory, &path, bytes).with_context(|| format!("cannot write `{}`", path.display()))?;
+        paths.push(path.into_os_string());
+    }
+    paths.extend(env::var_os("LD_PRELOAD"));
+    Ok(paths.join(":".as_ref()))
+}
+
+/// Another run may be loading the file, so it appears whole or not at all.
+fn unpack(directory: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
+    if !fs::metadata(path).is_ok_and(|file| file.len() == bytes.len() as u64) {
+        let mut file = NamedTempFile::new_in(directory)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+    }
+    Ok(())
+}
+
+/// A lasting directory of the user's own, named by a hash of what it is to hold.
+pub fn directory_for(prefix: &str, content: impl std::hash::Hash) -> Result<PathBuf> {
+    let directory = root()?.join(format!("{prefix}-{:016x}", truewarp_protocol::hash(content)));
+    fs::create_dir_all(&directory).with_context(|| format!("cannot create `{}`", directory.display()))?;
+    Ok(directory)
+}
+
+/// Containers often have no home that can be written, and then the temporary directory serves.
+fn root() -> Result<PathBuf> {
+    // SAFETY: the call has no preconditions.
+    let user = unsafe { libc::geteuid() };
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
+    cache.and_then(|cache| make_private(cache.join("truewarp"), user).ok()).map(Ok).unwrap_or_else(|| {
+        make_private(env::temp_dir().join(format!("truewarp-{user}")), user)
+            .context("there is nowhere to unpack the drop-in libraries; set XDG_CACHE_HOME")
+    })
+}
+
+fn make_private(path: PathBuf, user: u32) -> Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    let shown = path.display();
+    // Neither `LD_PRELOAD` nor nvcc's variables have a way to quote these.
+    let is_plain = |text: &str| !text.contains(|c: char| c.is_whitespace() || ":,$'\"".contains(c));
+    ensure!(path.to_str().is_some_and(is_plain), "the loader cannot take the path `{shown}`");
+    DirBuilder::new().recursive(true).mode(0o700).create(&path).with_context(|| format!("`{shown}`"))?;
+    let found = fs::symlink_metadata(&path)?;
+    ensure!(found.is_dir() && found.uid() == user && found.mode() & 0o022 == 0, "others can write `{shown}`");
+    Ok(path)
+}

@@ -1,0 +1,65 @@
+//! The `truewarp` command, which finds the bugs in CUDA programs on a machine with no GPU.
+//!
+//! `check` runs a program with the drop-in libraries of `install` preloaded, and follows the events
+//! that they append to a file. `report` resolves findings to source and lays them out. `build` steers
+//! nvcc towards programs that can be checked.
+
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
+#[cfg(target_os = "linux")]
+mod build;
+#[cfg(target_os = "linux")]
+mod check;
+#[cfg(target_os = "linux")]
+mod install;
+mod options;
+#[cfg(target_os = "linux")]
+mod process;
+#[cfg(target_os = "linux")]
+mod report;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use clap::Parser;
+use options::{Command, Options};
+
+/// The exit status when a program could not be fully checked, or the command itself failed.
+const NOT_CHECKED: u8 = 125;
+
+/// Runs the command and returns its exit status. The first argument is the command's own name.
+///
+/// It takes over the signals that end a process, to pass them on to the program it runs.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    match Options::try_parse_from(arguments) {
+        Ok(options) => execute(options.command).unwrap_or_else(|error| {
+            show(&format!("error: {error:#}\n"));
+            NOT_CHECKED
+        }),
+        Err(usage) => {
+            let _ = usage.print();
+            usage.exit_code() as u8
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn execute(command: Command) -> anyhow::Result<u8> {
+    match command {
+        Command::Check(options) => check::run(&options),
+        Command::Build(options) => build::run(&options),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn execute(_: Command) -> anyhow::Result<u8> {
+    anyhow::bail!("the checker needs Linux; run it in a Linux container, or under WSL on Windows")
+}
+
+/// Writes to standard error in one piece, with colour only on a terminal. A closed pipe must not
+/// cost the JSON report or the exit status, so failure is ignored.
+fn show(text: &str) {
+    let mut stream = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&std::io::stderr()));
+    let _ =
+        stream.write_all(text.as_bytes()).and_then(|()| std::io::stderr().write_all(&stream.into_inner()));
+}

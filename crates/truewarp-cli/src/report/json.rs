@@ -1,0 +1,39 @@
+//! The format of `--json`.
+
+use std::fs::File;
+use std::io::Write;
+
+use serde::Serialize;
+use truewarp_protocol::Gap;
+
+use super::{Finding, Location, Outcome};
+
+#[derive(Serialize)]
+struct Document<'a> {
+    version: u32,
+    kernels_checked: u64,
+    schedules: u32,
+    exit_status: u8,
+    unchecked: &'a [Gap],
+    findings: Vec<Entry<'a>>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    #[serde(flatten)]
+    finding: &'a Finding,
+    locations: Vec<&'a Location>,
+}
+
+pub fn write(mut file: File, outcome: &Outcome) -> std::io::Result<()> {
+    let findings = outcome.findings.iter().map(|finding| Entry { finding, locations: finding.locations() });
+    let document = Document {
+        version: 1,
+        kernels_checked: outcome.kernels_checked,
+        schedules: outcome.schedules,
+        exit_status: outcome.exit_status,
+        unchecked: &outcome.gaps,
+        findings: findings.collect(),
+    };
+    writeln!(file, "{}", serde_json::to_string_pretty(&document)?)
+}

@@ -1,0 +1,135 @@
+//! Turns addresses into source positions, and tells the user's code from libraries.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use addr2line::Loader;
+use truewarp_protocol::{self as protocol, HostFrame, Stack};
+
+use super::names::{readable, short};
+use super::{Allocation, Finding, Frame, Location, Site};
+use crate::install::CORE_NAME;
+
+/// Objects whose frames never help: ours, and those that start a process or a thread.
+const PLUMBING: [&str; 6] = [CORE_NAME, "libc.so", "libc-", "libpthread", "libstdc++", "ld-linux"];
+
+/// Parts of the paths of toolkit, CCCL and system headers. nvcc finds its own by way of `bin/..`.
+const LIBRARY_PATHS: [&str; 13] = [
+    "/bin/../",
+    "/usr/include/",
+    "/usr/lib/",
+    "/usr/local/cuda",
+    "-linux/include/",
+    "/include/c++/",
+    "/include/cccl/",
+    "/lib/clang/",
+    "/cub/cub/",
+    "/thrust/thrust/",
+    "/libcudacxx/",
+    "/rustc/",
+    "/.cargo/registry/",
+];
+
+/// The prefix of the host function that nvcc writes to launch a kernel; the kernel's symbol follows.
+const LAUNCH_STUB: &str = "__device_stub_";
+
+#[derive(Default)]
+pub struct Resolver {
+    /// `None` for an object that cannot be read.
+    objects: HashMap<String, Option<Loader>>,
+}
+
+impl Resolver {
+    pub fn resolve(&mut self, finding: protocol::Finding, seed: u64) -> Finding {
+        Finding {
+            kind: finding.kind,
+            severity: finding.severity,
+            message: readable(&finding.message),
+            count: finding.count,
+            first_count: finding.count,
+            seed,
+            sites: finding.sites.iter().map(|site| self.site(site)).collect(),
+            context: finding.context.iter().map(|site| self.site(site)).collect(),
+            allocation: finding.allocation.map(|allocation| Allocation {
+                name: readable(&allocation.name),
+                bytes: allocation.bytes,
+                made: self.frames(&allocation.made),
+                freed: allocation.freed.map(|stack| self.frames(&stack)),
+            }),
+            notes: finding.notes.iter().map(|note| readable(note)).collect(),
+            why: readable(&finding.why),
+            hint: readable(&finding.hint),
+        }
+    }
+
+    fn site(&mut self, site: &protocol::Site) -> Site {
+        let kernel = if let Stack::Device { kernel, .. } = &site.stack { Some(short(kernel)) } else { None };
+        Site { label: readable(&site.label), kernel, frames: self.frames(&site.stack) }
+    }
+
+    fn frames(&mut self, stack: &Stack) -> Vec<Frame> {
+        match stack {
+            Stack::Unknown => Vec::new(),
+            Stack::Device { frames, .. } => {
+                frames.iter().map(|at| frame_at(&at.file, at.line, at.column)).collect()
+            }
+            Stack::Host(frames) => tidy(frames.iter().flat_map(|frame| self.host_frames(frame)).collect()),
+        }
+    }
+
+    /// The function at an address, and those that it was inlined into.
+    fn host_frames(&mut self, HostFrame { object, offset }: &HostFrame) -> Vec<Frame> {
+        let name = object.rsplit('/').next().unwrap_or_default();
+        if PLUMBING.iter().any(|prefix| name.starts_with(prefix)) {
+            return Vec::new();
+        }
+        let loader = self.objects.entry(object.clone()).or_insert_with(|| Loader::new(object).ok());
+        let (call, mut frames) = (offset.saturating_sub(1), Vec::new());
+        let bare =
+            || Frame { location: None, function: None, object: Some(object.clone()), is_library: false };
+        let mut inlined = loader.as_ref().and_then(|loader| loader.find_frames(call).ok());
+        while let Some(found) = inlined.as_mut().and_then(|inlined| inlined.next().ok()?) {
+            let placed =
+                found.location.and_then(|at| Some(frame_at(at.file?, at.line?, at.column.unwrap_or(0))));
+            let function = found.function.and_then(|function| Some(short(&function.raw_name().ok()?)));
+            frames.push(Frame { function, object: Some(object.clone()), ..placed.unwrap_or_else(bare) });
+        }
+        if frames.is_empty() {
+            let function = loader.as_ref().and_then(|loader| loader.find_symbol(call)).map(short);
+            let is_library = function.as_deref().is_some_and(is_library_function);
+            frames.push(Frame { function, is_library, ..bare() });
+        }
+        frames
+    }
+}
+
+fn frame_at(file: &str, line: u32, column: u32) -> Frame {
+    let is_library = LIBRARY_PATHS.iter().any(|part| file.contains(part));
+    let real = file.contains("/../").then(|| Path::new(file).canonicalize().ok()).flatten();
+    let file = real.map_or(file.replace("/./", "/"), |path| path.to_string_lossy().into());
+    Frame { location: Some(Location { file, line, column }), function: None, object: None, is_library }
+}
+
+/// With no debug information, the name is all there is to go by.
+fn is_library_function(name: &str) -> bool {
+    let is_wrapper = name.strip_prefix("cuda").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    is_wrapper || ["std::", "cub::", "thrust::", "cuda::", "__"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Drops what lies outside `main`, and the functions that nvcc generates for `<<<>>>`, the outermost
+/// of which has the kernel's name and line.
+fn tidy(mut frames: Vec<Frame>) -> Vec<Frame> {
+    let name = |frame: &Frame| frame.function.clone().unwrap_or_default();
+    if let Some(main) = frames.iter().position(|frame| name(frame) == "main") {
+        frames.truncate(main + 1);
+    }
+    frames.retain(|frame| name(frame) != "_start");
+    if let Some(last) = frames.iter().rposition(|frame| name(frame).contains(LAUNCH_STUB)) {
+        let base = |name: &str| name.split('<').next()?.rsplit("::").next().map(str::to_owned);
+        let stub = name(&frames[last]);
+        let launched = stub.split_once(LAUNCH_STUB).map(|(_, kernel)| short(kernel)).and_then(|it| base(&it));
+        let has_wrapper = frames.get(last + 1).is_some_and(|next| base(&name(next)) == launched);
+        frames.drain(..=last + usize::from(has_wrapper));
+    }
+    frames
+}
