@@ -275,6 +275,8 @@ pub enum Operand<'a> {
     Component(Box<Operand<'a>>, &'a str),
     /// `!a`
     Not(Box<Operand<'a>>),
+    /// `-a`, in `vmad`.
+    Negated(Box<Operand<'a>>),
     /// `a+4`
     Offset(Box<Operand<'a>>, i64),
     /// `a|b`

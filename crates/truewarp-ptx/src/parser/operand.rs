@@ -68,6 +68,9 @@ impl<'a> Parser<'a> {
             Token::Mark(mark @ ('-' | '!' | '[' | '{' | '(')) => {
                 self.advance()?;
                 Ok(match mark {
+                    '-' if matches!(self.token, Token::Name(_)) => {
+                        Operand::Negated(Box::new(self.primary(depth + 1)?))
+                    }
                     '-' => self.take("a number", |token| match literal(token)? {
                         Operand::Integer(value) => Some(Operand::Integer(value.wrapping_neg())),
                         Operand::Single(bits) => Some(Operand::Single(bits ^ 1 << 31)),

@@ -5,7 +5,7 @@
 //! decide them. Everything else spoils its whole result.
 
 use super::definedness::{Origin, Shadow};
-use crate::alu::{Alu, Flow, Value};
+use crate::alu::{Alu, Flow, Value, possible_ones};
 
 /// A value of up to 64 bits, with its undefined bits.
 #[derive(Clone, Copy, Debug, Default)]
@@ -89,6 +89,20 @@ pub(crate) fn undefined_bits(alu: Alu, flow: Flow, operands: &[Tracked; 4]) -> (
         Flow::And => moved(either & a.upper() & b.upper()),
         Flow::Or => moved(either & !a.lower() & !b.lower()),
         Flow::Xor => computed(either),
+        Flow::Table => {
+            let (ones, zeros) =
+                ([a, b, c].map(|it| it.upper() as u32), [a, b, c].map(|it| !it.lower() as u32));
+            let table = d.value as u32;
+            let undefined = possible_ones(ones, zeros, table) & possible_ones(ones, zeros, !table);
+            // Where the result follows the undefined bits, the table only masks or selects them.
+            let follows = possible_ones(ones, ones.map(|it| !it), table)
+                & possible_ones(zeros.map(|it| !it), zeros, !table);
+            if undefined & !follows == 0 { moved(undefined.into()) } else { computed(undefined.into()) }
+        }
+        Flow::Halves => {
+            let spoilt = |half: u64| if (either | c.undefined) & half != 0 { half } else { 0 };
+            computed(spoilt(0xffff) | spoilt(0xffff_0000))
+        }
         Flow::Select if c.undefined != 0 => (either | (a.value ^ b.value), c.origin.computed()),
         Flow::Select if c.value != 0 => (a.undefined, a.origin),
         Flow::Select => (b.undefined, b.origin),

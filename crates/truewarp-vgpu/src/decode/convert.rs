@@ -1,11 +1,10 @@
-//! Moves and conversions.
+//! Moves, packing, and conversions of addresses.
 
 use truewarp_ptx::Operand;
 
 use super::modifiers::{B64, Type};
-use super::{Decoder, Pair, Result, ZERO, exactly, unsupported};
+use super::{Decoder, Result, exactly, unsupported};
 use crate::alu::Alu::*;
-use crate::alu::DIRECTIONS;
 use crate::kernel::{NONE, Slot};
 use crate::memory::layout::SHARED_WINDOW;
 
@@ -77,90 +76,5 @@ impl<'a> Decoder<'_, 'a> {
             self.alu(if from_generic { Sub64 } else { Add64 }, d, &[a, window]);
         }
         Ok(())
-    }
-
-    pub(super) fn convert(&mut self, operands: &[Operand<'a>]) -> Result<()> {
-        let (to, from) = (self.modifiers.take_type()?, self.modifiers.take_type()?);
-        let [d, a] = exactly(operands)?;
-        if to.bits < 8 || from.bits < 8 {
-            return unsupported();
-        }
-        let (d, a) = (self.loose_output(d, to)?, self.loose_input(a, from)?);
-        match (from.is_float(), to.is_float()) {
-            (false, false) if to.bits <= from.bits => self.extend(d, a, to),
-            // A register wider than the result is filled by the result's own sign.
-            (false, false) if to.bits < 64 && to.is_signed() != from.is_signed() => {
-                let wide = self.widen(a, from);
-                self.extend(d, wide, to);
-            }
-            (false, false) => self.extend(d, a, from),
-            (false, true) => self.integer_to_float(d, to, a, from)?,
-            (true, false) => self.float_to_integer(d, to, a, from)?,
-            (true, true) => {
-                let mut value = self.as_double(a, from);
-                if to.bits < from.bits {
-                    self.modifiers.require(&["rn"])?;
-                } else if to == from {
-                    value = self.rounded(value).unwrap_or(value);
-                }
-                self.narrow_double(d, to, value);
-            }
-        }
-        Ok(())
-    }
-
-    fn integer_to_float(&mut self, d: Pair, to: Type, a: Pair, from: Type) -> Result<()> {
-        self.modifiers.require(&["rn"])?;
-        let wide = [self.temporary(), self.temporary()];
-        self.extend(wide, a, from);
-        if to.bits == 32 {
-            self.alu(if from.is_signed() { S64ToF32 } else { U64ToF32 }, [d[0], NONE], &[wide]);
-            self.clear_high(d);
-        } else {
-            // An integer that a double must round is infinite as a half, so nothing is rounded twice.
-            let double = self.compute_wide(if from.is_signed() { S64ToF64 } else { U64ToF64 }, &[wide]);
-            self.narrow_double(d, to, double);
-        }
-        Ok(())
-    }
-
-    fn float_to_integer(&mut self, d: Pair, to: Type, a: Pair, from: Type) -> Result<()> {
-        // These conversions saturate with or without the modifier.
-        self.modifiers.take("sat");
-        let double = self.as_double(a, from);
-        let whole = self.rounded(double).ok_or("a rounding such as `.rzi` is required")?;
-        let max = self.constant(u64::MAX >> (64 - to.bits + u32::from(to.is_signed())));
-        let nan = if from.bits == 64 || to.bits == 64 { self.constant(1 << (to.bits - 1)) } else { ZERO };
-        let integer = self.compute_wide(if to.is_signed() { F64ToS64 } else { F64ToU64 }, &[whole, max, nan]);
-        self.extend(d, integer, to);
-        Ok(())
-    }
-
-    /// Every float is exactly a double, so conversions need only start from that.
-    fn as_double(&mut self, mut value: Pair, from: Type) -> Pair {
-        if from.bits == 16 {
-            let half = self.widen(value, from);
-            value = self.compute(F16ToF32, &[half]);
-        }
-        if from.bits == 64 { value } else { self.compute_wide(F32ToF64, &[value]) }
-    }
-
-    fn rounded(&mut self, double: Pair) -> Option<Pair> {
-        let direction =
-            self.modifiers.take_with(|name| DIRECTIONS.iter().position(|known| *known == name))?;
-        let direction = self.constant(direction as u64);
-        Some(self.compute_wide(RoundF64, &[double, direction]))
-    }
-
-    fn narrow_double(&mut self, d: Pair, to: Type, double: Pair) {
-        if to.bits == 64 {
-            return self.planewise(Move, d, &[double]);
-        }
-        self.alu(if to.bits == 32 { F64ToF32 } else { F64ToF16 }, [d[0], NONE], &[double]);
-        self.clear_high(d);
-    }
-
-    fn clear_high(&mut self, d: Pair) {
-        self.planewise(Move, [NONE, d[1]], &[ZERO]);
     }
 }

@@ -36,6 +36,8 @@ struct Decoder<'m, 'a> {
     ops: Vec<Op>,
     /// Register `r` has planes `2r` and `2r + 1`. Temporaries follow, up to here.
     planes: Slot,
+    /// The flag that `add.cc` sets. It outlives an instruction, so it is not a temporary.
+    carry: Slot,
     constants: FxHashMap<u32, Slot>,
     parameter_offsets: Vec<u64>,
     shared: Vec<SharedArray>,
@@ -54,13 +56,15 @@ fn decode_body<'a>(placer: Placer<'a>, entry: Id, body: &Body<'a>) -> Result<Ker
     let (program, function) = (placer.program, placer.program.function(entry));
     let (parameter_offsets, parameter_bytes) = lay_out_parameters(function)?;
     let (required_block, max_threads) = block_limits(function)?;
-    let first_temporary = 2 * body.registers.len() as Slot;
+    let carry = 2 * body.registers.len() as Slot;
+    let first_temporary = carry + 1;
     let mut decoder = Decoder {
         placer,
         unit: entry.unit,
         body,
         ops: Vec::with_capacity(body.instructions.len() * 5 / 4),
         planes: first_temporary,
+        carry,
         constants: FxHashMap::default(),
         parameter_offsets,
         shared: Vec::new(),
@@ -189,17 +193,7 @@ impl<'a> Decoder<'_, 'a> {
         let (opcode, operands) = (instruction.opcode, instruction.operands.as_slice());
         match opcode {
             "mov" => self.mov(operands),
-            "cvt" => self.convert(operands),
             "cvta" => self.convert_address(operands),
-            "setp" => self.compare(operands),
-            "selp" => self.select(operands),
-            "lop3" => self.truth_table(operands),
-            "and" | "or" | "xor" | "not" => self.logic(opcode, operands),
-            "add" | "sub" | "mul" | "mad" | "fma" | "div" | "rem" | "neg" | "abs" | "min" | "max"
-            | "sqrt" | "rcp" | "copysign" => self.arithmetic(opcode, operands),
-            "shl" | "shr" | "shf" | "bfe" | "bfi" | "prmt" | "popc" | "clz" | "brev" | "bfind" | "bmsk" => {
-                self.bit_field(opcode, operands)
-            }
             "ld" => self.load(operands),
             "st" => self.store(operands),
             "atom" | "red" => self.atomic(opcode == "atom", operands),
@@ -209,7 +203,7 @@ impl<'a> Decoder<'_, 'a> {
             "bra" | "ret" | "exit" | "trap" | "nanosleep" | "activemask" | "griddepcontrol" => {
                 self.control(opcode, operands)
             }
-            _ => Err("this instruction is not supported".into()),
+            _ => self.arithmetic(opcode, operands),
         }?;
         self.modifiers.finish()
     }
@@ -250,16 +244,9 @@ impl<'a> Decoder<'_, 'a> {
         }
     }
 
-    /// Computes a 32-bit temporary.
+    /// Computes a temporary as wide as the operation's result.
     fn compute(&mut self, alu: Alu, inputs: &[Pair]) -> Pair {
-        let output = [self.temporary(), NONE];
-        self.alu(alu, output, inputs);
-        output
-    }
-
-    /// Computes a 64-bit temporary.
-    fn compute_wide(&mut self, alu: Alu, inputs: &[Pair]) -> Pair {
-        let output = [self.temporary(), self.temporary()];
+        let output = [self.temporary(), if alu.is_wide() { self.temporary() } else { NONE }];
         self.alu(alu, output, inputs);
         output
     }

@@ -24,7 +24,7 @@ pub(super) const B32: Type = Type { class: Class::Bits, bits: 32 };
 pub(super) const B64: Type = Type { class: Class::Bits, bits: 64 };
 
 impl Type {
-    fn named(name: &str) -> Option<Type> {
+    pub fn named(name: &str) -> Option<Type> {
         let (class, bits) = match name.split_at_checked(1)? {
             ("p", "red") => return Some(PREDICATE),
             ("b", bits) => (Class::Bits, bits),
@@ -55,7 +55,7 @@ impl Type {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Modifiers<'a>(SmallVec<[&'a str; 8]>);
 
 impl<'a> Modifiers<'a> {

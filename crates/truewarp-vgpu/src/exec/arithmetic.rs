@@ -2,7 +2,7 @@
 
 use super::Turn;
 use super::registers::{Registers, Taint};
-use crate::alu::{Alu, Apply, Flow, Value};
+use crate::alu::{Alu, Apply, Float, Flow, Value};
 use crate::checks::definedness::Shadow;
 use crate::checks::propagation::{self, Tracked};
 use crate::kernel::{NONE, Op};
@@ -44,6 +44,22 @@ impl Apply for AllLanes<'_> {
         if R::WORDS == 2 {
             registers.write(op.outputs[1], &high, active);
         }
+    }
+
+    #[inline(never)]
+    fn apply_scalar(self, float: Float) {
+        let AllLanes { alu, op, active, registers, taints } = self;
+        let undefined = registers.undefined_in(&op.inputs) & active;
+        if undefined != 0 {
+            propagate(alu, op, undefined, registers, taints);
+        }
+        let (inputs, mut results) = (op.inputs.map(|slot| registers.read(slot)), [[0; 32]; 2]);
+        for lane in lanes::each(active) {
+            let operands = [0, 2, 4].map(|low| u64::join(inputs[low][lane], inputs[low + 1][lane]));
+            [results[0][lane], results[1][lane]] = float.evaluate(operands).split();
+        }
+        registers.write(op.outputs[0], &results[0], active);
+        registers.write(op.outputs[1], &results[1], active);
     }
 }
 

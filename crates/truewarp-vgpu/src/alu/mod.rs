@@ -1,8 +1,14 @@
 //! What each arithmetic operation computes, stated once for both one lane and a whole warp.
 //!
-//! There are only 32-bit and 64-bit operations; the decoder widens narrower operands.
+//! There are only 32-bit and 64-bit operations; the decoder widens narrower operands. Common
+//! operations vectorise. The decoder builds most rare forms out of them, and the remaining floats
+//! take the one scalar path, [`Alu::Float`].
 
-use half::f16;
+mod float;
+mod number;
+
+pub(crate) use float::{Clamp, Float, Operation};
+pub(crate) use number::{Format, Rounding};
 
 /// An operand or result, held in one or two 32-bit words.
 pub(crate) trait Value: Copy {
@@ -41,6 +47,9 @@ pub(crate) trait Apply {
         self,
         formula: impl Fn(A, B, C, D) -> R,
     ) -> Self::Output;
+
+    /// For a formula that is too slow to spend on idle lanes.
+    fn apply_scalar(self, float: Float) -> Self::Output;
 }
 
 /// How undefined bits pass through an operation.
@@ -51,6 +60,8 @@ pub(crate) enum Flow {
     And,
     Or,
     Xor,
+    /// Any function of three bits, with its truth table as the fourth operand.
+    Table,
     Select,
     /// A bit affects itself and those above it.
     Carries,
@@ -60,6 +71,8 @@ pub(crate) enum Flow {
     Order {
         signed: bool,
     },
+    /// A bit may affect every bit of its own 16.
+    Halves,
     /// Any bit may affect every bit.
     Mixes,
 }
@@ -82,16 +95,20 @@ macro_rules! formula {
 macro_rules! operations {
     ($($flow:expr => { $($name:ident |$($operand:ident: $type:ty),*| $body:expr;)* })*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(crate) enum Alu { $($($name,)*)* }
+        #[repr(u8)]
+        pub(crate) enum Alu { $($($name,)*)* Float(Float) }
 
         impl Alu {
             #[inline(always)]
             pub fn dispatch<T: Apply>(self, to: T) -> T::Output {
-                match self { $($(Alu::$name => to.apply(formula!(|$($operand: $type),*| $body)),)*)* }
+                match self {
+                    $($(Alu::$name => to.apply(formula!(|$($operand: $type),*| $body)),)*)*
+                    Alu::Float(float) => to.apply_scalar(float),
+                }
             }
 
             pub fn flow(self) -> Flow {
-                match self { $($(Alu::$name)|* => $flow,)* }
+                match self { $($(Alu::$name)|* => $flow,)* Alu::Float(float) => float.flow() }
             }
         }
     };
@@ -125,6 +142,7 @@ operations! {
     Flow::And => { And |a: u32, b: u32| a & b; }
     Flow::Or => { Or |a: u32, b: u32| a | b; }
     Flow::Xor => { Xor |a: u32, b: u32| a ^ b; }
+    Flow::Table => { Table |a: u32, b: u32, c: u32, table: u32| possible_ones([a, b, c], [!a, !b, !c], table); }
     Flow::Select => { Select |a: u32, b: u32, p: bool| if p { a } else { b }; }
     Flow::Carries => {
         Add32 |a: u32, b: u32| a.wrapping_add(b);
@@ -185,7 +203,9 @@ operations! {
         CountOnes64 |a: u64| a.count_ones();
         LeadingZeros32 |a: u32| a.leading_zeros();
         LeadingZeros64 |a: u64| a.leading_zeros();
+        NthSetBit |a: u32, from: u32, n: i32| nth_set_bit(a, from, n);
 
+        FlushF32 |a: f32| flush(a).to_bits();
         AddF32 |a: f32, b: f32| a + b;
         AddF32Flushing |a: f32, b: f32| flush(flush(a) + flush(b));
         AddF64 |a: f64, b: f64| a + b;
@@ -209,8 +229,7 @@ operations! {
         RoundF64 |a: f64, direction: u32| round(a, direction);
         F32ToF64 |a: f32| f64::from(a);
         F64ToF32 |a: f64| a as f32;
-        F16ToF32 |a: u32| f16::from_bits(a as u16).to_f32();
-        F64ToF16 |a: f64| narrow_to_half(a);
+        F16ToF32 |a: u32| widen_half(a);
         U64ToF32 |a: u64| a as f32;
         S64ToF32 |a: i64| a as f32;
         U64ToF64 |a: u64| a as f64;
@@ -226,9 +245,6 @@ pub(crate) const EQUAL: u32 = 2;
 pub(crate) const GREATER: u32 = 4;
 pub(crate) const UNORDERED: u32 = 8;
 
-/// The directions of [`Alu::RoundF64`], as PTX names them.
-pub(crate) const DIRECTIONS: [&str; 4] = ["rni", "rzi", "rmi", "rpi"];
-
 impl Alu {
     /// The result for one lane.
     pub fn evaluate(self, operands: [u64; 4]) -> u64 {
@@ -243,10 +259,65 @@ impl Alu {
                 let [a, b, c, d] = self.0;
                 f(A::join(a[0], a[1]), B::join(b[0], b[1]), C::join(c[0], c[1]), D::join(d[0], d[1])).split()
             }
+            fn apply_scalar(self, float: Float) -> [u32; 2] {
+                float.evaluate([0, 1, 2].map(|index| u64::join(self.0[index][0], self.0[index][1]))).split()
+            }
         }
         let [low, high] = self.dispatch(OneLane(operands.map(u64::split)));
         u64::join(low, high)
     }
+
+    /// Whether the result takes two words.
+    pub fn is_wide(self) -> bool {
+        struct IsWide;
+        impl Apply for IsWide {
+            type Output = bool;
+            fn apply<A: Value, B: Value, C: Value, D: Value, R: Value>(
+                self,
+                _: impl Fn(A, B, C, D) -> R,
+            ) -> bool {
+                R::WORDS == 2
+            }
+            fn apply_scalar(self, float: Float) -> bool {
+                float.format == Format::F64
+            }
+        }
+        self.dispatch(IsWide)
+    }
+}
+
+/// The bits in which a truth table can give one, from those in which each input can be one and zero.
+#[inline(always)]
+pub(crate) fn possible_ones(ones: [u32; 3], zeros: [u32; 3], table: u32) -> u32 {
+    let mut result = 0;
+    for row in 0..8 {
+        let input = |index: usize| if row & 4 >> index != 0 { ones[index] } else { zeros[index] };
+        result |= input(0) & input(1) & input(2) & (table >> row & 1).wrapping_neg();
+    }
+    result
+}
+
+/// The NaN that an `f64` operation gives: the first among its operands, or else the default.
+#[inline(always)]
+fn quiet_nan_among(operands: &[f64]) -> u64 {
+    let mut nan = Format::F64.nan();
+    for operand in operands.iter().rev() {
+        nan = if operand.is_nan() { operand.to_bits() } else { nan };
+    }
+    nan | 1 << 51
+}
+
+/// Counts upwards from a bit, or downwards for a negative `n`. With zero, tests that bit alone.
+#[inline(never)]
+fn nth_set_bit(bits: u32, from: u32, n: i32) -> u32 {
+    let (is_set, skipped) = (|at: &u32| bits >> at & 1 != 0, n.unsigned_abs().saturating_sub(1) as usize);
+    let found = match n {
+        _ if from > 31 => None,
+        0 => Some(from).filter(is_set),
+        1.. => (from..32).filter(is_set).nth(skipped),
+        _ => (0..=from).rev().filter(is_set).nth(skipped),
+    };
+    found.unwrap_or(!0)
 }
 
 #[inline(always)]
@@ -259,6 +330,7 @@ fn outcome(less: bool, equal: bool, greater: bool) -> u32 {
     }
 }
 
+/// The direction is a [`Rounding`].
 #[inline(always)]
 fn round(a: f64, direction: u32) -> f64 {
     match direction {
@@ -269,18 +341,20 @@ fn round(a: f64, direction: u32) -> f64 {
     }
 }
 
+#[inline(always)]
 fn flush(a: f32) -> f32 {
-    if a.is_subnormal() { 0f32.copysign(a) } else { a }
+    f32::from_bits(a.to_bits() & if a.abs() < f32::MIN_POSITIVE { 1 << 31 } else { !0 })
 }
 
-/// Rounds to odd on the way through `f32`, so that the two roundings act as one.
-fn narrow_to_half(a: f64) -> u32 {
-    if a.is_nan() {
-        return 0x7fff;
-    }
-    let nearest = a as f32;
-    let truncated = nearest.to_bits() - u32::from(f64::from(nearest).abs() > a.abs());
-    f16::from_f32(f32::from_bits(truncated | u32::from(f64::from(nearest) != a))).to_bits().into()
+#[inline(always)]
+fn widen_half(half: u32) -> f32 {
+    let fields = (half & 0x7fff) << 13;
+    let magnitude = match half & 0x7c00 {
+        0 => ((half & 0x3ff) as f32 / (1 << 24) as f32).to_bits(),
+        0x7c00 => fields | 0xff << 23,
+        _ => fields + ((127 - 15) << 23),
+    };
+    f32::from_bits((half & 0x8000) << 16 | magnitude)
 }
 
 #[inline(always)]

@@ -1,0 +1,169 @@
+//! The float operations that run one lane at a time: other formats, roundings and approximations.
+//!
+//! An approximation gives the correctly rounded value, which is within the hardware's error.
+
+use super::Flow;
+use super::number::{Format, Number, Rounding};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operation {
+    Add,
+    Subtract,
+    Multiply,
+    MultiplyAdd,
+    /// Gives zero if a factor is the NaN with which tensor copies fill what is out of bounds.
+    MultiplyAddInBounds,
+    Divide,
+    /// Multiplies by a reciprocal, which is zero where it would be subnormal.
+    DivideQuickly,
+    Reciprocal,
+    SquareRoot,
+    ReciprocalSquareRoot,
+    Sine,
+    Cosine,
+    Log2,
+    Exp2,
+    Tanh,
+    Negate,
+    Absolute,
+    Minimum,
+    Maximum,
+    MinimumOrNan,
+    MaximumOrNan,
+    RoundToIntegral,
+    From(Format),
+    FromSigned,
+    FromUnsigned,
+}
+
+/// What a result is limited to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Clamp {
+    None,
+    /// `.sat`: from zero to one, and NaN becomes zero.
+    Unit,
+    /// `.relu`
+    Positive,
+    /// `.satfinite`
+    Finite,
+    PositiveFinite,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Float {
+    pub operation: Operation,
+    /// That of the result, and of the operands unless the operation names another.
+    pub format: Format,
+    pub rounding: Rounding,
+    /// `.ftz`
+    pub flush: bool,
+    pub clamp: Clamp,
+    /// Whether each word holds two 16-bit values.
+    pub paired: bool,
+}
+
+const OUT_OF_BOUNDS_NAN: u64 = 0x7ff7;
+
+impl Float {
+    /// Rounds to nearest, and does nothing else to one value.
+    pub const fn new(operation: Operation, format: Format) -> Float {
+        let rounding = Rounding::NearestEven;
+        Float { operation, format, rounding, flush: false, clamp: Clamp::None, paired: false }
+    }
+
+    pub(super) fn flow(self) -> Flow {
+        let converts =
+            matches!(self.operation, Operation::From(_) | Operation::FromSigned | Operation::FromUnsigned);
+        if matches!(self.format, Format::F16 | Format::Bf16) && !converts {
+            Flow::Halves
+        } else {
+            Flow::Mixes
+        }
+    }
+
+    #[inline(never)]
+    pub fn evaluate(self, operands: [u64; 3]) -> u64 {
+        let low = self.clamped(self.element(operands));
+        if self.paired { self.clamped(self.element(operands.map(|it| it >> 16))) << 16 | low } else { low }
+    }
+
+    fn element(self, raw: [u64; 3]) -> u64 {
+        use Operation::*;
+        let Float { operation, format, rounding, .. } = self;
+        let source = if let From(source) = operation { source } else { format };
+        // In a conversion, `.ftz` speaks only of the side that is an `f32`.
+        let flushes = |side| self.flush && (source == format || side == Format::F32);
+        let bits = raw.map(|it| {
+            let bits = it & source.sign() | source.magnitude(it);
+            if flushes(source) { source.flush(bits) } else { bits }
+        });
+        let [a, b, c] = bits.map(|it| Number::unpack(source, it));
+        let of_double =
+            |function: fn(f64) -> f64| Number::unpack(Format::F64, function(a.to_f64()).to_bits());
+        let exact = match operation {
+            Add => a.plus(b, rounding),
+            Subtract => a.plus(b.negated(), rounding),
+            Multiply => a.times(b),
+            MultiplyAddInBounds if bits[..2].iter().any(|&it| format.magnitude(it) == OUT_OF_BOUNDS_NAN) => {
+                return 0;
+            }
+            MultiplyAdd | MultiplyAddInBounds => a.times(b).plus(c, rounding),
+            DivideQuickly if b.to_f64().abs() > 2f64.powi(126) => {
+                a.times(Number::integer(bits[1] & format.sign() != 0, 0))
+            }
+            Divide | DivideQuickly => a.over(b),
+            Reciprocal => Number::integer(false, 1).over(a),
+            SquareRoot => a.square_root(),
+            ReciprocalSquareRoot => of_double(|x| x.sqrt().recip()),
+            Sine => of_double(f64::sin),
+            Cosine => of_double(f64::cos),
+            Log2 => of_double(f64::log2),
+            Exp2 => of_double(f64::exp2),
+            Tanh => of_double(f64::tanh),
+            Negate => a.negated(),
+            Absolute => Number::unpack(format, format.magnitude(bits[0])),
+            Minimum | Maximum | MinimumOrNan | MaximumOrNan => return self.extreme(bits[0], bits[1]),
+            RoundToIntegral => a.integral(rounding),
+            From(_) => a,
+            FromSigned => Number::integer((raw[0] as i64) < 0, (raw[0] as i64).unsigned_abs()),
+            FromUnsigned => Number::integer(false, raw[0]),
+        };
+        let result = exact.pack(format, rounding);
+        if format.is_nan(result) && format == Format::F64 && source == format {
+            return super::quiet_nan_among(&bits.map(f64::from_bits));
+        }
+        if flushes(format) && exact.is_tiny(format, rounding) {
+            return result & format.sign();
+        }
+        let is_finite = matches!(self.clamp, Clamp::Finite | Clamp::PositiveFinite);
+        if is_finite && format.magnitude(result) > format.greatest() && !source.is_nan(bits[0]) {
+            return result - 1;
+        }
+        result
+    }
+
+    fn extreme(self, a: u64, b: u64) -> u64 {
+        use Operation::*;
+        let format = self.format;
+        // Negative zero is less than positive zero.
+        let rank =
+            |bits| if bits & format.sign() == 0 { bits as i64 } else { !(format.magnitude(bits) as i64) };
+        match (format.is_nan(a), format.is_nan(b)) {
+            (false, false) if (rank(a) < rank(b)) == matches!(self.operation, Minimum | MinimumOrNan) => a,
+            (false, false) => b,
+            (true, false) if matches!(self.operation, Minimum | Maximum) => b,
+            (false, true) if matches!(self.operation, Minimum | Maximum) => a,
+            _ => format.nan(),
+        }
+    }
+
+    fn clamped(self, bits: u64) -> u64 {
+        let (is_nan, is_negative) = (self.format.is_nan(bits), bits & self.format.sign() != 0);
+        match self.clamp {
+            Clamp::Unit if is_nan || is_negative => 0,
+            Clamp::Unit => bits.min(self.format.one()),
+            Clamp::Positive | Clamp::PositiveFinite if is_negative && !is_nan => 0,
+            _ => bits,
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! `cvt`
+
+use truewarp_ptx::Operand;
+
+use super::types::{Numeric, Real, S32, S64, integer};
+use crate::alu::{Alu, Clamp, Float, Format, Operation, Rounding};
+use crate::decode::modifiers::{B32, Type};
+use crate::decode::{Decoder, Pair, Result, ZERO, exactly, unsupported};
+use crate::kernel::NONE;
+
+impl<'a> Decoder<'_, 'a> {
+    pub(super) fn convert(&mut self, operands: &[Operand<'a>]) -> Result<()> {
+        if self.modifiers.take("pack") {
+            return self.pack_saturated(operands);
+        }
+        let (to, from) = (self.take_numeric()?, self.take_numeric()?);
+        let is_paired = |of| matches!(of, Numeric::Real(Real { paired: true, .. }));
+        match (to, from) {
+            (Numeric::Real(to), Numeric::Real(from)) if to.paired => {
+                return self.convert_pair(to, from, operands);
+            }
+            _ if is_paired(to) || is_paired(from) || to.storage().bits < 8 || from.storage().bits < 8 => {
+                return unsupported();
+            }
+            _ => {}
+        }
+        let [d, a] = exactly(operands)?;
+        let (d, a) = (self.loose_output(d, to.storage())?, self.loose_input(a, from.storage())?);
+        match (to, from) {
+            (_, Numeric::Real(Real { format: Format::Tf32, .. })) => return unsupported(),
+            (Numeric::Integer(to), Numeric::Integer(from)) => self.between_integers(d, to, a, from),
+            (Numeric::Integer(to), Numeric::Real(from)) => self.float_to_integer(d, to, a, from)?,
+            (Numeric::Real(to), from) => {
+                let output = [d[0], to.storage().by_width(NONE, d[1])];
+                match from {
+                    Numeric::Integer(from) => self.integer_to_float(output, to.format, a, from)?,
+                    Numeric::Real(from) => self.between_floats(output, to.format, a, from)?,
+                }
+                // A register wider than the result is filled with zeros.
+                if output != d {
+                    self.planewise(Alu::Move, [NONE, d[1]], &[ZERO]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn between_integers(&mut self, d: Pair, to: Type, a: Pair, from: Type) {
+        if self.modifiers.take("sat") {
+            let wide = self.doubleword(a, from);
+            let limited = self.clamp(wide, from, to);
+            self.extend(d, limited, to);
+        } else if to.bits <= from.bits {
+            self.extend(d, a, to);
+        } else if to.bits < 64 && to.is_signed() != from.is_signed() {
+            // A register wider than the result is filled by the result's own sign.
+            let wide = self.widen(a, from);
+            self.extend(d, wide, to);
+        } else {
+            self.extend(d, a, from);
+        }
+    }
+
+    fn integer_to_float(&mut self, d: Pair, to: Format, a: Pair, from: Type) -> Result<()> {
+        // No integer is subnormal.
+        self.modifiers.take("ftz");
+        let operation = if from.is_signed() { Operation::FromSigned } else { Operation::FromUnsigned };
+        let plain = Float::new(operation, to);
+        let clamp = if self.modifiers.take("sat") { Clamp::Unit } else { Clamp::None };
+        let float = Float { rounding: self.require_rounding()?, clamp, ..plain };
+        let alu = match (to, from.is_signed()) {
+            (Format::Tf32, _) => return unsupported(),
+            (Format::F32, false) if float == plain => Alu::U64ToF32,
+            (Format::F32, true) if float == plain => Alu::S64ToF32,
+            (Format::F64, false) if float == plain => Alu::U64ToF64,
+            (Format::F64, true) if float == plain => Alu::S64ToF64,
+            _ => Alu::Float(float),
+        };
+        let wide = self.doubleword(a, from);
+        self.alu(alu, d, &[wide]);
+        Ok(())
+    }
+
+    fn float_to_integer(&mut self, d: Pair, to: Type, a: Pair, from: Real) -> Result<()> {
+        // These conversions saturate with or without the modifier.
+        self.modifiers.take("sat");
+        let rounding = self.take_integer_rounding().ok_or("a rounding such as `.rzi` is required")?;
+        let flush = from.format == Format::F32 && self.modifiers.take("ftz");
+        let whole = self.whole_double(a, from, rounding, flush);
+        let max = self.constant(u64::MAX >> (64 - to.bits + u32::from(to.is_signed())));
+        let is_wide = from.format == Format::F64 || to.bits == 64;
+        let nan = if is_wide { self.constant(1 << (to.bits - 1)) } else { ZERO };
+        let integer =
+            self.compute(if to.is_signed() { Alu::F64ToS64 } else { Alu::F64ToU64 }, &[whole, max, nan]);
+        self.extend(d, integer, to);
+        Ok(())
+    }
+
+    /// Every float is exactly a double, so only those need rounding to whole numbers.
+    fn whole_double(&mut self, value: Pair, of: Real, rounding: Rounding, flush: bool) -> Pair {
+        let mut value = self.native_element(value, of, 0, flush);
+        if of.format != Format::F64 {
+            value = self.compute(Alu::F32ToF64, &[value]);
+        }
+        self.compute_with(Alu::RoundF64, value, rounding as u64)
+    }
+
+    fn between_floats(&mut self, d: Pair, to: Format, a: Pair, from: Real) -> Result<()> {
+        use Format::*;
+        let integral = if to == from.format { self.take_integer_rounding() } else { None };
+        let mut float = self.conversion(to, from.format)?;
+        if let Some(rounding) = integral {
+            float = Float { operation: Operation::RoundToIntegral, rounding, ..float };
+        }
+        let is_plain = float.clamp == Clamp::None && float.rounding == Rounding::NearestEven && !float.flush;
+        match (to, from.format, integral) {
+            (F32 | F64, _, Some(rounding)) if float.clamp == Clamp::None => {
+                let whole = self.whole_double(a, from, rounding, float.flush);
+                if to == F32 {
+                    self.alu(Alu::F64ToF32, d, &[whole])
+                } else {
+                    self.planewise(Alu::Move, d, &[whole])
+                }
+            }
+            (F32, F64, _) if is_plain => self.alu(Alu::F64ToF32, d, &[a]),
+            (F64, F32, _) if is_plain => self.alu(Alu::F32ToF64, d, &[a]),
+            (F32, F16 | Bf16, _) if is_plain => {
+                let single = self.native_element(a, from, 0, false);
+                self.planewise(Alu::Move, d, &[single]);
+            }
+            (Tf32, F32, _) => {
+                let short = self.compute(Alu::Float(float), &[a]);
+                let shift = self.constant(13);
+                self.alu(Alu::Shl32, d, &[short, shift]);
+            }
+            (Tf32, ..) => return unsupported(),
+            _ => {
+                let a = self.widen(a, from.storage());
+                self.alu(Alu::Float(float), d, &[a]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the modifiers of a conversion between floats.
+    fn conversion(&mut self, to: Format, from: Format) -> Result<Float> {
+        let mut float = Float::new(Operation::From(from), to);
+        let is_narrow = !matches!(to, Format::F32 | Format::F64);
+        if to == Format::Tf32 && self.modifiers.take("rna") {
+            float.rounding = Rounding::NearestAway;
+        } else if to.sign() < from.sign() {
+            float.rounding = self.require_rounding()?;
+        } else if to != from {
+            float.rounding = self.take_rounding().unwrap_or(float.rounding);
+        }
+        float.flush = (to == Format::F32 || from == Format::F32) && self.modifiers.take("ftz");
+        // Formats of a byte or less convert only with `.satfinite`.
+        let is_finite = match to.sign() <= 0x80 {
+            true => self.modifiers.require(&["satfinite"]).map(|_| true)?,
+            false => is_narrow && self.modifiers.take("satfinite"),
+        };
+        float.clamp = match (is_narrow && self.modifiers.take("relu"), is_finite) {
+            (true, true) => Clamp::PositiveFinite,
+            (true, false) => Clamp::Positive,
+            (false, true) => Clamp::Finite,
+            (false, false) if self.modifiers.take("sat") => Clamp::Unit,
+            (false, false) => Clamp::None,
+        };
+        Ok(float)
+    }
+
+    /// Two values, from two operands or from the halves of one.
+    fn convert_pair(&mut self, to: Real, from: Real, operands: &[Operand<'a>]) -> Result<()> {
+        let sources = match (from.format, from.paired) {
+            _ if to.format == Format::F32 => return unsupported(),
+            (Format::F32, false) => self.sources(operands, from.storage())?,
+            (Format::F32, true) | (_, false) => return unsupported(),
+            _ => {
+                let [_, both] = exactly(operands)?;
+                let (both, bits) = (self.loose_input(both, from.storage())?, from.element_bits());
+                [bits, 0].map(|at| self.extract(both, at, bits, false))
+            }
+        };
+        let alu = Alu::Float(self.conversion(to.format, from.format)?);
+        let [high, low] = sources.map(|source| self.compute(alu, &[source]));
+        let both = self.insert(high, low, to.element_bits(), to.element_bits());
+        self.extend(self.loose_output(&operands[0], to.storage())?, both, to.storage());
+        Ok(())
+    }
+
+    /// `cvt.pack`
+    fn pack_saturated(&mut self, operands: &[Operand<'a>]) -> Result<()> {
+        self.modifiers.require(&["sat"])?;
+        let name = self.modifiers.require(&["u2", "s2", "u4", "s4", "u8", "s8", "u16", "s16"])?;
+        let to = integer(name.starts_with('s'), name[1..].parse().unwrap_or(16));
+        self.modifiers.require(&["s32"])?;
+        let [a, b, mut word] = if to.bits == 16 {
+            let [a, b] = self.sources(operands, B32)?;
+            [a, b, ZERO]
+        } else {
+            self.modifiers.require(&["b32"])?;
+            self.sources(operands, B32)?
+        };
+        for value in [a, b] {
+            let wide = self.doubleword(value, S32);
+            let (limited, shifted) =
+                (self.clamp(wide, S64, to), self.compute_with(Alu::Shl32, word, to.bits.into()));
+            word = self.insert(limited, shifted, 0, to.bits);
+        }
+        self.assign(&operands[0], B32, word)
+    }
+}

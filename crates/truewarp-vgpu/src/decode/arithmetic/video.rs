@@ -1,0 +1,231 @@
+//! The video instructions, which compute on chosen bytes or halves of words.
+//!
+//! Each element is extended to 64 bits, where nothing overflows, and then saturated and merged.
+
+use truewarp_ptx::Operand;
+
+use super::types::{S64, integer};
+use crate::alu::Alu::*;
+use crate::decode::modifiers::B32;
+use crate::decode::{Decoder, Pair, Result, ZERO, exactly, unsupported};
+
+/// The operation of a video opcode, and the number of elements in a word.
+pub(super) fn split(opcode: &str) -> Option<(&str, u32)> {
+    let name = opcode.strip_prefix('v')?;
+    let stem = name.trim_end_matches(['2', '4']);
+    let elements = match &name[stem.len()..] {
+        "" => 1,
+        "2" => 2,
+        "4" => 4,
+        _ => return None,
+    };
+    let exists = match stem {
+        "add" | "sub" | "absdiff" | "min" | "max" | "set" => true,
+        "shl" | "shr" | "mad" => elements == 1,
+        "avrg" => elements > 1,
+        _ => false,
+    };
+    exists.then_some((stem, elements))
+}
+
+/// An operand such as `a.b3210`, taken apart.
+struct Selection<'o, 'a> {
+    word: &'o Operand<'a>,
+    /// The width of each part: 32 if none is named.
+    bits: u32,
+    /// The parts named, from the lowest.
+    parts: Vec<u32>,
+}
+
+impl<'o, 'a> Selection<'o, 'a> {
+    fn of(operand: &'o Operand<'a>) -> Result<Self> {
+        let Operand::Component(word, selector) = operand else {
+            return Ok(Selection { word: operand, bits: 32, parts: Vec::new() });
+        };
+        let parts =
+            |digits: &str| digits.chars().rev().map(|digit| digit.to_digit(8)).collect::<Option<Vec<_>>>();
+        match selector.split_at_checked(1).and_then(|(size, digits)| Some((size, parts(digits)?))) {
+            Some((size @ ("b" | "h"), parts)) if !parts.is_empty() => {
+                Ok(Selection { word, bits: if size == "b" { 8 } else { 16 }, parts })
+            }
+            _ => Err(format!("`.{selector}` is not a selector")),
+        }
+    }
+
+    /// Where the one part starts.
+    fn only_part(&self) -> Result<u32> {
+        match self.parts[..] {
+            [] => Ok(0),
+            [part] if part * self.bits < 32 => Ok(part * self.bits),
+            _ => Err("expected a selector of one byte or half of a word".into()),
+        }
+    }
+
+    /// The parts of this width, all below `limit`, or else those from `first` that fill a word.
+    fn parts_or(self, bits: u32, limit: u32, first: u32) -> Result<Vec<u32>> {
+        match self.bits {
+            32 => Ok((first..first + 32 / bits).collect()),
+            _ if self.bits == bits && self.parts.iter().all(|&part| part < limit) => Ok(self.parts),
+            _ => Err("a selector does not suit the instruction".into()),
+        }
+    }
+}
+
+/// What the modifiers say, whatever the number of elements.
+#[derive(Clone, Copy)]
+struct Video<'s> {
+    stem: &'s str,
+    signed_result: bool,
+    signed: [bool; 2],
+    saturates: bool,
+}
+
+impl<'a> Decoder<'_, 'a> {
+    pub(super) fn video(&mut self, stem: &str, elements: u32, operands: &[Operand<'a>]) -> Result<()> {
+        let video = Video {
+            stem,
+            signed_result: stem != "set" && self.take_signedness()?,
+            signed: [self.take_signedness()?, self.take_signedness()?],
+            saturates: stem != "set" && self.modifiers.take("sat"),
+        };
+        match (stem, elements) {
+            ("mad", _) => self.video_multiply(video, operands),
+            (_, 1) => self.video_scalar(video, operands),
+            _ => self.video_elements(video, elements, operands),
+        }
+    }
+
+    fn selected(&mut self, operand: &Operand<'a>, signed: bool) -> Result<Pair> {
+        let selection = Selection::of(operand)?;
+        let word = self.input(selection.word, B32)?;
+        Ok(self.wide_field(word, selection.only_part()?, selection.bits, signed))
+    }
+
+    fn wide_field(&mut self, word: Pair, at: u32, bits: u32, signed: bool) -> Pair {
+        let field = self.extract(word, at, bits, signed);
+        self.doubleword(field, integer(signed, 32))
+    }
+
+    /// The result for one element, saturated to so many bits if that was asked for.
+    fn video_element(&mut self, video: Video<'_>, [a, b]: [Pair; 2], bits: u32) -> Result<Pair> {
+        let exact = match video.stem {
+            "add" => self.compute(Add64, &[a, b]),
+            "sub" => self.compute(Sub64, &[a, b]),
+            "min" => self.compute(MinS64, &[a, b]),
+            "max" => self.compute(MaxS64, &[a, b]),
+            "absdiff" => {
+                let difference = self.compute(Sub64, &[a, b]);
+                self.compute(AbsS64, &[difference])
+            }
+            "avrg" => {
+                // Halves round away from zero: one is added unless the sum is negative.
+                let sum = self.compute(Add64, &[a, b]);
+                let is_natural = self.compute(LeS64, &[ZERO, sum]);
+                let biased = self.compute(Sub64, &[sum, [is_natural[0]; 2]]);
+                self.compute_with(ShrS64, biased, 1)
+            }
+            "set" => {
+                let (alu, inputs) = self.integer_test(S64, a, b)?;
+                let outcome = self.compute(alu, &inputs);
+                self.compute_with(And, outcome, 1)
+            }
+            shift => {
+                let [count] = self.shift_counts([b])?;
+                self.compute(if shift == "shl" { Shl64 } else { ShrS64 }, &[a, count])
+            }
+        };
+        Ok(if video.saturates { self.clamp(exact, S64, integer(video.signed_result, bits)) } else { exact })
+    }
+
+    fn video_scalar(&mut self, video: Video<'_>, operands: &[Operand<'a>]) -> Result<()> {
+        let [d, a, b, rest @ ..] = operands else { return unsupported() };
+        let (d, inputs) =
+            (Selection::of(d)?, [self.selected(a, video.signed[0])?, self.selected(b, video.signed[1])?]);
+        let value = self.video_element(video, inputs, d.bits)?;
+        let result = match (self.modifiers.take_any(&["add", "min", "max"]), d.bits, rest) {
+            (None, 32, []) => value,
+            (None, 8 | 16, [c]) => {
+                let c = self.input(c, B32)?;
+                self.insert(value, c, d.only_part()?, d.bits)
+            }
+            (Some(second), 32, [c]) => {
+                let c = self.input(c, B32)?;
+                let inputs = [value, self.doubleword(c, integer(video.signed_result, 32))];
+                self.compute(
+                    match second {
+                        "add" => Add64,
+                        "min" => MinS64,
+                        _ => MaxS64,
+                    },
+                    &inputs,
+                )
+            }
+            _ => return unsupported(),
+        };
+        self.assign(d.word, B32, result)
+    }
+
+    fn video_elements(&mut self, video: Video<'_>, elements: u32, operands: &[Operand<'a>]) -> Result<()> {
+        let ([d, a, b, c], bits) = (exactly(operands)?, 32 / elements);
+        let (d, a, b) = (Selection::of(d)?, Selection::of(a)?, Selection::of(b)?);
+        let (output, words) = (d.word, [self.input(a.word, B32)?, self.input(b.word, B32)?]);
+        let sources = [a.parts_or(bits, 2 * elements, 0)?, b.parts_or(bits, 2 * elements, elements)?];
+        if sources.iter().any(|parts| parts.len() != elements as usize) {
+            return Err(format!("expected selectors of {elements} parts"));
+        }
+        let (accumulates, mut result) = (self.modifiers.take("add"), self.input(c, B32)?);
+        // Every element reads the same modifiers.
+        let modifiers = self.modifiers.clone();
+        for element in d.parts_or(bits, elements, 0)? {
+            self.modifiers = modifiers.clone();
+            let inputs = [0, 1].map(|side| {
+                let part = sources[side][element as usize];
+                self.wide_field(
+                    words[(part / elements) as usize],
+                    part % elements * bits,
+                    bits,
+                    video.signed[side],
+                )
+            });
+            let value = self.video_element(video, inputs, bits)?;
+            result = match accumulates {
+                true => self.compute(Add32, &[result, value]),
+                false => self.insert(value, result, element * bits, bits),
+            };
+        }
+        self.assign(output, B32, result)
+    }
+
+    fn video_multiply(&mut self, video: Video<'_>, operands: &[Operand<'a>]) -> Result<()> {
+        let [(d, false), a, b, c] = exactly(operands)?.each_ref().map(|operand| match operand {
+            Operand::Negated(inner) => (&**inner, true),
+            _ => (operand, false),
+        }) else {
+            return unsupported();
+        };
+        let (negates_product, plus_one) = (a.1 != b.1, self.modifiers.take("po"));
+        let signed = video.signed.contains(&true) || negates_product || c.1;
+        let factors = [self.selected(a.0, video.signed[0])?, self.selected(b.0, video.signed[1])?];
+        let (product, addend) = (self.compute(Mad64, &factors), self.selected(c.0, signed)?);
+        let mut sum = match (negates_product, c.1, plus_one) {
+            (false, false, _) => self.compute(Add64, &[product, addend]),
+            (true, false, false) => self.compute(Sub64, &[addend, product]),
+            (false, true, false) => self.compute(Sub64, &[product, addend]),
+            _ => return unsupported(),
+        };
+        if plus_one {
+            sum = self.compute_with(Add64, sum, 1);
+        }
+        if let Some(scale) = self.modifiers.take_any(&["shr7", "shr15"]) {
+            sum = self.compute_with(
+                if signed { ShrS64 } else { ShrU64 },
+                sum,
+                if scale == "shr7" { 7 } else { 15 },
+            );
+        }
+        if video.saturates {
+            sum = self.clamp(sum, integer(signed, 64), integer(signed, 32));
+        }
+        self.assign(d, B32, sum)
+    }
+}
