@@ -17,6 +17,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent
 FLAGS = ["-std=c++17", "-arch=compute_90", "-code=compute_90", "-lineinfo", "-cudart", "shared"]
 TOOLKIT = "cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.0.*"
+DEFAULT_CACHE = Path.home() / ".cache/truewarp-corpus"
 RUN_SECONDS = 120
 NOT_CHECKED = 125
 
@@ -69,7 +70,7 @@ def find_cases() -> list[Case]:
 def add_common_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("truewarp", type=lambda path: Path(path).resolve(), help="the truewarp binary")
     parser.add_argument("--nvcc", default=os.environ.get("NVCC"), help="default: install 13.0 with pip")
-    parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/truewarp-corpus")
+    parser.add_argument("--cache", type=Path, default=DEFAULT_CACHE)
     parser.add_argument("--only", default="", metavar="REGEX", help="take the names that match")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
 
@@ -121,7 +122,7 @@ class Toolkit:
             else:
                 command = [self.nvcc, *flags, str(case.main), "-o", str(out / "app")]
             environment = {**self.environment, "NVCC": self.nvcc, "NVCC_FLAGS": " ".join(flags)}
-            run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+            run = subprocess.run(command, env=environment, capture_output=True, text=True)
             if run.returncode:
                 raise BuildError(run.stderr.strip())
             (out / "built").touch()
@@ -146,12 +147,17 @@ class Verdict:
         return self.status == 0 and "ok" in self.stdout.splitlines()
 
 
-def check(truewarp: Path, *arguments: str | Path, environment: dict[str, str] | None = None) -> Verdict:
+def check(
+    truewarp: Path,
+    *arguments: str | Path,
+    environment: dict[str, str] | None = None,
+    directory: str | None = None,
+) -> Verdict:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "report.json")
         command: list[str | Path] = ["timeout", "-k5", str(RUN_SECONDS), truewarp, "check", "--json", path]
         run = subprocess.run(
-            [*command, *arguments], env=environment, capture_output=True, errors="replace", check=False
+            [*command, *arguments], env=environment, cwd=directory, capture_output=True, errors="replace"
         )
         if not path.exists() or not path.stat().st_size:
             return Verdict(run.returncode, run.stdout, run.stderr, [], [f"no report: {run.stderr[-200:]}"])

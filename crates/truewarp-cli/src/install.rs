@@ -13,7 +13,8 @@ use tempfile::NamedTempFile;
 /// The file name of the library behind all the stubs.
 pub const CORE_NAME: &str = env!("CORE_LIBRARY");
 
-static CORE: (&[u8], u64) = truewarp_embed::cdylib!(truewarp_cuda);
+/// That library, and a hash of it.
+pub static CORE: (&[u8], u64) = truewarp_embed::cdylib!(truewarp_cuda);
 static STUBS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/stubs.rs"));
 
 /// Unpacks the libraries if need be, and returns `LD_PRELOAD` with them ahead of the user's own.

@@ -16,7 +16,11 @@ use crate::process::{Supervisor, is_running, shell_status};
 use crate::report::{Outcome, json, text};
 use crate::{NOT_CHECKED, build, install, options, show};
 use events::Events;
+use linkage::Linkage;
 use tally::Tally;
+
+/// The status with which the loader ends a program that lacks a symbol.
+const LOADER_FAILED: i32 = 127;
 
 pub fn run(options: &options::Check) -> Result<u8> {
     // Created first, so that a bad path fails at once and an old report never passes for this run's.
@@ -57,7 +61,8 @@ impl Check<'_> {
         let scratch = tempfile::Builder::new().prefix("truewarp-").tempdir();
         let scratch = scratch.context("cannot create a temporary directory")?;
         let program = self.program(scratch.path())?;
-        if linkage::has_static_runtime(&program) {
+        let linkage = Linkage::of(&program);
+        if linkage.has_static_runtime() {
             self.tally.add_gap(Gap::static_runtime(&self.options.command[0].to_string_lossy()));
             return Ok(());
         }
@@ -70,6 +75,9 @@ impl Check<'_> {
                 instruction_budget: self.options.instruction_budget,
             };
             let status = self.run_once(&program, &preload, &settings)?;
+            if status.code() == Some(LOADER_FAILED) {
+                linkage.unknown_calls().into_iter().for_each(|gap| self.tally.add_gap(gap));
+            }
             self.tally.end_run(status, self.supervisor.interruption);
             if !self.tally.outcome.gaps.is_empty() {
                 break;

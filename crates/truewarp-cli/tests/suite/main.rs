@@ -1,0 +1,12 @@
+//! The real binary, end to end, on small C programs with hand-written PTX.
+//!
+//! `INSTA_UPDATE=always cargo test -p truewarp-cli` rewrites the expected reports.
+
+#![cfg(target_os = "linux")]
+
+mod building;
+mod loading;
+mod processes;
+mod project;
+mod reports;
+mod verdicts;

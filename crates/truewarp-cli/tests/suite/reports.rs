@@ -1,0 +1,70 @@
+//! What a user reads.
+
+use std::fs;
+
+use insta::assert_snapshot;
+
+use crate::project::{OVERRUN, Project, RACE};
+
+#[test]
+fn reports_read_as_recorded() {
+    let project = Project::with_app();
+    for (name, steps) in [
+        ("race", &[RACE][..]),
+        ("overrun_inside_a_header", &[OVERRUN, OVERRUN]),
+        ("use_after_free", &["free", "_Z4fillPi"]),
+        ("leak", &["leak"]),
+        ("no_line_information", &["no_lines"]),
+        ("unknown_instruction", &["unknown"]),
+    ] {
+        assert_snapshot!(name, project.check(&[&["./app"], steps].concat()).stderr);
+    }
+}
+
+#[test]
+fn json_lists_every_position_with_the_users_own_first() {
+    let run = Project::with_app().check(&["./app", OVERRUN]);
+    let locations = run.json["findings"][0]["locations"].as_array().unwrap();
+    let place = |at: &serde_json::Value| format!("{}:{}", at["file"].as_str().unwrap(), at["line"]);
+    assert_eq!(
+        locations.iter().map(place).collect::<Vec<_>>(),
+        ["kernels.cu:13", "kernels.cu:17", "app.c:39", "app.c:57", "app.c:32", "app.c:45", "/usr/local/cuda/include/atomics.hpp:107"]
+    );
+}
+
+#[test]
+fn a_program_with_no_debug_information_is_described_by_its_functions() {
+    let project = Project::with_app();
+    project.cc("app.c libcuda.so.1 -o app");
+    project.check(&["./app", "leak"]).says("in `allocate`, from `main`").says("pass `-g`");
+}
+
+#[test]
+fn odd_sources_do_not_break_a_report() {
+    let project = Project::with_app();
+    let source = fs::read_to_string(project.path("kernels.cu")).unwrap();
+    let report = |bytes: &[u8]| {
+        fs::write(project.path("kernels.cu"), bytes).unwrap();
+        project.check(&["./app", RACE]).gives(1, &["error[race]"]).says("kernels.cu:8").stderr
+    };
+    let plain = report(source.as_bytes());
+    assert_eq!(report(source.replace('\n', "\r\n").as_bytes()), plain);
+    assert_eq!(report(&[b"\xe9\xff", source.as_bytes()].concat()), plain);
+    assert!(report(source.replace("  ", "\t").as_bytes()).contains("tile[threadIdx.x] = threadIdx.x;"));
+    assert!(!report(source.replace("tile", "\x1b[2J\x07é").as_bytes()).contains(['\x1b', '\x07']));
+    assert!(report(source.replace("tile", &"long".repeat(9999)).as_bytes()).len() < 2 * plain.len());
+    assert!(report(b"\n\n\n\n\n\n\n\n\n").contains("write by"));
+
+    let too_short = report(b"one line");
+    fs::remove_file(project.path("kernels.cu")).unwrap();
+    assert_eq!(project.check(&["./app", RACE]).stderr, too_short);
+    assert_snapshot!("missing_source", too_short);
+}
+
+#[test]
+fn colour_is_only_for_terminals() {
+    let project = Project::with_app();
+    assert!(!project.check(&["./app", RACE]).stderr.contains('\x1b'));
+    let forced = project.check_command(&["./app", RACE]).env("CLICOLOR_FORCE", "1").output().unwrap();
+    assert!(forced.stderr.contains(&0x1b));
+}

@@ -1,0 +1,82 @@
+//! Exit statuses, and the options that change them.
+
+use crate::project::{FILL, OVERRUN, Project, RACE, SPIN};
+
+#[test]
+fn a_clean_program_keeps_its_output_and_status() {
+    let project = Project::with_app();
+    let run = project.check(&["./app", FILL, "say", FILL]).gives(0, &[]);
+    assert_eq!((&*run.stdout, &*run.stderr), ("said\n", "truewarp: no findings in 2 kernel launches\n"));
+    assert_eq!((&run.json["version"], &run.json["kernels_checked"]), (&1.into(), &2.into()));
+    project.check(&["--", "./app", FILL, "fail"]).gives(7, &[]).says("exited with status 7");
+}
+
+#[test]
+fn an_error_sets_the_status() {
+    let project = Project::with_app();
+    project.check(&["./app", RACE, "fail"]).gives(1, &["error[race]"]);
+    project.check(&["--error-exitcode", "42", "./app", RACE]).gives(42, &["error[race]"]);
+    project.check(&["--error-exitcode=0", "./app", RACE, "fail"]).gives(7, &["error[race]"]);
+}
+
+#[test]
+fn a_leak_is_as_severe_as_asked() {
+    let project = Project::with_app();
+    project.check(&["./app", "leak"]).gives(0, &["warning[leak]"]);
+    project.check(&["--strict", "./app", "leak"]).gives(1, &["warning[leak]"]);
+    project.check(&["--leak-check", "full", "./app", "leak"]).gives(1, &["error[leak]"]);
+    project.check(&["--strict", "--leak-check", "no", "./app", "leak"]).gives(0, &[]);
+}
+
+#[test]
+fn unchecked_never_looks_like_clean() {
+    let project = Project::with_app();
+    project.check(&["true"]).gives(125, &[]).says("never used the virtual GPU");
+    project.check(&["./absent"]).gives(125, &[]).says("cannot run `./absent`");
+    project.check(&["app"]).gives(125, &[]).says("write `./app`");
+    project.check(&["./app", "invent"]).gives(125, &[]).says("`cuInventedLater`");
+    for (arguments, named) in [
+        (&["./app", FILL, "unknown"][..], "frobnicate"),
+        (&["sh", "-c", "./app _Z4fillPi; ./app unknown; true"], "frobnicate"),
+        (&["--instruction-budget", "1000", "./app", SPIN], "--instruction-budget"),
+    ] {
+        let run = project.check(arguments).says("NOT FULLY CHECKED").says(named);
+        assert_eq!((run.status, run.json["unchecked"].as_array().unwrap().len()), (125, 1), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn a_static_runtime_is_refused_with_the_remedy() {
+    let project = Project::new();
+    let source = r#"__attribute__((section(".nvFatBinSegment"), used)) int code = 1; int main(void) {}"#;
+    std::fs::write(project.path("static.c"), source).unwrap();
+    project.cc("static.c -o static");
+    project.check(&["./static"]).gives(125, &[]).says("statically").says("truewarp build");
+}
+
+#[test]
+fn arch_chooses_the_card() {
+    let project = Project::with_app();
+    assert_eq!(project.check(&["./app", "major"]).stdout, "9\n");
+    for arch in ["86", "8.6", "sm_86"] {
+        assert_eq!(project.check(&["--arch", arch, "./app", "major"]).stdout, "8\n");
+    }
+    assert_eq!(project.check(&["--arch", "52", "./app"]).says("known compute capabilities").status, 2);
+}
+
+#[test]
+fn schedules_merge_their_findings_and_name_a_seed() {
+    let project = Project::with_app();
+    let run = project.check(&["--seed", "5", "--schedules", "3", "./app", OVERRUN, "say"]);
+    let run = run.gives(1, &["error[out-of-bounds]"]).says("`--seed 5` replays").says("over 3 schedules");
+    assert_eq!((&*run.stdout, &run.json["kernels_checked"]), ("said\nsaid\nsaid\n", &3.into()));
+    assert_eq!(project.check(&["--seed", "5", "./app", OVERRUN, "say"]).json["findings"], run.json["findings"]);
+}
+
+#[test]
+fn a_report_that_cannot_be_written_stops_the_run_before_it_starts() {
+    let project = Project::with_app();
+    let output = project.truewarp(&["check", "--json", "absent/report.json", "./app", "say"]).output().unwrap();
+    let run = project.finish(output).says("cannot write `absent/report.json`");
+    assert_eq!((run.status, &*run.stdout), (125, ""));
+}
