@@ -61,10 +61,9 @@ def prepare(directory: Path, nvcc: str | None) -> None:
 
 def measure_once(command: list[str], cores: list[int]) -> Cost:
     with tempfile.TemporaryFile("w+") as output:
+        os.sched_setaffinity(0, cores)  # the child inherits it
         start = time.perf_counter()
-        process = subprocess.Popen(
-            command, stdout=output, stderr=output, preexec_fn=lambda: os.sched_setaffinity(0, cores)
-        )
+        process = subprocess.Popen(command, stdout=output, stderr=output)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)

@@ -122,7 +122,7 @@ class Toolkit:
             else:
                 command = [self.nvcc, *flags, str(case.main), "-o", str(out / "app")]
             environment = {**self.environment, "NVCC": self.nvcc, "NVCC_FLAGS": " ".join(flags)}
-            run = subprocess.run(command, env=environment, capture_output=True, text=True)
+            run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
             if run.returncode:
                 raise BuildError(run.stderr.strip())
             (out / "built").touch()
@@ -157,7 +157,12 @@ def check(
         path = Path(scratch, "report.json")
         command: list[str | Path] = ["timeout", "-k5", str(RUN_SECONDS), truewarp, "check", "--json", path]
         run = subprocess.run(
-            [*command, *arguments], env=environment, cwd=directory, capture_output=True, errors="replace"
+            [*command, *arguments],
+            env=environment,
+            cwd=directory,
+            capture_output=True,
+            errors="replace",
+            check=False,
         )
         if not path.exists() or not path.stat().st_size:
             return Verdict(run.returncode, run.stdout, run.stderr, [], [f"no report: {run.stderr[-200:]}"])

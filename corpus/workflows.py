@@ -75,7 +75,9 @@ def mistake(workflow: Workflow, truewarp: Path, environment: dict[str, str]) -> 
         for name, text in FILES.items():
             Path(directory, name).write_text(text)
         command = ["sh", "-c", workflow.build]
-        build = subprocess.run(command, cwd=directory, env=environment, capture_output=True, text=True)
+        build = subprocess.run(
+            command, cwd=directory, env=environment, capture_output=True, text=True, check=False
+        )
         if build.returncode:
             return f"the build failed:\n{build.stdout}{build.stderr}"
         verdict = check(truewarp, *workflow.check, environment=environment, directory=directory)

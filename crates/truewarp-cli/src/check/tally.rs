@@ -112,7 +112,7 @@ impl<'a> Tally<'a> {
                 format!("a process ended{during}"),
                 "see what ended it; a timeout or a memory limit may be too tight for the virtual GPU",
             ),
-            (None, None) if self.processes.is_empty() => (
+            (None, None) if self.processes.is_empty() && self.outcome.gaps.is_empty() => (
                 "the program never used the virtual GPU".into(),
                 "make sure that it runs CUDA code, was built with `truewarp build`, and passes LD_PRELOAD on",
             ),

@@ -7,6 +7,8 @@ const MAX_ARGUMENT_CHARS: usize = 32;
 const MAX_NAME_CHARS: usize = 100;
 /// Thrust's names nest deeper than the demangler allows by default.
 const MAX_DEPTH: u32 = 256;
+/// Enough for that depth in an unoptimised build.
+const STACK_BYTES: usize = 32 << 20;
 
 /// `text` with each symbol in backticks made [`short`].
 pub fn readable(text: &str) -> String {
@@ -38,15 +40,19 @@ fn is_word(text: &str) -> bool {
 }
 
 fn demangle(symbol: &str) -> Option<String> {
-    // The demangler would also take a plain name, such as `f`, for a type.
     let cpp = || {
         let parsed =
             Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(MAX_DEPTH)).ok()?;
         let options = DemangleOptions::new().no_params().no_return_type().hide_expression_literal_types();
         parsed.demangle_with_options(&options.recursion_limit(MAX_DEPTH)).ok()
     };
+    let on_deep_stack = || {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        std::thread::scope(|scope| thread.spawn_scoped(scope, cpp).ok()?.join().ok()?)
+    };
+    // The C++ demangler would also take a plain name, such as `f`, for a type.
     addr2line::demangle(symbol, addr2line::gimli::DW_LANG_Rust)
-        .or_else(|| symbol.starts_with("_Z").then(cpp).flatten())
+        .or_else(|| symbol.starts_with("_Z").then(on_deep_stack).flatten())
 }
 
 fn fold_arguments(name: &str) -> String {

@@ -49,5 +49,8 @@ fn a_source_file_that_cannot_be_compiled_is_not_checked() {
     let project = Project::new();
     let command = || project.check_command(&["kernels.cu"]);
     run_with_nvcc(&project, command(), "exit 1").gives(125, &[]).says("could not compile `kernels.cu`");
-    project.finish(command().env("PATH", "/absent").output().unwrap()).gives(125, &[]).says("needs nvcc on PATH");
+    project
+        .finish(command().env("PATH", "/absent").output().unwrap())
+        .gives(125, &[])
+        .says("needs nvcc on PATH");
 }

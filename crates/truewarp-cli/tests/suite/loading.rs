@@ -18,7 +18,10 @@ fn both_runtimes_answer_in_silence_and_share_the_drivers_state() {
         [&runtime, driver].iter().for_each(|decoy| fs::remove_file(project.path(decoy)).unwrap());
         for run in [with_decoys, project.check(&["./app", driver])] {
             let run = run.gives(0, &[]);
-            assert_eq!((run.stdout.trim(), &*run.stderr), (major, "truewarp: no findings in 0 kernel launches\n"));
+            assert_eq!(
+                (run.stdout.trim(), &*run.stderr),
+                (major, "truewarp: no findings in 0 kernel launches\n")
+            );
         }
     }
 }
@@ -44,7 +47,8 @@ fn concurrent_first_runs_unpack_into_one_private_directory() {
 
 #[test]
 fn a_cache_that_is_unsafe_or_unusable_is_left_alone() {
-    let (project, open, temporary) = (Project::with_app(), tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (project, open, temporary) =
+        (Project::with_app(), tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     fs::create_dir(open.path().join("truewarp")).unwrap();
     fs::set_permissions(open.path().join("truewarp"), fs::Permissions::from_mode(0o777)).unwrap();
     for cache in [open.path(), &project.path("with a space")] {

@@ -48,7 +48,8 @@ impl Project {
     pub fn decoy(&self, soname: &str, client: &str) {
         let client = fs::read_to_string(self.path(client)).unwrap();
         let names = client.lines().filter_map(|line| line.strip_prefix("int cu")?.split('(').next());
-        let source: String = names.map(|name| format!("void cu{name}(void) {{ __builtin_trap(); }}\n")).collect();
+        let source: String =
+            names.map(|name| format!("void cu{name}(void) {{ __builtin_trap(); }}\n")).collect();
         fs::write(self.path("decoy.c"), source).unwrap();
         let version = if soname.starts_with("libcudart") { soname } else { "" };
         fs::write(self.path("versions"), format!("{version} {{ global: *; }};")).unwrap();
@@ -58,7 +59,15 @@ impl Project {
     /// Another process writes it, since a descriptor that a parallel test inherits would make it busy.
     pub fn script(&self, name: &str, body: &str) {
         let write = r#"mkdir -p "${1%/*}" && printf '#!/bin/sh\n%s\n' "$2" > "$1""#;
-        assert!(Command::new("sh").args(["-c", write, "sh"]).arg(self.path(name)).arg(body).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", write, "sh"])
+                .arg(self.path(name))
+                .arg(body)
+                .status()
+                .unwrap()
+                .success()
+        );
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
@@ -103,7 +112,8 @@ impl Run {
     #[track_caller]
     pub fn gives(self, status: i32, findings: &[&str]) -> Self {
         let all = self.json["findings"].as_array().unwrap_or_else(|| panic!("no report:\n{}", self.stderr));
-        let name = |it: &Value| format!("{}[{}]", it["severity"].as_str().unwrap(), it["kind"].as_str().unwrap());
+        let name =
+            |it: &Value| format!("{}[{}]", it["severity"].as_str().unwrap(), it["kind"].as_str().unwrap());
         assert_eq!(all.iter().map(name).collect::<Vec<_>>(), findings, "{}", self.stderr);
         assert_eq!((self.status, &self.json["exit_status"]), (status, &status.into()), "{}", self.stderr);
         self

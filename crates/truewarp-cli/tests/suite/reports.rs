@@ -28,7 +28,15 @@ fn json_lists_every_position_with_the_users_own_first() {
     let place = |at: &serde_json::Value| format!("{}:{}", at["file"].as_str().unwrap(), at["line"]);
     assert_eq!(
         locations.iter().map(place).collect::<Vec<_>>(),
-        ["kernels.cu:13", "kernels.cu:17", "app.c:39", "app.c:57", "app.c:32", "app.c:45", "/usr/local/cuda/include/atomics.hpp:107"]
+        [
+            "kernels.cu:13",
+            "kernels.cu:17",
+            "app.c:39",
+            "app.c:57",
+            "app.c:32",
+            "app.c:45",
+            "/usr/local/cuda/include/atomics.hpp:107"
+        ]
     );
 }
 

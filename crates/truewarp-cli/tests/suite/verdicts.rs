@@ -70,13 +70,17 @@ fn schedules_merge_their_findings_and_name_a_seed() {
     let run = project.check(&["--seed", "5", "--schedules", "3", "./app", OVERRUN, "say"]);
     let run = run.gives(1, &["error[out-of-bounds]"]).says("`--seed 5` replays").says("over 3 schedules");
     assert_eq!((&*run.stdout, &run.json["kernels_checked"]), ("said\nsaid\nsaid\n", &3.into()));
-    assert_eq!(project.check(&["--seed", "5", "./app", OVERRUN, "say"]).json["findings"], run.json["findings"]);
+    assert_eq!(
+        project.check(&["--seed", "5", "./app", OVERRUN, "say"]).json["findings"],
+        run.json["findings"]
+    );
 }
 
 #[test]
 fn a_report_that_cannot_be_written_stops_the_run_before_it_starts() {
     let project = Project::with_app();
-    let output = project.truewarp(&["check", "--json", "absent/report.json", "./app", "say"]).output().unwrap();
+    let output =
+        project.truewarp(&["check", "--json", "absent/report.json", "./app", "say"]).output().unwrap();
     let run = project.finish(output).says("cannot write `absent/report.json`");
     assert_eq!((run.status, &*run.stdout), (125, ""));
 }
