@@ -8,8 +8,8 @@ use crate::harness::{Rig, assert_says, checked, module};
 fn what_cannot_run_is_refused_by_name_and_line() {
     let cases = [
         ("\n\nwmma.load.a.sync %r0;", "line 3: `wmma.load.a.sync`"),
-        ("add.rz.f32 %r0, %r0, %r0;", "`.rz` is not supported"),
-        ("add.sat.s32 %r0, %r0, %r0;", "`.sat` is not supported"),
+        ("add.relu.f32 %r0, %r0, %r0;", "`.relu` is not supported"),
+        ("add.sat.u32 %r0, %r0, %r0;", "`.sat` is not supported"),
         ("add.u64 %d0, %r0, 1;", "expected a 64-bit register"),
         ("mov.u32 %r0, %clock;", "`%clock`"),
         ("mov.u32 %r32, 1;", "`%r32` is not a declared register"),
