@@ -3,6 +3,7 @@
 //! An approximation gives the correctly rounded value, which is within the hardware's error.
 
 use super::Flow;
+use super::formulas::double;
 use super::number::{Format, Number, Rounding};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +35,8 @@ pub(crate) enum Operation {
     From(Format),
     FromSigned,
     FromUnsigned,
+    /// Rounds an `f32` to the exponent of a power of two, which is the format `ue8m0`.
+    Scale,
 }
 
 /// What a result is limited to.
@@ -91,8 +94,8 @@ impl Float {
         use Operation::*;
         let Float { operation, format, rounding, .. } = self;
         let source = if let From(source) = operation { source } else { format };
-        // In a conversion, `.ftz` speaks only of the side that is an `f32`.
-        let flushes = |side| self.flush && (source == format || side == Format::F32);
+        // In a conversion, `.ftz` speaks only of the side that is an `f32`, and one to `f16` ignores it.
+        let flushes = |side| self.flush && (source == format || side == Format::F32 && format != Format::F16);
         let bits = raw.map(|it| {
             let bits = it & source.sign() | source.magnitude(it);
             if flushes(source) { source.flush(bits) } else { bits }
@@ -125,21 +128,46 @@ impl Float {
             Minimum | Maximum | MinimumOrNan | MaximumOrNan => return self.extreme(bits[0], bits[1]),
             RoundToIntegral => a.integral(rounding),
             From(_) => a,
+            Scale => return self.scale(format.magnitude(bits[0])),
             FromSigned => Number::integer((raw[0] as i64) < 0, (raw[0] as i64).unsigned_abs()),
             FromUnsigned => Number::integer(false, raw[0]),
         };
         let result = exact.pack(format, rounding);
-        if format.is_nan(result) && format == Format::F64 && source == format {
-            return super::quiet_nan_among(&bits.map(f64::from_bits));
+        if exact.is_nan() {
+            return self.nan(source, bits);
         }
         if flushes(format) && exact.is_tiny(format, rounding) {
             return result & format.sign();
         }
+        self.limited(result)
+    }
+
+    /// Applies `.satfinite`.
+    fn limited(self, bits: u64) -> u64 {
         let is_finite = matches!(self.clamp, Clamp::Finite | Clamp::PositiveFinite);
-        if is_finite && format.magnitude(result) > format.greatest() && !source.is_nan(bits[0]) {
-            return result - 1;
+        bits - u64::from(is_finite && self.format.magnitude(bits) > self.format.greatest())
+    }
+
+    /// The NaN that the hardware gives. With few exceptions, only doubles keep a payload.
+    fn nan(self, source: Format, bits: [u64; 3]) -> u64 {
+        let [a, b, c] = bits.map(f64::from_bits);
+        match (source, self.format) {
+            (Format::F64, Format::F64) if self.operation == Operation::Divide => double(f64::NAN, [a, b]),
+            (Format::F64, Format::F64) => double(f64::NAN, [b, c, a]),
+            (Format::F32, Format::F64) if self.flush => Format::F64.nan_from(source, source.nan()),
+            (Format::F64, _) | (_, Format::F64) => self.format.nan_from(source, bits[0]),
+            // `cvt.rna` works on the bits, and so may even make a NaN a number.
+            _ if self.rounding == Rounding::NearestAway => self.limited(bits[0] >> 13),
+            _ => self.format.nan(),
         }
-        result
+    }
+
+    fn scale(self, magnitude: u64) -> u64 {
+        // The least scale is half the least normal number.
+        let exact_up_to = if magnitude < 1 << 23 { 1 << 22 } else { 0 };
+        let exponent = (magnitude >> 23)
+            + u64::from(self.rounding == Rounding::Up && magnitude % (1 << 23) > exact_up_to);
+        exponent.min(if self.clamp == Clamp::Finite && !self.format.is_nan(magnitude) { 0xfe } else { 0xff })
     }
 
     fn extreme(self, a: u64, b: u64) -> u64 {

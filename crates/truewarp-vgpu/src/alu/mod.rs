@@ -5,9 +5,12 @@
 //! take the one scalar path, [`Alu::Float`].
 
 mod float;
+mod formulas;
 mod number;
 
 pub(crate) use float::{Clamp, Float, Operation};
+pub(crate) use formulas::possible_ones;
+use formulas::*;
 pub(crate) use number::{Format, Rounding};
 
 /// An operand or result, held in one or two 32-bit words.
@@ -126,12 +129,12 @@ operations! {
         ShrS32 |a: i32, n: u32| a >> n.min(31);
         ShrS64 |a: i64, n: u32| a >> n.min(63);
         ExtractU32 |a: u32, at: u32, n: u32| a.unbounded_shr(at & 255) & !u32::MAX.unbounded_shl(n & 255);
-        ExtractU64 |a: u64, at: u32, n: u32| a.unbounded_shr(at & 255) & !u64::MAX.unbounded_shl(n & 255);
-        ExtractS32 |a: i32, at: u32, n: u32| extract_signed(a.into(), at, n) as i32;
+        ExtractU64 |a: u64, at: u32, n: u32| a.unbounded_shr(at) & !u64::MAX.unbounded_shl(n);
+        ExtractS32 |a: i32, at: u32, n: u32| extract_signed(a.into(), at & 255, n & 255) as i32;
         ExtractS64 |a: i64, at: u32, n: u32| extract_signed(a, at, n);
     }
     Flow::Moves(2) => {
-        Insert32 |a: u32, b: u32, at: u32, n: u32| insert(a.into(), b.into(), at, n) as u32;
+        Insert32 |a: u32, b: u32, at: u32, n: u32| insert(a.into(), b.into(), at & 255, n & 255) as u32;
         Insert64 |a: u64, b: u64, at: u32, n: u32| insert(a, b, at, n);
         FunnelLeftWrap |a: u32, b: u32, n: u32| (u64::join(a, b) << (n & 31) >> 32) as u32;
         FunnelLeftClamp |a: u32, b: u32, n: u32| (u64::join(a, b) << n.min(32) >> 32) as u32;
@@ -205,30 +208,40 @@ operations! {
         LeadingZeros64 |a: u64| a.leading_zeros();
         NthSetBit |a: u32, from: u32, n: i32| nth_set_bit(a, from, n);
 
-        FlushF32 |a: f32| flush(a).to_bits();
+        FlushF32 |a: f32| flush(a);
+        NegF32 |a: f32| -a;
+        NegF64 |a: f64| double(if a.is_nan() { a } else { -a }, [a]);
+        AbsF32 |a: f32| a.abs();
+        AbsF64 |a: f64| double(a.abs(), [a]);
         AddF32 |a: f32, b: f32| a + b;
         AddF32Flushing |a: f32, b: f32| flush(flush(a) + flush(b));
-        AddF64 |a: f64, b: f64| a + b;
+        AddF64 |a: f64, b: f64| double(a + b, [b, a]);
+        // Atomic sums differ from `add.f64` in the NaN that they keep.
+        AddF64InShared |old: f64, b: f64| double(old + b, [old, b]);
+        AddF64InGlobal |old: f64, b: f64| first_nan([b, old]).unwrap_or(double(old + b, []));
         SubF32 |a: f32, b: f32| a - b;
-        SubF64 |a: f64, b: f64| a - b;
+        SubF64 |a: f64, b: f64| double(a - b, [b, a]);
         MulF32 |a: f32, b: f32| a * b;
-        MulF64 |a: f64, b: f64| a * b;
+        MulF32Flushing |a: f32, b: f32| fuse_flushing(a, b, -0.0);
+        MulF64 |a: f64, b: f64| double(a * b, [b, a]);
         DivF32 |a: f32, b: f32| a / b;
-        DivF64 |a: f64, b: f64| a / b;
+        DivF64 |a: f64, b: f64| double(a / b, [a, b]);
         FmaF32 |a: f32, b: f32, c: f32| a.mul_add(b, c);
-        FmaF64 |a: f64, b: f64, c: f64| a.mul_add(b, c);
+        FmaF32Flushing |a: f32, b: f32, c: f32| fuse_flushing(a, b, c);
+        FmaF64 |a: f64, b: f64, c: f64| double(a.mul_add(b, c), [b, c, a]);
         SqrtF32 |a: f32| a.sqrt();
-        SqrtF64 |a: f64| a.sqrt();
+        SqrtF64 |a: f64| double(a.sqrt(), [a]);
         MinF32 |a: f32, b: f32| if b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_lt() { a } else { b };
-        MinF64 |a: f64, b: f64| if b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_lt() { a } else { b };
+        MinF64 |a: f64, b: f64| double(if b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_lt() { a } else { b }, [b]);
         MaxF32 |a: f32, b: f32| if b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_gt() { a } else { b };
-        MaxF64 |a: f64, b: f64| if b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_gt() { a } else { b };
+        MaxF64 |a: f64, b: f64| double(if b.is_nan() || !a.is_nan() && a.total_cmp(&b).is_gt() { a } else { b }, [b]);
         CompareF32 |a: f32, b: f32, accepted: u32| outcome(a < b, a == b, a > b) & accepted != 0;
         CompareF64 |a: f64, b: f64, accepted: u32| outcome(a < b, a == b, a > b) & accepted != 0;
 
-        RoundF64 |a: f64, direction: u32| round(a, direction);
-        F32ToF64 |a: f32| f64::from(a);
-        F64ToF32 |a: f64| a as f32;
+        RoundF32 |a: f32, direction: u32| round(a.into(), direction) as f32;
+        RoundF64 |a: f64, direction: u32| double(round(a, direction), [a]);
+        F32ToF64 |a: f32| if a.is_nan() { Format::F64.nan_from(Format::F32, a.to_bits().into()) } else { f64::from(a).to_bits() };
+        F64ToF32 |a: f64| if a.is_nan() { Format::F32.nan_from(Format::F64, a.to_bits()) as u32 } else { (a as f32).to_bits() };
         F16ToF32 |a: u32| widen_half(a);
         U64ToF32 |a: u64| a as f32;
         S64ToF32 |a: i64| a as f32;
@@ -284,99 +297,4 @@ impl Alu {
         }
         self.dispatch(IsWide)
     }
-}
-
-/// The bits in which a truth table can give one, from those in which each input can be one and zero.
-#[inline(always)]
-pub(crate) fn possible_ones(ones: [u32; 3], zeros: [u32; 3], table: u32) -> u32 {
-    let mut result = 0;
-    for row in 0..8 {
-        let input = |index: usize| if row & 4 >> index != 0 { ones[index] } else { zeros[index] };
-        result |= input(0) & input(1) & input(2) & (table >> row & 1).wrapping_neg();
-    }
-    result
-}
-
-/// The NaN that an `f64` operation gives: the first among its operands, or else the default.
-#[inline(always)]
-fn quiet_nan_among(operands: &[f64]) -> u64 {
-    let mut nan = Format::F64.nan();
-    for operand in operands.iter().rev() {
-        nan = if operand.is_nan() { operand.to_bits() } else { nan };
-    }
-    nan | 1 << 51
-}
-
-/// Counts upwards from a bit, or downwards for a negative `n`. With zero, tests that bit alone.
-#[inline(never)]
-fn nth_set_bit(bits: u32, from: u32, n: i32) -> u32 {
-    let (is_set, skipped) = (|at: &u32| bits >> at & 1 != 0, n.unsigned_abs().saturating_sub(1) as usize);
-    let found = match n {
-        _ if from > 31 => None,
-        0 => Some(from).filter(is_set),
-        1.. => (from..32).filter(is_set).nth(skipped),
-        _ => (0..=from).rev().filter(is_set).nth(skipped),
-    };
-    found.unwrap_or(!0)
-}
-
-#[inline(always)]
-fn outcome(less: bool, equal: bool, greater: bool) -> u32 {
-    match () {
-        () if less => LESS,
-        () if equal => EQUAL,
-        () if greater => GREATER,
-        () => UNORDERED,
-    }
-}
-
-/// The direction is a [`Rounding`].
-#[inline(always)]
-fn round(a: f64, direction: u32) -> f64 {
-    match direction {
-        0 => a.round_ties_even(),
-        1 => a.trunc(),
-        2 => a.floor(),
-        _ => a.ceil(),
-    }
-}
-
-#[inline(always)]
-fn flush(a: f32) -> f32 {
-    f32::from_bits(a.to_bits() & if a.abs() < f32::MIN_POSITIVE { 1 << 31 } else { !0 })
-}
-
-#[inline(always)]
-fn widen_half(half: u32) -> f32 {
-    let fields = (half & 0x7fff) << 13;
-    let magnitude = match half & 0x7c00 {
-        0 => ((half & 0x3ff) as f32 / (1 << 24) as f32).to_bits(),
-        0x7c00 => fields | 0xff << 23,
-        _ => fields + ((127 - 15) << 23),
-    };
-    f32::from_bits((half & 0x8000) << 16 | magnitude)
-}
-
-#[inline(always)]
-fn extract_signed(a: i64, at: u32, length: u32) -> i64 {
-    let spare = 64 - (length & 255).min(64);
-    if spare == 64 { 0 } else { a >> (at & 255).min(63) << spare >> spare }
-}
-
-#[inline(always)]
-fn insert(field: u64, into: u64, at: u32, length: u32) -> u64 {
-    let mask = (!u64::MAX.unbounded_shl(length & 255)).unbounded_shl(at & 255);
-    into & !mask | field.unbounded_shl(at & 255) & mask
-}
-
-#[inline(always)]
-fn permute(bytes: u64, selectors: u32) -> u32 {
-    let mut result = 0;
-    for index in 0..4 {
-        let selector = selectors >> (4 * index);
-        let byte = (bytes >> (8 * (selector & 7))) as u8;
-        let byte = if selector & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 };
-        result |= u32::from(byte) << (8 * index);
-    }
-    result
 }

@@ -31,6 +31,7 @@ pub(crate) enum Rounding {
 
 impl Format {
     /// The widths of the exponent and of the fraction.
+    #[inline(always)]
     fn fields(self) -> (u32, u32) {
         match self {
             Format::F64 => (11, 52),
@@ -74,6 +75,14 @@ impl Format {
     /// The NaN that the hardware makes, or the greatest value of a format with none.
     pub fn nan(self) -> u64 {
         if self == Format::F64 { 0xfff8 << 48 } else { self.sign() - 1 }
+    }
+
+    /// A NaN of another format, made quiet, with its sign and as much of its payload as fits.
+    #[inline(always)]
+    pub fn nan_from(self, source: Format, bits: u64) -> u64 {
+        let payload = bits << (64 - source.fields().1) >> (64 - self.fields().1);
+        let sign = if bits & source.sign() != 0 { self.sign() } else { 0 };
+        sign | (self.sign() - self.least_normal() / 2) | payload
     }
 
     pub fn magnitude(self, bits: u64) -> u64 {
@@ -180,6 +189,10 @@ impl Number {
             _ => rest != 0 && self.leaves_zero(rounding),
         };
         kept + u128::from(grows)
+    }
+
+    pub fn is_nan(self) -> bool {
+        matches!(self.size, Nan)
     }
 
     pub fn to_f64(self) -> f64 {

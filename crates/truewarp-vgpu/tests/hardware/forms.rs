@@ -51,6 +51,8 @@ fn expand(line: &str, sets: &BTreeMap<&str, &str>, forms: &mut Vec<String>) {
     if let Some((choices, after)) = rest.strip_prefix('(').and_then(|rest| rest.split_once(')')) {
         choices.split('/').for_each(|choice| expand(&format!("{before}{choice}{after}"), sets, forms));
     } else {
-        sets[&rest[1..2]].split(' ').for_each(|choice| expand(&line.replace(&rest[..2], choice), sets, forms));
+        sets[&rest[1..2]]
+            .split(' ')
+            .for_each(|choice| expand(&line.replace(&rest[..2], choice), sets, forms));
     }
 }

@@ -33,7 +33,10 @@ pub fn module(forms: &[Form], count: usize) -> String {
         for ((name, of), offset) in ["a", "b", "c", "e"].iter().zip(form.inputs()).zip([0, 8, 16, 24]) {
             let bits = 8 * bytes_of(of);
             _ = match of {
-                "pred" => write!(text, ".reg .pred {name}; ld.global.b32 x, [in_global+{offset}]; setp.ne.b32 {name}, x, 0; "),
+                "pred" => write!(
+                    text,
+                    ".reg .pred {name}; ld.global.b32 x, [in_global+{offset}]; setp.ne.b32 {name}, x, 0; "
+                ),
                 _ => write!(text, ".reg .b{bits} {name}; ld.global.b{bits} {name}, [in_global+{offset}]; "),
             };
         }
@@ -42,7 +45,12 @@ pub fn module(forms: &[Form], count: usize) -> String {
             "pred" => write!(text, ".reg .pred d; {code}; selp.b32 x, 1, 0, d; st.global.b32 [out], x; "),
             _ => write!(text, ".reg .b{bits} d; {code}; st.global.b{bits} [out], d; "),
         };
-        _ = writeln!(text, "add.u64 in_global, in_global, {}; add.u64 out, out, {}; }}", 32 * count, 8 * count);
+        _ = writeln!(
+            text,
+            "add.u64 in_global, in_global, {}; add.u64 out, out, {}; }}",
+            32 * count,
+            8 * count
+        );
     }
     text + "ret; }\n"
 }
@@ -55,14 +63,20 @@ pub fn run(gpu: &dyn Gpu, forms: &[Form], cases: &[&[Case]]) -> Result<Vec<Vec<u
     let (input_bytes, output_bytes) = (size_of_val(&inputs[..]), size_of_val(&results[..]));
     let (stream, input, output) =
         (gpu.create_stream()?, gpu.allocate(input_bytes as u64)?, gpu.allocate(output_bytes as u64)?);
-    let shape = Launch { grid: [(count / THREADS) as u32, 1, 1], block: [THREADS as u32, 1, 1], dynamic_shared_bytes: 0 };
+    let shape = Launch {
+        grid: [(count / THREADS) as u32, 1, 1],
+        block: [THREADS as u32, 1, 1],
+        dynamic_shared_bytes: 0,
+    };
     // SAFETY: the handles are this GPU's, each range is a whole buffer, and each thread keeps to its
     // own case. The stream is waited for, failure or not, before the buffers go.
     unsafe {
         let queued = gpu
             .upload(stream, inputs.as_ptr().cast(), input, input_bytes)
             .and_then(|()| gpu.fill(stream, output, 0, output_bytes as u64))
-            .and_then(|()| gpu.launch(stream, kernel, shape, [input, output].map(u64::to_le_bytes).as_flattened()))
+            .and_then(|()| {
+                gpu.launch(stream, kernel, shape, [input, output].map(u64::to_le_bytes).as_flattened())
+            })
             .and_then(|()| gpu.download(stream, output, results.as_mut_ptr().cast(), output_bytes));
         gpu.synchronize(stream).and(queued)?;
         gpu.free(input)?;

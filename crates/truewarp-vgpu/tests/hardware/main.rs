@@ -47,7 +47,9 @@ fn complaint(form: &Form, card: &Recording, ours: &Recording) -> Option<String> 
     let (inputs, results) = (form.inputs(), recorded.results.iter().zip(&found.results));
     let wrong: Vec<_> = (operands::cases(&inputs, card.count).iter().zip(results))
         .filter(|&(case, (&recorded, &found))| !tolerance::accepts(form, case, recorded, found))
-        .map(|(case, (recorded, found))| format!("{:x?} gives {found:x}, not {recorded:x}", &case[..inputs.len()]))
+        .map(|(case, (recorded, found))| {
+            format!("{:x?} gives {found:x}, not {recorded:x}", &case[..inputs.len()])
+        })
         .collect();
     let examples = wrong[..wrong.len().min(6)].join("\n    ");
     (!wrong.is_empty()).then(|| format!("{text}: {} cases differ\n    {examples}", wrong.len()))
@@ -58,7 +60,13 @@ fn every_form_gives_what_the_card_gave() {
     let (forms, card) = (forms::all(), Recording::from_bytes(&fs::read(path()).unwrap()));
     let (ours, mut complaints) = Recording::make(&VirtualGpu::new(Config::default()), &forms, card.count);
     complaints.extend(forms.iter().filter_map(|form| complaint(form, &card, &ours)));
-    assert!(complaints.is_empty(), "{} forms differ from the {}:\n{}", complaints.len(), card.card, complaints.join("\n"));
+    assert!(
+        complaints.is_empty(),
+        "{} forms differ from the {}:\n{}",
+        complaints.len(),
+        card.card,
+        complaints.join("\n")
+    );
 }
 
 #[test]

@@ -30,7 +30,8 @@ impl Random {
     /// Bits that often end in a run, which makes ties and long carries.
     fn digits(&mut self, bits: u32) -> u64 {
         let (digits, run) = (self.next(), ones(self.below(bits + 1) as u32));
-        self.choose(&[digits, digits, digits & !run, digits & !run, digits | run, digits & !run | 1]) & ones(bits)
+        self.choose(&[digits, digits, digits & !run, digits & !run, digits | run, digits & !run | 1])
+            & ones(bits)
     }
 }
 
@@ -86,7 +87,8 @@ impl Float {
         let limits = [0.5, 1.5, 2.5, 127.5, 255.5, 448.0, 464.0, 57344.0, 61440.0, 32767.5, 65504.0, 65520.0];
         let powers = [31, 32, 63, 64, 126, 127].map(|power| (1u128 << power) as f64);
         let sizes = limits.into_iter().chain(powers).map(|size| self.nearest(size));
-        let sizes = sizes.chain([one + 1, normal, normal - 1, 1, infinity - 1, signalling, sign - 9, sign - 1]);
+        let sizes =
+            sizes.chain([one + 1, normal, normal - 1, 1, infinity - 1, signalling, sign - 9, sign - 1]);
         edges.extend(sizes.flat_map(|size| [size, sign | size]));
         edges
     }
@@ -94,7 +96,16 @@ impl Float {
     fn random(self, random: &mut Random) -> u64 {
         let bias = ones(self.bits - self.fraction - 2) as i64;
         // Around one, among the integers, and near the ends of this format and of narrower ones.
-        let spans = [(-3, 7), (-3, 7), (-1, 18), (20, 46), (-27, 22), (-bias, 3), (bias - 2, 3), (-bias, 2 * bias + 2)];
+        let spans = [
+            (-3, 7),
+            (-3, 7),
+            (-1, 18),
+            (20, 46),
+            (-27, 22),
+            (-bias, 3),
+            (bias - 2, 3),
+            (-bias, 2 * bias + 2),
+        ];
         let (start, length) = match random.below(8) {
             0 if self.bits == 64 => random.choose(&[(-152, 28), (125, 4)]),
             _ => random.choose(&spans),

@@ -34,7 +34,11 @@ fn checksum(cases: &[Case]) -> u64 {
 impl Recording {
     /// Runs every form on `count` cases. Also returns why any are missing.
     pub fn make(gpu: &dyn Gpu, forms: &[Form], count: usize) -> (Recording, Vec<String>) {
-        assert!(count > 0 && count.is_multiple_of(kernel::THREADS), "cases come in multiples of {}", kernel::THREADS);
+        assert!(
+            count > 0 && count.is_multiple_of(kernel::THREADS),
+            "cases come in multiples of {}",
+            kernel::THREADS
+        );
         let mut operands = BTreeMap::new();
         for form in forms {
             operands.entry(form.inputs()).or_insert_with_key(|types| {
@@ -45,8 +49,10 @@ impl Recording {
         let run = |batch: &[Form]| {
             let (checksums, cases): (Vec<_>, Vec<_>) =
                 batch.iter().map(|form| &operands[&form.inputs()]).map(|it| (it.0, &it.1[..])).unzip();
-            let results = kernel::run(gpu, batch, &cases).map_err(|error| format!("{}: {error}", batch[0].0))?;
-            let entries = checksums.into_iter().zip(results).map(|(checksum, results)| Entry { checksum, results });
+            let results =
+                kernel::run(gpu, batch, &cases).map_err(|error| format!("{}: {error}", batch[0].0))?;
+            let entries =
+                checksums.into_iter().zip(results).map(|(checksum, results)| Entry { checksum, results });
             Ok::<Vec<_>, String>(batch.iter().map(|form| form.0.clone()).zip(entries).collect())
         };
         let (batches, outcomes) = (Mutex::new(forms.chunks(FORMS_PER_KERNEL)), Mutex::new(Vec::new()));
@@ -56,7 +62,8 @@ impl Recording {
                 scope.spawn(|| {
                     while let Some(batch) = next() {
                         // One form that fails must not lose the others.
-                        let tries = run(batch).map_or_else(|_| batch.chunks(1).map(run).collect(), |all| vec![Ok(all)]);
+                        let tries = run(batch)
+                            .map_or_else(|_| batch.chunks(1).map(run).collect(), |all| vec![Ok(all)]);
                         outcomes.lock().unwrap().extend(tries);
                     }
                 });
@@ -86,15 +93,20 @@ impl Recording {
             *rest = &after[1..];
             str::from_utf8(line).unwrap()
         }
-        let bytes = miniz_oxide::inflate::decompress_to_vec_zlib(compressed).expect("the recording is damaged");
+        let bytes =
+            miniz_oxide::inflate::decompress_to_vec_zlib(compressed).expect("the recording is damaged");
         let rest = &mut &bytes[..];
         assert_eq!(line(rest), FORMAT, "the recording has another format");
         let (card, count, mut entries) = (line(rest).into(), line(rest).parse().unwrap(), BTreeMap::new());
         while !rest.is_empty() {
-            let (form, checksum, mut results) = (Form(line(rest).into()), line(rest).parse().unwrap(), vec![0; count]);
+            let (form, checksum, mut results) =
+                (Form(line(rest).into()), line(rest).parse().unwrap(), vec![0; count]);
             for byte in 0..bytes_of(form.result()) {
                 let plane = rest.split_off(..count).unwrap();
-                results.iter_mut().zip(plane).for_each(|(result, &part)| *result |= u64::from(part) << (8 * byte));
+                results
+                    .iter_mut()
+                    .zip(plane)
+                    .for_each(|(result, &part)| *result |= u64::from(part) << (8 * byte));
             }
             entries.insert(form.0, Entry { checksum, results });
         }

@@ -50,7 +50,17 @@ pub fn accepts(form: &Form, case: &Case, recorded: u64, found: u64) -> bool {
         let larger = magnitude(recorded).max(magnitude(found)).max(last_place);
         let unit = unit_below(if float.value(larger).is_finite() { larger } else { larger - last_place });
         let finite = |value: f64| value.abs().min(float.value(larger - last_place) + unit).copysign(value);
+        // Relative errors say nothing of subnormals, and `.ftz` may flush one of two close results.
+        let least = float.value(1 << float.fraction);
+        let slack = if code.contains(".ftz") && wanted * got == 0.0 {
+            least
+        } else if wanted.abs() < least {
+            unit
+        } else {
+            0.0
+        };
         // Our own result is the exact one, rounded.
-        (finite(wanted) - finite(got)).abs() <= bound(opcode, of, input, finite(wanted), unit) + unit / 2.0
+        (finite(wanted) - finite(got)).abs()
+            <= bound(opcode, of, input, finite(wanted), unit) + unit / 2.0 + slack
     })
 }

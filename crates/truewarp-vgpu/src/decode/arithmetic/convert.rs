@@ -13,6 +13,9 @@ impl<'a> Decoder<'_, 'a> {
         if self.modifiers.take("pack") {
             return self.pack_saturated(operands);
         }
+        if self.modifiers.take("ue8m0x2") {
+            return self.convert_scales(operands);
+        }
         let (to, from) = (self.take_numeric()?, self.take_numeric()?);
         let is_paired = |of| matches!(of, Numeric::Real(Real { paired: true, .. }));
         match (to, from) {
@@ -86,7 +89,17 @@ impl<'a> Decoder<'_, 'a> {
         self.modifiers.take("sat");
         let rounding = self.take_integer_rounding().ok_or("a rounding such as `.rzi` is required")?;
         let flush = from.format == Format::F32 && self.modifiers.take("ftz");
-        let whole = self.whole_double(a, from, rounding, flush);
+        // Every float is exactly a double.
+        let mut double = self.native_element(a, from, 0, flush);
+        if from.format != Format::F64 {
+            double = self.compute(Alu::F32ToF64, &[double]);
+        }
+        // The conversion itself rounds towards zero.
+        let whole = if rounding == Rounding::Zero {
+            double
+        } else {
+            self.compute_with(Alu::RoundF64, double, rounding as u64)
+        };
         let max = self.constant(u64::MAX >> (64 - to.bits + u32::from(to.is_signed())));
         let is_wide = from.format == Format::F64 || to.bits == 64;
         let nan = if is_wide { self.constant(1 << (to.bits - 1)) } else { ZERO };
@@ -94,15 +107,6 @@ impl<'a> Decoder<'_, 'a> {
             self.compute(if to.is_signed() { Alu::F64ToS64 } else { Alu::F64ToU64 }, &[whole, max, nan]);
         self.extend(d, integer, to);
         Ok(())
-    }
-
-    /// Every float is exactly a double, so only those need rounding to whole numbers.
-    fn whole_double(&mut self, value: Pair, of: Real, rounding: Rounding, flush: bool) -> Pair {
-        let mut value = self.native_element(value, of, 0, flush);
-        if of.format != Format::F64 {
-            value = self.compute(Alu::F32ToF64, &[value]);
-        }
-        self.compute_with(Alu::RoundF64, value, rounding as u64)
     }
 
     fn between_floats(&mut self, d: Pair, to: Format, a: Pair, from: Real) -> Result<()> {
@@ -115,13 +119,10 @@ impl<'a> Decoder<'_, 'a> {
         let is_plain = float.clamp == Clamp::None && float.rounding == Rounding::NearestEven && !float.flush;
         match (to, from.format, integral) {
             (F32 | F64, _, Some(rounding)) if float.clamp == Clamp::None => {
-                let whole = self.whole_double(a, from, rounding, float.flush);
-                if to == F32 {
-                    self.alu(Alu::F64ToF32, d, &[whole])
-                } else {
-                    self.planewise(Alu::Move, d, &[whole])
-                }
+                let inputs = [self.flushed(a, float.flush), self.constant(rounding as u64)];
+                self.alu(if to == F32 { Alu::RoundF32 } else { Alu::RoundF64 }, d, &inputs);
             }
+            (F32, F32, _) | (F64, F64, _) if is_plain => self.planewise(Alu::Move, d, &[a]),
             (F32, F64, _) if is_plain => self.alu(Alu::F64ToF32, d, &[a]),
             (F64, F32, _) if is_plain => self.alu(Alu::F32ToF64, d, &[a]),
             (F32, F16 | Bf16, _) if is_plain => {
@@ -186,6 +187,40 @@ impl<'a> Decoder<'_, 'a> {
         let both = self.insert(high, low, to.element_bits(), to.element_bits());
         self.extend(self.loose_output(&operands[0], to.storage())?, both, to.storage());
         Ok(())
+    }
+
+    /// To or from `ue8m0x2`, which is two bare exponents.
+    fn convert_scales(&mut self, operands: &[Operand<'a>]) -> Result<()> {
+        let (other, rounding, b16) =
+            (self.modifiers.require(&["f32", "bf16x2"])?, self.require_rounding()?, integer(false, 16));
+        let singles = match (other, rounding) {
+            ("f32", Rounding::Zero | Rounding::Up) => self.sources(operands, B32)?,
+            ("bf16x2", Rounding::Zero | Rounding::Up) => {
+                let ([both], of) =
+                    (self.sources(operands, B32)?, Real { format: Format::Bf16, paired: true });
+                [1, 0].map(|index| self.native_element(both, of, index, false))
+            }
+            ("bf16x2", Rounding::NearestEven) => {
+                let [both] = self.sources(operands, b16)?;
+                let [high, low] = [8, 0].map(|at| {
+                    // The least exponent is that of a subnormal, and the greatest means NaN.
+                    let exponent = self.extract(both, at, 8, false);
+                    let shifted = self.compute_with(Alu::Shl32, exponent, 7);
+                    let (number, nan) =
+                        (self.compute_with(Alu::MaxU32, shifted, 0x40), self.constant(Format::Bf16.nan()));
+                    let is_nan = self.compute_with(Alu::Eq32, exponent, 0xff);
+                    self.compute(Alu::Select, &[nan, number, is_nan])
+                });
+                let both = self.insert(high, low, 16, 16);
+                return self.assign(&operands[0], B32, both);
+            }
+            _ => return unsupported(),
+        };
+        let clamp = if self.modifiers.take("satfinite") { Clamp::Finite } else { Clamp::None };
+        let alu = Alu::Float(Float { rounding, clamp, ..Float::new(Operation::Scale, Format::F32) });
+        let [high, low] = singles.map(|single| self.compute(alu, &[single]));
+        let both = self.insert(high, low, 8, 8);
+        self.assign(&operands[0], b16, both)
     }
 
     /// `cvt.pack`

@@ -5,7 +5,7 @@
 use truewarp_ptx::Operand;
 
 use super::types::Real;
-use crate::alu::{Alu, Clamp, Float, Format, Operation, Rounding};
+use crate::alu::{Alu, Clamp, Float, Format, Operation, Rounding, UNORDERED};
 use crate::decode::modifiers::Type;
 use crate::decode::{Decoder, Pair, Result, ZERO, unsupported};
 use crate::kernel::NONE;
@@ -20,6 +20,8 @@ fn vectorised(float: Float) -> Option<Alu> {
         Operation::MultiplyAdd => (Alu::FmaF32, Alu::FmaF64),
         Operation::Divide => (Alu::DivF32, Alu::DivF64),
         Operation::SquareRoot => (Alu::SqrtF32, Alu::SqrtF64),
+        Operation::Negate => (Alu::NegF32, Alu::NegF64),
+        Operation::Absolute => (Alu::AbsF32, Alu::AbsF64),
         Operation::Minimum => (Alu::MinF32, Alu::MinF64),
         Operation::Maximum => (Alu::MaxF32, Alu::MaxF64),
         _ => return None,
@@ -62,12 +64,7 @@ impl<'a> Decoder<'_, 'a> {
             };
         }
         if of.format == Format::F64 && float.flush {
-            // These approximations see and give only the high word.
-            let result = self.compute(Alu::Float(float), &[[NONE, inputs[0][1]]]);
-            let inputs = [self.constant(0x7fff_ffff << 32), [NONE, result[1]]];
-            let unordered = self.constant(crate::alu::UNORDERED.into());
-            let is_nan = self.compute(Alu::CompareF64, &[result, result, unordered]);
-            self.planewise(Alu::Select, d, &[inputs[0], inputs[1], [is_nan[0]; 2]]);
+            self.approximate_double(float, d, inputs[0]);
         } else if of.format == Format::F32 && of.paired {
             for half in 0..2 {
                 self.emit_float(float, [d[half], NONE], &inputs.map(|input| [input[half], NONE])[..count]);
@@ -76,6 +73,14 @@ impl<'a> Decoder<'_, 'a> {
             self.emit_float(float, d, &inputs[..count]);
         }
         Ok(())
+    }
+
+    /// These approximations see and give only the high word.
+    fn approximate_double(&mut self, float: Float, d: Pair, a: Pair) {
+        let result = self.compute(Alu::Float(float), &[[NONE, a[1]]]);
+        let (unordered, nan) = (self.constant(UNORDERED.into()), self.constant(0x7fff_ffff << 32));
+        let is_nan = self.compute(Alu::CompareF64, &[result, result, unordered]);
+        self.planewise(Alu::Select, d, &[nan, [NONE, result[1]], [is_nan[0]; 2]]);
     }
 
     /// Reads the modifiers. Also returns the number of inputs.
@@ -118,7 +123,13 @@ impl<'a> Decoder<'_, 'a> {
             _ if approximate.is_some() => {}
             _ => float.rounding = self.require_rounding()?,
         }
+        if of.is_half() && float.rounding != Rounding::NearestEven {
+            return Err("halves round only to nearest".into());
+        }
         float.flush = (of.can_flush() || approximate.is_some()) && self.modifiers.take("ftz");
+        if operation == Reciprocal && of.format == Format::F64 && approximate.is_some() && !float.flush {
+            return Err("supported only with `.ftz`".into());
+        }
         let is_fused = matches!(operation, MultiplyAdd | MultiplyAddInBounds);
         if (is_fused || matches!(operation, Add | Subtract | Multiply))
             && of.can_flush()
@@ -132,29 +143,21 @@ impl<'a> Decoder<'_, 'a> {
     }
 
     fn emit_float(&mut self, float: Float, d: Pair, inputs: &[Pair]) {
-        let (format, sign) = (float.format, float.format.sign());
-        match (float.operation, vectorised(float)) {
-            (_, Some(alu)) if float.flush => {
-                let inputs =
-                    [0, 1, 2].map(|index| inputs.get(index).map_or(ZERO, |&it| self.flushed(it, true)));
+        match vectorised(float) {
+            Some(Alu::AddF32) if float.flush => self.alu(Alu::AddF32Flushing, d, inputs),
+            Some(Alu::MulF32) if float.flush => self.alu(Alu::MulF32Flushing, d, inputs),
+            Some(Alu::FmaF32) if float.flush => self.alu(Alu::FmaF32Flushing, d, inputs),
+            Some(alu) if float.flush => {
+                let inputs = [0, 1].map(|index| inputs.get(index).map_or(ZERO, |&it| self.flushed(it, true)));
                 let result = self.compute(alu, &inputs);
                 self.alu(Alu::FlushF32, d, &[result]);
             }
-            (_, Some(alu)) => self.alu(alu, d, inputs),
-            (Operation::Reciprocal, _) if !float.flush || format == Format::F32 => {
-                let one = self.constant(format.one());
+            Some(alu) => self.alu(alu, d, inputs),
+            None if float.operation == Operation::Reciprocal => {
+                let one = self.constant(float.format.one());
                 self.emit_float(Float { operation: Operation::Divide, ..float }, d, &[one, inputs[0]]);
             }
-            (Operation::Negate | Operation::Absolute, _) if matches!(format, Format::F32 | Format::F64) => {
-                let (alu, mask) = if float.operation == Operation::Negate {
-                    (Alu::Xor, sign)
-                } else {
-                    (Alu::And, sign - 1)
-                };
-                let inputs = [self.flushed(inputs[0], float.flush), self.constant(mask)];
-                self.planewise(alu, d, &inputs);
-            }
-            _ => self.alu(Alu::Float(float), d, inputs),
+            None => self.alu(Alu::Float(float), d, inputs),
         }
     }
 

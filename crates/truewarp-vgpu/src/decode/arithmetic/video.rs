@@ -1,10 +1,11 @@
 //! The video instructions, which compute on chosen bytes or halves of words.
 //!
 //! Each element is extended to 64 bits, where nothing overflows, and then saturated and merged.
+//! Some scalar forms give other results on an H100 than the manual says, and those are refused.
 
 use truewarp_ptx::Operand;
 
-use super::types::{S64, integer};
+use super::types::{S32, S64, integer};
 use crate::alu::Alu::*;
 use crate::decode::modifiers::B32;
 use crate::decode::{Decoder, Pair, Result, ZERO, exactly, unsupported};
@@ -80,6 +81,10 @@ struct Video<'s> {
     saturates: bool,
 }
 
+fn disputed<T>() -> Result<T> {
+    Err("the hardware and the PTX manual disagree about this form, so it is not supported".into())
+}
+
 impl<'a> Decoder<'_, 'a> {
     pub(super) fn video(&mut self, stem: &str, elements: u32, operands: &[Operand<'a>]) -> Result<()> {
         let video = Video {
@@ -141,8 +146,18 @@ impl<'a> Decoder<'_, 'a> {
         let [d, a, b, rest @ ..] = operands else { return unsupported() };
         let (d, inputs) =
             (Selection::of(d)?, [self.selected(a, video.signed[0])?, self.selected(b, video.signed[1])?]);
+        let second = self.modifiers.take_any(&["add", "min", "max"]);
+        let is_uniform = video.signed == [video.signed_result; 2];
+        let can_saturate = is_uniform && video.signed_result && d.bits == 32 ;
+        let can_choose = is_uniform && matches!(video.stem, "min" | "max");
+        if video.saturates && !can_saturate
+            || matches!(second, Some("min" | "max")) && !can_choose
+            || (d.bits, d.only_part()?) == (16, 16)
+        {
+            return disputed();
+        }
         let value = self.video_element(video, inputs, d.bits)?;
-        let result = match (self.modifiers.take_any(&["add", "min", "max"]), d.bits, rest) {
+        let result = match (second, d.bits, rest) {
             (None, 32, []) => value,
             (None, 8 | 16, [c]) => {
                 let c = self.input(c, B32)?;
@@ -204,9 +219,13 @@ impl<'a> Decoder<'_, 'a> {
             return unsupported();
         };
         let (negates_product, plus_one) = (a.1 != b.1, self.modifiers.take("po"));
-        let signed = video.signed.contains(&true) || negates_product || c.1;
+        let scale = self.modifiers.take_any(&["shr7", "shr15"]);
+        // Otherwise only the low word counts, and signs do not change it.
+        if (video.saturates || scale.is_some()) && video.signed != [true; 2] {
+            return disputed();
+        }
         let factors = [self.selected(a.0, video.signed[0])?, self.selected(b.0, video.signed[1])?];
-        let (product, addend) = (self.compute(Mad64, &factors), self.selected(c.0, signed)?);
+        let (product, addend) = (self.compute(Mad64, &factors), self.selected(c.0, true)?);
         let mut sum = match (negates_product, c.1, plus_one) {
             (false, false, _) => self.compute(Add64, &[product, addend]),
             (true, false, false) => self.compute(Sub64, &[addend, product]),
@@ -216,15 +235,11 @@ impl<'a> Decoder<'_, 'a> {
         if plus_one {
             sum = self.compute_with(Add64, sum, 1);
         }
-        if let Some(scale) = self.modifiers.take_any(&["shr7", "shr15"]) {
-            sum = self.compute_with(
-                if signed { ShrS64 } else { ShrU64 },
-                sum,
-                if scale == "shr7" { 7 } else { 15 },
-            );
+        if let Some(scale) = scale {
+            sum = self.compute_with(ShrS64, sum, if scale == "shr7" { 7 } else { 15 });
         }
         if video.saturates {
-            sum = self.clamp(sum, integer(signed, 64), integer(signed, 32));
+            sum = self.clamp(sum, S64, S32);
         }
         self.assign(d, B32, sum)
     }

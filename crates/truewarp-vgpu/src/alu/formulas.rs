@@ -1,0 +1,109 @@
+//! The formulas that are too long for the table of operations. Most are shaped to vectorise.
+
+use super::{EQUAL, Format, GREATER, LESS, UNORDERED};
+
+/// The bits in which a truth table can give one, from those in which each input can be one and zero.
+#[inline(always)]
+pub(crate) fn possible_ones(ones: [u32; 3], zeros: [u32; 3], table: u32) -> u32 {
+    let mut result = 0;
+    for row in 0..8 {
+        let input = |index: usize| if row & 4 >> index != 0 { ones[index] } else { zeros[index] };
+        result |= input(0) & input(1) & input(2) & (table >> row & 1).wrapping_neg();
+    }
+    result
+}
+
+#[inline(always)]
+pub(super) fn first_nan<const N: usize>(operands: [f64; N]) -> Option<u64> {
+    operands.iter().rev().fold(None, |later, it| if it.is_nan() { Some(it.to_bits()) } else { later })
+}
+
+/// The bits of an `f64` result. A NaN is the first among these operands, made quiet, or else the default.
+#[inline(always)]
+pub(super) fn double<const N: usize>(result: f64, operands: [f64; N]) -> u64 {
+    let nan = first_nan(operands).unwrap_or(Format::F64.nan()) | 1 << 51;
+    if result.is_nan() { nan } else { result.to_bits() }
+}
+
+/// A result is flushed even if it became normal only by being rounded as a subnormal. Doubling it
+/// keeps the digit that tells.
+#[inline(always)]
+pub(super) fn fuse_flushing(a: f32, b: f32, c: f32) -> f32 {
+    let (a, b, c) = (flush(a), flush(b), flush(c));
+    let (result, doubled) = (a.mul_add(b, c), (a + a).mul_add(b, c + c));
+    if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { flush(result) }
+}
+
+/// Counts upwards from a bit, or downwards for a negative `n`. With zero, tests that bit alone.
+#[inline(never)]
+pub(super) fn nth_set_bit(bits: u32, from: u32, n: i32) -> u32 {
+    let (is_set, skipped) = (|at: &u32| bits >> at & 1 != 0, n.unsigned_abs().saturating_sub(1) as usize);
+    let found = match n {
+        _ if from > 31 => None,
+        0 => Some(from).filter(is_set),
+        1.. => (from..32).filter(is_set).nth(skipped),
+        _ => (0..=from).rev().filter(is_set).nth(skipped),
+    };
+    found.unwrap_or(!0)
+}
+
+#[inline(always)]
+pub(super) fn outcome(less: bool, equal: bool, greater: bool) -> u32 {
+    match () {
+        () if less => LESS,
+        () if equal => EQUAL,
+        () if greater => GREATER,
+        () => UNORDERED,
+    }
+}
+
+/// The direction is a [`Rounding`](super::Rounding).
+#[inline(always)]
+pub(super) fn round(a: f64, direction: u32) -> f64 {
+    match direction {
+        0 => a.round_ties_even(),
+        1 => a.trunc(),
+        2 => a.floor(),
+        _ => a.ceil(),
+    }
+}
+
+#[inline(always)]
+pub(super) fn flush(a: f32) -> f32 {
+    f32::from_bits(a.to_bits() & if a.abs() < f32::MIN_POSITIVE { 1 << 31 } else { !0 })
+}
+
+#[inline(always)]
+pub(super) fn widen_half(half: u32) -> f32 {
+    let fields = (half & 0x7fff) << 13;
+    let magnitude = match half & 0x7c00 {
+        0 => ((half & 0x3ff) as f32 / (1 << 24) as f32).to_bits(),
+        0x7c00 => fields | 0xff << 23,
+        _ => fields + ((127 - 15) << 23),
+    };
+    f32::from_bits((half & 0x8000) << 16 | magnitude)
+}
+
+#[inline(always)]
+pub(super) fn extract_signed(a: i64, at: u32, length: u32) -> i64 {
+    let spare = 64 - length.min(64);
+    if spare == 64 { 0 } else { a >> at.min(63) << spare >> spare }
+}
+
+#[inline(always)]
+pub(super) fn insert(field: u64, into: u64, at: u32, length: u32) -> u64 {
+    let mask = (!u64::MAX.unbounded_shl(length)).unbounded_shl(at);
+    into & !mask | field.unbounded_shl(at) & mask
+}
+
+#[inline(always)]
+pub(super) fn permute(bytes: u64, selectors: u32) -> u32 {
+    let mut result = 0;
+    for index in 0..4 {
+        let selector = selectors >> (4 * index);
+        let byte = (bytes >> (8 * (selector & 7))) as u8;
+        let byte = if selector & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 };
+        result |= u32::from(byte) << (8 * index);
+    }
+    result
+}
