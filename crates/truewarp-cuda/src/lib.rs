@@ -5,5 +5,12 @@
 
 #![cfg(target_os = "linux")]
 
-#[doc(hidden)]
-pub mod protocol;
+mod api;
+mod call;
+mod fatbin;
+mod handles;
+mod host;
+mod pointers;
+mod protocol;
+mod runtime;
+mod status;

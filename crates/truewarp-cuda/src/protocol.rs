@@ -10,15 +10,13 @@ use truewarp_vgpu::{self as vgpu, Config, Mention};
 
 static SETTINGS: LazyLock<Option<Settings>> = LazyLock::new(Settings::from_environment);
 
-/// The virtual GPU that the command asked for.
-pub fn config() -> Config {
-    let mut config = Config::default();
+/// Changes what the command was asked to.
+pub fn apply_settings(config: &mut Config) {
     if let Some(settings) = &*SETTINGS {
         config.seed = settings.seed;
         config.compute_capability = settings.compute_capability;
         config.instruction_budget = settings.instruction_budget.unwrap_or(config.instruction_budget);
     }
-    config
 }
 
 /// Tells the command of an event. Findings go through [`report`].
@@ -31,7 +29,7 @@ pub fn send(event: Event) {
         None => format!("{} is missing from its environment", Settings::VARIABLE),
     };
     let _ = writeln!(std::io::stderr(), "error: this process cannot report to `truewarp check`: {problem}");
-    std::process::exit(125)
+    crate::host::process::exit_unchecked()
 }
 
 /// Sends a finding, or only its count if its cause was sent before.

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use truewarp_driver::{Address, Stream};
+use truewarp_driver::{Address, Function, Launch, Stream};
 
 use super::queues::Task;
 use super::{State, VirtualGpu};
@@ -12,6 +12,7 @@ pub use crate::checks::streams::Watch;
 use crate::checks::streams::{Clock, Work};
 pub use crate::memory::host::HostMemory;
 use crate::memory::{PAGE_BYTES, host::Backing};
+use crate::modules::{Ending, Refusal};
 use crate::report::{Access, Action, Agent, Cause, Fault, Finding, Place, Severity};
 
 /// The call that queues a piece of work.
@@ -146,14 +147,36 @@ impl VirtualGpu {
     }
 
     /// Lets kernels reach these addresses of the host. An access elsewhere in `claim` is taken for
-    /// an overrun of them. Returns the allocation's number.
-    pub fn map_host(
+    /// an overrun of them.
+    pub fn map_host(&self, memory: &'static dyn HostMemory, addresses: Range<u64>, claim: Range<u64>) {
+        self.state.lock().machine.memory.map_host(Backing::new(memory, addresses), claim);
+    }
+
+    pub fn is_claimed(&self, addresses: Range<u64>) -> bool {
+        self.state.lock().machine.memory.host_ranges.overlaps(addresses)
+    }
+
+    /// Frees an allocation that no work uses, unless it has been freed.
+    pub fn release(&self, number: usize) {
+        let memory = &mut self.state.lock().machine.memory;
+        if !memory.allocations[number - 1].freed {
+            memory.free(number - 1);
+        }
+    }
+
+    pub fn run(
         &self,
-        memory: &'static dyn HostMemory,
-        addresses: Range<u64>,
-        claim: Range<u64>,
-    ) -> usize {
-        self.state.lock().machine.memory.map_host(Backing::new(memory, addresses), claim) + 1
+        origin: Origin,
+        stream: Stream,
+        kernel: Function,
+        shape: Launch,
+        parameters: &[u8],
+        cooperative: bool,
+    ) -> Result<Ending, Refusal> {
+        let (mut state, index) = (self.state.lock(), kernel.0.wrapping_sub(1));
+        let mut task = state.start(origin, stream);
+        task.running.work = Work::Kernel(index);
+        task.launch(index, shape, parameters, cooperative)
     }
 
     /// Lets the host use the claim that starts here for something else.

@@ -106,6 +106,10 @@ impl HostRanges {
         self.0.insert(addresses.start, Claim { end: addresses.end, allocation, base });
     }
 
+    pub fn overlaps(&self, addresses: Range<u64>) -> bool {
+        self.0.range(..addresses.end).next_back().is_some_and(|(_, claim)| claim.end > addresses.start)
+    }
+
     pub fn remove(&mut self, start: u64) {
         self.0.remove(&start);
     }

@@ -1,0 +1,156 @@
+//! Capturing a stream's work in a graph.
+
+use super::graphs::{EdgeData, PLAIN_EDGES};
+use super::prelude::*;
+use crate::runtime::capture::Mode;
+use crate::runtime::streams::LEGACY;
+
+const REPLACE_DEPENDENCIES: u32 = 1;
+
+exports!(
+    #[export(
+        cudaStreamBeginCapture,
+        cudaStreamBeginCapture_ptsz,
+        cuStreamBeginCapture_v2,
+        cuStreamBeginCapture_v2_ptsz
+    )]
+    fn begin(call: &mut Call, stream: Handle, mode: i32) -> Result {
+        call.begin_capture(stream, Mode::from_code(mode)?, None)
+    }
+
+    #[export(
+        cudaStreamBeginCaptureToGraph,
+        cudaStreamBeginCaptureToGraph_ptsz,
+        cuStreamBeginCaptureToGraph,
+        cuStreamBeginCaptureToGraph_ptsz
+    )]
+    fn begin_into(
+        call: &mut Call,
+        stream: Handle,
+        graph: Handle,
+        after: In<Handle>,
+        _data: In<EdgeData>,
+        count: usize,
+        mode: i32,
+    ) -> Result {
+        call.begin_capture(stream, Mode::from_code(mode)?, Some((graph, after.list(count)?)))
+    }
+
+    #[export(cudaStreamEndCapture, cudaStreamEndCapture_ptsz, cuStreamEndCapture, cuStreamEndCapture_ptsz)]
+    fn end(call: &mut Call, stream: Handle, graph: Out<Handle>) -> Result {
+        graph.set_if_wanted(Handle::NULL)?;
+        graph.set_if_wanted(call.end_capture(stream)?)
+    }
+
+    #[export(cudaThreadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode)]
+    fn exchange_mode(call: &mut Call, mode: Out<i32>) -> Result {
+        mode.set(std::mem::replace(&mut call.thread().capture_mode, Mode::from_code(mode.get()?)?) as i32)
+    }
+
+    #[export(
+        cudaStreamIsCapturing,
+        cudaStreamIsCapturing_ptsz,
+        cuStreamIsCapturing,
+        cuStreamIsCapturing_ptsz
+    )]
+    fn status(call: &mut Call, stream: Handle, status: Out<i32>) -> Result {
+        if call.resolve(stream)? == LEGACY && call.blocking_capture().is_some() {
+            return Err(Status::CaptureImplicit.because("a blocking stream is capturing"));
+        }
+        let capture = call.stream(stream)?.capturing.as_ref().map(|it| it.capture);
+        status.set(capture.map_or(0, |capture| 1 + i32::from(call.captures.0[&capture].is_spoiled)))
+    }
+
+    #[export(
+        cudaStreamGetCaptureInfo,
+        cudaStreamGetCaptureInfo_ptsz,
+        cudaStreamGetCaptureInfo_v3,
+        cudaStreamGetCaptureInfo_v3_ptsz,
+        cuStreamGetCaptureInfo_v3,
+        cuStreamGetCaptureInfo_v3_ptsz
+    )]
+    fn details(
+        call: &mut Call,
+        stream: Handle,
+        state: Out<i32>,
+        id: Out<Handle>,
+        graph: Out<Handle>,
+        after: Out<*const Handle>,
+        data: Out<*const EdgeData>,
+        count: Out<usize>,
+    ) -> Result {
+        status(call, stream, state)?;
+        let Some(capturing) = &call.stream(stream)?.capturing else { return Ok(()) };
+        if !data.is_null() && capturing.after.len() > PLAIN_EDGES.len() {
+            call.unsupported("the edge data of so many dependencies");
+        }
+        let capture = capturing.capture;
+        after.set_if_wanted(capturing.after.as_ptr()).and(count.set_if_wanted(capturing.after.len()))?;
+        data.set_if_wanted(PLAIN_EDGES.as_ptr())?;
+        id.set_if_wanted(capture).and(graph.set_if_wanted(call.captures.get(capture)?.graph))
+    }
+
+    #[export(
+        cudaStreamGetCaptureInfo_v2,
+        cudaStreamGetCaptureInfo_v2_ptsz,
+        cuStreamGetCaptureInfo_v2,
+        cuStreamGetCaptureInfo_v2_ptsz
+    )]
+    fn details_12(
+        call: &mut Call,
+        stream: Handle,
+        state: Out<i32>,
+        id: Out<Handle>,
+        graph: Out<Handle>,
+        after: Out<*const Handle>,
+        count: Out<usize>,
+    ) -> Result {
+        details(call, stream, state, id, graph, after, Out::NULL, count)
+    }
+
+    #[export(
+        cudaStreamGetCaptureInfo_cuda12,
+        cudaStreamGetCaptureInfo_ptsz_cuda12,
+        cuStreamGetCaptureInfo,
+        cuStreamGetCaptureInfo_ptsz
+    )]
+    fn identity(call: &mut Call, stream: Handle, state: Out<i32>, id: Out<Handle>) -> Result {
+        details_12(call, stream, state, id, Out::NULL, Out::NULL, Out::NULL)
+    }
+
+    #[export(
+        cudaStreamUpdateCaptureDependencies,
+        cudaStreamUpdateCaptureDependencies_ptsz,
+        cudaStreamUpdateCaptureDependencies_v2,
+        cudaStreamUpdateCaptureDependencies_v2_ptsz,
+        cuStreamUpdateCaptureDependencies_v2,
+        cuStreamUpdateCaptureDependencies_v2_ptsz
+    )]
+    fn update(
+        call: &mut Call,
+        stream: Handle,
+        after: In<Handle>,
+        _data: In<EdgeData>,
+        count: usize,
+        flags: u32,
+    ) -> Result {
+        update_12(call, stream, after, count, flags)
+    }
+
+    #[export(
+        cudaStreamUpdateCaptureDependencies_cuda12,
+        cudaStreamUpdateCaptureDependencies_ptsz_cuda12,
+        cuStreamUpdateCaptureDependencies,
+        cuStreamUpdateCaptureDependencies_ptsz
+    )]
+    fn update_12(call: &mut Call, stream: Handle, after: In<Handle>, count: usize, flags: u32) -> Result {
+        require(flags <= REPLACE_DEPENDENCIES, "a flag is unknown")?;
+        let (after, capturing) = (after.list(count)?, call.stream(stream)?.capturing.clone());
+        let mut capturing =
+            capturing.ok_or_else(|| Status::IllegalState.because("the stream is not capturing"))?;
+        call.valid_capture(capturing.capture).and_then(|graph| call.check_members(graph, &after))?;
+        capturing.after.retain(|_| flags != REPLACE_DEPENDENCIES);
+        capturing.extend(after);
+        call.stream(stream).map(|stream| stream.capturing = Some(capturing))
+    }
+);

@@ -1,0 +1,64 @@
+//! The last error, and the words for each code.
+
+use super::prelude::*;
+use crate::call;
+
+/// Counts as reading all the thread's failures, since it learns that something went wrong.
+fn last_error(call: &mut Call, clears: bool) -> Status {
+    let (fault, thread) = (call.queue.known_fault(), call.thread());
+    thread.unread.read(None);
+    let last = if clears { thread.last_error.take() } else { thread.last_error };
+    fault.or(last).unwrap_or(Status::Success)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetLastError() -> i32 {
+    call::read_error(|call| last_error(call, true))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaPeekAtLastError() -> i32 {
+    call::read_error(|call| last_error(call, false))
+}
+
+/// A program that asks for the words has seen the code.
+fn runtime_words(code: i32) -> [*const c_char; 2] {
+    let status = Status::from_code(code);
+    if status.is_some_and(|status| status != Status::Success) {
+        call::aside(|runtime| runtime.thread().unread.read(status));
+    }
+    let unknown = c"unrecognized error code";
+    let (name, description) = status.and_then(|it| it.words(Api::Runtime)).unwrap_or((unknown, unknown));
+    [name.as_ptr(), description.as_ptr()]
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetErrorName(code: i32) -> *const c_char {
+    runtime_words(code)[0]
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetErrorString(code: i32) -> *const c_char {
+    runtime_words(code)[1]
+}
+
+/// These need no GPU, so they work in a callback and after a fork.
+fn driver_words(code: i32, text: Out<*const c_char>, wants_name: bool) -> i32 {
+    let words = Status::from_code(code).and_then(|status| status.words(Api::Driver));
+    let chosen = words.map(|(name, description)| if wants_name { name } else { description }.as_ptr());
+    let is_set = text.set(chosen.unwrap_or_default()).is_ok();
+    (if is_set && chosen.is_some() { Status::Success } else { Status::InvalidValue }) as i32
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuGetErrorName(code: i32, name: Out<*const c_char>) -> i32 {
+    driver_words(code, name, true)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuGetErrorString(code: i32, description: Out<*const c_char>) -> i32 {
+    driver_words(code, description, false)
+}
+
+pub(super) const EXPORTS: &[(&str, *const ())] =
+    &[("cuGetErrorName", cuGetErrorName as *const ()), ("cuGetErrorString", cuGetErrorString as *const ())];

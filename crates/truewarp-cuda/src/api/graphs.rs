@@ -1,0 +1,268 @@
+//! A graph's shape, and its executable form.
+
+use super::prelude::*;
+
+/// `cudaGraphEdgeData`. An edge that would let its second node start early is taken for a full one.
+pub type EdgeData = [u8; 8];
+
+pub static PLAIN_EDGES: [EdgeData; 4096] = [[0; 8]; 4096];
+
+const DEVICE_LAUNCH: u64 = 4;
+
+/// `cudaGraphInstantiateParams`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Instantiation {
+    flags: u64,
+    upload_stream: Handle,
+    failed_node: Handle,
+    result: i32,
+}
+
+/// `cudaGraphExecUpdateResultInfo`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Update {
+    result: i32,
+    nodes: [Handle; 2],
+}
+
+/// With no list, this only counts. Places that are left over become null.
+fn write_list(items: Vec<Handle>, list: Out<Handle>, data: Out<EdgeData>, count: Out<usize>) -> Result {
+    if list.is_null() {
+        return count.set(items.len());
+    }
+    let (capacity, length) = (count.get()?, items.len());
+    list.check_room(capacity)?;
+    list.set_all(items.into_iter().chain(std::iter::repeat(Handle::NULL)).take(capacity))?;
+    data.set_all(std::iter::repeat_n([0; 8], if data.is_null() { 0 } else { capacity }))?;
+    count.set(length.min(capacity))
+}
+
+/// Adds or removes edges, all or none.
+fn change_edges(
+    call: &mut Call,
+    graph: Handle,
+    from: In<Handle>,
+    to: In<Handle>,
+    count: usize,
+    adds: bool,
+) -> Result {
+    let edges: Vec<_> = from.list(count)?.into_iter().zip(to.list(count)?).collect();
+    for &(from, to) in &edges {
+        call.check_members(graph, &[from, to])?;
+        let problem = if adds { "the edge exists already" } else { "there is no such edge" };
+        require(call.nodes.get(to)?.after.contains(&from) != adds, problem)?;
+    }
+    for (from, to) in edges {
+        let after = &mut call.nodes.get(to)?.after;
+        after.retain(|&earlier| earlier != from);
+        after.extend(adds.then_some(from));
+    }
+    Ok(())
+}
+
+exports!(
+    #[export(cudaGraphCreate, cuGraphCreate)]
+    fn create(call: &mut Call, graph: Out<Handle>, flags: u32) -> Result {
+        call.healthy().and(require(flags == 0, "the flags must be zero")).and(graph.check())?;
+        graph.set(call.graphs.add(Default::default()))
+    }
+
+    #[export(cudaGraphDestroy, cuGraphDestroy)]
+    fn destroy(call: &mut Call, graph: Handle) -> Result {
+        require(!call.graphs.get(graph)?.is_child, "the graph belongs to a node of another")?;
+        call.destroy_graph(graph);
+        Ok(())
+    }
+
+    #[export(cudaGraphClone, cuGraphClone)]
+    fn clone(call: &mut Call, clone: Out<Handle>, original: Handle) -> Result {
+        clone.check().and_then(|()| clone.set(call.clone_graph(original, 0)?))
+    }
+
+    #[export(cudaGraphNodeFindInClone, cuGraphNodeFindInClone)]
+    fn find_in_clone(call: &mut Call, node: Out<Handle>, original: Handle, clone: Handle) -> Result {
+        let found = call
+            .graphs
+            .get(clone)?
+            .nodes
+            .clone()
+            .into_iter()
+            .find(|it| call.nodes.0[it].original == original);
+        node.set(found.ok_or_else(|| Status::InvalidValue.because("the graph has no clone of the node"))?)
+    }
+
+    #[export(cudaGraphGetNodes, cuGraphGetNodes)]
+    fn nodes(call: &mut Call, graph: Handle, nodes: Out<Handle>, count: Out<usize>) -> Result {
+        write_list(call.graphs.get(graph)?.nodes.iter().copied().collect(), nodes, Out::NULL, count)
+    }
+
+    #[export(cudaGraphGetRootNodes, cuGraphGetRootNodes)]
+    fn roots(call: &mut Call, graph: Handle, nodes: Out<Handle>, count: Out<usize>) -> Result {
+        let all = call.graphs.get(graph)?.nodes.clone().into_iter();
+        write_list(all.filter(|node| call.nodes.0[node].after.is_empty()).collect(), nodes, Out::NULL, count)
+    }
+
+    #[export(cudaGraphGetEdges, cudaGraphGetEdges_v2, cuGraphGetEdges_v2)]
+    fn edges(
+        call: &mut Call,
+        graph: Handle,
+        from: Out<Handle>,
+        to: Out<Handle>,
+        data: Out<EdgeData>,
+        count: Out<usize>,
+    ) -> Result {
+        require(from.is_null() == to.is_null(), "only one of the two lists is given")?;
+        let (earlier, later) = call.edges(graph)?.into_iter().unzip();
+        write_list(earlier, from, data, count).and_then(|()| write_list(later, to, Out::NULL, count))
+    }
+
+    #[export(cudaGraphGetEdges_cuda12, cuGraphGetEdges)]
+    fn edges_12(
+        call: &mut Call,
+        graph: Handle,
+        from: Out<Handle>,
+        to: Out<Handle>,
+        count: Out<usize>,
+    ) -> Result {
+        edges(call, graph, from, to, Out::NULL, count)
+    }
+
+    #[export(cudaGraphNodeGetDependencies, cudaGraphNodeGetDependencies_v2, cuGraphNodeGetDependencies_v2)]
+    fn dependencies(
+        call: &mut Call,
+        node: Handle,
+        nodes: Out<Handle>,
+        data: Out<EdgeData>,
+        count: Out<usize>,
+    ) -> Result {
+        write_list(call.nodes.get(node)?.after.clone(), nodes, data, count)
+    }
+
+    #[export(cudaGraphNodeGetDependencies_cuda12, cuGraphNodeGetDependencies)]
+    fn dependencies_12(call: &mut Call, node: Handle, nodes: Out<Handle>, count: Out<usize>) -> Result {
+        dependencies(call, node, nodes, Out::NULL, count)
+    }
+
+    #[export(
+        cudaGraphNodeGetDependentNodes,
+        cudaGraphNodeGetDependentNodes_v2,
+        cuGraphNodeGetDependentNodes_v2
+    )]
+    fn dependents(
+        call: &mut Call,
+        node: Handle,
+        nodes: Out<Handle>,
+        data: Out<EdgeData>,
+        count: Out<usize>,
+    ) -> Result {
+        let graph = call.nodes.get(node)?.graph;
+        let later = call.edges(graph)?.into_iter().filter_map(|(from, to)| (from == node).then_some(to));
+        write_list(later.collect(), nodes, data, count)
+    }
+
+    #[export(cudaGraphNodeGetDependentNodes_cuda12, cuGraphNodeGetDependentNodes)]
+    fn dependents_12(call: &mut Call, node: Handle, nodes: Out<Handle>, count: Out<usize>) -> Result {
+        dependents(call, node, nodes, Out::NULL, count)
+    }
+
+    #[export(cudaGraphAddDependencies, cudaGraphAddDependencies_v2, cuGraphAddDependencies_v2)]
+    fn link(
+        call: &mut Call,
+        graph: Handle,
+        from: In<Handle>,
+        to: In<Handle>,
+        _data: In<EdgeData>,
+        count: usize,
+    ) -> Result {
+        change_edges(call, graph, from, to, count, true)
+    }
+
+    #[export(cudaGraphAddDependencies_cuda12, cuGraphAddDependencies)]
+    fn link_12(call: &mut Call, graph: Handle, from: In<Handle>, to: In<Handle>, count: usize) -> Result {
+        change_edges(call, graph, from, to, count, true)
+    }
+
+    #[export(cudaGraphRemoveDependencies, cudaGraphRemoveDependencies_v2, cuGraphRemoveDependencies_v2)]
+    fn unlink(
+        call: &mut Call,
+        graph: Handle,
+        from: In<Handle>,
+        to: In<Handle>,
+        _data: In<EdgeData>,
+        count: usize,
+    ) -> Result {
+        change_edges(call, graph, from, to, count, false)
+    }
+
+    #[export(cudaGraphRemoveDependencies_cuda12, cuGraphRemoveDependencies)]
+    fn unlink_12(call: &mut Call, graph: Handle, from: In<Handle>, to: In<Handle>, count: usize) -> Result {
+        change_edges(call, graph, from, to, count, false)
+    }
+
+    #[export(cudaGraphInstantiate, cudaGraphInstantiateWithFlags, cuGraphInstantiateWithFlags)]
+    fn instantiate(call: &mut Call, plan: Out<Handle>, graph: Handle, flags: u64) -> Result {
+        require(flags < 16, "a flag is unknown").and(plan.check())?;
+        if flags & DEVICE_LAUNCH != 0 {
+            call.unsupported("a graph for kernels to launch");
+        }
+        plan.set(call.instantiate(graph, flags)?)
+    }
+
+    /// The arguments after these are for a log of why it failed.
+    #[export(cuGraphInstantiate, cuGraphInstantiate_v2)]
+    fn instantiate_11(call: &mut Call, plan: Out<Handle>, graph: Handle) -> Result {
+        instantiate(call, plan, graph, 0)
+    }
+
+    #[export(
+        cudaGraphInstantiateWithParams,
+        cudaGraphInstantiateWithParams_ptsz,
+        cuGraphInstantiateWithParams,
+        cuGraphInstantiateWithParams_ptsz
+    )]
+    fn instantiate_with(
+        call: &mut Call,
+        plan: Out<Handle>,
+        graph: Handle,
+        options: Out<Instantiation>,
+    ) -> Result {
+        let given = options.get()?;
+        let outcome = instantiate(call, plan, graph, given.flags);
+        options
+            .set(Instantiation { failed_node: Handle::NULL, result: outcome.is_err().into(), ..given })
+            .and(outcome)
+    }
+
+    #[export(cudaGraphExecGetFlags, cuGraphExecGetFlags)]
+    fn flags(call: &mut Call, plan: Handle, flags: Out<u64>) -> Result {
+        flags.set(call.plans.get(plan)?.flags)
+    }
+
+    /// Failing is how this says that the program must instantiate anew.
+    #[export(cudaGraphExecUpdate, cuGraphExecUpdate_v2)]
+    fn update(call: &mut Call, plan: Handle, graph: Handle, report: Out<Update>) -> Result {
+        report.check()?;
+        let mismatch = call.update_plan(plan, graph)?;
+        let (result, node) = mismatch.map_or((0, Handle::NULL), |(why, node)| (why as i32, node));
+        report.set(Update { result, nodes: [node, Handle::NULL] })?;
+        mismatch.map_or(Ok(()), |_| Err(Status::UpdateFailure.quietly()))
+    }
+
+    #[export(cudaGraphUpload, cudaGraphUpload_ptsz, cuGraphUpload, cuGraphUpload_ptsz)]
+    fn upload(call: &mut Call, plan: Handle, stream: Handle) -> Result {
+        call.plans.get(plan)?;
+        call.lane(stream).map(drop)
+    }
+
+    #[export(cudaGraphLaunch, cudaGraphLaunch_ptsz, cuGraphLaunch, cuGraphLaunch_ptsz)]
+    fn launch(call: &mut Call, plan: Handle, stream: Handle) -> Result {
+        call.launch_plan(plan, stream)
+    }
+
+    #[export(cudaGraphExecDestroy, cuGraphExecDestroy)]
+    fn destroy_plan(call: &mut Call, plan: Handle) -> Result {
+        call.destroy_plan(plan)
+    }
+);

@@ -1,0 +1,194 @@
+//! Launching kernels, in every form.
+
+use super::prelude::*;
+use crate::runtime::kernels::{Arguments, Configuration, Dimensions};
+
+pub const COOPERATIVE: u32 = 2;
+const CLUSTER: u32 = 4;
+const PROGRAMMATIC_EVENT: u32 = 7;
+const COMPLETION_EVENT: u32 = 12;
+const DEVICE_UPDATABLE: u32 = 13;
+
+/// `cudaLaunchAttribute`. Most of its value is padding, so only what the id calls for is read.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Attribute([u64; 9]);
+
+/// `cudaLaunchConfig_t`. The driver's has 32 bits for the shared memory, and padding after them.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Extended<Bytes> {
+    grid: Dimensions,
+    block: Dimensions,
+    shared_bytes: Bytes,
+    stream: Handle,
+    attributes: In<Attribute>,
+    attribute_count: u32,
+}
+
+fn launch(
+    call: &mut Call,
+    kernel: usize,
+    at: Configuration,
+    arguments: Arguments,
+    cooperative: bool,
+) -> Result {
+    call.resolve(at.stream)?;
+    let launch = call.prepare(kernel, at, arguments, cooperative)?;
+    call.submit(at.stream, Work::Launch(launch))
+}
+
+/// Whether an attribute makes a launch cooperative. Those not named here are hints.
+pub fn is_cooperative(call: &Call, id: u32, value: In<u32>) -> Result<bool> {
+    match id {
+        CLUSTER if value.list(3)?.iter().any(|&size| size > 1) => call.unsupported("thread block clusters"),
+        DEVICE_UPDATABLE if value.get()? != 0 => call.unsupported("a node that kernels can update"),
+        _ => Ok(id == COOPERATIVE && value.get()? != 0),
+    }
+}
+
+/// A launch that may start early is still ordered after all of the one before it.
+fn launch_extended(call: &mut Call, config: Extended<usize>, kernel: usize, arguments: Arguments) -> Result {
+    let Extended { grid, block, shared_bytes, stream, attributes, attribute_count } = config;
+    require(attribute_count <= 256, "there are more attributes than kinds of attribute")?;
+    let (mut cooperative, mut events) = (false, Vec::new());
+    for attribute in (0..attribute_count as usize).map(|index| attributes.item(index).cast::<u32>()) {
+        let (id, value) = (attribute.get()?, attribute.item(2));
+        cooperative |= is_cooperative(call, id, value)?;
+        if matches!(id, PROGRAMMATIC_EVENT | COMPLETION_EVENT) {
+            events.push(value.cast().get()?);
+        }
+    }
+    launch(call, kernel, Configuration { grid, block, shared_bytes, stream }, arguments, cooperative)?;
+    events.into_iter().try_for_each(|event| call.record(event, stream, false))
+}
+
+fn driver_configuration(sizes: [u32; 7], stream: Handle) -> Configuration {
+    let [grid_x, grid_y, grid_z, x, y, z, shared_bytes] = sizes;
+    let (grid, block) = (Dimensions([grid_x, grid_y, grid_z]), Dimensions([x, y, z]));
+    Configuration { grid, block, shared_bytes: shared_bytes as usize, stream }
+}
+
+exports!(
+    #[export(__cudaPushCallConfiguration)]
+    fn push(
+        call: &mut Call,
+        grid: Dimensions,
+        block: Dimensions,
+        shared_bytes: usize,
+        stream: Handle,
+    ) -> Result {
+        call.thread().configurations.push(Configuration { grid, block, shared_bytes, stream });
+        Ok(())
+    }
+
+    #[export(__cudaPopCallConfiguration)]
+    fn pop(
+        call: &mut Call,
+        grid: Out<Dimensions>,
+        block: Out<Dimensions>,
+        shared_bytes: Out<usize>,
+        stream: Out<Handle>,
+    ) -> Result {
+        let missing = || Status::MissingConfiguration.because("a kernel was called with no `<<<...>>>`");
+        let at = call.thread().configurations.pop().ok_or_else(missing)?;
+        grid.set(at.grid)
+            .and(block.set(at.block))
+            .and(shared_bytes.set(at.shared_bytes))
+            .and(stream.set(at.stream))
+    }
+
+    #[export(__cudaLaunchKernel, __cudaLaunchKernel_ptsz, cudaLaunchKernel, cudaLaunchKernel_ptsz)]
+    fn plain(
+        call: &mut Call,
+        kernel: usize,
+        grid: Dimensions,
+        block: Dimensions,
+        each: In<In<u8>>,
+        shared_bytes: usize,
+        stream: Handle,
+    ) -> Result {
+        launch(
+            call,
+            kernel,
+            Configuration { grid, block, shared_bytes, stream },
+            Arguments::each(each),
+            false,
+        )
+    }
+
+    #[export(cudaLaunchCooperativeKernel, cudaLaunchCooperativeKernel_ptsz)]
+    fn cooperative(
+        call: &mut Call,
+        kernel: usize,
+        grid: Dimensions,
+        block: Dimensions,
+        each: In<In<u8>>,
+        shared_bytes: usize,
+        stream: Handle,
+    ) -> Result {
+        launch(call, kernel, Configuration { grid, block, shared_bytes, stream }, Arguments::each(each), true)
+    }
+
+    #[export(cudaLaunchKernelExC, cudaLaunchKernelExC_ptsz)]
+    fn extended(call: &mut Call, config: In<Extended<usize>>, kernel: usize, each: In<In<u8>>) -> Result {
+        launch_extended(call, config.get()?, kernel, Arguments::each(each))
+    }
+
+    #[export(cuLaunchKernelEx, cuLaunchKernelEx_ptsz)]
+    fn driver_extended(
+        call: &mut Call,
+        config: In<Extended<u32>>,
+        kernel: usize,
+        each: In<In<u8>>,
+        extra: In<In<u8>>,
+    ) -> Result {
+        let Extended { grid, block, shared_bytes, stream, attributes, attribute_count } = config.get()?;
+        let config = Extended {
+            grid,
+            block,
+            shared_bytes: shared_bytes as usize,
+            stream,
+            attributes,
+            attribute_count,
+        };
+        launch_extended(call, config, kernel, Arguments { each, extra })
+    }
+
+    #[export(cuLaunchKernel, cuLaunchKernel_ptsz)]
+    fn driver_plain(
+        call: &mut Call,
+        kernel: usize,
+        grid_x: u32,
+        grid_y: u32,
+        grid_z: u32,
+        x: u32,
+        y: u32,
+        z: u32,
+        shared_bytes: u32,
+        stream: Handle,
+        each: In<In<u8>>,
+        extra: In<In<u8>>,
+    ) -> Result {
+        let at = driver_configuration([grid_x, grid_y, grid_z, x, y, z, shared_bytes], stream);
+        launch(call, kernel, at, Arguments { each, extra }, false)
+    }
+
+    #[export(cuLaunchCooperativeKernel, cuLaunchCooperativeKernel_ptsz)]
+    fn driver_cooperative(
+        call: &mut Call,
+        kernel: usize,
+        grid_x: u32,
+        grid_y: u32,
+        grid_z: u32,
+        x: u32,
+        y: u32,
+        z: u32,
+        shared_bytes: u32,
+        stream: Handle,
+        each: In<In<u8>>,
+    ) -> Result {
+        let at = driver_configuration([grid_x, grid_y, grid_z, x, y, z, shared_bytes], stream);
+        launch(call, kernel, at, Arguments::each(each), true)
+    }
+);

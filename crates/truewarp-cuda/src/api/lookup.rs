@@ -1,0 +1,86 @@
+//! Finding the driver's functions by name and version.
+
+use super::prelude::*;
+use crate::host::{process, stacks};
+use crate::protocol::Gap;
+use crate::runtime::card;
+
+const LEGACY_STREAM: u64 = 1;
+const PER_THREAD_STREAM: u64 = 2;
+const FOUND: i32 = 0;
+const NOT_FOUND: i32 = 1;
+
+/// Each line is an export whose name has a suffix, and the version from which its bare name means it.
+const VERSIONS: &str = include_str!("versions.txt");
+
+fn find(name: &str, version: i32, is_per_thread: bool) -> Option<*const ()> {
+    let revisions = VERSIONS.lines().filter_map(|line| line.split_once(' '));
+    let mut usable = revisions.filter(|(export, since)| {
+        export.rsplit_once("_v").is_some_and(|(bare, _)| bare == name)
+            && since.parse().is_ok_and(|it: i32| it <= version)
+    });
+    let name = usable.next_back().map_or(name, |(export, _)| export);
+    let with = |suffix| super::exports().find(|(export, _)| export.strip_prefix(name) == Some(suffix));
+    let own_stream = is_per_thread.then(|| with("_ptsz").or_else(|| with("_ptds"))).flatten();
+    own_stream.or_else(|| with("")).filter(|_| !name.starts_with("cuda")).map(|&(_, address)| address)
+}
+
+exports!(
+    /// An unknown name gives null and no error, since clients ask for all that they know.
+    #[export(cuGetProcAddress_v2, cudaGetDriverEntryPointByVersion, cudaGetDriverEntryPointByVersion_ptsz)]
+    fn address(
+        call: &mut Call,
+        name: In<c_char>,
+        address: Out<*const ()>,
+        version: i32,
+        flags: u64,
+        result: Out<i32>,
+    ) -> Result {
+        require(flags <= PER_THREAD_STREAM, "a flag is unknown")?;
+        let is_per_thread = flags == PER_THREAD_STREAM || flags != LEGACY_STREAM && call.is_per_thread();
+        let found = find(&name.text()?, version, is_per_thread);
+        address.set(found.unwrap_or_default())?;
+        result.set_if_wanted(if found.is_some() { FOUND } else { NOT_FOUND })
+    }
+
+    #[export(cuGetProcAddress)]
+    fn address_11(
+        call: &mut Call,
+        name: In<c_char>,
+        found: Out<*const ()>,
+        version: i32,
+        flags: u64,
+    ) -> Result {
+        address(call, name, found, version, flags, Out::NULL)?;
+        if found.get()?.is_null() { Err(Status::NotFound.quietly()) } else { Ok(()) }
+    }
+
+    #[export(cudaGetDriverEntryPoint, cudaGetDriverEntryPoint_ptsz)]
+    fn entry_point(
+        call: &mut Call,
+        name: In<c_char>,
+        found: Out<*const ()>,
+        flags: u64,
+        result: Out<i32>,
+    ) -> Result {
+        address(call, name, found, card::VERSION, flags, result)
+    }
+
+    #[export(cudaGetDriverEntryPoint_cuda12, cudaGetDriverEntryPoint_ptsz_cuda12)]
+    fn entry_point_12(
+        call: &mut Call,
+        name: In<c_char>,
+        found: Out<*const ()>,
+        flags: u64,
+        result: Out<i32>,
+    ) -> Result {
+        address(call, name, found, card::VERSION_12, flags, result)
+    }
+
+    /// Only NVIDIA's own code asks for the private tables, and keeps their ids among its data.
+    #[export(cuGetExportTable, cudaGetExportTable)]
+    fn private_table(_: &mut Call, _table: usize, id: usize) -> Result {
+        let object = stacks::object_of(id).map_or("the program".into(), |(object, _)| object);
+        process::give_up(Gap::static_runtime(&object))
+    }
+);

@@ -1,0 +1,115 @@
+//! Allocating and freeing, apart from stream-ordered memory.
+
+use truewarp_driver::Gpu;
+
+use super::prelude::*;
+use super::shapes::{Extent, Pitched};
+use crate::runtime::card::PITCH_ALIGNMENT;
+use crate::runtime::memory::{self, Kind};
+
+const MAPPED: u32 = 2;
+/// Registering I/O or read-only memory, which the device's attributes say it cannot.
+const SPECIAL_MEMORY: u32 = 4 | 8;
+
+fn allocate_into(call: &mut Call, address: Out<u64>, kind: Kind, bytes: u64) -> Result {
+    address.set(0)?;
+    require(bytes > 0 || call.api == Api::Runtime || matches!(kind, Kind::Pinned(_)), "the size is zero")?;
+    address.set(call.allocate(kind, bytes)?)
+}
+
+fn pitch_for(width: u64) -> u64 {
+    width.checked_next_multiple_of(PITCH_ALIGNMENT).unwrap_or(u64::MAX)
+}
+
+/// The flags of the pinned or registered memory at this address.
+fn host_flags(call: &mut Call, address: u64) -> Result<u32> {
+    call.healthy()?;
+    match memory::block_near(address)
+        .filter(|it| it.freed.is_none() && address.wrapping_sub(it.address) < it.bytes)
+    {
+        Some(memory::Block { kind: Kind::Pinned(flags) | Kind::Registered(flags), .. }) => Ok(flags | MAPPED),
+        _ => Err(Status::InvalidValue.because("the memory is neither pinned nor registered")),
+    }
+}
+
+exports!(
+    #[export(cudaMalloc, cuMemAlloc_v2)]
+    fn allocate(call: &mut Call, address: Out<u64>, bytes: u64) -> Result {
+        allocate_into(call, address, Kind::Device, bytes)
+    }
+
+    #[export(cudaMallocPitch, cuMemAllocPitch_v2)]
+    fn allocate_rows(call: &mut Call, address: Out<u64>, pitch: Out<u64>, width: u64, height: u64) -> Result {
+        pitch.set(pitch_for(width))?;
+        allocate(call, address, pitch_for(width).saturating_mul(height))
+    }
+
+    #[export(cudaMalloc3D)]
+    fn allocate_slices(call: &mut Call, allocated: Out<Pitched>, extent: Extent) -> Result {
+        let (Extent([width, height, depth]), pitch) = (extent, pitch_for(extent.0[0]));
+        allocated.set(Pitched { address: 0, pitch, width, height })?;
+        allocate(call, allocated.cast(), pitch.saturating_mul(height).saturating_mul(depth))
+    }
+
+    #[export(cudaMallocManaged, cuMemAllocManaged)]
+    fn allocate_managed(call: &mut Call, address: Out<u64>, bytes: u64, flags: u32) -> Result {
+        require(matches!(flags, 1 | 2), "the flags must attach it globally or to the host")?;
+        allocate_into(call, address, Kind::Managed, bytes)
+    }
+
+    #[export(cudaMallocHost, cuMemAllocHost_v2)]
+    fn allocate_pinned(call: &mut Call, address: Out<u64>, bytes: u64) -> Result {
+        allocate_pinned_with(call, address, bytes, 0)
+    }
+
+    #[export(cudaHostAlloc, cuMemHostAlloc)]
+    fn allocate_pinned_with(call: &mut Call, address: Out<u64>, bytes: u64, flags: u32) -> Result {
+        require(flags < 8, "a flag is unknown")?;
+        allocate_into(call, address, Kind::Pinned(flags), bytes)
+    }
+
+    #[export(cudaFree, cuMemFree_v2)]
+    fn free(call: &mut Call, address: u64) -> Result {
+        call.free(address, Kind::is_on_device)
+    }
+
+    #[export(cudaFreeHost, cuMemFreeHost)]
+    fn free_pinned(call: &mut Call, address: u64) -> Result {
+        call.free(address, |kind| matches!(kind, Kind::Pinned(_)))
+    }
+
+    #[export(cudaHostRegister, cuMemHostRegister, cuMemHostRegister_v2)]
+    fn register(call: &mut Call, address: u64, bytes: u64, flags: u32) -> Result {
+        require(flags < 16, "a flag is unknown")?;
+        if flags & SPECIAL_MEMORY != 0 {
+            return Err(Status::NotSupported.because("this device cannot register I/O or read-only memory"));
+        }
+        call.register(address, bytes, flags)
+    }
+
+    #[export(cudaHostUnregister, cuMemHostUnregister)]
+    fn unregister(call: &mut Call, address: u64) -> Result {
+        if memory::kind_near(address).is_none() {
+            return Err(Status::NotRegistered.because("the memory is not registered"));
+        }
+        call.free(address, |kind| matches!(kind, Kind::Registered(_)))
+    }
+
+    #[export(cudaHostGetDevicePointer, cuMemHostGetDevicePointer_v2)]
+    fn device_pointer(call: &mut Call, mapped: Out<u64>, address: u64, flags: u32) -> Result {
+        require(flags == 0, "the flags must be zero")?;
+        host_flags(call, address).and_then(|_| mapped.set(address))
+    }
+
+    #[export(cudaHostGetFlags, cuMemHostGetFlags)]
+    fn flags(call: &mut Call, flags: Out<u32>, address: u64) -> Result {
+        flags.set(host_flags(call, address)?)
+    }
+
+    #[export(cudaMemGetInfo, cuMemGetInfo_v2)]
+    fn usage(call: &mut Call, free: Out<u64>, total: Out<u64>) -> Result {
+        call.context()?;
+        let bytes = GPU.properties().memory_bytes;
+        free.set_if_wanted(bytes - GPU.used_bytes()).and(total.set_if_wanted(bytes))
+    }
+);

@@ -1,0 +1,62 @@
+//! The exported functions, by topic. Where the runtime and the driver agree, one body serves both.
+//!
+//! A name that differs between CUDA 12 and 13 is exported in its 13 form. The 12 form has the suffix
+//! `_cuda12`, and libcudart.so.12 jumps to it for each name in `cuda12_names.txt`.
+
+mod capture;
+mod contexts;
+mod copies;
+mod device;
+mod errors;
+mod events;
+mod graphs;
+mod kernels;
+mod launch;
+mod lookup;
+mod memory;
+mod modules;
+mod nodes;
+mod pointers;
+mod pools;
+mod properties;
+mod registration;
+mod shapes;
+mod streams;
+mod unsupported;
+
+mod prelude {
+    pub(crate) use std::ffi::c_char;
+
+    pub(crate) use crate::call::{Call, exports};
+    pub(crate) use crate::handles::Handle;
+    pub(crate) use crate::pointers::{In, Out};
+    pub(crate) use crate::runtime::GPU;
+    pub(crate) use crate::runtime::work::Work;
+    pub(crate) use crate::status::{Api, Result, Status, require};
+}
+
+/// Every function that returns a code, with its address.
+fn exports() -> impl Iterator<Item = &'static (&'static str, *const ())> {
+    let tables = [
+        capture::EXPORTS,
+        contexts::EXPORTS,
+        copies::EXPORTS,
+        device::EXPORTS,
+        errors::EXPORTS,
+        events::EXPORTS,
+        graphs::EXPORTS,
+        kernels::EXPORTS,
+        launch::EXPORTS,
+        lookup::EXPORTS,
+        memory::EXPORTS,
+        modules::EXPORTS,
+        nodes::EXPORTS,
+        nodes::changeable::EXPORTS,
+        pointers::EXPORTS,
+        pools::EXPORTS,
+        properties::EXPORTS,
+        streams::EXPORTS,
+        unsupported::EXPORTS,
+    ];
+    tables.into_iter().flatten()
+}

@@ -1,0 +1,385 @@
+//! A graph's nodes, and changing their work in a graph or in its executable form.
+
+use super::graphs::EdgeData;
+use super::launch::{self, COOPERATIVE};
+use super::pools::PoolProperties;
+use super::prelude::*;
+use super::shapes::{DeepCopy, FillShape, RuntimeCopy, any_copy, symbol_copy};
+use super::streams::callback;
+use crate::runtime::graphs::Node;
+use crate::runtime::kernels::{Arguments, Configuration, Dimensions};
+use crate::runtime::transfers::{Copying, Direction};
+use crate::runtime::work::{Callback, HostFunction};
+
+/// `cudaKernelNodeParams`. The driver's second version adds a `CUkernel` and a context.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct KernelShape {
+    kernel: usize,
+    grid: Dimensions,
+    block: Dimensions,
+    shared_bytes: u32,
+    arguments: Arguments,
+}
+
+/// `cudaHostNodeParams`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct HostShape(Option<HostFunction>, usize);
+
+/// `cudaMemAllocNodeParams`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct AllocationShape {
+    properties: PoolProperties,
+    peers: [usize; 2],
+    bytes: u64,
+    address: u64,
+}
+
+fn kernel_work(call: &mut Call, shape: In<KernelShape>) -> Result<Work> {
+    let KernelShape { mut kernel, grid, block, shared_bytes, arguments } = shape.get()?;
+    if kernel == 0
+        && call.api == Api::Driver
+        && !call.name.ends_with("KernelNode")
+        && !call.name.ends_with("KernelNodeSetParams")
+    {
+        kernel = shape.item(1).cast().get()?;
+    }
+    let at = Configuration { grid, block, shared_bytes: shared_bytes as usize, stream: Handle::NULL };
+    call.prepare(kernel, at, arguments, false).map(Work::Launch)
+}
+
+fn host_work(shape: In<HostShape>) -> Result<Work> {
+    let HostShape(function, data) = shape.get()?;
+    Ok(Work::Callback(Callback::Plain(callback(function)?, data)))
+}
+
+fn allocation_work(call: &mut Call, shape: Out<AllocationShape>) -> Result<Work> {
+    let given = shape.get()?;
+    given.properties.check(call).and(require(given.bytes > 0, "the size is zero"))?;
+    let block = call.reserve(Handle::NULL, given.bytes)?;
+    shape.set(AllocationShape { address: block.address, ..given }).map(|()| Work::Allocate(block.number))
+}
+
+/// From a `cudaGraphNodeParams`: a type, and from its sixteenth byte the structure for that type.
+fn any_work(call: &mut Call, tagged: Out<u8>) -> Result<Work> {
+    let (node_type, shape) = (tagged.cast::<i32>().get()?, tagged.item(16).readable());
+    match node_type {
+        0 => kernel_work(call, shape.cast()),
+        1 => any_copy(call, shape.item(16)).map(Work::Copy),
+        2 => shape.cast::<FillShape>().get()?.fill().map(Work::Fill),
+        3 => host_work(shape.cast()),
+        4 => shape.cast().get().map(Work::Graph),
+        5 => Ok(Work::Nothing),
+        6 => event_work(call, shape.cast().get()?, Work::Wait),
+        7 => event_work(call, shape.cast().get()?, Work::Record),
+        10 => allocation_work(call, tagged.item(16).cast()),
+        11 => shape.cast().get().map(Work::Free),
+        8 | 9 | 12 | 13 => call.unsupported("a conditional, semaphore or memory-operation node"),
+        _ => Err(Status::InvalidValue.because(format_args!("{node_type} is not a type of node"))),
+    }
+}
+
+fn event_work(call: &mut Call, event: Handle, work: fn(Handle) -> Work) -> Result<Work> {
+    call.events.get(event).map(|_| work(event))
+}
+
+fn add(
+    call: &mut Call,
+    node: Out<Handle>,
+    graph: Handle,
+    after: In<Handle>,
+    count: usize,
+    work: Work,
+) -> Result {
+    let (origin, after) = (call.origin(), node.check().and(after.list(count))?);
+    node.set(call.add_node(graph, after, origin, work)?)
+}
+
+/// Gives a node other work of its type: in its graph, or in a plan made from that.
+fn change(call: &mut Call, plan: Option<Handle>, node: Handle, mut work: Work) -> Result {
+    if matches!(work, Work::Graph(_) | Work::Allocate(_) | Work::Free(_)) {
+        call.unsupported("a change to a node that allocates, frees or holds a graph");
+    }
+    let origin = call.origin();
+    let (old, old_origin) = match plan {
+        Some(plan) => call.stage(plan, node).map(|stage| (&mut stage.work, &mut stage.origin))?,
+        None => call.nodes.get(node).map(|node| (&mut node.work, &mut node.origin))?,
+    };
+    require(old.node_type() == work.node_type(), "the node is of another type")?;
+    if let (Work::Launch(old), Work::Launch(new)) = (&old, &mut work) {
+        new.cooperative = old.cooperative;
+    }
+    (*old, *old_origin) = (work, origin);
+    Ok(())
+}
+
+fn wrong_type() -> Result {
+    require(false, "the node is of another type")
+}
+
+/// Exports the three calls that take one description of work: to add a node, to change it, and to
+/// change it in an executable graph.
+macro_rules! three_forms {
+    ($(#[export($($adds:ident),+; $($sets:ident),+; $($updates:ident),+)] fn $add:ident, $set:ident, $update:ident($call:ident $(, $argument:ident: $type:ty)*) => $work:expr;)*) => {
+        exports!($(
+            #[export($($adds),+)]
+            fn $add($call: &mut Call, node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize $(, $argument: $type)*) -> Result {
+                let work = $work?;
+                add($call, node, graph, after, count, work)
+            }
+
+            #[export($($sets),+)]
+            fn $set($call: &mut Call, node: Handle $(, $argument: $type)*) -> Result {
+                let work = $work?;
+                change($call, None, node, work)
+            }
+
+            #[export($($updates),+)]
+            fn $update($call: &mut Call, plan: Handle, node: Handle $(, $argument: $type)*) -> Result {
+                let work = $work?;
+                change($call, Some(plan), node, work)
+            }
+        )*);
+    };
+}
+
+pub mod changeable {
+    use super::*;
+
+    three_forms! {
+        #[export(
+            cudaGraphAddKernelNode, cuGraphAddKernelNode, cuGraphAddKernelNode_v2;
+            cudaGraphKernelNodeSetParams, cuGraphKernelNodeSetParams, cuGraphKernelNodeSetParams_v2;
+            cudaGraphExecKernelNodeSetParams, cuGraphExecKernelNodeSetParams, cuGraphExecKernelNodeSetParams_v2
+        )]
+        fn add_kernel, set_kernel, update_kernel(call, shape: In<KernelShape>) => kernel_work(call, shape);
+
+        #[export(
+            cudaGraphAddMemcpyNode, cuGraphAddMemcpyNode;
+            cudaGraphMemcpyNodeSetParams, cuGraphMemcpyNodeSetParams;
+            cudaGraphExecMemcpyNodeSetParams, cuGraphExecMemcpyNodeSetParams
+        )]
+        fn add_copy, set_copy, update_copy(call, shape: In<u8>) => any_copy(call, shape).map(Work::Copy);
+
+        #[export(cudaGraphAddMemcpyNode1D; cudaGraphMemcpyNodeSetParams1D; cudaGraphExecMemcpyNodeSetParams1D)]
+        fn add_linear, set_linear, update_linear(call, to: u64, from: u64, bytes: u64, kind: u32)
+            => Copying::linear(to, from, bytes, Direction::of(kind)?).map(Work::Copy);
+
+        #[export(
+            cudaGraphAddMemcpyNodeToSymbol;
+            cudaGraphMemcpyNodeSetParamsToSymbol;
+            cudaGraphExecMemcpyNodeSetParamsToSymbol
+        )]
+        fn add_to, set_to, update_to(call, symbol: usize, from: u64, bytes: u64, offset: u64, kind: u32)
+            => symbol_copy(call, symbol, offset, from, bytes, kind, true).map(Work::Copy);
+
+        #[export(
+            cudaGraphAddMemcpyNodeFromSymbol;
+            cudaGraphMemcpyNodeSetParamsFromSymbol;
+            cudaGraphExecMemcpyNodeSetParamsFromSymbol
+        )]
+        fn add_from, set_from, update_from(call, to: u64, symbol: usize, bytes: u64, offset: u64, kind: u32)
+            => symbol_copy(call, symbol, offset, to, bytes, kind, false).map(Work::Copy);
+
+        #[export(
+            cudaGraphAddMemsetNode, cuGraphAddMemsetNode;
+            cudaGraphMemsetNodeSetParams, cuGraphMemsetNodeSetParams;
+            cudaGraphExecMemsetNodeSetParams, cuGraphExecMemsetNodeSetParams
+        )]
+        fn add_fill, set_fill, update_fill(call, shape: In<FillShape>) => shape.get()?.fill().map(Work::Fill);
+
+        #[export(
+            cudaGraphAddHostNode, cuGraphAddHostNode;
+            cudaGraphHostNodeSetParams, cuGraphHostNodeSetParams;
+            cudaGraphExecHostNodeSetParams, cuGraphExecHostNodeSetParams
+        )]
+        fn add_host, set_host, update_host(call, shape: In<HostShape>) => host_work(shape);
+
+        #[export(
+            cudaGraphAddEventRecordNode, cuGraphAddEventRecordNode;
+            cudaGraphEventRecordNodeSetEvent, cuGraphEventRecordNodeSetEvent;
+            cudaGraphExecEventRecordNodeSetEvent, cuGraphExecEventRecordNodeSetEvent
+        )]
+        fn add_record, set_record, update_record(call, event: Handle) => event_work(call, event, Work::Record);
+
+        #[export(
+            cudaGraphAddEventWaitNode, cuGraphAddEventWaitNode;
+            cudaGraphEventWaitNodeSetEvent, cuGraphEventWaitNodeSetEvent;
+            cudaGraphExecEventWaitNodeSetEvent, cuGraphExecEventWaitNodeSetEvent
+        )]
+        fn add_wait, set_wait, update_wait(call, event: Handle) => event_work(call, event, Work::Wait);
+
+        #[export(
+            cudaGraphAddNode_cuda12, cuGraphAddNode;
+            cudaGraphNodeSetParams, cuGraphNodeSetParams;
+            cudaGraphExecNodeSetParams, cuGraphExecNodeSetParams
+        )]
+        fn add_any_12, set_any, update_any(call, tagged: Out<u8>) => any_work(call, tagged);
+    }
+}
+
+exports!(
+    #[export(cudaGraphAddNode, cudaGraphAddNode_v2, cuGraphAddNode_v2)]
+    fn add_any(
+        call: &mut Call,
+        node: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        _data: In<EdgeData>,
+        count: usize,
+        tagged: Out<u8>,
+    ) -> Result {
+        any_work(call, tagged).and_then(|work| add(call, node, graph, after, count, work))
+    }
+
+    #[export(cudaGraphAddEmptyNode, cuGraphAddEmptyNode)]
+    fn add_empty(
+        call: &mut Call,
+        node: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        count: usize,
+    ) -> Result {
+        add(call, node, graph, after, count, Work::Nothing)
+    }
+
+    #[export(cudaGraphAddChildGraphNode, cuGraphAddChildGraphNode)]
+    fn add_child(
+        call: &mut Call,
+        node: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        count: usize,
+        child: Handle,
+    ) -> Result {
+        add(call, node, graph, after, count, Work::Graph(child))
+    }
+
+    #[export(cudaGraphAddMemAllocNode, cuGraphAddMemAllocNode)]
+    fn add_allocation(
+        call: &mut Call,
+        node: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        count: usize,
+        shape: Out<AllocationShape>,
+    ) -> Result {
+        allocation_work(call, shape).and_then(|work| add(call, node, graph, after, count, work))
+    }
+
+    #[export(cudaGraphAddMemFreeNode, cuGraphAddMemFreeNode)]
+    fn add_free(
+        call: &mut Call,
+        node: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        count: usize,
+        address: u64,
+    ) -> Result {
+        add(call, node, graph, after, count, Work::Free(address))
+    }
+
+    #[export(cudaGraphDestroyNode, cuGraphDestroyNode)]
+    fn destroy(call: &mut Call, node: Handle) -> Result {
+        call.destroy_node(node)
+    }
+
+    #[export(cudaGraphNodeGetType, cuGraphNodeGetType)]
+    fn node_type(call: &mut Call, node: Handle, node_type: Out<i32>) -> Result {
+        node_type.set(call.nodes.get(node)?.work.node_type())
+    }
+
+    /// The program may read the arguments until it changes the node.
+    #[export(cudaGraphKernelNodeGetParams, cuGraphKernelNodeGetParams)]
+    fn kernel(call: &mut Call, node: Handle, shape: Out<KernelShape>) -> Result {
+        let Node { work: Work::Launch(launch), lent_arguments, .. } = call.nodes.get(node)? else {
+            return wrong_type();
+        };
+        let addresses =
+            launch.info.parameters.iter().map(|&(offset, _)| launch.parameters[offset..].as_ptr());
+        lent_arguments.clear();
+        lent_arguments.extend(addresses.map(<*const u8>::expose_provenance));
+        shape.set(KernelShape {
+            kernel: launch.given,
+            grid: Dimensions(launch.shape.grid),
+            block: Dimensions(launch.shape.block),
+            shared_bytes: launch.shape.dynamic_shared_bytes,
+            // SAFETY: it holds the address of each argument.
+            arguments: Arguments::each(unsafe { In::at(lent_arguments.as_ptr().expose_provenance()) }),
+        })
+    }
+
+    #[export(cuGraphKernelNodeGetParams_v2)]
+    fn kernel_and_context(call: &mut Call, node: Handle, shape: Out<KernelShape>) -> Result {
+        kernel(call, node, shape).and_then(|()| shape.item(1).cast().set([Handle::NULL; 2]))
+    }
+
+    #[export(cudaGraphMemcpyNodeGetParams, cuGraphMemcpyNodeGetParams)]
+    fn copy(call: &mut Call, node: Handle, shape: Out<u8>) -> Result {
+        match (call.api, &call.nodes.get(node)?.work) {
+            (Api::Runtime, &Work::Copy(copy)) => shape.cast().set(RuntimeCopy::of(copy)),
+            (Api::Driver, &Work::Copy(copy)) => shape.cast().set(DeepCopy::of(copy)),
+            _ => wrong_type(),
+        }
+    }
+
+    #[export(cudaGraphMemsetNodeGetParams, cuGraphMemsetNodeGetParams)]
+    fn fill(call: &mut Call, node: Handle, shape: Out<FillShape>) -> Result {
+        let Work::Fill(fill) = call.nodes.get(node)?.work else { return wrong_type() };
+        shape.set(FillShape::of(fill))
+    }
+
+    #[export(cudaGraphHostNodeGetParams, cuGraphHostNodeGetParams)]
+    fn host(call: &mut Call, node: Handle, shape: Out<HostShape>) -> Result {
+        let Work::Callback(Callback::Plain(function, data)) = call.nodes.get(node)?.work else {
+            return wrong_type();
+        };
+        shape.set(HostShape(Some(function), data))
+    }
+
+    #[export(cudaGraphChildGraphNodeGetGraph, cuGraphChildGraphNodeGetGraph)]
+    fn child(call: &mut Call, node: Handle, graph: Out<Handle>) -> Result {
+        let Work::Graph(child) = call.nodes.get(node)?.work else { return wrong_type() };
+        graph.set(child)
+    }
+
+    #[export(
+        cudaGraphEventRecordNodeGetEvent,
+        cudaGraphEventWaitNodeGetEvent,
+        cuGraphEventRecordNodeGetEvent,
+        cuGraphEventWaitNodeGetEvent
+    )]
+    fn event(call: &mut Call, node: Handle, event: Out<Handle>) -> Result {
+        let (Work::Record(held) | Work::Wait(held)) = call.nodes.get(node)?.work else { return wrong_type() };
+        event.set(held)
+    }
+
+    #[export(cudaGraphMemFreeNodeGetParams, cuGraphMemFreeNodeGetParams)]
+    fn freed(call: &mut Call, node: Handle, address: Out<u64>) -> Result {
+        let Work::Free(freed) = call.nodes.get(node)?.work else { return wrong_type() };
+        address.set(freed)
+    }
+
+    #[export(cudaGraphKernelNodeSetAttribute, cuGraphKernelNodeSetAttribute)]
+    fn set_attribute(call: &mut Call, node: Handle, id: u32, value: In<u32>) -> Result {
+        let cooperative = launch::is_cooperative(call, id, value)?;
+        let Work::Launch(launch) = &mut call.nodes.get(node)?.work else { return wrong_type() };
+        launch.cooperative = if id == COOPERATIVE { cooperative } else { launch.cooperative };
+        Ok(())
+    }
+
+    #[export(cudaGraphNodeSetEnabled, cuGraphNodeSetEnabled)]
+    fn set_enabled(call: &mut Call, plan: Handle, node: Handle, is_enabled: u32) -> Result {
+        let stage = call.stage(plan, node)?;
+        require(stage.work.node_type() <= 2, "only a kernel, copy or fill can be disabled")?;
+        stage.is_enabled = is_enabled != 0;
+        Ok(())
+    }
+
+    #[export(cudaGraphNodeGetEnabled, cuGraphNodeGetEnabled)]
+    fn is_enabled(call: &mut Call, plan: Handle, node: Handle, is_enabled: Out<u32>) -> Result {
+        is_enabled.set(call.stage(plan, node)?.is_enabled.into())
+    }
+);

@@ -1,0 +1,62 @@
+//! What the code that nvcc generates calls as an executable or library is loaded and unloaded.
+
+use super::prelude::*;
+use crate::call::enter;
+use crate::host::process;
+use crate::protocol::Gap;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __cudaRegisterFatBinary(wrapper: usize) -> Handle {
+    let mut module = Handle::NULL;
+    enter("__cudaRegisterFatBinary", |call| {
+        module = call.register_module(wrapper);
+        Ok(())
+    });
+    module
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __cudaRegisterFatBinaryEnd(_: Handle) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn __cudaUnregisterFatBinary(module: Handle) {
+    enter("__cudaUnregisterFatBinary", |call| call.unload_module(module));
+}
+
+/// The arguments after these say nothing that the PTX does not.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __cudaRegisterFunction(module: Handle, stub: usize, _: usize, name: In<c_char>) {
+    enter("__cudaRegisterFunction", |call| call.name_kernel(module, name.text()?, Some(stub)).map(drop));
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __cudaRegisterVar(module: Handle, symbol: usize, _: usize, name: In<c_char>) {
+    enter("__cudaRegisterVar", |call| {
+        call.symbols.entry(symbol).or_insert((module, name.text()?));
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __cudaRegisterManagedVar(module: Handle, pointer: usize, _: usize, name: In<c_char>) {
+    enter("__cudaRegisterManagedVar", |call| {
+        call.modules.get(module)?.managed.push((pointer, name.text()?));
+        Ok(())
+    });
+}
+
+/// Comes before the host's first use of a `__managed__` variable, which cannot fail.
+#[unsafe(no_mangle)]
+extern "C" fn __cudaInitModule(module: Handle) -> bool {
+    let status = enter("__cudaInitModule", |call| {
+        for (pointer, name) in call.modules.get(module)?.managed.clone() {
+            let variable = call.variable(module, &name);
+            let address =
+                variable.unwrap_or_else(|_| process::give_up(Gap::no_ptx(&format!("variable `{name}`"))));
+            // SAFETY: the pointer was registered, and lasts until its module is unregistered.
+            unsafe { Out::at(pointer) }.set(address.address)?;
+        }
+        Ok(())
+    });
+    status == 0
+}

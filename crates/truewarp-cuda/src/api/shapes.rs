@@ -1,0 +1,216 @@
+//! The structures that describe copies and fills.
+
+use truewarp_vgpu::hosted::Rows;
+
+use super::prelude::*;
+use crate::runtime::transfers::{Copying, Direction, Fill, rows};
+
+const DEFAULT_KIND: u32 = 4;
+const ON_HOST: u32 = 1;
+const ON_DEVICE: u32 = 2;
+const UNIFIED: u32 = 4;
+
+/// `cudaExtent`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Extent(pub [u64; 3]);
+
+/// `cudaPitchedPtr`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Pitched {
+    pub address: u64,
+    pub pitch: u64,
+    pub width: u64,
+    pub height: u64,
+}
+
+/// The rows that start at a position in pitched memory.
+fn rows_at(address: u64, pitch: u64, height: u64, [x, y, z]: [u64; 3]) -> Rows {
+    let slice = pitch.saturating_mul(height);
+    let offset = slice.saturating_mul(z).saturating_add(pitch.saturating_mul(y)).saturating_add(x);
+    Rows { address: address.saturating_add(offset), pitch, slice }
+}
+
+impl Pitched {
+    pub fn rows(self) -> Rows {
+        rows_at(self.address, self.pitch, self.height, [0; 3])
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct RuntimeSide {
+    array: usize,
+    position: [u64; 3],
+    memory: Pitched,
+}
+
+/// `cudaMemcpy3DParms`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct RuntimeCopy {
+    sides: [RuntimeSide; 2],
+    extent: Extent,
+    kind: u32,
+}
+
+impl RuntimeCopy {
+    pub fn copying(self) -> Result<Copying> {
+        require(self.sides.iter().all(|side| side.array == 0), "an array was never created")?;
+        let [from, to] = self.sides.map(|RuntimeSide { position, memory, .. }| {
+            rows_at(memory.address, memory.pitch, memory.height, position)
+        });
+        Copying::new(to, from, self.extent.0, Direction::of(self.kind)?)
+    }
+
+    pub fn of(Copying { from, to, extent }: Copying) -> Self {
+        let sides = [from, to].map(|Rows { address, pitch, slice }| {
+            let height = slice.checked_div(pitch).unwrap_or(0).max(extent[1]);
+            RuntimeSide {
+                array: 0,
+                position: [0; 3],
+                memory: Pitched { address, pitch, width: extent[0], height },
+            }
+        });
+        Self { sides, extent: Extent(extent), kind: DEFAULT_KIND }
+    }
+}
+
+/// The part that the driver's two structures share.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct DriverPointer {
+    memory_type: u32,
+    host: u64,
+    device: u64,
+    array: usize,
+}
+
+fn driver_copy(sides: [(DriverPointer, u64, u64, [u64; 3]); 2], extent: [u64; 3]) -> Result<Copying> {
+    let [from, to] = sides.map(|(pointer, pitch, height, position)| {
+        let address = if pointer.memory_type == ON_HOST { pointer.host } else { pointer.device };
+        require(
+            matches!(pointer.memory_type, ON_HOST | ON_DEVICE | UNIFIED),
+            "the type of memory is invalid",
+        )?;
+        Ok(rows_at(address, if pitch == 0 { extent[0] } else { pitch }, height, position))
+    });
+    let [from_device, to_device] = sides.map(|(pointer, ..)| pointer.memory_type == ON_DEVICE);
+    Copying::new(to?, from?, extent, Direction { from_device, to_device })
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct FlatSide {
+    position: [u64; 2],
+    pointer: DriverPointer,
+    pitch: u64,
+}
+
+/// `CUDA_MEMCPY2D`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct FlatCopy {
+    sides: [FlatSide; 2],
+    extent: [u64; 2],
+}
+
+impl FlatCopy {
+    pub fn copying(self) -> Result<Copying> {
+        let sides =
+            self.sides.map(|FlatSide { position: [x, y], pointer, pitch }| (pointer, pitch, 0, [x, y, 0]));
+        driver_copy(sides, [self.extent[0], self.extent[1], 1])
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct DeepSide {
+    position: [u64; 3],
+    level: u64,
+    pointer: DriverPointer,
+    /// Where `CUDA_MEMCPY3D_PEER` has its context.
+    reserved: usize,
+    pitch: u64,
+    height: u64,
+}
+
+/// `CUDA_MEMCPY3D`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct DeepCopy {
+    sides: [DeepSide; 2],
+    extent: [u64; 3],
+}
+
+impl DeepCopy {
+    pub fn copying(self) -> Result<Copying> {
+        driver_copy(
+            self.sides.map(|side| (side.pointer, side.pitch, side.height, side.position)),
+            self.extent,
+        )
+    }
+
+    pub fn of(copy: Copying) -> Self {
+        let sides = RuntimeCopy::of(copy).sides.map(|RuntimeSide { memory, position, .. }| {
+            let pointer = DriverPointer { memory_type: UNIFIED, host: 0, device: memory.address, array: 0 };
+            DeepSide { position, level: 0, pointer, reserved: 0, pitch: memory.pitch, height: memory.height }
+        });
+        Self { sides, extent: copy.extent }
+    }
+}
+
+/// The structure for three dimensions of whichever interface is being called.
+pub fn any_copy(call: &Call, copy: In<u8>) -> Result<Copying> {
+    match call.api {
+        Api::Runtime => copy.cast::<RuntimeCopy>().get()?.copying(),
+        Api::Driver => copy.cast::<DeepCopy>().get()?.copying(),
+    }
+}
+
+/// `cudaMemsetParams`, and the driver's like it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct FillShape {
+    address: u64,
+    pitch: u64,
+    value: u32,
+    element_bytes: u32,
+    width: u64,
+    height: u64,
+}
+
+impl FillShape {
+    pub fn fill(self) -> Result<Fill> {
+        Fill::new(
+            rows(self.address, self.pitch),
+            self.value,
+            self.element_bytes,
+            [self.width, self.height, 1],
+        )
+    }
+
+    pub fn of(Fill { to, value, element_bytes, extent: [bytes, height, _] }: Fill) -> Self {
+        let width = bytes / u64::from(element_bytes);
+        Self { address: to.address, pitch: to.pitch, value, element_bytes, width, height }
+    }
+}
+
+/// A copy to or from part of a device variable.
+pub fn symbol_copy(
+    call: &mut Call,
+    symbol: usize,
+    offset: u64,
+    other: u64,
+    bytes: u64,
+    kind: u32,
+    is_to: bool,
+) -> Result<Copying> {
+    let (address, direction) = (call.symbol(symbol)?.address.saturating_add(offset), Direction::of(kind)?);
+    if kind != DEFAULT_KIND && !(if is_to { direction.to_device } else { direction.from_device }) {
+        return Err(Status::InvalidDirection.because("the direction says that the symbol is on the host"));
+    }
+    let (to, from) = if is_to { (address, other) } else { (other, address) };
+    Copying::linear(to, from, bytes, direction)
+}

@@ -1,0 +1,154 @@
+//! Streams and their callbacks.
+
+use super::prelude::*;
+use crate::runtime::card::PRIORITIES;
+use crate::runtime::streams::{NON_BLOCKING, Stream};
+use crate::runtime::work::{Callback, HostFunction, StreamCallback};
+
+pub fn callback<F>(function: Option<F>) -> Result<F> {
+    function.ok_or_else(|| Status::InvalidValue.because("the callback is null"))
+}
+
+fn context_of(call: &mut Call, stream: Handle) -> Result<Handle> {
+    let owner = call.stream(stream)?.context;
+    if owner == Handle::NULL { call.context() } else { Ok(owner) }
+}
+
+exports!(
+    #[export(cudaStreamCreate)]
+    fn create(call: &mut Call, stream: Out<Handle>) -> Result {
+        create_with_priority(call, stream, 0, 0)
+    }
+
+    #[export(cudaStreamCreateWithFlags, cuStreamCreate)]
+    fn create_with_flags(call: &mut Call, stream: Out<Handle>, flags: u32) -> Result {
+        create_with_priority(call, stream, flags, 0)
+    }
+
+    #[export(cudaStreamCreateWithPriority, cuStreamCreateWithPriority)]
+    fn create_with_priority(call: &mut Call, stream: Out<Handle>, flags: u32, priority: i32) -> Result {
+        require(flags <= NON_BLOCKING, "a flag is unknown").and(stream.check())?;
+        let (context, priority) = (call.context()?, priority.clamp(PRIORITIES.1, PRIORITIES.0));
+        let created = Stream { flags, priority, ..Stream::new(call.take_lane(), context) };
+        stream.set(call.streams.table.add(created))
+    }
+
+    #[export(cudaStreamDestroy, cuStreamDestroy, cuStreamDestroy_v2)]
+    fn destroy(call: &mut Call, stream: Handle) -> Result {
+        if call.stream(stream)?.context == Handle::NULL {
+            return Err(Status::InvalidHandle.because("a default stream cannot be destroyed"));
+        }
+        call.destroy_stream(stream)
+    }
+
+    #[export(
+        cudaStreamSynchronize,
+        cudaStreamSynchronize_ptsz,
+        cuStreamSynchronize,
+        cuStreamSynchronize_ptsz
+    )]
+    fn synchronize(call: &mut Call, stream: Handle) -> Result {
+        call.synchronize(stream)
+    }
+
+    #[export(cudaStreamQuery, cudaStreamQuery_ptsz, cuStreamQuery, cuStreamQuery_ptsz)]
+    fn query(call: &mut Call, stream: Handle) -> Result {
+        let lane = call.lane(stream)?;
+        if call.queue.holds(lane) { Err(Status::NotReady.quietly()) } else { call.synchronize(stream) }
+    }
+
+    #[export(cudaLaunchHostFunc, cudaLaunchHostFunc_ptsz, cuLaunchHostFunc, cuLaunchHostFunc_ptsz)]
+    fn launch_on_host(
+        call: &mut Call,
+        stream: Handle,
+        function: Option<HostFunction>,
+        data: usize,
+    ) -> Result {
+        call.submit(stream, Work::Callback(Callback::Plain(callback(function)?, data)))
+    }
+
+    #[export(
+        cudaStreamAddCallback,
+        cudaStreamAddCallback_ptsz,
+        cuStreamAddCallback,
+        cuStreamAddCallback_ptsz
+    )]
+    fn add_callback(
+        call: &mut Call,
+        stream: Handle,
+        function: Option<StreamCallback>,
+        data: usize,
+        flags: u32,
+    ) -> Result {
+        require(flags == 0, "the flags must be zero")?;
+        call.submit(stream, Work::Callback(Callback::WithStatus(callback(function)?, stream, data)))
+    }
+
+    #[export(cudaStreamGetFlags, cudaStreamGetFlags_ptsz, cuStreamGetFlags, cuStreamGetFlags_ptsz)]
+    fn flags(call: &mut Call, stream: Handle, flags: Out<u32>) -> Result {
+        flags.set(call.stream(stream)?.flags)
+    }
+
+    #[export(
+        cudaStreamGetPriority,
+        cudaStreamGetPriority_ptsz,
+        cuStreamGetPriority,
+        cuStreamGetPriority_ptsz
+    )]
+    fn priority(call: &mut Call, stream: Handle, priority: Out<i32>) -> Result {
+        priority.set(call.stream(stream)?.priority)
+    }
+
+    #[export(cudaStreamGetId, cudaStreamGetId_ptsz, cuStreamGetId, cuStreamGetId_ptsz)]
+    fn id(call: &mut Call, stream: Handle, id: Out<Handle>) -> Result {
+        id.set(call.resolve(stream)?)
+    }
+
+    #[export(cudaStreamGetDevice, cudaStreamGetDevice_ptsz, cuStreamGetDevice, cuStreamGetDevice_ptsz)]
+    fn device(call: &mut Call, stream: Handle, device: Out<i32>) -> Result {
+        call.resolve(stream).and_then(|_| device.set(0))
+    }
+
+    #[export(cuStreamGetCtx, cuStreamGetCtx_ptsz)]
+    fn context(call: &mut Call, stream: Handle, context: Out<Handle>) -> Result {
+        context.set(context_of(call, stream)?)
+    }
+
+    #[export(cuStreamGetCtx_v2, cuStreamGetCtx_v2_ptsz)]
+    fn both_contexts(call: &mut Call, stream: Handle, context: Out<Handle>, green: Out<Handle>) -> Result {
+        context.set_if_wanted(context_of(call, stream)?).and(green.set_if_wanted(Handle::NULL))
+    }
+
+    #[export(
+        cudaStreamGetAttribute,
+        cudaStreamGetAttribute_ptsz,
+        cuStreamGetAttribute,
+        cuStreamGetAttribute_ptsz
+    )]
+    fn attribute(call: &mut Call, stream: Handle, id: u32, value: Out<[u8; 64]>) -> Result {
+        value.set(call.stream(stream)?.attributes.get(&id).copied().unwrap_or([0; 64]))
+    }
+
+    #[export(
+        cudaStreamSetAttribute,
+        cudaStreamSetAttribute_ptsz,
+        cuStreamSetAttribute,
+        cuStreamSetAttribute_ptsz
+    )]
+    fn set_attribute(call: &mut Call, stream: Handle, id: u32, value: In<u8>) -> Result {
+        // The access policy, the synchronisation policy, the priority and the two of memory domains.
+        require(matches!(id, 1 | 3 | 8..=10), "a stream has no such attribute")?;
+        value.read(call.stream(stream)?.attributes.entry(id).or_insert([0; 64]))
+    }
+
+    #[export(
+        cudaStreamCopyAttributes,
+        cudaStreamCopyAttributes_ptsz,
+        cuStreamCopyAttributes,
+        cuStreamCopyAttributes_ptsz
+    )]
+    fn copy_attributes(call: &mut Call, to: Handle, from: Handle) -> Result {
+        call.stream(to)?.attributes = call.stream(from)?.attributes.clone();
+        Ok(())
+    }
+);

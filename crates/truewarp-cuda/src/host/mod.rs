@@ -1,0 +1,8 @@
+//! The process that the library lives in: its pages, signals, stacks, forks and exit.
+
+pub mod faults;
+pub mod pages;
+pub mod process;
+pub mod stacks;
+mod system_calls;
+pub mod watch;

@@ -1,0 +1,104 @@
+//! The host's call stacks, kept once each. The command turns them into lines.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::LazyLock;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::protocol::{HostFrame, Stack};
+
+/// Counting the library's own.
+const MAX_FRAMES: usize = 48;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StackId(pub u32);
+
+#[derive(Default)]
+struct Stacks {
+    known: FxHashMap<Vec<usize>, StackId>,
+    /// Each frame is an index in `objects` and an offset. An object may be unloaded before it is named.
+    frames: Vec<Vec<(usize, u64)>>,
+    objects: Vec<String>,
+}
+
+static STACKS: LazyLock<Mutex<Stacks>> = LazyLock::new(Mutex::default);
+
+unsafe extern "C" {
+    fn _Unwind_Backtrace(
+        visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int,
+        argument: *mut c_void,
+    ) -> c_int;
+    fn _Unwind_GetIPInfo(context: *mut c_void, is_interrupted: &mut c_int) -> usize;
+}
+
+/// The calling thread's stack; in a signal handler, from the instruction that faulted.
+pub fn capture() -> StackId {
+    extern "C" fn visit(context: *mut c_void, frames: *mut c_void) -> c_int {
+        // SAFETY: it is the argument below.
+        let frames = unsafe { &mut *frames.cast::<Vec<usize>>() };
+        let mut is_interrupted = 0;
+        // SAFETY: the context is the unwinder's.
+        let address = unsafe { _Unwind_GetIPInfo(context, &mut is_interrupted) };
+        if is_interrupted != 0 {
+            frames.clear();
+        }
+        frames.push(address + is_interrupted as usize);
+        (frames.len() == MAX_FRAMES).into()
+    }
+    let mut addresses = Vec::<usize>::with_capacity(MAX_FRAMES);
+    // SAFETY: the callback gets the argument that is passed with it. glibc's own `backtrace` would
+    // take the loader's lock, which a library that is registering its kernels holds.
+    unsafe { _Unwind_Backtrace(visit, (&raw mut addresses).cast()) };
+    let Stacks { known, frames, objects } = &mut *STACKS.lock();
+    *known.entry(addresses).or_insert_with_key(|addresses| {
+        let mut frame = |(object, offset)| {
+            let index = objects.iter().position(|known| *known == object).unwrap_or(objects.len());
+            objects.extend((index == objects.len()).then_some(object));
+            (index, offset)
+        };
+        frames.push(addresses.iter().filter_map(|&address| object_of(address).map(&mut frame)).collect());
+        StackId(frames.len() as u32 - 1)
+    })
+}
+
+/// After an object is unloaded, another may get its addresses.
+pub fn forget_addresses() {
+    STACKS.lock().known.clear();
+}
+
+impl StackId {
+    pub fn stack(self) -> Stack {
+        let stacks = STACKS.lock();
+        let frame =
+            |&(object, offset): &(usize, u64)| HostFrame { object: stacks.objects[object].clone(), offset };
+        Stack::Host(stacks.frames[self.0 as usize].iter().map(frame).collect())
+    }
+}
+
+/// The path of the executable or library that holds this address, and the address less its load bias.
+pub fn object_of(address: usize) -> Option<(String, u64)> {
+    type Search = (u64, Option<(String, u64)>);
+    unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+        // SAFETY: the loader describes an object, and passes on the argument below.
+        let (object, (address, found)) = unsafe { (&*object, &mut *search.cast::<Search>()) };
+        // SAFETY: the loader gives the headers with their number.
+        let headers = unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
+        let offset = address.wrapping_sub(object.dlpi_addr);
+        if headers.iter().any(|it| it.p_type == libc::PT_LOAD && offset.wrapping_sub(it.p_vaddr) < it.p_memsz)
+        {
+            // SAFETY: the name is a C string, which is empty for the executable.
+            *found =
+                Some((unsafe { CStr::from_ptr(object.dlpi_name) }.to_string_lossy().into_owned(), offset));
+        }
+        found.is_some().into()
+    }
+    static EXECUTABLE: LazyLock<std::path::PathBuf> =
+        LazyLock::new(|| std::env::current_exe().unwrap_or_default());
+    let mut search: Search = (address as u64, None);
+    // SAFETY: the callback expects this argument.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    let (name, offset) = search.1?;
+    let path = if name.is_empty() { EXECUTABLE.clone() } else { std::path::absolute(name).ok()? };
+    Some((path.to_string_lossy().into_owned(), offset))
+}

@@ -1,0 +1,234 @@
+//! Stream capture: work becomes a graph's nodes, and a call that cannot spoils the capture.
+
+use truewarp_vgpu::hosted::Origin;
+
+use super::queue::Signal;
+use super::streams::LEGACY;
+use super::work::{Callback, Work};
+use super::{GPU, threads};
+use crate::call::Call;
+use crate::handles::{Handle, Object};
+use crate::status::{Error, Result, Status};
+
+/// Which threads may not allocate or wait while a capture is open.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Global,
+    ThreadLocal,
+    Relaxed,
+}
+
+impl Mode {
+    pub fn from_code(code: i32) -> Result<Mode> {
+        let mode = [Mode::Global, Mode::ThreadLocal, Mode::Relaxed].get(code as usize).copied();
+        mode.ok_or_else(|| Status::InvalidValue.because(format_args!("{code} is not a capture mode")))
+    }
+}
+
+pub struct Capture {
+    pub graph: Handle,
+    /// Whether the graph is the program's own.
+    is_borrowed: bool,
+    first_stream: Handle,
+    mode: Mode,
+    thread: u64,
+    pub is_spoiled: bool,
+}
+
+impl Object for Capture {
+    const NOUN: &str = "capture that recorded the event";
+    const INVALID: Status = Status::InvalidValue;
+}
+
+/// A stream's part in a capture.
+#[derive(Clone)]
+pub struct Capturing {
+    pub capture: Handle,
+    /// The nodes that its next work depends on.
+    pub after: Vec<Handle>,
+}
+
+impl Capturing {
+    pub fn extend(&mut self, nodes: Vec<Handle>) {
+        self.after.extend(nodes);
+        self.after.sort();
+        self.after.dedup();
+    }
+}
+
+impl Call {
+    /// Captures into a new graph, or after some nodes of the one given.
+    pub fn begin_capture(
+        &mut self,
+        stream: Handle,
+        mode: Mode,
+        into: Option<(Handle, Vec<Handle>)>,
+    ) -> Result {
+        let stream = self.resolve(stream)?;
+        if stream == LEGACY {
+            return Err(Status::CaptureUnsupported.because("the legacy default stream cannot be captured"));
+        }
+        if self.streams.table.get(stream)?.capturing.is_some() {
+            return Err(Status::IllegalState.because("the stream is already capturing"));
+        }
+        let is_borrowed = into.is_some();
+        let (graph, after) = into.unwrap_or_else(|| (self.graphs.add(Default::default()), Vec::new()));
+        self.check_members(graph, &after)?;
+        let thread = threads::number();
+        let capture = Capture { graph, is_borrowed, first_stream: stream, mode, thread, is_spoiled: false };
+        let capture = self.captures.add(capture);
+        self.streams.table.get(stream)?.capturing = Some(Capturing { capture, after });
+        Ok(())
+    }
+
+    pub fn end_capture(&mut self, stream: Handle) -> Result<Handle> {
+        let stream = self.resolve(stream)?;
+        let capturing = self.streams.table.get(stream)?.capturing.clone();
+        let Capturing { capture, after } =
+            capturing.ok_or_else(|| Status::IllegalState.because("the stream is not capturing"))?;
+        let &mut Capture { graph, first_stream, mode, thread, .. } = self.captures.get(capture)?;
+        if stream != first_stream {
+            return Err(
+                self.spoil(capture, Status::CaptureUnmatched.because("the capture began on another stream"))
+            );
+        }
+        let joined = self.ancestors(after);
+        let mut ends = self.streams.table.0.values().filter_map(|it| it.capturing.as_ref());
+        let outcome = if mode != Mode::Relaxed && thread != threads::number() {
+            Err(Status::CaptureWrongThread
+                .because("another thread began the capture, and not in relaxed mode"))
+        } else if ends
+            .any(|end| end.capture == capture && end.after.iter().any(|node| !joined.contains(node)))
+        {
+            Err(Status::CaptureUnjoined
+                .because("the stream has not waited for another that joined its capture"))
+        } else {
+            Ok(graph)
+        };
+        let outcome = self.valid_capture(capture).and(outcome);
+        self.close_capture(capture, outcome.is_ok());
+        outcome
+    }
+
+    fn close_capture(&mut self, capture: Handle, keeps_graph: bool) {
+        for stream in self.streams.table.0.values_mut() {
+            stream.capturing.take_if(|it| it.capture == capture);
+        }
+        if let Some(closed) = self.captures.0.remove(&capture).filter(|it| !keeps_graph && !it.is_borrowed) {
+            self.destroy_graph(closed.graph);
+        }
+    }
+
+    /// For a stream that is being destroyed.
+    pub fn leave_capture(&mut self, stream: Handle, Capturing { capture, .. }: Capturing) {
+        if self.captures.get(capture).is_ok_and(|it| it.first_stream == stream) {
+            self.close_capture(capture, false);
+        }
+    }
+
+    /// Marks a capture as failed, if it is still open.
+    pub fn spoil(&mut self, capture: Handle, error: Error) -> Error {
+        self.captures.0.entry(capture).and_modify(|it| it.is_spoiled = true);
+        error
+    }
+
+    /// The graph of a capture that has not failed.
+    pub fn valid_capture(&mut self, capture: Handle) -> Result<Handle> {
+        match self.captures.get(capture)? {
+            Capture { is_spoiled: true, .. } => {
+                Err(Status::CaptureInvalidated.because("an earlier call was not allowed in the capture"))
+            }
+            found => Ok(found.graph),
+        }
+    }
+
+    /// Adds a node for a capturing stream.
+    pub fn capture(&mut self, stream: Handle, origin: Origin, work: Work) -> Result {
+        if matches!(work, Work::Callback(Callback::WithStatus(..))) {
+            return self.forbid_capture_on(stream);
+        }
+        let Capturing { capture, after } =
+            self.streams.table.get(stream)?.capturing.clone().expect("it captures");
+        let graph = self.valid_capture(capture)?;
+        let node = self.add_node(graph, after, origin, work).map_err(|error| self.spoil(capture, error))?;
+        self.streams.table.get(stream)?.capturing = Some(Capturing { capture, after: vec![node] });
+        Ok(())
+    }
+
+    /// Makes a stream wait for nodes of a capture, which it joins if it has not yet.
+    pub fn join_capture(&mut self, stream: Handle, capture: Handle, nodes: Vec<Handle>) -> Result {
+        self.valid_capture(capture)?;
+        if stream == LEGACY {
+            return Err(self
+                .spoil(capture, Status::CaptureImplicit.because("the legacy stream cannot join a capture")));
+        }
+        let own =
+            self.streams.table.get(stream)?.capturing.get_or_insert(Capturing { capture, after: Vec::new() });
+        if own.capture != capture {
+            let (own, error) =
+                (own.capture, Status::CaptureMerge.because("the event belongs to another capture"));
+            let error = self.spoil(own, error);
+            return Err(self.spoil(capture, error));
+        }
+        own.extend(nodes);
+        Ok(())
+    }
+
+    /// A graph can depend on nothing outside it, unless that is known to be over.
+    pub fn depend_on_uncaptured(&mut self, capture: Handle, signal: &Signal) -> Result {
+        if signal.get().is_some_and(|(marker, _)| GPU.has_waited_for(marker)) {
+            return Ok(());
+        }
+        Err(self
+            .spoil(capture, Status::CaptureIsolation.because("the event was recorded outside the capture")))
+    }
+
+    /// The capture that the legacy stream would have to wait for.
+    pub fn blocking_capture(&self) -> Option<Handle> {
+        let streams = self.streams.table.0.values().take_while(|_| !self.captures.0.is_empty());
+        streams
+            .filter(|stream| stream.is_blocking())
+            .find_map(|stream| Some(stream.capturing.as_ref()?.capture))
+    }
+
+    /// For a call that needs the stream's work to really run.
+    pub fn forbid_capture_on(&mut self, stream: Handle) -> Result {
+        if let Some(&Capturing { capture, .. }) = self.streams.table.get(stream)?.capturing.as_ref() {
+            return Err(self.spoil(capture, Status::CaptureUnsupported.because("the stream is capturing")));
+        }
+        match self.blocking_capture().filter(|_| stream == LEGACY) {
+            Some(capture) => {
+                let cause = "the legacy stream would wait for a blocking stream that is capturing";
+                Err(self.spoil(capture, Status::CaptureImplicit.because(cause)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// For a call that waits for every stream.
+    pub fn forbid_any_capture(&mut self) -> Result {
+        self.forbid_captures(|_| true)
+    }
+
+    /// For a call such as `cudaMalloc`, which would not be repeated when a graph is.
+    pub fn forbid_strict_capture(&mut self) -> Result {
+        let (mode, thread) = (self.thread().capture_mode, threads::number());
+        self.forbid_captures(|capture| match (mode, capture.mode) {
+            (Mode::Relaxed, _) | (_, Mode::Relaxed) => false,
+            (Mode::Global, Mode::Global) => true,
+            _ => capture.thread == thread,
+        })
+    }
+
+    fn forbid_captures(&mut self, objects: impl Fn(&Capture) -> bool) -> Result {
+        let mut outcome = Ok(());
+        for capture in self.captures.0.values_mut().filter(|capture| objects(capture)) {
+            capture.is_spoiled = true;
+            outcome = Err(
+                Status::CaptureUnsupported.because("the call is not allowed while a stream is capturing")
+            );
+        }
+        outcome
+    }
+}

@@ -1,0 +1,77 @@
+//! Events.
+
+use super::queue::{Lane, Signal};
+use super::work::Work;
+use crate::call::Call;
+use crate::handles::{Handle, Object};
+use crate::status::{Result, Status};
+
+pub struct Event {
+    pub context: Handle,
+    pub is_timed: bool,
+    pub state: State,
+}
+
+#[derive(Clone)]
+pub enum State {
+    Unrecorded,
+    Recorded(Signal),
+    /// It stands for these nodes of a capture's graph.
+    Captured(Handle, Vec<Handle>),
+}
+
+impl Object for Event {
+    const NOUN: &str = "event";
+}
+
+impl Call {
+    /// In a capture, an external record is a node, and any other only links streams.
+    pub fn record(&mut self, event: Handle, stream: Handle, is_external: bool) -> Result {
+        self.events.get(event)?;
+        match self.stream(stream)?.capturing.clone() {
+            Some(capturing) if !is_external => {
+                self.valid_capture(capturing.capture)?;
+                self.events.get(event)?.state = State::Captured(capturing.capture, capturing.after);
+                Ok(())
+            }
+            _ => self.submit(stream, Work::Record(event)),
+        }
+    }
+
+    pub fn wait_for_event(&mut self, stream: Handle, event: Handle, is_external: bool) -> Result {
+        let (stream, state) = (self.resolve(stream)?, self.events.get(event)?.state.clone());
+        let capture = self.streams.table.get(stream)?.capturing.as_ref().map(|it| it.capture);
+        match (state, capture) {
+            (State::Captured(capture, nodes), _) if !is_external => self.join_capture(stream, capture, nodes),
+            (State::Recorded(signal), Some(capture)) if !is_external => {
+                self.depend_on_uncaptured(capture, &signal)
+            }
+            (State::Unrecorded, Some(_)) if !is_external => Ok(()),
+            _ => self.submit(stream, Work::Wait(event)),
+        }
+    }
+
+    pub fn record_on(&mut self, lane: Lane, event: Handle) -> Result {
+        let signal = self.signal(lane);
+        self.events.get(event)?.state = State::Recorded(signal);
+        Ok(())
+    }
+
+    pub fn wait_on(&mut self, lane: Lane, event: Handle) -> Result {
+        if let State::Recorded(signal) = self.events.get(event)?.state.clone() {
+            self.await_signal(lane, signal);
+        }
+        Ok(())
+    }
+
+    /// What the host would wait for, unless the event was never recorded.
+    pub fn event_signal(&mut self, event: Handle) -> Result<Option<Signal>> {
+        self.healthy()?;
+        match self.events.get(event)?.state.clone() {
+            State::Unrecorded => Ok(None),
+            State::Recorded(signal) => Ok(Some(signal)),
+            State::Captured(capture, _) => Err(self
+                .spoil(capture, Status::CapturedEvent.because("the event was last recorded in a capture"))),
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Graphs as the program builds them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use truewarp_vgpu::hosted::Origin;
+
+use super::work::Work;
+use crate::call::Call;
+use crate::handles::{Handle, Object};
+use crate::status::{Result, Status, require};
+
+pub const MAX_DEPTH: usize = 64;
+/// In all graphs together. Nesting a graph in itself doubles it.
+const MAX_NODES: usize = 1 << 20;
+
+#[derive(Default)]
+pub struct Graph {
+    /// Oldest first.
+    pub nodes: BTreeSet<Handle>,
+    /// Whether a node of another graph owns it.
+    pub is_child: bool,
+}
+
+pub struct Node {
+    pub graph: Handle,
+    pub work: Work,
+    pub origin: Origin,
+    pub after: Vec<Handle>,
+    /// The node that it is a clone of, or null.
+    pub original: Handle,
+    /// The addresses of a launch's arguments, while the program may hold them.
+    pub lent_arguments: Vec<usize>,
+}
+
+impl Object for Graph {
+    const NOUN: &str = "graph";
+    const INVALID: Status = Status::InvalidValue;
+}
+
+impl Object for Node {
+    const NOUN: &str = "node";
+    const INVALID: Status = Status::InvalidValue;
+}
+
+impl Call {
+    pub fn check_members(&mut self, graph: Handle, nodes: &[Handle]) -> Result {
+        let (members, distinct) =
+            (&self.graphs.get(graph)?.nodes, BTreeSet::from_iter(nodes.iter().copied()));
+        require(distinct.is_subset(members), "a dependency is not a node of the graph")?;
+        require(distinct.len() == nodes.len(), "a dependency is given twice")
+    }
+
+    /// A child graph is cloned.
+    pub fn add_node(
+        &mut self,
+        graph: Handle,
+        after: Vec<Handle>,
+        origin: Origin,
+        work: Work,
+    ) -> Result<Handle> {
+        self.check_members(graph, &after)?;
+        let work = self.owned(work, 0)?;
+        let node = Node { graph, work, origin, after, original: Handle::NULL, lent_arguments: Vec::new() };
+        let node = self.nodes.add(node);
+        self.graphs.get(graph)?.nodes.insert(node);
+        Ok(node)
+    }
+
+    fn owned(&mut self, work: Work, depth: usize) -> Result<Work> {
+        if self.nodes.0.len() >= MAX_NODES {
+            return Err(Status::OutOfMemory.because(format_args!("graphs may have {MAX_NODES} nodes in all")));
+        }
+        let Work::Graph(graph) = work else { return Ok(work) };
+        let child = self.clone_graph(graph, depth + 1)?;
+        self.graphs.get(child)?.is_child = true;
+        Ok(Work::Graph(child))
+    }
+
+    pub fn clone_graph(&mut self, original: Handle, depth: usize) -> Result<Handle> {
+        require(depth < MAX_DEPTH, "graphs are nested too deeply")?;
+        let originals = self.graphs.get(original)?.nodes.clone();
+        let graph = self.graphs.add(Graph::default());
+        let clones: BTreeMap<_, _> = originals.into_iter().map(|node| (node, Handle::fresh())).collect();
+        let filled = clones.iter().try_for_each(|(&original, &clone)| {
+            let node = self.nodes.get(original)?;
+            let (origin, work) = (node.origin, node.work.clone());
+            let after = node.after.iter().map(|earlier| clones[earlier]).collect();
+            if matches!(work, Work::Allocate(_) | Work::Free(_)) {
+                return Err(Status::NotSupported.because("a graph that allocates or frees cannot be cloned"));
+            }
+            let work = self.owned(work, depth)?;
+            self.nodes
+                .0
+                .insert(clone, Node { graph, work, origin, after, original, lent_arguments: Vec::new() });
+            self.graphs.get(graph)?.nodes.insert(clone);
+            Ok(())
+        });
+        filled.map(|()| graph).inspect_err(|_| self.destroy_graph(graph))
+    }
+
+    pub fn destroy_graph(&mut self, graph: Handle) {
+        let mut doomed = vec![graph];
+        while let Some(graph) = doomed.pop() {
+            for node in self.graphs.0.remove(&graph).unwrap_or_default().nodes {
+                if let Some(Node { work: Work::Graph(child), .. }) = self.nodes.0.remove(&node) {
+                    doomed.push(child);
+                }
+            }
+        }
+    }
+
+    pub fn destroy_node(&mut self, node: Handle) -> Result {
+        let Node { graph, work, .. } = self.nodes.remove(node)?;
+        if let Work::Graph(child) = work {
+            self.destroy_graph(child);
+        }
+        self.graphs.get(graph)?.nodes.remove(&node);
+        for other in self.graphs.get(graph)?.nodes.clone() {
+            self.nodes.get(other)?.after.retain(|&earlier| earlier != node);
+        }
+        Ok(())
+    }
+
+    /// Each from a dependency to the node that has it.
+    pub fn edges(&mut self, graph: Handle) -> Result<Vec<(Handle, Handle)>> {
+        let nodes = self.graphs.get(graph)?.nodes.clone().into_iter();
+        Ok(nodes
+            .flat_map(|node| self.nodes.0[&node].after.iter().map(move |&earlier| (earlier, node)))
+            .collect())
+    }
+
+    /// These nodes and all that they depend on.
+    pub fn ancestors(&self, mut nodes: Vec<Handle>) -> BTreeSet<Handle> {
+        let mut found = BTreeSet::new();
+        while let Some(node) = nodes.pop() {
+            if found.insert(node) {
+                nodes.extend(self.nodes.0.get(&node).into_iter().flat_map(|node| &node.after));
+            }
+        }
+        found
+    }
+
+    /// A graph's nodes, each after its dependencies and otherwise oldest first.
+    pub fn sorted_nodes(&mut self, graph: Handle) -> Result<Vec<Handle>> {
+        let (edges, nodes) = (BTreeSet::from_iter(self.edges(graph)?), self.graphs.get(graph)?.nodes.clone());
+        let mut unmet: BTreeMap<_, _> =
+            nodes.iter().map(|&node| (node, self.nodes.0[&node].after.len())).collect();
+        let mut ready: BTreeSet<_> = nodes.iter().copied().filter(|node| unmet[node] == 0).collect();
+        let mut sorted = Vec::new();
+        while let Some(node) = ready.pop_first() {
+            sorted.push(node);
+            for &(_, later) in edges.range((node, Handle::NULL)..=(node, Handle(usize::MAX))) {
+                let count = unmet.entry(later).and_modify(|count| *count -= 1).or_default();
+                ready.extend((*count == 0).then_some(later));
+            }
+        }
+        require(sorted.len() == nodes.len(), "the graph has a cycle")?;
+        Ok(sorted)
+    }
+}

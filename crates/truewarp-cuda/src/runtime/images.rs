@@ -1,0 +1,136 @@
+//! The forms in which a program hands over device code.
+
+use crate::fatbin::{self, MAX_PTX_BYTES};
+use crate::handles::Object;
+use crate::host::pages::{self, PAGE_BYTES};
+use crate::pointers::In;
+use crate::status::{Result, Status, require};
+
+const WRAPPER_MAGIC: u32 = 0x4662_43b1;
+/// The wrapper of separately compiled code also lists the fat binary of each part, and only those keep PTX.
+const WRAPPER_LINKED: u32 = 2;
+const MAX_FATBIN_BYTES: usize = 1 << 31;
+const MAX_PARTS: usize = 1 << 16;
+/// What linking gives is text: this before each part.
+const PART_MARK: &str = "\n// truewarp: next linked part\n";
+
+/// `__fatBinC_Wrapper_t`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Wrapper {
+    magic: u32,
+    version: u32,
+    fatbin: u64,
+    parts: In<u64>,
+}
+
+/// Why an image gave no PTX.
+pub enum Problem {
+    /// It is nothing that a GPU would take either.
+    NotAnImage,
+    Fatbin(fatbin::Error),
+}
+
+impl From<fatbin::Error> for Problem {
+    fn from(error: fatbin::Error) -> Self {
+        Problem::Fatbin(error)
+    }
+}
+
+type Texts = std::result::Result<Vec<String>, Problem>;
+
+/// Copies bytes of an image, unless its headers have led outside the program's memory.
+fn fetch(address: u64, bytes: usize) -> Option<Vec<u8>> {
+    (bytes <= MAX_FATBIN_BYTES && pages::is_mapped(address, bytes as u64)).then_some(())?;
+    let mut copy = vec![0; bytes];
+    pages::read_if_readable(address, &mut copy).then_some(copy)
+}
+
+fn fatbin_at(address: u64, card: u32) -> std::result::Result<String, fatbin::Error> {
+    let cut_short = || fatbin::Error::Malformed("it is cut short");
+    let size = fatbin::size(&fetch(address, fatbin::HEADER_BYTES).ok_or_else(cut_short)?)?;
+    fatbin::ptx(&fetch(address, size).ok_or_else(cut_short)?, card)
+}
+
+fn unwrap(wrapper: Wrapper, card: u32) -> Texts {
+    if wrapper.version != WRAPPER_LINKED {
+        return Ok(vec![fatbin_at(wrapper.fatbin, card)?]);
+    }
+    let parts =
+        (0..MAX_PARTS).map_while(|index| wrapper.parts.item(index).get().ok().filter(|&part| part != 0));
+    // A part that is only machine code matters only to a kernel that needs it, and that kernel says so.
+    let texts = parts.map(|part| fatbin_at(part, card)).filter(|text| *text != Err(fatbin::Error::NoPtx));
+    let texts = texts.collect::<std::result::Result<Vec<_>, _>>()?;
+    if texts.is_empty() { Err(fatbin::Error::NoPtx.into()) } else { Ok(texts) }
+}
+
+/// The PTX of an image whose size only its contents tell.
+pub fn texts_at(image: In<u8>, card: u32) -> Texts {
+    let address = image.address() as u64;
+    let magic = fetch(address, 4).ok_or(Problem::NotAnImage)?;
+    if magic == WRAPPER_MAGIC.to_le_bytes() {
+        return unwrap(image.cast().get().map_err(|_| Problem::NotAnImage)?, card);
+    }
+    if magic == fatbin::MAGIC.to_le_bytes() {
+        return Ok(vec![fatbin_at(address, card)?]);
+    }
+    let mut bytes = Vec::new();
+    while bytes.len() <= MAX_PTX_BYTES {
+        let next = address + bytes.len() as u64;
+        let Some(page) = fetch(next, (PAGE_BYTES - next % PAGE_BYTES) as usize) else { break };
+        bytes.extend_from_slice(&page);
+        if page.contains(&0) {
+            break;
+        }
+    }
+    texts(bytes, card)
+}
+
+/// The PTX of a fat binary, of PTX itself, or of what was linked here.
+pub fn texts(image: Vec<u8>, card: u32) -> Texts {
+    if image.starts_with(&fatbin::MAGIC.to_le_bytes()) {
+        return Ok(vec![fatbin::ptx(&image, card)?]);
+    }
+    if image.starts_with(b"\x7fELF") || image.starts_with(b"!<arch>") {
+        return Err(fatbin::Error::NoPtx.into());
+    }
+    let text = fatbin::text(image);
+    match text.contains(".version") {
+        true => Ok(text.split(PART_MARK).filter(|part| !part.is_empty()).map(str::to_owned).collect()),
+        false => Err(Problem::NotAnImage),
+    }
+}
+
+pub fn bytes(image: In<u8>, size: usize) -> Result<Vec<u8>> {
+    let copy = fetch(image.address() as u64, size);
+    copy.ok_or_else(|| Status::InvalidValue.because("the image runs outside the host's memory"))
+}
+
+pub fn file(path: &str) -> Result<Vec<u8>> {
+    let not_found = |error| Status::FileNotFound.because(format_args!("{path}: {error}"));
+    let details = std::fs::metadata(path).map_err(not_found)?;
+    require(
+        details.is_file() && details.len() <= MAX_FATBIN_BYTES as u64,
+        "the path is no file of at most 2 GiB",
+    )?;
+    std::fs::read(path).map_err(not_found)
+}
+
+/// A link in progress.
+#[derive(Default)]
+pub struct Link {
+    pub texts: Vec<String>,
+    /// Each image that was handed to the program.
+    results: Vec<String>,
+}
+
+impl Object for Link {
+    const NOUN: &str = "link";
+}
+
+impl Link {
+    /// An image of the parts so far, which lasts as long as the link.
+    pub fn complete(&mut self) -> &str {
+        self.results.push_mut(self.texts.iter().flat_map(|text| [PART_MARK, text]).chain(["\0"]).collect())
+    }
+}

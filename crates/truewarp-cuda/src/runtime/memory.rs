@@ -1,0 +1,299 @@
+//! Allocations: what kind each is, and who made and freed it.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+use truewarp_driver::Gpu;
+use truewarp_vgpu::hosted::Origin;
+
+use super::work::Work;
+use super::{GPU, findings};
+use crate::call::Call;
+use crate::handles::{Handle, Object, Table};
+use crate::host::stacks::StackId;
+use crate::host::watch::{self, Watched};
+use crate::host::{faults, pages};
+use crate::protocol;
+use crate::status::{Api, Error, Result, Status, require};
+
+/// By number. This is apart from the runtime because a kernel's findings need it while that is busy.
+static BLOCKS: Mutex<BTreeMap<usize, Block>> = Mutex::new(BTreeMap::new());
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Device,
+    /// From this pool, or with null from a graph.
+    Ordered(Handle),
+    Managed,
+    /// With these flags.
+    Pinned(u32),
+    Registered(u32),
+}
+
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub number: usize,
+    pub kind: Kind,
+    pub address: u64,
+    pub bytes: u64,
+    pub context: Handle,
+    pub made: StackId,
+    pub freed: Option<StackId>,
+}
+
+pub struct Pool {
+    /// By the number of each attribute.
+    pub attributes: [u64; 9],
+    /// Zero for no limit.
+    max_bytes: u64,
+}
+
+pub struct Pools {
+    pub table: Table<Pool>,
+    pub default: Handle,
+    pub current: Handle,
+}
+
+impl Pool {
+    pub const RELEASE_THRESHOLD: usize = 4;
+    pub const RESERVED: usize = 5;
+    pub const RESERVED_HIGH: usize = 6;
+    pub const USED: usize = 7;
+    pub const USED_HIGH: usize = 8;
+
+    pub fn new(max_bytes: u64) -> Self {
+        Self { attributes: [0, 1, 1, 1, 0, 0, 0, 0, 0], max_bytes }
+    }
+
+    /// Addresses are never reused, so a pool reserves just what is in use.
+    fn count(&mut self, change: i64) {
+        let used = self.attributes[Self::USED].wrapping_add_signed(change);
+        for (now, high) in [(Self::USED, Self::USED_HIGH), (Self::RESERVED, Self::RESERVED_HIGH)] {
+            (self.attributes[now], self.attributes[high]) = (used, self.attributes[high].max(used));
+        }
+    }
+}
+
+impl Object for Pool {
+    const NOUN: &str = "memory pool";
+    const INVALID: Status = Status::InvalidValue;
+}
+
+impl Default for Pools {
+    fn default() -> Self {
+        let mut table = Table::default();
+        let default = table.add(Pool::new(0));
+        Self { table, default, current: default }
+    }
+}
+
+impl Kind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Kind::Device | Kind::Ordered(_) => "device memory",
+            Kind::Managed => "managed memory",
+            Kind::Pinned(_) => "pinned host memory",
+            Kind::Registered(_) => "registered host memory",
+        }
+    }
+
+    pub fn how_to_free(self) -> &'static str {
+        match self {
+            Kind::Device | Kind::Managed => "free it with `cudaFree`, on every path",
+            Kind::Ordered(_) => "free it with `cudaFreeAsync`, on every path",
+            Kind::Pinned(_) => "free it with `cudaFreeHost`, on every path",
+            Kind::Registered(_) => "release it with `cudaHostUnregister`, on every path",
+        }
+    }
+
+    /// Whether `cudaFree` takes it.
+    pub fn is_on_device(self) -> bool {
+        matches!(self, Kind::Device | Kind::Ordered(_) | Kind::Managed)
+    }
+}
+
+impl Block {
+    pub fn describe(&self) -> protocol::Allocation {
+        let (name, freed) = (format!("allocation {}", self.number), self.freed.map(StackId::stack));
+        protocol::Allocation { name, bytes: self.bytes, made: self.made.stack(), freed }
+    }
+
+    pub fn place(&self, address: u64) -> String {
+        let offset = address.wrapping_sub(self.address) as i64;
+        format!("offset {offset} of allocation {} ({} bytes)", self.number, self.bytes)
+    }
+}
+
+pub fn block(number: usize) -> Option<Block> {
+    BLOCKS.lock().get(&number).copied()
+}
+
+/// What the program allocated at or near this address, whether freed or not.
+pub fn block_near(address: u64) -> Option<Block> {
+    block(GPU.locate(address)?.number)
+}
+
+/// What a context owns, or with none what all do.
+pub fn live_blocks(context: Option<Handle>) -> Vec<Block> {
+    let is_owned = |block: &&Block| block.freed.is_none() && context.is_none_or(|it| it == block.context);
+    BLOCKS.lock().values().filter(is_owned).copied().collect()
+}
+
+/// The kind of memory that an address is in or near, unless it is the host's ordinary memory.
+pub fn kind_near(address: u64) -> Option<Kind> {
+    // What has no block is a module's variable, a kernel's heap, or a wild address.
+    match (pages::is_device_address(address), GPU.locate(address)) {
+        (true, found) => Some(found.and_then(|it| block(it.number)).map_or(Kind::Device, |it| it.kind)),
+        (false, found) => Some(block(found?.number).map_or(Kind::Managed, |it| it.kind)),
+    }
+}
+
+/// Zeroed memory that both the host and kernels can reach.
+pub fn map_for_both(bytes: u64) -> Option<u64> {
+    let address = pages::map(bytes)?;
+    watch::admit(address..address + bytes.next_multiple_of(pages::PAGE_BYTES));
+    faults::install();
+    GPU.map_host(&Watched, address..address + bytes, pages::with_margins(address, bytes));
+    Some(address)
+}
+
+fn set_freed(number: usize, freed: Option<StackId>) {
+    BLOCKS.lock().entry(number).and_modify(|block| block.freed = freed);
+}
+
+fn out_of_memory(bytes: u64) -> Error {
+    Status::OutOfMemory.because(format_args!("there is no room for {bytes} bytes"))
+}
+
+/// The live block that starts here, or else a finding.
+fn freeable(by: Origin, address: u64, accepts: fn(Kind) -> bool) -> Result<Block> {
+    let near = block_near(address);
+    near.filter(|it| it.address == address && it.freed.is_none() && accepts(it.kind)).ok_or_else(|| {
+        findings::invalid_free(by, address, near);
+        Status::InvalidValue.quietly()
+    })
+}
+
+impl Call {
+    fn enter_block(&mut self, kind: Kind, address: u64, bytes: u64) -> Result<Block> {
+        let (number, context) = (GPU.locate(address).expect("it was just allocated").number, self.context()?);
+        let block = Block { number, kind, address, bytes, context, made: self.stack(), freed: None };
+        BLOCKS.lock().insert(number, block);
+        Ok(block)
+    }
+
+    /// No bytes give the null address.
+    pub fn allocate(&mut self, kind: Kind, bytes: u64) -> Result<u64> {
+        self.context()?;
+        self.forbid_strict_capture()?;
+        let address = match kind {
+            _ if bytes == 0 => return Ok(0),
+            Kind::Pinned(_) if bytes <= pages::physical_bytes() => map_for_both(bytes),
+            Kind::Managed if bytes <= GPU.properties().memory_bytes => map_for_both(bytes),
+            Kind::Device => GPU.allocate(bytes).ok(),
+            _ => None,
+        };
+        Ok(self.enter_block(kind, address.ok_or_else(|| out_of_memory(bytes))?, bytes)?.address)
+    }
+
+    pub fn register(&mut self, address: u64, bytes: u64, flags: u32) -> Result {
+        self.context()?;
+        self.forbid_strict_capture()?;
+        require(
+            address != 0 && bytes != 0 && pages::is_mapped(address, bytes),
+            "the range is empty or not mapped",
+        )?;
+        let addresses = address..address + bytes;
+        if GPU.is_claimed(addresses.clone()) {
+            return Err(Status::AlreadyRegistered.because("part of the range is pinned or managed already"));
+        }
+        GPU.map_host(&Watched, addresses.clone(), addresses.clone());
+        watch::admit(addresses);
+        self.enter_block(Kind::Registered(flags), address, bytes).map(drop)
+    }
+
+    /// Memory that exists only from when its allocation runs.
+    pub fn reserve(&mut self, pool: Handle, bytes: u64) -> Result<Block> {
+        self.context()?;
+        let address = GPU.allocate(bytes).map_err(|_| out_of_memory(bytes))?;
+        self.enter_block(Kind::Ordered(pool), address, bytes).inspect(|&block| self.release(block))
+    }
+
+    pub fn allocate_in_order(&mut self, pool: Handle, bytes: u64, stream: Handle) -> Result<u64> {
+        let is_captured = self.stream(stream)?.capturing.is_some();
+        let &mut Pool { attributes, max_bytes } = self.pools.table.get(pool)?;
+        if bytes == 0 {
+            return Ok(0);
+        }
+        if max_bytes != 0 && attributes[Pool::USED].saturating_add(bytes) > max_bytes {
+            return Err(out_of_memory(bytes));
+        }
+        let block = self.reserve(if is_captured { Handle::NULL } else { pool }, bytes)?;
+        self.submit(stream, Work::Allocate(block.number))?;
+        Ok(block.address)
+    }
+
+    fn count_in_pool(&mut self, block: Block, sign: i64) {
+        if let Kind::Ordered(pool) = block.kind {
+            self.pools.table.0.entry(pool).and_modify(|pool| pool.count(sign * block.bytes as i64));
+        }
+    }
+
+    /// The host's record of an allocation that is being queued.
+    pub fn book_allocation(&mut self, number: usize) {
+        set_freed(number, None);
+        self.count_in_pool(block(number).expect("it was reserved"), 1);
+    }
+
+    /// The host's record of a free that is being queued.
+    pub fn book_free(&mut self, by: Origin, address: u64) -> Result {
+        let block = freeable(by, address, |kind| matches!(kind, Kind::Device | Kind::Ordered(_)))?;
+        set_freed(block.number, Some(StackId(by.call)));
+        self.count_in_pool(block, -1);
+        Ok(())
+    }
+
+    /// Frees memory of a kind that the call accepts, after waiting for the device.
+    pub fn free(&mut self, address: u64, accepts: fn(Kind) -> bool) -> Result {
+        match self.api {
+            Api::Runtime => _ = self.context()?,
+            // It finds the context from the address.
+            Api::Driver => self.healthy()?,
+        }
+        if address == 0 {
+            return Ok(());
+        }
+        self.forbid_strict_capture()?;
+        let origin = self.origin();
+        // Stream-ordered memory is freed with no wait, so the host must have waited for its users.
+        if let Kind::Ordered(_) = freeable(origin, address, accepts)?.kind {
+            let lane = self.take_lane();
+            self.retire_lane(lane);
+            self.perform(lane, origin, Work::Free(address))?;
+            let end = self.signal(lane);
+            return self.wait_for(&end);
+        }
+        self.wait_for_all()?;
+        // Another thread may have run meanwhile.
+        self.release(freeable(origin, address, accepts)?);
+        Ok(())
+    }
+
+    /// Frees a block that no work uses.
+    pub fn release(&mut self, Block { number, kind, address, bytes, .. }: Block) {
+        set_freed(number, Some(self.stack()));
+        GPU.release(number);
+        match kind {
+            Kind::Device | Kind::Ordered(_) => {}
+            Kind::Registered(_) => {
+                watch::dismiss(address..address + bytes);
+                GPU.unclaim(address);
+            }
+            Kind::Managed | Kind::Pinned(_) => {
+                watch::dismiss(pages::with_margins(address, bytes));
+                // SAFETY: these blocks come from `pages::map`.
+                unsafe { pages::retire(address, bytes) }
+            }
+        }
+    }
+}

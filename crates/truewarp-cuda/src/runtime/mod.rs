@@ -1,0 +1,53 @@
+//! The one state that the runtime and driver interfaces share.
+
+pub mod capture;
+pub mod card;
+pub mod contexts;
+pub mod events;
+pub mod findings;
+pub mod graphs;
+pub mod images;
+pub mod kernels;
+pub mod memory;
+pub mod modules;
+pub mod plans;
+pub mod queue;
+pub mod streams;
+pub mod threads;
+pub mod transfers;
+pub mod work;
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+use truewarp_vgpu::VirtualGpu;
+
+use crate::handles::{Handle, Table};
+
+/// The process's GPU. It is used only while the runtime is locked.
+pub static GPU: LazyLock<VirtualGpu> = LazyLock::new(|| {
+    let gpu = VirtualGpu::new(card::config());
+    gpu.observe(findings::observe);
+    gpu
+});
+
+#[derive(Default)]
+pub struct Runtime {
+    pub contexts: contexts::Contexts,
+    pub streams: streams::Streams,
+    pub queue: queue::Queue,
+    pub events: Table<events::Event>,
+    pub pools: memory::Pools,
+    pub modules: Table<modules::Module>,
+    pub kernels: Table<kernels::Kernel>,
+    pub links: Table<images::Link>,
+    /// The kernels that each host function stands for. The first one runs.
+    pub stubs: FxHashMap<usize, Vec<Handle>>,
+    /// The module and name that each host variable stands for.
+    pub symbols: FxHashMap<usize, (Handle, String)>,
+    pub captures: Table<capture::Capture>,
+    pub graphs: Table<graphs::Graph>,
+    pub nodes: Table<graphs::Node>,
+    pub plans: Table<plans::Plan>,
+    threads: FxHashMap<u64, threads::Thread>,
+}

@@ -1,0 +1,184 @@
+//! Modules and their variables. Those that nvcc registers are read when they are first needed.
+
+use std::collections::BTreeMap;
+
+use truewarp_vgpu::modules::{ModuleId, Refusal, VariableInfo};
+
+use super::contexts::LAST_WAIT;
+use super::images::{self, Problem};
+use super::{GPU, card, memory};
+use crate::call::Call;
+use crate::fatbin;
+use crate::handles::{Handle, Object};
+use crate::host::{process, stacks};
+use crate::pointers::In;
+use crate::protocol::{self, Event, Gap};
+use crate::status::{Error, Result, Status};
+
+pub struct Module {
+    /// The address of the wrapper that was registered, if one was.
+    wrapper: Option<usize>,
+    loaded: Option<ModuleId>,
+    /// Null for a library, which outlives any context.
+    context: Handle,
+    pub kernels: BTreeMap<String, Handle>,
+    /// The host's pointer to each `__managed__` variable, and its name.
+    pub managed: Vec<(usize, String)>,
+}
+
+impl Object for Module {
+    const NOUN: &str = "module";
+}
+
+impl Module {
+    fn new(wrapper: Option<usize>, loaded: Option<ModuleId>, context: Handle) -> Self {
+        Self { wrapper, loaded, context, kernels: BTreeMap::new(), managed: Vec::new() }
+    }
+}
+
+fn gap_of_image(what: &str, problem: &Problem) -> Gap {
+    let (reason, remedy) = match problem {
+        Problem::Fatbin(fatbin::Error::NoPtx) => return Gap::no_ptx(what),
+        Problem::Fatbin(fatbin::Error::OtherArchitecture(other)) => (
+            format!("{what} has no PTX that sm_{} can run", card::compute_capability()),
+            format!("check it with `--arch {other}`, or build it for this architecture"),
+        ),
+        Problem::Fatbin(error) => (format!("{what} cannot be read: {error}"), "build it again".into()),
+        Problem::NotAnImage => (format!("{what} is in no known format"), "build it again".into()),
+    };
+    Gap { reason, remedy }
+}
+
+fn gap_of_refusal(what: &str, refusal: &Refusal) -> Gap {
+    let remedy = match refusal {
+        Refusal::Unfinished(_) => "look for a loop or recursion that cannot end, or check a smaller input",
+        Refusal::Malformed(_) => "if `ptxas` accepts this PTX, report it as a bug in Truewarp",
+        Refusal::NewerTarget(_) => "check it with that architecture as `--arch`",
+        _ => "check the parts of the program that do without it, or build it for an older architecture",
+    };
+    Gap { reason: format!("{what} cannot be checked: {refusal}"), remedy: remedy.into() }
+}
+
+/// The error that a card would give. If the checker has fallen short instead, the run ends.
+pub fn refused(what: &str, refusal: Refusal) -> Error {
+    let status = match refusal {
+        Refusal::NotFound(_) => Status::NotFound,
+        Refusal::OutOfMemory { .. } => Status::OutOfMemory,
+        Refusal::InvalidConfiguration(_) => Status::InvalidConfiguration,
+        Refusal::InvalidValue(_) => Status::InvalidValue,
+        Refusal::CooperativeTooLarge(_) => Status::CooperativeTooLarge,
+        Refusal::Unsupported(_)
+        | Refusal::Malformed(_)
+        | Refusal::Unfinished(_)
+        | Refusal::NewerTarget(_) => process::give_up(gap_of_refusal(what, &refusal)),
+    };
+    status.because(refusal)
+}
+
+fn load(texts: Vec<String>) -> std::result::Result<ModuleId, Refusal> {
+    let id = GPU.load_module(texts)?;
+    GPU.place_managed_variables(id, |bytes| memory::map_for_both(bytes.max(1))).map(|()| id)
+}
+
+/// The PTX of an image that the program hands over. It goes on after a failure, since it may have another.
+pub fn offered(texts: std::result::Result<Vec<String>, Problem>) -> Result<Vec<String>> {
+    texts.map_err(|problem| {
+        let gap = gap_of_image("a module", &problem);
+        let error = match problem {
+            Problem::NotAnImage => return Status::InvalidImage.because(gap.reason),
+            Problem::Fatbin(fatbin::Error::NoPtx | fatbin::Error::OtherArchitecture(_)) => Status::NoImage,
+            Problem::Fatbin(_) => Status::InvalidImage,
+        };
+        protocol::send(Event::Unchecked(gap.clone()));
+        error.because(gap.reason)
+    })
+}
+
+impl Call {
+    pub fn register_module(&mut self, wrapper: usize) -> Handle {
+        if self.modules.0.is_empty() {
+            protocol::send(Event::Reached);
+        }
+        self.modules.add(Module::new(Some(wrapper), None, Handle::NULL))
+    }
+
+    pub fn load_module(&mut self, texts: Vec<String>, context: Handle) -> Result<Handle> {
+        let id = load(texts).map_err(|refusal| {
+            protocol::send(Event::Unchecked(gap_of_refusal("a module", &refusal)));
+            Status::InvalidPtx.because(refusal)
+        })?;
+        Ok(self.modules.add(Module::new(None, Some(id), context)))
+    }
+
+    /// `what` names the part of the module that is needed.
+    pub fn loaded(&mut self, module: Handle, what: &str) -> Result<ModuleId> {
+        let module = self.modules.get(module)?;
+        if let (None, Some(wrapper)) = (module.loaded, module.wrapper) {
+            // SAFETY: a registered wrapper lasts until it is unregistered.
+            let texts = images::texts_at(unsafe { In::at(wrapper) }, card::compute_capability());
+            let texts = texts.unwrap_or_else(|problem| process::give_up(gap_of_image(what, &problem)));
+            module.loaded = Some(load(texts).map_err(|refusal| refused(what, refusal))?);
+        }
+        Ok(module.loaded.expect("a module that was not registered is loaded at once"))
+    }
+
+    /// The file that a registered module came in.
+    pub fn object_of(&mut self, module: Handle) -> Option<String> {
+        Some(stacks::object_of(self.modules.get(module).ok()?.wrapper?)?.0)
+    }
+
+    pub fn unload_module(&mut self, handle: Handle) -> Result {
+        self.drain(Some(LAST_WAIT));
+        let module = self.modules.remove(handle)?;
+        module.loaded.map(|id| GPU.unload_module(id));
+        for kernel in module.kernels.values() {
+            if let Ok(Some(stub)) = self.kernels.remove(*kernel).map(|it| it.stub) {
+                self.stubs.entry(stub).or_default().retain(|other| other != kernel);
+            }
+        }
+        self.symbols.retain(|_, (owner, _)| *owner != handle);
+        stacks::forget_addresses();
+        Ok(())
+    }
+
+    /// With the primary context, registered modules also start afresh.
+    pub fn unload_modules_of(&mut self, context: Handle) {
+        let runtime = &mut **self;
+        // The host holds the addresses of managed variables, and asks for them only once.
+        let registered =
+            runtime.modules.0.values_mut().filter(|it| it.wrapper.is_some() && it.managed.is_empty());
+        for module in registered.filter(|_| context == runtime.contexts.primary) {
+            module.loaded.take().map(|id| GPU.unload_module(id));
+            module
+                .kernels
+                .values()
+                .for_each(|kernel| _ = runtime.kernels.get(*kernel).map(|it| it.decoded = None));
+        }
+        let owned = self.modules.0.iter().filter(|(_, module)| module.context == context);
+        for module in owned.map(|(&handle, _)| handle).collect::<Vec<_>>() {
+            self.unload_module(module).expect("it was just listed");
+        }
+    }
+
+    pub fn variable(&mut self, module: Handle, name: &str) -> Result<VariableInfo> {
+        let what = format!("variable `{name}`");
+        GPU.variable(self.loaded(module, &what)?, name).map_err(|refusal| refused(&what, refusal))
+    }
+
+    /// The variable that a host variable stands for.
+    pub fn symbol(&mut self, symbol: usize) -> Result<VariableInfo> {
+        self.context()?;
+        if let Some((module, name)) = self.symbols.get(&symbol).cloned() {
+            return self.variable(module, &name);
+        }
+        // The host names a managed variable by its real address.
+        let address = symbol as u64;
+        let is_managed = memory::kind_near(address) == Some(memory::Kind::Managed);
+        let found = GPU
+            .locate(address)
+            .filter(|it| is_managed && it.start == address && memory::block(it.number).is_none());
+        let found =
+            found.ok_or_else(|| Status::InvalidSymbol.because("the symbol is not a device variable"))?;
+        Ok(VariableInfo { address, bytes: found.bytes, managed: true })
+    }
+}

@@ -1,0 +1,160 @@
+//! Executable graphs. Each branch runs on a lane of its own, so unordered nodes are checked for races.
+
+use std::collections::BTreeMap;
+
+use truewarp_vgpu::hosted::Origin;
+
+use super::graphs::MAX_DEPTH;
+use super::memory;
+use super::queue::{Lane, Signal};
+use super::work::Work;
+use crate::call::Call;
+use crate::handles::{Handle, Object};
+use crate::status::{Result, Status, require};
+
+/// Branches beyond this many share lanes, which can hide a race between them.
+const MAX_LANES: usize = 64;
+const AUTO_FREE_ON_LAUNCH: u64 = 1;
+
+pub struct Plan {
+    /// Each comes after those that it depends on. Child graphs are spliced in.
+    stages: Vec<Stage>,
+    pub flags: u64,
+    lanes: Vec<Lane>,
+    /// Launches of one plan never overlap.
+    last_launch: Option<Signal>,
+}
+
+#[derive(Clone)]
+pub struct Stage {
+    node: Handle,
+    pub work: Work,
+    pub origin: Origin,
+    pub is_enabled: bool,
+    after: Vec<usize>,
+}
+
+impl Object for Plan {
+    const NOUN: &str = "executable graph";
+    const INVALID: Status = Status::InvalidValue;
+}
+
+/// Why a plan cannot take a graph's work, with CUDA's numbers.
+#[derive(Clone, Copy)]
+pub enum Mismatch {
+    Topology = 2,
+    NodeType = 3,
+}
+
+impl Call {
+    /// Appends a graph's stages, with its roots after `first`.
+    fn splice(&mut self, graph: Handle, first: &[usize], stages: &mut Vec<Stage>, depth: usize) -> Result {
+        require(depth < MAX_DEPTH, "graphs are nested too deeply")?;
+        let mut indices = BTreeMap::new();
+        for node in self.sorted_nodes(graph)? {
+            let found = self.nodes.get(node)?;
+            let (work, origin) = (found.work.clone(), found.origin);
+            let mut after: Vec<_> = found.after.iter().map(|earlier| indices[earlier]).collect();
+            after.extend(first.iter().filter(|_| found.after.is_empty()));
+            if let Work::Graph(child) = work {
+                let start = stages.len();
+                self.splice(child, &after, stages, depth + 1)?;
+                after.extend(start..stages.len());
+            }
+            after.sort();
+            indices.insert(node, stages.len());
+            stages.push(Stage { node, work, origin, is_enabled: true, after });
+        }
+        Ok(())
+    }
+
+    fn stages(&mut self, graph: Handle) -> Result<Vec<Stage>> {
+        let mut stages = Vec::new();
+        self.splice(graph, &[], &mut stages, 0).map(|()| stages)
+    }
+
+    pub fn instantiate(&mut self, graph: Handle, flags: u64) -> Result<Handle> {
+        self.context()?;
+        let stages = self.stages(graph)?;
+        Ok(self.plans.add(Plan { stages, flags, lanes: Vec::new(), last_launch: None }))
+    }
+
+    pub fn destroy_plan(&mut self, plan: Handle) -> Result {
+        self.plans.remove(plan)?.lanes.into_iter().for_each(|lane| self.retire_lane(lane));
+        Ok(())
+    }
+
+    /// Takes the work of a graph of the same shape, or says which of its nodes is in the way.
+    pub fn update_plan(&mut self, plan: Handle, graph: Handle) -> Result<Option<(Mismatch, Handle)>> {
+        let (new, old) = (self.stages(graph)?, &mut self.plans.get(plan)?.stages);
+        if new.len() != old.len() {
+            return Ok(Some((Mismatch::Topology, Handle::NULL)));
+        }
+        let mismatch = old.iter().zip(&new).find_map(|(old, new)| {
+            let changed_type = (old.work.node_type() != new.work.node_type()).then_some(Mismatch::NodeType);
+            (old.after != new.after).then_some(Mismatch::Topology).or(changed_type).map(|why| (why, new.node))
+        });
+        if mismatch.is_none() {
+            old.iter_mut().zip(new).for_each(|(old, new)| (old.work, old.origin) = (new.work, new.origin));
+        }
+        Ok(mismatch)
+    }
+
+    pub fn stage(&mut self, plan: Handle, node: Handle) -> Result<&mut Stage> {
+        let stage = self.plans.get(plan)?.stages.iter_mut().find(|stage| stage.node == node);
+        stage.ok_or_else(|| Status::InvalidValue.because("the node is not part of the executable graph"))
+    }
+
+    pub fn launch_plan(&mut self, plan: Handle, stream: Handle) -> Result {
+        let found = self.plans.get(plan)?;
+        let (stages, flags, last_launch) = (found.stages.clone(), found.flags, found.last_launch.clone());
+        let trunk = self.lane(stream)?;
+        last_launch.into_iter().for_each(|signal| self.await_signal(trunk, signal));
+        self.reclaim(&stages, flags, trunk)?;
+
+        let (start, mut lanes) = (self.signal(trunk), std::mem::take(&mut self.plans.get(plan)?.lanes));
+        // The last stage on each lane, and the end of each stage.
+        let (mut tails, mut ends) = (Vec::<usize>::new(), Vec::<Signal>::new());
+        let mut outcome = Ok(());
+        for (index, stage) in stages.into_iter().enumerate() {
+            let continued = tails.iter().position(|tail| stage.after.binary_search(tail).is_ok());
+            let branch =
+                continued.unwrap_or(if tails.len() < MAX_LANES { tails.len() } else { index % MAX_LANES });
+            if branch == lanes.len() {
+                lanes.push(self.take_lane());
+            }
+            if branch == tails.len() {
+                tails.push(index);
+                self.await_signal(lanes[branch], start.clone());
+            }
+            tails[branch] = index;
+            stage.after.iter().for_each(|&earlier| self.await_signal(lanes[branch], ends[earlier].clone()));
+            if stage.is_enabled {
+                outcome = outcome.and(self.perform(lanes[branch], stage.origin, stage.work));
+            }
+            ends.push(self.signal(lanes[branch]));
+        }
+        tails.into_iter().for_each(|tail| self.await_signal(trunk, ends[tail].clone()));
+        let end = self.signal(trunk);
+        let found = self.plans.get(plan)?;
+        (found.lanes, found.last_launch) = (lanes, Some(end));
+        outcome
+    }
+
+    /// Deals with what an earlier launch allocated and nobody has freed.
+    fn reclaim(&mut self, stages: &[Stage], flags: u64, lane: Lane) -> Result {
+        for stage in stages {
+            if let Work::Allocate(number) = stage.work
+                && let Some(block) = memory::block(number).filter(|block| block.freed.is_none())
+            {
+                require(
+                    flags & AUTO_FREE_ON_LAUNCH != 0,
+                    "memory from the graph's last launch is still allocated",
+                )?;
+                let origin = self.origin();
+                self.perform(lane, origin, Work::Free(block.address))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! Streams, and the order that the legacy default stream imposes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use truewarp_driver::Gpu;
+
+use super::GPU;
+use super::capture::Capturing;
+use super::queue::{Lane, Signal};
+use super::work::Work;
+use crate::call::Call;
+use crate::handles::{Handle, Object, Table};
+use crate::status::Result;
+
+pub const LEGACY: Handle = Handle(1);
+pub const PER_THREAD: Handle = Handle(2);
+pub const NON_BLOCKING: u32 = 1;
+
+pub struct Stream {
+    pub lane: Lane,
+    pub flags: u32,
+    pub priority: i32,
+    /// Null for a default stream.
+    pub context: Handle,
+    pub capturing: Option<Capturing>,
+    /// Hints, which are only kept.
+    pub attributes: BTreeMap<u32, [u8; 64]>,
+}
+
+impl Object for Stream {
+    const NOUN: &str = "stream";
+}
+
+pub struct Streams {
+    pub table: Table<Stream>,
+    /// The lanes of blocking streams that have had work since the legacy stream last did.
+    ahead_of_legacy: BTreeSet<usize>,
+    /// Lanes are reused, since each adds a number to every clock.
+    retired: Vec<Lane>,
+}
+
+impl Stream {
+    pub fn new(lane: Lane, context: Handle) -> Self {
+        Self { lane, flags: 0, priority: 0, context, capturing: None, attributes: BTreeMap::new() }
+    }
+
+    pub fn is_blocking(&self) -> bool {
+        self.flags & NON_BLOCKING == 0
+    }
+}
+
+fn new_lane() -> Lane {
+    GPU.create_stream().expect("the virtual GPU has no limit on streams")
+}
+
+impl Default for Streams {
+    fn default() -> Self {
+        let table = Table([(LEGACY, Stream::new(new_lane(), Handle::NULL))].into());
+        Self { table, ahead_of_legacy: BTreeSet::new(), retired: Vec::new() }
+    }
+}
+
+impl Call {
+    /// A lane that is ordered after nothing but what the host has waited for.
+    pub fn take_lane(&mut self) -> Lane {
+        let is_idle = |&lane: &Lane| !self.queue.holds(lane) && GPU.has_waited_for(&GPU.mark(lane));
+        // The oldest are the likeliest.
+        let Some(index) = self.streams.retired.iter().take(16).position(is_idle) else { return new_lane() };
+        let lane = self.streams.retired.remove(index);
+        self.streams.ahead_of_legacy.remove(&lane.0);
+        lane
+    }
+
+    pub fn retire_lane(&mut self, lane: Lane) {
+        self.streams.retired.push(lane);
+    }
+
+    /// The stream that an argument stands for.
+    pub fn resolve(&mut self, stream: Handle) -> Result<Handle> {
+        self.healthy()?;
+        if stream > PER_THREAD {
+            return self.streams.table.get(stream).map(|_| stream);
+        }
+        self.context()?;
+        if stream == LEGACY || stream == Handle::NULL && !self.is_per_thread() {
+            return Ok(LEGACY);
+        }
+        if let Some(own) = self.thread().stream {
+            return Ok(own);
+        }
+        let own = Stream::new(self.take_lane(), Handle::NULL);
+        let own = self.streams.table.add(own);
+        Ok(*self.thread().stream.insert(own))
+    }
+
+    pub fn stream(&mut self, stream: Handle) -> Result<&mut Stream> {
+        let stream = self.resolve(stream)?;
+        self.streams.table.get(stream)
+    }
+
+    pub fn destroy_stream(&mut self, stream: Handle) -> Result {
+        let Stream { lane, capturing, .. } = self.streams.table.remove(stream)?;
+        self.retire_lane(lane);
+        if let Some(capturing) = capturing {
+            self.leave_capture(stream, capturing);
+        }
+        Ok(())
+    }
+
+    pub fn destroy_streams_of(&mut self, context: Handle) {
+        let owned = self.streams.table.0.iter().filter(|(_, stream)| stream.context == context);
+        for stream in owned.map(|(&handle, _)| handle).collect::<Vec<_>>() {
+            self.destroy_stream(stream).expect("it was just listed");
+        }
+    }
+
+    /// Gets a stream ready for work that is to run, and returns its lane.
+    pub fn lane(&mut self, stream: Handle) -> Result<Lane> {
+        let stream = self.resolve(stream)?;
+        self.forbid_capture_on(stream)?;
+        let legacy = self.streams.table.get(LEGACY)?.lane;
+        let found = self.streams.table.get(stream)?;
+        let (lane, is_blocking) = (found.lane, found.is_blocking());
+        if stream == LEGACY {
+            for earlier in std::mem::take(&mut self.streams.ahead_of_legacy) {
+                self.order(Lane(earlier), lane);
+            }
+        } else if is_blocking && self.streams.ahead_of_legacy.insert(lane.0) {
+            self.order(legacy, lane);
+        }
+        Ok(lane)
+    }
+
+    /// Queues work on a stream, or adds it to the graph that the stream is capturing.
+    pub fn submit(&mut self, stream: Handle, work: Work) -> Result {
+        let (stream, origin) = (self.resolve(stream)?, self.origin());
+        if self.streams.table.get(stream)?.capturing.is_some() {
+            return self.capture(stream, origin, work);
+        }
+        let lane = self.lane(stream)?;
+        self.perform(lane, origin, work)
+    }
+
+    /// The point that a stream's queue has reached.
+    pub fn end_of(&mut self, stream: Handle) -> Result<Signal> {
+        let lane = self.lane(stream)?;
+        Ok(self.signal(lane))
+    }
+
+    pub fn synchronize(&mut self, stream: Handle) -> Result {
+        let end = self.end_of(stream)?;
+        self.wait_for(&end)
+    }
+}

@@ -1,0 +1,57 @@
+//! What CUDA keeps for each host thread.
+
+use std::cell::Cell;
+use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use truewarp_vgpu::hosted::Origin;
+
+use super::Runtime;
+use super::capture::Mode;
+use super::findings::{Failure, Unread};
+use super::kernels::Configuration;
+use crate::handles::Handle;
+use crate::host::stacks;
+use crate::status::{Api, Status};
+
+#[derive(Default)]
+pub struct Thread {
+    pub last_error: Option<Status>,
+    pub unread: Unread,
+    /// The current context is the last.
+    pub contexts: Vec<Handle>,
+    /// Its default stream, once it has used it.
+    pub stream: Option<Handle>,
+    pub capture_mode: Mode,
+    /// Of the `<<<...>>>` launches whose arguments are being evaluated.
+    pub configurations: Vec<Configuration>,
+}
+
+/// Never that of another thread, living or dead.
+pub fn number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    thread_local!(static NUMBER: Cell<u64> = const { Cell::new(0) });
+    if NUMBER.get() == 0 {
+        NUMBER.set(NEXT.fetch_add(1, Ordering::Relaxed));
+    }
+    NUMBER.get()
+}
+
+impl Runtime {
+    pub fn thread(&mut self) -> &mut Thread {
+        self.threads.entry(number()).or_default()
+    }
+}
+
+/// Fails a call without the runtime, whose lock may belong to a thread that the fork left behind.
+pub fn fail_after_fork(name: &'static str, api: Api) -> Status {
+    static REPORTED: Once = Once::new();
+    let status = Status::NotInitialized;
+    if !name.starts_with("__") {
+        let cause = "this process was forked from one that had begun to use CUDA".into();
+        REPORTED.call_once(|| {
+            Failure { by: Origin { name, call: stacks::capture().0 }, api, status, cause }.note()
+        });
+    }
+    status
+}

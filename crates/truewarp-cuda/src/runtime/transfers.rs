@@ -1,0 +1,202 @@
+//! Copies and fills of every shape, and which of them make the host wait.
+
+use truewarp_vgpu::hosted::{Origin, Rows, Transfer};
+
+use super::memory::kind_near;
+use super::queue::Lane;
+use super::work::Work;
+use super::{GPU, findings};
+use crate::call::Call;
+use crate::handles::Handle;
+use crate::host::{pages, process, watch};
+use crate::protocol::Gap;
+use crate::status::{Result, Status, require};
+
+/// Bytes in a row, rows in a slice, and slices.
+pub type Extent = [u64; 3];
+
+/// What the checks keep for each byte that a transfer touches, with the byte, rounded up.
+const COST_OF_A_BYTE: u64 = 2;
+
+#[derive(Clone, Copy)]
+pub struct Copying {
+    pub from: Rows,
+    pub to: Rows,
+    pub extent: Extent,
+}
+
+#[derive(Clone, Copy)]
+pub struct Fill {
+    pub to: Rows,
+    pub value: u32,
+    /// 1, 2 or 4.
+    pub element_bytes: u32,
+    pub extent: Extent,
+}
+
+/// Which sides of a copy the program says are on the device.
+#[derive(Clone, Copy)]
+pub struct Direction {
+    pub from_device: bool,
+    pub to_device: bool,
+}
+
+impl Direction {
+    pub const INFERRED: Direction = Direction { from_device: false, to_device: false };
+    pub const TO_DEVICE: Direction = Direction { from_device: false, to_device: true };
+    pub const FROM_DEVICE: Direction = Direction { from_device: true, to_device: false };
+    pub const WITHIN_DEVICE: Direction = Direction { from_device: true, to_device: true };
+
+    /// From a `cudaMemcpyKind`.
+    pub fn of(kind: u32) -> Result<Direction> {
+        let all = [Self::INFERRED, Self::TO_DEVICE, Self::FROM_DEVICE, Self::WITHIN_DEVICE, Self::INFERRED];
+        let direction = all.get(kind as usize).copied();
+        direction.ok_or_else(|| Status::InvalidDirection.because(format_args!("{kind} is not a direction")))
+    }
+}
+
+/// One row, or the rows of one slice.
+pub fn rows(address: u64, pitch: u64) -> Rows {
+    Rows { address, pitch, slice: 0 }
+}
+
+/// The virtual GPU checks the bounds of all but the host's ordinary memory.
+fn check_side(side: &str, rows: Rows, extent @ [width, height, depth]: Extent, is_on_device: bool) -> Result {
+    if height > 1 && rows.pitch < width {
+        return Err(
+            Status::InvalidPitch.because(format_args!("a row of {width} bytes exceeds the {side}'s pitch"))
+        );
+    }
+    let problem = match kind_near(rows.address) {
+        _ if depth > 1 && rows.slice < rows.span([width, height, 1]) => "has slices that overlap",
+        Some(_) => return Ok(()),
+        None if rows.address == 0 => "is null",
+        None if is_on_device => "should be on the device, but is ordinary host memory",
+        None if pages::is_mapped(rows.address, rows.span(extent)) => return Ok(()),
+        None => "runs outside the host's memory",
+    };
+    Err(Status::InvalidValue.because(format_args!("the {side} {problem}")))
+}
+
+/// Runs a transfer, unless the host has no room for what the checks would keep of it.
+fn run(lane: Lane, origin: Origin, transfer: Transfer<'_>, device_side: Rows, extent: Extent) -> Result {
+    let bytes = extent.into_iter().fold(1, u64::saturating_mul);
+    let fits = || GPU.locate(device_side.address).is_some_and(|it| device_side.span(extent) <= it.bytes);
+    if bytes > pages::physical_bytes() / COST_OF_A_BYTE && fits() {
+        process::give_up(Gap {
+            reason: format!(
+                "`{}` touches {bytes} bytes, too many to check in this machine's memory",
+                origin.name
+            ),
+            remedy: "check the program on a smaller input".into(),
+        });
+    }
+    if GPU.transfer(origin, lane, transfer, extent) { Ok(()) } else { Err(Status::InvalidValue.quietly()) }
+}
+
+impl Copying {
+    pub fn new(to: Rows, from: Rows, extent: Extent, direction: Direction) -> Result<Copying> {
+        if !extent.contains(&0) {
+            check_side("destination", to, extent, direction.to_device)?;
+            check_side("source", from, extent, direction.from_device)?;
+        }
+        Ok(Copying { from, to, extent })
+    }
+
+    pub fn linear(to: u64, from: u64, bytes: u64, direction: Direction) -> Result<Copying> {
+        Copying::new(rows(to, bytes), rows(from, bytes), [bytes, 1, 1], direction)
+    }
+
+    pub fn run(&self, lane: Lane, origin: Origin) -> Result {
+        // A graph may have outlived its buffers.
+        let Copying { from, to, extent } =
+            Copying::new(self.to, self.from, self.extent, Direction::INFERRED)?;
+        if extent.contains(&0) {
+            return Ok(());
+        }
+        // Ordinary memory may run on into registered pages.
+        for rows in [from, to].into_iter().filter(|rows| kind_near(rows.address).is_none()) {
+            watch::open(rows.address..rows.address + rows.span(extent));
+        }
+        // SAFETY: the program offered these rows, and the virtual GPU asks for no other bytes.
+        let read = &|address, into: &mut [u8]| unsafe { pages::read(address, into) };
+        // SAFETY: as above.
+        let write = &|address, bytes: &[u8]| unsafe { pages::write(address, bytes) };
+        match (kind_near(from.address), kind_near(to.address)) {
+            (None, None) => {
+                for (from, to) in from.starts(extent).zip(to.starts(extent)) {
+                    // SAFETY: the program offered these rows.
+                    unsafe { pages::copy(from, to, extent[0]) }
+                }
+                Ok(())
+            }
+            (None, Some(_)) => run(lane, origin, Transfer::Upload { from, to, read }, to, extent),
+            (Some(_), None) => run(lane, origin, Transfer::Download { from, to, write }, from, extent),
+            (Some(_), Some(target)) => {
+                let is_output = !target.is_on_device();
+                run(lane, origin, Transfer::Copy { from, to, is_output }, to, extent)?;
+                if from != to && from.address.abs_diff(to.address) < extent[0] {
+                    findings::overlapping_copy(origin);
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Fill {
+    /// The extent's width is in elements.
+    pub fn new(to: Rows, value: u32, element_bytes: u32, [width, height, depth]: Extent) -> Result<Fill> {
+        require(matches!(element_bytes, 1 | 2 | 4), "an element must have 1, 2 or 4 bytes")?;
+        let extent = [width.saturating_mul(element_bytes.into()), height, depth];
+        if !extent.contains(&0) {
+            check_side("destination", to, extent, true)?;
+            require(
+                to.address.is_multiple_of(element_bytes.into()),
+                "the destination is not aligned to an element",
+            )?;
+        }
+        Ok(Fill { to, value, element_bytes, extent })
+    }
+
+    pub fn run(&self, lane: Lane, origin: Origin) -> Result {
+        let &Fill { to, value, element_bytes, extent } = self;
+        let pattern = std::array::from_fn(|byte| value.to_le_bytes()[byte % element_bytes as usize]);
+        if extent.contains(&0) {
+            Ok(())
+        } else {
+            run(lane, origin, Transfer::Fill { to, pattern }, to, extent)
+        }
+    }
+}
+
+impl Call {
+    /// With no stream, the call is one of those that are not named `Async`.
+    pub fn copy(&mut self, copy: Copying, stream: Option<Handle>) -> Result {
+        let [from, to] = [copy.from.address, copy.to.address];
+        let is_pageable = |address| kind_near(address).is_none();
+        let is_on_host = |address| kind_near(address).is_none_or(|kind| !kind.is_on_device());
+        let waits = match stream {
+            None => !pages::is_device_address(from) || !pages::is_device_address(to),
+            Some(_) => is_pageable(to) || is_on_host(from) && is_on_host(to),
+        };
+        let stream = stream.unwrap_or(Handle::NULL);
+        let found = self.stream(stream)?;
+        let (lane, runs) = (found.lane, found.capturing.is_none() && !copy.extent.contains(&0));
+        self.submit(stream, Work::Copy(copy))?;
+        // The program may reuse a pageable source at once, so the copy cannot be left in the queue.
+        if runs && (waits || is_pageable(from) && self.queue.holds(lane)) {
+            self.synchronize(stream)?;
+        }
+        Ok(())
+    }
+
+    /// With no stream, the call is one of those that are not named `Async`.
+    pub fn fill(&mut self, fill: Fill, stream: Option<Handle>) -> Result {
+        self.submit(stream.unwrap_or(Handle::NULL), Work::Fill(fill))?;
+        if stream.is_none() && !pages::is_device_address(fill.to.address) {
+            self.synchronize(Handle::NULL)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+//! What a stream or a graph's node can be asked to do.
+
+use std::ffi::c_void;
+
+use super::kernels::Launch;
+use super::transfers::{Copying, Fill};
+use crate::handles::Handle;
+
+#[derive(Clone)]
+pub enum Work {
+    Nothing,
+    Launch(Launch),
+    Copy(Copying),
+    Fill(Fill),
+    Callback(Callback),
+    Record(Handle),
+    Wait(Handle),
+    /// By the allocation's number.
+    Allocate(usize),
+    /// By address, since it may be wrong.
+    Free(u64),
+    /// Only ever a node's, which owns the graph.
+    Graph(Handle),
+}
+
+pub type HostFunction = extern "C" fn(*mut c_void);
+pub type StreamCallback = extern "C" fn(Handle, i32, *mut c_void);
+
+/// The number is the program's own pointer.
+#[derive(Clone, Copy)]
+pub enum Callback {
+    Plain(HostFunction, usize),
+    WithStatus(StreamCallback, Handle, usize),
+}
+
+impl Work {
+    /// CUDA's number for a node of this type.
+    pub fn node_type(&self) -> i32 {
+        match self {
+            Work::Launch(_) => 0,
+            Work::Copy(_) => 1,
+            Work::Fill(_) => 2,
+            Work::Callback(_) => 3,
+            Work::Graph(_) => 4,
+            Work::Nothing => 5,
+            Work::Wait(_) => 6,
+            Work::Record(_) => 7,
+            Work::Allocate(_) => 10,
+            Work::Free(_) => 11,
+        }
+    }
+}
