@@ -16,7 +16,7 @@ pub struct Config {
     pub multiprocessors: u32,
     /// The size of global memory, at most 128 GiB. The default is 2 GiB. Untouched memory costs little.
     pub memory_bytes: u64,
-    /// How many instructions the warps of one launch may run in all before it ends in a finding.
+    /// How many instructions the warps of one launch may run in all before it is stopped with an error.
     /// The default is 2^28, or about 8 billion thread-instructions.
     pub instruction_budget: u64,
 }

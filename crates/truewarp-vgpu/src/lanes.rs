@@ -26,15 +26,15 @@ pub(crate) fn each(mut lanes: Lanes) -> impl Iterator<Item = usize> {
     })
 }
 
+/// Like [`each`], with a loop that unrolls for a whole warp.
+#[inline(always)]
+pub(crate) fn for_each(lanes: Lanes, visit: impl FnMut(usize)) {
+    if lanes == ALL { (0..32).for_each(visit) } else { each(lanes).for_each(visit) }
+}
+
 #[inline(always)]
 pub(crate) fn first(lanes: Lanes) -> usize {
     lanes.trailing_zeros() as usize % 32
-}
-
-/// For a mask that is not empty.
-#[inline(always)]
-pub(crate) fn is_single(lanes: Lanes) -> bool {
-    lanes & lanes.wrapping_sub(1) == 0
 }
 
 #[inline(always)]

@@ -1,41 +1,105 @@
-//! The rules for threads that meet: at a block's barrier, or at a warp's collective operation.
+//! The rules for threads that meet: at a block's barriers, or at a warp's collective operation.
 //!
 //! Threads that have exited are not waited for, as on the hardware.
 
-use crate::kernel::Barrier;
+use super::view::View;
+use crate::kernel::{Barrier, Trace};
 use crate::lanes::{self, Lanes, Plane};
+
+pub(crate) const BARRIERS: u32 = 16;
 
 /// Some lanes that wait at a barrier.
 #[derive(Clone, Copy)]
 pub(crate) struct Arrival {
-    pub warp: usize,
+    pub warp: u32,
     pub lane: usize,
+    pub trace: Trace,
     pub pc: u32,
     pub number: u32,
+    pub count: u32,
     pub barrier: Barrier,
 }
 
-pub(crate) enum Meeting {
-    Proper,
-    /// The hardware would let these through, but what they then do is undefined.
-    Divergent(Arrival, Arrival),
-    /// They wait at barriers with different numbers, and neither can complete.
-    Impossible,
+impl Arrival {
+    pub fn is_valid(&self) -> bool {
+        self.number < BARRIERS && (!self.barrier.counted || self.count > 0 && self.count.is_multiple_of(32))
+    }
 }
 
-/// Judges the arrivals of all of a block's living threads.
-pub(crate) fn judge(mut arrivals: impl Iterator<Item = Arrival>) -> Meeting {
-    let (Some(first), mut meeting) = (arrivals.next(), Meeting::Proper) else { return Meeting::Proper };
+/// Two arrivals at one barrier that the hardware would let through, with an undefined effect. A count
+/// is how warps meet from different instructions, so it binds only the lanes of each warp.
+pub(crate) fn divergent(arrivals: impl Iterator<Item = Arrival>) -> Option<(Arrival, Arrival)> {
+    let mut first: Option<Arrival> = None;
     for other in arrivals {
-        if other.number != first.number {
-            return Meeting::Impossible;
-        }
+        let Some(first) =
+            first.filter(|it| it.warp == other.warp || !(it.barrier.counted || other.barrier.counted))
+        else {
+            first = Some(other);
+            continue;
+        };
         let must_match = first.barrier.aligned || other.barrier.aligned || first.barrier != other.barrier;
-        if other.pc != first.pc && must_match {
-            meeting = Meeting::Divergent(first, other);
+        if must_match && (other.trace, other.pc) != (first.trace, first.pc) {
+            return Some((first, other));
         }
     }
-    meeting
+    None
+}
+
+/// The warps that have come to one of a block's numbered barriers. Masks have a bit for each warp.
+#[derive(Default)]
+pub(crate) struct Gathering {
+    /// How many warps complete it, if it has a count.
+    quorum: Option<u32>,
+    arrivals: u32,
+    arrived: u32,
+    pub waiting: u32,
+    /// What those that did not wait had done.
+    pub view: View,
+}
+
+impl Gathering {
+    pub fn add(&mut self, arrival: &Arrival) {
+        self.quorum = arrival.barrier.counted.then_some(arrival.count / 32);
+        self.arrivals += 1;
+        self.arrived |= 1 << arrival.warp;
+        self.waiting |= u32::from(arrival.barrier.waits) << arrival.warp;
+    }
+
+    pub fn is_complete(&self, living: u32, warps: u32) -> bool {
+        let is_for_all = self.quorum.is_none_or(|quorum| quorum == warps);
+        self.arrivals > 0 && (Some(self.arrivals) == self.quorum || is_for_all && living & !self.arrived == 0)
+    }
+}
+
+/// An `mbarrier` object.
+#[derive(Default)]
+pub(crate) struct PhasedBarrier {
+    pub phase: u32,
+    pub pending: i64,
+    pub expected: i64,
+    /// The bytes that copies have yet to bring.
+    pub bytes: i64,
+    /// What has been released to the present phase, and to those that are complete.
+    pub gathering: View,
+    pub complete: View,
+}
+
+impl PhasedBarrier {
+    pub fn new(count: u32) -> Self {
+        Self { pending: count.into(), expected: count.into(), ..Self::default() }
+    }
+
+    /// Starts the next phase, if this one has all that it waits for.
+    pub fn advance(&mut self) {
+        if self.pending == 0 && self.bytes == 0 {
+            (self.phase, self.pending) = (self.phase.wrapping_add(1), self.expected);
+            self.complete.join(&std::mem::take(&mut self.gathering));
+        }
+    }
+
+    pub fn has_passed(&self, phase: u32, by_parity: bool) -> bool {
+        (self.phase ^ phase) & if by_parity { 1 } else { !0 } != 0
+    }
 }
 
 /// Lanes that have come to a collective operation with the same member mask.

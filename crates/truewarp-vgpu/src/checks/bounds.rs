@@ -1,23 +1,23 @@
 //! Bounds, lifetime and alignment.
 //!
 //! An address names its object by the window that it lies in (see `memory::layout`), so an overrun
-//! cannot land in a neighbour unless it is 2 MiB long in shared memory, or 128 GiB in global memory.
+//! cannot land in a neighbour unless it is 2 MiB long in shared memory, 2 GiB on the heap, or
+//! 128 GiB in global memory.
 
+use std::ops::Range;
+
+use crate::kernel::Transfer;
 use crate::lanes::{self, Lanes, Plane};
 use crate::memory::{Memory, PAGE_BYTES};
 use crate::report::{Place, Violation};
 
-/// The lanes whose access of `bytes` is aligned and ends within the first `limit` bytes of its page.
+/// The lanes whose access to the page at `page_start` is aligned, and within an object's `bytes`.
 #[inline(always)]
-pub(crate) fn permitted(offsets: &Plane, bytes: u32, limit: u32) -> Lanes {
-    lanes::select(|lane| (offsets[lane] + bytes <= limit) & (offsets[lane] & (bytes - 1) == 0))
-}
-
-/// How much of the page that starts at this offset belongs to an object of `object_bytes`.
-#[inline(always)]
-pub(crate) fn page_limit(page_start: i64, object_bytes: u64) -> u32 {
-    u64::try_from(page_start)
-        .map_or(0, |start| object_bytes.saturating_sub(start).min(PAGE_BYTES as u64) as u32)
+pub(crate) fn permitted(offsets: &Plane, transfer: Transfer, page_start: i64, bytes: Range<u64>) -> Lanes {
+    let within_page = |at: u64| (at as i64).saturating_sub(page_start).clamp(0, PAGE_BYTES as i64) as u32;
+    let (start, end, size) = (within_page(bytes.start), within_page(bytes.end), u32::from(transfer.bytes));
+    let (misalignment, room) = (u32::from(transfer.align) - 1, (end + 1).saturating_sub(start + size));
+    lanes::select(|lane| (offsets[lane].wrapping_sub(start) < room) & (offsets[lane] & misalignment == 0))
 }
 
 /// Why an access that was not permitted is wrong.

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::memory::PAGE_WORDS;
+use crate::memory::{Object, PAGE_WORDS};
 use crate::report::Source;
 
 /// An index in [`Origins`], and whether the bits were computed from that source or only moved.
@@ -52,28 +52,43 @@ impl Shadow {
     }
 }
 
-/// A kernel, a place in it, and the object that it loaded from.
-pub(crate) type OriginKey = (usize, u32, Option<(bool, usize)>);
+/// A kernel, and a site in it.
+type Birthplace = (usize, u32);
 
 pub(crate) struct Origins {
-    sources: Vec<Source>,
-    known: FxHashMap<OriginKey, Origin>,
+    /// Each with the index of the first that has its birthplace.
+    sources: Vec<(Source, u32)>,
+    known: FxHashMap<(Birthplace, Option<Object>), Origin>,
+    first_at: FxHashMap<Birthplace, u32>,
 }
 
 impl Origins {
     pub fn new() -> Self {
-        Self { sources: vec![Source::Register, Source::Memory], known: FxHashMap::default() }
+        let sources = vec![(Source::Register, 0), (Source::Memory, 1)];
+        Self { sources, known: FxHashMap::default(), first_at: FxHashMap::default() }
     }
 
-    pub fn intern(&mut self, key: OriginKey, source: impl FnOnce() -> Source) -> Origin {
-        *self.known.entry(key).or_insert_with(|| {
-            self.sources.push(source());
-            Origin(self.sources.len() as u32 - 1)
+    /// `object` is what a load read from.
+    pub fn intern(
+        &mut self,
+        at: Birthplace,
+        object: Option<Object>,
+        source: impl FnOnce() -> Source,
+    ) -> Origin {
+        *self.known.entry((at, object)).or_insert_with(|| {
+            let index = self.sources.len() as u32;
+            self.sources.push((source(), *self.first_at.entry(at).or_insert(index)));
+            Origin(index)
         })
     }
 
     pub fn source(&self, origin: Origin) -> &Source {
-        &self.sources[origin.index() as usize]
+        &self.sources[origin.index() as usize].0
+    }
+
+    /// The same for all that one instruction loads, whatever it loads from.
+    pub fn cause(&self, origin: Origin) -> u32 {
+        self.sources[origin.index() as usize].1
     }
 }
 
@@ -118,6 +133,16 @@ impl PageShadow {
         self.states[word] &= !(bytes * 0x11);
     }
 
+    #[inline(always)]
+    pub fn are_defined(&self, words: Range<usize>) -> bool {
+        self.states[words].iter().fold(0, |all, state| all | state) == 0
+    }
+
+    #[inline(always)]
+    pub fn define_words(&mut self, words: Range<usize>) {
+        self.states[words].fill(0);
+    }
+
     pub fn get(&self, word: usize, bytes: u8) -> Shadow {
         let (unwritten, detailed) = (self.states[word] & bytes, self.states[word] >> 4 & bytes);
         if detailed == 0 {
@@ -150,19 +175,23 @@ impl PageShadow {
     }
 
     pub fn define_range(&mut self, range: Range<usize>) {
+        if (range.start | range.end).is_multiple_of(4) {
+            return self.define_words(range.start / 4..range.end / 4);
+        }
         words_of(range).for_each(|(word, bytes)| self.define(word, bytes));
     }
 
     /// The bytes of a range that have undefined bits, each with those bits in its shadow's low byte.
     pub fn undefined_bytes(&self, range: Range<usize>) -> impl Iterator<Item = (usize, Shadow)> {
-        words_of(range).filter(|&(word, bytes)| !self.is_defined(word, bytes)).flat_map(
-            move |(word, bytes)| {
+        let is_defined = self.are_defined(range.start / 4..range.end.div_ceil(4));
+        words_of(if is_defined { 0..0 } else { range })
+            .filter(|&(word, bytes)| !self.is_defined(word, bytes))
+            .flat_map(move |(word, bytes)| {
                 (0..4).filter_map(move |byte| {
                     let Shadow { bits, origin } = self.get(word, bytes & 1 << byte);
                     (bits != 0).then_some((4 * word + byte, Shadow { bits: bits >> (8 * byte), origin }))
                 })
-            },
-        )
+            })
     }
 
     /// The reverse of [`Self::undefined_bytes`].

@@ -1,6 +1,6 @@
 //! What each thread knows to have happened before it: the happens-before half of the race check.
 //!
-//! Every warp of every launch is an *actor* with a number of its own. A block has a clock that ticks
+//! Every warp of a launch is an *actor* with a number of its own. A block has a clock that ticks
 //! at each synchronising operation, and an access is stamped from it. Knowledge then takes the form
 //! "all that these threads did up to this stamp". Barriers raise a *floor* for a block or a warp;
 //! what releases and acquires carry further is a [`View`] of such floors and of single threads.
@@ -14,7 +14,6 @@ use crate::lanes::{self, Lanes};
 /// The actors of one launch.
 #[derive(Clone, Copy)]
 pub(crate) struct Actors {
-    pub first: u32,
     pub count: u32,
     pub per_block: u32,
 }
@@ -22,16 +21,18 @@ pub(crate) struct Actors {
 impl Actors {
     /// The index of an actor's block, and its own within that.
     pub fn locate(self, actor: u32) -> (u32, u32) {
-        ((actor - self.first) / self.per_block, (actor - self.first) % self.per_block)
+        (actor / self.per_block, actor % self.per_block)
     }
 }
 
 /// Keys of a view, beside the lanes 0 to 31. A block is filed under its first actor.
 const WHOLE_WARP: usize = 32;
 const WHOLE_BLOCK: usize = 33;
+/// Plus a lane: those of its copies that have ended.
+const COPIES: usize = 64;
 
 fn key(actor: u32, part: usize) -> u64 {
-    u64::from(actor) << 6 | part as u64
+    u64::from(actor) << 7 | part as u64
 }
 
 pub(crate) struct BlockOrder {
@@ -53,9 +54,21 @@ impl BlockOrder {
         self.now - 1
     }
 
-    pub fn barrier<'w>(&mut self, warps: impl Iterator<Item = &'w mut WarpOrder>) {
+    pub fn now(&self) -> u32 {
+        self.now
+    }
+
+    /// Adds the copies of one thread that have ended so far to a view.
+    pub fn add_copies(&mut self, view: &mut View, actor: u32, lane: usize) {
+        view.raise(key(actor, COPIES + lane), self.tick());
+    }
+
+    /// `brought` is what warps that came without waiting had acquired.
+    pub fn barrier<'w>(&mut self, warps: impl Iterator<Item = &'w mut WarpOrder>, brought: &View) {
         self.floor = self.tick();
+        self.view.join(brought);
         for warp in warps {
+            self.view.join(&std::mem::take(&mut warp.view));
             warp.stamp = self.now;
             warp.pairs = None;
             for thread in &mut warp.threads {
@@ -73,6 +86,9 @@ pub(crate) struct WarpOrder {
     pub floor: u32,
     /// After barriers of part of the warp: up to which stamp each lane knows each other lane.
     pairs: Option<Box<[[u32; 32]; 32]>>,
+    /// What all its lanes have acquired.
+    view: View,
+    has_fenced: bool,
     /// Empty until the warp first fences or acquires.
     threads: Vec<ThreadOrder>,
 }
@@ -110,13 +126,47 @@ impl WarpOrder {
         {
             return true;
         }
-        let covers = |view: &View| {
-            let keys = || {
-                [key(actor - actors.locate(actor).1, WHOLE_BLOCK), key(actor, WHOLE_WARP), key(actor, other)]
-            };
-            !view.is_empty() && keys().into_iter().any(|key| stamp <= view.get(key))
-        };
-        covers(&block.view) || self.threads.get(lane).is_some_and(|thread| covers(&thread.view))
+        let block_key = key(actor - actors.locate(actor).1, WHOLE_BLOCK);
+        self.has_acquired(block, lane, &[block_key, key(actor, WHOLE_WARP), key(actor, other)], stamp)
+    }
+
+    /// The same, for the end of an asynchronous copy.
+    pub fn knows_copy(
+        &self,
+        block: &BlockOrder,
+        actors: Actors,
+        lane: usize,
+        access: (u32, usize, u32),
+    ) -> bool {
+        let (actor, other, stamp) = access;
+        let block_key = key(actor - actors.locate(actor).1, WHOLE_BLOCK);
+        self.has_acquired(block, lane, &[block_key, key(actor, COPIES + other)], stamp)
+    }
+
+    fn has_acquired(&self, block: &BlockOrder, lane: usize, keys: &[u64], stamp: u32) -> bool {
+        let covers = |view: &View| !view.is_empty() && keys.iter().any(|&key| stamp <= view.get(key));
+        covers(&block.view) || covers(&self.view) || self.threads.get(lane).is_some_and(|it| covers(&it.view))
+    }
+
+    /// All that the warp has done and acquired.
+    pub fn release_warp(&mut self, block: &mut BlockOrder) -> View {
+        let (closed, mut view) = (self.tick(block), self.common_view(block));
+        view.raise(key(self.actor, WHOLE_WARP), closed);
+        self.threads.iter().for_each(|thread| view.join(&thread.view));
+        view
+    }
+
+    pub fn release_lane(&mut self, block: &mut BlockOrder, lane: usize) -> View {
+        let closed = self.tick(block);
+        self.snapshot(self.common_view(block), lane, closed)
+    }
+
+    pub fn acquire_warp(&mut self, view: &View) {
+        self.view.join(view);
+    }
+
+    pub fn acquire_lane(&mut self, lane: usize, view: &View) {
+        self.thread(lane).view.join(view);
     }
 
     pub fn warp_barrier(&mut self, block: &mut BlockOrder, members: Lanes, alive: Lanes) {
@@ -138,6 +188,7 @@ impl WarpOrder {
     }
 
     pub fn fence(&mut self, block: &mut BlockOrder, active: Lanes, scope: Scope) {
+        self.has_fenced = true;
         let (closed, common) = (self.tick(block), self.common_view(block));
         for lane in lanes::each(active) {
             let thread = self.thread(lane);
@@ -160,9 +211,10 @@ impl WarpOrder {
         }
     }
 
-    /// Whether a strong write by this warp could release anything.
+    /// Whether a write by this warp could release anything.
+    #[inline(always)]
     pub fn may_release(&self, transfer: Transfer) -> bool {
-        transfer.release || !self.threads.is_empty()
+        transfer.release || self.has_fenced && transfer.scope.is_some()
     }
 
     /// A strong write, which adds to what its address holds.
@@ -174,8 +226,7 @@ impl WarpOrder {
         release: &mut Release,
     ) {
         let [to_block, to_device] = if transfer.release {
-            let closed = self.tick(block);
-            let known = self.snapshot(self.common_view(block), lane, closed);
+            let known = self.release_lane(block, lane);
             [known.clone(), known]
         } else {
             self.thread(lane).fenced.clone()
@@ -200,6 +251,7 @@ impl WarpOrder {
     /// What every lane knows.
     fn common_view(&self, block: &BlockOrder) -> View {
         let mut view = block.view.clone();
+        view.join(&self.view);
         view.raise(key(block.first_actor, WHOLE_BLOCK), block.floor);
         if self.floor > block.floor {
             view.raise(key(self.actor, WHOLE_WARP), self.floor);

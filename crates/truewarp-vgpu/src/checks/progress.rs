@@ -1,4 +1,4 @@
-//! Tells waiting from working, so that a spinning warp yields and a hopeless one is reported.
+//! Tells waiting from working, so that a spinning warp yields and an idle launch is put on probation.
 //!
 //! A warp *spins* when it repeats a strong read, having loaded from the same addresses since the
 //! last one, while nothing in the launch has changed memory or exited. Registers are ignored: a loop
@@ -6,11 +6,13 @@
 
 use smallvec::SmallVec;
 
-/// Deadlock needs every warp that can run to have spun this often...
-const HOPELESS_SPINS: u32 = 256;
-/// ...and the launch to have run this many instructions, with nothing changing.
-const HOPELESS_INSTRUCTIONS: u64 = 1 << 21;
-/// A loop with more strong reads than this is left to the instruction budget.
+use crate::kernel::Trace;
+
+/// How many instructions a launch may run with nothing changing before it is first watched.
+const FIRST_PATIENCE: u64 = 1 << 21;
+/// Bounds the memory that watching takes.
+const LONGEST_SPELL: u64 = 1 << 21;
+/// A loop with more strong reads than this does not yield at each.
 const MAX_POLLS: usize = 64;
 
 /// Counts the changes in a launch that could end a wait.
@@ -31,7 +33,7 @@ pub(crate) struct Polls {
     seen: SmallVec<[u64; 4]>,
     epoch: Epoch,
     spins: u32,
-    latest: Option<u32>,
+    latest: Option<(Trace, u32)>,
 }
 
 impl Polls {
@@ -41,9 +43,9 @@ impl Polls {
     }
 
     /// Notes a strong read, and returns whether it is a spin.
-    pub fn poll(&mut self, pc: u32, epoch: Epoch) -> bool {
-        self.note(pc);
-        self.latest = Some(pc);
+    pub fn poll(&mut self, at: (Trace, u32), epoch: Epoch) -> bool {
+        self.note(at.1);
+        self.latest = Some(at);
         let trail = std::mem::take(&mut self.trail);
         if self.epoch != epoch || self.seen.len() == MAX_POLLS {
             self.epoch = epoch;
@@ -57,9 +59,9 @@ impl Polls {
         repeated
     }
 
-    /// The operation that last polled.
-    pub fn latest(&self) -> Option<u32> {
-        self.latest
+    /// The operation that last polled, if one has since the last change.
+    pub fn latest(&self, epoch: Epoch) -> Option<(Trace, u32)> {
+        self.latest.filter(|_| self.epoch == epoch)
     }
 
     /// How many times in a row it has spun since the last change.
@@ -68,6 +70,44 @@ impl Polls {
     }
 }
 
-pub(crate) fn is_hopeless(fewest_spins: u32, idle_instructions: u64) -> bool {
-    fewest_spins >= HOPELESS_SPINS && idle_instructions >= HOPELESS_INSTRUCTIONS
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stage {
+    Resting,
+    Learning,
+    Judging,
+    Verdict,
+}
+
+/// Says when to watch a launch. Watching is slow, so each acquittal makes the next wait longer.
+pub(crate) struct Vigil {
+    epoch: Epoch,
+    stage: Stage,
+    /// The count of instructions at which the stage began.
+    since: u64,
+    patience: u64,
+}
+
+impl Vigil {
+    pub fn new(epoch: Epoch, instructions: u64) -> Self {
+        Self { epoch, stage: Stage::Resting, since: instructions, patience: FIRST_PATIENCE }
+    }
+
+    pub fn advance(&mut self, epoch: Epoch, instructions: u64) -> Stage {
+        if epoch != self.epoch {
+            *self = Vigil::new(epoch, instructions);
+        }
+        let (spent, spell) = (instructions - self.since, (self.patience / 64).min(LONGEST_SPELL));
+        self.stage = match self.stage {
+            Stage::Resting if spent >= self.patience => Stage::Learning,
+            Stage::Learning if spent >= spell => Stage::Judging,
+            Stage::Judging if spent >= spell => Stage::Verdict,
+            Stage::Verdict => {
+                self.patience = self.patience.saturating_mul(2);
+                Stage::Resting
+            }
+            unchanged => return unchanged,
+        };
+        self.since = instructions;
+        self.stage
+    }
 }

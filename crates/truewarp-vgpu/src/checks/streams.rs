@@ -174,6 +174,11 @@ impl PageUses {
         self.current.words[word] |= if writes { bytes << 4 } else { bytes };
     }
 
+    #[inline(always)]
+    pub fn mark_words(&mut self, words: Range<usize>, writes: bool) {
+        self.current.words[words].iter_mut().for_each(|marks| *marks |= if writes { 0xf0 } else { 0x0f });
+    }
+
     pub fn mark_range(&mut self, range: Range<usize>, writes: bool) {
         self.current.mark_range(range, writes);
     }

@@ -2,25 +2,29 @@
 
 use truewarp_ptx::Operand;
 
-use super::modifiers::{B32, PREDICATE};
-use super::{Decoder, Result, ZERO, exactly, unsupported};
+use super::modifiers::{B32, B64, PREDICATE};
+use super::{Decoder, Pair, Result, ZERO, exactly, unsupported};
 use crate::alu::Alu;
 use crate::kernel::{Barrier, Code, Collective, NONE, Shuffle, Special, Tally};
 
 impl<'a> Decoder<'_, 'a> {
     pub(super) fn control(&mut self, opcode: &str, operands: &[Operand<'a>]) -> Result<()> {
-        if matches!(opcode, "bra" | "ret") {
+        if matches!(opcode, "bra" | "brx" | "ret") {
             self.modifiers.take("uni");
         }
         match (opcode, operands) {
+            // Unoptimised code is full of these.
+            ("bra", &[Operand::Label(target)]) if target == self.index + 1 && self.guard.0 == NONE => {}
             ("bra", &[Operand::Label(target)]) => self.emit(Code::Branch(target as u32), &[], &[]),
             ("bra", _) => return Err("expected a label that is defined".into()),
-            ("ret" | "exit", []) => self.emit(Code::Exit, &[], &[]),
-            ("trap", []) => self.emit(Code::Trap, &[], &[]),
+            ("brx", [index, Operand::Symbol(list)]) => self.switch(index, list)?,
+            ("ret", []) => self.leave(),
+            ("exit", []) => self.emit(Code::Exit, &[], &[]),
+            ("trap" | "brkpt", []) => self.emit(Code::Trap, &[], &[]),
             ("nanosleep", [time]) => {
                 self.modifiers.require(&["u32"])?;
-                self.input(time, B32)?;
-                self.emit(Code::Sleep, &[], &[]);
+                let time = self.input(time, B32)?;
+                self.emit(Code::Sleep, &[], &time);
             }
             ("activemask", [d]) => {
                 self.modifiers.require(&["b32"])?;
@@ -28,8 +32,35 @@ impl<'a> Decoder<'_, 'a> {
             }
             // A kernel starts only once its predecessors have ended, so there is nothing to wait for.
             ("griddepcontrol", []) => _ = self.modifiers.require(&["wait", "launch_dependents"])?,
+            // Registers are not rationed, and nothing counts events.
+            ("setmaxnreg", [Operand::Integer(_)]) => {
+                for names in [&["inc", "dec"][..], &["sync"], &["aligned"], &["u32"]] {
+                    self.modifiers.require(names)?;
+                }
+            }
+            ("pmevent", [Operand::Integer(_)]) => _ = self.modifiers.take("mask"),
             _ => return unsupported(),
         }
+        Ok(())
+    }
+
+    /// `brx.idx`, as a row of tests. An index past the list traps.
+    fn switch(&mut self, index: &Operand<'a>, list: &str) -> Result<()> {
+        self.modifiers.require(&["idx"])?;
+        self.branch_round();
+        let (index, body) = (self.input(index, B32)?, self.body);
+        let (_, targets) =
+            body.target_lists.iter().find(|it| it.0 == list).ok_or("expected a list of targets")?;
+        for (case, target) in (0..).zip(targets) {
+            let &Operand::Label(target) = target else {
+                return Err("expected a label that is defined".into());
+            };
+            let case = self.constant(case);
+            self.guard = (self.compute(Alu::Eq32, &[index, case])[0], false);
+            self.emit(Code::Branch(target as u32), &[], &[]);
+            self.guard = (NONE, false);
+        }
+        self.emit(Code::Trap, &[], &[]);
         Ok(())
     }
 
@@ -39,9 +70,11 @@ impl<'a> Decoder<'_, 'a> {
         }
         self.modifiers.take("cta");
         let aligned = self.modifiers.take("aligned") || always_aligned;
-        let (tally, d, number, vote) = match (self.modifiers.require(&["sync", "red"])?, operands) {
-            ("sync", [number]) => (None, ZERO, number, ZERO),
-            ("red", [d, number, vote]) => {
+        let name = self.modifiers.require(&["sync", "arrive", "red"])?;
+        let (tally, d, number, count, vote) = match (name, operands) {
+            ("sync", [number]) => (None, ZERO, number, None, ZERO),
+            ("sync" | "arrive", [number, count]) => (None, ZERO, number, Some(count), ZERO),
+            ("red", [d, number, count @ .., vote]) if count.len() <= 1 => {
                 let tally = match self.modifiers.require(&["or", "and", "popc"])? {
                     "or" => Tally::Any,
                     "and" => Tally::All,
@@ -49,12 +82,14 @@ impl<'a> Decoder<'_, 'a> {
                 };
                 let (name, of) = if tally == Tally::Count { ("u32", B32) } else { ("pred", PREDICATE) };
                 self.modifiers.require(&[name])?;
-                (Some(tally), self.output(d, of)?, number, self.input(vote, PREDICATE)?)
+                (Some(tally), self.output(d, of)?, number, count.first(), self.input(vote, PREDICATE)?)
             }
-            _ => return Err("only barriers for the whole block are supported".into()),
+            _ => return unsupported(),
         };
-        let number = self.input(number, B32)?;
-        self.emit(Code::Barrier(Barrier { aligned, tally }), &d, [number, vote].as_flattened());
+        let barrier = Barrier { aligned, counted: count.is_some(), waits: name != "arrive", tally };
+        let inputs =
+            [self.input(number, B32)?, vote, self.input(count.unwrap_or(&Operand::Integer(0)), B32)?];
+        self.emit(Code::Barrier(barrier), &d, inputs.as_flattened());
         Ok(())
     }
 
@@ -71,18 +106,22 @@ impl<'a> Decoder<'_, 'a> {
                 for (input, operand) in inputs[1..].iter_mut().zip([value, lane, limits]) {
                     *input = self.input(operand, B32)?;
                 }
-                outputs = match d {
-                    Operand::Pair(pair) => {
-                        [self.output(&pair[0], B32)?[0], self.output(&pair[1], PREDICATE)?[0]]
-                    }
-                    _ => [self.output(d, B32)?[0], NONE],
-                };
+                outputs = self.word_and_predicate(d)?;
                 Collective::Shuffle(match self.modifiers.require(&["up", "down", "bfly", "idx"])? {
                     "up" => Shuffle::Up,
                     "down" => Shuffle::Down,
                     "bfly" => Shuffle::Butterfly,
                     _ => Shuffle::Index,
                 })
+            }
+            ("elect", [d @ Operand::Pair(_)]) => {
+                outputs = self.word_and_predicate(d)?;
+                Collective::Elect
+            }
+            ("match", [d, value]) if self.modifiers.take("all") => {
+                let of = if self.modifiers.require(&["b32", "b64"])? == "b32" { B32 } else { B64 };
+                (inputs[1], outputs) = (self.input(value, of)?, self.word_and_predicate(d)?);
+                Collective::MatchAll
             }
             (_, [d, value]) => {
                 let of = self.modifiers.take_type()?;
@@ -105,6 +144,14 @@ impl<'a> Decoder<'_, 'a> {
         };
         self.emit(Code::Collective(collective), &outputs, inputs.as_flattened());
         Ok(())
+    }
+
+    /// The planes of `d` or `d|p`.
+    fn word_and_predicate(&self, operand: &Operand<'a>) -> Result<Pair> {
+        Ok(match operand {
+            Operand::Pair(pair) => [self.output(&pair[0], B32)?[0], self.output(&pair[1], PREDICATE)?[0]],
+            _ => self.output(operand, B32)?,
+        })
     }
 
     fn reduction(&mut self, signed: bool) -> Result<Alu> {

@@ -1,4 +1,4 @@
-//! Moves, packing, and conversions of addresses.
+//! Moves and packing.
 
 use truewarp_ptx::Operand;
 
@@ -6,7 +6,6 @@ use super::modifiers::{B64, Type};
 use super::{Decoder, Result, exactly, unsupported};
 use crate::alu::Alu::*;
 use crate::kernel::{NONE, Slot};
-use crate::memory::layout::SHARED_WINDOW;
 
 impl<'a> Decoder<'_, 'a> {
     pub(super) fn mov(&mut self, operands: &[Operand<'a>]) -> Result<()> {
@@ -61,19 +60,6 @@ impl<'a> Decoder<'_, 'a> {
                 value = self.compute(ShrU32, &[value, shift]);
             }
             self.extend(output, value, of);
-        }
-        Ok(())
-    }
-
-    pub(super) fn convert_address(&mut self, operands: &[Operand<'a>]) -> Result<()> {
-        let [d, a] = exactly(operands)?;
-        self.modifiers.require(&["u64"])?;
-        let (d, a, from_generic) = (self.output(d, B64)?, self.input(a, B64)?, self.modifiers.take("to"));
-        if self.modifiers.require(&["global", "shared", "shared::cta"])? == "global" {
-            self.planewise(Move, d, &[a]);
-        } else {
-            let window = self.constant(SHARED_WINDOW);
-            self.alu(if from_generic { Sub64 } else { Add64 }, d, &[a, window]);
         }
         Ok(())
     }

@@ -2,53 +2,39 @@
 //!
 //! A value narrower than 32 bits has junk above it, so whoever needs those bits extends it first.
 
-use truewarp_ptx::{Linkage, Operand, StateSpace, Variable};
+use truewarp_ptx::{Operand, StateSpace};
 
-use super::modifiers::{B32, B64, PREDICATE, Type};
+use super::modifiers::{PREDICATE, Type};
 use super::{Decoder, Pair, Result, ZERO};
 use crate::alu::Alu;
-use crate::kernel::{Code, NONE, SharedArray, Slot, Special};
-use crate::link::Symbol;
-use crate::memory::layout;
-
-fn special(name: &str, axis: Option<&str>) -> Option<Special> {
-    if let Some(axis) = axis {
-        let axis = ["x", "y", "z"].iter().position(|known| *known == axis)? as u8;
-        return match name {
-            "%tid" => Some(Special::Thread(axis)),
-            "%ntid" => Some(Special::BlockSize(axis)),
-            "%ctaid" => Some(Special::Block(axis)),
-            "%nctaid" => Some(Special::GridSize(axis)),
-            _ => None,
-        };
-    }
-    let mask = |below, equal, above| Special::LaneMask { below, equal, above };
-    Some(match name {
-        "%laneid" => Special::Lane,
-        "%warpid" => Special::Warp,
-        "%lanemask_lt" => mask(true, false, false),
-        "%lanemask_le" => mask(true, true, false),
-        "%lanemask_eq" => mask(false, true, false),
-        "%lanemask_ge" => mask(false, true, true),
-        "%lanemask_gt" => mask(false, false, true),
-        "%dynamic_smem_size" => Special::DynamicSharedBytes,
-        _ => return None,
-    })
-}
+use crate::kernel::{NONE, Slot};
 
 impl<'a> Decoder<'_, 'a> {
+    /// The first plane and the width of a scalar register.
+    fn scalar(&self, operand: &Operand<'a>) -> Option<(Slot, u32)> {
+        let (first, of) = match *operand {
+            Operand::Register(index) => (2 * index as Slot, self.body.registers[index]),
+            _ => {
+                let (row, variable) = self.row(operand).filter(|it| it.1.space == StateSpace::Register)?;
+                (
+                    Some(row.first).filter(|_| row.bytes >= variable.element.bits.div_ceil(8))?,
+                    variable.element,
+                )
+            }
+        };
+        (of.vector == 1).then_some((first, of.bits))
+    }
+
     /// The width of a register, or 0 for any other operand.
     pub(super) fn width(&self, operand: &Operand<'a>) -> u32 {
-        if let Operand::Register(index) = operand { self.body.registers[*index].bits } else { 0 }
+        self.scalar(operand).map_or(0, |(_, bits)| bits)
     }
 
     /// A register of exactly this width.
     pub(super) fn register(&self, operand: &Operand<'a>, of: Type) -> Result<Pair> {
         match *operand {
-            Operand::Register(index)
-                if self.width(operand) == of.bits && self.body.registers[index].vector == 1 =>
-            {
-                Ok([2 * index as Slot, of.by_width(NONE, 2 * index as Slot + 1)])
+            _ if let Some((first, _)) = self.scalar(operand).filter(|&(_, bits)| bits == of.bits) => {
+                Ok([first, of.by_width(NONE, first + 1)])
             }
             Operand::Symbol(name) => Err(format!("`{name}` is not a declared register")),
             _ if of == PREDICATE => Err("expected a predicate register".into()),
@@ -74,6 +60,7 @@ impl<'a> Decoder<'_, 'a> {
     pub(super) fn input(&mut self, operand: &Operand<'a>, of: Type) -> Result<Pair> {
         let value = match *operand {
             Operand::Register(_) => return self.register(operand, of),
+            _ if self.width(operand) != 0 => return self.register(operand, of),
             Operand::Not(ref inner) if of == PREDICATE => {
                 let inputs = [self.input(inner, of)?, self.constant(u32::MAX.into())];
                 return Ok(self.compute(Alu::Xor, &inputs));
@@ -96,8 +83,7 @@ impl<'a> Decoder<'_, 'a> {
             Operand::Component(ref base, axis) if let Operand::Symbol(name) = **base => {
                 return self.special(name, Some(axis));
             }
-            Operand::Offset(ref base, offset) => self.address_of(base)?.wrapping_add_signed(offset),
-            _ => self.address_of(operand)?,
+            _ => return self.address_value(operand, of),
         };
         Ok(self.constant(of.by_width(value & 0xffff_ffff, value)))
     }
@@ -139,54 +125,24 @@ impl<'a> Decoder<'_, 'a> {
         }
     }
 
-    fn special(&mut self, name: &str, axis: Option<&str>) -> Result<Pair> {
-        let special =
-            special(name, axis).ok_or_else(|| format!("`{name}` is not declared or not supported"))?;
-        let output = [self.temporary(), NONE];
-        self.emit(Code::Special(special), &output, &[]);
-        Ok(output)
-    }
-
-    /// The base and offset of `[base+offset]`.
-    pub(super) fn address(&mut self, operand: &Operand<'a>) -> Result<(Pair, i32)> {
-        let (base, offset) = match operand {
-            Operand::Address(parts) if let [Operand::Offset(base, offset)] = &parts[..] => (&**base, *offset),
-            Operand::Address(parts) if let [base] = &parts[..] => (base, 0),
-            _ => return Err("expected an address in brackets".into()),
-        };
-        let base = self.input(base, if self.width(base) == 32 { B32 } else { B64 })?;
-        Ok((base, offset.try_into().map_err(|_| "the offset does not fit in 32 bits")?))
-    }
-
-    fn address_of(&mut self, operand: &Operand<'a>) -> Result<u64> {
-        let (program, body) = (self.placer.program, self.body);
-        match *operand {
-            Operand::Parameter(index) => Ok(self.parameter_offsets[index]),
-            Operand::Variable(index) => self.shared_address(&body.variables[index]),
-            Operand::Symbol(name) => match program.resolve(self.unit, name) {
-                Some(Symbol::Function(id)) => Ok(program.function_address(id)),
-                Some(Symbol::Variable(id)) if program.variable(id).space == StateSpace::Shared => {
-                    self.shared_address(program.variable(id))
-                }
-                Some(Symbol::Variable(id)) => self.placer.address(id).map_err(|why| why.to_string()),
-                None => Err(format!("`{name}` is not a declared variable")),
-            },
-            _ => Err("an operand has a form that is not supported here".into()),
+    /// The address of a variable or function, perhaps with an offset.
+    fn address_value(&mut self, operand: &Operand<'a>, of: Type) -> Result<Pair> {
+        let (base, offset) =
+            if let Operand::Offset(base, offset) = operand { (&**base, *offset) } else { (operand, 0) };
+        let too_short = || Err("only shared and parameter addresses are supported in 32 bits".into());
+        if let Some(address) = self.stack_address(base) {
+            let inputs = [address, self.constant(offset as u64)];
+            return match (of.bits, offset) {
+                (64, 0) => Ok(address),
+                (64, _) => Ok(self.compute(Alu::Add64, &inputs)),
+                _ => too_short(),
+            };
         }
-    }
-
-    fn shared_address(&mut self, variable: &Variable<'a>) -> Result<u64> {
-        let name = variable.name;
-        let bytes = match (variable.space, variable.linkage, variable.bytes) {
-            (StateSpace::Shared, Linkage::Extern, None) => None,
-            (StateSpace::Shared, _, Some(bytes)) => Some(u32::try_from(bytes).unwrap_or(u32::MAX)),
-            _ => return Err(format!("`{name}` is not a `.shared` variable, and no others are supported")),
-        };
-        let key = bytes.map(|_| (variable.position.line, variable.position.column, name));
-        let index = *self.shared_indices.entry(key).or_insert_with(|| {
-            self.shared.push(SharedArray { name: name.into(), bytes });
-            self.shared.len() - 1
-        });
-        layout::shared_address(index).ok_or_else(|| "the kernel has too many shared arrays".into())
+        let address = self.fixed_address(base)?;
+        if of.bits < 64 && address >= 1 << 32 && !matches!(base, Operand::Parameter(_)) {
+            return too_short();
+        }
+        let address = address.wrapping_add_signed(offset);
+        Ok(self.constant(of.by_width(address & 0xffff_ffff, address)))
     }
 }

@@ -5,11 +5,16 @@ use std::collections::BinaryHeap;
 
 use smallvec::SmallVec;
 
-use super::{FIRST_CONSTANT, Result};
-use crate::kernel::{Code, NONE, Op, Slot};
+use super::Result;
+use crate::kernel::{Code, FIRST_CONSTANT, NONE, Op, Signature, Slot};
 
-/// Bounds a warp's registers to a few megabytes.
-const MAX_SLOTS: usize = 1 << 14;
+/// Bounds a function's registers to a few megabytes for each warp.
+pub(super) const MAX_SLOTS: u32 = 1 << 14;
+/// Until slots are assigned, these number the function's own results and parameters, and its callee's.
+pub(super) const FIRST_OWN: Slot = 1 << 29;
+pub(super) const FIRST_OUTGOING: Slot = 1 << 30;
+/// Bounds the time that a function of many registers and branches can take.
+const MAX_STEPS: u64 = 1 << 28;
 
 #[derive(Default)]
 struct BasicBlock {
@@ -35,15 +40,21 @@ impl Life {
 }
 
 /// Rewrites planes as slots. Returns how many there are, and those that must start undefined.
-pub(super) fn assign(ops: &mut [Op], first_temporary: Slot, planes: Slot) -> Result<(usize, Vec<Slot>)> {
+pub(super) fn assign(
+    ops: &mut [Op],
+    own: Signature,
+    first_temporary: Slot,
+    planes: Slot,
+) -> Result<(u32, Vec<Slot>)> {
     let blocks = basic_blocks(ops);
     let mut lives = local_lives(ops, &blocks, first_temporary, planes);
-    let live_at_entry = spread(&mut lives, &blocks);
+    let live_at_entry =
+        spread(&mut lives, &blocks).ok_or("too many registers are live across too many branches")?;
 
     let mut spans: Vec<_> =
         lives.iter().enumerate().filter_map(|(plane, life)| Some((life.span?, plane))).collect();
     spans.sort_unstable();
-    let (mut slot_of, mut slots) = (vec![NONE; planes as usize], 0);
+    let (mut slot_of, mut slots) = (vec![NONE; planes as usize], own.results + own.parameters);
     let (mut taken, mut free) = (BinaryHeap::new(), Vec::new());
     for ((first, last), plane) in spans {
         while let Some(&Reverse((_, slot))) = taken.peek().filter(|Reverse((end, _))| *end < first) {
@@ -56,19 +67,20 @@ pub(super) fn assign(ops: &mut [Op], first_temporary: Slot, planes: Slot) -> Res
         });
         taken.push(Reverse((last, slot_of[plane])));
     }
-    if slots as usize > MAX_SLOTS {
+    if slots > MAX_SLOTS {
         return Err(format!("more than {MAX_SLOTS} registers are live at once"));
     }
     for op in ops {
-        for slot in op.outputs.iter_mut().chain(&mut op.inputs).chain([&mut op.guard]) {
+        for slot in op.slots_mut() {
             *slot = match *slot {
-                NONE => NONE,
-                constant @ FIRST_CONSTANT.. => constant - FIRST_CONSTANT + slots,
+                FIRST_CONSTANT.. => *slot,
+                FIRST_OUTGOING.. => *slot - FIRST_OUTGOING + slots,
+                FIRST_OWN.. => *slot - FIRST_OWN,
                 plane => slot_of[plane as usize],
             };
         }
     }
-    Ok((slots as usize, live_at_entry.into_iter().map(|plane| slot_of[plane]).collect()))
+    Ok((slots, (0..own.results).chain(live_at_entry.into_iter().map(|plane| slot_of[plane])).collect()))
 }
 
 fn basic_blocks(ops: &[Op]) -> Vec<BasicBlock> {
@@ -76,13 +88,13 @@ fn basic_blocks(ops: &[Op]) -> Vec<BasicBlock> {
     for (pc, op) in ops.iter().enumerate() {
         match op.code {
             Code::Branch(target) => starts.extend([target as usize, pc + 1]),
-            Code::Exit | Code::Trap => starts.push(pc + 1),
+            Code::Exit | Code::Return | Code::Trap => starts.push(pc + 1),
             _ => {}
         }
     }
     starts.sort_unstable();
     starts.dedup();
-    // The last operation is an exit, so the last start lies past the end.
+    // The last operation leaves the function, so the last start lies past the end.
     let mut blocks: Vec<_> = starts
         .windows(2)
         .map(|pair| BasicBlock { first: pair[0], last: pair[1] - 1, ..Default::default() })
@@ -92,7 +104,8 @@ fn basic_blocks(ops: &[Op]) -> Vec<BasicBlock> {
         if let Code::Branch(target) = end.code {
             blocks[starts.partition_point(|&start| start < target as usize)].predecessors.push(index);
         }
-        if end.guard != NONE || !matches!(end.code, Code::Branch(_) | Code::Exit | Code::Trap) {
+        if end.guard != NONE || !matches!(end.code, Code::Branch(_) | Code::Exit | Code::Return | Code::Trap)
+        {
             blocks[index + 1].predecessors.push(index);
         }
     }
@@ -124,10 +137,12 @@ fn local_lives(ops: &[Op], blocks: &[BasicBlock], first_temporary: Slot, planes:
 }
 
 /// Extends each life backwards from its reads to its writes. Returns the planes that reach the entry.
-fn spread(lives: &mut [Life], blocks: &[BasicBlock]) -> Vec<usize> {
+fn spread(lives: &mut [Life], blocks: &[BasicBlock]) -> Option<Vec<usize>> {
+    let mut steps_left = MAX_STEPS;
     let (mut visited_by, mut live_at_entry) = (vec![usize::MAX; blocks.len()], Vec::new());
     for (plane, life) in lives.iter_mut().enumerate() {
         while let Some(index) = life.exposed_in.pop() {
+            steps_left = steps_left.checked_sub(1)?;
             if std::mem::replace(&mut visited_by[index as usize], plane) == plane {
                 continue;
             }
@@ -143,5 +158,5 @@ fn spread(lives: &mut [Life], blocks: &[BasicBlock]) -> Vec<usize> {
             }
         }
     }
-    live_at_entry
+    Some(live_at_entry)
 }

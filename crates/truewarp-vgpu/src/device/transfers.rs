@@ -55,8 +55,11 @@ impl Task<'_> {
         let (source, computed) = (machine.origins.source(origin), origin.is_computed());
         let place = Place::Within(machine.memory.allocations[allocation].target(allocation), offset as i64);
         let has_place = computed && source.site().is_some();
-        let cause =
-            if has_place { Cause::Origin(origin.index()) } else { Cause::Output { allocation, computed } };
+        let cause = if has_place {
+            Cause::Origin(machine.origins.cause(origin))
+        } else {
+            Cause::Output { allocation, computed }
+        };
         machine.log.record(cause, 1, || Fault::UndefinedOutput { place, computed, source: source.clone() });
     }
 

@@ -1,113 +1,147 @@
-//! Loads and stores. A warp's lanes are taken a page at a time, and each check makes its own pass.
+//! Loads and stores. They move the run's cargo a page at a time, and each check makes its own pass.
 
 use super::interpreter::Next;
 use super::paths::State;
-use super::registers::{Registers, Taint};
-use super::{BlockState, Turn};
-use crate::alu::Value;
-use crate::checks::bounds;
+use super::request::{Group, Portion, Request};
+use super::{BlockState, Job, Machine, Turn};
 use crate::checks::definedness::{Origin, Shadow, bits_of};
-use crate::checks::race::{Manner, Observer};
-use crate::kernel::{NONE, Op, Space, Transfer};
-use crate::lanes::{self, Lanes, Plane};
-use crate::memory::{Memory, PAGE_BYTES, PAGE_WORDS, Page, layout};
-use crate::report::{Action, Decision, Place, Source, Target};
+use crate::checks::race::{History, Layout, Manner, Observer, Standpoint};
+use crate::kernel::{Op, Space, Transfer};
+use crate::lanes::{self, Lanes};
+use crate::memory::layout::LocalAddress;
+use crate::memory::stack::Column;
+use crate::memory::{Object, PAGE_WORDS, Page, PageId};
+use crate::report::{Action, Source};
 
-/// One memory operation of a warp, and the lanes that have yet to do it.
-pub(super) struct Request<'o> {
-    pub op: &'o Op,
-    pub pc: u32,
-    pub transfer: Transfer,
-    pub action: Action,
-    /// Within each lane's page.
-    pub offsets: Plane,
-    low: Plane,
-    high: Plane,
-    remaining: Lanes,
-}
+type Cargo = [Column; 4];
 
-/// The lanes of a request that may access one page.
-#[derive(Clone, Copy)]
-pub(super) struct Group {
-    pub lanes: Lanes,
-    pub shared: bool,
-    /// The index of the allocation or shared array.
-    pub object: usize,
-    pub page: usize,
-}
-
-impl Request<'_> {
-    pub fn address(&self, lane: usize) -> u64 {
-        u64::join(self.low[lane], self.high[lane])
-    }
-
-    /// Whether an atomic is also a read, which `red` is not.
-    #[inline(always)]
-    pub fn returns(&self) -> bool {
-        self.op.outputs[0] != NONE || self.transfer.acquire
-    }
-
-    /// The first word that a lane touches, and a mask of the bytes in each of its `WORDS`.
-    #[inline(always)]
-    fn span<const WORDS: usize>(&self, lane: usize) -> (usize, u8) {
-        let offset = self.offsets[lane] as usize;
-        let bytes = if WORDS > 1 { 15 } else { ((1 << self.transfer.bytes) - 1) << (offset % 4) };
-        // Alignment has been checked; repeating it in the mask spares the bounds checks.
-        ((offset / 4) & (PAGE_WORDS - WORDS), bytes as u8)
-    }
-}
-
+/// A page, and the history that its accesses go in.
 #[inline(always)]
-pub(super) fn page_of<'p>(memory: &'p mut Memory, block: &'p mut BlockState, group: Group) -> &'p mut Page {
-    match group.shared {
-        true => block.shared[group.object].page(group.page, &mut memory.spares),
-        false => memory.page(group.object, group.page),
+pub(super) fn page_of<'p>(
+    machine: &'p mut Machine,
+    block: &'p mut BlockState,
+    id: PageId,
+) -> (&'p mut Page, &'p mut History) {
+    match id.shared {
+        true => (block.shared[id.region].page(id.index, &mut machine.memory.spares), &mut block.history),
+        false => (machine.memory.page(id.region, id.index), &mut machine.history),
     }
+}
+
+/// The first word that a lane touches, and a mask of the bytes in each of its `WORDS`.
+#[inline(always)]
+pub(super) fn words_at<const WORDS: usize>(request: &Request<'_>, lane: usize) -> (usize, u8) {
+    let offset = request.offsets[lane] as usize;
+    let bytes = if WORDS > 1 { 15 } else { ((1 << request.transfer.bytes.min(4)) - 1) << (offset % 4) };
+    // Alignment has been checked; repeating it in the mask spares the bounds checks.
+    ((offset / 4) & (PAGE_WORDS - WORDS), bytes as u8)
 }
 
 /// Returns whether all that was read is defined.
+#[inline(always)]
+fn read_page<const WORDS: usize>(
+    page: &Page,
+    request: &Request<'_>,
+    group: Group,
+    cargo: &mut Cargo,
+) -> bool {
+    let (first, is_narrow) =
+        (words_at::<WORDS>(request, lanes::first(group.lanes)).0, request.transfer.bytes < 4);
+    match group.layout {
+        Layout::Run if !is_narrow => {
+            let words = &page.words[first..first + 32 * WORDS];
+            for (index, column) in cargo[..WORDS].iter_mut().enumerate() {
+                column.values = lanes::plane(|lane| u32::from_le_bytes(words[WORDS * lane + index]));
+            }
+            page.shadow.are_defined(first..first + 32 * WORDS)
+        }
+        Layout::Same if !is_narrow => {
+            for (column, word) in cargo[..WORDS].iter_mut().zip(&page.words[first..]) {
+                lanes::blend(&mut column.values, &[u32::from_le_bytes(*word); 32], group.lanes);
+            }
+            page.shadow.are_defined(first..first + WORDS)
+        }
+        _ if WORDS == 1 && is_narrow => read_narrow(page, request, group.lanes, &mut cargo[0]),
+        _ => read_scattered::<WORDS>(page, request, group.lanes, cargo),
+    }
+}
+
 #[inline(never)]
-fn read_words<const WORDS: usize>(
+fn read_scattered<const WORDS: usize>(
     page: &Page,
     request: &Request<'_>,
     readers: Lanes,
-    loaded: &mut [Plane; WORDS],
+    cargo: &mut Cargo,
 ) -> bool {
     let mut defined = true;
-    for lane in lanes::each(readers) {
-        let (first, bytes) = request.span::<WORDS>(lane);
-        for (index, plane) in loaded.iter_mut().enumerate() {
-            plane[lane] = u32::from_le_bytes(page.words[first + index]);
-            defined &= page.shadow.is_defined(first + index, bytes);
+    lanes::for_each(readers, |lane| {
+        let first = words_at::<WORDS>(request, lane).0;
+        for (index, column) in cargo[..WORDS].iter_mut().enumerate() {
+            column.values[lane] = u32::from_le_bytes(page.words[first + index]);
+            defined &= page.shadow.is_defined(first + index, 15);
         }
-    }
+    });
+    defined
+}
+
+#[inline(never)]
+fn read_narrow(page: &Page, request: &Request<'_>, readers: Lanes, column: &mut Column) -> bool {
+    let (mut defined, mask) = (true, !(u32::MAX << (8 * request.transfer.bytes)));
+    lanes::for_each(readers, |lane| {
+        let (word, bytes) = words_at::<1>(request, lane);
+        column.values[lane] = u32::from_le_bytes(page.words[word]) >> (request.offsets[lane] % 4 * 8) & mask;
+        defined &= page.shadow.is_defined(word, bytes);
+    });
     defined
 }
 
 /// Returns whether memory changed.
+#[inline(always)]
+fn write_page<const WORDS: usize>(
+    page: &mut Page,
+    request: &Request<'_>,
+    group: Group,
+    cargo: &Cargo,
+) -> bool {
+    let undefined = cargo[..WORDS].iter().fold(0, |lanes, column| lanes | column.undefined) & group.lanes;
+    if group.layout != Layout::Run || request.transfer.bytes < 4 || undefined != 0 {
+        return write_scattered::<WORDS>(page, request, group.lanes, cargo);
+    }
+    let (first, mut changes) = (words_at::<WORDS>(request, 0).0, 0);
+    for (lane, words) in
+        page.words[first..first + 32 * WORDS].as_chunks_mut::<WORDS>().0.iter_mut().enumerate()
+    {
+        for (word, column) in words.iter_mut().zip(cargo) {
+            changes |= u32::from_le_bytes(*word) ^ column.values[lane % 32];
+            *word = column.values[lane % 32].to_le_bytes();
+        }
+    }
+    page.shadow.define_words(first..first + 32 * WORDS);
+    changes != 0
+}
+
 #[inline(never)]
-fn write_words<const WORDS: usize>(
+fn write_scattered<const WORDS: usize>(
     page: &mut Page,
     request: &Request<'_>,
     writers: Lanes,
-    registers: &Registers,
+    cargo: &Cargo,
 ) -> bool {
     let (is_narrow, mut changes) = (WORDS == 1 && request.transfer.bytes < 4, 0);
-    for (index, &input) in request.op.inputs[2..2 + WORDS].iter().enumerate() {
-        let values = registers.read(input);
-        for lane in lanes::each(writers) {
-            let (first, bytes) = request.span::<WORDS>(lane);
-            let (old, mut new) = (u32::from_le_bytes(page.words[first + index]), values[lane]);
+    for (index, column) in cargo[..WORDS].iter().enumerate() {
+        lanes::for_each(writers, |lane| {
+            let (first, bytes) = words_at::<WORDS>(request, lane);
+            let (old, mut new) = (u32::from_le_bytes(page.words[first + index]), column.values[lane]);
             if is_narrow {
                 new = new << (request.offsets[lane] % 4 * 8) & bits_of(bytes) | old & !bits_of(bytes);
             }
             page.words[first + index] = new.to_le_bytes();
             page.shadow.define(first + index, bytes);
             changes |= old ^ new;
-        }
-        for lane in lanes::each(writers & registers.undefined(input)) {
+        });
+        for lane in lanes::each(writers & column.undefined) {
             let ((first, bytes), Shadow { bits, origin }) =
-                (request.span::<WORDS>(lane), registers.shadow(input, lane));
+                (words_at::<WORDS>(request, lane), column.shadows[lane]);
             page.shadow.set(
                 first + index,
                 bytes,
@@ -118,33 +152,37 @@ fn write_words<const WORDS: usize>(
     changes != 0
 }
 
+impl Job<'_> {
+    /// The four bytes of the parameters from this offset on, as far as they go.
+    #[inline(always)]
+    pub(super) fn parameter_word(&self, offset: usize) -> u32 {
+        let rest = &self.parameters[offset..];
+        rest.first_chunk().copied().map_or_else(
+            || rest.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte)),
+            u32::from_le_bytes,
+        )
+    }
+}
+
 impl Turn<'_, '_> {
     #[inline(always)]
     pub(super) fn load(&mut self, op: &Op, pc: u32, transfer: Transfer, active: Lanes) -> Next {
-        if transfer.space == Space::Parameter {
-            self.load_parameter(op, pc, transfer, active);
-            return Next::Continue;
-        }
         let mut request = self.request(op, pc, transfer, Action::Read, active);
-        self.warp.polls.note(request.low[lanes::first(active)]);
-        match transfer.bytes {
-            16 => self.load_words::<4>(&mut request, active),
-            8 => self.load_words::<2>(&mut request, active),
-            _ => self.load_words::<1>(&mut request, active),
+        self.read(&mut request);
+        for (&output, column) in op.outputs[..transfer.words()].iter().zip(&self.run.cargo) {
+            self.warp.registers.store_column(output, column, active);
         }
-        self.apply_taints(op);
-        let spins = transfer.scope.is_some() && self.warp.polls.poll(pc, self.run.epoch);
+        let spins = transfer.scope.is_some() && self.warp.polls.poll((self.trace, pc), self.run.epoch);
         if spins { Next::Pause(State::Yielded) } else { Next::Continue }
     }
 
     #[inline(always)]
     pub(super) fn store(&mut self, op: &Op, pc: u32, transfer: Transfer, active: Lanes) -> Next {
         let mut request = self.request(op, pc, transfer, Action::Write, active);
-        match transfer.bytes {
-            16 => self.store_words::<4>(&mut request),
-            8 => self.store_words::<2>(&mut request),
-            _ => self.store_words::<1>(&mut request),
+        for (&input, column) in op.inputs[2..2 + transfer.words()].iter().zip(&mut self.run.cargo) {
+            self.warp.registers.load_column(input, column);
         }
+        self.write(&mut request);
         self.after_write(transfer)
     }
 
@@ -155,199 +193,184 @@ impl Turn<'_, '_> {
         if is_visible && self.run.machine.random.bool() { Next::Pause(State::Ready) } else { Next::Continue }
     }
 
-    /// Lanes whose access is refused read zero, so that one mistake does not cause further findings.
+    /// One copy of [`Self::read`] or [`Self::write`], for all the rare operations.
+    #[inline(never)]
+    pub(super) fn carry_out(&mut self, mut request: Request<'_>) -> Lanes {
+        if request.action == Action::Read { self.read(&mut request) } else { self.write(&mut request) }
+    }
+
+    /// Fills the cargo, and returns the lanes that were let through. The others read zero, so that one
+    /// mistake does not cause further findings.
     #[inline(always)]
-    fn load_words<const WORDS: usize>(&mut self, request: &mut Request<'_>, active: Lanes) {
-        let mut loaded = [[0; 32]; WORDS];
-        while let Some(group) = self.next_group(request) {
-            let offset = request.offsets[lanes::first(group.lanes)];
-            let together = group.lanes & lanes::select(|lane| request.offsets[lane] != offset) == 0;
-            self.track::<WORDS, false>(request, group, together);
-            let page = page_of(&mut self.run.machine.memory, self.block, group);
-            if !read_words(page, request, group.lanes, &mut loaded) {
-                self.load_shadows::<WORDS>(request, group);
-            }
-            if request.transfer.scope.is_some() {
-                lanes::each(group.lanes).for_each(|lane| self.observe(request, group, lane));
-            }
+    fn read(&mut self, request: &mut Request<'_>) -> Lanes {
+        let (words, bytes, mut done) =
+            (request.transfer.words(), usize::from(request.transfer.bytes.min(4)), 0);
+        self.run.cargo[..words]
+            .iter_mut()
+            .for_each(|column| (column.values, column.undefined) = ([0; 32], 0));
+        while let Some(portion) = self.next_portion(request) {
+            done |= match portion {
+                Portion::Paged(group) => self.read_group(request, group),
+                Portion::Stack { lanes, at } => {
+                    for (index, column) in self.run.cargo[..words].iter_mut().enumerate() {
+                        self.warp.stacks.read(at + 4 * index, bytes, lanes, column);
+                    }
+                    if self.run.cargo[..words].iter().any(|column| column.undefined & lanes != 0) {
+                        let variable = LocalAddress::unpack(request.address(lanes::first(lanes)));
+                        self.name_origins(request, Object::Local(variable.bytes), lanes);
+                    }
+                    lanes
+                }
+                Portion::Parameters { lanes, at } => {
+                    for (index, column) in self.run.cargo[..words].iter_mut().enumerate() {
+                        let word = self.run.job.parameter_word(at + 4 * index) & u32::MAX >> (32 - 8 * bytes);
+                        lanes::blend(&mut column.values, &[word; 32], lanes);
+                    }
+                    lanes
+                }
+            };
         }
-        if request.transfer.bytes < 4 {
-            let mask = !(u32::MAX << (8 * request.transfer.bytes));
-            loaded[0] = lanes::plane(|lane| loaded[0][lane] >> (request.offsets[lane] % 4 * 8) & mask);
+        done
+    }
+
+    #[inline(always)]
+    fn read_group(&mut self, request: &Request<'_>, group: Group) -> Lanes {
+        self.warp.polls.note(request.address(lanes::first(group.lanes)) as u32);
+        self.track(request, group);
+        let (page, cargo) = (page_of(self.run.machine, self.block, group.page).0, &mut self.run.cargo);
+        let defined = match request.transfer.bytes {
+            16 => read_page::<4>(page, request, group, cargo),
+            8 => read_page::<2>(page, request, group, cargo),
+            _ => read_page::<1>(page, request, group, cargo),
+        };
+        if !defined {
+            self.read_shadows(request, group);
         }
-        for (&output, plane) in request.op.outputs.iter().zip(&loaded) {
-            self.warp.registers.write(output, plane, active);
+        if request.transfer.scope.is_some() {
+            self.observe(request, group);
         }
+        group.lanes
     }
 
     #[inline(never)]
-    fn load_shadows<const WORDS: usize>(&mut self, request: &Request<'_>, group: Group) {
-        let unwritten = self.unwritten_origin(request.pc, group);
-        let page = page_of(&mut self.run.machine.memory, self.block, group);
-        for lane in lanes::each(group.lanes) {
-            let (first, bytes) = request.span::<WORDS>(lane);
-            for output in (0..WORDS).filter(|index| !page.shadow.is_defined(first + index, bytes)) {
-                let Shadow { bits, origin } = page.shadow.get(first + output, bytes);
-                let origin = if origin == Origin::MEMORY { unwritten } else { origin };
-                let shadow = Shadow { bits: bits >> (8 * bytes.trailing_zeros()), origin };
-                self.run.taints.push(Taint { output, lane, shadow });
+    fn read_shadows(&mut self, request: &Request<'_>, group: Group) {
+        let page = page_of(self.run.machine, self.block, group.page).0;
+        for (index, column) in self.run.cargo[..request.transfer.words()].iter_mut().enumerate() {
+            for lane in lanes::each(group.lanes) {
+                let (first, bytes) = words_at::<1>(request, lane);
+                let Shadow { bits, origin } = page.shadow.get(first + index, bytes);
+                column.taint(lane, Shadow { bits: bits >> (8 * bytes.trailing_zeros()), origin });
+            }
+        }
+        self.name_origins(request, group.object, group.lanes);
+    }
+
+    /// Puts the never-written bits of the cargo down to this load.
+    #[inline(never)]
+    fn name_origins(&mut self, request: &Request<'_>, object: Object, readers: Lanes) {
+        let mut unwritten = None;
+        for index in 0..request.transfer.words() {
+            for lane in lanes::each(self.run.cargo[index].undefined & readers) {
+                if self.run.cargo[index].shadows[lane].origin == Origin::MEMORY {
+                    let origin = *unwritten.get_or_insert_with(|| self.unwritten_origin(request.pc, object));
+                    self.run.cargo[index].shadows[lane].origin = origin;
+                }
             }
         }
     }
 
     /// The origin of never-written bytes that this operation loads.
-    pub(super) fn unwritten_origin(&mut self, pc: u32, group: Group) -> Origin {
-        let (job, target) = (self.run.job, self.target(group.shared, group.object));
-        let key = (job.kernel_index, job.place(pc), Some((group.shared, group.object)));
-        self.run.machine.origins.intern(key, || Source::Load(job.kernel.site(pc), target))
+    pub(super) fn unwritten_origin(&mut self, pc: u32, object: Object) -> Origin {
+        let (job, site, target) = (self.run.job, self.site(pc), self.target(object));
+        let object = if let Object::Heap(_) = object { Object::Heap(0) } else { object };
+        self.run
+            .machine
+            .origins
+            .intern((job.kernel_index, site), Some(object), || Source::Load(job.kernel.site(site), target))
+    }
+
+    /// Stores the cargo, and returns the lanes that were let through.
+    #[inline(always)]
+    fn write(&mut self, request: &mut Request<'_>) -> Lanes {
+        let (words, bytes, mut done) =
+            (request.transfer.words(), usize::from(request.transfer.bytes.min(4)), 0);
+        while let Some(portion) = self.next_portion(request) {
+            done |= match portion {
+                Portion::Paged(group) => self.write_group(request, group),
+                Portion::Stack { lanes, at } => {
+                    for (index, column) in self.run.cargo[..words].iter().enumerate() {
+                        self.warp.stacks.write(at + 4 * index, bytes, lanes, column);
+                    }
+                    lanes
+                }
+                Portion::Parameters { .. } => unreachable!("parameters are only ever read"),
+            };
+        }
+        done
     }
 
     #[inline(always)]
-    fn store_words<const WORDS: usize>(&mut self, request: &mut Request<'_>) {
-        while let Some(group) = self.next_group(request) {
-            self.track::<WORDS, true>(request, group, false);
-            let page = page_of(&mut self.run.machine.memory, self.block, group);
-            let changed = write_words::<WORDS>(page, request, group.lanes, &self.warp.registers);
-            self.run.epoch.advance_if(changed);
-            if request.transfer.scope.is_some()
-                || page.tracks.as_ref().is_some_and(|tracks| tracks.has_releases)
-            {
-                lanes::each(group.lanes).for_each(|lane| self.publish(request, group, lane));
-            }
+    fn write_group(&mut self, request: &Request<'_>, group: Group) -> Lanes {
+        self.track(request, group);
+        let ((page, history), cargo) = (page_of(self.run.machine, self.block, group.page), &self.run.cargo);
+        let changed = match request.transfer.bytes {
+            16 => write_page::<4>(page, request, group, cargo),
+            8 => write_page::<2>(page, request, group, cargo),
+            _ => write_page::<1>(page, request, group, cargo),
+        };
+        self.run.epoch.advance_if(changed);
+        if *history.has_releases(page.ticket) || self.warp.order.may_release(request.transfer) {
+            lanes::each(group.lanes).for_each(|lane| self.publish(request, group, lane));
         }
+        group.lanes
     }
 
-    /// Shows an access to the two race checks. With `together`, the lanes all read one address.
-    // Scalar code gains nothing from AVX2, so one copy of it will do.
-    #[inline(never)]
-    pub(super) fn track<const WORDS: usize, const WRITES: bool>(
-        &mut self,
-        request: &Request<'_>,
-        group: Group,
-        together: bool,
-    ) {
-        let run = &mut *self.run;
-        let Memory { allocations, spares, .. } = &mut run.machine.memory;
-        let region = if group.shared {
-            &mut self.block.shared[group.object]
-        } else {
-            &mut allocations[group.object].region
-        };
-        let page = region.page(group.page, spares);
-        let tracks = page.tracks.get_or_insert_with(|| {
-            run.touched.extend((!group.shared).then_some((group.object, group.page)));
-            spares.take_tracks(group.shared)
-        });
-        let is_atomic = request.action == Action::Atomic;
-        let manner = Manner::new(run.job.place(request.pc), request.transfer, WRITES, is_atomic);
-        let observes = is_atomic && request.returns();
-        let observer = Observer::new(run.actors, &self.block.order, &self.warp.order, group.shared, observes);
-        let leaders = if together { 1 << lanes::first(group.lanes) } else { group.lanes };
-        for lane in lanes::each(leaders) {
-            let (first, bytes) = request.span::<WORDS>(lane);
-            let lanes = if together && !WRITES { group.lanes } else { 1 << lane };
-            tracks.access::<WORDS, WRITES>(first, lanes, manner.on(bytes), &observer, &mut run.conflicts);
+    /// Shows an access to the race checks. A store must not yet have changed memory.
+    #[inline(always)]
+    pub(super) fn track(&mut self, request: &Request<'_>, group: Group) {
+        let (site, writes, span) =
+            (self.site(request.pc), request.action != Action::Read, request.span(group));
+        let mut manner = Manner::new(request.transfer, writes);
+        if request.action == Action::Atomic {
+            manner = manner.atomic(request.returns);
         }
-        if !group.shared {
-            page.uses.note_operation(request.pc, WRITES);
-            for (first, bytes) in lanes::each(leaders).map(|lane| request.span::<WORDS>(lane)) {
-                (first..first + WORDS).for_each(|word| page.uses.mark(word, bytes, WRITES));
-            }
+        let (run, BlockState { shared, history, order, .. }) = (&mut *self.run, &mut *self.block);
+        let (id, Machine { memory, history: global, .. }) = (group.page, &mut *run.machine);
+        let (page, history) = match id.shared {
+            true => (shared[id.region].page(id.index, &mut memory.spares), history),
+            false => (memory.page(id.region, id.index), global),
+        };
+        if history.enrol(&mut page.ticket) && !id.shared {
+            run.touched.push((id.region, id.index));
+        }
+        let standpoint = Standpoint::new(run.actors, order, &self.warp.order, site, manner);
+        let observer = Observer { standpoint, actors: run.actors, block: order, warp: &self.warp.order };
+        history.access(page.ticket, &span, &observer, &mut run.conflicts);
+        if !id.shared {
+            mark_use(page, request, group, site);
         }
         if !run.conflicts.is_empty() {
-            self.report_conflicts(request, group);
+            self.report_conflicts(request, group, standpoint.event);
+        }
+        if request.due.is_some() || !self.block.flights.is_empty() {
+            self.track_flights(request, group, standpoint.event);
         }
     }
+}
 
-    #[inline(always)]
-    pub(super) fn request<'o>(
-        &mut self,
-        op: &'o Op,
-        pc: u32,
-        transfer: Transfer,
-        action: Action,
-        active: Lanes,
-    ) -> Request<'o> {
-        let remaining = self.require_defined(&op.inputs[..2], pc, active, Decision::Address);
-        let base = [self.warp.registers.read(op.inputs[0]), self.warp.registers.read(op.inputs[1])];
-        let low = lanes::plane(|lane| base[0][lane].wrapping_add_signed(transfer.offset));
-        let sign = (transfer.offset >> 31) as u32;
-        let high = match transfer.space {
-            Space::Shared => [(layout::SHARED_WINDOW >> 32) as u32; 32],
-            _ => lanes::plane(|lane| {
-                base[1][lane].wrapping_add(sign).wrapping_add(u32::from(low[lane] < base[0][lane]))
-            }),
-        };
-        let offsets = lanes::plane(|lane| low[lane] % PAGE_BYTES as u32);
-        Request { op, pc, transfer, action, offsets, low, high, remaining }
+/// Notes an access for the check of races between streams.
+#[inline(always)]
+fn mark_use(page: &mut Page, request: &Request<'_>, group: Group, site: u32) {
+    let (writes, words) = (request.action != Action::Read, request.transfer.words());
+    page.uses.note_operation(site, writes);
+    if group.layout == Layout::Run && request.transfer.bytes >= 4 {
+        let first = request.offsets[0] as usize / 4;
+        return page.uses.mark_words(first..first + 32 * words, writes);
     }
-
-    /// Takes the next lanes that share a page, reporting and dropping those that may not touch it.
-    #[inline(always)]
-    pub(super) fn next_group(&mut self, request: &mut Request<'_>) -> Option<Group> {
-        while request.remaining != 0 {
-            let leader = lanes::first(request.remaining);
-            let (low, high) = (request.low[leader], request.high[leader]);
-            let same_page =
-                |lane: usize| (request.high[lane] == high) & (request.low[lane] ^ low < PAGE_BYTES as u32);
-            let together = request.remaining & lanes::select(same_page);
-            request.remaining &= !together;
-
-            let start = low - low % PAGE_BYTES as u32;
-            let shared =
-                request.transfer.space != Space::Global && u64::join(0, high) == layout::SHARED_WINDOW;
-            let (object, offset) = if shared {
-                layout::split_shared(start)
-            } else {
-                let (object, offset) = self.run.machine.memory.locate(u64::join(low, high));
-                (object, offset - i64::from(low - start))
-            };
-            let object_bytes = match shared {
-                true => self.block.shared.get(object).map(|region| region.bytes),
-                false => self
-                    .run
-                    .machine
-                    .memory
-                    .allocations
-                    .get(object)
-                    .filter(|it| !it.freed)
-                    .map(|it| it.region.bytes),
-            };
-            let limit = bounds::page_limit(offset, object_bytes.unwrap_or(0));
-            let lanes = together & bounds::permitted(&request.offsets, request.transfer.bytes.into(), limit);
-            if lanes != together {
-                self.report_refused(request, shared, together & !lanes);
-            }
-            if lanes != 0 {
-                return Some(Group { lanes, shared, object, page: offset as usize / PAGE_BYTES });
-            }
-        }
-        None
-    }
-
-    #[inline(always)]
-    fn load_parameter(&mut self, op: &Op, pc: u32, transfer: Transfer, active: Lanes) {
-        let is_uniform = op.inputs[..2].iter().all(|&slot| self.warp.registers.is_constant(slot));
-        let mut remaining = self.require_defined(&op.inputs[..2], pc, active, Decision::Address);
-        let (parameters, bytes) = (self.run.job.parameters, usize::from(transfer.bytes));
-        while remaining != 0 {
-            let (lane, registers) = (lanes::first(remaining), &self.warp.registers);
-            let readers = if is_uniform { remaining } else { 1 << lane };
-            remaining &= !readers;
-            let base = i64::join(registers.read(op.inputs[0])[lane], registers.read(op.inputs[1])[lane]);
-            let offset = base.wrapping_add(transfer.offset.into());
-            let mut words = [[0; 4]; 4];
-            if bounds::fits(offset, bytes as u64, parameters.len() as u64)
-                && offset as usize & (bytes - 1) == 0
-            {
-                words.as_flattened_mut()[..bytes].copy_from_slice(&parameters[offset as usize..][..bytes]);
-            } else {
-                let place = Place::Within(Target::Parameters { bytes: parameters.len() as u64 }, offset);
-                self.report_access(pc, readers, Action::Read, transfer, (place, false));
-            }
-            for (&output, word) in op.outputs.iter().zip(words).take(bytes.div_ceil(4)) {
-                self.warp.registers.write(output, &[u32::from_le_bytes(word); 32], readers);
-            }
-        }
+    for lane in
+        lanes::each(if group.layout == Layout::Same { 1 << lanes::first(group.lanes) } else { group.lanes })
+    {
+        let (first, bytes) = words_at::<1>(request, lane);
+        (first..first + words).for_each(|word| page.uses.mark(word % PAGE_WORDS, bytes, writes));
     }
 }

@@ -65,9 +65,9 @@ impl Apply for AllLanes<'_> {
 
 #[inline(never)]
 fn propagate(alu: Alu, op: &Op, affected: Lanes, registers: &Registers, taints: &mut Vec<Taint>) {
-    // Padding mostly meets just these two, which need no formula.
-    if alu == Alu::Move || alu.flow() == Flow::Select && registers.undefined(op.inputs[4]) & affected == 0 {
-        let second = if alu == Alu::Move { 0 } else { !registers.truth(op.inputs[4]) };
+    // Padding mostly meets selects, which need no formula.
+    if alu.flow() == Flow::Select && registers.undefined(op.inputs[4]) & affected == 0 {
+        let second = !registers.truth(op.inputs[4]);
         let taint = |lane| {
             let shadow = registers.shadow(op.inputs[2 * usize::from(lanes::contains(second, lane))], lane);
             Taint { output: 0, lane, shadow }

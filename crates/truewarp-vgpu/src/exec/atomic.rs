@@ -1,16 +1,19 @@
 //! Atomic updates, and the synchronisation that all strong accesses carry.
 
 use super::Turn;
-use super::access::{Group, Request, page_of};
+use super::access::{page_of, words_at};
 use super::interpreter::Next;
 use super::paths::State;
-use super::registers::Taint;
-use crate::alu::{Alu, Value};
-use crate::checks::definedness::Origin;
+use super::request::{Group, Portion, Request};
+use crate::alu::Alu;
+use crate::checks::definedness::{Origin, Shadow, bits_of};
 use crate::checks::propagation::{self, Tracked};
-use crate::kernel::{Op, Transfer, Update};
-use crate::lanes::{self, Lanes, Plane};
+use crate::kernel::{NONE, Op, Transfer, Update};
+use crate::lanes::{self, Lanes};
 use crate::report::Action;
+
+/// Up to 128 bits, low half first.
+type Quad = [Tracked; 2];
 
 impl Turn<'_, '_> {
     #[inline(always)]
@@ -23,110 +26,131 @@ impl Turn<'_, '_> {
         active: Lanes,
     ) -> Next {
         let mut request = self.request(op, pc, transfer, Action::Atomic, active);
-        let (returns, before) = (request.returns(), self.run.epoch);
-        let mut found = [[0; 32]; 2];
-        while let Some(group) = self.next_group(&mut request) {
-            self.update_group(&request, group, update, &mut found);
+        request.returns = op.outputs[0] != NONE || transfer.acquire;
+        let (words, before, leader) = (transfer.words(), self.run.epoch, lanes::first(active));
+        self.run.cargo[..words]
+            .iter_mut()
+            .for_each(|column| (column.values, column.undefined) = ([0; 32], 0));
+        // No other portion lets an atomic through.
+        while let Some(Portion::Paged(group)) = self.next_portion(&mut request) {
+            self.track(&request, group);
+            self.update_group(op, &request, group, update);
         }
-        let leader = lanes::first(active);
         self.warp.polls.note(request.address(leader) as u32 ^ self.warp.registers.read(op.inputs[2])[leader]);
-        self.warp.registers.write(op.outputs[0], &found[0], active);
-        self.warp.registers.write(op.outputs[1], &found[1], active);
-        self.apply_taints(op);
+        for (&output, column) in op.outputs[..words].iter().zip(&self.run.cargo) {
+            self.warp.registers.store_column(output, column, active);
+        }
         // An exchange that changes nothing is how a lock is waited for.
-        if returns && self.run.epoch == before && self.warp.polls.poll(pc, before) {
+        if request.returns && self.run.epoch == before && self.warp.polls.poll((self.trace, pc), before) {
             return Next::Pause(State::Yielded);
         }
         self.after_write(transfer)
     }
 
+    /// Leaves what each lane found in the cargo.
     #[inline(never)]
-    fn update_group(&mut self, request: &Request<'_>, group: Group, update: Update, found: &mut [Plane; 2]) {
-        let words = usize::from(request.transfer.bytes / 4);
-        if words == 2 {
-            self.track::<2, true>(request, group, false)
-        } else {
-            self.track::<1, true>(request, group, false)
-        }
-        let page = page_of(&mut self.run.machine.memory, self.block, group);
-        let synchronises = self.warp.order.may_release(request.transfer)
-            || page.tracks.as_ref().is_some_and(|it| it.has_releases);
-        let (inputs, registers) = (&request.op.inputs, &self.warp.registers);
-        let operand = [registers.read(inputs[2]), registers.read(inputs[3])];
-        let (undefined, mut slow) = (registers.undefined_in(&inputs[2..6]), group.lanes);
-        if let (Update::Combine(alu), false, 1) = (update, synchronises, words) {
+    fn update_group(&mut self, op: &Op, request: &Request<'_>, group: Group, update: Update) {
+        let (page, history) = page_of(self.run.machine, self.block, group.page);
+        // The two memories round and flush differently, and a generic address can be in either.
+        let update = match update {
+            Update::Combine(Alu::AddF32Flushing) if group.page.shared => Update::Combine(Alu::AddF32),
+            Update::Combine(Alu::AddF64InGlobal) if group.page.shared => Update::Combine(Alu::AddF64InShared),
+            _ => update,
+        };
+        let synchronises =
+            self.warp.order.may_release(request.transfer) || *history.has_releases(page.ticket);
+        let (registers, mut slow) = (&self.warp.registers, group.lanes);
+        if let (Update::Combine(alu), false, 4) = (update, synchronises, request.transfer.bytes) {
+            let (operands, undefined) = (registers.read(op.inputs[2]), registers.undefined(op.inputs[2]));
             // Counting is by far the commonest use, and needs no shadows.
             for lane in lanes::each(group.lanes) {
-                let word = request.offsets[lane] as usize / 4;
+                let word = words_at::<1>(request, lane).0;
                 if lanes::contains(undefined, lane) || !page.shadow.is_defined(word, 15) {
                     break;
                 }
-                let (old, value) = (u32::from_le_bytes(page.words[word]), operand[0][lane]);
+                let (old, value) = (u32::from_le_bytes(page.words[word]), operands[lane]);
                 let new = match alu {
                     Alu::Add32 => old.wrapping_add(value),
                     _ => alu.evaluate([old.into(), value.into(), 0, 0]) as u32,
                 };
-                (found[0][lane], page.words[word]) = (old, new.to_le_bytes());
+                (self.run.cargo[0].values[lane], page.words[word]) = (old, new.to_le_bytes());
                 self.run.epoch.advance_if(old != new);
                 slow &= !(1 << lane);
             }
         }
         for lane in lanes::each(slow) {
-            let old = self.update_lane(request, group, update, lane);
-            [found[0][lane], found[1][lane]] = old.value.split();
-            if old.undefined != 0 {
-                let taints = old.shadows().into_iter().enumerate();
-                self.run.taints.extend(taints.map(|(output, shadow)| Taint { output, lane, shadow }));
-            }
+            self.update_lane(op, request, group, update, lane);
             if synchronises {
-                if request.returns() {
-                    self.observe(request, group, lane);
+                if request.returns {
+                    self.observe_lane(request, group, lane);
                 }
                 self.publish(request, group, lane);
             }
         }
+        self.note_host_read(group);
     }
 
-    /// Returns what the lane found in memory.
-    fn update_lane(&mut self, request: &Request<'_>, group: Group, update: Update, lane: usize) -> Tracked {
-        let (first, words) = (request.offsets[lane] as usize / 4, usize::from(request.transfer.bytes / 4));
-        let page = page_of(&mut self.run.machine.memory, self.block, group);
-        let (mut values, mut shadows) = ([0; 2], [Default::default(); 2]);
+    fn update_lane(&mut self, op: &Op, request: &Request<'_>, group: Group, update: Update, lane: usize) {
+        let ((first, bytes), words) = (words_at::<1>(request, lane), request.transfer.words());
+        let (mut values, mut shadows, shift) = ([0; 4], [Shadow::default(); 4], 8 * bytes.trailing_zeros());
         for index in 0..words {
-            values[index] = u32::from_le_bytes(page.words[first + index]);
-            shadows[index] = page.shadow.get(first + index, 15);
+            let page = page_of(self.run.machine, self.block, group.page).0;
+            values[index] = (u32::from_le_bytes(page.words[first + index]) & bits_of(bytes)) >> shift;
+            let Shadow { bits, mut origin } = page.shadow.get(first + index, bytes);
+            if bits != 0 && origin == Origin::MEMORY {
+                origin = self.unwritten_origin(request.pc, group.object);
+            }
+            shadows[index] = Shadow { bits: bits >> shift, origin };
+            self.run.cargo[index].values[lane] = values[index];
+            self.run.cargo[index].taint(lane, shadows[index]);
         }
-        let mut old = Tracked::join(values, shadows);
-        if old.undefined != 0 && old.origin == Origin::MEMORY {
-            old.origin = self.unwritten_origin(request.pc, group);
+        let old =
+            [0, 2].map(|low| Tracked::join([values[low], values[low + 1]], [shadows[low], shadows[low + 1]]));
+        let operand =
+            |first| [first, first + 1].map(|index| self.warp.registers.operand(&op.inputs, index, lane));
+        let (a, b) = (operand(1), operand(3));
+        let page = page_of(self.run.machine, self.block, group.page).0;
+        for (index, word) in page.words[first..first + words].iter_mut().enumerate() {
+            let (new, before) = (updated(update, [old, a, b], index), u32::from_le_bytes(*word));
+            let after = (new.value as u32) << shift & bits_of(bytes) | before & !bits_of(bytes);
+            self.run.epoch.advance_if(before != after);
+            *word = after.to_le_bytes();
+            page.shadow.set(
+                first + index,
+                bytes,
+                Shadow { bits: (new.undefined as u32) << shift, origin: new.origin },
+            );
         }
-        let operand = |index| self.warp.registers.operand(&request.op.inputs, index, lane);
-        let new = updated(update, old, operand(1), operand(2));
-        let page = page_of(&mut self.run.machine.memory, self.block, group);
-        for index in 0..words {
-            self.run.epoch.advance_if(values[index] != new[index].value as u32);
-            page.words[first + index] = (new[index].value as u32).to_le_bytes();
-            page.shadow.set(first + index, 15, new[index].shadows()[0]);
-        }
-        old
     }
 
-    /// A strong read takes what was released at its address.
-    pub(super) fn observe(&mut self, request: &Request<'_>, group: Group, lane: usize) {
-        let releases = if group.shared { &self.block.releases } else { &self.run.releases };
-        if releases.is_empty() {
-            return;
+    /// A strong read takes what was released at its addresses.
+    #[inline(never)]
+    pub(super) fn observe(&mut self, request: &Request<'_>, group: Group) {
+        let (page, history) = page_of(self.run.machine, self.block, group.page);
+        if *history.has_releases(page.ticket) {
+            lanes::each(group.lanes).for_each(|lane| self.observe_lane(request, group, lane));
         }
+        self.note_host_read(group);
+    }
+
+    fn observe_lane(&mut self, request: &Request<'_>, group: Group, lane: usize) {
+        let releases = if group.page.shared { &self.block.releases } else { &self.run.releases };
         for release in elements(request, lane).filter_map(|address| releases.get(&address)) {
             self.warp.order.observe(&self.block.order, lane, request.transfer, release);
         }
     }
 
+    fn note_host_read(&mut self, group: Group) {
+        if let (Some(probation), false) = (&mut self.run.probation, group.page.shared) {
+            probation.reads_host |=
+                self.run.machine.memory.allocations[group.page.region].region.host.is_some();
+        }
+    }
+
     /// A store replaces what was released at its address; an atomic adds to it.
     pub(super) fn publish(&mut self, request: &Request<'_>, group: Group, lane: usize) {
-        let releases = if group.shared { &mut self.block.releases } else { &mut self.run.releases };
-        let transfer = request.transfer;
-        let may_release = transfer.scope.is_some() && self.warp.order.may_release(transfer);
+        let releases = if group.page.shared { &mut self.block.releases } else { &mut self.run.releases };
+        let (transfer, may_release) = (request.transfer, self.warp.order.may_release(request.transfer));
         for address in elements(request, lane) {
             if request.action == Action::Write && !releases.is_empty() {
                 releases.remove(&address);
@@ -140,11 +164,8 @@ impl Turn<'_, '_> {
                 );
             }
         }
-        if may_release
-            && let Some(tracks) = &mut page_of(&mut self.run.machine.memory, self.block, group).tracks
-        {
-            tracks.has_releases = true;
-        }
+        let (page, history) = page_of(self.run.machine, self.block, group.page);
+        *history.has_releases(page.ticket) |= may_release;
     }
 }
 
@@ -154,19 +175,17 @@ fn elements(request: &Request<'_>, lane: usize) -> impl Iterator<Item = u64> {
     (start..start + u64::from(request.transfer.bytes)).step_by(request.transfer.element_bytes.into())
 }
 
-/// The low and high words that an update leaves in memory.
-fn updated(update: Update, old: Tracked, a: Tracked, b: Tracked) -> [Tracked; 2] {
-    let none = Tracked::default();
-    let wordwise = |alu, x: Tracked, y: Tracked, z| {
-        [0, 1].map(|it| propagation::evaluate(alu, [x.half(it), y.half(it), z, none]))
-    };
-    let whole = match update {
-        Update::Combine(alu @ (Alu::And | Alu::Or | Alu::Xor)) => return wordwise(alu, old, a, none),
-        Update::Combine(alu) => propagation::evaluate(alu, [old, a, none, none]),
-        Update::Exchange => a,
+/// One of the words that an update leaves in memory.
+fn updated(update: Update, [old, a, b]: [Quad; 3], index: usize) -> Tracked {
+    let (word, none) = (|quad: Quad| quad[index / 2].half(index % 2), Tracked::default());
+    let apply = |alu, x, y, z| propagation::evaluate(alu, [x, y, z, none]);
+    match update {
+        Update::Combine(alu @ (Alu::And | Alu::Or | Alu::Xor)) => apply(alu, word(old), word(a), none),
+        Update::Combine(alu) => apply(alu, old[0], a[0], none).half(index),
+        Update::Exchange => word(a),
         Update::CompareAndSwap => {
-            return wordwise(Alu::Select, b, old, propagation::evaluate(Alu::Eq64, [old, a, none, none]));
+            let [low, high] = [0, 1].map(|half| apply(Alu::Eq64, old[half], a[half], none).half(0));
+            apply(Alu::Select, word(b), word(old), apply(Alu::And, low, high, none))
         }
-    };
-    [whole.half(0), whole.half(1)]
+    }
 }

@@ -12,7 +12,7 @@ use crate::alu::Alu;
 use crate::checks::barriers::Party;
 use crate::checks::definedness::{Origin, Shadow};
 use crate::checks::propagation::{self, Tracked};
-use crate::kernel::{Code, Collective, Op, Shuffle};
+use crate::kernel::{Code, Collective, Op, Shuffle, Trace};
 use crate::lanes::{self, ALL, Lanes, Plane};
 use crate::report::{Cause, Decision, Fault, Source};
 
@@ -20,6 +20,7 @@ use crate::report::{Cause, Decision, Fault, Source};
 #[derive(Clone, Copy)]
 struct Part<'o> {
     op: &'o Op,
+    trace: Trace,
     pc: u32,
     lanes: Lanes,
 }
@@ -43,15 +44,26 @@ impl Turn<'_, '_> {
     #[inline(always)]
     pub(super) fn arrive(&mut self, collective: Collective, op: &Op, pc: u32, active: Lanes) -> Lanes {
         self.require_defined(&op.inputs[..1], pc, active, Decision::Mask);
-        self.meet(collective, &[Part { op, pc, lanes: active }])
+        self.meet(collective, &[Part { op, trace: self.trace, pc, lanes: active }])
     }
 
     /// Completes the operations whose lanes have now all arrived or exited.
     pub(super) fn meet_waiting_lanes(&mut self) {
         let ops = &self.run.job.kernel.ops;
-        let waiting = self.warp.paths.in_state(State::AtCollective);
-        let mut parts: SmallVec<[Part<'_>; 4]> =
-            waiting.map(|path| Part { op: &ops[path.pc as usize], pc: path.pc, lanes: path.lanes }).collect();
+        let waiting: SmallVec<[_; 4]> = self
+            .warp
+            .paths
+            .in_state(State::AtCollective)
+            .map(|path| (path, self.warp.op_at(ops, path)))
+            .collect();
+        let mut parts: SmallVec<[Part<'_>; 4]> = (waiting.iter())
+            .map(|(path, op)| Part {
+                op,
+                trace: self.warp.frames[path.frame].trace,
+                pc: path.pc,
+                lanes: path.lanes,
+            })
+            .collect();
         while let Some(code @ Code::Collective(collective)) = parts.first().map(|part| part.op.code) {
             let alike: SmallVec<[Part<'_>; 4]> =
                 parts.iter().copied().filter(|part| part.op.code == code).collect();
@@ -83,14 +95,15 @@ impl Turn<'_, '_> {
     #[cold]
     fn report_intruders(&mut self, parts: &[Part<'_>], party: &Party) {
         let lane = lanes::first(party.intruders());
-        let (job, pc, block, warp) =
-            (self.run.job, part_of(parts, lane).pc, self.block.coordinates, self.warp.index);
-        let describe = || Fault::CallerNotInMask { by: job.thread(block, warp, lane, pc), mask: party.mask };
-        self.run.machine.log.record(
-            Cause::Mask(job.work(), job.place(pc)),
-            party.intruders().count_ones(),
-            describe,
-        );
+        let site = self.site_of(part_of(parts, lane));
+        let (job, block, warp) = (self.run.job, self.block.coordinates, self.warp.index);
+        let describe =
+            || Fault::CallerNotInMask { by: job.thread(block, warp, lane, site), mask: party.mask };
+        self.run.machine.log.record(Cause::Mask(job.work(), site), party.intruders().count_ones(), describe);
+    }
+
+    fn site_of(&self, part: Part<'_>) -> u32 {
+        self.run.job.kernel.sites.number(part.trace, part.pc)
     }
 
     #[inline(always)]
@@ -101,6 +114,11 @@ impl Turn<'_, '_> {
             }
             Collective::Shuffle(mode) => self.shuffle(mode, parts, members),
             Collective::MatchAny => [self.match_any(parts, members), [0; 32]],
+            Collective::MatchAll => self.match_all(parts, members),
+            Collective::Elect => {
+                let leader = lanes::first(members);
+                [[leader as u32; 32], lanes::plane(|lane| predicate(lane == leader))]
+            }
             Collective::Reduce(alu) => [[self.reduce(alu, parts, members); 32], [0; 32]],
             _ => [[self.vote(collective, parts, members); 32], [0; 32]],
         };
@@ -150,17 +168,17 @@ impl Turn<'_, '_> {
             } else if lanes::contains(members, source) {
                 self.shadow(parts, VALUE, source)
             } else {
-                Shadow::whole(*absent.get_or_insert_with(|| self.absent_lane_origin(part_of(parts, lane).pc)))
+                Shadow::whole(*absent.get_or_insert_with(|| self.absent_lane_origin(part_of(parts, lane))))
             };
             self.run.taints.extend((shadow.bits != 0).then_some(Taint { output: 0, lane, shadow }));
         }
     }
 
     /// Such a value is never padding, so it counts as computed from the start.
-    fn absent_lane_origin(&mut self, pc: u32) -> Origin {
-        let job = self.run.job;
-        let key = (job.kernel_index, job.place(pc), None);
-        self.run.machine.origins.intern(key, || Source::AbsentLane(job.kernel.site(pc))).computed()
+    fn absent_lane_origin(&mut self, part: Part<'_>) -> Origin {
+        let (job, site) = (self.run.job, self.site_of(part));
+        let source = || Source::AbsentLane(job.kernel.site(site));
+        self.run.machine.origins.intern((job.kernel_index, site), None, source).computed()
     }
 
     #[inline(always)]
@@ -197,6 +215,23 @@ impl Turn<'_, '_> {
             }
         }
         peers
+    }
+
+    #[inline(never)]
+    fn match_all(&mut self, parts: &[Part<'_>], members: Lanes) -> [Plane; 2] {
+        let values: SmallVec<[Tracked; 32]> =
+            lanes::each(members).map(|lane| self.value(parts, lane)).collect();
+        let differences = |it: &Tracked| it.value ^ values[0].value;
+        let are_equal = values.iter().all(|it| differences(it) == 0);
+        let surely_differ =
+            values.iter().any(|it| differences(it) & !(it.undefined | values[0].undefined) != 0);
+        if let Some(unsure) = values.iter().find(|it| it.undefined != 0).filter(|_| !surely_differ) {
+            let shadow = Shadow::whole(unsure.origin.computed());
+            let taints =
+                lanes::each(members).flat_map(|lane| [0, 1].map(|output| Taint { output, lane, shadow }));
+            self.run.taints.extend(taints);
+        }
+        [[members & predicate(are_equal); 32], [predicate(are_equal); 32]]
     }
 
     #[inline(never)]

@@ -1,14 +1,18 @@
 //! The loop that runs a warp's operations.
 
-use super::paths::State;
-use super::{Turn, coordinates};
+use super::Turn;
+use super::paths::{Path, State};
+use crate::alu::Alu;
 use crate::checks::definedness::Shadow;
-use crate::kernel::{Code, NONE, Op, Special};
-use crate::lanes::{self, ALL, Lanes, Plane};
-use crate::report::{Decision, Fault};
+use crate::checks::probation::Step;
+use crate::kernel::{Code, NONE, Op};
+use crate::lanes::{self, ALL, Lanes};
+use crate::report::{Abort, Decision};
 
 /// A path that has used up this many turns lets the warp's other paths run, in case it waits for them.
 const TURNS_BEFORE_YIELDING: u32 = 64;
+/// PTX's own limit, in nanoseconds.
+const LONGEST_SLEEP: u32 = 1_000_000;
 
 /// What a path does after an operation.
 pub(super) enum Next {
@@ -51,17 +55,24 @@ impl Turn<'_, '_> {
             if !self.warp.paths.any(State::Ready) && self.warp.paths.any(State::Yielded) {
                 self.warp.paths.resume(State::Yielded, ALL, 0);
             }
-            let Some((path, meeting_point)) = self.warp.paths.take_ready() else { return };
-            self.check_budget(path.pc, path.lanes);
-            paused = self.run.halted
-                || matches!(self.run_path(path.pc, path.lanes, meeting_point, deadline), Next::Pause(_));
+            let Some((path, meeting_point)) = self.warp.paths.take_ready(&self.warp.frames) else { return };
+            let frame = &self.warp.frames[path.frame];
+            (self.frame, self.trace, self.warp.registers.base) =
+                (path.frame, frame.trace, frame.base as usize);
+            let budget = self.run.machine.config.instruction_budget;
+            if self.run.instructions > budget {
+                self.give_up(path.pc, format_args!("the launch did not end within {budget} instructions"));
+            }
+            paused = self.run.ending.is_some()
+                || matches!(self.run_path(path, meeting_point, deadline), Next::Pause(_));
+            self.warp.registers.base = 0;
         }
     }
 
-    /// Runs some lanes until they split, wait, or reach `meeting_point`, and files them again.
+    /// Runs some lanes until they split, wait, call, return or reach `meeting_point`, and files them again.
     #[inline(always)]
-    fn run_path(&mut self, mut pc: u32, lanes: Lanes, meeting_point: u32, deadline: u64) -> Next {
-        let ops = &self.run.job.kernel.ops[..];
+    fn run_path(&mut self, Path { mut pc, lanes, .. }: Path, meeting_point: u32, deadline: u64) -> Next {
+        let (ops, is_watched) = (&self.run.job.kernel.ops[..], self.run.probation.is_some());
         while pc < meeting_point {
             let op = &ops[pc as usize];
             self.run.instructions += 1;
@@ -73,36 +84,54 @@ impl Turn<'_, '_> {
                 if doubtful != 0 {
                     active &= !self.doubtful_guard(op, pc, doubtful);
                 }
-                if active == 0 {
-                    pc += 1;
-                    continue;
-                }
+            }
+            if is_watched {
+                self.watch(op, pc, lanes, active);
+            }
+            if active == 0 {
+                pc += 1;
+                continue;
             }
             let mut next = Next::Continue;
             match op.code {
+                Code::Alu(Alu::Move) => self.warp.registers.copy(op.outputs[0], op.inputs[0], active),
                 Code::Alu(alu) => self.arithmetic(alu, op, active),
-                Code::Special(special) => {
-                    let plane = self.special(special, active);
-                    self.warp.registers.write(op.outputs[0], &plane, active);
+                Code::Special(special) => self.special(special, op, active),
+                Code::Parameter(offset) => {
+                    let word = self.run.job.parameter_word(offset as usize);
+                    self.warp.registers.write(op.outputs[0], &[word; 32], active);
                 }
                 Code::Load(transfer) => next = self.load(op, pc, transfer, active),
                 Code::Store(transfer) => next = self.store(op, pc, transfer, active),
                 Code::Atomic(transfer, update) => next = self.atomic(op, pc, transfer, update, active),
+                Code::InSpace(space) => self.test_space(space, op, active),
                 Code::Fence(scope) => self.warp.order.fence(&mut self.block.order, active, scope),
-                Code::Sleep => next = Next::Pause(State::Yielded),
                 Code::Branch(target) => {
                     let out_of_time = target <= pc && self.run.instructions >= deadline;
                     if active == lanes && !out_of_time {
                         pc = target;
                         continue;
                     }
-                    self.warp.paths.add(pc + 1, lanes & !active, State::Ready);
+                    self.file(pc + 1, lanes & !active, State::Ready);
                     let state = if out_of_time { self.preempt() } else { State::Ready };
-                    self.warp.paths.add(target, active, state);
+                    self.file(target, active, state);
                     return if out_of_time { Next::Pause(state) } else { Next::Continue };
                 }
+                Code::Call(_) | Code::CallThrough(_) | Code::Return | Code::Exit => {
+                    self.file(pc + 1, lanes & !active, State::Ready);
+                    self.depart(op, pc, active);
+                    return Next::Continue;
+                }
+                Code::Stack(stack) => {
+                    self.stack(stack, op, pc, active);
+                    next = self.unless_ended();
+                }
+                Code::Service(service) => {
+                    self.serve(service, op, pc, active);
+                    next = self.unless_ended();
+                }
                 Code::Barrier(_) => {
-                    self.require_defined(&op.inputs[..1], pc, active, Decision::Barrier);
+                    self.require_defined(&[op.inputs[0], op.inputs[4]], pc, active, Decision::Barrier);
                     return self.split(pc, lanes, active, State::AtBarrier);
                 }
                 Code::Collective(collective) => {
@@ -111,92 +140,100 @@ impl Turn<'_, '_> {
                         return self.split(pc, lanes, waiting, State::AtCollective);
                     }
                 }
-                Code::Exit => {
-                    self.warp.alive &= !active;
-                    self.run.epoch.advance_if(true);
-                    self.warp.paths.add(pc + 1, lanes & !active, State::Ready);
-                    return Next::Continue;
+                Code::Phased(phased) => next = self.phased(phased, op, pc, active),
+                Code::Copy(copying) => {
+                    self.copy(copying, op, pc, active);
+                    next = self.unless_ended();
+                }
+                Code::Sleep => {
+                    let time = self.warp.registers.read(op.inputs[0])[lanes::first(active)];
+                    self.run.machine.time += u64::from(time.min(LONGEST_SLEEP));
+                    next = Next::Pause(State::Yielded);
                 }
                 Code::Trap => {
-                    self.halt(pc, active, |by| Fault::Trap { by });
+                    self.abort(pc, active, Abort::Trap);
                     next = Next::Pause(State::Ready);
                 }
             }
             pc += 1;
             if let Next::Pause(state) = next {
-                self.warp.paths.add(pc, lanes, state);
+                self.file(pc, lanes, state);
                 return next;
             }
         }
-        self.warp.paths.add(pc, lanes, State::Ready);
+        self.file(pc, lanes, State::Ready);
         Next::Continue
+    }
+
+    /// Takes lanes out of the running function.
+    #[inline(always)]
+    fn depart(&mut self, op: &Op, pc: u32, active: Lanes) {
+        match op.code {
+            Code::Call(routine) => self.call(routine, pc, active),
+            Code::CallThrough(signature) => self.call_through(signature, op, pc, active),
+            Code::Return => self.go_back(active),
+            _ => {
+                self.warp.alive &= !active;
+                self.run.epoch.advance_if(true);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn file(&mut self, pc: u32, lanes: Lanes, state: State) {
+        self.warp.paths.add(self.frame, pc, lanes, state);
     }
 
     /// Leaves the `waiting` lanes at `pc`, and lets the others go on.
     fn split(&mut self, pc: u32, lanes: Lanes, waiting: Lanes, state: State) -> Next {
-        self.warp.paths.add(pc, waiting, state);
-        self.warp.paths.add(pc + 1, lanes & !waiting, State::Ready);
+        self.file(pc, waiting, state);
+        self.file(pc + 1, lanes & !waiting, State::Ready);
         Next::Continue
     }
 
+    #[inline(always)]
+    fn unless_ended(&self) -> Next {
+        if self.run.ending.is_some() { Next::Pause(State::Ready) } else { Next::Continue }
+    }
+
     fn preempt(&mut self) -> State {
-        self.warp.preemptions += 1;
-        if self.warp.preemptions.is_multiple_of(TURNS_BEFORE_YIELDING) {
+        self.warp.preemptions = self.warp.preemptions.wrapping_add(1);
+        if self.warp.preemptions.is_multiple_of(TURNS_BEFORE_YIELDING) || self.run.probation.is_some() {
             State::Yielded
         } else {
             State::Ready
         }
     }
 
-    #[inline(always)]
-    fn check_budget(&mut self, pc: u32, active: Lanes) {
-        let budget = self.run.machine.config.instruction_budget;
-        if self.run.instructions > budget {
-            self.halt(pc, active, |by| Fault::OverBudget { by, budget });
+    #[cold]
+    fn watch(&mut self, op: &Op, pc: u32, lanes: Lanes, active: Lanes) {
+        let (registers, Some(probation)) = (&self.warp.registers, &mut self.run.probation) else { return };
+        let mut inputs = smallvec::SmallVec::<[_; 4]>::new();
+        for &slot in op.inputs.iter().filter(|&&slot| slot < crate::kernel::FIRST_CONSTANT) {
+            let mut plane = [0; 32];
+            lanes::blend(&mut plane, registers.read(slot), lanes);
+            inputs.push(plane);
         }
+        let (actor, base) = (self.warp.order.actor, registers.base);
+        probation.see(Step { actor, trace: self.trace, pc, op, lanes, active, base, inputs: &inputs });
     }
 
     /// Returns the lanes that should skip the operation.
     #[cold]
     fn doubtful_guard(&mut self, op: &Op, pc: u32, doubtful: Lanes) -> Lanes {
-        // Guarded arithmetic is a select, whose result matters only if it is used.
-        if matches!(op.code, Code::Alu(_) | Code::Special(_)) {
-            for lane in lanes::each(doubtful) {
-                let shadow = Shadow::whole(self.warp.registers.shadow(op.guard, lane).origin.computed());
-                op.outputs.iter().for_each(|&output| self.warp.registers.taint(output, lane, shadow));
+        let decides = match op.code {
+            // Guarded arithmetic is a select, whose result matters only if it is used.
+            Code::Alu(_) | Code::Special(_) | Code::Parameter(_) => {
+                for lane in lanes::each(doubtful) {
+                    let shadow = Shadow::whole(self.warp.registers.shadow(op.guard, lane).origin.computed());
+                    op.outputs.iter().for_each(|&output| self.warp.registers.taint(output, lane, shadow));
+                }
+                return doubtful;
             }
-            return doubtful;
-        }
-        let decides =
-            if matches!(op.code, Code::Branch(_) | Code::Exit) { Decision::Branch } else { Decision::Guard };
+            Code::Branch(_) | Code::Exit | Code::Return | Code::Stack(_) => Decision::Branch,
+            _ => Decision::Guard,
+        };
         self.require_defined(&[op.guard], pc, doubtful, decides);
         0
-    }
-
-    #[inline(always)]
-    fn special(&self, special: Special, active: Lanes) -> Plane {
-        let (shape, first_thread) = (self.run.job.shape, 32 * self.warp.index);
-        let uniform = match special {
-            Special::Thread(0) if shape.block[1..] == [1, 1] => {
-                return lanes::plane(|lane| first_thread + lane as u32);
-            }
-            Special::Thread(axis) => {
-                return lanes::plane(|lane| {
-                    coordinates(first_thread + lane as u32, shape.block)[usize::from(axis)]
-                });
-            }
-            Special::Lane => return lanes::plane(|lane| lane as u32),
-            Special::LaneMask { below, equal, above } => {
-                let [below, equal, above] = [below, equal, above].map(|chosen| if chosen { ALL } else { 0 });
-                return lanes::plane(|lane| below & !(ALL << lane) | equal & 1 << lane | above & !1 << lane);
-            }
-            Special::BlockSize(axis) => shape.block[usize::from(axis)],
-            Special::Block(axis) => self.block.coordinates[usize::from(axis)],
-            Special::GridSize(axis) => shape.grid[usize::from(axis)],
-            Special::Warp => self.warp.index,
-            Special::ActiveMask => active,
-            Special::DynamicSharedBytes => shape.dynamic_shared_bytes,
-        };
-        [uniform; 32]
     }
 }

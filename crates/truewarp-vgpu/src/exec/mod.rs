@@ -3,30 +3,42 @@
 mod access;
 mod arithmetic;
 mod atomic;
+mod barrier;
 mod block;
+mod calls;
 mod collective;
+mod copies;
 mod interpreter;
 mod paths;
+mod phased;
+mod print;
 mod registers;
 mod reporting;
+mod request;
 mod scheduler;
+mod services;
+mod special;
 
 use truewarp_driver::Launch;
 
 use crate::checks::definedness::Origins;
 use crate::checks::ordering::{Actors, Releases};
+use crate::checks::probation::Probation;
 use crate::checks::progress::Epoch;
-use crate::checks::race::Conflict;
+use crate::checks::race::{Conflict, History};
 use crate::config::Config;
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, Trace};
 use crate::memory::Memory;
+use crate::memory::stack::{Column, Stacks};
 use crate::modules::{Ending, Refusal};
 use crate::report::Log;
 use block::{BlockState, Warp};
 use registers::{Registers, Taint};
 
-/// Actor numbers are 32 bits wide, and one launch must not use them all.
+/// Actor numbers are 32 bits wide.
 pub(crate) const MAX_WARPS: u64 = 1 << 31;
+/// Cooperative groups keep the size of the workspace in its first word, and a barrier in its second.
+const WORKSPACE_BYTES: u32 = 8;
 
 /// The state that outlives a launch.
 pub(crate) struct Machine {
@@ -38,8 +50,13 @@ pub(crate) struct Machine {
     pub limits: [u64; 3],
     pub printed: Vec<u8>,
     random: fastrand::Rng,
-    next_actor: u32,
-    spare_registers: Vec<Registers>,
+    /// Of global memory, in the present launch.
+    history: History,
+    launches: u64,
+    /// The nanoseconds that have passed, besides those of the running launch's instructions.
+    time: u64,
+    spare_warps: Vec<(Registers, Stacks)>,
+    spare_histories: Vec<History>,
 }
 
 /// A launch that has passed the device's checks of its shape.
@@ -67,18 +84,24 @@ struct Run<'a> {
     releases: Releases,
     epoch: Epoch,
     instructions: u64,
-    halted: bool,
-    /// The allocation and index of each global page that it has touched.
+    /// Set when the launch must stop early.
+    ending: Option<Result<Ending, Refusal>>,
+    probation: Option<Probation>,
+    workspace: u64,
     touched: Vec<(usize, usize)>,
-    /// Scratch for one operation.
+    /// Scratch for one operation. The cargo is on its way between registers and memory.
     taints: Vec<Taint>,
     conflicts: Vec<Conflict>,
+    cargo: [Column; 4],
 }
 
 struct Turn<'t, 'a> {
     run: &'t mut Run<'a>,
     block: &'t mut BlockState,
     warp: &'t mut Warp,
+    /// Those of the path that is running.
+    frame: u32,
+    trace: Trace,
 }
 
 impl Machine {
@@ -91,21 +114,22 @@ impl Machine {
             config,
             limits: [8 << 20, 1 << 10, 1 << 20],
             printed: Vec::new(),
-            next_actor: 1,
-            spare_registers: Vec::new(),
+            history: History::new(false),
+            launches: 0,
+            time: 0,
+            spare_warps: Vec::new(),
+            spare_histories: Vec::new(),
         }
     }
 
     /// Runs a kernel to its end.
     pub fn launch(&mut self, job: Job<'_>) -> Outcome {
         let per_block = job.threads().div_ceil(32);
-        let count = job.shape.grid.iter().product::<u32>() * per_block;
-        if self.next_actor.checked_add(count).is_none() {
-            self.memory.spares.drop_tracks();
-            self.next_actor = 1;
-        }
-        let actors = Actors { first: self.next_actor, count, per_block };
-        self.next_actor += count;
+        let actors = Actors { count: job.shape.grid.iter().product::<u32>() * per_block, per_block };
+        self.launches += 1;
+        self.history.clear();
+        self.memory.trim_heap();
+        let workspace = job.cooperative.then(|| self.make_workspace()).flatten();
         let mut run = Run {
             machine: self,
             job,
@@ -113,25 +137,44 @@ impl Machine {
             releases: Releases::default(),
             epoch: Epoch::default(),
             instructions: 0,
-            halted: false,
+            ending: None,
+            probation: None,
+            workspace: workspace.map_or(0, |(_, address)| address),
             touched: Vec::new(),
             taints: Vec::new(),
             conflicts: Vec::new(),
+            cargo: Default::default(),
         };
         run.schedule();
-        let touched = run.touched;
-        let Memory { allocations, spares, .. } = &mut self.memory;
-        for &(allocation, index) in &touched {
-            let page = allocations[allocation].region.page(index, spares);
-            spares.keep_tracks(page, false);
+        let Run { mut touched, ending, instructions, .. } = run;
+        self.time += instructions;
+        if let Some((index, _)) = workspace {
+            touched.retain(|&(allocation, _)| allocation != index);
+            self.memory.free(index);
         }
-        Outcome { touched, ending: Ok(Ending::Completed) }
+        Outcome { touched, ending: ending.unwrap_or(Ok(Ending::Completed)) }
+    }
+
+    fn make_workspace(&mut self) -> Option<(usize, u64)> {
+        let (index, address) = self.memory.allocate_for_system(WORKSPACE_BYTES.into())?;
+        self.memory.allocations[index].region.starts_zeroed = true;
+        self.memory.page(index, 0).words[0] = WORKSPACE_BYTES.to_le_bytes();
+        Some((index, address))
     }
 }
 
 impl Job<'_> {
     fn threads(&self) -> u32 {
         self.shape.block.iter().product()
+    }
+}
+
+impl Run<'_> {
+    /// Stops the launch at one of the virtual GPU's own limits, which is no verdict on the kernel.
+    #[cold]
+    fn give_up(&mut self, why: impl std::fmt::Display) {
+        let reason = format!("`{}` was not fully checked: {why}", self.job.kernel.name);
+        self.ending.get_or_insert(Err(Refusal::Unfinished(reason)));
     }
 }
 

@@ -1,10 +1,11 @@
-//! Where the lanes of a warp are. Lanes at the same place form a path.
+//! Where the lanes of a warp are. Lanes at the same place in the same call form a path.
 //!
-//! The path with the lowest address runs first, and stops when it catches up with another. For code
-//! laid out in source order that joins lanes again straight after each `if` and loop.
+//! The earliest path runs first, and stops when it catches up with another. For code laid out in
+//! source order that joins lanes again straight after each `if`, loop and call.
 
 use smallvec::SmallVec;
 
+use super::calls::Frames;
 use crate::lanes::Lanes;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,6 +19,7 @@ pub(super) enum State {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Path {
+    pub frame: u32,
     pub pc: u32,
     pub lanes: Lanes,
     pub state: State,
@@ -28,30 +30,31 @@ pub(super) struct Paths(SmallVec<[Path; 4]>);
 
 impl Paths {
     #[inline]
-    pub fn add(&mut self, pc: u32, lanes: Lanes, state: State) {
+    pub fn add(&mut self, frame: u32, pc: u32, lanes: Lanes, state: State) {
         if lanes == 0 {
             return;
         }
-        match self.0.iter_mut().find(|path| path.pc == pc && path.state == state) {
+        match self.0.iter_mut().find(|path| (path.frame, path.pc, path.state) == (frame, pc, state)) {
             Some(path) => path.lanes |= lanes,
-            None => self.0.push(Path { pc, lanes, state }),
+            None => self.0.push(Path { frame, pc, lanes, state }),
         }
     }
 
-    /// Removes the path to run, and gives the address at which it would meet the next.
+    /// Removes the path to run, and gives the address in its function at which it would meet the next.
     #[inline]
-    pub fn take_ready(&mut self) -> Option<(Path, u32)> {
+    pub fn take_ready(&mut self, frames: &Frames) -> Option<(Path, u32)> {
         let ready = self.0.iter().enumerate().filter(|(_, path)| path.state == State::Ready);
-        let path = self.0.swap_remove(ready.min_by_key(|(_, path)| path.pc)?.0);
-        Some((path, self.in_state(State::Ready).map(|path| path.pc).min().unwrap_or(u32::MAX)))
+        let path = self.0.swap_remove(ready.min_by(|a, b| frames.compare(a.1, b.1))?.0);
+        let others = self.in_state(State::Ready).filter_map(|other| frames.position_in(path.frame, &other));
+        Some((path, others.min().unwrap_or(u32::MAX)))
     }
 
     /// Makes the `chosen` lanes that are in `state` ready, `steps` further on.
     pub fn resume(&mut self, state: State, chosen: Lanes, steps: u32) {
         for path in std::mem::take(&mut self.0) {
             let resumed = if path.state == state { path.lanes & chosen } else { 0 };
-            self.add(path.pc + steps, resumed, State::Ready);
-            self.add(path.pc, path.lanes & !resumed, path.state);
+            self.add(path.frame, path.pc + steps, resumed, State::Ready);
+            self.add(path.frame, path.pc, path.lanes & !resumed, path.state);
         }
     }
 

@@ -1,38 +1,42 @@
 //! Describes what the checks have objected to, in terms of threads, places and objects.
 
-use super::access::{Group, Request, page_of};
+use super::access::page_of;
+use super::request::{Group, Request, reaches};
 use super::{Job, Turn, coordinates};
 use crate::checks::bounds;
-use crate::checks::definedness::bits_of;
-use crate::checks::race::{Conflict, Record};
+use crate::checks::definedness::Origin;
+use crate::checks::race::{Conflict, Event};
 use crate::checks::streams::Work;
-use crate::kernel::{Slot, Transfer};
+use crate::kernel::Slot;
 use crate::lanes::{self, Lanes};
-use crate::memory::{PAGE_BYTES, layout};
-use crate::report::{Access, Action, Agent, Cause, Decision, Fault, Pattern, Place, Target, Thread};
+use crate::memory::Object;
+use crate::memory::layout::{self, LocalAddress, Window};
+use crate::modules::Ending;
+use crate::report::{
+    Abort, Access, Action, Agent, Cause, Decision, Fault, Pattern, Place, Target, Thread, Violation,
+};
 
 impl Job<'_> {
     pub(super) fn work(&self) -> Work {
         Work::Kernel(self.kernel_index)
     }
 
-    #[inline(always)]
-    pub(super) fn place(&self, pc: u32) -> u32 {
-        self.kernel.places[pc as usize]
-    }
-
-    /// The places of two operations, in an order that does not depend on which came first.
-    pub(super) fn places(&self, pcs: [u32; 2]) -> [u32; 2] {
-        let [a, b] = pcs.map(|pc| self.place(pc));
-        [a.min(b), a.max(b)]
-    }
-
-    pub(super) fn thread(&self, block: [u32; 3], warp: u32, lane: usize, pc: u32) -> Thread {
-        Thread { site: self.kernel.site(pc), block, warp, lane: lane as u32 }
+    pub(super) fn thread(&self, block: [u32; 3], warp: u32, lane: usize, site: u32) -> Thread {
+        Thread { site: self.kernel.site(site), block, warp, lane: lane as u32 }
     }
 }
 
 impl Turn<'_, '_> {
+    /// The site of an operation of the running path.
+    #[inline(always)]
+    pub(super) fn site(&self, pc: u32) -> u32 {
+        self.run.job.kernel.sites.number(self.trace, pc)
+    }
+
+    pub(super) fn thread(&self, lane: usize, site: u32) -> Thread {
+        self.run.job.thread(self.block.coordinates, self.warp.index, lane, site)
+    }
+
     /// Reports lanes in which these slots are undefined, and returns the rest.
     #[inline(always)]
     pub(super) fn require_defined(
@@ -51,143 +55,186 @@ impl Turn<'_, '_> {
 
     #[cold]
     fn report_undefined(&mut self, slots: &[Slot], pc: u32, undefined: Lanes, decides: Decision) {
-        let (job, lane, machine) = (self.run.job, lanes::first(undefined), &mut *self.run.machine);
-        let mut shadows = slots.iter().map(|&slot| self.warp.registers.shadow(slot, lane));
+        let mut shadows = slots.iter().map(|&slot| self.warp.registers.shadow(slot, lanes::first(undefined)));
         let origin = shadows.find(|shadow| shadow.bits != 0).unwrap_or_default().origin;
+        self.report_use(origin, pc, undefined, decides);
+    }
+
+    #[cold]
+    pub(super) fn report_use(&mut self, origin: Origin, pc: u32, users: Lanes, decides: Decision) {
+        let (job, site, machine) = (self.run.job, self.site(pc), &mut *self.run.machine);
         let source = machine.origins.source(origin);
-        let cause = if source.site().is_some() {
-            Cause::Origin(origin.index())
-        } else {
-            Cause::Use(job.work(), job.place(pc))
+        let cause = match source.site() {
+            Some(_) => Cause::Origin(machine.origins.cause(origin)),
+            None => Cause::Use(job.work(), site),
         };
-        machine.log.record(cause, undefined.count_ones(), || {
-            let by = job.thread(self.block.coordinates, self.warp.index, lane, pc);
+        machine.log.record(cause, users.count_ones(), || {
+            let by = job.thread(self.block.coordinates, self.warp.index, lanes::first(users), site);
             Fault::UndefinedUse { by, decides, source: source.clone() }
         });
     }
 
-    /// Ends the launch.
+    /// Ends the launch, as a card would.
     #[cold]
-    pub(super) fn halt(&mut self, pc: u32, active: Lanes, fault: impl FnOnce(Thread) -> Fault) {
-        let job = self.run.job;
-        let by = job.thread(self.block.coordinates, self.warp.index, lanes::first(active), pc);
-        self.run.machine.log.record(Cause::Halt(job.work(), job.place(pc)), 1, || fault(by));
-        self.run.halted = true;
+    pub(super) fn abort(&mut self, pc: u32, active: Lanes, abort: Abort) {
+        let (site, is_assertion) = (self.site(pc), matches!(abort, Abort::Assertion(_)));
+        let (cause, by) = (Cause::Halt(self.run.job.work(), site), self.thread(lanes::first(active), site));
+        self.run.machine.log.record(cause, 1, || Fault::Trap { by, abort });
+        self.run.ending = Some(Ok(if is_assertion { Ending::Assertion } else { Ending::Trap }));
     }
 
-    pub(super) fn target(&self, shared: bool, object: usize) -> Target {
-        match shared {
-            true => Target::Shared {
-                name: self.run.job.kernel.shared[object].name.clone(),
-                bytes: self.block.shared[object].bytes,
+    #[cold]
+    pub(super) fn give_up(&mut self, pc: u32, why: std::fmt::Arguments<'_>) {
+        let site = self.run.job.kernel.site(self.site(pc));
+        self.run.give_up(format_args!("{why}, at {}", site.frames[0]));
+    }
+
+    pub(super) fn target(&self, object: Object) -> Target {
+        let memory = &self.run.machine.memory;
+        match object {
+            Object::Shared(index) => Target::Shared {
+                name: self.run.job.kernel.shared[index].name.clone(),
+                bytes: self.block.shared[index].bytes,
             },
-            false => self.run.machine.memory.allocations[object].target(object),
+            Object::Global(index) => memory.allocations[index].target(index),
+            Object::Heap(index) => memory.heap.blocks[index].target(),
+            Object::Local(bytes) => Target::Local { bytes: bytes.into() },
         }
     }
 
-    #[cold]
-    pub(super) fn report_refused(&mut self, request: &Request<'_>, shared: bool, refused: Lanes) {
-        let address = request.address(lanes::first(refused));
-        let (object, offset) = layout::split_shared(address as u32);
-        let found = match shared {
-            false => bounds::global_place(&self.run.machine.memory, address),
-            true if object < self.block.shared.len() => {
-                (Place::Within(self.target(true, object), offset), false)
+    /// What a lane's address points at or near, and why that no longer exists, if it does not.
+    pub(super) fn place_of(&self, address: u64, lane: usize) -> (Place, Option<Violation>) {
+        let memory = &self.run.machine.memory;
+        match layout::window((address >> 32) as u32) {
+            Window::Shared => match layout::split_shared(address as u32) {
+                (index, offset) if index < self.block.shared.len() => {
+                    (Place::Within(self.target(Object::Shared(index)), offset), None)
+                }
+                _ => (Place::Wild(address - layout::SHARED_WINDOW), None),
+            },
+            Window::Parameters => {
+                let target = Target::Parameters { bytes: self.run.job.parameters.len() as u64 };
+                (Place::Within(target, address.wrapping_sub(layout::PARAMETERS) as i64), None)
             }
-            true => (Place::Wild(address - layout::SHARED_WINDOW), false),
-        };
-        self.report_access(request.pc, refused, request.action, request.transfer, found);
+            Window::Local => match LocalAddress::unpack(address) {
+                LocalAddress { start, bytes, at } if start + bytes <= self.warp.stacks.reach() => {
+                    let gone = (start + bytes > self.warp.stacks.tops[lane]).then_some(Violation::Returned);
+                    (Place::Within(self.target(Object::Local(bytes)), i64::from(at) - i64::from(start)), gone)
+                }
+                _ => (Place::Wild(address), None),
+            },
+            Window::Heap => {
+                memory.heap_block(address).map_or((Place::Wild(address), None), |(block, offset)| {
+                    (Place::Within(block.target(), offset), block.freed.then_some(Violation::Freed))
+                })
+            }
+            Window::Other => {
+                let (place, freed) = bounds::global_place(memory, address);
+                (place, freed.then_some(Violation::Freed))
+            }
+        }
     }
 
+    /// Reports lanes that may not make their access. Returns those that should be judged again, since
+    /// one page of the host's can hold several allocations.
     #[cold]
-    pub(super) fn report_access(
-        &mut self,
-        pc: u32,
-        refused: Lanes,
-        action: Action,
-        transfer: Transfer,
-        found: (Place, bool),
-    ) {
-        let (job, bytes, (place, freed)) = (self.run.job, transfer.bytes.into(), found);
-        let violation = bounds::violation(&place, bytes, freed);
-        self.run.machine.log.record(
-            Cause::Access(job.work(), job.place(pc), violation),
-            refused.count_ones(),
-            || {
-                let by = Agent::Thread(job.thread(
-                    self.block.coordinates,
-                    self.warp.index,
-                    lanes::first(refused),
-                    pc,
-                ));
-                Fault::BadAccess { violation, access: Access { by, action }, bytes, place }
-            },
-        );
+    pub(super) fn refuse(&mut self, request: &Request<'_>, leader: usize, mut refused: Lanes) -> Lanes {
+        let owner = |lane: usize| self.run.machine.memory.locate(request.address(lane)).0;
+        let strangers = refused & lanes::select(|lane| owner(lane) != owner(leader));
+        refused &= !strangers;
+        if refused == 0 {
+            return strangers;
+        }
+        let (lane, transfer, action) = (lanes::first(refused), request.transfer, request.action);
+        let (address, bytes, site) =
+            (request.address(lane), u64::from(transfer.bytes), self.site(request.pc));
+        let (place, gone) = self.place_of(address, lane);
+        let violation = gone.unwrap_or_else(|| match bounds::violation(&place, bytes, false) {
+            Violation::Misaligned if address.is_multiple_of(transfer.align.into()) => {
+                let is_before_start = matches!(place, Place::Within(Target::Allocation { .. }, _))
+                    && reaches(transfer.space, layout::window((address >> 32) as u32));
+                if is_before_start { Violation::Outside } else { Violation::Forbidden }
+            }
+            violation => violation,
+        });
+        let (job, block, warp) = (self.run.job, self.block.coordinates, self.warp.index);
+        self.run.machine.log.record(Cause::Access(job.work(), site, violation), refused.count_ones(), || {
+            let by = Agent::Thread(job.thread(block, warp, request.sole.unwrap_or(lane), site));
+            let bytes = if violation == Violation::Misaligned { transfer.align.into() } else { bytes };
+            Fault::BadAccess { violation, access: Access { by, action }, bytes, place }
+        });
+        strangers
     }
 
     /// Call this before the access changes memory.
     #[cold]
-    pub(super) fn report_conflicts(&mut self, request: &Request<'_>, group: Group) {
-        let (job, actors, target) = (self.run.job, self.run.actors, self.target(group.shared, group.object));
-        let access = |record: Record| {
-            let (block, warp) = actors.locate(record.actor);
-            let by = job.thread(
-                coordinates(block, job.shape.grid),
-                warp,
-                lanes::first(record.lanes),
-                record.manner.pc(),
-            );
-            let action = if record.manner.is_atomic() {
-                Action::Atomic
-            } else {
-                Action::plain(record.manner.writes())
-            };
-            Access { by: Agent::Thread(by), action }
-        };
-        for conflict in std::mem::take(&mut self.run.conflicts) {
-            let (pattern, Conflict { earlier, later, word }) =
-                (self.pattern(request, group, &conflict), conflict);
-            let byte = (earlier.manner.bytes() & later.manner.bytes()).trailing_zeros() as usize;
-            let cause =
-                Cause::Race(job.work(), job.places([earlier.manner.pc(), later.manner.pc()]), pattern);
-            self.run.machine.log.record(cause, 1, || {
-                let place = Place::Within(target.clone(), (group.page * PAGE_BYTES + 4 * word + byte) as i64);
-                Fault::Race { earlier: access(earlier), later: access(later), place, pattern }
-            });
+    pub(super) fn report_conflicts(&mut self, request: &Request<'_>, group: Group, later: Event) {
+        let mut conflicts = std::mem::take(&mut self.run.conflicts);
+        for conflict in conflicts.drain(..) {
+            let (pattern, lane) = (self.pattern(request, group, later, &conflict), conflict.lane);
+            let address =
+                request.address(lane) - u64::from(request.offsets[lane]) + conflict.bytes.start as u64;
+            let later = (later, request.sole.unwrap_or(lane));
+            self.report_race((conflict.earlier, conflict.earlier_lane), later, address, pattern);
         }
+        self.run.conflicts = conflicts;
     }
 
-    fn pattern(&mut self, request: &Request<'_>, group: Group, conflict: &Conflict) -> Pattern {
-        let (earlier, later) = (conflict.earlier.manner, conflict.later.manner);
+    #[cold]
+    pub(super) fn report_race(
+        &mut self,
+        earlier: (Event, usize),
+        later: (Event, usize),
+        address: u64,
+        pattern: Pattern,
+    ) {
+        let (job, actors, place) = (self.run.job, self.run.actors, self.place_of(address, later.1).0);
+        let access = |(Event { actor, site, manner, .. }, lane): (Event, usize)| {
+            let (block, warp) = actors.locate(actor);
+            let by = Agent::Thread(job.thread(coordinates(block, job.shape.grid), warp, lane, site));
+            Access {
+                by,
+                action: if manner.is_atomic() { Action::Atomic } else { Action::plain(manner.writes()) },
+            }
+        };
+        let [a, b] = [earlier.0.site, later.0.site];
+        self.run.machine.log.record(Cause::Race(job.work(), [a.min(b), a.max(b)], pattern), 1, || {
+            Fault::Race { earlier: access(earlier), later: access(later), place, pattern }
+        });
+    }
+
+    fn pattern(&mut self, request: &Request<'_>, group: Group, event: Event, conflict: &Conflict) -> Pattern {
+        let (earlier, later) = (conflict.earlier.manner, event.manner);
         let (reader, writer) = if earlier.writes() { (later, earlier) } else { (earlier, later) };
         let both_store = reader.writes() && !reader.is_atomic() && !writer.is_atomic();
         if earlier.is_strong() && later.is_strong() {
             Pattern::Mismatched
         } else if !reader.writes() && writer.is_atomic() && reader.has_size_of(writer) {
             Pattern::Probe
-        } else if both_store && self.stores_same_value(request, group, conflict) {
+        } else if both_store && self.stores_same_value(request, group, event, conflict) {
             Pattern::SameValue
         } else {
             Pattern::Unordered
         }
     }
 
-    fn stores_same_value(&mut self, request: &Request<'_>, group: Group, conflict: &Conflict) -> bool {
-        let Conflict { earlier, later, word } = conflict;
-        let (lane, other) = (lanes::first(later.lanes), lanes::first(earlier.lanes));
-        let offset = request.offsets[lane] as usize;
-        let values = self.warp.registers.read(request.op.inputs[2 + word - offset / 4]);
-        let stored = |lane: usize| values[lane] << (offset % 4 * 8);
+    fn stores_same_value(
+        &mut self,
+        request: &Request<'_>,
+        group: Group,
+        event: Event,
+        conflict: &Conflict,
+    ) -> bool {
+        let (lane, other, cargo) = (conflict.lane, conflict.earlier_lane, &self.run.cargo);
+        let stored = |lane: usize, index: usize| cargo[index / 4].values[lane].to_le_bytes()[index % 4];
         // Another lane of this very store has not reached memory yet.
-        let is_this_store = (earlier.actor, earlier.manner.pc()) == (later.actor, later.manner.pc())
+        let is_this_store = conflict.earlier == event
             && lanes::contains(group.lanes, other)
-            && request.offsets[other] as usize == offset;
-        let present = match is_this_store {
-            true => stored(other),
-            false => {
-                u32::from_le_bytes(page_of(&mut self.run.machine.memory, self.block, group).words[*word])
-            }
-        };
-        (present ^ stored(lane)) & bits_of(earlier.manner.bytes() & later.manner.bytes()) == 0
+            && request.offsets[other] == request.offsets[lane];
+        let page = page_of(self.run.machine, self.block, group.page).0;
+        let present =
+            &page.words.as_flattened()[request.offsets[lane] as usize..][..request.transfer.bytes.into()];
+        let mut indices = 0..present.len();
+        indices.all(|it| stored(lane, it) == if is_this_store { stored(other, it) } else { present[it] })
     }
 }

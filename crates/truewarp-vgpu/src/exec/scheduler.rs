@@ -7,8 +7,10 @@
 use super::block::Block;
 use super::paths::State;
 use super::{Run, Turn};
-use crate::checks::progress::{self, Epoch};
+use crate::checks::probation::Probation;
+use crate::checks::progress::{Epoch, Stage, Vigil};
 use crate::lanes;
+use crate::modules::Ending;
 use crate::report::{Cause, Fault, Wait};
 
 /// More blocks than this become resident only when these are all waiting.
@@ -29,16 +31,14 @@ impl Run<'_> {
         let shared_bytes = job.kernel.static_shared_bytes() as u32 + job.shape.dynamic_shared_bytes;
         let capacity = self.machine.config.resident_blocks(job.threads(), shared_bytes);
         let usual = capacity.min(USUAL_RESIDENTS);
-        let mut wanted = if job.cooperative {
-            capacity
-        } else if job.kernel.blocks_communicate {
-            self.machine.random.usize(usual.div_ceil(2)..=usual)
-        } else {
-            1
+        let mut wanted = match (job.cooperative, job.kernel.blocks_communicate) {
+            (true, _) => capacity,
+            (false, true) => self.machine.random.usize(usual.div_ceil(2)..=usual),
+            (false, false) => 1,
         };
         let mut unstarted = 0..self.actors.count / self.actors.per_block;
-        let (mut residents, mut last_change) = (Vec::new(), (self.epoch, 0));
-        while !self.halted {
+        let (mut residents, mut vigil) = (Vec::new(), Vigil::new(self.epoch, 0));
+        while self.ending.is_none() {
             for index in unstarted.by_ref().take(wanted - residents.len()) {
                 let slowness = if wanted == 1 { 1 } else { 1 << self.machine.random.u8(..4) };
                 residents.push(Resident {
@@ -52,24 +52,47 @@ impl Run<'_> {
             }
             self.machine.random.shuffle(&mut residents);
             for resident in &mut residents {
-                if !self.halted && self.machine.random.u8(..resident.slowness) == 0 {
+                let is_due = self.probation.is_some() || self.machine.random.u8(..resident.slowness) == 0;
+                if self.ending.is_none() && is_due {
                     self.run_round(resident, unstarted.len());
                 }
             }
             residents.extract_if(.., |it| it.block.has_ended()).for_each(|it| it.block.retire(self));
 
-            if last_change.0 != self.epoch {
-                last_change = (self.epoch, self.instructions);
-            }
             let spins = |it: &Resident| if it.spins.0 == self.epoch { it.spins.1 } else { 0 };
-            let fewest_spins = residents.iter().map(spins).min().unwrap_or(0);
-            if fewest_spins > 1 && wanted < capacity && !unstarted.is_empty() {
+            let all_spin = residents.iter().map(spins).min().unwrap_or(0) > 1;
+            let stuck = self.keep_vigil(&mut vigil, &residents);
+            if (all_spin || stuck.is_some()) && wanted < capacity && !unstarted.is_empty() {
                 wanted = capacity.min(2 * wanted);
-            } else if progress::is_hopeless(fewest_spins, self.instructions - last_change.1) {
+                (vigil, self.probation) = (Vigil::new(self.epoch, self.instructions), None);
+            } else if stuck.as_ref().is_some_and(|probation| probation.reads_host && job.kernel.signals_host)
+            {
+                self.give_up(
+                    "it waits for the host to change memory, and the host does not run during a launch",
+                );
+            } else if stuck.is_some() {
                 self.deadlock(residents.iter().map(|it| &it.block), unstarted.len());
             }
         }
         residents.into_iter().for_each(|it| it.block.retire(self));
+    }
+
+    /// Moves a probation along, and returns it if it has found the residents stuck.
+    fn keep_vigil(&mut self, vigil: &mut Vigil, residents: &[Resident]) -> Option<Probation> {
+        match vigil.advance(self.epoch, self.instructions) {
+            Stage::Resting => self.probation = None,
+            Stage::Learning => _ = self.probation.get_or_insert_default(),
+            Stage::Judging => self.probation.get_or_insert_default().is_judging = true,
+            Stage::Verdict => {
+                let warps = residents.iter().flat_map(|it| &it.block.warps);
+                let runnable = warps.map(|warp| (warp.order.actor, warp.runnable())).filter(|it| it.1 != 0);
+                return self
+                    .probation
+                    .take()
+                    .filter(|probation| probation.is_stuck(self.job.kernel, runnable));
+            }
+        }
+        None
     }
 
     /// Gives each warp of a block one turn.
@@ -77,18 +100,23 @@ impl Run<'_> {
         let block = &mut resident.block;
         let first = self.machine.random.usize(..block.warps.len());
         let (before, after) = block.warps.split_at_mut(first);
-        for warp in after.iter_mut().chain(before).filter(|warp| warp.can_run()) {
-            let quantum = 256 << self.machine.random.u8(..5);
-            Turn { run: self, block: &mut block.state, warp }.take(quantum);
-            if self.halted {
+        for warp in after.iter_mut().chain(before).filter(|warp| warp.runnable() != 0) {
+            // Short turns let the warps that yield at once be seen as well as those that do not.
+            let quantum = if self.probation.is_some() { 16 } else { 256 << self.machine.random.u8(..5) };
+            Turn { run: self, block: &mut block.state, warp, frame: 0, trace: Default::default() }
+                .take(quantum);
+            if self.machine.history.is_full() {
+                self.give_up("the race check has no room for more accesses");
+            }
+            if self.ending.is_some() {
                 return;
             }
         }
         // Warps at a barrier may be in a loop with one that polls for them all.
-        let spins = || block.warps.iter().map(|warp| (warp.can_run(), warp.polls.spins(self.epoch)));
+        let spins = || block.warps.iter().map(|warp| (warp.runnable() != 0, warp.polls.spins(self.epoch)));
         let running = spins().filter_map(|(can_run, spins)| can_run.then_some(spins)).min();
         resident.spins = (self.epoch, running.or_else(|| spins().map(|(_, spins)| spins).max()).unwrap_or(0));
-        if running.is_none() && !block.pass_barrier(self) {
+        if !block.advance_barriers(self) && running.is_none() && !block.has_ended() {
             self.deadlock([&*block].into_iter(), unstarted);
         }
     }
@@ -98,22 +126,26 @@ impl Run<'_> {
         let mut waits = Vec::new();
         for block in blocks {
             for (warp, path) in block.paths() {
-                let (wait, pc) = match path.state {
-                    State::AtBarrier => (Wait::Barrier, path.pc),
-                    State::AtCollective => (Wait::Collective, path.pc),
-                    State::Ready | State::Yielded => (Wait::Memory, warp.polls.latest().unwrap_or(path.pc)),
+                let here = (warp.frames[path.frame].trace, path.pc);
+                let (wait, (trace, pc)) = match (path.state, warp.polls.latest(self.epoch)) {
+                    (State::AtBarrier, _) => (Wait::Barrier, here),
+                    (State::AtCollective, _) => (Wait::Collective, here),
+                    (State::Ready | State::Yielded, Some(poll)) => (Wait::Memory, poll),
+                    (State::Ready | State::Yielded, None) => (Wait::Loop, here),
                 };
-                waits.push(((pc, block.state.coordinates, warp.index, lanes::first(path.lanes)), wait));
+                let site = job.kernel.sites.number(trace, pc);
+                waits.push(((site, block.state.coordinates, warp.index, lanes::first(path.lanes)), wait));
             }
         }
         // One thread for each place.
         waits.sort_by_key(|(thread, _)| *thread);
-        waits.dedup_by_key(|((pc, ..), _)| job.place(*pc));
-        let cause = Cause::Halt(job.work(), waits.first().map_or(0, |((pc, ..), _)| job.place(*pc)));
+        waits.dedup_by_key(|((site, ..), _)| *site);
+        let cause = Cause::Halt(job.work(), waits.first().map_or(0, |((site, ..), _)| *site));
         let shown = waits.into_iter().take(MAX_WAITS_SHOWN);
-        let waits =
-            shown.map(|((pc, block, warp, lane), wait)| (job.thread(block, warp, lane, pc), wait)).collect();
+        let waits = shown
+            .map(|((site, block, warp, lane), wait)| (job.thread(block, warp, lane, site), wait))
+            .collect();
         self.machine.log.record(cause, 1, || Fault::Deadlock { waits, unstarted_blocks: unstarted as u64 });
-        self.halted = true;
+        self.ending = Some(Ok(Ending::Deadlock));
     }
 }

@@ -1,14 +1,16 @@
 //! Device memory: regions made of pages that exist only once touched.
 
+mod heap;
 pub(crate) mod host;
 pub(crate) mod layout;
+pub(crate) mod stack;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use crate::checks::definedness::PageShadow;
-use crate::checks::race::Tracks;
+use crate::checks::race::Ticket;
 use crate::checks::streams::{Clock, Moment, PageUses, Touch};
 use crate::report::Target;
 use host::{Backing, HostRanges};
@@ -19,12 +21,28 @@ pub(crate) const PAGE_WORDS: usize = PAGE_BYTES / 4;
 const POISON: u8 = 0xa5;
 const MAX_SPARE_PAGES: usize = 8192;
 
+/// What a kernel's address was derived from: an index of its kind, or a local variable's size.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Object {
+    Shared(usize),
+    Global(usize),
+    Heap(usize),
+    Local(u32),
+}
+
+/// A page of a shared array or of an allocation.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct PageId {
+    pub shared: bool,
+    pub region: usize,
+    pub index: usize,
+}
+
 /// Some bytes, and what each check knows about them.
 pub(crate) struct Page {
     pub words: [[u8; 4]; PAGE_WORDS],
     pub shadow: PageShadow,
-    /// Present while a running kernel has touched the page.
-    pub tracks: Option<Box<Tracks>>,
+    pub ticket: Ticket,
     pub uses: PageUses,
 }
 
@@ -45,7 +63,13 @@ impl Region {
         Self { bytes, starts_zeroed: false, pages, host: None }
     }
 
-    #[inline]
+    /// The first byte that may be accessed. Only the host's memory can start within a page.
+    #[inline(always)]
+    pub fn start(&self) -> u64 {
+        self.host.as_ref().map_or(0, |host| host.addresses.start - host.base())
+    }
+
+    #[inline(always)]
     pub fn page(&mut self, index: usize, spares: &mut Spares) -> &mut Page {
         self.pages[index].get_or_insert_with(|| match &mut self.host {
             None => spares.take_page(self.starts_zeroed),
@@ -63,9 +87,6 @@ impl Region {
 #[allow(clippy::vec_box, reason = "the boxes are what is being reused")]
 pub(crate) struct Spares {
     pages: Vec<Box<Page>>,
-    /// Tracks are not cleared, and records of shared memory must not pass for those of global memory.
-    global_tracks: Vec<Box<Tracks>>,
-    shared_tracks: Vec<Box<Tracks>>,
 }
 
 impl Spares {
@@ -73,33 +94,21 @@ impl Spares {
     fn take_page(&mut self, zeroed: bool) -> Box<Page> {
         let mut page = self.pages.pop().unwrap_or_else(|| {
             let words = [[0; 4]; PAGE_WORDS];
-            Box::new(Page { words, shadow: PageShadow::new(), tracks: None, uses: PageUses::new() })
+            Box::new(Page {
+                words,
+                shadow: PageShadow::new(),
+                ticket: Ticket::default(),
+                uses: PageUses::new(),
+            })
         });
         page.words.as_flattened_mut().fill(if zeroed { 0 } else { POISON });
         page.shadow.forget();
         page.uses.clear();
+        page.ticket = Ticket::default();
         if zeroed {
             page.shadow.define_range(0..PAGE_BYTES);
         }
         page
-    }
-
-    pub fn take_tracks(&mut self, shared: bool) -> Box<Tracks> {
-        let spares = if shared { &mut self.shared_tracks } else { &mut self.global_tracks };
-        spares.pop().unwrap_or_else(Tracks::new)
-    }
-
-    pub fn keep_tracks(&mut self, page: &mut Page, shared: bool) {
-        let spares = if shared { &mut self.shared_tracks } else { &mut self.global_tracks };
-        if let Some(mut tracks) = page.tracks.take().filter(|_| spares.len() < MAX_SPARE_PAGES) {
-            tracks.retire();
-            spares.push(tracks);
-        }
-    }
-
-    pub fn drop_tracks(&mut self) {
-        self.global_tracks.clear();
-        self.shared_tracks.clear();
     }
 
     /// Takes the pages of a finished block's array, or of a freed allocation.
@@ -107,8 +116,7 @@ impl Spares {
         region.pages.iter_mut().filter_map(Option::take).for_each(|page| self.keep_page(page));
     }
 
-    fn keep_page(&mut self, mut page: Box<Page>) {
-        self.keep_tracks(&mut page, true);
+    fn keep_page(&mut self, page: Box<Page>) {
         if self.pages.len() < MAX_SPARE_PAGES {
             self.pages.push(page);
         }
@@ -144,7 +152,18 @@ impl Allocation {
     }
 
     pub fn target(&self, index: usize) -> Target {
-        Target::Allocation { number: index + 1, bytes: self.region.bytes }
+        let bytes = self.region.bytes;
+        match &self.role {
+            Role::Variable { name, constant } => {
+                Target::Variable { name: name.clone(), constant: *constant, bytes }
+            }
+            Role::Requested | Role::System => Target::Allocation { number: index + 1, bytes },
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_constant(&self) -> bool {
+        matches!(self.role, Role::Variable { constant: true, .. })
     }
 }
 
@@ -153,6 +172,7 @@ impl Allocation {
 pub(crate) struct Memory {
     pub allocations: Vec<Allocation>,
     pub spares: Spares,
+    pub heap: heap::Heap,
     pub used_bytes: u64,
     pub host_ranges: HostRanges,
     /// The allocations in host memory that the running work has touched, and that pending work has.
@@ -229,6 +249,7 @@ impl Memory {
         self.used_bytes -= allocation.capacity;
     }
 
+    #[inline(always)]
     pub fn page(&mut self, allocation: usize, index: usize) -> &mut Page {
         self.allocations[allocation].region.page(index, &mut self.spares)
     }

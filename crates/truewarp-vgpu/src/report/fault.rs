@@ -8,6 +8,7 @@ use super::{Kind, Location, Severity};
 pub(crate) enum Fault {
     BadAccess { violation: Violation, access: Access, bytes: u64, place: Place },
     InvalidFree { place: Place, freed: bool },
+    InvalidHeapFree { by: Thread, place: Place, freed: bool },
     UndefinedUse { by: Thread, decides: Decision, source: Source },
     UndefinedOutput { place: Place, computed: bool, source: Source },
     Race { earlier: Access, later: Access, place: Place, pattern: Pattern },
@@ -16,15 +17,32 @@ pub(crate) enum Fault {
     DivergentBarrier { first: Thread, second: Thread },
     CallerNotInMask { by: Thread, mask: u32 },
     Deadlock { waits: Vec<(Thread, Wait)>, unstarted_blocks: u64 },
-    OverBudget { by: Thread, budget: u64 },
-    Trap { by: Thread },
+    Trap { by: Thread, abort: Abort },
+}
+
+/// What a card would end the kernel for.
+#[derive(Clone, Debug)]
+pub(crate) enum Abort {
+    Trap,
+    Assertion(Arc<str>),
+    /// A call through this address.
+    Call(u64),
+    Barrier {
+        number: u32,
+        count: u32,
+    },
+    CopySize(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Violation {
     Outside,
     Freed,
+    /// The local variable's function has returned.
+    Returned,
     Misaligned,
+    /// The instruction cannot do this to that kind of memory.
+    Forbidden,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +52,9 @@ pub(crate) enum Decision {
     Address,
     Mask,
     Barrier,
+    Phase,
+    Size,
+    Text,
 }
 
 /// What sort of race it is.
@@ -45,6 +66,8 @@ pub(crate) enum Pattern {
     SameValue,
     /// A plain read against an atomic of the same size: how hash tables probe.
     Probe,
+    /// The earlier access is an asynchronous copy that nobody has waited for.
+    InFlight,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,6 +75,7 @@ pub(crate) enum Wait {
     Barrier,
     Collective,
     Memory,
+    Loop,
 }
 
 /// Where undefined bits came from.
@@ -119,12 +143,19 @@ pub(crate) enum Target {
     Allocation { number: usize, bytes: u64 },
     Shared { name: Arc<str>, bytes: u64 },
     Parameters { bytes: u64 },
+    Variable { name: Arc<str>, constant: bool, bytes: u64 },
+    Local { bytes: u64 },
+    Heap { bytes: u64, made: Arc<Site> },
 }
 
 impl Target {
     pub fn bytes(&self) -> u64 {
-        let (Target::Allocation { bytes, .. } | Target::Shared { bytes, .. } | Target::Parameters { bytes }) =
-            self;
+        let (Target::Allocation { bytes, .. }
+        | Target::Shared { bytes, .. }
+        | Target::Parameters { bytes }
+        | Target::Variable { bytes, .. }
+        | Target::Local { bytes }
+        | Target::Heap { bytes, .. }) = self;
         *bytes
     }
 }
@@ -132,10 +163,12 @@ impl Target {
 impl Fault {
     pub fn kind(&self) -> Kind {
         match self {
-            Fault::BadAccess { violation: Violation::Outside, .. } => Kind::OutOfBounds,
-            Fault::BadAccess { violation: Violation::Freed, .. } => Kind::UseAfterFree,
+            Fault::BadAccess { violation: Violation::Outside | Violation::Forbidden, .. } => {
+                Kind::OutOfBounds
+            }
+            Fault::BadAccess { violation: Violation::Freed | Violation::Returned, .. } => Kind::UseAfterFree,
             Fault::BadAccess { violation: Violation::Misaligned, .. } => Kind::Misaligned,
-            Fault::InvalidFree { .. } => Kind::InvalidFree,
+            Fault::InvalidFree { .. } | Fault::InvalidHeapFree { .. } => Kind::InvalidFree,
             Fault::UndefinedUse { source, .. } | Fault::UndefinedOutput { source, .. } => {
                 if matches!(source, Source::AbsentLane(_)) { Kind::BadMask } else { Kind::Uninit }
             }
@@ -144,7 +177,7 @@ impl Fault {
             Fault::FreedInUse { .. } => Kind::UseAfterFree,
             Fault::DivergentBarrier { .. } => Kind::BarrierDivergence,
             Fault::CallerNotInMask { .. } => Kind::BadMask,
-            Fault::Deadlock { .. } | Fault::OverBudget { .. } => Kind::Deadlock,
+            Fault::Deadlock { .. } => Kind::Deadlock,
             Fault::Trap { .. } => Kind::Trap,
         }
     }
@@ -170,7 +203,9 @@ impl Fault {
             }
             Fault::DivergentBarrier { first, second } => vec![&first.site, &second.site],
             Fault::Deadlock { waits, .. } => waits.iter().map(|(thread, _)| &thread.site).collect(),
-            Fault::CallerNotInMask { by, .. } | Fault::OverBudget { by, .. } | Fault::Trap { by } => {
+            Fault::CallerNotInMask { by, .. }
+            | Fault::InvalidHeapFree { by, .. }
+            | Fault::Trap { by, .. } => {
                 vec![&by.site]
             }
         }

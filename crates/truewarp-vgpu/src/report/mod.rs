@@ -83,11 +83,11 @@ pub enum Kind {
     BarrierDivergence,
     /// The mask of a warp operation omits the caller, or a lane whose value is used.
     BadMask,
-    /// Threads wait for what cannot happen, or a launch outruns its instruction budget.
+    /// Threads wait for what cannot happen, or loop for ever.
     Deadlock,
     /// Conflicting accesses by two streams that nothing orders.
     StreamRace,
-    /// A kernel ran `trap`.
+    /// A kernel ran `trap`, failed an assertion, or did what makes a card abort it.
     Trap,
 }
 

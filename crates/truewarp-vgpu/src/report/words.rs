@@ -49,6 +49,8 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
             let problem = match violation {
                 Violation::Outside => "is out of bounds",
                 Violation::Freed => "uses freed memory",
+                Violation::Returned => "outlives the function that it belongs to",
+                Violation::Forbidden => "is not possible in that kind of memory",
                 Violation::Misaligned => "is not aligned to its size",
             };
             write!(f, "{} of {bytes} bytes at {place} {problem}", access.action)?;
@@ -59,6 +61,12 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
             write!(f, "free of {place}, which {problem}")?;
             accesses(f, [], place)
         }
+        Fault::InvalidHeapFree { by, place, freed } => {
+            let problem = if *freed { "was already freed" } else { "does not start a block from `malloc`" };
+            write!(f, "free of {place}, which {problem}")?;
+            thread(f, by, "freed by")?;
+            accesses(f, [], place)
+        }
         Fault::UndefinedUse { by, decides, source } => {
             let decision = match decides {
                 Decision::Branch => "a branch",
@@ -66,6 +74,9 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
                 Decision::Address => "an address",
                 Decision::Mask => "the mask of a warp operation",
                 Decision::Barrier => "which barrier to wait at",
+                Decision::Phase => "the phase of an `mbarrier`",
+                Decision::Size => "the size of an allocation",
+                Decision::Text => "what is printed",
             };
             write!(f, "an undefined value decides {decision}")?;
             thread(f, by, "used by")?;
@@ -108,6 +119,7 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
                     Wait::Barrier => "waiting for the rest of its block:",
                     Wait::Collective => "waiting for the lanes in its mask:",
                     Wait::Memory => "waiting for memory to change:",
+                    Wait::Loop => "in a loop that changes nothing:",
                 };
                 thread(f, waiter, role)?;
             }
@@ -116,12 +128,20 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
             }
             Ok(())
         }
-        Fault::OverBudget { by, budget } => {
-            write!(f, "the launch did not end within {budget} instructions")?;
-            thread(f, by, "still running:")
-        }
-        Fault::Trap { by } => {
-            f.write_str("the kernel trapped")?;
+        Fault::Trap { by, abort } => {
+            match abort {
+                Abort::Trap => f.write_str("the kernel trapped"),
+                Abort::Assertion(condition) => write!(f, "the assertion `{condition}` failed"),
+                Abort::Call(address) => {
+                    write!(f, "a call through {address:#x}, which is no function of that type")
+                }
+                Abort::Barrier { number, count } => {
+                    write!(f, "there is no barrier {number} for {count} threads")
+                }
+                Abort::CopySize(bytes) => {
+                    write!(f, "a bulk copy of {bytes} bytes, which is not a multiple of 16")
+                }
+            }?;
             thread(f, by, "reached by")
         }
     }
@@ -132,9 +152,15 @@ fn hint(fault: &Fault) -> &'static str {
         Fault::BadAccess { violation, .. } => match violation {
             Violation::Outside => "check the index against the length; the last tile is usually partial",
             Violation::Freed => "keep the allocation until all work that uses it has run",
+            Violation::Returned => "do not keep a pointer to a local variable past its function's return",
+            Violation::Forbidden => {
+                "constants and parameters cannot be written, atomics cannot be local, and an instruction that names a space needs an address in it"
+            }
             Violation::Misaligned => "use a narrower access unless the address is a multiple of its size",
         },
-        Fault::InvalidFree { .. } => "free each allocation once, by the address that it was given",
+        Fault::InvalidFree { .. } | Fault::InvalidHeapFree { .. } => {
+            "free each allocation once, by the address that it was given"
+        }
         Fault::UndefinedUse { source, .. } | Fault::UndefinedOutput { source, .. } => match source {
             Source::Register => "give the variable a value on every path",
             Source::Memory => "write all of the output, or copy only the part that was written",
@@ -147,6 +173,9 @@ fn hint(fault: &Fault) -> &'static str {
             }
             (Pattern::Probe, ..) => {
                 "the read may be stale; order it after the atomic, or make it a relaxed load"
+            }
+            (Pattern::InFlight, ..) => {
+                "wait for the asynchronous copy first; a barrier alone does not complete it"
             }
             (Pattern::Mismatched, ..) => {
                 "give both accesses the same size, and a scope that includes both threads"
@@ -167,7 +196,12 @@ fn hint(fault: &Fault) -> &'static str {
         Fault::DivergentBarrier { .. } => "move the barrier out of code that only some threads run",
         Fault::CallerNotInMask { .. } => "every lane that runs the operation must be in its mask",
         Fault::Deadlock { .. } => "make sure that what is awaited comes from a thread that is able to run",
-        Fault::OverBudget { .. } => "look for a loop that cannot end, or raise `Config::instruction_budget`",
+        Fault::Trap { abort: Abort::Call(_), .. } => {
+            "take the function's address in device code, and keep its object alive"
+        }
+        Fault::Trap { abort: Abort::Barrier { .. }, .. } => {
+            "barriers are numbered up to 15, and count whole warps"
+        }
         Fault::Trap { .. } => "look at the condition that leads here",
     }
 }
@@ -208,6 +242,9 @@ fn accesses<const N: usize>(f: &mut Description, accesses: [&Access; N], place: 
         let (kernel, frames) = at.map(|at| (at.kernel.clone(), at.frames.clone())).unzip();
         f.mentions.push(Mention { label, kernel, frames: frames.unwrap_or_default(), call });
     }
+    if let Place::Within(Target::Heap { made, .. }, _) = place {
+        site(f, made, "allocated")?;
+    }
     Ok(())
 }
 
@@ -232,7 +269,11 @@ impl Display for Mention {
             return write!(f, "\n  --> {}", self.label);
         };
         write!(f, "\n  --> {frame}: {} in `{kernel}`", self.label)?;
-        callers.iter().try_for_each(|caller| write!(f, "\n      inlined at {caller}"))
+        let link = |callee: &Location| if callee.inlined { "inlined at" } else { "called from" };
+        self.frames
+            .iter()
+            .zip(callers)
+            .try_for_each(|(callee, caller)| write!(f, "\n      {} {caller}", link(callee)))
     }
 }
 
@@ -263,6 +304,12 @@ impl Display for Target {
             Target::Allocation { number, bytes } => write!(f, "allocation {number} ({bytes} bytes)"),
             Target::Shared { name, bytes } => write!(f, "shared array `{name}` ({bytes} bytes)"),
             Target::Parameters { bytes } => write!(f, "the parameters ({bytes} bytes)"),
+            Target::Variable { name, constant: true, bytes } => {
+                write!(f, "constant `{name}` ({bytes} bytes)")
+            }
+            Target::Variable { name, bytes, .. } => write!(f, "variable `{name}` ({bytes} bytes)"),
+            Target::Local { bytes } => write!(f, "a local variable ({bytes} bytes)"),
+            Target::Heap { bytes, .. } => write!(f, "a block from `malloc` ({bytes} bytes)"),
         }
     }
 }

@@ -148,7 +148,7 @@ impl<'a> Decoder<'_, 'a> {
             (Selection::of(d)?, [self.selected(a, video.signed[0])?, self.selected(b, video.signed[1])?]);
         let second = self.modifiers.take_any(&["add", "min", "max"]);
         let is_uniform = video.signed == [video.signed_result; 2];
-        let can_saturate = is_uniform && video.signed_result && d.bits == 32 ;
+        let can_saturate = is_uniform && video.signed_result && d.bits == 32;
         let can_choose = is_uniform && matches!(video.stem, "min" | "max");
         if video.saturates && !can_saturate
             || matches!(second, Some("min" | "max")) && !can_choose

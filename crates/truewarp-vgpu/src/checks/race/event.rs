@@ -1,0 +1,206 @@
+//! What is remembered of an access, and the quick tests of its order against another.
+
+use crate::checks::ordering::{Actors, BlockOrder, WarpOrder};
+use crate::kernel::{Scope, Transfer};
+
+/// The direction, strength, scope and size of an access.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Manner(u16);
+
+/// Accesses are kept apart by direction and strength, which are the low bits of a manner.
+pub(super) const CLASSES: usize = 4;
+pub(super) const WEAK_READ: usize = 0;
+pub(super) const WEAK_WRITE: usize = 1;
+pub(super) const STRONG_READ: usize = 2;
+pub(super) const STRONG_WRITE: usize = 3;
+
+impl Manner {
+    const WRITE: u16 = 1;
+    const STRONG: u16 = 1 << 1;
+    const DEVICE: u16 = 1 << 2;
+    const SIZE: u16 = 7 << 3;
+    const ATOMIC: u16 = 1 << 6;
+    /// An atomic that returns what it found.
+    const OBSERVES: u16 = 1 << 7;
+    /// The end of an asynchronous copy, which its own thread is not ordered after.
+    const DETACHED: u16 = 1 << 8;
+
+    #[inline(always)]
+    pub fn new(transfer: Transfer, writes: bool) -> Self {
+        let scope = match transfer.scope {
+            None => 0,
+            Some(Scope::Block) => Self::STRONG,
+            Some(Scope::Device) => Self::STRONG | Self::DEVICE,
+        };
+        Self(u16::from(writes) | scope | (transfer.element_bytes.trailing_zeros() as u16) << 3)
+    }
+
+    #[inline(always)]
+    pub fn atomic(self, observes: bool) -> Self {
+        Self(self.0 | Self::ATOMIC | if observes { Self::OBSERVES } else { 0 })
+    }
+
+    #[inline(always)]
+    pub fn writes(self) -> bool {
+        self.has(Self::WRITE)
+    }
+
+    pub fn is_atomic(self) -> bool {
+        self.has(Self::ATOMIC)
+    }
+
+    pub fn is_strong(self) -> bool {
+        self.has(Self::STRONG)
+    }
+
+    #[inline(always)]
+    pub fn has_size_of(self, other: Self) -> bool {
+        self.agrees(other, Self::SIZE)
+    }
+
+    #[inline(always)]
+    pub(super) fn class(self) -> usize {
+        usize::from(self.0) % CLASSES
+    }
+
+    #[inline(always)]
+    pub(super) fn observes(self) -> bool {
+        self.has(Self::OBSERVES)
+    }
+
+    #[inline(always)]
+    pub(super) fn reaches_device(self) -> bool {
+        self.has(Self::DEVICE)
+    }
+
+    #[inline(always)]
+    fn has(self, flags: u16) -> bool {
+        self.0 & flags == flags
+    }
+
+    #[inline(always)]
+    fn agrees(self, other: Self, fields: u16) -> bool {
+        (self.0 ^ other.0) & fields == 0
+    }
+}
+
+/// One access by a warp.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Event {
+    pub actor: u32,
+    pub stamp: u32,
+    pub site: u32,
+    pub manner: Manner,
+}
+
+/// What barriers alone say of an earlier event.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Relation {
+    /// It cannot race with the present one, whatever the lanes.
+    Harmless,
+    /// It is the same warp's, so each lane is ordered after its own part.
+    SameWarp,
+    Unknown,
+}
+
+/// An event, with the barriers that its warp had passed.
+#[derive(Clone, Copy)]
+pub(crate) struct Standpoint {
+    pub event: Event,
+    first_in_block: u32,
+    per_block: u32,
+    warp_floor: u32,
+    block_floor: u32,
+}
+
+impl Standpoint {
+    #[inline(always)]
+    pub fn new(actors: Actors, block: &BlockOrder, warp: &WarpOrder, site: u32, manner: Manner) -> Self {
+        Self {
+            event: Event { actor: warp.actor, stamp: warp.stamp, site, manner },
+            first_in_block: block.first_actor,
+            per_block: actors.per_block,
+            warp_floor: warp.floor,
+            block_floor: block.floor,
+        }
+    }
+
+    /// The end of a copy that another warp of the block may have begun.
+    pub fn detached(self, actor: u32, stamp: u32) -> Self {
+        let manner = Manner(self.event.manner.0 | Manner::DETACHED);
+        Self { event: Event { actor, stamp, manner, ..self.event }, warp_floor: 0, ..self }
+    }
+
+    #[inline(always)]
+    fn shares_block(&self, old: &Event) -> bool {
+        old.actor.wrapping_sub(self.first_in_block) < self.per_block
+    }
+
+    #[inline(always)]
+    fn shares_warp(&self, old: &Event) -> bool {
+        old.actor == self.event.actor && !old.manner.has(Manner::DETACHED)
+    }
+
+    #[inline(always)]
+    fn is_past_barrier(&self, old: &Event) -> bool {
+        self.shares_block(old) && old.stamp <= self.block_floor
+            || self.shares_warp(old) && old.stamp <= self.warp_floor
+    }
+
+    #[inline(always)]
+    fn is_morally_strong(&self, old: &Event) -> bool {
+        let both = Manner(old.manner.0 & self.event.manner.0);
+        both.has(Manner::STRONG)
+            && old.manner.has_size_of(self.event.manner)
+            && (both.has(Manner::DEVICE) || self.shares_block(old))
+    }
+
+    #[inline(always)]
+    pub(super) fn relation(&self, old: &Event) -> Relation {
+        if self.is_past_barrier(old) || self.is_morally_strong(old) {
+            Relation::Harmless
+        } else if self.shares_warp(old) {
+            Relation::SameWarp
+        } else {
+            Relation::Unknown
+        }
+    }
+
+    /// The worth of keeping an earlier access of the same class beside this one: 0 if this one stands
+    /// in for it, and otherwise the more, the wider the barrier that would be needed to order them.
+    #[inline(always)]
+    pub(super) fn worth(&self, old: &Event, old_lane: u32, lane: u32) -> u32 {
+        let (manner, width) = (self.event.manner, |a: u32, b: u32| 32 - (a ^ b).leading_zeros());
+        let distance = if self.is_past_barrier(old) || manner.observes() && self.is_morally_strong(old) {
+            0
+        } else if self.shares_warp(old) {
+            width(old_lane, lane)
+        } else if self.shares_block(old) {
+            6 + width(old.actor - self.first_in_block, self.event.actor - self.first_in_block)
+        } else {
+            12
+        };
+        let is_alike =
+            !manner.has(Manner::STRONG) || manner.agrees(old.manner, Manner::DEVICE | Manner::SIZE);
+        if is_alike { distance } else { distance + 13 }
+    }
+}
+
+/// A warp that is making an access, with all that it knows.
+pub(crate) struct Observer<'a> {
+    pub standpoint: Standpoint,
+    pub actors: Actors,
+    pub block: &'a BlockOrder,
+    pub warp: &'a WarpOrder,
+}
+
+impl Observer<'_> {
+    /// Whether a lane is ordered after another's part in an event, by means other than whole barriers.
+    #[inline(never)]
+    pub(super) fn knows(&self, lane: usize, old: &Event, old_lane: usize) -> bool {
+        match old.manner.has(Manner::DETACHED) {
+            true => self.warp.knows_copy(self.block, self.actors, lane, (old.actor, old_lane, old.stamp)),
+            false => self.warp.knows(self.block, self.actors, lane, (old.actor, old_lane, old.stamp)),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! `mbarrier` objects and asynchronous copies.
+
+use truewarp_ptx::Operand;
+
+use super::modifiers::{B32, B64, PREDICATE};
+use super::{Decoder, Pair, Result, ZERO, exactly, unsupported};
+use crate::alu::Alu;
+use crate::kernel::{Code, Copying, NONE, Phased, Space};
+
+impl<'a> Decoder<'_, 'a> {
+    fn phased(&mut self, phased: Phased, output: Pair, address: Pair, value: Pair) {
+        self.emit(Code::Phased(phased), &output, [address, value].as_flattened());
+    }
+
+    pub(super) fn phased_barrier(&mut self, operands: &[Operand<'a>]) -> Result<()> {
+        self.modifiers.require(&["b64"])?;
+        let (space, _) = (self.take_space(), self.take_scope());
+        let orders = self.modifiers.take_any(&["release", "acquire", "relaxed"]) != Some("relaxed");
+        let names = [
+            "init",
+            "inval",
+            "arrive",
+            "arrive_drop",
+            "expect_tx",
+            "complete_tx",
+            "test_wait",
+            "try_wait",
+            "pending_count",
+        ];
+        match (self.modifiers.require(&names)?, operands) {
+            ("pending_count", [d, state]) => {
+                let state = self.input(state, B64)?;
+                self.move_planes(&self.output(d, B32)?[..1], &state[1..]);
+            }
+            ("inval", [address]) => {
+                let address = self.whole_address(address, space)?;
+                self.phased(Phased::Invalidate, ZERO, address, ZERO);
+            }
+            (name @ ("init" | "expect_tx" | "complete_tx"), [address, count]) => {
+                let (address, mut count) = (self.whole_address(address, space)?, self.input(count, B32)?);
+                if name == "complete_tx" {
+                    count = self.compute(Alu::Sub32, &[ZERO, count]);
+                }
+                self.phased(
+                    if name == "init" { Phased::Initialise } else { Phased::ExpectBytes },
+                    ZERO,
+                    address,
+                    count,
+                );
+            }
+            (name @ ("arrive" | "arrive_drop"), [d, address, rest @ ..]) if rest.len() <= 1 => {
+                self.modifiers.take("noComplete");
+                let address = self.whole_address(address, space)?;
+                let mut count = self.input(rest.first().unwrap_or(&Operand::Integer(1)), B32)?;
+                if self.modifiers.take("expect_tx") {
+                    self.phased(Phased::ExpectBytes, ZERO, address, count);
+                    count = self.constant(1);
+                }
+                let arrive = Phased::Arrive { releases: orders, drops: name == "arrive_drop" };
+                self.phased(arrive, self.output(d, B64)?, address, count);
+            }
+            // A time limit may follow, and a wait may always return before it.
+            ("test_wait" | "try_wait", [d, address, phase] | [d, address, phase, _]) => {
+                let (by_parity, address) =
+                    (self.modifiers.take("parity"), self.whole_address(address, space)?);
+                let phase = [self.input(phase, if by_parity { B32 } else { B64 })?[0], NONE];
+                self.phased(
+                    Phased::Test { acquires: orders, by_parity },
+                    self.output(d, PREDICATE)?,
+                    address,
+                    phase,
+                );
+            }
+            _ => return unsupported(),
+        }
+        Ok(())
+    }
+
+    pub(super) fn asynchronous_copy(&mut self, operands: &[Operand<'a>]) -> Result<()> {
+        self.modifiers.require(&["async"])?;
+        let bulk = self.modifiers.take("bulk");
+        let names = ["commit_group", "wait_group", "wait_all", "mbarrier", "prefetch", "reduce"];
+        match (self.modifiers.take_any(&names), operands) {
+            (Some("commit_group"), []) => self.emit(Code::Copy(Copying::Commit { bulk }), &[], &[]),
+            (Some("wait_group"), &[Operand::Integer(spared @ 0..=0xffff)]) => {
+                let only_reads = bulk && self.modifiers.take("read");
+                self.emit(Code::Copy(Copying::Wait { bulk, spared: spared as u16, only_reads }), &[], &[]);
+            }
+            (Some("wait_all"), []) => {
+                self.emit(Code::Copy(Copying::Commit { bulk }), &[], &[]);
+                self.emit(Code::Copy(Copying::Wait { bulk, spared: 0, only_reads: false }), &[], &[]);
+            }
+            (Some("mbarrier"), [address]) => {
+                _ = (self.modifiers.require(&["arrive"])?, self.modifiers.require(&["b64"])?);
+                let (arrives, space) = (self.modifiers.take("noinc"), self.take_space());
+                let address = self.whole_address(address, space)?;
+                self.phased(Phased::TrackCopies { arrives }, ZERO, address, ZERO);
+            }
+            (Some("prefetch"), _) => return self.cache_control("prefetch", operands),
+            (Some("reduce"), _) => return Err("bulk reductions are not supported".into()),
+            (None, [to, from, rest @ ..]) => {
+                let spaces = [self.take_space(), self.take_space()];
+                self.take_cache_hints();
+                let addresses = [self.whole_address(to, spaces[0])?, self.whole_address(from, spaces[1])?];
+                let (copying, size, barrier) = match (spaces, bulk) {
+                    ([Space::Shared, Space::Global], false) => self.small_copy(rest)?,
+                    ([Space::Global, Space::Shared], true) => {
+                        let ([size], _) = (exactly(rest)?, self.modifiers.require(&["bulk_group"])?);
+                        (Copying::Bulk { to_shared: false }, self.input(size, B32)?, ZERO)
+                    }
+                    ([Space::Shared, Space::Global | Space::Shared], true) => {
+                        let ([size, barrier], _) =
+                            (exactly(rest)?, self.modifiers.require(&["mbarrier::complete_tx::bytes"])?);
+                        let barrier = self.whole_address(barrier, Space::Shared)?;
+                        (Copying::Bulk { to_shared: true }, self.input(size, B32)?, barrier)
+                    }
+                    _ => return unsupported(),
+                };
+                self.emit(
+                    Code::Copy(copying),
+                    &[],
+                    [addresses[0], addresses[1], size, barrier].as_flattened(),
+                );
+            }
+            _ => return unsupported(),
+        }
+        Ok(())
+    }
+
+    fn small_copy(&mut self, operands: &[Operand<'a>]) -> Result<(Copying, Pair, Pair)> {
+        let &[Operand::Integer(bytes @ (4 | 8 | 16)), ref rest @ ..] = operands else {
+            return Err("expected a size of 4, 8 or 16".into());
+        };
+        let all = self.constant(bytes as u64);
+        let read = match rest {
+            [] => all,
+            [ignore] if self.width(ignore) == 1 || matches!(ignore, Operand::Not(_)) => {
+                let ignore = self.input(ignore, PREDICATE)?;
+                self.compute(Alu::Select, &[ZERO, all, ignore])
+            }
+            [size] => self.input(size, B32)?,
+            _ => return unsupported(),
+        };
+        Ok((Copying::Start { bytes: bytes as u8 }, read, ZERO))
+    }
+}

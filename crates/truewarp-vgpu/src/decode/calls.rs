@@ -1,0 +1,139 @@
+//! Calls, the functions that the driver provides, and the stack.
+
+use truewarp_ptx::Operand;
+
+use super::modifiers::{B32, B64, Type};
+use super::slots::{FIRST_OUTGOING, MAX_SLOTS};
+use super::variables::signature;
+use super::{Decoder, Result, unsupported};
+use crate::kernel::{Code, Service, Signature, Slot, Stack};
+use crate::link::{Id, Symbol};
+
+/// What a service is, and the words that it gives and takes.
+fn service(name: &str) -> Option<(Service, [usize; 2])> {
+    Some(match name {
+        "vprintf" => (Service::Print, [1, 4]),
+        "malloc" => (Service::Allocate, [2, 2]),
+        "free" => (Service::Free, [0, 2]),
+        "__assertfail" => (Service::FailAssertion, [0, 9]),
+        _ => return None,
+    })
+}
+
+impl<'a> Decoder<'_, 'a> {
+    pub(super) fn call(&mut self, operands: &[Operand<'a>]) -> Result<()> {
+        self.modifiers.take("uni");
+        self.branch_round();
+        let (results, rest) = match operands {
+            [Operand::List(results), rest @ ..] => (&results[..], rest),
+            _ => (&[][..], operands),
+        };
+        // A list of targets or a prototype may follow, and says no more than the operands do.
+        let (callee, arguments) = match rest {
+            [callee] | [callee, Operand::Symbol(_)] => (callee, &[][..]),
+            [callee, Operand::List(arguments)] | [callee, Operand::List(arguments), Operand::Symbol(_)] => {
+                (callee, &arguments[..])
+            }
+            _ => return unsupported(),
+        };
+        let program = self.assembly.placer.program;
+        let named = match *callee {
+            Operand::Symbol(name) => match program.resolve(self.id.unit, name) {
+                Some(Symbol::Function(id)) if !program.function(id).is_entry => Some(id),
+                _ => return Err(format!("`{name}` is not a declared function")),
+            },
+            _ => None,
+        };
+        let (results, arguments) = (self.passed(results, None)?, self.passed(arguments, named)?);
+        let shape = Signature { results: results.len() as u32, parameters: arguments.len() as u32 };
+        let Some(id) = named else { return self.call_through(callee, shape, &results, &arguments) };
+        let (function, name) = (program.function(id), program.function(id).name);
+        if signature(&function.results, &function.parameters)? != shape {
+            return Err(format!("the operands do not match the declaration of `{name}`"));
+        }
+        if function.body.is_some() {
+            let routine = self.assembly.routine(id);
+            self.exchange(Code::Call(routine), &[], &results, &arguments);
+            return Ok(());
+        }
+        match service(name) {
+            Some((service, words)) if words == [results.len(), arguments.len()] => {
+                self.emit(Code::Service(service), &results, &arguments);
+                Ok(())
+            }
+            _ if name.starts_with("cuda") || name.starts_with("__cudaCDP") => {
+                Err(format!("`{name}` is part of the device runtime, which is not supported"))
+            }
+            _ => Err(format!("`{name}` is not defined by any linked module")),
+        }
+    }
+
+    fn call_through(
+        &mut self,
+        pointer: &Operand<'a>,
+        shape: Signature,
+        results: &[Slot],
+        arguments: &[Slot],
+    ) -> Result<()> {
+        let (program, pointer) = (self.assembly.placer.program, self.register(pointer, B64)?);
+        for &id in program.address_taken().map_err(|why| why.to_string())? {
+            let function = program.function(id);
+            if function.body.is_some() && signature(&function.results, &function.parameters) == Ok(shape) {
+                let routine = self.assembly.routine(id);
+                self.assembly.pointable.insert(program.function_address(id), routine);
+            }
+        }
+        self.exchange(Code::CallThrough(shape), &pointer, results, arguments);
+        Ok(())
+    }
+
+    /// The planes of a call's results or arguments. A literal takes its size from the callee.
+    fn passed(&mut self, operands: &[Operand<'a>], callee: Option<Id>) -> Result<Vec<Slot>> {
+        let (program, mut planes) = (self.assembly.placer.program, Vec::new());
+        for (index, operand) in operands.iter().enumerate() {
+            if let Some((row, _)) = self.row(operand) {
+                planes.extend(row.planes());
+            } else {
+                let declared = callee.and_then(|id| program.function(id).parameters.get(index));
+                let bits = match (self.width(operand), declared) {
+                    (bits @ 1..=64, _) => bits,
+                    (0, Some(parameter)) if parameter.element.bits <= 64 => parameter.element.bits,
+                    _ => return Err("expected a `.param` or a register".into()),
+                };
+                planes.extend(&self.input(operand, Type { bits, ..B32 })?[..bits.div_ceil(32) as usize]);
+            }
+            if planes.len() > MAX_SLOTS as usize {
+                return Err("the call passes too many bytes".into());
+            }
+        }
+        Ok(planes)
+    }
+
+    fn exchange(&mut self, call: Code, inputs: &[Slot], results: &[Slot], arguments: &[Slot]) {
+        let words = (results.len() + arguments.len()) as u32;
+        let window: Vec<_> = (FIRST_OUTGOING..FIRST_OUTGOING + words).collect();
+        self.outgoing_words = self.outgoing_words.max(words);
+        self.move_planes(&window[results.len()..], arguments);
+        self.emit(call, &[], inputs);
+        self.move_planes(results, &window);
+    }
+
+    pub(super) fn stack(&mut self, opcode: &str, operands: &[Operand<'a>]) -> Result<()> {
+        self.modifiers.require(&["u64"])?;
+        match (opcode, operands) {
+            ("stacksave", [d]) => self.emit(Code::Stack(Stack::Save), &self.output(d, B64)?, &[]),
+            ("stackrestore", [top]) => self.emit(Code::Stack(Stack::Restore), &[], &self.register(top, B64)?),
+            ("alloca", [d, size, rest @ ..]) => {
+                let align = match *rest {
+                    [] => 8,
+                    [Operand::Integer(align @ 0..=0x80_0000)] => (align as u32).next_power_of_two().max(8),
+                    _ => return unsupported(),
+                };
+                let size = self.input(size, B64)?;
+                self.emit(Code::Stack(Stack::Allocate { align }), &self.output(d, B64)?, &size);
+            }
+            _ => return unsupported(),
+        }
+        Ok(())
+    }
+}

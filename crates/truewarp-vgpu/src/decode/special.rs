@@ -1,0 +1,69 @@
+//! Special registers. Every launch has clusters of one block, as it does on a card unless it asks for more.
+
+use super::variables::SharedKey;
+use super::{Decoder, Pair, Result, ZERO};
+use crate::kernel::{Code, NONE, RESERVED_SHARED_BYTES, SharedSize, Special};
+
+fn has_index_below(name: &str, stem: &str, limit: u32) -> bool {
+    name.strip_prefix(stem).and_then(|index| index.parse::<u32>().ok()).is_some_and(|index| index < limit)
+}
+
+impl Decoder<'_, '_> {
+    pub(super) fn special(&mut self, name: &str, axis: Option<&str>) -> Result<Pair> {
+        let unknown = || format!("`{name}` is not declared or not supported");
+        let axis = axis.map(|axis| ["x", "y", "z"].iter().position(|it| *it == axis).ok_or_else(unknown));
+        let mask = |below, equal, above| Special::LaneMask { below, equal, above };
+        let special = match (name, axis.transpose()?.map(|axis| axis as u8)) {
+            ("%tid", Some(axis)) => Special::Thread(axis),
+            ("%ntid", Some(axis)) => Special::BlockSize(axis),
+            ("%ctaid" | "%clusterid", Some(axis)) => Special::Block(axis),
+            ("%nctaid" | "%nclusterid", Some(axis)) => Special::GridSize(axis),
+            ("%cluster_ctaid", Some(_)) | ("%cluster_ctarank" | "%is_explicit_cluster", None) => {
+                return Ok(ZERO);
+            }
+            ("%cluster_nctaid", Some(_)) | ("%cluster_nctarank", None) => return Ok(self.constant(1)),
+            (_, Some(_)) => return Err(unknown()),
+            ("%laneid", _) => Special::Lane,
+            ("%warpid", _) => Special::Warp,
+            ("%nwarpid", _) => Special::WarpsPerMultiprocessor,
+            ("%smid", _) => Special::Multiprocessor,
+            ("%nsmid", _) => Special::Multiprocessors,
+            ("%lanemask_lt", _) => mask(true, false, false),
+            ("%lanemask_le", _) => mask(true, true, false),
+            ("%lanemask_eq", _) => mask(false, true, false),
+            ("%lanemask_ge", _) => mask(false, true, true),
+            ("%lanemask_gt", _) => mask(false, false, true),
+            ("%dynamic_smem_size", _) => Special::DynamicSharedBytes,
+            ("%total_smem_size" | "%aggr_smem_size", _) => Special::TotalSharedBytes,
+            ("%gridid", _) => return Ok(self.wide_special(Special::LaunchNumber)),
+            ("%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo", _) => {
+                return Ok(self.wide_special(Special::Time));
+            }
+            ("%clock_hi" | "%globaltimer_hi", _) => return Ok([self.wide_special(Special::Time)[1], NONE]),
+            ("%envreg1", _) => return Ok([self.wide_special(Special::Workspace)[1], NONE]),
+            ("%envreg2", _) => return Ok([self.wide_special(Special::Workspace)[0], NONE]),
+            ("%reserved_smem_offset_cap", _) => return Ok(self.constant(RESERVED_SHARED_BYTES.into())),
+            ("%reserved_smem_offset_begin" | "%reserved_smem_offset_0", _) => return self.reserved(0),
+            ("%reserved_smem_offset_1", _) => return self.reserved(64),
+            ("%reserved_smem_offset_end", _) => return self.reserved(RESERVED_SHARED_BYTES),
+            ("%current_graph_exec", _) => return Ok(ZERO),
+            _ if has_index_below(name, "%envreg", 32) => return Ok(ZERO),
+            _ if has_index_below(name.trim_end_matches("_64"), "%pm", 8) => return Ok(ZERO),
+            _ => return Err(unknown()),
+        };
+        let output = [self.temporary(), NONE];
+        self.emit(Code::Special(special), &output, &[]);
+        Ok(output)
+    }
+
+    fn wide_special(&mut self, special: Special) -> Pair {
+        let output = [self.temporary(), self.temporary()];
+        self.emit(Code::Special(special), &output, &[]);
+        output
+    }
+
+    fn reserved(&mut self, offset: u32) -> Result<Pair> {
+        let start = self.shared_array(SharedKey::Reserved, "reserved", SharedSize::Reserved)?;
+        Ok(self.constant(start + u64::from(offset)))
+    }
+}

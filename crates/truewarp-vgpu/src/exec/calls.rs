@@ -1,0 +1,190 @@
+//! Calls, returns and the stack.
+//!
+//! The calls that a warp's lanes are in form a tree. Lanes in different branches of it use the same
+//! slots for different things, which is harmless, since each writes only its own lane of them.
+
+use std::cmp::Ordering;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Turn;
+use super::paths::{Path, State};
+use crate::alu::Value;
+use crate::kernel::{Op, Signature, Stack, Trace};
+use crate::lanes::{self, Lanes};
+use crate::memory::layout::MAX_STACK_BYTES;
+use crate::report::{Abort, Decision};
+
+const MAX_DEPTH: u32 = 4096;
+/// For all the calls that one thread is in.
+const MAX_SLOTS: u32 = 1 << 17;
+
+#[derive(Default)]
+pub(super) struct Frame {
+    /// Its first slot.
+    pub base: u32,
+    pub trace: Trace,
+    routine: u32,
+    parent: u32,
+    call_pc: u32,
+    depth: u32,
+    /// The lanes that are in it, or in its calls.
+    lanes: Lanes,
+    children: SmallVec<[u32; 4]>,
+}
+
+/// The kernel's own frame is number 0.
+pub(super) struct Frames {
+    all: SmallVec<[Frame; 1]>,
+    free: Vec<u32>,
+}
+
+impl std::ops::Index<u32> for Frames {
+    type Output = Frame;
+
+    #[inline(always)]
+    fn index(&self, frame: u32) -> &Frame {
+        &self.all[frame as usize]
+    }
+}
+
+impl Frames {
+    pub fn new() -> Self {
+        Self { all: smallvec![Frame::default()], free: Vec::new() }
+    }
+
+    /// Orders paths by the first place at which their calls differ.
+    #[inline]
+    pub fn compare(&self, a: &Path, b: &Path) -> Ordering {
+        // A frame, a place in it, and which call made there is running, if any.
+        let (mut a, mut b) = ((a.frame, a.pc, None), (b.frame, b.pc, None));
+        while a.0 != b.0 {
+            let deeper = if self[a.0].depth > self[b.0].depth { &mut a } else { &mut b };
+            *deeper = (self[deeper.0].parent, self[deeper.0].call_pc, Some(deeper.0));
+        }
+        a.cmp(&b)
+    }
+
+    /// Where in `frame` a path is or will return to, if it is in that frame at all.
+    #[inline]
+    pub fn position_in(&self, frame: u32, path: &Path) -> Option<u32> {
+        let (mut at, mut pc) = (path.frame, path.pc);
+        while self[at].depth > self[frame].depth {
+            (at, pc) = (self[at].parent, self[at].call_pc + 1);
+        }
+        (at == frame).then_some(pc)
+    }
+
+    /// Joins the lanes that are already in this call, if there are any.
+    fn enter(&mut self, wanted: Frame) -> u32 {
+        let is_same =
+            |&child: &u32| (self[child].call_pc, self[child].routine) == (wanted.call_pc, wanted.routine);
+        if let Some(child) = self[wanted.parent].children.iter().copied().find(is_same) {
+            self.all[child as usize].lanes |= wanted.lanes;
+            return child;
+        }
+        let child = self.free.pop().unwrap_or_else(|| {
+            self.all.push(Frame::default());
+            self.all.len() as u32 - 1
+        });
+        self.all[wanted.parent as usize].children.push(child);
+        self.all[child as usize] = wanted;
+        child
+    }
+
+    /// Returns the frame and place that the lanes go back to.
+    fn leave(&mut self, frame: u32, leaving: Lanes) -> (u32, u32) {
+        let Frame { parent, call_pc, ref mut lanes, .. } = self.all[frame as usize];
+        *lanes &= !leaving;
+        if *lanes == 0 {
+            self.all[parent as usize].children.retain(|child| *child != frame);
+            self.free.push(frame);
+        }
+        (parent, call_pc + 1)
+    }
+}
+
+impl Turn<'_, '_> {
+    #[inline(always)]
+    pub(super) fn call(&mut self, routine: u32, pc: u32, callers: Lanes) {
+        let (kernel, caller) = (self.run.job.kernel, &self.warp.frames[self.frame]);
+        let (callee, depth) = (&kernel.routines[routine as usize], caller.depth + 1);
+        let base = caller.base + kernel.routines[caller.routine as usize].slots;
+        if depth > MAX_DEPTH || base + callee.reach > MAX_SLOTS {
+            return self.give_up(
+                pc,
+                format_args!("calls nest deeper than {MAX_DEPTH}, or hold more than {MAX_SLOTS} registers"),
+            );
+        }
+        let (parent, trace, children) = (self.frame, kernel.sites.enter(self.trace, pc), SmallVec::new());
+        let frame = Frame { base, trace, routine, parent, call_pc: pc, depth, lanes: callers, children };
+        let frame = self.warp.frames.enter(frame);
+        self.warp.registers.enter(base as usize, callee, callers);
+        self.warp.paths.add(frame, callee.start, callers, State::Ready);
+    }
+
+    #[inline(never)]
+    pub(super) fn call_through(&mut self, signature: Signature, op: &Op, pc: u32, active: Lanes) {
+        self.require_defined(&op.inputs[..2], pc, active, Decision::Branch);
+        let (kernel, mut remaining) = (self.run.job.kernel, active);
+        let [low, high] = [0, 1].map(|half| *self.warp.registers.read(op.inputs[half]));
+        while remaining != 0 {
+            let leader = lanes::first(remaining);
+            let alike =
+                remaining & lanes::select(|lane| (low[lane], high[lane]) == (low[leader], high[leader]));
+            let address = u64::join(low[leader], high[leader]);
+            match kernel
+                .pointable
+                .get(&address)
+                .filter(|&&it| kernel.routines[it as usize].signature == signature)
+            {
+                Some(&routine) => self.call(routine, pc, alike),
+                None => return self.abort(pc, alike, Abort::Call(address)),
+            }
+            remaining &= !alike;
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn go_back(&mut self, leaving: Lanes) {
+        let (frame, pc) = self.warp.frames.leave(self.frame, leaving);
+        self.warp.paths.add(frame, pc, leaving, State::Ready);
+    }
+
+    #[inline(always)]
+    pub(super) fn stack(&mut self, stack: Stack, op: &Op, pc: u32, active: Lanes) {
+        let (registers, tops) = (&mut self.warp.registers, &mut self.warp.stacks.tops);
+        match stack {
+            Stack::Save => {
+                registers.write(op.outputs[0], tops, active);
+                registers.write(op.outputs[1], &[0; 32], active);
+            }
+            Stack::Restore => {
+                let saved = registers.read(op.inputs[0]);
+                lanes::blend(tops, &lanes::plane(|lane| saved[lane].min(tops[lane])), active);
+            }
+            Stack::Allocate { align } => self.allocate_local(align, op, pc, active),
+        }
+    }
+
+    #[inline(always)]
+    fn allocate_local(&mut self, align: u32, op: &Op, pc: u32, mut remaining: Lanes) {
+        self.require_defined(&op.inputs[..2], pc, remaining, Decision::Size);
+        let [low, high] = [0, 1].map(|half| *self.warp.registers.read(op.inputs[half]));
+        while remaining != 0 {
+            let (leader, tops) = (lanes::first(remaining), &self.warp.stacks.tops);
+            let is_alike = |it: usize| {
+                (low[it] == low[leader]) & (high[it] == high[leader]) & (tops[it] == tops[leader])
+            };
+            let alike = remaining & lanes::select(is_alike);
+            let Some(address) = self.warp.stacks.allocate(alike, u64::join(low[leader], high[leader]), align)
+            else {
+                return self.give_up(pc, format_args!("a thread's stack outgrew {MAX_STACK_BYTES} bytes"));
+            };
+            for (&output, word) in op.outputs.iter().zip(address.split()) {
+                self.warp.registers.write(output, &[word; 32], alike);
+            }
+            remaining &= !alike;
+        }
+    }
+}

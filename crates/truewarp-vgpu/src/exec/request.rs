@@ -1,0 +1,279 @@
+//! Sorts the lanes of a memory operation by what they touch, and refuses those that may not.
+
+use super::Turn;
+use crate::alu::Value;
+use crate::checks::bounds;
+use crate::checks::copies::Due;
+use crate::checks::race::{Layout, Span};
+use crate::kernel::{Op, Space, Transfer};
+use crate::lanes::{self, ALL, Lanes, Plane};
+use crate::memory::layout::{self, LocalAddress, Window};
+use crate::memory::{Object, PAGE_BYTES, PageId};
+use crate::report::{Action, Decision};
+
+/// One memory operation of a warp, and the lanes that have yet to do it.
+pub(super) struct Request<'d> {
+    pub pc: u32,
+    pub transfer: Transfer,
+    pub action: Action,
+    /// Whether an atomic is also a read, which `red` is not.
+    pub returns: bool,
+    /// Within each lane's page.
+    pub offsets: Plane,
+    /// The one thread that makes the access, if the lanes are only pieces of its copy.
+    pub sole: Option<usize>,
+    /// What completes it, if it is asynchronous.
+    pub due: Option<&'d Due>,
+    low: Plane,
+    high: Plane,
+    remaining: Lanes,
+}
+
+/// The lanes of a request that may access one page.
+#[derive(Clone, Copy)]
+pub(super) struct Group {
+    pub lanes: Lanes,
+    pub layout: Layout,
+    pub object: Object,
+    pub page: PageId,
+}
+
+/// Some lanes of a request. Those in the stack or the parameters share one offset.
+pub(super) enum Portion {
+    Paged(Group),
+    Stack { lanes: Lanes, at: usize },
+    Parameters { lanes: Lanes, at: usize },
+}
+
+impl Request<'_> {
+    #[inline(always)]
+    pub fn new(pc: u32, transfer: Transfer, action: Action, lanes: Lanes, [low, high]: [Plane; 2]) -> Self {
+        let offsets = lanes::plane(|lane| low[lane] % PAGE_BYTES as u32);
+        Request {
+            pc,
+            transfer,
+            action,
+            returns: false,
+            offsets,
+            sole: None,
+            due: None,
+            low,
+            high,
+            remaining: lanes,
+        }
+    }
+
+    /// The first `count` lanes go through memory from `start`, on behalf of one thread.
+    pub fn for_thread(
+        pc: u32,
+        transfer: Transfer,
+        action: Action,
+        thread: usize,
+        start: u64,
+        count: u32,
+    ) -> Self {
+        let address = |lane: usize| start.wrapping_add(lane as u64 * u64::from(transfer.bytes)).split();
+        let planes = [0, 1].map(|half| lanes::plane(|lane| address(lane)[half]));
+        Request {
+            sole: Some(thread),
+            ..Request::new(pc, transfer, action, !ALL.unbounded_shl(count), planes)
+        }
+    }
+
+    /// One lane's access to an address.
+    pub fn single(pc: u32, transfer: Transfer, action: Action, lane: usize, address: u64) -> Self {
+        Request::new(pc, transfer, action, 1 << lane, address.split().map(|half| [half; 32]))
+    }
+
+    #[inline(always)]
+    pub fn address(&self, lane: usize) -> u64 {
+        u64::join(self.low[lane], self.high[lane])
+    }
+
+    #[inline(always)]
+    pub fn span(&self, group: Group) -> Span<'_> {
+        let Group { lanes, layout, .. } = group;
+        Span { offsets: &self.offsets, lanes, bytes: self.transfer.bytes.into(), layout, sole: self.sole }
+    }
+
+    /// Takes the lanes whose addresses differ from the leader's only below `grain`.
+    #[inline(always)]
+    fn take_alike(&mut self, leader: usize, grain: u32) -> Lanes {
+        let (low, high) = (self.low[leader], self.high[leader]);
+        let alike =
+            self.remaining & lanes::select(|lane| (self.high[lane] == high) & (self.low[lane] ^ low < grain));
+        self.remaining &= !alike;
+        alike
+    }
+
+    #[inline(always)]
+    fn layout(&self, lanes: Lanes) -> Layout {
+        let (first, bytes) = (self.offsets[lanes::first(lanes)], u32::from(self.transfer.bytes));
+        if lanes == ALL && lanes::select(|lane| self.offsets[lane] != first + lane as u32 * bytes) == 0 {
+            Layout::Run
+        } else if lanes & lanes::select(|lane| self.offsets[lane] != first) == 0 {
+            Layout::Same
+        } else {
+            Layout::Scattered
+        }
+    }
+}
+
+/// Whether an instruction for one space can take an address in a window.
+#[inline(always)]
+pub(super) fn reaches(space: Space, window: Window) -> bool {
+    match space {
+        Space::Generic => true,
+        Space::Shared => window == Window::Shared,
+        Space::Local => window == Window::Local,
+        // A function's parameter moves to the stack when its address is taken.
+        Space::Parameter => matches!(window, Window::Parameters | Window::Local),
+        Space::Global => !matches!(window, Window::Shared | Window::Local),
+        Space::Constant => window == Window::Other,
+    }
+}
+
+impl Turn<'_, '_> {
+    /// An access to the address in the first two of `inputs`.
+    #[inline(always)]
+    pub(super) fn request<'d>(
+        &mut self,
+        op: &Op,
+        pc: u32,
+        transfer: Transfer,
+        action: Action,
+        active: Lanes,
+    ) -> Request<'d> {
+        let remaining = self.require_defined(&op.inputs[..2], pc, active, Decision::Address);
+        let base = [self.warp.registers.read(op.inputs[0]), self.warp.registers.read(op.inputs[1])];
+        let low = lanes::plane(|lane| base[0][lane].wrapping_add_signed(transfer.offset));
+        let sign = (transfer.offset >> 31) as u32;
+        let high = match transfer.space {
+            Space::Shared => *base[1],
+            _ => lanes::plane(|lane| {
+                base[1][lane].wrapping_add(sign).wrapping_add(u32::from(low[lane] < base[0][lane]))
+            }),
+        };
+        Request::new(pc, transfer, action, remaining, [low, high])
+    }
+
+    /// Takes the next lanes that go together, reporting and dropping those that are refused.
+    #[inline(always)]
+    pub(super) fn next_portion(&mut self, request: &mut Request<'_>) -> Option<Portion> {
+        while request.remaining != 0 {
+            let leader = lanes::first(request.remaining);
+            let (address, window) = (request.address(leader), layout::window(request.high[leader]));
+            let is_paged = !matches!(window, Window::Local | Window::Parameters);
+            let alike = request.take_alike(leader, if is_paged { PAGE_BYTES as u32 } else { 1 });
+            let (lanes, portion) = match window {
+                _ if !reaches(request.transfer.space, window) => (0, None),
+                Window::Local => self.stack_portion(request, address, alike),
+                Window::Parameters => self.parameter_portion(request, address, alike),
+                _ => self.paged_portion(request, window, address, alike),
+            };
+            if lanes != alike {
+                request.remaining |= self.refuse(request, leader, alike & !lanes);
+            }
+            if lanes != 0 {
+                return portion;
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn stack_portion(&self, request: &Request<'_>, address: u64, alike: Lanes) -> (Lanes, Option<Portion>) {
+        let (LocalAddress { start, bytes, at }, transfer) = (LocalAddress::unpack(address), request.transfer);
+        let is_permitted =
+            bounds::fits(i64::from(at) - i64::from(start), transfer.bytes.into(), bytes.into())
+                && at as u32 & (u32::from(transfer.align) - 1) == 0
+                && request.action != Action::Atomic
+                && request.sole.is_none();
+        let tops = &self.warp.stacks.tops;
+        let lanes = if is_permitted { alike & lanes::select(|lane| start + bytes <= tops[lane]) } else { 0 };
+        (lanes, Some(Portion::Stack { lanes, at: at as usize }))
+    }
+
+    #[inline(always)]
+    fn parameter_portion(
+        &self,
+        request: &Request<'_>,
+        address: u64,
+        alike: Lanes,
+    ) -> (Lanes, Option<Portion>) {
+        let (at, transfer) = (address.wrapping_sub(layout::PARAMETERS) as i64, request.transfer);
+        let is_permitted = bounds::fits(at, transfer.bytes.into(), self.run.job.parameters.len() as u64)
+            && at as u32 & (u32::from(transfer.align) - 1) == 0
+            && request.action == Action::Read;
+        let lanes = if is_permitted { alike } else { 0 };
+        (lanes, Some(Portion::Parameters { lanes, at: at as usize }))
+    }
+
+    #[inline(always)]
+    fn paged_portion(
+        &self,
+        request: &Request<'_>,
+        window: Window,
+        address: u64,
+        alike: Lanes,
+    ) -> (Lanes, Option<Portion>) {
+        let Some(extent) = self.extent(window, address, request.action) else { return (0, None) };
+        let page_start = extent.at - (address % PAGE_BYTES as u64) as i64;
+        let lanes = alike & bounds::permitted(&request.offsets, request.transfer, page_start, extent.bytes);
+        let page = PageId {
+            shared: window == Window::Shared,
+            region: extent.region,
+            index: page_start as usize / PAGE_BYTES,
+        };
+        (
+            lanes,
+            Some(Portion::Paged(Group { lanes, layout: request.layout(lanes), object: extent.object, page })),
+        )
+    }
+
+    /// The object that an address was derived from, if it is live and allows the action.
+    #[inline(always)]
+    fn extent(&self, window: Window, address: u64, action: Action) -> Option<Extent> {
+        let memory = &self.run.machine.memory;
+        Some(match window {
+            Window::Shared => {
+                let (region, at) = layout::split_shared(address as u32);
+                Extent {
+                    object: Object::Shared(region),
+                    region,
+                    at,
+                    bytes: 0..self.block.shared.get(region)?.bytes,
+                }
+            }
+            Window::Heap => {
+                let (block, offset) = memory.heap_block(address).filter(|(block, _)| !block.freed)?;
+                let (object, bytes) = (
+                    Object::Heap(layout::split_heap(address).0),
+                    block.start..block.start + u64::from(block.bytes),
+                );
+                Extent { object, region: memory.heap.allocation, at: block.start as i64 + offset, bytes }
+            }
+            _ => {
+                let (region, at) = memory.locate(address);
+                let allocation = memory.allocations.get(region).filter(|it| !it.freed)?;
+                if action != Action::Read && allocation.is_constant() {
+                    return None;
+                }
+                Extent {
+                    object: Object::Global(region),
+                    region,
+                    at,
+                    bytes: allocation.region.start()..allocation.region.bytes,
+                }
+            }
+        })
+    }
+}
+
+/// An object's bytes within its region, and where in the region an address falls.
+struct Extent {
+    object: Object,
+    region: usize,
+    bytes: std::ops::Range<u64>,
+    at: i64,
+}

@@ -1,0 +1,91 @@
+//! What a thread can ask about itself and the GPU. Nothing here depends on the host.
+
+use super::{Turn, coordinates};
+use crate::alu::Value;
+use crate::kernel::{Op, Space, Special};
+use crate::lanes::{self, ALL, Lanes, Plane};
+use crate::memory::layout::{self, Window};
+
+/// What reading the time adds to it, so that a wait of a second ends in seconds.
+const TIME_PER_READING: u64 = 256;
+
+impl Turn<'_, '_> {
+    #[inline(always)]
+    pub(super) fn special(&mut self, special: Special, op: &Op, active: Lanes) {
+        let (shape, first_thread) = (self.run.job.shape, 32 * self.warp.index);
+        let plane: Plane = match special {
+            Special::Thread(0) if shape.block[1..] == [1, 1] => {
+                lanes::plane(|lane| first_thread + lane as u32)
+            }
+            Special::Thread(axis) => {
+                lanes::plane(|lane| coordinates(first_thread + lane as u32, shape.block)[usize::from(axis)])
+            }
+            Special::Lane => lanes::plane(|lane| lane as u32),
+            Special::LaneMask { below, equal, above } => {
+                let [below, equal, above] = [below, equal, above].map(|chosen| if chosen { ALL } else { 0 });
+                lanes::plane(|lane| below & !(ALL << lane) | equal & 1 << lane | above & !1 << lane)
+            }
+            _ => {
+                let [low, high] = self.uniform(special, active).split();
+                self.warp.registers.write(op.outputs[1], &[high; 32], active);
+                [low; 32]
+            }
+        };
+        self.warp.registers.write(op.outputs[0], &plane, active);
+    }
+
+    #[inline(never)]
+    fn uniform(&mut self, special: Special, active: Lanes) -> u64 {
+        let (job, machine) = (self.run.job, &mut *self.run.machine);
+        let (shape, multiprocessors) = (job.shape, machine.config.multiprocessors.max(1));
+        u64::from(match special {
+            Special::BlockSize(axis) => shape.block[usize::from(axis)],
+            Special::Block(axis) => self.block.coordinates[usize::from(axis)],
+            Special::GridSize(axis) => shape.grid[usize::from(axis)],
+            Special::Warp => self.warp.index,
+            Special::ActiveMask => active,
+            Special::DynamicSharedBytes => shape.dynamic_shared_bytes,
+            Special::TotalSharedBytes => shape.dynamic_shared_bytes + job.kernel.static_shared_bytes() as u32,
+            Special::Multiprocessor => self.block.index % multiprocessors,
+            Special::Multiprocessors => multiprocessors,
+            Special::WarpsPerMultiprocessor => machine.config.multiprocessor().threads / 32,
+            Special::LaunchNumber => return machine.launches,
+            Special::Workspace => return self.run.workspace,
+            Special::Time => {
+                machine.time += TIME_PER_READING;
+                return machine.time + self.run.instructions;
+            }
+            Special::Thread(_) | Special::Lane | Special::LaneMask { .. } => {
+                unreachable!("lanes differ in it")
+            }
+        })
+    }
+
+    #[inline(never)]
+    pub(super) fn test_space(&mut self, space: Space, op: &Op, active: Lanes) {
+        let (registers, memory, mut results) = (&mut self.warp.registers, &self.run.machine.memory, [0; 32]);
+        let [low, high] = [0, 1].map(|half| registers.read(op.inputs[half]));
+        for lane in lanes::each(active) {
+            let is_constant = || {
+                let allocation = memory.allocations.get(memory.locate(u64::join(low[lane], high[lane])).0);
+                allocation.is_some_and(|it| it.is_constant())
+            };
+            let holds = match layout::window(high[lane]) {
+                Window::Shared => space == Space::Shared,
+                Window::Local => space == Space::Local,
+                // PTX puts the window of the parameters within that of global memory.
+                Window::Parameters => matches!(space, Space::Parameter | Space::Global),
+                Window::Other if is_constant() => space == Space::Constant,
+                Window::Other | Window::Heap => space == Space::Global,
+            };
+            results[lane] = u32::from(holds).wrapping_neg();
+        }
+        let shadows: Vec<_> = lanes::each(registers.undefined(op.inputs[1]) & active)
+            .map(|lane| (lane, registers.shadow(op.inputs[1], lane).origin.computed()))
+            .collect();
+        registers.write(op.outputs[0], &results, active);
+        for (lane, origin) in shadows {
+            registers.taint(op.outputs[0], lane, crate::checks::definedness::Shadow::whole(origin));
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! Operations on 32-bit register slots.
+
+use crate::alu::Alu;
+
+/// Names a plane: a register's, or from [`FIRST_CONSTANT`] on, a constant's.
+pub(crate) type Slot = u32;
+pub(crate) const FIRST_CONSTANT: Slot = 1 << 31;
+/// Reads as zero and swallows writes.
+pub(crate) const NONE: Slot = Slot::MAX;
+
+/// The low and high planes of up to five operands, unless [`Code`] says otherwise.
+pub(crate) type Inputs = [Slot; 10];
+
+/// One step of a warp. An instruction decodes to one or a few.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Op {
+    pub code: Code,
+    pub guard: Slot,
+    pub guard_negated: bool,
+    pub outputs: [Slot; 4],
+    pub inputs: Inputs,
+}
+
+impl Op {
+    pub fn slots_mut(&mut self) -> impl Iterator<Item = &mut Slot> {
+        self.outputs.iter_mut().chain(&mut self.inputs).chain([&mut self.guard])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Code {
+    Alu(Alu),
+    Special(Special),
+    /// Gives the word at this offset of the kernel's parameters.
+    Parameter(u32),
+    /// Fills one output per word; less than a word is zero-extended.
+    Load(Transfer),
+    /// Takes the address, and then one plane per word.
+    Store(Transfer),
+    /// Takes the address, and then two values of four planes each.
+    Atomic(Transfer, Update),
+    InSpace(Space),
+    Fence(Scope),
+    Branch(u32),
+    /// Calls the routine with this index.
+    Call(u32),
+    /// Takes the address of a function.
+    CallThrough(Signature),
+    Return,
+    Stack(Stack),
+    Service(Service),
+    /// Takes the barrier's number, a predicate to reduce, and a count of threads.
+    Barrier(Barrier),
+    /// Takes the member mask first.
+    Collective(Collective),
+    /// Takes the address of an `mbarrier` object, and one value.
+    Phased(Phased),
+    Copy(Copying),
+    /// Takes a time in nanoseconds.
+    Sleep,
+    Exit,
+    Trap,
+}
+
+/// How many words a function gives and takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Signature {
+    pub results: u32,
+    pub parameters: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Stack {
+    Save,
+    Restore,
+    /// Takes a size, and gives the address of a new local variable.
+    Allocate {
+        align: u32,
+    },
+}
+
+/// The functions that the driver provides.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Service {
+    Print,
+    Allocate,
+    Free,
+    FailAssertion,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Special {
+    Thread(u8),
+    BlockSize(u8),
+    Block(u8),
+    GridSize(u8),
+    Lane,
+    Warp,
+    /// The mask of lanes below, equal to and above this one, as chosen.
+    LaneMask {
+        below: bool,
+        equal: bool,
+        above: bool,
+    },
+    ActiveMask,
+    DynamicSharedBytes,
+    TotalSharedBytes,
+    Multiprocessor,
+    Multiprocessors,
+    WarpsPerMultiprocessor,
+    /// The last three have 64 bits. A cycle is a nanosecond.
+    Time,
+    LaunchNumber,
+    /// The address at which the blocks of a cooperative launch meet.
+    Workspace,
+}
+
+/// The shape of a memory access.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Transfer {
+    pub space: Space,
+    pub offset: i32,
+    /// 1, 2, 4, 8 or 16 for each lane.
+    pub bytes: u8,
+    /// The size of one element of a vector, which is the unit of atomicity.
+    pub element_bytes: u8,
+    /// More than `bytes` for the first part of an access that was split.
+    pub align: u8,
+    /// `None` for a plain (weak) access.
+    pub scope: Option<Scope>,
+    pub acquire: bool,
+    pub release: bool,
+}
+
+impl Transfer {
+    pub fn plain(space: Space, bytes: u8) -> Self {
+        let (element_bytes, align) = (bytes, bytes);
+        Self { space, offset: 0, bytes, element_bytes, align, scope: None, acquire: false, release: false }
+    }
+
+    #[inline(always)]
+    pub fn words(self) -> usize {
+        usize::from(self.bytes).div_ceil(4)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Space {
+    Parameter,
+    Shared,
+    Local,
+    Constant,
+    Global,
+    Generic,
+}
+
+/// The threads that a strong operation synchronises with. With one GPU, `.sys` is `.gpu`; and a
+/// cluster is always one block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Scope {
+    Block,
+    Device,
+}
+
+/// What an atomic leaves in memory.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Update {
+    Combine(Alu),
+    Exchange,
+    CompareAndSwap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Barrier {
+    /// Whether every thread must reach this very instruction.
+    pub aligned: bool,
+    /// Whether it has a count, rather than waiting for the whole block.
+    pub counted: bool,
+    /// False for `bar.arrive`.
+    pub waits: bool,
+    pub tally: Option<Tally>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Tally {
+    Any,
+    All,
+    Count,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Collective {
+    Barrier,
+    Shuffle(Shuffle),
+    Ballot,
+    Any,
+    All,
+    Uniform,
+    MatchAny,
+    MatchAll,
+    Elect,
+    Reduce(Alu),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Shuffle {
+    Up,
+    Down,
+    Butterfly,
+    Index,
+}
+
+/// What is done to an `mbarrier` object.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Phased {
+    Initialise,
+    Invalidate,
+    /// Gives the phase and the arrivals that were pending, which together are the opaque state.
+    Arrive {
+        releases: bool,
+        drops: bool,
+    },
+    ExpectBytes,
+    /// Makes the phase wait for the thread's earlier `cp.async`s.
+    TrackCopies {
+        arrives: bool,
+    },
+    Test {
+        acquires: bool,
+        by_parity: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Copying {
+    /// `cp.async`: takes the target, the source, and how many of the bytes to read.
+    Start {
+        bytes: u8,
+    },
+    /// Takes the target, the source, the size, and on the way to shared memory an `mbarrier`.
+    Bulk {
+        to_shared: bool,
+    },
+    Commit {
+        bulk: bool,
+    },
+    /// Waits for all but the latest `spared` groups.
+    Wait {
+        bulk: bool,
+        spared: u16,
+        only_reads: bool,
+    },
+}
