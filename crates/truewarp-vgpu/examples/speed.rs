@@ -16,7 +16,7 @@ const PROLOGUE: &str = "ld.param.u64 %data, [data]; mov.u32 %t, %tid.x; mov.u32 
     mad.lo.u32 %g, %g, 256, %t; mad.wide.u32 %mine, %g, 16, %data; mov.u32 %base, tile;
     mad.lo.u32 %slot, %t, 4, %base; mul.lo.u32 %x, %g, 0x9e3779b9;";
 
-fn kernels() -> [(&'static str, String); 7] {
+fn kernels() -> [(&'static str, String); 11] {
     let mix = "shr.u32 %y, %x, 15; xor.b32 %x, %x, %y; mad.lo.u32 %x, %x, 0x2c1b3c6d, %t;";
     let stream = "ld.global.v4.b32 {%x, %y, %z, %w}, [%mine]; add.u32 %x, %x, 1; add.u32 %y, %y, 1;
         add.u32 %z, %z, 1; add.u32 %w, %w, 1; st.global.v4.b32 [%mine], {%x, %y, %z, %w};";
@@ -29,6 +29,17 @@ fn kernels() -> [(&'static str, String); 7] {
         .collect();
     [
         ("arithmetic", mix.repeat(100)),
+        (
+            "f32 arithmetic",
+            "mov.f32 %x, 1.0;".to_owned() + &"fma.rn.f32 %x, %x, 0.5, %x; mul.f32 %x, %x, 0.75;".repeat(100),
+        ),
+        (
+            "f64 arithmetic",
+            "mov.f64 %data, 1.0;".to_owned()
+                + &"fma.rn.f64 %data, %data, 0.5, %data; mul.f64 %data, %data, 0.75;".repeat(100),
+        ),
+        ("directed rounding", "fma.rm.f32 %y, %x, 0.3, 1.0;".repeat(20)),
+        ("f16x2 arithmetic", "fma.rn.f16x2 %y, %x, %x, %x;".repeat(20)),
         ("16-byte loads and stores", stream.to_owned()),
         ("1-byte loads and stores", bytes),
         ("shuffles", scan.repeat(50)),

@@ -73,3 +73,22 @@ pub(crate) fn blend(to: &mut Plane, from: &Plane, lanes: Lanes) {
         }
     }
 }
+
+/// Runs `work` with the best vector instructions that the processor has. Only what is inlined into
+/// it gains from that, so it must be `#[inline(always)]` itself.
+#[inline(always)]
+pub(crate) fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        use std::arch::is_x86_feature_detected as has;
+        if has!("avx2") && has!("fma") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt") {
+            // SAFETY: this processor has every feature that the function is compiled for.
+            return unsafe { with_avx2(work) };
+        }
+    }
+    work()
+}

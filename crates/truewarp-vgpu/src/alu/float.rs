@@ -85,9 +85,9 @@ impl Float {
     }
 
     #[inline(never)]
-    pub fn evaluate(self, operands: [u64; 3]) -> u64 {
-        let low = self.clamped(self.element(operands));
-        if self.paired { self.clamped(self.element(operands.map(|it| it >> 16))) << 16 | low } else { low }
+    pub fn evaluate(self, [a, b, c]: [u64; 3]) -> u64 {
+        let low = self.clamped(self.element([a, b, c]));
+        if self.paired { self.clamped(self.element([a >> 16, b >> 16, c >> 16])) << 16 | low } else { low }
     }
 
     fn element(self, raw: [u64; 3]) -> u64 {
@@ -96,11 +96,16 @@ impl Float {
         let source = if let From(source) = operation { source } else { format };
         // In a conversion, `.ftz` speaks only of the side that is an `f32`, and one to `f16` ignores it.
         let flushes = |side| self.flush && (source == format || side == Format::F32 && format != Format::F16);
-        let bits = raw.map(|it| {
-            let bits = it & source.sign() | source.magnitude(it);
+        let clean = |raw: u64| {
+            let bits = raw & source.sign() | source.magnitude(raw);
             if flushes(source) { source.flush(bits) } else { bits }
-        });
-        let [a, b, c] = bits.map(|it| Number::unpack(source, it));
+        };
+        let bits = [clean(raw[0]), clean(raw[1]), clean(raw[2])];
+        let (a, b, c) = (
+            Number::unpack(source, bits[0]),
+            Number::unpack(source, bits[1]),
+            Number::unpack(source, bits[2]),
+        );
         let of_double =
             |function: fn(f64) -> f64| Number::unpack(Format::F64, function(a.to_f64()).to_bits());
         let exact = match operation {
@@ -185,6 +190,7 @@ impl Float {
         }
     }
 
+    #[inline(always)]
     fn clamped(self, bits: u64) -> u64 {
         let (is_nan, is_negative) = (self.format.is_nan(bits), bits & self.format.sign() != 0);
         match self.clamp {

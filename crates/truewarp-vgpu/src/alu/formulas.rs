@@ -13,16 +13,20 @@ pub(crate) fn possible_ones(ones: [u32; 3], zeros: [u32; 3], table: u32) -> u32 
     result
 }
 
+/// The bits of an `f64` result. A NaN is the first among these operands, or else the default.
 #[inline(always)]
-pub(super) fn first_nan<const N: usize>(operands: [f64; N]) -> Option<u64> {
-    operands.iter().rev().fold(None, |later, it| if it.is_nan() { Some(it.to_bits()) } else { later })
+pub(super) fn double_as_is<const N: usize>(result: f64, operands: [f64; N]) -> u64 {
+    let mut nan = Format::F64.nan();
+    for index in (0..N).rev() {
+        nan = if operands[index].is_nan() { operands[index].to_bits() } else { nan };
+    }
+    if result.is_nan() { nan } else { result.to_bits() }
 }
 
-/// The bits of an `f64` result. A NaN is the first among these operands, made quiet, or else the default.
+/// The same with a NaN made quiet, as nearly every operation has it.
 #[inline(always)]
 pub(super) fn double<const N: usize>(result: f64, operands: [f64; N]) -> u64 {
-    let nan = first_nan(operands).unwrap_or(Format::F64.nan()) | 1 << 51;
-    if result.is_nan() { nan } else { result.to_bits() }
+    double_as_is(result, operands) | u64::from(result.is_nan()) << 51
 }
 
 /// A result is flushed even if it became normal only by being rounded as a subnormal. Doubling it
@@ -71,17 +75,6 @@ pub(super) fn round(a: f64, direction: u32) -> f64 {
 #[inline(always)]
 pub(super) fn flush(a: f32) -> f32 {
     f32::from_bits(a.to_bits() & if a.abs() < f32::MIN_POSITIVE { 1 << 31 } else { !0 })
-}
-
-#[inline(always)]
-pub(super) fn widen_half(half: u32) -> f32 {
-    let fields = (half & 0x7fff) << 13;
-    let magnitude = match half & 0x7c00 {
-        0 => ((half & 0x3ff) as f32 / (1 << 24) as f32).to_bits(),
-        0x7c00 => fields | 0xff << 23,
-        _ => fields + ((127 - 15) << 23),
-    };
-    f32::from_bits((half & 0x8000) << 16 | magnitude)
 }
 
 #[inline(always)]

@@ -6,11 +6,14 @@
 
 mod float;
 mod formulas;
+mod halves;
 mod number;
 
+use crate::lanes::Plane;
 pub(crate) use float::{Clamp, Float, Operation};
 pub(crate) use formulas::possible_ones;
 use formulas::*;
+use halves::{Bf16, F16, Half};
 pub(crate) use number::{Format, Rounding};
 
 /// An operand or result, held in one or two 32-bit words.
@@ -43,9 +46,27 @@ values! {
     f64, 2, |low, high| f64::from_bits(u64::join(low, high)), |x| x.to_bits().split();
 }
 
+/// Applies a formula to the low and high planes of its operands.
+#[inline(always)]
+pub(crate) fn on_planes<A: Value, B: Value, C: Value, D: Value, R: Value>(
+    planes: [&Plane; 8],
+    formula: impl Fn(A, B, C, D) -> R,
+) -> [Plane; 2] {
+    let (mut low, mut high) = ([0; 32], [0; 32]);
+    for lane in 0..32 {
+        let (a, b) = (A::join(planes[0][lane], planes[1][lane]), B::join(planes[2][lane], planes[3][lane]));
+        let (c, d) = (C::join(planes[4][lane], planes[5][lane]), D::join(planes[6][lane], planes[7][lane]));
+        [low[lane], high[lane]] = formula(a, b, c, d).split();
+    }
+    [low, high]
+}
+
 /// Something that applies an operation's formula: to one lane, or to all.
 pub(crate) trait Apply {
     type Output;
+    /// Set where only [`Flow::Moves`] can come, to spare compiling the other formulas.
+    const ONLY_MOVES: bool = false;
+
     fn apply<A: Value, B: Value, C: Value, D: Value, R: Value>(
         self,
         formula: impl Fn(A, B, C, D) -> R,
@@ -102,10 +123,19 @@ macro_rules! operations {
         pub(crate) enum Alu { $($($name,)*)* Float(Float) }
 
         impl Alu {
+            #[cfg(test)]
+            pub const VECTORISED: &[Alu] = &[$($(Alu::$name,)*)*];
+
             #[inline(always)]
             pub fn dispatch<T: Apply>(self, to: T) -> T::Output {
                 match self {
-                    $($(Alu::$name => to.apply(formula!(|$($operand: $type),*| $body)),)*)*
+                    $($(Alu::$name => {
+                        if const { T::ONLY_MOVES && !matches!($flow, Flow::Moves(_)) } {
+                            unreachable!()
+                        } else {
+                            to.apply(formula!(|$($operand: $type),*| $body))
+                        }
+                    })*)*
                     Alu::Float(float) => to.apply_scalar(float),
                 }
             }
@@ -177,6 +207,10 @@ operations! {
         LeS32 |a: i32, b: i32| a <= b;
         LeS64 |a: i64, b: i64| a <= b;
     }
+    Flow::Halves => {
+        FmaF16x2 |a: u32, b: u32, c: u32| F16::fuse_pairs(a, b, c);
+        FmaBf16x2 |a: u32, b: u32, c: u32| Bf16::fuse_pairs(a, b, c);
+    }
     Flow::Mixes => {
         MulHighU32 |a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32;
         MulHighS32 |a: i32, b: i32| ((i64::from(a) * i64::from(b)) >> 32) as i32;
@@ -218,7 +252,7 @@ operations! {
         AddF64 |a: f64, b: f64| double(a + b, [b, a]);
         // Atomic sums differ from `add.f64` in the NaN that they keep.
         AddF64InShared |old: f64, b: f64| double(old + b, [old, b]);
-        AddF64InGlobal |old: f64, b: f64| first_nan([b, old]).unwrap_or(double(old + b, []));
+        AddF64InGlobal |old: f64, b: f64| double_as_is(old + b, [b, old]);
         SubF32 |a: f32, b: f32| a - b;
         SubF64 |a: f64, b: f64| double(a - b, [b, a]);
         MulF32 |a: f32, b: f32| a * b;
@@ -242,7 +276,9 @@ operations! {
         RoundF64 |a: f64, direction: u32| double(round(a, direction), [a]);
         F32ToF64 |a: f32| if a.is_nan() { Format::F64.nan_from(Format::F32, a.to_bits().into()) } else { f64::from(a).to_bits() };
         F64ToF32 |a: f64| if a.is_nan() { Format::F32.nan_from(Format::F64, a.to_bits()) as u32 } else { (a as f32).to_bits() };
-        F16ToF32 |a: u32| widen_half(a);
+        F16ToF32 |a: u32| F16::widen(a);
+        F32ToF16 |a: f32| F16::narrow(a);
+        F32ToBf16 |a: f32| Bf16::narrow(a);
         U64ToF32 |a: u64| a as f32;
         S64ToF32 |a: i64| a as f32;
         U64ToF64 |a: u64| a as f64;
@@ -280,21 +316,28 @@ impl Alu {
         u64::join(low, high)
     }
 
-    /// Whether the result takes two words.
-    pub fn is_wide(self) -> bool {
-        struct IsWide;
-        impl Apply for IsWide {
-            type Output = bool;
+    /// The words that each operand takes, and then those of the result.
+    #[inline]
+    pub fn words(self) -> [usize; 5] {
+        struct Words;
+        impl Apply for Words {
+            type Output = [usize; 5];
+            #[inline(always)]
             fn apply<A: Value, B: Value, C: Value, D: Value, R: Value>(
                 self,
                 _: impl Fn(A, B, C, D) -> R,
-            ) -> bool {
-                R::WORDS == 2
+            ) -> [usize; 5] {
+                [A::WORDS, B::WORDS, C::WORDS, D::WORDS, R::WORDS]
             }
-            fn apply_scalar(self, float: Float) -> bool {
-                float.format == Format::F64
+            fn apply_scalar(self, float: Float) -> [usize; 5] {
+                [2, 2, 2, 0, if float.format == Format::F64 { 2 } else { 1 }]
             }
         }
-        self.dispatch(IsWide)
+        self.dispatch(Words)
+    }
+
+    /// Whether the result takes two words.
+    pub fn is_wide(self) -> bool {
+        self.words()[4] == 2
     }
 }

@@ -47,23 +47,28 @@ impl Format {
         }
     }
 
+    #[inline]
     pub fn sign(self) -> u64 {
         1 << (self.fields().0 + self.fields().1)
     }
 
     /// The exponent of the least normal number.
+    #[inline]
     fn least_exponent(self) -> i32 {
         2 - (1 << (self.fields().0 - 1))
     }
 
+    #[inline]
     pub fn least_normal(self) -> u64 {
         1 << self.fields().1
     }
 
+    #[inline]
     pub fn one(self) -> u64 {
         (self.sign() / 2) - self.least_normal()
     }
 
+    #[inline]
     pub fn greatest(self) -> u64 {
         match self {
             Format::E4m3 => self.sign() - 2,
@@ -73,6 +78,7 @@ impl Format {
     }
 
     /// The NaN that the hardware makes, or the greatest value of a format with none.
+    #[inline]
     pub fn nan(self) -> u64 {
         if self == Format::F64 { 0xfff8 << 48 } else { self.sign() - 1 }
     }
@@ -85,15 +91,18 @@ impl Format {
         sign | (self.sign() - self.least_normal() / 2) | payload
     }
 
+    #[inline]
     pub fn magnitude(self, bits: u64) -> u64 {
         bits & (self.sign() - 1)
     }
 
+    #[inline]
     pub fn is_nan(self, bits: u64) -> bool {
         self.magnitude(bits) > self.greatest() + u64::from(self != Format::E4m3)
     }
 
     /// Makes a subnormal a zero of the same sign.
+    #[inline]
     pub fn flush(self, bits: u64) -> u64 {
         if self.magnitude(bits) < self.least_normal() { bits & self.sign() } else { bits }
     }
@@ -118,20 +127,24 @@ enum Size {
 use Size::{Finite, Infinite, Nan, Zero};
 
 /// Shifts the digits up to just below the bits that a sum can carry into.
+#[inline]
 fn normalize(digits: u128, power: i32) -> (u128, i32) {
     let shift = digits.leading_zeros() - 2;
     (digits << shift, power - shift as i32)
 }
 
 impl Number {
+    #[inline]
     pub fn integer(negative: bool, magnitude: u64) -> Number {
         Number::scaled(negative, magnitude.into(), 0)
     }
 
+    #[inline]
     fn scaled(negative: bool, digits: u128, power: i32) -> Number {
         Number { negative, size: if digits == 0 { Zero } else { Finite(digits, power) } }
     }
 
+    #[inline]
     pub fn unpack(format: Format, bits: u64) -> Number {
         let (negative, magnitude) = (bits & format.sign() != 0, format.magnitude(bits));
         if magnitude > format.greatest() {
@@ -143,13 +156,15 @@ impl Number {
         Number::scaled(negative, (magnitude - (binade << fraction_bits)).into(), power)
     }
 
-    /// The bits of the nearest value in that direction. Past the greatest comes one code more, which
-    /// is infinity in formats that have it.
+    /// The bits of the nearest value in that direction. What overflows takes the code after the
+    /// greatest, if there is one.
+    #[inline]
     pub fn pack(self, format: Format, rounding: Rounding) -> u64 {
+        let beyond = (format.greatest() + 1).min(format.sign() - 1);
         let magnitude = match self.size {
             Nan => return format.nan(),
             Zero => 0,
-            Infinite => format.greatest() + 1,
+            Infinite => beyond,
             Finite(digits, power) => {
                 let (fraction_bits, least) = (format.fields().1, format.least_exponent());
                 let exponent = (power + digits.ilog2() as i32).max(least);
@@ -160,23 +175,26 @@ impl Number {
                 };
                 // The leading digit, and any carry out of it, adds to the exponent.
                 let magnitude = (((exponent - least) as u128) << fraction_bits) + kept;
-                magnitude.min(u128::from(format.greatest()) + u128::from(overflows)) as u64
+                magnitude.min(if overflows { beyond } else { format.greatest() }.into()) as u64
             }
         };
         magnitude | if self.negative { format.sign() } else { 0 }
     }
 
     /// Whether it is still below the normal range when rounded to the format's full precision.
+    #[inline]
     pub fn is_tiny(self, format: Format, rounding: Rounding) -> bool {
         let Finite(digits, power) = self.size else { return false };
         let dropped = digits.ilog2() as i32 - format.fields().1 as i32;
         power + dropped + (self.round_off(digits, dropped, rounding).ilog2() as i32) < format.least_exponent()
     }
 
+    #[inline]
     fn leaves_zero(self, rounding: Rounding) -> bool {
         rounding == if self.negative { Rounding::Down } else { Rounding::Up }
     }
 
+    #[inline]
     fn round_off(self, digits: u128, dropped: i32, rounding: Rounding) -> u128 {
         if dropped <= 0 {
             return digits << -dropped;
@@ -191,18 +209,22 @@ impl Number {
         kept + u128::from(grows)
     }
 
+    #[inline]
     pub fn is_nan(self) -> bool {
         matches!(self.size, Nan)
     }
 
+    #[inline]
     pub fn to_f64(self) -> f64 {
         f64::from_bits(self.pack(Format::F64, Rounding::NearestEven))
     }
 
+    #[inline]
     pub fn negated(self) -> Number {
         Number { negative: !self.negative, ..self }
     }
 
+    #[inline]
     pub fn integral(self, rounding: Rounding) -> Number {
         match self.size {
             Finite(digits, power @ ..0) => {
@@ -213,6 +235,7 @@ impl Number {
     }
 
     /// The rounding decides only the sign of a sum that cancels.
+    #[inline]
     pub fn plus(self, other: Number, rounding: Rounding) -> Number {
         let opposed = self.negative != other.negative;
         let cancelled = Number { negative: rounding == Rounding::Down, size: Zero };
@@ -234,6 +257,7 @@ impl Number {
     }
 
     /// For operands that were just unpacked, as are the next two.
+    #[inline]
     pub fn times(self, other: Number) -> Number {
         let size = match (self.size, other.size) {
             (Finite(a, p), Finite(b, q)) => Finite(a * b, p + q),
@@ -244,6 +268,7 @@ impl Number {
         Number { negative: self.negative != other.negative, size }
     }
 
+    #[inline]
     pub fn over(self, other: Number) -> Number {
         let size = match (self.size, other.size) {
             (Finite(a, p), Finite(b, q)) => {
@@ -257,6 +282,7 @@ impl Number {
         Number { negative: self.negative != other.negative, size }
     }
 
+    #[inline]
     pub fn square_root(self) -> Number {
         let size = match self.size {
             Finite(..) | Infinite if self.negative => Nan,

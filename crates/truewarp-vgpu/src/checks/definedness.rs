@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use crate::lanes::Plane;
 use crate::memory::{Object, PAGE_WORDS};
 use crate::report::Source;
 
@@ -34,6 +35,7 @@ impl Origin {
     }
 
     /// The one to keep when both reach a value.
+    #[inline(always)]
     pub fn or(self, other: Origin) -> Origin {
         if other.is_computed() && !self.is_computed() { other } else { self }
     }

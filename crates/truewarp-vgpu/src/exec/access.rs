@@ -141,7 +141,7 @@ fn write_scattered<const WORDS: usize>(
         });
         for lane in lanes::each(writers & column.undefined) {
             let ((first, bytes), Shadow { bits, origin }) =
-                (words_at::<WORDS>(request, lane), column.shadows[lane]);
+                (words_at::<WORDS>(request, lane), column.shadows.get(lane));
             page.shadow.set(
                 first + index,
                 bytes,
@@ -271,9 +271,9 @@ impl Turn<'_, '_> {
         let mut unwritten = None;
         for index in 0..request.transfer.words() {
             for lane in lanes::each(self.run.cargo[index].undefined & readers) {
-                if self.run.cargo[index].shadows[lane].origin == Origin::MEMORY {
+                if self.run.cargo[index].shadows.origins[lane] == Origin::MEMORY {
                     let origin = *unwritten.get_or_insert_with(|| self.unwritten_origin(request.pc, object));
-                    self.run.cargo[index].shadows[lane].origin = origin;
+                    self.run.cargo[index].shadows.origins[lane] = origin;
                 }
             }
         }

@@ -80,7 +80,7 @@ impl Turn<'_, '_> {
         self.carry_out(read);
         for (column, part) in self.run.cargo.iter_mut().zip(&parts) {
             lanes::blend(&mut column.values, &part.values, !whole);
-            lanes::each(part.undefined).for_each(|lane| column.taint(lane, part.shadows[lane]));
+            lanes::each(part.undefined).for_each(|lane| column.taint(lane, part.shadows.get(lane)));
         }
         let mut write =
             Request::new(pc, Transfer::plain(Space::Shared, bytes), Action::Write, active, target);

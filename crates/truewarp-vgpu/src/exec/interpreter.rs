@@ -24,20 +24,10 @@ pub(super) enum Next {
 impl Turn<'_, '_> {
     /// Runs until the warp waits, yields, or has run about `quantum` operations.
     pub(super) fn take(&mut self, quantum: u64) {
-        #[cfg(target_arch = "x86_64")]
-        {
-            #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
-            fn take_with_avx2(turn: &mut Turn<'_, '_>, quantum: u64) {
-                turn.run_paths(quantum);
-            }
-            use std::arch::is_x86_feature_detected as has;
-            if has!("avx2") && has!("fma") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
-            {
-                // SAFETY: this processor has every feature that the function is compiled for.
-                return unsafe { take_with_avx2(self, quantum) };
-            }
-        }
-        self.run_paths(quantum);
+        lanes::vectorised(
+            #[inline(always)]
+            || self.run_paths(quantum),
+        );
     }
 
     // Whatever vectorises is inlined from here down, so that it is compiled once for each instruction set.

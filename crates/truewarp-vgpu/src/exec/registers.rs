@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::checks::definedness::{Origin, Shadow};
-use crate::checks::propagation::Tracked;
-use crate::kernel::{FIRST_CONSTANT, Kernel, Routine, Slot};
+use crate::alu::Alu;
+use crate::checks::definedness::{Shadow, Shadows};
+use crate::checks::propagation::{Operands, Tracked};
+use crate::kernel::{FIRST_CONSTANT, Kernel, Op, Routine, Slot};
 use crate::lanes::{self, ALL, Lanes, Plane};
 use crate::memory::stack::Column;
 
@@ -25,7 +26,7 @@ pub(super) struct Registers {
     /// The lanes of each slot that have any undefined bit. Usually none, which is the fast path.
     undefined: Vec<Lanes>,
     /// Meaningful only for those lanes, and only as long as they need.
-    shadows: Vec<[Shadow; 32]>,
+    shadows: Vec<Shadows>,
 }
 
 impl Registers {
@@ -45,7 +46,7 @@ impl Registers {
         }
         for index in routine.unwritten_slots.iter().map(|&slot| base + slot as usize) {
             lanes::blend(&mut self.values[index], &[0xa5a5_a5a5; 32], callers);
-            self.taint_lanes(index, callers, &[Shadow::whole(Origin::REGISTER); 32]);
+            self.taint_lanes(index, callers, &Shadows::UNWRITTEN_REGISTER);
         }
     }
 
@@ -72,10 +73,16 @@ impl Registers {
     /// Writes defined values.
     #[inline(always)]
     pub fn write(&mut self, slot: Slot, plane: &Plane, active: Lanes) {
+        self.write_tainted(slot, plane, active, 0);
+    }
+
+    /// Writes values, of which those in the `tainted` lanes already have their shadows.
+    #[inline(always)]
+    pub fn write_tainted(&mut self, slot: Slot, plane: &Plane, active: Lanes, tainted: Lanes) {
         let index = self.index(slot);
-        if let Some(values) = self.values.get_mut(index) {
+        if let (Some(values), Some(undefined)) = (self.values.get_mut(index), self.undefined.get_mut(index)) {
             lanes::blend(values, plane, active);
-            self.undefined[index] &= !active;
+            *undefined = *undefined & !active | tainted;
         }
     }
 
@@ -118,7 +125,7 @@ impl Registers {
     #[inline(always)]
     pub fn shadow(&self, slot: Slot, lane: usize) -> Shadow {
         if lanes::contains(self.undefined(slot), lane) {
-            self.shadows[self.index(slot)][lane]
+            self.shadows[self.index(slot)].get(lane)
         } else {
             Shadow::default()
         }
@@ -134,25 +141,70 @@ impl Registers {
         )
     }
 
-    /// Adds one plane of an operand to the `affected` lanes of `operands`.
     #[inline(always)]
-    pub fn load_plane(&self, slot: Slot, input: usize, affected: Lanes, operands: &mut [[Tracked; 4]; 32]) {
-        let (values, index, shift) = (self.read(slot), input / 2, input % 2 * 32);
-        for lane in lanes::each(affected) {
-            operands[lane][index].value |= u64::from(values[lane]) << shift;
-        }
-        for lane in lanes::each(self.undefined(slot) & affected) {
-            let (operand, Shadow { bits, origin }) =
-                (&mut operands[lane][index], self.shadows[self.index(slot)][lane]);
-            operand.origin = if operand.undefined == 0 { origin } else { operand.origin.or(origin) };
-            operand.undefined |= u64::from(bits) << shift;
-        }
+    pub fn planes(&self, op: &Op) -> [&Plane; 8] {
+        let [a, b, c, d, e, f, g, h, ..] = op.inputs;
+        [
+            self.read(a),
+            self.read(b),
+            self.read(c),
+            self.read(d),
+            self.read(e),
+            self.read(f),
+            self.read(g),
+            self.read(h),
+        ]
+    }
+
+    /// Sets the shadows of an operation's outputs in the lanes whose inputs have undefined bits.
+    /// Returns, for [`Self::write_tainted`], the lanes in which each output has some.
+    #[inline(never)]
+    pub fn propagate(&mut self, alu: Alu, op: &Op, affected: Lanes) -> [Lanes; 2] {
+        lanes::vectorised(
+            #[inline(always)]
+            || self.propagate_inline(alu, op, affected),
+        )
     }
 
     #[inline(always)]
-    fn shadows_mut(&mut self, index: usize) -> &mut [Shadow; 32] {
+    fn propagate_inline(&mut self, alu: Alu, op: &Op, affected: Lanes) -> [Lanes; 2] {
+        let (words, mut tainted_planes) = (alu.words(), 0);
+        for (plane, &slot) in op.inputs[..8].iter().enumerate() {
+            let undefined = self.undefined(slot);
+            if undefined & affected != 0 && plane % 2 < words[plane / 2] {
+                tainted_planes |= 1 << plane;
+                if affected & !undefined != 0 {
+                    lanes::blend(&mut self.shadows_mut(self.index(slot)).bits, &[0; 32], !undefined);
+                }
+            }
+        }
+        let mut operands = Operands { values: self.planes(op), shadows: [None; 8] };
+        for plane in lanes::each(tainted_planes) {
+            operands.shadows[plane] = Some(&self.shadows[self.index(op.inputs[plane])]);
+        }
+        let (spoilt, mut tainted) = (operands.spoil(alu, words.contains(&2)), [0; 2]);
+        for half in 0..words[4] {
+            let (slot, bits) = (op.outputs[half], &spoilt.bits[half]);
+            if slot >= FIRST_CONSTANT {
+                continue;
+            }
+            let (kept, shadows) = (self.undefined(slot) & !affected, self.shadows_mut(self.index(slot)));
+            if kept == 0 {
+                *shadows = Shadows { bits: *bits, origins: spoilt.origins };
+            } else {
+                lanes::each(affected).for_each(|lane| {
+                    shadows.set(lane, Shadow { bits: bits[lane], origin: spoilt.origins[lane] })
+                });
+            }
+            tainted[half] = affected & lanes::select(|lane| bits[lane] != 0);
+        }
+        tainted
+    }
+
+    #[inline(always)]
+    fn shadows_mut(&mut self, index: usize) -> &mut Shadows {
         if self.shadows.len() <= index {
-            self.shadows.resize(index + 1, [Shadow::default(); 32]);
+            self.shadows.resize(index + 1, Shadows::DEFINED);
         }
         &mut self.shadows[index]
     }
@@ -162,15 +214,19 @@ impl Registers {
         if shadow.bits != 0 && slot < FIRST_CONSTANT {
             let index = self.index(slot);
             self.undefined[index] |= 1 << lane;
-            self.shadows_mut(index)[lane] = shadow;
+            self.shadows_mut(index).set(lane, shadow);
         }
     }
 
     #[inline(never)]
-    fn taint_lanes(&mut self, index: usize, tainted: Lanes, shadows: &[Shadow; 32]) {
+    fn taint_lanes(&mut self, index: usize, tainted: Lanes, shadows: &Shadows) {
         self.undefined[index] |= tainted;
         let (is_all, own) = (self.undefined[index] == tainted, self.shadows_mut(index));
-        if is_all { *own = *shadows } else { lanes::each(tainted).for_each(|lane| own[lane] = shadows[lane]) }
+        if is_all {
+            *own = *shadows
+        } else {
+            lanes::each(tainted).for_each(|lane| own.set(lane, shadows.get(lane)))
+        }
     }
 
     /// Empties `taints` into outputs that have just been written.

@@ -2,7 +2,7 @@
 //! use the same address move a whole plane at once.
 
 use super::layout::{LocalAddress, MAX_STACK_BYTES};
-use crate::checks::definedness::{Origin, Shadow, bits_of};
+use crate::checks::definedness::{Origin, Shadow, Shadows, bits_of};
 use crate::lanes::{self, ALL, Lanes, Plane};
 
 /// A word for each lane, with its undefined bits.
@@ -11,19 +11,19 @@ pub(crate) struct Column {
     pub values: Plane,
     pub undefined: Lanes,
     /// Meaningful only for those lanes.
-    pub shadows: [Shadow; 32],
+    pub shadows: Shadows,
 }
 
 impl Column {
     #[inline(always)]
     pub fn taint(&mut self, lane: usize, shadow: Shadow) {
         self.undefined |= u32::from(shadow.bits != 0) << lane;
-        self.shadows[lane] = shadow;
+        self.shadows.set(lane, shadow);
     }
 
     #[inline(always)]
     pub fn shadow(&self, lane: usize) -> Shadow {
-        if lanes::contains(self.undefined, lane) { self.shadows[lane] } else { Shadow::default() }
+        if lanes::contains(self.undefined, lane) { self.shadows.get(lane) } else { Shadow::default() }
     }
 }
 
@@ -108,7 +108,7 @@ impl Stacks {
             word.tainted[byte] &= !writers;
         }
         for lane in lanes::each(from.undefined & writers) {
-            let (new, old) = (from.shadows[lane], &mut word.shadows.get_or_insert_default()[lane]);
+            let (new, old) = (from.shadows.get(lane), &mut word.shadows.get_or_insert_default()[lane]);
             let kept = old.bits & bits_of(bytes_of(&word.tainted, lane));
             let origin = if kept == 0 { new.origin } else { new.origin.or(old.origin) };
             *old = Shadow { bits: kept | new.bits << shift & mask, origin };

@@ -115,7 +115,8 @@ fn counting_and_finding_bits() {
 
 /// The specification's bit-by-bit definition.
 fn extract(a: u64, at: u32, length: u32, bits: u32, signed: bool) -> u64 {
-    let (at, length) = (at & 255, length & 255);
+    // The hardware takes all of each for 64 bits, though the specification says the low byte.
+    let [at, length] = [at, length].map(|count| if bits == 32 { count & 255 } else { count.min(255) });
     let fill = if signed && length != 0 { a >> (at + length - 1).min(bits - 1) & 1 } else { 0 };
     (0..bits).map(|bit| if bit < length && at + bit < bits { a >> (at + bit) & 1 } else { fill } << bit).sum()
 }
@@ -127,7 +128,7 @@ fn bit_fields() {
     agrees3("bfe.u64 D, A, B, C;", |a, at, length| extract(a, at, length, 64, false));
     agrees3("bfe.s64 D, A, B, C;", |a, at, length| extract(a, at, length, 64, true));
     agrees3("bfi.b64 D, A, B, C, 12;", |a: u64, b: u64, at: u32| {
-        let bits = (0..12).map(|bit| (bit, bit + (at & 255))).filter(|&(_, to)| to < 64);
+        let bits = (0..12).map(|bit| (bit, bit + at.min(255))).filter(|&(_, to)| to < 64);
         bits.fold(b, |word, (from, to)| word & !(1 << to) | (a >> from & 1) << to)
     });
     agrees3("bfi.b32 D, A, B, 8, 8;", |a: u32, b: u32, _: u32| b & !0xff00 | (a & 0xff) << 8);

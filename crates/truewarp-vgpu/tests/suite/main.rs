@@ -10,4 +10,5 @@ mod device;
 mod harness;
 mod ordering;
 mod races;
+mod rare_arithmetic;
 mod streams;

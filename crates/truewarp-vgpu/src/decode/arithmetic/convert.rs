@@ -8,6 +8,23 @@ use crate::decode::modifiers::{B32, Type};
 use crate::decode::{Decoder, Pair, Result, ZERO, exactly, unsupported};
 use crate::kernel::NONE;
 
+/// The operation for a conversion, vectorised if it is a common one.
+fn converter(float: Float) -> Alu {
+    use {Format::*, Operation::*};
+    match (float.operation, float.format) {
+        _ if float != Float::new(float.operation, float.format) => Alu::Float(float),
+        (FromUnsigned, F32) => Alu::U64ToF32,
+        (FromUnsigned, F64) => Alu::U64ToF64,
+        (FromSigned, F32) => Alu::S64ToF32,
+        (FromSigned, F64) => Alu::S64ToF64,
+        (From(F64), F32) => Alu::F64ToF32,
+        (From(F32), F64) => Alu::F32ToF64,
+        (From(F32), F16) => Alu::F32ToF16,
+        (From(F32), Bf16) => Alu::F32ToBf16,
+        _ => Alu::Float(float),
+    }
+}
+
 impl<'a> Decoder<'_, 'a> {
     pub(super) fn convert(&mut self, operands: &[Operand<'a>]) -> Result<()> {
         if self.modifiers.take("pack") {
@@ -68,19 +85,14 @@ impl<'a> Decoder<'_, 'a> {
         // No integer is subnormal.
         self.modifiers.take("ftz");
         let operation = if from.is_signed() { Operation::FromSigned } else { Operation::FromUnsigned };
-        let plain = Float::new(operation, to);
+
         let clamp = if self.modifiers.take("sat") { Clamp::Unit } else { Clamp::None };
-        let float = Float { rounding: self.require_rounding()?, clamp, ..plain };
-        let alu = match (to, from.is_signed()) {
-            (Format::Tf32, _) => return unsupported(),
-            (Format::F32, false) if float == plain => Alu::U64ToF32,
-            (Format::F32, true) if float == plain => Alu::S64ToF32,
-            (Format::F64, false) if float == plain => Alu::U64ToF64,
-            (Format::F64, true) if float == plain => Alu::S64ToF64,
-            _ => Alu::Float(float),
-        };
+        let float = Float { rounding: self.require_rounding()?, clamp, ..Float::new(operation, to) };
+        if to == Format::Tf32 {
+            return unsupported();
+        }
         let wide = self.doubleword(a, from);
-        self.alu(alu, d, &[wide]);
+        self.alu(converter(float), d, &[wide]);
         Ok(())
     }
 
@@ -116,15 +128,14 @@ impl<'a> Decoder<'_, 'a> {
         if let Some(rounding) = integral {
             float = Float { operation: Operation::RoundToIntegral, rounding, ..float };
         }
-        let is_plain = float.clamp == Clamp::None && float.rounding == Rounding::NearestEven && !float.flush;
+        let is_plain = float == Float::new(Operation::From(from.format), to);
         match (to, from.format, integral) {
             (F32 | F64, _, Some(rounding)) if float.clamp == Clamp::None => {
                 let inputs = [self.flushed(a, float.flush), self.constant(rounding as u64)];
                 self.alu(if to == F32 { Alu::RoundF32 } else { Alu::RoundF64 }, d, &inputs);
             }
             (F32, F32, _) | (F64, F64, _) if is_plain => self.planewise(Alu::Move, d, &[a]),
-            (F32, F64, _) if is_plain => self.alu(Alu::F64ToF32, d, &[a]),
-            (F64, F32, _) if is_plain => self.alu(Alu::F32ToF64, d, &[a]),
+
             (F32, F16 | Bf16, _) if is_plain => {
                 let single = self.native_element(a, from, 0, false);
                 self.planewise(Alu::Move, d, &[single]);
@@ -137,7 +148,7 @@ impl<'a> Decoder<'_, 'a> {
             (Tf32, ..) => return unsupported(),
             _ => {
                 let a = self.widen(a, from.storage());
-                self.alu(Alu::Float(float), d, &[a]);
+                self.alu(converter(float), d, &[a]);
             }
         }
         Ok(())
@@ -182,7 +193,7 @@ impl<'a> Decoder<'_, 'a> {
                 [bits, 0].map(|at| self.extract(both, at, bits, false))
             }
         };
-        let alu = Alu::Float(self.conversion(to.format, from.format)?);
+        let alu = converter(self.conversion(to.format, from.format)?);
         let [high, low] = sources.map(|source| self.compute(alu, &[source]));
         let both = self.insert(high, low, to.element_bits(), to.element_bits());
         self.extend(self.loose_output(&operands[0], to.storage())?, both, to.storage());

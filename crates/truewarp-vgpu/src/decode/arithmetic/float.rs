@@ -153,12 +153,35 @@ impl<'a> Decoder<'_, 'a> {
                 self.alu(Alu::FlushF32, d, &[result]);
             }
             Some(alu) => self.alu(alu, d, inputs),
+            None if let Some((alu, inputs)) = self.as_fused_halves(float, inputs) => {
+                self.alu(alu, d, &inputs)
+            }
             None if float.operation == Operation::Reciprocal => {
                 let one = self.constant(float.format.one());
                 self.emit_float(Float { operation: Operation::Divide, ..float }, d, &[one, inputs[0]]);
             }
             None => self.alu(Alu::Float(float), d, inputs),
         }
+    }
+
+    /// Plain sums and products of halves are all one vectorised operation.
+    fn as_fused_halves(&mut self, float: Float, inputs: &[Pair]) -> Option<(Alu, [Pair; 3])> {
+        let alu = match float.format {
+            _ if float.flush || float.clamp != Clamp::None => return None,
+            Format::F16 => Alu::FmaF16x2,
+            Format::Bf16 => Alu::FmaBf16x2,
+            _ => return None,
+        };
+        let (one, sign, mut both) =
+            (float.format.one(), float.format.sign(), |half| self.constant(half * 0x1_0001));
+        let inputs = match (float.operation, inputs) {
+            (Operation::Add, &[a, b]) => [a, both(one), b],
+            (Operation::Subtract, &[a, b]) => [b, both(sign | one), a],
+            (Operation::Multiply, &[a, b]) => [a, b, both(sign)],
+            (Operation::MultiplyAdd, &[a, b, c]) => [a, b, c],
+            _ => return None,
+        };
+        Some((alu, inputs))
     }
 
     fn extreme(&mut self, is_minimum: bool, of: Real, operands: &[Operand<'a>]) -> Result<()> {
