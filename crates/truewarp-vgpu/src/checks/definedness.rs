@@ -54,6 +54,28 @@ impl Shadow {
     }
 }
 
+/// A [`Shadow`] for each lane, in planes so that loops over them vectorise.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Shadows {
+    pub bits: Plane,
+    pub origins: [Origin; 32],
+}
+
+impl Shadows {
+    pub const DEFINED: Shadows = Shadows { bits: [0; 32], origins: [Origin::REGISTER; 32] };
+    pub const UNWRITTEN_REGISTER: Shadows = Shadows { bits: [!0; 32], ..Shadows::DEFINED };
+
+    #[inline(always)]
+    pub fn get(&self, lane: usize) -> Shadow {
+        Shadow { bits: self.bits[lane], origin: self.origins[lane] }
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, lane: usize, shadow: Shadow) {
+        (self.bits[lane], self.origins[lane]) = (shadow.bits, shadow.origin);
+    }
+}
+
 /// A kernel, and a site in it.
 type Birthplace = (usize, u32);
 

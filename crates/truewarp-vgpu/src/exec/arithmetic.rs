@@ -66,11 +66,4 @@ impl Turn<'_, '_> {
     pub(super) fn arithmetic(&mut self, alu: Alu, op: &Op, active: Lanes) {
         alu.dispatch(AllLanes { alu, op, active, registers: &mut self.warp.registers });
     }
-
-    #[inline(always)]
-    pub(super) fn apply_taints(&mut self, op: &Op) {
-        if !self.run.taints.is_empty() {
-            self.warp.registers.apply(&op.outputs, &mut self.run.taints);
-        }
-    }
 }

@@ -228,12 +228,4 @@ impl Registers {
             lanes::each(tainted).for_each(|lane| own.set(lane, shadows.get(lane)))
         }
     }
-
-    /// Empties `taints` into outputs that have just been written.
-    #[inline(never)]
-    pub fn apply(&mut self, outputs: &[Slot; 4], taints: &mut Vec<Taint>) {
-        for Taint { output, lane, shadow } in taints.drain(..) {
-            self.taint(outputs[output], lane, shadow);
-        }
-    }
 }
