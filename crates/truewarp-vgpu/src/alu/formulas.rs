@@ -29,13 +29,23 @@ pub(super) fn double<const N: usize>(result: f64, operands: [f64; N]) -> u64 {
     double_as_is(result, operands) | u64::from(result.is_nan()) << 51
 }
 
-/// A result is flushed even if it became normal only by being rounded as a subnormal. Doubling it
-/// keeps the digit that tells.
+/// Applies `.ftz` to a result. It is flushed even if it became normal only by being rounded as a
+/// subnormal, and `doubled`, the same computed at twice the size, keeps the digit that tells.
+#[inline(always)]
+fn flush_result(result: f32, doubled: f32) -> f32 {
+    if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { flush(result) }
+}
+
 #[inline(always)]
 pub(super) fn fuse_flushing(a: f32, b: f32, c: f32) -> f32 {
     let (a, b, c) = (flush(a), flush(b), flush(c));
-    let (result, doubled) = (a.mul_add(b, c), (a + a).mul_add(b, c + c));
-    if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { flush(result) }
+    flush_result(a.mul_add(b, c), (a + a).mul_add(b, c + c))
+}
+
+#[inline(always)]
+pub(super) fn divide_flushing(a: f32, b: f32) -> f32 {
+    let (a, b) = (flush(a), flush(b));
+    flush_result(a / b, (a + a) / b)
 }
 
 /// Counts upwards from a bit, or downwards for a negative `n`. With zero, tests that bit alone.

@@ -259,6 +259,7 @@ operations! {
         MulF32Flushing |a: f32, b: f32| fuse_flushing(a, b, -0.0);
         MulF64 |a: f64, b: f64| double(a * b, [b, a]);
         DivF32 |a: f32, b: f32| a / b;
+        DivF32Flushing |a: f32, b: f32| divide_flushing(a, b);
         DivF64 |a: f64, b: f64| double(a / b, [a, b]);
         FmaF32 |a: f32, b: f32, c: f32| a.mul_add(b, c);
         FmaF32Flushing |a: f32, b: f32, c: f32| fuse_flushing(a, b, c);

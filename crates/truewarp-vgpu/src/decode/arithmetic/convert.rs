@@ -4,7 +4,7 @@ use truewarp_ptx::Operand;
 
 use super::types::{Numeric, Real, S32, S64, integer};
 use crate::alu::{Alu, Clamp, Float, Format, Operation, Rounding};
-use crate::decode::modifiers::{B32, Type};
+use crate::decode::modifiers::{B32, Class, Type};
 use crate::decode::{Decoder, Pair, Result, ZERO, exactly, unsupported};
 use crate::kernel::NONE;
 
@@ -205,7 +205,9 @@ impl<'a> Decoder<'_, 'a> {
         let (other, rounding, b16) =
             (self.modifiers.require(&["f32", "bf16x2"])?, self.require_rounding()?, integer(false, 16));
         let singles = match (other, rounding) {
-            ("f32", Rounding::Zero | Rounding::Up) => self.sources(operands, B32)?,
+            ("f32", Rounding::Zero | Rounding::Up) => {
+                self.sources(operands, Type { class: Class::Float, bits: 32 })?
+            }
             ("bf16x2", Rounding::Zero | Rounding::Up) => {
                 let ([both], of) =
                     (self.sources(operands, B32)?, Real { format: Format::Bf16, paired: true });

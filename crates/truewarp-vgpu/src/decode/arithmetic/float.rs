@@ -146,6 +146,7 @@ impl<'a> Decoder<'_, 'a> {
         match vectorised(float) {
             Some(Alu::AddF32) if float.flush => self.alu(Alu::AddF32Flushing, d, inputs),
             Some(Alu::MulF32) if float.flush => self.alu(Alu::MulF32Flushing, d, inputs),
+            Some(Alu::DivF32) if float.flush => self.alu(Alu::DivF32Flushing, d, inputs),
             Some(Alu::FmaF32) if float.flush => self.alu(Alu::FmaF32Flushing, d, inputs),
             Some(alu) if float.flush => {
                 let inputs = [0, 1].map(|index| inputs.get(index).map_or(ZERO, |&it| self.flushed(it, true)));
