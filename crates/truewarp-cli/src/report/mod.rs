@@ -2,6 +2,7 @@
 
 pub mod json;
 pub mod names;
+mod places;
 mod resolve;
 mod sources;
 pub mod text;
@@ -68,7 +69,7 @@ pub struct Allocation {
     pub freed: Option<Vec<Frame>>,
 }
 
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 pub struct Frame {
     #[serde(flatten)]
     pub location: Option<Location>,

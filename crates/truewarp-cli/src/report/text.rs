@@ -1,200 +1,75 @@
 //! Reports for people, laid out as rustc's are.
 
-use std::collections::HashSet;
-use std::fmt::Write;
-use std::ops::Range;
 use std::os::unix::process::ExitStatusExt;
-use std::rc::Rc;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{Group, Level, Renderer};
 use truewarp_protocol::{self as protocol, Gap, Severity};
 
-use super::sources::shown_path;
-use super::{Finding, Frame, Location, Outcome, Site, Sources};
-
-/// The frames shown of one stack. The JSON report has them all.
-const MAX_FRAMES: usize = 5;
-const MAX_CODE_CHARS: usize = 90;
+use super::places::{Places, position, printable};
+use super::{Finding, Frame, Outcome, Site, Sources};
 
 pub fn finding(finding: &Finding, sources: &mut Sources, names_seed: bool) -> String {
-    let title = level(finding.severity).primary_title(&finding.message).id(&finding.kind);
-    let (sites, mut context) = (&finding.sites, finding.context.iter().collect::<Vec<_>>());
-    let mut shown: Vec<&Site> = sites.iter().collect();
+    let mut places = Places::new(sources);
+    let mut shown: Vec<&Site> = finding.sites.iter().collect();
+    let mut context: Vec<&Site> = finding.context.iter().collect();
     // A fault deep in a library is best explained by the user's own call into it.
-    if !sites.iter().any(has_own_frame)
-        && let Some(call) = context.iter().position(|site| has_own_frame(site))
-    {
+    let is_own = |site: &&Site| site.frames.iter().any(|frame| frame.own_location().is_some());
+    if let Some(call) = context.iter().position(is_own).filter(|_| !shown.iter().any(is_own)) {
         shown.insert(0, context.remove(call));
     }
+    shown.iter().for_each(|site| places.show(site));
 
-    let mut layout = Layout { sources, group: Group::with_title(title), notes: Vec::new() };
-    layout.sites(&shown);
+    // A note asks for no action, so it is kept short.
     if finding.severity > Severity::Note {
-        context.iter().for_each(|site| layout.trail(&site.label, &site.frames));
+        context.iter().for_each(|site| places.list(&site.label, &site.frames));
         if let Some(allocation) = &finding.allocation {
-            let repeats = |frames: &[Frame]| shown.iter().any(|site| same_places(&site.frames, frames));
-            if !repeats(&allocation.made) {
-                layout.trail(&format!("{} was made", allocation.name), &allocation.made);
-            }
-            if let Some(freed) = allocation.freed.as_ref().filter(|freed| !repeats(freed)) {
-                layout.trail(&format!("{} was freed", allocation.name), freed);
-            }
-        }
-    }
-    let Layout { group, mut notes, .. } = layout;
-    notes.extend(finding.notes.iter().cloned());
-    if finding.count > 1 {
-        notes.push(format!("this happened {} times; the first is shown", finding.count));
-    }
-    if names_seed {
-        notes.push(format!("`--seed {}` replays this", finding.seed));
-    }
-
-    let mut footer: Vec<_> = notes.iter().map(|note| (Level::NOTE, note.as_str())).collect();
-    footer.extend([(Level::NOTE.with_name("why"), &*finding.why), (Level::HELP, &*finding.hint)]);
-    footer.extend(missing_lines(finding).map(|advice| (Level::HELP, advice)));
-    let footer = footer.into_iter().filter(|(_, text)| !text.is_empty());
-    render(group.elements(footer.map(|(level, text)| level.message(printable(text))))) + "\n"
-}
-
-fn has_own_frame(site: &Site) -> bool {
-    site.frames.iter().any(|frame| frame.own_location().is_some())
-}
-
-fn same_places(a: &[Frame], b: &[Frame]) -> bool {
-    a.len() == b.len()
-        && a.iter().zip(b).all(|(a, b)| (&a.location, &a.function) == (&b.location, &b.function))
-}
-
-fn missing_lines(finding: &Finding) -> Option<&'static str> {
-    let mut stacks =
-        finding.sites.iter().map(|site| &site.frames).chain(finding.allocation.iter().map(|it| &it.made));
-    if finding.locations().iter().any(|at| at.file == protocol::Frame::PTX) {
-        Some("to see source lines, build with `truewarp build` or pass `-lineinfo` to nvcc")
-    } else if stacks.any(|frames| !frames.is_empty() && frames.iter().all(|frame| frame.location.is_none())) {
-        Some("to see the host's source lines, build with `truewarp build` or pass `-g`")
-    } else {
-        None
-    }
-}
-
-struct Layout<'a, 's> {
-    sources: &'s mut Sources,
-    group: Group<'a>,
-    notes: Vec<String>,
-}
-
-/// The labelled spans of one file.
-struct Excerpt<'a> {
-    file: &'a str,
-    text: Rc<str>,
-    labels: Vec<(Range<usize>, AnnotationKind, &'a str)>,
-}
-
-impl<'a> Layout<'a, '_> {
-    /// Shows each site at the innermost line that the user wrote, and then how that line was reached.
-    fn sites(&mut self, sites: &[&'a Site]) {
-        let mut excerpts: Vec<Excerpt<'a>> = Vec::new();
-        for site in sites {
-            let own = site.frames.iter().position(|frame| frame.own_location().is_some());
-            let depth = own.or(site.frames.iter().position(|frame| frame.location.is_some()));
-            let at = depth.and_then(|depth| site.frames[depth].location.as_ref());
-            let Some((depth, at, (text, span))) = (|| Some((depth?, at?, self.sources.find(at?)?)))() else {
-                match site.frames.is_empty() {
-                    true => self.notes.push(site.label.clone()),
-                    false => self.trail(&site.label, &site.frames),
+            for (event, frames) in [("made", Some(&allocation.made)), ("freed", allocation.freed.as_ref())] {
+                if let Some(frames) = frames.filter(|&frames| shown.iter().all(|site| site.frames != *frames))
+                {
+                    places.list(&format!("{} was {event}", allocation.name), frames);
                 }
-                continue;
-            };
-            let kind = if excerpts.is_empty() { AnnotationKind::Primary } else { AnnotationKind::Context };
-            let label = (span, kind, site.label.as_str());
-            match excerpts.iter_mut().find(|excerpt| excerpt.file == at.file) {
-                Some(excerpt) => excerpt.labels.push(label),
-                None => excerpts.push(Excerpt { file: &at.file, text, labels: vec![label] }),
             }
-            if let Some(inner) = site.frames[..depth].iter().find_map(|frame| frame.location.as_ref()) {
-                let header = inner.file.rsplit('/').next().unwrap_or_default();
-                self.notes.push(format!(
-                    "line {} reaches it through library code, at {header}:{}",
-                    at.line, inner.line
-                ));
-            }
-            self.trail(&format!("line {} is reached", at.line), &site.frames[depth + 1..]);
         }
-        let mut kernels: Vec<_> =
-            sites.iter().filter_map(|site| Some(format!("`{}`", site.kernel.as_ref()?))).collect();
-        kernels.dedup();
-        if !kernels.is_empty() {
-            self.notes
-                .insert(0, format!("in kernel{} {}", plural(kernels.len() as u64), kernels.join(" and ")));
-        }
-        let mut seen = HashSet::new();
-        self.notes.retain(|note| seen.insert(note.clone()));
-
-        let mut group = std::mem::replace(&mut self.group, Group::with_level(Level::NOTE));
-        if let Some(at) = sites
-            .iter()
-            .flat_map(|site| &site.frames)
-            .find_map(Frame::own_location)
-            .filter(|_| excerpts.is_empty())
-        {
-            group = group.element(Origin::path(printable(shown_path(&at.file))).line(at.line as usize));
-        }
-        self.group = group.elements(excerpts.into_iter().map(|Excerpt { file, text, labels }| {
-            let labels =
-                labels.into_iter().map(|(span, kind, label)| kind.span(span).label(printable(label)));
-            Snippet::source(text.to_string()).path(printable(shown_path(file))).annotations(labels)
-        }));
     }
 
-    /// Adds a note that lists a stack, a frame to a line, without the frames of libraries.
-    fn trail(&mut self, heading: &str, frames: &[Frame]) {
-        let mut own: Vec<_> = frames.iter().filter(|frame| !frame.is_library).collect();
-        if own.is_empty() {
-            own.extend(frames.last());
-        }
-        own.dedup_by(|a, b| a.location.is_some() && a.location == b.location);
-        let heading = heading.strip_suffix(" here").unwrap_or(heading);
-        if own.iter().all(|frame| frame.location.is_none()) {
-            let names: Vec<_> = own.iter().take(MAX_FRAMES).map(|frame| function_of(frame)).collect();
-            if !names.is_empty() {
-                self.notes.push(format!("{heading} in {}", names.join(", from ")));
-            }
-            return;
-        }
-        let mut note = format!("{heading} at");
-        for frame in own.iter().take(MAX_FRAMES) {
-            let line = match &frame.location {
-                Some(at) => format!("{}{}", position(at), self.code(at)),
-                None => function_of(frame),
-            };
-            let _ = write!(note, "{}{line}", if own.len() == 1 { " " } else { "\n  " });
-        }
-        if own.len() > MAX_FRAMES {
-            let _ = write!(note, "\n  and {} more", own.len() - MAX_FRAMES);
-        }
-        self.notes.push(note);
-    }
+    let (excerpts, stacks) = places.finish();
+    let repeats =
+        (finding.count > 1).then(|| format!("this happened {} times; the first is shown", finding.count));
+    let replay = names_seed.then(|| format!("`--seed {}` replays this", finding.seed));
+    let notes =
+        finding.notes.iter().cloned().chain(kernels(finding)).chain(stacks).chain(repeats).chain(replay);
+    let footer = notes.map(|note| (Level::NOTE, note)).chain([
+        (Level::NOTE.with_name("why"), finding.why.clone()),
+        (Level::HELP, finding.hint.clone()),
+        (Level::HELP, missing_lines(finding).into()),
+    ]);
+    let footer =
+        footer.filter(|(_, text)| !text.is_empty()).map(|(level, text)| level.message(printable(&text)));
+    let title = level(finding.severity).primary_title(&finding.message).id(&finding.kind);
+    render(title.elements(excerpts).elements(footer)) + "\n"
+}
 
-    fn code(&mut self, at: &Location) -> String {
-        let Some((text, span)) = self.sources.find(&Location { column: 0, ..at.clone() }) else {
-            return String::new();
-        };
-        let code = &text[span];
-        match code.char_indices().nth(MAX_CODE_CHARS) {
-            Some((end, _)) => format!(": {}...", &code[..end]),
-            None => format!(": {code}"),
-        }
+fn kernels(finding: &Finding) -> Option<String> {
+    let mut names: Vec<_> = finding.sites.iter().filter_map(|site| site.kernel.as_deref()).collect();
+    names.dedup();
+    match names[..] {
+        [] => None,
+        [name] => Some(format!("in kernel `{name}`")),
+        _ => Some(format!("in kernels `{}`", names.join("` and `"))),
     }
 }
 
-fn function_of(frame: &Frame) -> String {
-    let object = frame.object.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
-    frame.function.as_ref().map_or(object.into(), |function| format!("`{function}`"))
-}
-
-fn position(at: &Location) -> String {
-    format!("{}:{}", shown_path(&at.file), at.line)
+fn missing_lines(finding: &Finding) -> &'static str {
+    let is_bare =
+        |frames: &Vec<Frame>| !frames.is_empty() && frames.iter().all(|frame| frame.location.is_none());
+    let made = finding.allocation.iter().map(|allocation| &allocation.made);
+    if finding.locations().iter().any(|at| at.file == protocol::Frame::PTX) {
+        "to see source lines, build with `truewarp build` or pass `-lineinfo` to nvcc"
+    } else if finding.sites.iter().map(|site| &site.frames).chain(made).any(is_bare) {
+        "to see the host's source lines, build with `truewarp build` or pass `-g`"
+    } else {
+        ""
+    }
 }
 
 pub fn gap(gap: &Gap) -> String {
@@ -211,37 +86,39 @@ pub fn summary(outcome: &Outcome) -> String {
         let line = format!("the {} finding{at} happened {} times in all", finding.kind, finding.count);
         text += &render(Group::with_title(Level::NOTE.primary_title(line)));
     }
+    let level = if outcome.has_failed() || !outcome.gaps.is_empty() { Level::ERROR } else { Level::NOTE };
+    let line = verdict(outcome) + &ending(outcome).unwrap_or_default();
+    text + &render(Group::with_title(level.with_name("truewarp").primary_title(line)))
+}
 
-    let counts = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
-    let counts = counts.into_iter().filter_map(|(severity, name)| {
-        let count = outcome.findings.iter().filter(|finding| finding.severity == severity).count() as u64;
-        (count > 0).then(|| format!("{count} {name}{}", plural(count)))
+fn verdict(outcome: &Outcome) -> String {
+    let names = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
+    let counts = names.into_iter().filter_map(|(severity, name)| {
+        match outcome.findings.iter().filter(|finding| finding.severity == severity).count() {
+            0 => None,
+            1 => Some(format!("1 {name}")),
+            count => Some(format!("{count} {name}s")),
+        }
     });
-    let counts = counts.collect::<Vec<_>>().join(", ");
-    let launches = outcome.kernels_checked;
-    let mut line = format!(
-        "{} in {launches} kernel launch{}",
-        if counts.is_empty() { "no findings" } else { &counts },
-        if launches == 1 { "" } else { "es" }
-    );
+    let found = counts.reduce(|all, next| format!("{all}, {next}")).unwrap_or("no findings".into());
+    let mut line = match outcome.kernels_checked {
+        0 if outcome.findings.is_empty() && !outcome.gaps.is_empty() => return "NOT CHECKED".into(),
+        1 => format!("{found} in 1 kernel launch"),
+        launches => format!("{found} in {launches} kernel launches"),
+    };
     if outcome.schedules > 1 {
-        let _ = write!(line, " over {} schedules", outcome.schedules);
+        line += &format!(" over {} schedules", outcome.schedules);
     }
-    if !outcome.gaps.is_empty() {
-        line = if counts.is_empty() && launches == 0 {
-            "NOT CHECKED".into()
-        } else {
-            format!("NOT FULLY CHECKED; {line}")
-        };
-    }
-    if let Some(status) = outcome.program_status.filter(|status| !status.success()) {
-        let _ = match (status.code(), status.signal().and_then(signal_hook::low_level::signal_name)) {
-            (Some(code), _) => write!(line, "; the program exited with status {code}"),
-            (None, name) => write!(line, "; the program was ended by {}", name.unwrap_or("a signal")),
-        };
-    }
-    let verdict = if outcome.has_failed() || !outcome.gaps.is_empty() { Level::ERROR } else { Level::NOTE };
-    text + &render(Group::with_title(verdict.with_name("truewarp").primary_title(line)))
+    if outcome.gaps.is_empty() { line } else { format!("NOT FULLY CHECKED; {line}") }
+}
+
+/// How the program ended, unless it succeeded.
+fn ending(outcome: &Outcome) -> Option<String> {
+    let status = outcome.program_status.filter(|status| !status.success())?;
+    Some(match (status.code(), status.signal().and_then(signal_hook::low_level::signal_name)) {
+        (Some(code), _) => format!("; the program exited with status {code}"),
+        (None, name) => format!("; the program was ended by {}", name.unwrap_or("a signal")),
+    })
 }
 
 fn level(severity: Severity) -> Level<'static> {
@@ -250,15 +127,6 @@ fn level(severity: Severity) -> Level<'static> {
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     }
-}
-
-fn plural(count: u64) -> &'static str {
-    if count == 1 { "" } else { "s" }
-}
-
-/// Keeps the control characters in a user's names and sources from the terminal.
-fn printable(text: &str) -> String {
-    text.replace('\t', " ").replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }
 
 fn render(group: Group<'_>) -> String {
