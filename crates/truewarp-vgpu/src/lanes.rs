@@ -16,6 +16,33 @@ const BITS: Plane = {
     bits
 };
 
+/// Runs `body`, which must be `#[inline(always)]`, as a function of its own that is compiled for the
+/// widest vectors that this processor has. Many small functions compile far faster than one large one.
+#[inline(always)]
+pub(crate) fn vectorised<R>(body: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::is_x86_feature_detected as has;
+        static HAS_AVX2: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+            has!("avx2") && has!("fma") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
+        });
+        #[inline(never)]
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+        fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        if *HAS_AVX2 {
+            // SAFETY: this processor has every feature that the function is compiled for.
+            return unsafe { with_avx2(body) };
+        }
+    }
+    #[inline(never)]
+    fn with_baseline<R>(body: impl FnOnce() -> R) -> R {
+        body()
+    }
+    with_baseline(body)
+}
+
 /// The lanes of a mask, lowest first.
 #[inline(always)]
 pub(crate) fn each(mut lanes: Lanes) -> impl Iterator<Item = usize> {
@@ -72,23 +99,4 @@ pub(crate) fn blend(to: &mut Plane, from: &Plane, lanes: Lanes) {
             to[lane] = from[lane] & taken | to[lane] & !taken;
         }
     }
-}
-
-/// Runs `work` with the best vector instructions that the processor has. Only what is inlined into
-/// it gains from that, so it must be `#[inline(always)]` itself.
-#[inline(always)]
-pub(crate) fn vectorised<T>(work: impl FnOnce() -> T) -> T {
-    #[cfg(target_arch = "x86_64")]
-    {
-        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
-        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
-            work()
-        }
-        use std::arch::is_x86_feature_detected as has;
-        if has!("avx2") && has!("fma") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt") {
-            // SAFETY: this processor has every feature that the function is compiled for.
-            return unsafe { with_avx2(work) };
-        }
-    }
-    work()
 }

@@ -7,7 +7,7 @@ use super::{BlockState, Job, Machine, Turn};
 use crate::checks::definedness::{Origin, Shadow, bits_of};
 use crate::checks::race::{History, Layout, Manner, Observer, Standpoint};
 use crate::kernel::{Op, Space, Transfer};
-use crate::lanes::{self, Lanes};
+use crate::lanes::{self, Lanes, vectorised};
 use crate::memory::layout::LocalAddress;
 use crate::memory::stack::Column;
 use crate::memory::{Object, PAGE_WORDS, Page, PageId};
@@ -193,8 +193,7 @@ impl Turn<'_, '_> {
         if is_visible && self.run.machine.random.bool() { Next::Pause(State::Ready) } else { Next::Continue }
     }
 
-    /// One copy of [`Self::read`] or [`Self::write`], for all the rare operations.
-    #[inline(never)]
+    /// Reads or writes for one of the rarer operations.
     pub(super) fn carry_out(&mut self, mut request: Request<'_>) -> Lanes {
         if request.action == Action::Read { self.read(&mut request) } else { self.write(&mut request) }
     }
@@ -203,6 +202,14 @@ impl Turn<'_, '_> {
     /// mistake does not cause further findings.
     #[inline(always)]
     fn read(&mut self, request: &mut Request<'_>) -> Lanes {
+        vectorised(
+            #[inline(always)]
+            || self.read_portions(request),
+        )
+    }
+
+    #[inline(always)]
+    fn read_portions(&mut self, request: &mut Request<'_>) -> Lanes {
         let (words, bytes, mut done) =
             (request.transfer.words(), usize::from(request.transfer.bytes.min(4)), 0);
         self.run.cargo[..words]
@@ -292,6 +299,14 @@ impl Turn<'_, '_> {
     /// Stores the cargo, and returns the lanes that were let through.
     #[inline(always)]
     fn write(&mut self, request: &mut Request<'_>) -> Lanes {
+        vectorised(
+            #[inline(always)]
+            || self.write_portions(request),
+        )
+    }
+
+    #[inline(always)]
+    fn write_portions(&mut self, request: &mut Request<'_>) -> Lanes {
         let (words, bytes, mut done) =
             (request.transfer.words(), usize::from(request.transfer.bytes.min(4)), 0);
         while let Some(portion) = self.next_portion(request) {
@@ -328,6 +343,14 @@ impl Turn<'_, '_> {
     /// Shows an access to the race checks. A store must not yet have changed memory.
     #[inline(always)]
     pub(super) fn track(&mut self, request: &Request<'_>, group: Group) {
+        vectorised(
+            #[inline(always)]
+            || self.track_group(request, group),
+        );
+    }
+
+    #[inline(always)]
+    fn track_group(&mut self, request: &Request<'_>, group: Group) {
         let (site, writes, span) =
             (self.site(request.pc), request.action != Action::Read, request.span(group));
         let mut manner = Manner::new(request.transfer, writes);

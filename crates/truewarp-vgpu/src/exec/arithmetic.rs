@@ -39,10 +39,16 @@ impl Apply for AllLanes<'_> {
     /// Computes idle lanes too, since that is what lets the loop vectorise.
     #[inline(always)]
     fn apply<A: Value, B: Value, C: Value, D: Value, R: Value>(self, formula: impl Fn(A, B, C, D) -> R) {
-        self.run(
-            [A::WORDS, B::WORDS, C::WORDS, D::WORDS, R::WORDS],
+        let words = || [A::WORDS, B::WORDS, C::WORDS, D::WORDS, R::WORDS];
+        lanes::vectorised(
             #[inline(always)]
-            |planes| on_planes(planes, formula),
+            move || {
+                self.run(
+                    words(),
+                    #[inline(always)]
+                    |planes| on_planes(planes, formula),
+                )
+            },
         );
     }
 

@@ -48,6 +48,7 @@ impl Turn<'_, '_> {
     }
 
     /// Completes the operations whose lanes have now all arrived or exited.
+    #[inline(never)]
     pub(super) fn meet_waiting_lanes(&mut self) {
         let ops = &self.run.job.kernel.ops;
         let waiting: SmallVec<[_; 4]> = self

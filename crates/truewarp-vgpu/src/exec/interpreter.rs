@@ -6,7 +6,7 @@ use crate::alu::Alu;
 use crate::checks::definedness::Shadow;
 use crate::checks::probation::Step;
 use crate::kernel::{Code, NONE, Op};
-use crate::lanes::{self, ALL, Lanes};
+use crate::lanes::{self, ALL, Lanes, vectorised};
 use crate::report::{Abort, Decision};
 
 /// A path that has used up this many turns lets the warp's other paths run, in case it waits for them.
@@ -24,13 +24,12 @@ pub(super) enum Next {
 impl Turn<'_, '_> {
     /// Runs until the warp waits, yields, or has run about `quantum` operations.
     pub(super) fn take(&mut self, quantum: u64) {
-        lanes::vectorised(
+        vectorised(
             #[inline(always)]
             || self.run_paths(quantum),
         );
     }
 
-    // Whatever vectorises is inlined from here down, so that it is compiled once for each instruction set.
     #[inline(always)]
     fn run_paths(&mut self, quantum: u64) {
         let deadline = self.run.instructions + quantum;
@@ -86,14 +85,32 @@ impl Turn<'_, '_> {
             match op.code {
                 Code::Alu(Alu::Move) => self.warp.registers.copy(op.outputs[0], op.inputs[0], active),
                 Code::Alu(alu) => self.arithmetic(alu, op, active),
-                Code::Special(special) => self.special(special, op, active),
+                Code::Special(special) => vectorised(
+                    #[inline(always)]
+                    || self.special(special, op, active),
+                ),
                 Code::Parameter(offset) => {
                     let word = self.run.job.parameter_word(offset as usize);
                     self.warp.registers.write(op.outputs[0], &[word; 32], active);
                 }
-                Code::Load(transfer) => next = self.load(op, pc, transfer, active),
-                Code::Store(transfer) => next = self.store(op, pc, transfer, active),
-                Code::Atomic(transfer, update) => next = self.atomic(op, pc, transfer, update, active),
+                Code::Load(transfer) => {
+                    next = vectorised(
+                        #[inline(always)]
+                        || self.load(op, pc, transfer, active),
+                    )
+                }
+                Code::Store(transfer) => {
+                    next = vectorised(
+                        #[inline(always)]
+                        || self.store(op, pc, transfer, active),
+                    )
+                }
+                Code::Atomic(transfer, update) => {
+                    next = vectorised(
+                        #[inline(always)]
+                        || self.atomic(op, pc, transfer, update, active),
+                    )
+                }
                 Code::InSpace(space) => self.test_space(space, op, active),
                 Code::Fence(scope) => self.warp.order.fence(&mut self.block.order, active, scope),
                 Code::Branch(target) => {
@@ -109,11 +126,17 @@ impl Turn<'_, '_> {
                 }
                 Code::Call(_) | Code::CallThrough(_) | Code::Return | Code::Exit => {
                     self.file(pc + 1, lanes & !active, State::Ready);
-                    self.depart(op, pc, active);
+                    vectorised(
+                        #[inline(always)]
+                        || self.depart(op, pc, active),
+                    );
                     return Next::Continue;
                 }
                 Code::Stack(stack) => {
-                    self.stack(stack, op, pc, active);
+                    vectorised(
+                        #[inline(always)]
+                        || self.stack(stack, op, pc, active),
+                    );
                     next = self.unless_ended();
                 }
                 Code::Service(service) => {
@@ -125,7 +148,10 @@ impl Turn<'_, '_> {
                     return self.split(pc, lanes, active, State::AtBarrier);
                 }
                 Code::Collective(collective) => {
-                    let waiting = self.arrive(collective, op, pc, active);
+                    let waiting = vectorised(
+                        #[inline(always)]
+                        || self.arrive(collective, op, pc, active),
+                    );
                     if waiting != 0 {
                         return self.split(pc, lanes, waiting, State::AtCollective);
                     }

@@ -2,7 +2,7 @@
 
 use truewarp_vgpu::Kind;
 
-use crate::harness::{Rig, assert_says, clean, twins};
+use crate::harness::{Rig, assert_says, clean, module, twins};
 
 #[test]
 fn warps_at_different_barriers() {
@@ -88,12 +88,40 @@ fn checking_a_flag_while_working_is_not_waiting() {
 }
 
 #[test]
-fn the_budget_ends_a_runaway_kernel() {
-    for body in ["top: bra top;", "top: bar.sync 0; bra top;", "top: nanosleep.u32 1; bra top;"] {
-        let rig = Rig::with(|config| config.instruction_budget = 100_000);
+fn a_loop_that_changes_nothing_is_a_deadlock() {
+    for body in ["top: bra top;", "top: bar.sync 0; add.u32 %t, %t, 1; bra top;"] {
+        let rig = Rig::new();
         rig.run(body, (2, 64));
-        assert_says(&rig.only_finding(), "did not end within 100000 instructions");
+        assert_eq!(rig.only_finding().kind(), Kind::Deadlock);
     }
+}
+
+#[test]
+fn a_wait_that_gives_up_is_not_a_deadlock() {
+    let body = "mov.u32 %r1, 0; wait: ld.volatile.global.b32 %r0, [%out]; setp.ne.u32 %p0, %r0, 0; @%p0 ret;
+        add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, 400000; @%p1 bra wait; st.global.b32 [%out], %r1;";
+    let rig = Rig::new();
+    assert_eq!(rig.run(body, (1, 1)), [400_000]);
+    rig.assert_silent();
+}
+
+#[test]
+fn a_wait_that_backs_off_by_the_clock_is_still_a_deadlock() {
+    let body = "mov.u64 %d0, %globaltimer; wait: ld.volatile.global.b32 %r0, [%out]; setp.ne.u32 %p0, %r0, 0; @%p0 ret;
+        mov.u64 %d1, %globaltimer; sub.u64 %d1, %d1, %d0; setp.gt.u64 %p1, %d1, 4000; @%p1 bra long;
+        nanosleep.u32 10; bra wait; long: nanosleep.u32 1000; bra wait;";
+    let rig = Rig::new();
+    rig.run(body, (1, 1));
+    assert_says(&rig.only_finding(), "waiting for memory to change");
+}
+
+#[test]
+fn a_spent_budget_is_no_verdict() {
+    let rig = Rig::with(|config| config.instruction_budget = 100_000);
+    let endless = module("top: st.volatile.shared.b32 [tile], %t; add.u32 %t, %t, 1; bra top;");
+    let error = rig.launch_on(rig.stream, &endless, (2, 64), [0; 2]).unwrap_err();
+    assert_says(&error, "not fully checked: the launch did not end within 100000 instructions");
+    rig.assert_silent();
 }
 
 #[test]

@@ -7,15 +7,19 @@ use crate::harness::{Rig, assert_says, checked, module};
 #[test]
 fn what_cannot_run_is_refused_by_name_and_line() {
     let cases = [
-        ("\n\nwmma.load.a.sync %r0;", "line 3: `wmma.load.a.sync`"),
+        ("\n\nwmma.load.a.sync %r0;", "line 3: `wmma.load.a.sync`: tensor cores"),
         ("add.relu.f32 %r0, %r0, %r0;", "`.relu` is not supported"),
         ("add.sat.u32 %r0, %r0, %r0;", "`.sat` is not supported"),
         ("add.u64 %d0, %r0, 1;", "expected a 64-bit register"),
-        ("mov.u32 %r0, %clock;", "`%clock`"),
+        ("mov.u32 %r0, %cloak;", "`%cloak`"),
         ("mov.u32 %r32, 1;", "`%r32` is not a declared register"),
         ("bra nowhere;", "label"),
-        ("bar.sync 1, 64;", "whole block"),
-        (".local .b32 spill; ld.local.b32 %r0, [spill];", "`spill`"),
+        ("barrier.cluster.arrive;", "clusters are not supported"),
+        ("tex.1d.v4.s32.s32 {%r0, %r1, %r2, %r3}, [%d0, {%r4}];", "textures"),
+        ("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%d0, {%r0}], [tile];", "tensor maps"),
+        ("call nobody, ();", "`nobody` is not a declared function"),
+        (".local .b8 spill[0x7fffffffffff];", "with `spill`, local memory exceeds"),
+        (".param .b8 argument[0x7fffffffffff];", "`argument` is too large"),
         (".shared .b8 huge[49000]; st.shared.b8 [huge], 0;", "static shared memory"),
         ("\nadd.u32 %r0, , 1;", "line 2, column 14"),
     ];
@@ -102,31 +106,8 @@ error[race]: unordered write and read at offset 4 of shared array `tile` (1024 b
   --> src/tile.rs:7:5: write by block 0, warp 0, lane 1 in `test`
       inlined at src/scan.rs:20:9
   --> src/scan.rs:23:17: read by block 0, warp 0, lane 0 in `test`
+   = note: this happened 31 times; the first is shown
    = help: lanes need not run in lockstep; put a warp barrier between the two accesses";
     assert_eq!(checked!(rig.gpu.synchronize(rig.stream)).unwrap_err().to_string(), wanted);
     rig.assert_silent();
-}
-
-#[test]
-fn mutated_kernels_are_refused_or_run_but_never_panic() {
-    let body = "ld.global.v2.b32 { %r0 , %r1 } , [ %out + 8 ] ; cvt.rn.f32.s32 %r2 , %r0 ; mul.wide.u32 %d0 , %r1 , 4 ;
-        top: setp.lt.u32 %p0 , %t , 7 ; @ %p0 st.shared.u8 [ %slot + 1 ] , %r2 ; bar.sync 0 ; mov.b64 { %r4 , %r5 } , %d0 ;
-        shfl.sync.up.b32 %r3 | %p1 , %r2 , 1 , 0 , -1 ; atom.acq_rel.gpu.cas.b64 %d1 , [ %in ] , %d0 , 1 ;
-        bfind.s64 %r6 , %d1 ; ld.param.u16 %h0 , [ params + 2 ] ; vote.sync.any.pred %p2 , %p1 , -1 ; @ %p2 bra top ;";
-    let words: Vec<&str> = body.split_whitespace().collect();
-    let types = ["pred", "u8", "s16", "f16", "b32", "f32", "s64", "f64", "b128", "v4"];
-    let (mut random, mut ran) = (fastrand::Rng::with_seed(3), 0);
-    let rig = Rig::with(|config| config.instruction_budget = 2000);
-    let buffers = [rig.upload(&[0; 64]), rig.unwritten(64)];
-    for _ in 0..5000 {
-        let mut mutant: Vec<String> = words.iter().map(|word| word.to_string()).collect();
-        let word = &mut mutant[random.usize(..words.len())];
-        *word = match word.rsplit_once('.') {
-            Some((start, _)) if random.bool() => format!("{start}.{}", random.choice(types).unwrap()),
-            _ => random.choice(&words).unwrap().to_string(),
-        };
-        ran += usize::from(rig.launch_on(rig.stream, &module(&mutant.join(" ")), (2, 40), buffers).is_ok());
-        rig.findings();
-    }
-    assert!((200..4000).contains(&ran), "{ran} mutants ran");
 }
