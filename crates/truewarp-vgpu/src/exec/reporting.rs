@@ -1,5 +1,9 @@
 //! Describes what the checks have objected to, in terms of threads, places and objects.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use super::access::page_of;
 use super::request::{Group, Request, reaches};
 use super::{Job, Turn, coordinates};
@@ -64,11 +68,12 @@ impl Turn<'_, '_> {
     pub(super) fn report_use(&mut self, origin: Origin, pc: u32, users: Lanes, decides: Decision) {
         let (job, site, machine) = (self.run.job, self.site(pc), &mut *self.run.machine);
         let source = machine.origins.source(origin);
+        let (first, place) = (machine.origins.cause(origin), job.kernel.sites.innermost(pc));
         let cause = match source.site() {
-            Some(_) => Cause::Origin(machine.origins.cause(origin)),
-            None => Cause::Use(job.work(), site),
+            Some(_) => Cause::Origin(first),
+            None => Cause::Register(job.work(), FxBuildHasher.hash_one(place)),
         };
-        machine.log.record(cause, users.count_ones(), || {
+        machine.log.record_variant(Cause::Use(job.work(), [site, first]), cause, users.count_ones(), || {
             let by = job.thread(self.block.coordinates, self.warp.index, lanes::first(users), site);
             Fault::UndefinedUse { by, decides, source: source.clone() }
         });

@@ -62,6 +62,10 @@ impl Sites {
         })
     }
 
+    pub fn innermost(&self, pc: u32) -> &Location {
+        &self.frames[self.frame_indices[pc as usize] as usize].location
+    }
+
     /// The trace inside a call that is made at `pc`.
     pub fn enter(&self, trace: Trace, pc: u32) -> Trace {
         let (links, place) = (&mut *self.links.lock(), self.places[pc as usize]);

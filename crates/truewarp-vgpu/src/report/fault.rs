@@ -18,6 +18,7 @@ pub(crate) enum Fault {
     CallerNotInMask { by: Thread, mask: u32 },
     Deadlock { waits: Vec<(Thread, Wait)>, unstarted_blocks: u64 },
     Trap { by: Thread, abort: Abort },
+    Excused { fault: Box<Fault>, reason: &'static str },
 }
 
 /// What a card would end the kernel for.
@@ -179,13 +180,16 @@ impl Fault {
             Fault::CallerNotInMask { .. } => Kind::BadMask,
             Fault::Deadlock { .. } => Kind::Deadlock,
             Fault::Trap { .. } => Kind::Trap,
+            Fault::Excused { fault, .. } => fault.kind(),
         }
     }
 
     pub fn severity(&self) -> Severity {
         match self {
             Fault::UndefinedOutput { computed: false, .. } => Severity::Warning,
-            Fault::Race { pattern: Pattern::SameValue | Pattern::Probe, .. } => Severity::Note,
+            Fault::Race { pattern: Pattern::SameValue | Pattern::Probe, .. } | Fault::Excused { .. } => {
+                Severity::Note
+            }
             _ => Severity::Error,
         }
     }
@@ -196,6 +200,7 @@ impl Fault {
                 access.site().into_iter().collect()
             }
             Fault::InvalidFree { .. } => Vec::new(),
+            Fault::Excused { fault, .. } => fault.sites(),
             Fault::UndefinedUse { by, source, .. } => [&by.site].into_iter().chain(source.site()).collect(),
             Fault::UndefinedOutput { source, .. } => source.site().into_iter().collect(),
             Fault::Race { earlier, later, .. } | Fault::StreamRace { earlier, later, .. } => {

@@ -2,18 +2,21 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Fault, Finding, Pattern, Report, Severity, Violation};
+use super::{Fault, Finding, Pattern, Report, Severity, Violation, library};
 use crate::checks::streams::{Moment, Work};
 
-/// What makes two occurrences the same finding. The numbers are a kernel's places, not its
-/// operations, so the copies of an unrolled loop count as one.
+/// What makes two occurrences the same finding. Unless it says otherwise, the numbers are sites.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Cause {
     Access(Work, u32, Violation),
     /// All uses of the bits from one origin.
     Origin(u32),
-    /// A use of bits whose origin names no place.
-    Use(Work, u32),
+    /// One site's use of the bits from one origin.
+    Use(Work, [u32; 2]),
+    /// Uses of never-written registers, by a hash of the innermost place.
+    Register(Work, u64),
+    /// An entry in the list of known faults.
+    Excused(usize),
     Output {
         allocation: usize,
         computed: bool,
@@ -37,13 +40,36 @@ pub(crate) struct Log {
 
 impl Log {
     pub fn record(&mut self, cause: Cause, count: u32, describe: impl FnOnce() -> Fault) {
+        self.record_variant(cause, cause, count, describe);
+    }
+
+    /// For a cause of which some variants may be a library's known fault, and others not.
+    pub fn record_variant(
+        &mut self,
+        variant: Cause,
+        cause: Cause,
+        count: u32,
+        describe: impl FnOnce() -> Fault,
+    ) {
+        let known = self.indices.get(&(self.now.stream, variant)).copied();
+        let index = known.unwrap_or_else(|| self.add(variant, cause, describe()));
+        self.pending[index].2.count += u64::from(count);
+    }
+
+    fn add(&mut self, variant: Cause, cause: Cause, fault: Fault) -> usize {
+        let (cause, fault) = match library::excuse(&fault) {
+            Some((entry, reason)) => {
+                (Cause::Excused(entry), Fault::Excused { fault: Box::new(fault), reason })
+            }
+            None => (cause, fault),
+        };
         let index = *self.indices.entry((self.now.stream, cause)).or_insert_with(|| {
-            let finding = Finding { fault: describe(), count: 0 };
+            let finding = Finding { fault, count: 0 };
             self.observer.inspect(|observer| observer(&finding));
             self.pending.push((self.now, cause, finding));
             self.pending.len() - 1
         });
-        self.pending[index].2.count += u64::from(count);
+        *self.indices.entry((self.now.stream, variant)).or_insert(index)
     }
 
     pub fn stream_has_error(&self) -> bool {

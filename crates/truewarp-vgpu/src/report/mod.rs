@@ -2,6 +2,7 @@
 
 mod description;
 mod fault;
+mod library;
 mod log;
 mod words;
 

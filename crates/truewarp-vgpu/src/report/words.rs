@@ -128,6 +128,10 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
             }
             Ok(())
         }
+        Fault::Excused { fault, reason } => {
+            f.notes.push((*reason).into());
+            describe(f, fault)
+        }
         Fault::Trap { by, abort } => {
             match abort {
                 Abort::Trap => f.write_str("the kernel trapped"),
@@ -202,6 +206,7 @@ fn hint(fault: &Fault) -> &'static str {
         Fault::Trap { abort: Abort::Barrier { .. }, .. } => {
             "barriers are numbered up to 15, and count whole warps"
         }
+        Fault::Excused { .. } => "this is inside the library, and there is nothing to change",
         Fault::Trap { .. } => "look at the condition that leads here",
     }
 }

@@ -96,3 +96,41 @@ fn atomics_must_share_a_scope_and_a_size() {
         ld.relaxed.gpu.global.b32 %d0, [%out]; // !";
     twins(body, (1, 2), ("global.b32", "global.b64"), Kind::Race);
 }
+
+#[test]
+fn a_barrier_of_one_tile_does_not_hide_a_reader_in_another() {
+    for reader in ["%t, 3", "%t, 19"] {
+        let body = format!(
+            "st.shared.b32 [%slot], 0; bar.sync 0; setp.lt.u32 %p0, %t, 4; setp.eq.or.u32 %p1, {reader}, %p0;
+            @%p1 ld.shared.b32 %r0, [tile]; // !
+            @%p0 ld.shared.b32 %r0, [tile+4]; bar.warp.sync -1; setp.eq.u32 %p2, %t, 1;
+            @%p2 st.shared.b32 [tile], 1; // !"
+        );
+        let narrower = if reader.ends_with("19") {
+            "@%p0 bar.warp.sync 15"
+        } else {
+            "setp.lt.u32 %p0, %t, 2; @%p0 bar.warp.sync 3"
+        };
+        twins(&body, (1, 32), ("bar.warp.sync -1", narrower), Kind::Race);
+    }
+}
+
+#[test]
+fn a_narrow_access_meets_an_earlier_wide_one() {
+    let body = "mad.wide.u32 %d0, %lane, 16, %in; setp.lt.u32 %p0, %g, 32;
+        @%p0 st.global.v4.b32 [%d0], {1, 2, 3, 4}; // !
+        setp.eq.u32 %p1, %g, 255;
+        @%p1 st.global.b8 [%in+512], 9; // !";
+    assert_says(&twins(body, (2, 128), ("+512", "+511"), Kind::Race), "offset 511");
+}
+
+#[test]
+fn an_old_access_outlasts_many_new_ones() {
+    let body = "setp.eq.u32 %p0, %g, 0; setp.eq.u32 %p1, %g, 1; mov.u32 %r0, 0;
+        @%p0 st.global.b32 [%in], 1;
+        more: st.global.b32 [%mine], %r0; add.u32 %r0, %r0, 1; setp.lt.u32 %p2, %r0, 270000; @%p2 bra more;
+        @%p1 st.global.b32 [%in], 2;";
+    let rig = crate::harness::Rig::new();
+    rig.run(body, (1, 2));
+    assert_says(&rig.only_finding(), "lane 0");
+}

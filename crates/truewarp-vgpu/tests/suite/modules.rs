@@ -1,0 +1,85 @@
+//! Linking, lazy loading and fingerprints.
+
+use truewarp_driver::{Gpu, Launch};
+use truewarp_vgpu::modules::{ModuleId, Refusal};
+
+use crate::harness::{Rig, assert_says, checked};
+
+fn load(rig: &Rig, texts: &[&str]) -> ModuleId {
+    let whole = |text: &&str| format!(".version 8.0 .target sm_80 .address_size 64 {text}");
+    rig.gpu.load_module(texts.iter().map(whole).collect()).unwrap()
+}
+
+const ONE_THREAD: Launch = Launch { grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0 };
+
+#[test]
+fn linking_prefers_a_strong_definition_and_keeps_internal_names_apart() {
+    let rig = Rig::new();
+    let module = load(
+        &rig,
+        &[
+            ".extern .global .u32 total; .global .u32 own = 1; .weak .func add() { trap; }
+             .visible .entry main() { .reg .b32 %r; ld.global.u32 %r, [own]; red.global.add.u32 [total], %r; call add; }",
+            ".visible .global .u32 total = 100; .global .u32 own = 20;
+             .visible .func add() { .reg .b32 %r; ld.global.u32 %r, [own]; red.global.add.u32 [total], %r; }",
+        ],
+    );
+    let (kernel, total) =
+        (rig.gpu.find_kernel(module, "main").unwrap(), rig.gpu.variable(module, "total").unwrap());
+    checked!(rig.gpu.launch(rig.stream, kernel, ONE_THREAD, &[])).unwrap();
+    assert_eq!((rig.download(total.address, 1), total.bytes), (vec![121], 4));
+    rig.assert_silent();
+    rig.gpu.unload_module(module).unwrap();
+    assert!(matches!(rig.gpu.kernel_info(kernel), Err(Refusal::NotFound(_))));
+    assert!(matches!(rig.gpu.find_kernel(module, "main"), Err(Refusal::NotFound(_))));
+}
+
+#[test]
+fn only_the_kernel_that_cannot_run_is_refused() {
+    let rig = Rig::new();
+    let module = load(
+        &rig,
+        &[".extern .func absent(); .func inner() {\n mma.sync; } .global .b8 huge[0x7fffffffffff]; .global .texref image;
+           .entry tensors() { call inner; } .entry unlinked() { call absent; } .entry garbled() { ) }
+           .entry greedy() { st.global.b8 [huge], 0; } .entry clustered() .reqnctapercluster 2 {}
+           .entry fine(.param .u8 a, .param .align 8 .b8 b[12]) .maxntid 64 { .shared .b8 s[100]; .local .b8 l[24]; st.shared.b8 [s], 0; }"],
+    );
+    for (name, phrase) in [
+        ("tensors", "line 2: `mma.sync`: tensor cores"),
+        ("unlinked", "`absent` is not defined"),
+        ("garbled", "line 3, column"),
+        ("greedy", "out of memory"),
+        ("clustered", "clusters"),
+    ] {
+        let refusal = rig.gpu.find_kernel(module, name).unwrap_err();
+        assert!(refusal.is_unchecked());
+        assert_says(&refusal, phrase);
+    }
+    let kernel = rig.gpu.find_kernel(module, "fine").unwrap();
+    let info = rig.gpu.kernel_info(kernel).unwrap();
+    assert_eq!(info.parameters, [(0, 1), (8, 12)]);
+    assert_eq!(
+        (info.static_shared_bytes, info.local_bytes, info.max_threads, info.target),
+        (100, 24, 64, 80)
+    );
+    let crowd = Launch { grid: [129, 1, 1], ..ONE_THREAD };
+    assert!(rig.gpu.check_launch(kernel, crowd, false).is_ok());
+    assert!(matches!(rig.gpu.check_launch(kernel, crowd, true), Err(Refusal::CooperativeTooLarge(_))));
+}
+
+#[test]
+fn a_fingerprint_ignores_names_and_lines_but_not_what_callees_do() {
+    let text =
+        ".global .u32 seed = 5; .func inner() { .reg .b32 %r<9>; top: ld.global.u32 %r1, [seed]; bra top; }
+        .entry main() { .loc 1 2 3\n call inner; }";
+    let rig = Rig::new();
+    let fingerprint = |from, to| rig.gpu.fingerprint(load(&rig, &[&text.replace(from, to)]), "main").unwrap();
+    for (from, to) in
+        [("seed", "other"), ("inner", "callee"), ("%r1", "%r7"), ("top", "again"), ("1 2 3", "4 5 6")]
+    {
+        assert_eq!(fingerprint(from, to), fingerprint(from, from));
+    }
+    for (from, to) in [("= 5", "= 6"), ("ld.global", "ld.volatile.global"), ("[seed]", "[seed+4]")] {
+        assert_ne!(fingerprint(from, to), fingerprint(from, from));
+    }
+}
