@@ -164,7 +164,7 @@ impl PageShadow {
 
     #[inline(always)]
     pub fn define_words(&mut self, words: Range<usize>) {
-        self.states[words].fill(0);
+        self.states[words].iter_mut().for_each(|state| *state = 0);
     }
 
     pub fn get(&self, word: usize, bytes: u8) -> Shadow {

@@ -100,17 +100,31 @@ struct ThreadOrder {
     /// What its relaxed loads have seen, and its next fence will acquire.
     pending: [View; 2],
     /// What it knew at its last fence, and its relaxed stores will release.
-    fenced: [View; 2],
+    fenced: [Release; 2],
 }
 
-/// What has been released at one address.
-#[derive(Default)]
+/// What has been released to one scope. Most are never acquired, so the releasing thread's own entry
+/// is kept beside the view, which can then be shared.
+#[derive(Clone, Default)]
 pub(crate) struct Release {
-    to_device: View,
-    /// By the block's first actor.
-    to_block: FxHashMap<u32, View>,
+    view: View,
+    key: u64,
+    /// 0 if nothing has been released.
+    stamp: u32,
 }
 
+impl Release {
+    fn add_to(&self, view: &mut View) {
+        view.join(&self.view);
+        view.raise(self.key, self.stamp);
+    }
+
+    fn extend(&mut self, other: &Release) {
+        if self.stamp == 0 { *self = other.clone() } else { other.add_to(&mut self.view) }
+    }
+}
+
+/// By address. The launch has one for device scope, and each block one for its own.
 pub(crate) type Releases = FxHashMap<u64, Release>;
 
 impl WarpOrder {
@@ -158,7 +172,9 @@ impl WarpOrder {
 
     pub fn release_lane(&mut self, block: &mut BlockOrder, lane: usize) -> View {
         let closed = self.tick(block);
-        self.snapshot(self.common_view(block), lane, closed)
+        let mut view = View::default();
+        self.snapshot(self.common_view(block), lane, closed).add_to(&mut view);
+        view
     }
 
     pub fn acquire_warp(&mut self, view: &View) {
@@ -200,13 +216,13 @@ impl WarpOrder {
         }
     }
 
-    /// A strong read of an address that holds `release`.
-    pub fn observe(&mut self, block: &BlockOrder, lane: usize, transfer: Transfer, release: &Release) {
-        let from_device = (transfer.scope == Some(Scope::Device)).then_some(&release.to_device);
-        let thread = self.thread(lane);
-        for (scope, seen) in [release.to_block.get(&block.first_actor), from_device].into_iter().enumerate() {
-            if let Some(seen) = seen {
-                if transfer.acquire { &mut thread.view } else { &mut thread.pending[scope] }.join(seen);
+    /// A strong read of an address. `releases` are by [`Scope`].
+    pub fn observe(&mut self, lane: usize, transfer: Transfer, address: u64, releases: [&Releases; 2]) {
+        let widest = transfer.scope.unwrap_or(Scope::Block) as usize;
+        for (scope, releases) in releases[..=widest].iter().enumerate() {
+            if let Some(seen) = releases.get(&address) {
+                let thread = self.thread(lane);
+                seen.add_to(if transfer.acquire { &mut thread.view } else { &mut thread.pending[scope] });
             }
         }
     }
@@ -223,17 +239,19 @@ impl WarpOrder {
         block: &mut BlockOrder,
         lane: usize,
         transfer: Transfer,
-        release: &mut Release,
+        address: u64,
+        releases: [&mut Releases; 2],
     ) {
-        let [to_block, to_device] = if transfer.release {
-            let known = self.release_lane(block, lane);
-            [known.clone(), known]
-        } else {
-            self.thread(lane).fenced.clone()
-        };
-        release.to_block.entry(block.first_actor).or_default().join(&to_block);
-        if transfer.scope == Some(Scope::Device) {
-            release.to_device.join(&to_device);
+        let now = transfer.release.then(|| {
+            let closed = self.tick(block);
+            self.snapshot(self.common_view(block), lane, closed)
+        });
+        let widest = transfer.scope.unwrap_or(Scope::Block) as usize;
+        for (scope, releases) in releases.into_iter().enumerate().take(widest + 1) {
+            let known = now.as_ref().unwrap_or(&self.thread(lane).fenced[scope]);
+            if known.stamp != 0 {
+                releases.entry(address).or_default().extend(known);
+            }
         }
     }
 
@@ -259,14 +277,13 @@ impl WarpOrder {
         view
     }
 
-    fn snapshot(&self, mut view: View, lane: usize, closed: u32) -> View {
+    fn snapshot(&self, mut view: View, lane: usize, closed: u32) -> Release {
         if let Some(thread) = self.threads.get(lane) {
             view.join(&thread.view);
         }
         for (other, &stamp) in self.pairs.iter().flat_map(|pairs| pairs[lane].iter().enumerate()) {
             view.raise(key(self.actor, other), stamp);
         }
-        view.raise(key(self.actor, lane), closed);
-        view
+        Release { view, key: key(self.actor, lane), stamp: closed }
     }
 }

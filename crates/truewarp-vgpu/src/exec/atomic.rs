@@ -8,7 +8,7 @@ use super::request::{Group, Portion, Request};
 use crate::alu::Alu;
 use crate::checks::definedness::{Origin, Shadow, bits_of};
 use crate::checks::propagation::{self, Tracked};
-use crate::kernel::{NONE, Op, Transfer, Update};
+use crate::kernel::{NONE, Op, Scope, Transfer, Update};
 use crate::lanes::{self, Lanes};
 use crate::report::Action;
 
@@ -134,10 +134,9 @@ impl Turn<'_, '_> {
     }
 
     fn observe_lane(&mut self, request: &Request<'_>, group: Group, lane: usize) {
-        let releases = if group.page.shared { &self.block.releases } else { &self.run.releases };
-        for release in elements(request, lane).filter_map(|address| releases.get(&address)) {
-            self.warp.order.observe(&self.block.order, lane, request.transfer, release);
-        }
+        let (releases, transfer) = ([&self.block.releases, &self.run.releases], narrowed(request, group));
+        elements(request, lane)
+            .for_each(|address| self.warp.order.observe(lane, transfer, address, releases));
     }
 
     fn note_host_read(&mut self, group: Group) {
@@ -149,24 +148,26 @@ impl Turn<'_, '_> {
 
     /// A store replaces what was released at its address; an atomic adds to it.
     pub(super) fn publish(&mut self, request: &Request<'_>, group: Group, lane: usize) {
-        let releases = if group.page.shared { &mut self.block.releases } else { &mut self.run.releases };
-        let (transfer, may_release) = (request.transfer, self.warp.order.may_release(request.transfer));
+        let (transfer, may_release) =
+            (narrowed(request, group), self.warp.order.may_release(request.transfer));
         for address in elements(request, lane) {
-            if request.action == Action::Write && !releases.is_empty() {
-                releases.remove(&address);
+            let mut releases = [&mut self.block.releases, &mut self.run.releases];
+            if request.action == Action::Write {
+                releases.iter_mut().filter(|it| !it.is_empty()).for_each(|it| _ = it.remove(&address));
             }
             if may_release {
-                self.warp.order.publish(
-                    &mut self.block.order,
-                    lane,
-                    transfer,
-                    releases.entry(address).or_default(),
-                );
+                self.warp.order.publish(&mut self.block.order, lane, transfer, address, releases);
             }
         }
         let (page, history) = page_of(self.run.machine, self.block, group.page);
         *history.has_releases(page.ticket) |= may_release;
     }
+}
+
+/// Shared memory reaches no further than the block, whatever scope an instruction names.
+fn narrowed(request: &Request<'_>, group: Group) -> Transfer {
+    let scope = request.transfer.scope.map(|scope| if group.page.shared { Scope::Block } else { scope });
+    Transfer { scope, ..request.transfer }
 }
 
 /// The address of each element of a lane's vector.

@@ -80,7 +80,6 @@ struct Run<'a> {
     machine: &'a mut Machine,
     job: Job<'a>,
     actors: Actors,
-    /// Those in global memory; each block has its own for shared memory.
     releases: Releases,
     epoch: Epoch,
     instructions: u64,

@@ -15,6 +15,7 @@ use crate::report::{Cause, Fault, Wait};
 
 /// More blocks than this become resident only when these are all waiting.
 const USUAL_RESIDENTS: usize = 32;
+const LONGEST_BURST: u8 = 16;
 const MAX_WAITS_SHOWN: usize = 8;
 
 struct Resident {
@@ -53,9 +54,9 @@ impl Run<'_> {
             self.machine.random.shuffle(&mut residents);
             for resident in &mut residents {
                 let is_due = self.probation.is_some() || self.machine.random.u8(..resident.slowness) == 0;
-                if self.ending.is_none() && is_due {
-                    self.run_round(resident, unstarted.len());
-                }
+                // A block that is going from barrier to barrier stays in the cache for a while.
+                let rounds = if is_due { self.machine.random.u8(1..=LONGEST_BURST) } else { 0 };
+                _ = (0..rounds).all(|_| self.ending.is_none() && self.run_round(resident, unstarted.len()));
             }
             residents.extract_if(.., |it| it.block.has_ended()).for_each(|it| it.block.retire(self));
 
@@ -95,8 +96,8 @@ impl Run<'_> {
         None
     }
 
-    /// Gives each warp of a block one turn.
-    fn run_round(&mut self, resident: &mut Resident, unstarted: usize) {
+    /// Gives each warp of a block one turn, and returns whether any then went through a barrier.
+    fn run_round(&mut self, resident: &mut Resident, unstarted: usize) -> bool {
         let block = &mut resident.block;
         let first = self.machine.random.usize(..block.warps.len());
         let (before, after) = block.warps.split_at_mut(first);
@@ -109,16 +110,18 @@ impl Run<'_> {
                 self.give_up("the race check has no room for more accesses");
             }
             if self.ending.is_some() {
-                return;
+                return false;
             }
         }
         // Warps at a barrier may be in a loop with one that polls for them all.
         let spins = || block.warps.iter().map(|warp| (warp.runnable() != 0, warp.polls.spins(self.epoch)));
         let running = spins().filter_map(|(can_run, spins)| can_run.then_some(spins)).min();
         resident.spins = (self.epoch, running.or_else(|| spins().map(|(_, spins)| spins).max()).unwrap_or(0));
-        if !block.advance_barriers(self) && running.is_none() && !block.has_ended() {
+        let moved = block.advance_barriers(self);
+        if !moved && running.is_none() && !block.has_ended() {
             self.deadlock([&*block].into_iter(), unstarted);
         }
+        moved
     }
 
     fn deadlock<'b>(&mut self, blocks: impl Iterator<Item = &'b Block>, unstarted: usize) {

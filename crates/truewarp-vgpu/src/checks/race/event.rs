@@ -64,7 +64,7 @@ impl Manner {
     }
 
     #[inline(always)]
-    pub(super) fn observes(self) -> bool {
+    fn observes(self) -> bool {
         self.has(Self::OBSERVES)
     }
 

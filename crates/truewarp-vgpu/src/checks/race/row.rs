@@ -55,15 +55,19 @@ impl Row {
         if entry & 1 == 0 { entry | within as u32 } else { self.cells[entry as usize / 32][within] }
     }
 
+    /// The witnesses of some granules of one line.
     #[inline(always)]
-    pub fn get_mut(&mut self, granule: usize) -> &mut Witness {
-        let entry = &mut self.lines[granule / LINE];
-        if *entry & 1 == 0 {
-            let first = *entry;
-            *entry = 32 * self.cells.len() as u32 + 1;
-            self.cells.push(std::array::from_fn(|lane| first | lane as u32));
+    pub fn cells_mut(&mut self, first: usize, count: usize) -> &mut [Witness] {
+        if self.lines[first / LINE] & 1 == 0 {
+            self.expand(first / LINE);
         }
-        &mut self.cells[*entry as usize / 32][granule % LINE]
+        &mut self.cells[self.lines[first / LINE] as usize / 32][first % LINE..][..count]
+    }
+
+    #[inline(never)]
+    fn expand(&mut self, line: usize) {
+        let first = std::mem::replace(&mut self.lines[line], 32 * self.cells.len() as u32 + 1);
+        self.cells.push(std::array::from_fn(|lane| first | lane as u32));
     }
 
     /// Splits each granule into `1 << bits`.
@@ -74,7 +78,7 @@ impl Row {
         let old = std::mem::take(self);
         self.prepare((old.lines.len() * LINE) << bits);
         for granule in (0..old.lines.len() * LINE).filter(|&granule| is_some(old.get(granule))) {
-            (granule << bits..(granule + 1) << bits).for_each(|part| *self.get_mut(part) = old.get(granule));
+            self.cells_mut(granule << bits, 1 << bits).fill(old.get(granule));
         }
     }
 

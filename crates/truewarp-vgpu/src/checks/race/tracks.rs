@@ -1,0 +1,252 @@
+//! The witnesses of one page: how an access is checked against them, and how it joins them.
+
+use super::event::{CLASSES, Relation, STRONG_READ, STRONG_WRITE, WEAK_READ, WEAK_WRITE};
+use super::row::{self, Row, Witness};
+use super::{Conflict, Event, Layout, Manner, Observer, Span, Standpoint};
+use crate::lanes::{self, Lanes, Plane};
+use crate::memory::PAGE_BYTES;
+
+const MAX_DEFERRED: usize = 256;
+
+/// An access that nothing on its page could race with. Most are never looked at again.
+struct Deferred {
+    standpoint: Standpoint,
+    offsets: Plane,
+    lanes: Lanes,
+    bytes: u32,
+    layout: Layout,
+}
+
+/// The accesses to one page.
+#[derive(Default)]
+pub(super) struct Tracks {
+    /// A bit for each class that has any.
+    present: u8,
+    /// The logarithm of the size of a granule.
+    shift: u32,
+    rows: [[Row; 2]; CLASSES],
+    deferred: [Vec<Deferred>; CLASSES],
+    /// The first strong access, and whether another might not be morally strong with the rest.
+    strong: Option<Manner>,
+    is_mixed: bool,
+    pub has_releases: bool,
+}
+
+/// Returns the lanes that race with nothing in the row.
+#[inline(always)]
+fn check(
+    row: &Row,
+    shift: u32,
+    events: &[Event],
+    span: &Span<'_>,
+    by: &Observer<'_>,
+    conflicts: &mut Vec<Conflict>,
+) -> Lanes {
+    let relation = |witness: Witness| match row::is_some(witness) {
+        true => by.standpoint.relation(&events[witness as usize / 32]),
+        false => Relation::Harmless,
+    };
+    if span.line(shift).and_then(|line| row.line(line)).is_some_and(|it| relation(it) != Relation::Unknown) {
+        return span.lanes;
+    }
+    let (mut innocent, mut latest) = (span.lanes, (0, Relation::Harmless));
+    for lane in lanes::each(span.lanes) {
+        let (first, thread) = ((span.offsets[lane] >> shift) as usize, span.thread(lane));
+        for granule in first..first + (span.bytes >> shift) as usize {
+            let witness = row.get(granule);
+            if witness / 32 != latest.0 {
+                latest = (witness / 32, relation(witness));
+            }
+            let earlier_lane = witness as usize % 32;
+            if latest.1 == Relation::Harmless || latest.1 == Relation::SameWarp && earlier_lane == thread {
+                continue;
+            }
+            let earlier = events[witness as usize / 32];
+            if !by.knows(thread, &earlier, earlier_lane) {
+                conflicts.push(Conflict {
+                    earlier,
+                    earlier_lane,
+                    lane,
+                    bytes: granule << shift..(granule + 1) << shift,
+                });
+                innocent &= !(1 << lane);
+                break;
+            }
+        }
+    }
+    innocent
+}
+
+impl Tracks {
+    pub fn clear(&mut self) {
+        for class in lanes::each(std::mem::take(&mut self.present).into()) {
+            self.rows[class].iter_mut().for_each(Row::clear);
+            self.deferred[class].clear();
+        }
+        (self.shift, self.strong, self.is_mixed, self.has_releases) = (4, None, false, false);
+    }
+
+    pub fn witnesses(&mut self) -> impl Iterator<Item = &mut Witness> {
+        self.rows.as_flattened_mut().iter_mut().flat_map(Row::witnesses)
+    }
+
+    /// Puts off recording an access that has no rivals, and returns whether it could.
+    #[inline(always)]
+    pub fn defer(&mut self, span: &Span<'_>, by: &Standpoint) -> bool {
+        let (class, &Span { offsets, lanes, bytes, layout, sole }) = (by.event.manner.class(), span);
+        let can_wait = class != WEAK_WRITE && sole.is_none() && self.deferred[class].len() < MAX_DEFERRED;
+        if can_wait {
+            self.present |= 1 << class;
+            self.deferred[class].push(Deferred { standpoint: *by, offsets: *offsets, lanes, bytes, layout });
+        }
+        can_wait
+    }
+
+    #[inline(never)]
+    pub fn check_and_record(
+        &mut self,
+        events: &mut Vec<Event>,
+        rivals: u8,
+        span: &Span<'_>,
+        by: &Observer<'_>,
+        conflicts: &mut Vec<Conflict>,
+    ) {
+        let mut innocent = span.lanes;
+        if rivals != 0 {
+            lanes::each(rivals.into()).for_each(|class| self.catch_up(class, events));
+            self.refine(span.bytes);
+            // Of two races by one lane, that with a plain write says most.
+            for class in [WEAK_WRITE, STRONG_WRITE, WEAK_READ, STRONG_READ] {
+                for row in self.rows[class].iter().filter(|row| rivals >> class & 1 != 0 && !row.is_empty()) {
+                    innocent =
+                        check(row, self.shift, events, &Span { lanes: innocent, ..*span }, by, conflicts);
+                }
+            }
+        }
+        self.record(events, span, &by.standpoint, innocent, conflicts);
+    }
+
+    /// The classes on this page that may race with an access.
+    #[inline(always)]
+    pub fn rivals(&mut self, manner: Manner, is_shared: bool) -> u8 {
+        let class = manner.class();
+        let mut rivals = if manner.writes() { 15 } else { 1 << WEAK_WRITE | 1 << STRONG_WRITE };
+        if class >= STRONG_READ {
+            let first = *self.strong.get_or_insert(manner);
+            self.is_mixed |= !first.has_size_of(manner) || !is_shared && !manner.reaches_device();
+            rivals &= if self.is_mixed { 15 } else { 1 << WEAK_READ | 1 << WEAK_WRITE };
+        }
+        rivals & self.present
+    }
+
+    #[inline(always)]
+    fn refine(&mut self, bytes: u32) {
+        let shift = bytes.trailing_zeros();
+        if shift < self.shift {
+            self.rows.as_flattened_mut().iter_mut().for_each(|row| row.refine(self.shift - shift));
+            self.shift = shift;
+        }
+    }
+
+    #[inline(always)]
+    fn catch_up(&mut self, class: usize, events: &mut Vec<Event>) {
+        if !self.deferred[class].is_empty() {
+            self.replay(class, events);
+        }
+    }
+
+    #[inline(never)]
+    fn replay(&mut self, class: usize, events: &mut Vec<Event>) {
+        let mut deferred = std::mem::take(&mut self.deferred[class]);
+        for Deferred { standpoint, ref offsets, lanes, bytes, layout } in deferred.drain(..) {
+            self.record(
+                events,
+                &Span { offsets, lanes, bytes, layout, sole: None },
+                &standpoint,
+                0,
+                &mut Vec::new(),
+            );
+        }
+        self.deferred[class] = deferred;
+    }
+
+    /// Those of the `innocent` lanes of a plain store that overlap one another are added to `conflicts`.
+    #[inline(never)]
+    pub fn record(
+        &mut self,
+        events: &mut Vec<Event>,
+        span: &Span<'_>,
+        by: &Standpoint,
+        innocent: Lanes,
+        conflicts: &mut Vec<Conflict>,
+    ) {
+        let class = by.event.manner.class();
+        self.catch_up(class, events);
+        self.refine(span.bytes);
+        self.present |= 1 << class;
+        events.push(by.event);
+        let (shift, new) = (self.shift, 32 * (events.len() as u32 - 1));
+        let ([latest, farthest], granules) = (&mut self.rows[class], PAGE_BYTES >> shift);
+        latest.prepare(granules);
+        let worth = |old: Witness, lane: usize| match row::is_some(old) {
+            true => by.worth(&events[old as usize / 32], old % 32, lane as u32),
+            false => 0,
+        };
+        // What the second witness should become, if it should change.
+        let second = |old: Witness, older: Witness, lane: usize| match (worth(old, lane), worth(older, lane))
+        {
+            (0, 0) => row::is_some(older).then_some(0),
+            (old_worth, older_worth) => (old_worth >= older_worth).then_some(old),
+        };
+        if let Some(line) = span.line(shift)
+            && let (Some(old), Some(older)) = (latest.line(line), farthest.line(line))
+        {
+            latest.set_line(line, new);
+            if let Some(witness) = second(old, older, 0) {
+                farthest.prepare(granules);
+                farthest.set_line(line, witness);
+            }
+            return;
+        }
+        let ends = 1 << lanes::first(span.lanes) | 1 << (31 - span.lanes.leading_zeros());
+        let chosen = if span.layout == Layout::Same && class != WEAK_WRITE { ends } else { span.lanes };
+        let mut suspects = if class == WEAK_WRITE && span.sole.is_none() { innocent } else { 0 };
+        // Lanes mostly meet the same two events, and only the warp's own are worth more in some lanes.
+        let (parts, mut settled) = ((span.bytes >> shift) as usize, ((0, 0), false));
+        for lane in lanes::each(chosen) {
+            let (first, thread) = ((span.offsets[lane] >> shift) as usize, span.thread(lane));
+            for (granule, cell) in (first..).zip(latest.cells_mut(first, parts)) {
+                let old = std::mem::replace(cell, new | thread as u32);
+                if !row::is_some(old) {
+                    continue;
+                }
+                if old / 32 == new / 32 && old % 32 != thread as u32 && lanes::contains(suspects, lane) {
+                    let bytes = span.offsets[lane] as usize..(span.offsets[lane] + span.bytes) as usize;
+                    conflicts.push(Conflict {
+                        earlier: by.event,
+                        earlier_lane: old as usize % 32,
+                        lane,
+                        bytes,
+                    });
+                    suspects &= !(1 << lane);
+                }
+                let older = farthest.get(granule);
+                let witness = if settled.0 == (old / 32, older / 32) {
+                    settled.1.then_some(old)
+                } else {
+                    let witness = second(old, older, thread);
+                    let is_own =
+                        |it: Witness| row::is_some(it) && events[it as usize / 32].actor == by.event.actor;
+                    if !is_own(old) && !is_own(older) && witness != Some(0) {
+                        settled = ((old / 32, older / 32), witness.is_some());
+                    }
+                    witness
+                };
+                if let Some(witness) = witness {
+                    farthest.prepare(granules);
+                    farthest.cells_mut(granule, 1)[0] = witness;
+                }
+            }
+        }
+    }
+}
