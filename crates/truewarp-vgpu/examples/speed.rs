@@ -38,7 +38,10 @@ fn kernels() -> [(&'static str, String); 11] {
             "mov.f64 %data, 1.0;".to_owned()
                 + &"fma.rn.f64 %data, %data, 0.5, %data; mul.f64 %data, %data, 0.75;".repeat(100),
         ),
-        ("directed rounding", "fma.rm.f32 %y, %x, 0.3, 1.0;".repeat(20)),
+        (
+            "directed rounding",
+            "cvt.rn.f32.u32 %x, %x;".to_owned() + &"fma.rm.f32 %y, %x, 0.3, 1.0;".repeat(20),
+        ),
         ("f16x2 arithmetic", "fma.rn.f16x2 %y, %x, %x, %x;".repeat(20)),
         ("16-byte loads and stores", stream.to_owned()),
         ("1-byte loads and stores", bytes),

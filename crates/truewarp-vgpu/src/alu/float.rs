@@ -2,9 +2,9 @@
 //!
 //! An approximation gives the correctly rounded value, which is within the hardware's error.
 
-use super::Flow;
-use super::formulas::double;
+use super::formulas::{Double, double, fuse_with_error};
 use super::number::{Format, Number, Rounding};
+use super::{Flow, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operation {
@@ -37,6 +37,22 @@ pub(crate) enum Operation {
     FromUnsigned,
     /// Rounds an `f32` to the exponent of a power of two, which is the format `ue8m0`.
     Scale,
+}
+
+impl Operation {
+    /// The function that it approximates, if the host computes that more precisely than is needed.
+    #[inline(always)]
+    fn approximation(self) -> Option<fn(f64) -> f64> {
+        Some(match self {
+            Operation::ReciprocalSquareRoot => |x| x.sqrt().recip(),
+            Operation::Sine => f64::sin,
+            Operation::Cosine => f64::cos,
+            Operation::Log2 => f64::log2,
+            Operation::Exp2 => f64::exp2,
+            Operation::Tanh => f64::tanh,
+            _ => return None,
+        })
+    }
 }
 
 /// What a result is limited to.
@@ -86,8 +102,36 @@ impl Float {
 
     #[inline(never)]
     pub fn evaluate(self, [a, b, c]: [u64; 3]) -> u64 {
+        if let Some(result) = self.ordinary_single([a, b, c]) {
+            return self.clamped(result.to_bits().into());
+        }
         let low = self.clamped(self.element([a, b, c]));
         if self.paired { self.clamped(self.element([a >> 16, b >> 16, c >> 16])) << 16 | low } else { low }
+    }
+
+    /// A short way for what the maths library does most, where no value is near the ends of `f32`.
+    #[inline(always)]
+    fn ordinary_single(self, [a, b, c]: [u64; 3]) -> Option<f32> {
+        let (a, b, c) = (f32::from_bits(a as u32), f32::from_bits(b as u32), f32::from_bits(c as u32));
+        if self.format != Format::F32 || a.is_subnormal() || b.is_subnormal() || c.is_subnormal() {
+            return None;
+        }
+        let directed = |(near, error): (f32, f64)| match self.rounding {
+            Rounding::Down if error < 0.0 => Some(near.next_down()),
+            Rounding::Up if error > 0.0 => Some(near.next_up()),
+            Rounding::Zero if error * f64::from(near) < 0.0 => Some(f32::from_bits(near.to_bits() - 1)),
+            Rounding::NearestEven => None,
+            _ => Some(near),
+        };
+        let result = match self.operation {
+            Operation::Add => directed(fuse_with_error(a, 1.0, b))?,
+            Operation::Multiply => directed(fuse_with_error(a, b, 0.0))?,
+            Operation::MultiplyAdd => directed(fuse_with_error(a, b, c))?,
+            Operation::DivideQuickly if b.abs() <= 2f32.powi(126) => a / b,
+            Operation::From(Format::F32) => a,
+            other => other.approximation()?(a.into()) as f32,
+        };
+        (result.is_finite() && result.abs() > f32::MIN_POSITIVE).then_some(result)
     }
 
     fn element(self, raw: [u64; 3]) -> u64 {
@@ -106,8 +150,6 @@ impl Float {
             Number::unpack(source, bits[1]),
             Number::unpack(source, bits[2]),
         );
-        let of_double =
-            |function: fn(f64) -> f64| Number::unpack(Format::F64, function(a.to_f64()).to_bits());
         let exact = match operation {
             Add => a.plus(b, rounding),
             Subtract => a.plus(b.negated(), rounding),
@@ -122,12 +164,10 @@ impl Float {
             Divide | DivideQuickly => a.over(b),
             Reciprocal => Number::integer(false, 1).over(a),
             SquareRoot => a.square_root(),
-            ReciprocalSquareRoot => of_double(|x| x.sqrt().recip()),
-            Sine => of_double(f64::sin),
-            Cosine => of_double(f64::cos),
-            Log2 => of_double(f64::log2),
-            Exp2 => of_double(f64::exp2),
-            Tanh => of_double(f64::tanh),
+            ReciprocalSquareRoot | Sine | Cosine | Log2 | Exp2 | Tanh => {
+                let function = operation.approximation().expect("these are the approximations");
+                Number::unpack(Format::F64, function(a.to_f64()).to_bits())
+            }
             Negate => a.negated(),
             Absolute => Number::unpack(format, format.magnitude(bits[0])),
             Minimum | Maximum | MinimumOrNan | MaximumOrNan => return self.extreme(bits[0], bits[1]),
@@ -156,9 +196,12 @@ impl Float {
     /// The NaN that the hardware gives. With few exceptions, only doubles keep a payload.
     fn nan(self, source: Format, bits: [u64; 3]) -> u64 {
         let [a, b, c] = bits.map(f64::from_bits);
+        let bits_of = |nan: Double| u64::join(nan.split()[0], nan.split()[1]);
         match (source, self.format) {
-            (Format::F64, Format::F64) if self.operation == Operation::Divide => double(f64::NAN, [a, b]),
-            (Format::F64, Format::F64) => double(f64::NAN, [b, c, a]),
+            (Format::F64, Format::F64) if self.operation == Operation::Divide => {
+                bits_of(double(f64::NAN, [a, b]))
+            }
+            (Format::F64, Format::F64) => bits_of(double(f64::NAN, [b, c, a])),
             (Format::F32, Format::F64) if self.flush => Format::F64.nan_from(source, source.nan()),
             (Format::F64, _) | (_, Format::F64) => self.format.nan_from(source, bits[0]),
             // `cvt.rna` works on the bits, and so may even make a NaN a number.

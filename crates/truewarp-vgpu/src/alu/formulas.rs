@@ -1,6 +1,6 @@
 //! The formulas that are too long for the table of operations. Most are shaped to vectorise.
 
-use super::{EQUAL, Format, GREATER, LESS, UNORDERED};
+use super::{EQUAL, Format, GREATER, LESS, UNORDERED, Value};
 
 /// The bits in which a truth table can give one, from those in which each input can be one and zero.
 #[inline(always)]
@@ -13,20 +13,43 @@ pub(crate) fn possible_ones(ones: [u32; 3], zeros: [u32; 3], table: u32) -> u32 
     result
 }
 
-/// The bits of an `f64` result. A NaN is the first among these operands, or else the default.
+/// An `f64` result, with the bits that the hardware gives if it is a NaN.
+#[derive(Clone, Copy)]
+pub(super) struct Double(f64, u64);
+
+impl Value for Double {
+    const WORDS: usize = 2;
+    const HAS_OWN_NAN: bool = true;
+
+    fn join(low: u32, high: u32) -> Self {
+        Double(f64::join(low, high), u64::join(low, high))
+    }
+
+    #[inline(always)]
+    fn split(self) -> [u32; 2] {
+        if self.0.is_nan() { self.1.split() } else { self.0.split() }
+    }
+
+    #[inline(always)]
+    fn split_roughly(self) -> [u32; 2] {
+        self.0.split()
+    }
+}
+
+/// A NaN is the first among these operands, or else the default.
 #[inline(always)]
-pub(super) fn double_as_is<const N: usize>(result: f64, operands: [f64; N]) -> u64 {
+pub(super) fn double_as_is<const N: usize>(result: f64, operands: [f64; N]) -> Double {
     let mut nan = Format::F64.nan();
     for index in (0..N).rev() {
         nan = if operands[index].is_nan() { operands[index].to_bits() } else { nan };
     }
-    if result.is_nan() { nan } else { result.to_bits() }
+    Double(result, nan)
 }
 
 /// The same with a NaN made quiet, as nearly every operation has it.
 #[inline(always)]
-pub(super) fn double<const N: usize>(result: f64, operands: [f64; N]) -> u64 {
-    double_as_is(result, operands) | u64::from(result.is_nan()) << 51
+pub(super) fn double<const N: usize>(result: f64, operands: [f64; N]) -> Double {
+    Double(result, double_as_is(result, operands).1 | 1 << 51)
 }
 
 /// Applies `.ftz` to a result. It is flushed even if it became normal only by being rounded as a
@@ -46,6 +69,16 @@ pub(super) fn fuse_flushing(a: f32, b: f32, c: f32) -> f32 {
 pub(super) fn divide_flushing(a: f32, b: f32) -> f32 {
     let (a, b) = (flush(a), flush(b));
     flush_result(a / b, (a + a) / b)
+}
+
+/// One of the two `f32`s beside `a * b + c`, and an error that has the sign of what it lacks.
+#[inline(always)]
+pub(super) fn fuse_with_error(a: f32, b: f32, c: f32) -> (f32, f64) {
+    let (product, c) = (f64::from(a) * f64::from(b), f64::from(c));
+    let sum = product + c;
+    let (near, addend) = (sum as f32, sum - product);
+    // Knuth's two-sum gives the error of the addition.
+    (near, (sum - f64::from(near)) + ((product - (sum - addend)) + (c - addend)))
 }
 
 /// Counts upwards from a bit, or downwards for a negative `n`. With zero, tests that bit alone.

@@ -1,5 +1,7 @@
 //! The commonest operations on `f16` and `bf16`, shaped to vectorise. They round to nearest.
 
+use super::formulas::fuse_with_error;
+
 /// A 16-bit format. Its values lie in the low half of a word.
 pub(super) trait Half {
     /// Ignores the high half.
@@ -67,11 +69,7 @@ fn drop_bits(bits: u32, count: u32) -> u32 {
 /// Makes an inexact result odd, so that rounding it again to a half acts as one rounding.
 #[inline(always)]
 fn fuse_to_odd(a: f32, b: f32, c: f32) -> f32 {
-    let (product, c) = (f64::from(a) * f64::from(b), f64::from(c));
-    let sum = product + c;
-    let (nearest, addend) = (sum as f32, sum - product);
-    // Knuth's two-sum gives the error of the addition.
-    let error = (sum - f64::from(nearest)) + ((product - (sum - addend)) + (c - addend));
+    let (nearest, error) = fuse_with_error(a, b, c);
     let (is_inexact, is_too_large) = (error.abs() > 0.0, error * f64::from(nearest) < 0.0);
     f32::from_bits((nearest.to_bits() - u32::from(is_too_large)) | u32::from(is_inexact))
 }

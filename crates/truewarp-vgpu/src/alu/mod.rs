@@ -4,77 +4,18 @@
 //! operations vectorise. The decoder builds most rare forms out of them, and the remaining floats
 //! take the one scalar path, [`Alu::Float`].
 
+mod apply;
 mod float;
 mod formulas;
 mod halves;
 mod number;
 
-use crate::lanes::Plane;
+pub(crate) use apply::{Apply, Value, lane_by_lane, on_planes};
 pub(crate) use float::{Clamp, Float, Operation};
 pub(crate) use formulas::possible_ones;
 use formulas::*;
 use halves::{Bf16, F16, Half};
 pub(crate) use number::{Format, Rounding};
-
-/// An operand or result, held in one or two 32-bit words.
-pub(crate) trait Value: Copy {
-    const WORDS: usize;
-    fn join(low: u32, high: u32) -> Self;
-    fn split(self) -> [u32; 2];
-}
-
-macro_rules! values {
-    ($($type:ty, $words:literal, |$low:pat_param, $high:pat_param| $join:expr, |$value:pat_param| $split:expr;)*) => {$(
-        impl Value for $type {
-            const WORDS: usize = $words;
-            #[inline(always)]
-            fn join($low: u32, $high: u32) -> Self { $join }
-            #[inline(always)]
-            fn split(self) -> [u32; 2] { match self { $value => $split } }
-        }
-    )*};
-}
-
-values! {
-    (), 0, |_, _| {}, |_| [0, 0];
-    bool, 1, |low, _| low != 0, |x| [u32::from(x).wrapping_neg(), 0];
-    u32, 1, |low, _| low, |x| [x, 0];
-    i32, 1, |low, _| low as i32, |x| [x as u32, 0];
-    f32, 1, |low, _| f32::from_bits(low), |x| [if x.is_nan() { 0x7fff_ffff } else { x.to_bits() }, 0];
-    u64, 2, |low, high| u64::from(high) << 32 | u64::from(low), |x| [x as u32, (x >> 32) as u32];
-    i64, 2, |low, high| u64::join(low, high) as i64, |x| (x as u64).split();
-    f64, 2, |low, high| f64::from_bits(u64::join(low, high)), |x| x.to_bits().split();
-}
-
-/// Applies a formula to the low and high planes of its operands.
-#[inline(always)]
-pub(crate) fn on_planes<A: Value, B: Value, C: Value, D: Value, R: Value>(
-    planes: [&Plane; 8],
-    formula: impl Fn(A, B, C, D) -> R,
-) -> [Plane; 2] {
-    let (mut low, mut high) = ([0; 32], [0; 32]);
-    for lane in 0..32 {
-        let (a, b) = (A::join(planes[0][lane], planes[1][lane]), B::join(planes[2][lane], planes[3][lane]));
-        let (c, d) = (C::join(planes[4][lane], planes[5][lane]), D::join(planes[6][lane], planes[7][lane]));
-        [low[lane], high[lane]] = formula(a, b, c, d).split();
-    }
-    [low, high]
-}
-
-/// Something that applies an operation's formula: to one lane, or to all.
-pub(crate) trait Apply {
-    type Output;
-    /// Set where only [`Flow::Moves`] can come, to spare compiling the other formulas.
-    const ONLY_MOVES: bool = false;
-
-    fn apply<A: Value, B: Value, C: Value, D: Value, R: Value>(
-        self,
-        formula: impl Fn(A, B, C, D) -> R,
-    ) -> Self::Output;
-
-    /// For a formula that is too slow to spend on idle lanes.
-    fn apply_scalar(self, float: Float) -> Self::Output;
-}
 
 /// How undefined bits pass through an operation.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -131,7 +72,7 @@ macro_rules! operations {
                 match self {
                     $($(Alu::$name => {
                         if const { T::ONLY_MOVES && !matches!($flow, Flow::Moves(_)) } {
-                            unreachable!()
+                            unreachable!("only moves were promised")
                         } else {
                             to.apply(formula!(|$($operand: $type),*| $body))
                         }

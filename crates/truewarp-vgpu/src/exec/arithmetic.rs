@@ -2,7 +2,7 @@
 
 use super::Turn;
 use super::registers::Registers;
-use crate::alu::{Alu, Apply, Float, Value, on_planes};
+use crate::alu::{Alu, Apply, Float, Value, lane_by_lane, on_planes};
 use crate::kernel::Op;
 use crate::lanes::{self, Lanes, Plane};
 
@@ -25,7 +25,7 @@ impl AllLanes<'_> {
             | registers.undefined_in(&inputs[6..6 + words[3]]);
         let affected = undefined & active;
         let tainted = if affected == 0 { [0; 2] } else { registers.propagate(alu, op, affected) };
-        let [low, high] = compute(registers.planes(op));
+        let [low, high] = compute(registers.planes(op, words));
         registers.write_tainted(op.outputs[0], &low, active, tainted[0]);
         if words[4] == 2 {
             registers.write_tainted(op.outputs[1], &high, active, tainted[1]);
@@ -36,34 +36,26 @@ impl AllLanes<'_> {
 impl Apply for AllLanes<'_> {
     type Output = ();
 
-    /// Computes idle lanes too, since that is what lets the loop vectorise.
     #[inline(always)]
     fn apply<A: Value, B: Value, C: Value, D: Value, R: Value>(self, formula: impl Fn(A, B, C, D) -> R) {
         let words = || [A::WORDS, B::WORDS, C::WORDS, D::WORDS, R::WORDS];
         lanes::vectorised(
             #[inline(always)]
             move || {
+                let (alu, active) = (self.alu, self.active);
                 self.run(
                     words(),
                     #[inline(always)]
-                    |planes| on_planes(planes, formula),
+                    |planes| on_planes(alu, planes, active, formula),
                 )
             },
         );
     }
 
     #[inline(never)]
-    fn apply_scalar(self, float: Float) {
-        let (words, active) = (self.alu.words(), self.active);
-        self.run(words, |planes| {
-            let mut results = [[0; 32]; 2];
-            for lane in lanes::each(active) {
-                let operand = |low: usize| u64::join(planes[low][lane], planes[low + 1][lane]);
-                [results[0][lane], results[1][lane]] =
-                    float.evaluate([operand(0), operand(2), operand(4)]).split();
-            }
-            results
-        });
+    fn apply_scalar(self, _: Float) {
+        let (alu, active) = (self.alu, self.active);
+        self.run(alu.words(), |planes| lane_by_lane(alu, &planes, active));
     }
 }
 

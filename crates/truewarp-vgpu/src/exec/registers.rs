@@ -143,19 +143,16 @@ impl Registers {
         )
     }
 
+    /// The low and high planes of an operation's inputs. `words` is as [`Alu::words`] gives it.
     #[inline(always)]
-    pub fn planes(&self, op: &Op) -> [&Plane; 8] {
-        let [a, b, c, d, e, f, g, h, ..] = op.inputs;
-        [
-            self.read(a),
-            self.read(b),
-            self.read(c),
-            self.read(d),
-            self.read(e),
-            self.read(f),
-            self.read(g),
-            self.read(h),
-        ]
+    pub fn planes(&self, op: &Op, words: [usize; 5]) -> [&Plane; 8] {
+        let mut planes = [&[0; 32]; 8];
+        for (index, plane) in planes.iter_mut().enumerate() {
+            if index % 2 < words[index / 2] {
+                *plane = self.read(op.inputs[index]);
+            }
+        }
+        planes
     }
 
     /// Sets the shadows of an operation's outputs in the lanes whose inputs have undefined bits.
@@ -172,21 +169,22 @@ impl Registers {
     fn propagate_inline(&mut self, alu: Alu, op: &Op, affected: Lanes) -> [Lanes; 2] {
         let (words, mut tainted_planes) = (alu.words(), 0);
         for (plane, &slot) in op.inputs[..8].iter().enumerate() {
-            let undefined = self.undefined(slot);
-            if undefined & affected != 0 && plane % 2 < words[plane / 2] {
+            let undefined = if plane % 2 < words[plane / 2] { self.undefined(slot) } else { 0 };
+            if undefined & affected != 0 {
                 tainted_planes |= 1 << plane;
+                // The bits of defined lanes may be stale.
                 if affected & !undefined != 0 {
                     lanes::blend(&mut self.shadows_mut(self.index(slot)).bits, &[0; 32], !undefined);
                 }
             }
         }
-        let mut operands = Operands { values: self.planes(op), shadows: [None; 8] };
+        let mut operands = Operands { values: self.planes(op, words), shadows: [None; 8] };
         for plane in lanes::each(tainted_planes) {
             operands.shadows[plane] = Some(&self.shadows[self.index(op.inputs[plane])]);
         }
         let (spoilt, mut tainted) = (operands.spoil(alu, words.contains(&2)), [0; 2]);
-        for half in 0..words[4] {
-            let (slot, bits) = (op.outputs[half], &spoilt.bits[half]);
+        for (half, bits) in spoilt.bits[..words[4]].iter().enumerate() {
+            let slot = op.outputs[half];
             if slot >= FIRST_CONSTANT {
                 continue;
             }

@@ -3,7 +3,7 @@
 use super::{Tracked, undefined_bits};
 use crate::alu::{Alu, Apply, Float, Flow, Value, on_planes};
 use crate::checks::definedness::{Origin, Shadows};
-use crate::lanes::Plane;
+use crate::lanes::{ALL, Plane};
 
 /// The low and high planes of a warp's operands, for judging all its lanes at once.
 pub(crate) struct Operands<'a> {
@@ -32,7 +32,7 @@ impl Operands<'_> {
                 for (index, plane) in planes.iter_mut().enumerate().take(2 * data) {
                     *plane = &self.shadows(index).bits;
                 }
-                out.bits = alu.dispatch(Moved(planes));
+                out.bits = alu.dispatch(Moved(alu, planes));
                 // Only undefined directions, which are never wide, can change that.
                 if self.shadows[2 * data..].iter().any(Option::is_some) {
                     self.each_lane::<false>(alu, Flow::Moves(data), out);
@@ -98,7 +98,7 @@ impl Operands<'_> {
 }
 
 /// Applies an operation that moves bits to planes in which undefined bits stand for its data.
-struct Moved<'a>([&'a Plane; 8]);
+struct Moved<'a>(Alu, [&'a Plane; 8]);
 
 impl Apply for Moved<'_> {
     type Output = [Plane; 2];
@@ -109,7 +109,7 @@ impl Apply for Moved<'_> {
         self,
         formula: impl Fn(A, B, C, D) -> R,
     ) -> [Plane; 2] {
-        on_planes(self.0, formula)
+        on_planes(self.0, self.1, ALL, formula)
     }
 
     fn apply_scalar(self, _: Float) -> [Plane; 2] {
