@@ -159,10 +159,8 @@ pub fn is_inside() -> bool {
 }
 
 /// Uses the runtime between the program's calls, unless this thread is in one or has lost the GPU.
-pub fn aside(body: impl FnOnce(&mut Runtime)) {
-    if !is_inside() && !process::is_forked() {
-        locked("the host's access", |call| body(call));
-    }
+pub fn aside<T>(body: impl FnOnce(&mut Runtime) -> T) -> Option<T> {
+    (!is_inside() && !process::is_forked()).then(|| locked("the host's access", |call| body(call)))
 }
 
 pub fn at_exit() {

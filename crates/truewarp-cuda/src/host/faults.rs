@@ -1,68 +1,144 @@
 //! Catches the host's accesses to watched pages, and leaves every other fault to the program.
+//!
+//! An access that races with nothing is let through for one instruction, so the rest of its page stays watched.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
 use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
 
 use super::{process, stacks, watch};
 use crate::call;
 
-/// What the program had asked for when the handler was last installed.
-static DISPLACED: Mutex<Option<libc::sigaction>> = Mutex::new(None);
+/// A step costs two signals. Once these are spent, such an access leaves its page open until the next call.
+static STEPS_LEFT: AtomicU32 = AtomicU32::new(1 << 16);
 
-/// Takes over `SIGSEGV`, again if the program has since installed a handler of its own.
-pub fn install() {
-    let (handler, mut displaced) = (handle as *const () as usize, DISPLACED.lock());
-    // SAFETY: all zeros is a valid action, and the handler has the signature that the flag promises.
-    unsafe {
-        let mut current: libc::sigaction = zeroed();
-        libc::sigaction(libc::SIGSEGV, null(), &mut current);
-        if current.sa_sigaction != handler {
-            // It runs on the thread's own stack, since an alternate one is too small to make a finding.
-            let flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_NODEFER;
-            let ours = libc::sigaction { sa_sigaction: handler, sa_flags: flags, ..zeroed() };
-            libc::sigaction(libc::SIGSEGV, &ours, null_mut());
-            *displaced = Some(current);
+static FAULT: Trap = Trap { signal: libc::SIGSEGV, handler: on_fault, displaced: Mutex::new(None) };
+static STEP: Trap = Trap { signal: libc::SIGTRAP, handler: on_step, displaced: Mutex::new(None) };
+
+thread_local! {
+    static IS_STEPPING: Cell<bool> = const { Cell::new(false) };
+    /// Where the thread last faulted on a page that turned out to be open.
+    static RETRIED: Cell<u64> = const { Cell::new(0) };
+}
+
+struct Trap {
+    signal: c_int,
+    handler: extern "C" fn(c_int, &libc::siginfo_t, *mut c_void),
+    /// What the program had asked for when the handler was last installed.
+    displaced: Mutex<Option<libc::sigaction>>,
+}
+
+impl Trap {
+    /// Takes the signal over, again if the program has since installed a handler of its own.
+    fn install(&self) {
+        let (handler, mut displaced) = (self.handler as usize, self.displaced.lock());
+        // SAFETY: all zeros is a valid action, and the handler has the signature that the flag promises.
+        unsafe {
+            let mut current: libc::sigaction = zeroed();
+            libc::sigaction(self.signal, null(), &mut current);
+            if current.sa_sigaction != handler {
+                // It runs on the thread's own stack, since an alternate one is too small to make a finding.
+                let flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_NODEFER;
+                let ours = libc::sigaction { sa_sigaction: handler, sa_flags: flags, ..zeroed() };
+                libc::sigaction(self.signal, &ours, null_mut());
+                *displaced = Some(current);
+            }
         }
     }
+
+    /// Restores the program's own action. If that passes the signal back here, the default is next.
+    fn give_back(&self, must_raise: bool) {
+        // SAFETY: the action came from the system, or is the default.
+        unsafe {
+            libc::sigaction(self.signal, &self.displaced.lock().take().unwrap_or(zeroed()), null_mut());
+            if must_raise {
+                libc::raise(self.signal);
+            }
+        }
+    }
+}
+
+pub fn install() {
+    FAULT.install();
 }
 
 /// Locks and allocation are safe here, unlike in most handlers: the fault comes from the thread's own
 /// access to the program's data, which neither the allocator nor the holders of these locks make.
-extern "C" fn handle(_: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: the kernel passes both, and a fault always has an address.
-    let (address, is_fault, writes) =
-        unsafe { ((*details).si_addr().addr() as u64, (*details).si_code > 0, is_write(&*context.cast())) };
-    let _errno = process::KeptErrno::new();
+extern "C" fn on_fault(_: c_int, details: &libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes the thread's context, and the field is only a number.
+    let (address, context) = unsafe { (details.si_addr().addr() as u64, &mut *context.cast()) };
+    let (is_fault, writes, _errno) =
+        (details.si_code > 0, machine::is_write(context), process::KeptErrno::new());
     if is_fault && watch::is_eligible(address) {
-        call::aside(|runtime| runtime.host_access(address..address + 1, writes, stacks::capture()));
-        watch::open(address..address + 1);
-        return;
-    }
-    if is_fault && address != 0 && !call::is_inside() {
-        call::aside(|runtime| runtime.host_fault(address, writes, stacks::capture()));
-    }
-    // The instruction now faults again, under the program's own action. If that passes the fault back
-    // here, the default is next.
-    watch::open(0..u64::MAX);
-    // SAFETY: the action came from the system, or is the default.
-    unsafe {
-        libc::sigaction(libc::SIGSEGV, &DISPLACED.lock().take().unwrap_or(zeroed()), null_mut());
-        if !is_fault {
-            libc::raise(libc::SIGSEGV);
+        let was_closed = watch::open(address..address + 1);
+        if was_closed
+            && call::aside(|runtime| runtime.host_access(address..address + 1, writes)) == Some(false)
+        {
+            step(context);
+        }
+        // Another thread may have opened the page. A second such fault is not the watch's doing.
+        if RETRIED.replace(if was_closed { 0 } else { address }) != address || was_closed {
+            return;
         }
     }
+    if is_fault && address != 0 {
+        call::aside(|runtime| runtime.host_fault(address, writes, stacks::capture()));
+    }
+    watch::open(0..u64::MAX);
+    // A fault simply happens again.
+    FAULT.give_back(!is_fault);
+}
+
+fn step(context: &mut libc::ucontext_t) {
+    // SAFETY: the set is the kernel's.
+    let is_blocked = unsafe { libc::sigismember(&context.uc_sigmask, STEP.signal) } == 1;
+    if !is_blocked
+        && STEPS_LEFT.try_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)).is_ok()
+    {
+        STEP.install();
+        IS_STEPPING.set(machine::set_stepping(context, true));
+    }
+}
+
+extern "C" fn on_step(_: c_int, _: &libc::siginfo_t, context: *mut c_void) {
+    let _errno = process::KeptErrno::new();
+    if !IS_STEPPING.replace(false) {
+        return STEP.give_back(true);
+    }
+    // SAFETY: the kernel passes the thread's context.
+    machine::set_stepping(unsafe { &mut *context.cast() }, false);
+    call::aside(|_| watch::apply());
 }
 
 #[cfg(target_arch = "x86_64")]
-fn is_write(context: &libc::ucontext_t) -> bool {
-    context.uc_mcontext.gregs[libc::REG_ERR as usize] & 2 != 0
+mod machine {
+    const WRITE_FAULT: i64 = 2;
+    const TRAP_FLAG: i64 = 0x100;
+
+    pub fn is_write(context: &libc::ucontext_t) -> bool {
+        context.uc_mcontext.gregs[libc::REG_ERR as usize] & WRITE_FAULT != 0
+    }
+
+    /// Returns whether the thread will now trap after each instruction.
+    pub fn set_stepping(context: &mut libc::ucontext_t, is_on: bool) -> bool {
+        let flags = &mut context.uc_mcontext.gregs[libc::REG_EFL as usize];
+        *flags = if is_on { *flags | TRAP_FLAG } else { *flags & !TRAP_FLAG };
+        is_on
+    }
 }
 
-/// Taking every access for a read misses races, and invents none.
+/// Taking every access for a read, and never stepping, misses races but invents none.
 #[cfg(not(target_arch = "x86_64"))]
-fn is_write(_: &libc::ucontext_t) -> bool {
-    false
+mod machine {
+    pub fn is_write(_: &libc::ucontext_t) -> bool {
+        false
+    }
+
+    pub fn set_stepping(_: &mut libc::ucontext_t, _: bool) -> bool {
+        false
+    }
 }

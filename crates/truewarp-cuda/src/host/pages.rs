@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::ptr::{copy_nonoverlapping, with_exposed_provenance_mut};
 
 pub const PAGE_BYTES: u64 = 4096;
@@ -25,6 +26,17 @@ pub fn is_mapped(address: u64, bytes: u64) -> bool {
     let Some(end) = address.checked_add(bytes).filter(|&end| !is_device_address(end)) else { return false };
     // SAFETY: with this flag the call only looks the range up.
     unsafe { libc::msync(pointer(floor(address)), (end - floor(address)) as usize, libc::MS_ASYNC) == 0 }
+}
+
+/// Whether a page of a private mapping is known to be neither in memory nor swapped out.
+pub fn is_untouched(page: u64) -> bool {
+    let mut entry = [0; 8];
+    let map = std::fs::File::open("/proc/self/pagemap");
+    let is_known = map.and_then(|map| map.read_exact_at(&mut entry, page / PAGE_BYTES * 8)).is_ok();
+    // SAFETY: the call only reads a setting.
+    is_known
+        && u64::from_ne_bytes(entry) >> 62 == 0
+        && unsafe { libc::sysconf(libc::_SC_PAGESIZE) } == PAGE_BYTES as i64
 }
 
 pub fn physical_bytes() -> u64 {

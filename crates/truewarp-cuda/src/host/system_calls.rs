@@ -5,18 +5,20 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use super::{process, stacks, watch};
+use super::{process, watch};
 use crate::call;
 
-fn offer(buffer: usize, bytes: usize, writes: bool) {
-    if !watch::is_any_closed() || call::is_inside() {
-        return;
-    }
+fn offer(buffer: usize, bytes: usize, writes: bool) -> Option<watch::HeldOpen> {
     let addresses = buffer as u64..buffer.saturating_add(bytes) as u64;
-    let _errno = process::KeptErrno::new();
-    if bytes > 0 && watch::open(addresses.clone()) {
-        call::aside(|runtime| runtime.host_access(addresses, writes, stacks::capture()));
+    if !watch::may_be_eligible(&addresses) || call::is_inside() || process::is_forked() {
+        return None;
     }
+    let _errno = process::KeptErrno::new();
+    let held = watch::HeldOpen::new(addresses.clone());
+    if watch::open(addresses.clone()) {
+        call::aside(|runtime| runtime.host_access(addresses, writes));
+    }
+    Some(held)
 }
 
 /// The definition that ours hides. This takes no lock, since signal handlers call these functions.
@@ -36,7 +38,7 @@ macro_rules! wrap {
         unsafe extern "C-unwind" fn $name($($argument: $type),*) -> isize {
             static ORIGINAL: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
             type Original = unsafe extern "C-unwind" fn($($type),*) -> isize;
-            $offer;
+            let _held = $offer;
             let original = original(&ORIGINAL, concat!(stringify!($name), "\0"));
             // SAFETY: the C library defines the name with this signature, and the arguments are the caller's.
             unsafe { std::mem::transmute::<*mut c_void, Original>(original)($($argument),*) }

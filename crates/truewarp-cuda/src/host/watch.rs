@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use truewarp_vgpu::hosted::{HostMemory, Watch};
@@ -17,7 +17,9 @@ use super::pages::{self, PAGE_BYTES};
 const MAX_BOUNDARIES: usize = 8192;
 
 static PAGES: Mutex<Pages> = Mutex::new(Pages::new());
-static ANY_CLOSED: AtomicBool = AtomicBool::new(false);
+/// Every page that was ever eligible lies between these.
+static LOWEST: AtomicU64 = AtomicU64::new(u64::MAX);
+static HIGHEST: AtomicU64 = AtomicU64::new(0);
 
 struct Pages {
     /// From start to end, the runs of whole pages that hold only pinned or managed data.
@@ -28,6 +30,8 @@ struct Pages {
     stale: BTreeSet<u64>,
     /// How many neighbouring pages have different protections.
     boundaries: usize,
+    /// The buffers of system calls in progress.
+    held_open: Vec<Range<u64>>,
 }
 
 fn get(watches: &BTreeMap<u64, Watch>, page: u64) -> Watch {
@@ -49,6 +53,7 @@ impl Pages {
             applied: BTreeMap::new(),
             stale: BTreeSet::new(),
             boundaries: 0,
+            held_open: Vec::new(),
         }
     }
 
@@ -72,7 +77,6 @@ impl Pages {
             self.boundaries = self.boundaries + boundaries(watch) - boundaries(get(&self.applied, page));
             set(&mut self.applied, page, watch);
         }
-        ANY_CLOSED.store(!self.applied.is_empty(), Ordering::Relaxed);
     }
 
     /// Lifts the protection of these addresses until the next [`apply`]. Returns whether there was any.
@@ -90,7 +94,10 @@ impl Pages {
 /// Brings the protections up to date.
 pub fn apply() {
     let mut pages = PAGES.lock();
-    let stale = std::mem::take(&mut pages.stale).into_iter().map(|page| (page, get(&pages.wanted, page)));
+    let Pages { stale, held_open, .. } = &mut *pages;
+    let stale: Vec<_> =
+        stale.extract_if(.., |page| !held_open.iter().any(|held| held.contains(page))).collect();
+    let stale = stale.into_iter().map(|page| (page, get(&pages.wanted, page)));
     let changes: Vec<_> = stale.filter(|&(page, watch)| watch != get(&pages.applied, page)).collect();
     if changes.iter().any(|&(_, watch)| watch != Watch::Nothing) {
         faults::install();
@@ -106,6 +113,8 @@ pub fn admit(addresses: Range<u64>) {
     let (start, end) = (addresses.start.next_multiple_of(PAGE_BYTES), pages::floor(addresses.end));
     if start < end {
         PAGES.lock().eligible.insert(start, end);
+        LOWEST.fetch_min(start, Ordering::Relaxed);
+        HIGHEST.fetch_max(end, Ordering::Relaxed);
     }
 }
 
@@ -117,8 +126,27 @@ pub fn dismiss(addresses: Range<u64>) {
     pages.eligible.extract_if(addresses, |_, _| true).for_each(drop);
 }
 
-pub fn is_any_closed() -> bool {
-    ANY_CLOSED.load(Ordering::Relaxed)
+/// A quick test that takes no lock.
+pub fn may_be_eligible(addresses: &Range<u64>) -> bool {
+    addresses.start.max(LOWEST.load(Ordering::Relaxed)) < addresses.end.min(HIGHEST.load(Ordering::Relaxed))
+}
+
+/// While this lives, no other thread's call closes the pages of a buffer.
+pub struct HeldOpen(Range<u64>);
+
+impl HeldOpen {
+    pub fn new(addresses: Range<u64>) -> Self {
+        let pages = pages::floor(addresses.start)..addresses.end;
+        PAGES.lock().held_open.push(pages.clone());
+        Self(pages)
+    }
+}
+
+impl Drop for HeldOpen {
+    fn drop(&mut self) {
+        let held = &mut PAGES.lock().held_open;
+        held.iter().position(|pages| *pages == self.0).map(|index| held.swap_remove(index));
+    }
 }
 
 /// Whether the host may use this address once any protection is lifted.
@@ -142,6 +170,10 @@ pub fn open_all_if_free() {
 pub struct Watched;
 
 impl HostMemory for Watched {
+    fn is_untouched(&self, page: u64) -> bool {
+        pages::is_untouched(page)
+    }
+
     fn read(&self, address: u64, into: &mut [u8]) {
         open(address..address + 1);
         // SAFETY: the virtual GPU asks only for pinned and managed bytes.

@@ -9,7 +9,7 @@ use truewarp_vgpu::{self as vgpu, Mention};
 use super::memory::{self, Block, Kind};
 use super::{GPU, Runtime};
 use crate::handles::Handle;
-use crate::host::stacks::StackId;
+use crate::host::stacks::{self, StackId};
 use crate::protocol::{self, Event, Finding, Severity, Site, Stack};
 use crate::status::{Api, Status};
 
@@ -40,23 +40,32 @@ fn convert(found: &vgpu::Finding) -> Finding {
 
 /// Reports a first occurrence at once, so that it outlives a kernel that never ends.
 pub fn observe(found: &vgpu::Finding) {
-    protocol::report(Finding { count: 1, ..convert(found) });
+    if is_sent_at_once(found) {
+        protocol::report(Finding { count: 1, ..convert(found) });
+    }
+}
+
+/// A deadlock ends its launch, and only then is it known whether the host could have broken it.
+fn is_sent_at_once(found: &vgpu::Finding) -> bool {
+    found.kind() != vgpu::Kind::Deadlock
 }
 
 /// Runs work on the GPU, and reports the occurrences that [`observe`] did not.
 pub fn during<T>(origin: Option<Origin>, work: impl FnOnce() -> T) -> T {
     *RUNNING.lock() = origin;
     let result = work();
-    for found in GPU.take_findings().iter().filter(|found| found.count() > 1) {
-        protocol::report(Finding { count: found.count() - 1, ..convert(found) });
+    for found in GPU.take_findings() {
+        if let count @ 1.. = found.count().saturating_sub(is_sent_at_once(&found).into()) {
+            protocol::report(Finding { count, ..convert(&found) });
+        }
     }
     result
 }
 
 impl Runtime {
-    /// Judges the host's own access to pinned or managed memory.
-    pub fn host_access(&self, addresses: Range<u64>, writes: bool, stack: StackId) {
-        during(None, || GPU.host_access(addresses, writes, stack.0));
+    /// Judges the host's own access to pinned or managed memory, and returns whether it races.
+    pub fn host_access(&self, addresses: Range<u64>, writes: bool) -> bool {
+        during(None, || GPU.host_access(addresses, writes, || stacks::capture().0))
     }
 
     /// Explains a fault that is about to kill the program, if it is at memory that CUDA gave out.

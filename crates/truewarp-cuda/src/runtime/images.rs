@@ -58,10 +58,18 @@ fn unwrap(wrapper: Wrapper, card: u32) -> Texts {
     }
     let parts =
         (0..MAX_PARTS).map_while(|index| wrapper.parts.item(index).get().ok().filter(|&part| part != 0));
-    // A part that is only machine code matters only to a kernel that needs it, and that kernel says so.
-    let texts = parts.map(|part| fatbin_at(part, card)).filter(|text| *text != Err(fatbin::Error::NoPtx));
-    let texts = texts.collect::<std::result::Result<Vec<_>, _>>()?;
-    if texts.is_empty() { Err(fatbin::Error::NoPtx.into()) } else { Ok(texts) }
+    let (mut texts, mut lack) = (Vec::new(), None);
+    for part in parts {
+        match fatbin_at(part, card) {
+            Ok(text) => texts.push(text),
+            // NVIDIA's device runtime is always such a part. A kernel that needs one says so.
+            Err(error @ (fatbin::Error::NoPtx | fatbin::Error::OtherArchitecture(_))) => {
+                _ = lack.get_or_insert(error)
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    if texts.is_empty() { Err(lack.unwrap_or(fatbin::Error::NoPtx).into()) } else { Ok(texts) }
 }
 
 /// The PTX of an image whose size only its contents tell.

@@ -9,7 +9,7 @@ use truewarp_vgpu::modules::{Ending, KernelInfo, Refusal};
 
 use super::modules::refused;
 use super::queue::Lane;
-use super::{GPU, findings};
+use super::{GPU, findings, memory};
 use crate::call::Call;
 use crate::handles::{Handle, Object};
 use crate::host::process;
@@ -116,9 +116,21 @@ impl Launch {
         // A graph may have outlived the module.
         GPU.check_launch(self.function, self.shape, self.cooperative).map_err(refused)?;
         protocol::send(Event::KernelStarted(self.info.name.to_string()));
-        let ending = GPU.run(origin, lane, self.function, self.shape, &self.parameters, self.cooperative);
+        let (ending, shared_with_host) =
+            GPU.run(origin, lane, self.function, self.shape, &self.parameters, self.cooperative);
         process::print(&GPU.take_printed());
         let ending = ending.map_err(refused)?;
+        let is_mapped = |&number: &usize| memory::block(number).is_some_and(|it| !it.kind.is_on_device());
+        if ending == Ending::Deadlock && shared_with_host.iter().any(is_mapped) {
+            process::give_up(Gap {
+                reason: format!(
+                    "{} waits, perhaps for the host to write to mapped memory",
+                    about(&self.info.name)
+                ),
+                remedy: "write the flag before the launch, since here the host stops while a kernel runs"
+                    .into(),
+            });
+        }
         protocol::send(Event::KernelChecked);
         Ok(match ending {
             Ending::Completed => None,
@@ -159,17 +171,16 @@ impl Call {
         let found = self.kernels.get(kernel)?;
         let (module, decoded, name) =
             (found.module, found.decoded, found.name.to_string_lossy().into_owned());
-        let function =
-            match decoded {
-                Some(function) => function,
-                None => GPU.find_kernel(self.loaded(module, &about(&name))?, &name).map_err(|refusal| {
-                    match refusal {
-                        // It was registered, so it must be in a part that has only machine code.
-                        Refusal::NotFound(_) => process::give_up(Gap::no_ptx(&about(&name))),
-                        _ => refused(&about(&name), refusal),
-                    }
-                })?,
-            };
+        let function = match decoded {
+            Some(function) => function,
+            None => GPU.find_kernel(self.loaded(module, &about(&name))?, &name).map_err(|refusal| {
+                match refusal {
+                    // It was registered, so it must be in a part that has only machine code.
+                    Refusal::NotFound(_) => process::give_up(Gap::no_ptx(&about(&name))),
+                    _ => refused(&about(&name), refusal),
+                }
+            })?,
+        };
         self.kernels.get(kernel)?.decoded = Some(function);
         Ok((function, GPU.kernel_info(function).map_err(|refusal| refused(&about(&name), refusal))?))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use truewarp_driver::Gpu;
-use truewarp_vgpu::hosted::Origin;
+use truewarp_vgpu::hosted::{Origin, Start};
 
 use super::work::Work;
 use super::{GPU, findings};
@@ -148,12 +148,12 @@ pub fn kind_near(address: u64) -> Option<Kind> {
     }
 }
 
-/// Zeroed memory that both the host and kernels can reach.
-pub fn map_for_both(bytes: u64) -> Option<u64> {
+/// Memory that both the host and kernels can reach. It holds zeros, which only some callers promise.
+pub fn map_for_both(bytes: u64, start: Start) -> Option<u64> {
     let address = pages::map(bytes)?;
     watch::admit(address..address + bytes.next_multiple_of(pages::PAGE_BYTES));
     faults::install();
-    GPU.map_host(&Watched, address..address + bytes, pages::with_margins(address, bytes));
+    GPU.map_host(&Watched, address..address + bytes, pages::with_margins(address, bytes), start);
     Some(address)
 }
 
@@ -188,8 +188,8 @@ impl Call {
         self.forbid_strict_capture()?;
         let address = match kind {
             _ if bytes == 0 => return Ok(0),
-            Kind::Pinned(_) if bytes <= pages::physical_bytes() => map_for_both(bytes),
-            Kind::Managed if bytes <= GPU.properties().memory_bytes => map_for_both(bytes),
+            Kind::Pinned(_) if bytes <= pages::physical_bytes() => map_for_both(bytes, Start::Unwritten),
+            Kind::Managed if bytes <= GPU.properties().memory_bytes => map_for_both(bytes, Start::Unwritten),
             Kind::Device => GPU.allocate(bytes).ok(),
             _ => None,
         };
@@ -207,7 +207,7 @@ impl Call {
         if GPU.is_claimed(addresses.clone()) {
             return Err(Status::AlreadyRegistered.because("part of the range is pinned or managed already"));
         }
-        GPU.map_host(&Watched, addresses.clone(), addresses.clone());
+        GPU.map_host(&Watched, addresses.clone(), addresses.clone(), Start::Written);
         watch::admit(addresses);
         self.enter_block(Kind::Registered(flags), address, bytes).map(drop)
     }

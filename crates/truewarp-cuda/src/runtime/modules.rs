@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use truewarp_vgpu::hosted::Start;
 use truewarp_vgpu::modules::{ModuleId, Refusal, VariableInfo};
 
 use super::contexts::LAST_WAIT;
@@ -77,7 +78,7 @@ pub fn refused(what: &str, refusal: Refusal) -> Error {
 
 fn load(texts: Vec<String>) -> std::result::Result<ModuleId, Refusal> {
     let id = GPU.load_module(texts)?;
-    GPU.place_managed_variables(id, |bytes| memory::map_for_both(bytes.max(1))).map(|()| id)
+    GPU.place_managed_variables(id, |bytes| memory::map_for_both(bytes.max(1), Start::Written)).map(|()| id)
 }
 
 /// The PTX of an image that the program hands over. It goes on after a failure, since it may have another.

@@ -1,6 +1,6 @@
 //! Streams, and the order that the legacy default stream imposes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use truewarp_driver::Gpu;
 
@@ -15,6 +15,8 @@ use crate::status::Result;
 pub const LEGACY: Handle = Handle(1);
 pub const PER_THREAD: Handle = Handle(2);
 pub const NON_BLOCKING: u32 = 1;
+/// Clocks take the square of this in memory. Further streams share lanes, as they share a card's queues.
+const MAX_LANES: usize = 1024;
 
 pub struct Stream {
     pub lane: Lane,
@@ -36,7 +38,9 @@ pub struct Streams {
     /// The lanes of blocking streams that have had work since the legacy stream last did.
     ahead_of_legacy: BTreeSet<usize>,
     /// Lanes are reused, since each adds a number to every clock.
-    retired: Vec<Lane>,
+    retired: VecDeque<Lane>,
+    /// Every lane but the legacy stream's.
+    lanes: VecDeque<Lane>,
 }
 
 impl Stream {
@@ -56,23 +60,30 @@ fn new_lane() -> Lane {
 impl Default for Streams {
     fn default() -> Self {
         let table = Table([(LEGACY, Stream::new(new_lane(), Handle::NULL))].into());
-        Self { table, ahead_of_legacy: BTreeSet::new(), retired: Vec::new() }
+        Self { table, ahead_of_legacy: BTreeSet::new(), retired: VecDeque::new(), lanes: VecDeque::new() }
     }
 }
 
 impl Call {
-    /// A lane that is ordered after nothing but what the host has waited for.
+    /// A lane that is ordered after nothing but what the host has waited for, while there is one.
     pub fn take_lane(&mut self) -> Lane {
         let is_idle = |&lane: &Lane| !self.queue.holds(lane) && GPU.has_waited_for(&GPU.mark(lane));
         // The oldest are the likeliest.
-        let Some(index) = self.streams.retired.iter().take(16).position(is_idle) else { return new_lane() };
-        let lane = self.streams.retired.remove(index);
-        self.streams.ahead_of_legacy.remove(&lane.0);
-        lane
+        let idle = self.streams.retired.iter().take(16).position(is_idle);
+        let Streams { retired, lanes, ahead_of_legacy, .. } = &mut self.streams;
+        if let Some(lane) = idle.and_then(|index| retired.remove(index)) {
+            ahead_of_legacy.remove(&lane.0);
+            return lane;
+        }
+        if lanes.len() < MAX_LANES {
+            return *lanes.push_back_mut(new_lane());
+        }
+        lanes.rotate_left(1);
+        retired.pop_front().unwrap_or(lanes[0])
     }
 
     pub fn retire_lane(&mut self, lane: Lane) {
-        self.streams.retired.push(lane);
+        self.streams.retired.push_back(lane);
     }
 
     /// The stream that an argument stands for.

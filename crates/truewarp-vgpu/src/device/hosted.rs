@@ -10,7 +10,7 @@ use super::queues::Task;
 use super::{State, VirtualGpu};
 pub use crate::checks::streams::Watch;
 use crate::checks::streams::{Clock, Work};
-pub use crate::memory::host::HostMemory;
+pub use crate::memory::host::{HostMemory, Start};
 use crate::memory::{PAGE_BYTES, host::Backing};
 use crate::modules::{Ending, Refusal};
 use crate::report::{Access, Action, Agent, Cause, Fault, Finding, Place, Severity};
@@ -148,8 +148,14 @@ impl VirtualGpu {
 
     /// Lets kernels reach these addresses of the host. An access elsewhere in `claim` is taken for
     /// an overrun of them.
-    pub fn map_host(&self, memory: &'static dyn HostMemory, addresses: Range<u64>, claim: Range<u64>) {
-        self.state.lock().machine.memory.map_host(Backing::new(memory, addresses), claim);
+    pub fn map_host(
+        &self,
+        memory: &'static dyn HostMemory,
+        addresses: Range<u64>,
+        claim: Range<u64>,
+        start: Start,
+    ) {
+        self.state.lock().machine.memory.map_host(Backing::new(memory, addresses, start), claim);
     }
 
     pub fn is_claimed(&self, addresses: Range<u64>) -> bool {
@@ -164,6 +170,7 @@ impl VirtualGpu {
         }
     }
 
+    /// Also returns the numbers of the allocations through which the host could have signalled the kernel.
     pub fn run(
         &self,
         origin: Origin,
@@ -172,11 +179,13 @@ impl VirtualGpu {
         shape: Launch,
         parameters: &[u8],
         cooperative: bool,
-    ) -> Result<Ending, Refusal> {
+    ) -> (Result<Ending, Refusal>, Vec<usize>) {
         let (mut state, index) = (self.state.lock(), kernel.0.wrapping_sub(1));
         let mut task = state.start(origin, stream);
         task.running.work = Work::Kernel(index);
-        task.launch(index, shape, parameters, cooperative)
+        let ending = task.launch(index, shape, parameters, cooperative);
+        let shared = task.machine.memory.lenders.iter().filter(|_| task.running.signals_host);
+        (ending, shared.map(|index| index + 1).collect())
     }
 
     /// Lets the host use the claim that starts here for something else.
@@ -206,23 +215,27 @@ impl VirtualGpu {
     }
 
     /// Judges the host's own access to mapped bytes against the work that it has not waited for.
-    pub fn host_access(&self, addresses: Range<u64>, writes: bool, call: u32) {
+    /// Returns whether it races, and only then asks for its number.
+    pub fn host_access(&self, addresses: Range<u64>, writes: bool, call: impl FnOnce() -> u32) -> bool {
         let mut state = self.state.lock();
         let (index, offset) = state.machine.memory.locate(addresses.start);
-        let Some(allocation) = state.machine.memory.allocations.get(index) else { return };
-        let (Some(host), Ok(start)) = (&allocation.region.host, usize::try_from(offset)) else { return };
+        let Some(allocation) = state.machine.memory.allocations.get(index) else { return false };
+        let (Some(host), Ok(start)) = (&allocation.region.host, usize::try_from(offset)) else {
+            return false;
+        };
         let length = (addresses.end - addresses.start).min(allocation.region.bytes) as usize;
         let found = super::transfers::pieces(start, length).find_map(|(_, page, part)| {
             let (touch, offset) = host.pending(page)?.against_host(part, writes)?;
             Some((touch, (page * PAGE_BYTES + offset) as i64))
         });
-        let Some((touch, offset)) = found else { return };
+        let Some((touch, offset)) = found else { return false };
         let fault = Fault::StreamRace {
             earlier: super::queues::access(&state.kernels, touch),
-            later: Access { by: Agent::Host { call }, action: Action::plain(writes) },
+            later: Access { by: Agent::Host { call: call() }, action: Action::plain(writes) },
             place: Place::Within(allocation.target(index), offset),
         };
         state.machine.log.record(Cause::StreamRace([touch.work, Work::Call("")]), 1, || fault);
+        true
     }
 }
 

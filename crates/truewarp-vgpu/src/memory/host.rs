@@ -1,18 +1,21 @@
 //! Allocations whose bytes live in the host's memory: managed, pinned and registered.
 //!
 //! The host may change them at any time, so a page is copied in when a piece of work first touches it,
-//! and what the work changed is copied back when it ends. All of their bytes count as defined.
+//! and what the work changed is copied back when it ends. The host's writes cannot be seen one by one,
+//! so a page counts as defined throughout once anything has touched it.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{PAGE_BYTES, Page, Spares};
 use crate::checks::streams::{Clock, PageUses, Watch};
 
 /// How the virtual GPU reaches the host's memory. It asks only for bytes that were mapped.
 pub trait HostMemory: Sync {
+    /// Whether it is certain that nothing has touched the page at this address.
+    fn is_untouched(&self, page: u64) -> bool;
     /// Copies bytes that lie within one page.
     fn read(&self, address: u64, into: &mut [u8]);
     /// Changes bytes that lie within one page.
@@ -21,10 +24,21 @@ pub trait HostMemory: Sync {
     fn watch(&self, page: u64, watch: Watch);
 }
 
+/// What the host's memory holds when it is mapped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// Values that the program may rely on.
+    Written,
+    /// Nothing yet.
+    Unwritten,
+}
+
 pub(crate) struct Backing {
     memory: &'static dyn HostMemory,
     /// The region starts at the page that holds the first of these.
     pub addresses: Range<u64>,
+    /// The pages known to have been touched, unless all count as written.
+    touched: Option<FxHashSet<usize>>,
     /// The pages that the running work has touched, as the host had them.
     borrowed: Vec<(usize, Box<[u8; PAGE_BYTES]>)>,
     /// The other pages that work still pending has touched.
@@ -32,8 +46,9 @@ pub(crate) struct Backing {
 }
 
 impl Backing {
-    pub fn new(memory: &'static dyn HostMemory, addresses: Range<u64>) -> Self {
-        Self { memory, addresses, borrowed: Vec::new(), pending: FxHashMap::default() }
+    pub fn new(memory: &'static dyn HostMemory, addresses: Range<u64>, start: Start) -> Self {
+        let touched = (start == Start::Unwritten).then(FxHashSet::default);
+        Self { memory, addresses, touched, borrowed: Vec::new(), pending: FxHashMap::default() }
     }
 
     pub fn base(&self) -> u64 {
@@ -49,7 +64,9 @@ impl Backing {
 
     #[cold]
     pub fn lend(&mut self, index: usize, spares: &mut Spares) -> Box<Page> {
-        let (mut page, (address, part)) = (spares.take_page(true), self.part(index));
+        let (address, part) = self.part(index);
+        let is_first_use = self.touched.as_mut().is_some_and(|touched| touched.insert(index));
+        let mut page = spares.take_page(!(is_first_use && self.memory.is_untouched(address)));
         self.memory.read(address + part.start as u64, &mut page.words.as_flattened_mut()[part]);
         if let Some(uses) = self.pending.remove(&index) {
             page.uses = uses;

@@ -176,7 +176,7 @@ pub(crate) struct Memory {
     pub used_bytes: u64,
     pub host_ranges: HostRanges,
     /// The allocations in host memory that the running work has touched, and that pending work has.
-    lenders: BTreeSet<usize>,
+    pub lenders: BTreeSet<usize>,
     watched: BTreeSet<usize>,
 }
 

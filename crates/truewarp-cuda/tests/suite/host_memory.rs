@@ -1,0 +1,171 @@
+//! Memory that the host and kernels both touch.
+
+use std::ffi::c_int;
+use std::os::fd::AsRawFd;
+
+use crate::harness::{Word, bug_with_twin, fails, make, ok, run, run_each};
+use crate::program::*;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Pinned,
+    Managed,
+    Registered,
+}
+
+const KINDS: [Kind; 3] = [Kind::Pinned, Kind::Managed, Kind::Registered];
+
+/// Gives `body` an aligned page of memory that starts with two ones.
+fn with_page(kind: Kind, body: impl FnOnce(usize)) {
+    start();
+    let address = match kind {
+        Kind::Pinned => make!(cudaMallocHost(4096)),
+        Kind::Managed => make!(cudaMallocManaged(4096, 1)),
+        Kind::Registered => vec![0u8; 3 * 4096].leak().word().next_multiple_of(4096),
+    };
+    matches!(kind, Kind::Registered).then(|| ok!(cudaHostRegister(address, 4096, 0)));
+    [0, 4].into_iter().for_each(|offset| poke(address + offset, 1));
+    body(address);
+    match kind {
+        Kind::Pinned => ok!(cudaFreeHost(address)),
+        Kind::Managed => ok!(cudaFree(address)),
+        Kind::Registered => ok!(cudaHostUnregister(address)),
+    }
+}
+
+#[test]
+fn each_side_sees_the_others_writes() {
+    let runs = run_each(KINDS, |kind| {
+        with_page(kind, |page| {
+            for round in 0..3 {
+                poke(page, round);
+                add(page + 8, page, 10, 2, 0);
+                ok!(cudaDeviceSynchronize());
+                assert_eq!([peek(page + 8), peek(page + 12)], [round + 10, 11]);
+            }
+        })
+    });
+    runs.iter().for_each(|run| run.assert_clean());
+}
+
+#[test]
+fn the_host_races_only_on_the_bytes_that_pending_work_uses() {
+    // The kernel reads the first eight bytes and writes the next eight.
+    let accesses = [(0, false), (16, false), (16, true), (4, true), (8, false), (12, true)];
+    let variants: [_; 18] = std::array::from_fn(|index| (KINDS[index / 6], accesses[index % 6]));
+    let runs = run_each(variants, |(kind, (offset, writes))| {
+        with_page(kind, |page| {
+            add(page + 8, page, 10, 2, 0);
+            // Harmless accesses come first, and must not end the watch.
+            poke(page + 100, peek(page + 200));
+            if writes { poke(page + offset, 5) } else { _ = peek(page + offset) }
+        })
+    });
+    for (index, run) in runs.iter().enumerate() {
+        assert_eq!(run.kinds(), ["stream-race"][..usize::from(index % 6 >= 3)], "{index}");
+    }
+}
+
+#[test]
+fn a_query_or_an_event_ends_the_watch_on_what_it_covers() {
+    bug_with_twin("stream-race", |fixed| {
+        with_page(Kind::Pinned, |page| {
+            let (buffer, stream, event) = (upload(&[3]), make!(cudaStreamCreate()), make!(cudaEventCreate()));
+            ok! {
+                cudaMemcpyAsync(page, buffer, 4, TO_HOST, stream);
+                cudaEventRecord(event, stream);
+                cudaMemcpyAsync(page + 4, buffer, 4, TO_HOST, stream);
+                cudaEventQuery(event);
+            }
+            assert_eq!(peek(page), 3);
+            fixed.then(|| ok!(cudaStreamQuery(stream)));
+            assert_eq!(peek(page + 4), 3);
+            ok!(cudaFree(buffer));
+        })
+    });
+}
+
+#[test]
+fn a_system_call_works_on_a_watched_page_and_is_judged() {
+    bug_with_twin("stream-race", |fixed| {
+        with_page(Kind::Pinned, |page| {
+            let zeros = std::fs::File::open("/dev/zero").unwrap();
+            add(page, page, 1, 2, 0);
+            let buffer = std::ptr::with_exposed_provenance_mut(page + if fixed { 8 } else { 4 });
+            // SAFETY: the page is live.
+            assert_eq!(unsafe { libc::read(zeros.as_raw_fd(), buffer, 16) }, 16);
+        })
+    });
+}
+
+#[test]
+fn the_programs_own_handler_gets_its_own_faults_and_no_others() {
+    extern "C" fn handler(_: c_int) {
+        // SAFETY: this may be called from a handler.
+        unsafe { libc::_exit(42) }
+    }
+    let run = run(|| {
+        with_page(Kind::Managed, |page| {
+            // SAFETY: the handler has the signature that this takes.
+            unsafe { libc::signal(libc::SIGSEGV, handler as *const () as usize) };
+            add(page, page, 1, 1, 0);
+            peek(page);
+            peek(8);
+        })
+    });
+    assert_eq!((run.output.status.code(), run.findings.len()), (Some(42), 1));
+}
+
+#[test]
+fn the_host_faults_on_device_memory_and_on_what_it_freed() {
+    let [device, freed] = run_each([false, true], |is_pinned| {
+        let address = if is_pinned { make!(cudaMallocHost(4)) } else { upload(&[1]) };
+        is_pinned.then(|| ok!(cudaFreeHost(address)));
+        peek(address);
+    });
+    assert!(device.crashed() && freed.crashed());
+    assert_eq!(freed.findings[0].kind, "use-after-free");
+}
+
+#[test]
+fn a_kernel_cannot_reach_the_hosts_other_memory() {
+    let [ordinary, overrun] = run_each([false, true], |is_managed| {
+        start();
+        let (mut own, buffer, managed) = ([5u32], upload(&[1]), make!(cudaMallocManaged(4, 1)));
+        let target = if is_managed { managed + 4 } else { (&mut own).word() };
+        poke(target, 5);
+        add(target, buffer, 1, 1, 0);
+        ok!(cudaDeviceSynchronize());
+        assert_eq!(peek(target), 5);
+        ok!(cudaFree(buffer); cudaFree(managed));
+    });
+    assert_eq!([ordinary.kinds(), overrun.kinds()], [["out-of-bounds"]; 2]);
+    assert!(overrun.findings[0].allocation.is_some());
+}
+
+#[test]
+fn managed_memory_that_nothing_has_touched_is_unwritten() {
+    bug_with_twin("uninit", |fixed| {
+        start();
+        let (managed, result) = (make!(cudaMallocManaged(4, 1)), upload(&[0]));
+        fixed.then(|| poke(managed, 0));
+        add(result, managed, 1, 1, 0);
+        assert_eq!(download(result), [1]);
+        ok!(cudaFree(managed); cudaFree(result));
+    });
+}
+
+#[test]
+fn neighbours_in_one_page_can_be_registered_apart() {
+    run(|| {
+        start();
+        let first = vec![1u32; 8].leak().word();
+        ok!(cudaHostRegister(first, 16, 0); cudaHostRegister(first + 16, 16, 0));
+        fails!(cudaHostRegister(first + 8, 4, 0) => 712);
+        add(first + 16, make!(cudaHostGetDevicePointer(first, 0)), 2, 4, 0);
+        ok!(cudaHostUnregister(first); cudaHostUnregister(first + 16));
+        fails!(cudaHostUnregister(first) => 713);
+        assert_eq!([peek(first + 12), peek(first + 16), peek(first + 28)], [1, 3, 3]);
+    })
+    .assert_clean();
+}

@@ -1,0 +1,17 @@
+//! Drives the exported C functions, with hand-written PTX and fat binaries assembled here.
+
+// `dim3` is passed as the two words that it takes on these machines, and the watch needs to step.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod device;
+mod driver;
+mod errors;
+mod fatbins;
+mod graphs;
+mod harness;
+mod host_memory;
+mod memory;
+mod program;
+mod streams;
+
+use truewarp_cuda as _;
