@@ -31,6 +31,7 @@ class Mutant:
     offset: int
     place: str
     caught_as: tuple[str, ...]
+    is_noted: bool
     is_result_right: bool
 
 
@@ -78,14 +79,24 @@ def mutate(case: Case, toolkit: Toolkit, args: argparse.Namespace) -> list[Mutan
     sites = subject.running(list(SYNCHRONISATION.finditer(subject.image)))
     if len(sites) > args.sample:
         sites = random.Random(args.seed).sample(sites, args.sample)
+    notes = len(subject.check([], trap=False, schedules=args.schedules).findings)
     mutants = []
     for site, place in sites:
         verdict = subject.check([site], trap=False, schedules=args.schedules)
         if verdict.gaps and not verdict.alarms():
             sys.exit(f"{case.name}, {place}: a mutant was not checked:\n{verdict.stderr}")
+        is_noted = len(verdict.findings) > notes
         instruction = " ".join(site["operation"].decode().split())
         mutants.append(
-            Mutant(case.name, instruction, site.start(), place, tuple(verdict.alarms()), verdict.is_right())
+            Mutant(
+                case.name,
+                instruction,
+                site.start(),
+                place,
+                tuple(verdict.alarms()),
+                is_noted,
+                verdict.is_right(),
+            )
         )
     return mutants
 
@@ -106,7 +117,8 @@ def main() -> None:
     with ThreadPoolExecutor(args.jobs) as pool:
         for mutants in pool.map(lambda case: mutate(case, toolkit, args), cases):
             for it in mutants:
-                missed = "survived" if it.is_result_right else "survived with a wrong result"
+                missed = "only a note" if it.is_noted else "survived"
+                missed += "" if it.is_result_right else " and a wrong result"
                 print(
                     it.case, it.offset, it.instruction, ",".join(it.caught_as) or missed, it.place, sep="\t"
                 )

@@ -9,6 +9,8 @@ use std::path::PathBuf;
 use std::{env, fs, io};
 
 const CORE: &str = "libtruewarp_cuda.so";
+/// An RPATH, unlike a RUNPATH, keeps `LD_LIBRARY_PATH` from supplying a second copy of the core.
+const BESIDE: &str = "-Wl,--disable-new-dtags,-rpath,$ORIGIN";
 const NAMES: [&str; 5] = ["libcudart.so.12", "libcudart.so.13", "libcudart.so", "libcuda.so.1", "libcuda.so"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -31,7 +33,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for name in NAMES {
         let assembly = if name == "libcudart.so.12" { cuda12_forms()? } else { String::new() };
         fs::write(out.join("versions"), format!("{name} {{ global: *; }};\n"))?;
-        link(name, &assembly, &["-Wl,--version-script=versions,-rpath,$ORIGIN,--no-as-needed", CORE])?;
+        link(name, &assembly, &["-Wl,--version-script=versions,--no-as-needed", BESIDE, CORE])?;
         write!(table, "({name:?}, include_bytes!({:?})), ", out.join(name))?;
     }
     println!("cargo::rustc-env=CORE_LIBRARY={CORE}");

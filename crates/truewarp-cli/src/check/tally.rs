@@ -108,11 +108,13 @@ impl<'a> Tally<'a> {
                 format!("the check was interrupted{}", during.unwrap_or_default()),
                 "if it takes too long, give the program a smaller input",
             ),
+            // A process ends itself when it meets what cannot be checked.
+            (None, _) if !self.outcome.gaps.is_empty() => return,
             (None, Some(during)) => (
                 format!("a process ended{during}"),
                 "see what ended it; a timeout or a memory limit may be too tight for the virtual GPU",
             ),
-            (None, None) if self.processes.is_empty() && self.outcome.gaps.is_empty() => (
+            (None, None) if self.processes.is_empty() => (
                 "the program never used the virtual GPU".into(),
                 "make sure that it runs CUDA code, was built with `truewarp build`, and passes LD_PRELOAD on",
             ),

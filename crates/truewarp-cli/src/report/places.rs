@@ -31,20 +31,22 @@ impl<'a> Places<'a> {
     }
 
     /// Marks the innermost line that the user wrote, and says what lies on either side of it in the stack.
-    pub fn show(&mut self, Site { label, frames, .. }: &Site) {
+    pub fn show(&mut self, Site { label, kernel, frames }: &Site) {
         let placed =
             || frames.iter().enumerate().filter_map(|(depth, frame)| Some((depth, frame.location.as_ref()?)));
         let chosen = placed().find(|&(depth, _)| !frames[depth].is_library).or(placed().next());
         match chosen.filter(|(_, at)| self.mark(at, label)) {
             Some((depth, at)) => {
-                if let Some((_, inner)) = placed().next().filter(|&(innermost, _)| innermost < depth) {
+                if let Some((_, inner)) =
+                    placed().next().filter(|&(innermost, _)| innermost < depth && kernel.is_some())
+                {
                     let inside = format!("{}:{}", file_name(&inner.file), inner.line);
                     self.note(format!("line {} does this through a library, at {inside}", at.line));
                 }
-                self.list(&format!("line {} is reached", at.line), &frames[depth + 1..]);
+                self.list(&format!("the call that leads to line {} is", at.line), &frames[depth + 1..]);
             }
             None if frames.is_empty() => self.note(label.clone()),
-            None => self.list(label, frames),
+            None => self.list(&label.strip_suffix(" here").map_or(format!("{label},"), String::from), frames),
         }
     }
 

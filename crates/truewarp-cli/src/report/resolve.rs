@@ -13,9 +13,9 @@ use crate::install::CORE_NAME;
 /// Objects whose frames never help: ours, and those that start a process or a thread.
 const PLUMBING: [&str; 6] = [CORE_NAME, "libc.so", "libc-", "libpthread", "libstdc++", "ld-linux"];
 
-/// Parts of the paths of toolkit, CCCL and system headers. nvcc finds its own by way of `bin/..`.
+/// Parts of the paths of toolkit, CCCL and system headers, which tell even where the files are absent.
 const LIBRARY_PATHS: [&str; 13] = [
-    "/bin/../",
+    "/bin/..//include/",
     "/usr/include/",
     "/usr/lib/",
     "/usr/local/cuda",
@@ -41,6 +41,11 @@ pub struct Resolver {
 
 impl Resolver {
     pub fn resolve(&mut self, finding: protocol::Finding, seed: u64) -> Finding {
+        let sites: Vec<_> = finding.sites.iter().map(|site| self.site(site)).collect();
+        let mut context: Vec<_> = finding.context.iter().map(|site| self.site(site)).collect();
+        if let Some(kernel) = sites.iter().rev().find_map(|site| site.kernel.as_deref()) {
+            context.iter_mut().for_each(|launch| drop_namesake(&mut launch.frames, kernel));
+        }
         Finding {
             kind: finding.kind,
             severity: finding.severity,
@@ -48,8 +53,8 @@ impl Resolver {
             count: finding.count,
             first_count: finding.count,
             seed,
-            sites: finding.sites.iter().map(|site| self.site(site)).collect(),
-            context: finding.context.iter().map(|site| self.site(site)).collect(),
+            sites,
+            context,
             allocation: finding.allocation.map(|allocation| Allocation {
                 name: readable(&allocation.name),
                 bytes: allocation.bytes,
@@ -104,7 +109,9 @@ impl Resolver {
 }
 
 fn frame_at(file: &str, line: u32, column: u32) -> Frame {
-    let is_library = LIBRARY_PATHS.iter().any(|part| file.contains(part));
+    let mut folders = Path::new(file).ancestors().filter(|folder| folder.ends_with("include"));
+    let is_library = LIBRARY_PATHS.iter().any(|part| file.contains(part))
+        || folders.any(|folder| folder.join("cuda_runtime.h").exists());
     let real = file.contains("/../").then(|| Path::new(file).canonicalize().ok()).flatten();
     let file = real.map_or(file.replace("/./", "/"), |path| path.to_string_lossy().into());
     Frame { location: Some(Location { file, line, column }), function: None, object: None, is_library }
@@ -116,20 +123,30 @@ fn is_library_function(name: &str) -> bool {
     is_wrapper || ["std::", "cub::", "thrust::", "cuda::", "__"].iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// Drops what lies outside `main`, and the functions that nvcc generates for `<<<>>>`, the outermost
-/// of which has the kernel's name and line.
+/// Drops what lies outside `main`, and the functions that the compiler generates for `<<<>>>`.
 fn tidy(mut frames: Vec<Frame>) -> Vec<Frame> {
-    let name = |frame: &Frame| frame.function.clone().unwrap_or_default();
     if let Some(main) = frames.iter().position(|frame| name(frame) == "main") {
         frames.truncate(main + 1);
     }
     frames.retain(|frame| name(frame) != "_start");
-    if let Some(last) = frames.iter().rposition(|frame| name(frame).contains(LAUNCH_STUB)) {
-        let base = |name: &str| name.split('<').next()?.rsplit("::").next().map(str::to_owned);
-        let stub = name(&frames[last]);
-        let launched = stub.split_once(LAUNCH_STUB).map(|(_, kernel)| short(kernel)).and_then(|it| base(&it));
-        let has_wrapper = frames.get(last + 1).is_some_and(|next| base(&name(next)) == launched);
-        frames.drain(..=last + usize::from(has_wrapper));
+    if let Some(stub) = frames.iter().rposition(|frame| name(frame).contains(LAUNCH_STUB)) {
+        let kernel = short(name(&frames[stub]).rsplit(LAUNCH_STUB).next().unwrap_or_default());
+        frames.drain(..=stub);
+        drop_namesake(&mut frames, &kernel);
     }
     frames
+}
+
+/// A launch goes through a host function with the kernel's own name and line.
+fn drop_namesake(frames: &mut Vec<Frame>, kernel: &str) {
+    let base = |name| str::split(name, '<').next().and_then(|path| path.rsplit("::").next());
+    let innermost = frames.iter().position(|frame| !frame.is_library);
+    if let Some(at) = innermost.filter(|&at| at + 1 < frames.len() && base(name(&frames[at])) == base(kernel))
+    {
+        frames.drain(..=at);
+    }
+}
+
+fn name(frame: &Frame) -> &str {
+    frame.function.as_deref().unwrap_or_default()
 }

@@ -32,7 +32,7 @@ fn read(path: &str) -> Option<Rc<str>> {
 }
 
 /// Compilers count columns after expanding macros, so a column is only a guide: one within a word
-/// moves to its start, and one beyond the code stands for all of it.
+/// moves to its start, and one that starts no expression stands for the whole line.
 fn code_from(line: &str, column: u32) -> Range<usize> {
     let comment = line.match_indices("//").find(|&(at, _)| line[..at].matches('"').count().is_multiple_of(2));
     let code = line[..comment.map_or(line.len(), |(at, _)| at)].trim_end();
@@ -40,7 +40,9 @@ fn code_from(line: &str, column: u32) -> Range<usize> {
     let start = Some(column.saturating_sub(1) as usize).filter(|&start| start < code.len()).unwrap_or(0);
     let before =
         code[..code.floor_char_boundary(start)].trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
-    before.len().max(indent)..code.len()
+    let starts_expression =
+        code[before.len()..].starts_with(|c: char| c.is_alphanumeric() || "_*(+-".contains(c));
+    (if starts_expression { before.len() } else { indent })..code.len()
 }
 
 /// The path relative to the working directory, if it lies there.
@@ -59,6 +61,7 @@ mod tests {
             ("  if (a) tile[i] = 1;  // why\n", 10, "tile[i] = 1;"),
             ("  if (a) tile[i] = 1;", 12, "tile[i] = 1;"),
             ("\tx = 1;", 0, "x = 1;"),
+            ("  assert(n >= 0);", 12, "assert(n >= 0);"),
             ("  x = 1;", 80, "x = 1;"),
             ("puts(\"a//b\");", 1, "puts(\"a//b\");"),
             ("a = größe;", 8, "größe;"),

@@ -7,6 +7,7 @@ use truewarp_protocol::{self as protocol, Gap, Severity};
 
 use super::places::{Places, position, printable};
 use super::{Finding, Frame, Outcome, Site, Sources};
+use crate::NOT_CHECKED;
 
 pub fn finding(finding: &Finding, sources: &mut Sources, names_seed: bool) -> String {
     let mut places = Places::new(sources);
@@ -63,7 +64,9 @@ fn missing_lines(finding: &Finding) -> &'static str {
     let is_bare =
         |frames: &Vec<Frame>| !frames.is_empty() && frames.iter().all(|frame| frame.location.is_none());
     let made = finding.allocation.iter().map(|allocation| &allocation.made);
-    if finding.locations().iter().any(|at| at.file == protocol::Frame::PTX) {
+    if finding.severity == Severity::Note {
+        ""
+    } else if finding.locations().iter().any(|at| at.file == protocol::Frame::PTX) {
         "to see source lines, build with `truewarp build` or pass `-lineinfo` to nvcc"
     } else if finding.sites.iter().map(|site| &site.frames).chain(made).any(is_bare) {
         "to see the host's source lines, build with `truewarp build` or pass `-g`"
@@ -112,10 +115,11 @@ fn verdict(outcome: &Outcome) -> String {
     if outcome.gaps.is_empty() { line } else { format!("NOT FULLY CHECKED; {line}") }
 }
 
-/// How the program ended, unless it succeeded.
+/// How the program ended, unless it succeeded or the checker ended it.
 fn ending(outcome: &Outcome) -> Option<String> {
     let status = outcome.program_status.filter(|status| !status.success())?;
     Some(match (status.code(), status.signal().and_then(signal_hook::low_level::signal_name)) {
+        (Some(code), _) if code == i32::from(NOT_CHECKED) && !outcome.gaps.is_empty() => return None,
         (Some(code), _) => format!("; the program exited with status {code}"),
         (None, name) => format!("; the program was ended by {}", name.unwrap_or("a signal")),
     })

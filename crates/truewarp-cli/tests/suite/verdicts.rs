@@ -38,7 +38,7 @@ fn unchecked_never_looks_like_clean() {
     for (arguments, named) in [
         (&["./app", FILL, "unknown"][..], "frobnicate"),
         (&["sh", "-c", "./app _Z4fillPi; ./app unknown; true"], "frobnicate"),
-        (&["--instruction-budget", "1000", "./app", SPIN], "--instruction-budget"),
+        (&["--instruction-budget", "1000", "./app", FILL, SPIN], "--instruction-budget"),
     ] {
         let run = project.check(arguments).says("NOT FULLY CHECKED").says(named);
         assert_eq!((run.status, run.json["unchecked"].as_array().unwrap().len()), (125, 1), "{}", run.stderr);

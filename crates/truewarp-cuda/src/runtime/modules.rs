@@ -52,7 +52,11 @@ fn gap_of_image(what: &str, problem: &Problem) -> Gap {
 
 fn gap_of_refusal(what: &str, refusal: &Refusal) -> Gap {
     let remedy = match refusal {
-        Refusal::Unfinished(_) => "look for a loop or recursion that cannot end, or check a smaller input",
+        Refusal::Unfinished(reason) => {
+            let remedy =
+                "look for a loop or recursion that cannot end; for a long run, raise `--instruction-budget`";
+            return Gap { reason: reason.clone(), remedy: remedy.into() };
+        }
         Refusal::Malformed(_) => "if `ptxas` accepts this PTX, report it as a bug in Truewarp",
         Refusal::NewerTarget(_) => "check it with that architecture as `--arch`",
         _ => "check the parts of the program that do without it, or build it for an older architecture",

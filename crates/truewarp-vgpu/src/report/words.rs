@@ -91,7 +91,10 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
         }
         Fault::Race { earlier, later, place, pattern } => {
             let suffix = if *pattern == Pattern::SameValue { " of the same value" } else { "" };
-            write!(f, "unordered {} and {}{suffix} at {place}", earlier.action, later.action)?;
+            match (earlier.action, later.action) {
+                (first, second) if first == second => write!(f, "two unordered {first}s{suffix} at {place}"),
+                (first, second) => write!(f, "unordered {first} and {second} at {place}"),
+            }?;
             accesses(f, [earlier, later], place)
         }
         Fault::StreamRace { earlier, later, place } => {
@@ -153,6 +156,9 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
 
 fn hint(fault: &Fault) -> &'static str {
     match fault {
+        Fault::BadAccess { violation: Violation::Outside, place: Place::Within(_, ..0), .. } => {
+            "the index is negative; look for signed arithmetic that overflows, or a step back from 0"
+        }
         Fault::BadAccess { violation, .. } => match violation {
             Violation::Outside => "check the index against the length; the last tile is usually partial",
             Violation::Freed => "keep the allocation until all work that uses it has run",
@@ -185,12 +191,14 @@ fn hint(fault: &Fault) -> &'static str {
                 "give both accesses the same size, and a scope that includes both threads"
             }
             (_, Agent::Thread(a), Agent::Thread(b)) if (a.block, a.warp) == (b.block, b.warp) => {
-                "lanes need not run in lockstep; put a warp barrier between the two accesses"
+                "lanes need not run in lockstep; put a warp barrier between the two (`__syncwarp()` in CUDA)"
             }
             (_, Agent::Thread(a), Agent::Thread(b)) if a.block == b.block => {
-                "put a barrier between the two accesses"
+                "put a barrier between the two accesses (`__syncthreads()` in CUDA)"
             }
-            _ => "order the blocks with a release and an acquire at GPU scope, or use separate launches",
+            _ => {
+                "blocks run in any order; use atomics, a flag with a fence on each side, or separate launches"
+            }
         },
         Fault::StreamRace { later: Access { by: Agent::Host { .. }, .. }, .. } => {
             "wait for the stream, or for an event on it, before the host touches the memory"
@@ -222,7 +230,9 @@ fn thread(f: &mut Description, thread: &Thread, role: impl Display) -> Result {
         [x, 0, 0] => x.to_string(),
         [x, y, z] => format!("({x}, {y}, {z})"),
     };
-    site(f, &thread.site, format_args!("{role} block {block}, warp {}, lane {}", thread.warp, thread.lane))
+    let Thread { warp, lane, .. } = thread;
+    let number = if *warp > 0 { format!(" (thread {})", 32 * warp + lane) } else { String::new() };
+    site(f, &thread.site, format_args!("{role} block {block}, warp {warp}, lane {lane}{number}"))
 }
 
 /// Mentions each access, and the allocation that `place` belongs to.
@@ -261,9 +271,11 @@ fn origin(f: &mut Description, source: &Source) -> Result {
             if let Target::Allocation { number, .. } = target {
                 f.allocation = Some(*number);
             }
-            site(f, at, format_args!("it comes from an unwritten part of {target}, loaded"))?;
+            site(f, at, format_args!("the value is loaded from an unwritten part of {target}"))?;
         }
-        Source::AbsentLane(at) => site(f, at, "it comes from a lane that took no part in this shuffle")?,
+        Source::AbsentLane(at) => {
+            site(f, at, "the value comes from a lane that took no part in this shuffle")?
+        }
     }
     Ok(())
 }

@@ -107,7 +107,7 @@ error[race]: unordered write and read at offset 4 of shared array `tile` (1024 b
       inlined at src/scan.rs:20:9
   --> src/scan.rs:23:17: read by block 0, warp 0, lane 0 in `test`
    = note: this happened 31 times; the first is shown
-   = help: lanes need not run in lockstep; put a warp barrier between the two accesses";
+   = help: lanes need not run in lockstep; put a warp barrier between the two (`__syncwarp()` in CUDA)";
     assert_eq!(checked!(rig.gpu.synchronize(rig.stream)).unwrap_err().to_string(), wanted);
     rig.assert_silent();
 }
