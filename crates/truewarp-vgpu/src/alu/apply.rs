@@ -45,7 +45,7 @@ values! {
 /// too, since that is what lets the loop vectorise.
 #[inline(always)]
 pub(crate) fn on_planes<A: Value, B: Value, C: Value, D: Value, R: Value>(
-    alu: Alu,
+    alu: &Alu,
     planes: [&Plane; 8],
     active: Lanes,
     formula: impl Fn(A, B, C, D) -> R,
@@ -59,7 +59,7 @@ pub(crate) fn on_planes<A: Value, B: Value, C: Value, D: Value, R: Value>(
     if R::HAS_OWN_NAN {
         let nans = lanes::select(|lane| high[lane] & 0x7fff_ffff | u32::from(low[lane] != 0) > 0x7ff0_0000);
         if nans & active != 0 {
-            return lane_by_lane(alu, &planes, active);
+            return lane_by_lane(*alu, &planes, active);
         }
     }
     [low, high]

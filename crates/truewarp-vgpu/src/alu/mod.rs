@@ -42,18 +42,31 @@ pub(crate) enum Flow {
     Mixes,
 }
 
-macro_rules! formula {
-    (|$a:ident: $A:ty| $body:expr) => {
-        |$a: $A, (), (), ()| $body
+/// Gives a formula its missing operands. It vectorises only if it is inlined.
+macro_rules! apply {
+    ($to:ident, |$a:ident: $A:ty| $body:expr) => {
+        $to.apply(
+            #[inline(always)]
+            |$a: $A, (), (), ()| $body,
+        )
     };
-    (|$a:ident: $A:ty, $b:ident: $B:ty| $body:expr) => {
-        |$a: $A, $b: $B, (), ()| $body
+    ($to:ident, |$a:ident: $A:ty, $b:ident: $B:ty| $body:expr) => {
+        $to.apply(
+            #[inline(always)]
+            |$a: $A, $b: $B, (), ()| $body,
+        )
     };
-    (|$a:ident: $A:ty, $b:ident: $B:ty, $c:ident: $C:ty| $body:expr) => {
-        |$a: $A, $b: $B, $c: $C, ()| $body
+    ($to:ident, |$a:ident: $A:ty, $b:ident: $B:ty, $c:ident: $C:ty| $body:expr) => {
+        $to.apply(
+            #[inline(always)]
+            |$a: $A, $b: $B, $c: $C, ()| $body,
+        )
     };
-    ($complete:expr) => {
-        $complete
+    ($to:ident, $complete:expr) => {
+        $to.apply(
+            #[inline(always)]
+            $complete,
+        )
     };
 }
 
@@ -68,13 +81,13 @@ macro_rules! operations {
             pub const VECTORISED: &[Alu] = &[$($(Alu::$name,)*)*];
 
             #[inline(always)]
-            pub fn dispatch<T: Apply>(self, to: T) -> T::Output {
-                match self {
+            pub fn dispatch<T: Apply>(&self, to: T) -> T::Output {
+                match *self {
                     $($(Alu::$name => {
                         if const { T::ONLY_MOVES && !matches!($flow, Flow::Moves(_)) } {
                             unreachable!("only moves were promised")
                         } else {
-                            to.apply(formula!(|$($operand: $type),*| $body))
+                            apply!(to, |$($operand: $type),*| $body)
                         }
                     })*)*
                     Alu::Float(float) => to.apply_scalar(float),

@@ -7,7 +7,7 @@ use crate::kernel::Op;
 use crate::lanes::{self, Lanes, Plane};
 
 struct AllLanes<'a> {
-    alu: Alu,
+    alu: &'a Alu,
     op: &'a Op,
     active: Lanes,
     registers: &'a mut Registers,
@@ -24,7 +24,7 @@ impl AllLanes<'_> {
             | registers.undefined_in(&inputs[4..4 + words[2]])
             | registers.undefined_in(&inputs[6..6 + words[3]]);
         let affected = undefined & active;
-        let tainted = if affected == 0 { [0; 2] } else { registers.propagate(alu, op, affected) };
+        let tainted = if affected == 0 { [0; 2] } else { registers.propagate(*alu, op, affected) };
         let [low, high] = compute(registers.planes(op, words));
         registers.write_tainted(op.outputs[0], &low, active, tainted[0]);
         if words[4] == 2 {
@@ -55,13 +55,13 @@ impl Apply for AllLanes<'_> {
     #[inline(never)]
     fn apply_scalar(self, _: Float) {
         let (alu, active) = (self.alu, self.active);
-        self.run(alu.words(), |planes| lane_by_lane(alu, &planes, active));
+        self.run(alu.words(), |planes| lane_by_lane(*alu, &planes, active));
     }
 }
 
 impl Turn<'_, '_> {
     #[inline(always)]
-    pub(super) fn arithmetic(&mut self, alu: Alu, op: &Op, active: Lanes) {
+    pub(super) fn arithmetic(&mut self, alu: &Alu, op: &Op, active: Lanes) {
         alu.dispatch(AllLanes { alu, op, active, registers: &mut self.warp.registers });
     }
 }

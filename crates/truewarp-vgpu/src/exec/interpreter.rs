@@ -84,7 +84,7 @@ impl Turn<'_, '_> {
             let mut next = Next::Continue;
             match op.code {
                 Code::Alu(Alu::Move) => self.warp.registers.copy(op.outputs[0], op.inputs[0], active),
-                Code::Alu(alu) => self.arithmetic(alu, op, active),
+                Code::Alu(ref alu) => self.arithmetic(alu, op, active),
                 Code::Special(special) => vectorised(
                     #[inline(always)]
                     || self.special(special, op, active),

@@ -109,7 +109,7 @@ impl Apply for Moved<'_> {
         self,
         formula: impl Fn(A, B, C, D) -> R,
     ) -> [Plane; 2] {
-        on_planes(self.0, self.1, ALL, formula)
+        on_planes(&self.0, self.1, ALL, formula)
     }
 
     fn apply_scalar(self, _: Float) -> [Plane; 2] {
