@@ -132,6 +132,10 @@ pub fn enter(name: &'static str, body: impl FnOnce(&mut Call) -> Result) -> i32 
     if process::is_forked() {
         return crate::runtime::threads::fail_after_fork(source_name(name), api_of(name)) as i32;
     }
+    // A signal handler has interrupted a call. If it exits, the program's destructors come here.
+    if is_inside() {
+        return Status::NotPermitted as i32;
+    }
     let _errno = process::KeptErrno::new();
     locked(name, |call| {
         let outcome = match IS_IN_CALLBACK.get() {
@@ -146,8 +150,9 @@ pub fn enter(name: &'static str, body: impl FnOnce(&mut Call) -> Result) -> i32 
 }
 
 /// Runs a function whose result is an earlier call's code, and no failure of its own.
-pub fn read_error(body: impl FnOnce(&mut Call) -> Status) -> i32 {
-    (if process::is_forked() { Status::NotInitialized } else { locked("cudaGetLastError", body) }) as i32
+pub fn read_error(body: impl FnOnce(&mut Runtime) -> Status) -> i32 {
+    let otherwise = if process::is_forked() { Status::NotInitialized } else { Status::NotPermitted };
+    aside(body).unwrap_or(otherwise) as i32
 }
 
 pub fn become_callback_thread() {
@@ -160,7 +165,7 @@ pub fn is_inside() -> bool {
 
 /// Uses the runtime between the program's calls, unless this thread is in one or has lost the GPU.
 pub fn aside<T>(body: impl FnOnce(&mut Runtime) -> T) -> Option<T> {
-    (!is_inside() && !process::is_forked()).then(|| locked("the host's access", |call| body(call)))
+    (!is_inside() && !process::is_forked()).then(|| locked("the library", |call| body(call)))
 }
 
 pub fn at_exit() {
@@ -171,14 +176,19 @@ pub fn at_exit() {
 
 /// Defines functions, exports each under its names, and lists those in `EXPORTS`.
 macro_rules! exports {
-    ($($(#[doc = $doc:literal])* #[export($($name:ident),+ $(,)?)] fn $body:ident $arguments:tt -> $result:ty $block:block)*) => {
+    ($(
+        $(#[doc = $doc:literal])*
+        #[export($($name:ident),+ $(,)?)]
+        fn $body:ident $arguments:tt -> $result:ty $block:block
+    )*) => {
         $(
             $(#[doc = $doc])*
             #[allow(clippy::too_many_arguments, reason = "the signatures are CUDA's")]
             fn $body $arguments -> $result $block
             $($crate::call::export!($name, $body, $arguments);)+
         )*
-        pub(in crate::api) const EXPORTS: &[(&str, *const ())] = &[$($((stringify!($name), $name as *const ()),)+)*];
+        pub(in crate::api) const EXPORTS: &[(&str, *const ())] =
+            &[$($((stringify!($name), $name as *const ()),)+)*];
     };
 }
 

@@ -1,12 +1,17 @@
 //! Copies and fills.
 
 use super::prelude::*;
-use super::shapes::{Extent, FlatCopy, Pitched, any_copy, symbol_copy};
+use super::shapes::{Extent, FlatCopy, PeerCopy, Pitched, any_copy, symbol_copy};
 use crate::runtime::transfers::{Copying, Direction, Fill, rows};
 
 /// Exports a call in both its forms. The second takes a stream after the arguments of the first.
+/// Functions after an `@` are exported as they stand.
 macro_rules! both_forms {
-    ($(#[export($($waiting:ident),+; $($queued:ident),+)] fn $plain:ident, $asynchronous:ident($call:ident $(, $argument:ident: $type:ty)*) => $submit:ident($work:expr);)* $(@ $($rest:tt)*)?) => {
+    ($(
+        #[export($($waiting:ident),+; $($queued:ident),+)]
+        fn $plain:ident, $asynchronous:ident($call:ident $(, $argument:ident: $type:ty)*)
+            => $submit:ident($work:expr);
+    )* $(@ $($rest:tt)*)?) => {
         exports!(
             $(
                 #[export($($waiting),+)]
@@ -41,24 +46,38 @@ both_forms! {
 
     #[export(cudaMemcpyPeer; cudaMemcpyPeerAsync)]
     fn peer, queue_peer(call, to: u64, to_device: i32, from: u64, from_device: i32, bytes: u64)
-        => copy(call.device(to_device | from_device).and(Copying::linear(to, from, bytes, Direction::WITHIN_DEVICE)));
+        => copy(call.device(to_device | from_device)
+            .and(Copying::linear(to, from, bytes, Direction::WITHIN_DEVICE)));
 
     #[export(cudaMemcpy2D, cudaMemcpy2D_ptds; cudaMemcpy2DAsync, cudaMemcpy2DAsync_ptsz)]
-    fn flat, queue_flat(call, to: u64, to_pitch: u64, from: u64, from_pitch: u64, width: u64, height: u64, kind: u32)
-        => copy(Copying::new(rows(to, to_pitch), rows(from, from_pitch), [width, height, 1], Direction::of(kind)?));
+    fn flat, queue_flat(
+        call, to: u64, to_pitch: u64, from: u64, from_pitch: u64, width: u64, height: u64, kind: u32
+    ) => copy(
+        Copying::new(rows(to, to_pitch), rows(from, from_pitch), [width, height, 1], Direction::of(kind)?)
+    );
 
     #[export(
-        cudaMemcpy3D, cudaMemcpy3D_ptds, cuMemcpy3D_v2, cuMemcpy3D_v2_ptds, cuMemcpy3DPeer, cuMemcpy3DPeer_ptds;
+        cudaMemcpy3D, cudaMemcpy3D_ptds, cuMemcpy3D_v2, cuMemcpy3D_v2_ptds, cuMemcpy3DPeer,
+        cuMemcpy3DPeer_ptds;
         cudaMemcpy3DAsync, cudaMemcpy3DAsync_ptsz, cuMemcpy3DAsync_v2, cuMemcpy3DAsync_v2_ptsz,
         cuMemcpy3DPeerAsync, cuMemcpy3DPeerAsync_ptsz
     )]
     fn deep, queue_deep(call, shape: In<u8>) => copy(any_copy(call, shape));
 
-    #[export(cudaMemcpyToSymbol, cudaMemcpyToSymbol_ptds; cudaMemcpyToSymbolAsync, cudaMemcpyToSymbolAsync_ptsz)]
+    #[export(cudaMemcpy3DPeer, cudaMemcpy3DPeer_ptds; cudaMemcpy3DPeerAsync, cudaMemcpy3DPeerAsync_ptsz)]
+    fn deep_peer, queue_deep_peer(call, shape: In<PeerCopy>) => copy(shape.get()?.copying(call));
+
+    #[export(
+        cudaMemcpyToSymbol, cudaMemcpyToSymbol_ptds;
+        cudaMemcpyToSymbolAsync, cudaMemcpyToSymbolAsync_ptsz
+    )]
     fn to_symbol, queue_to_symbol(call, symbol: usize, from: u64, bytes: u64, offset: u64, kind: u32)
         => copy(symbol_copy(call, symbol, offset, from, bytes, kind, true));
 
-    #[export(cudaMemcpyFromSymbol, cudaMemcpyFromSymbol_ptds; cudaMemcpyFromSymbolAsync, cudaMemcpyFromSymbolAsync_ptsz)]
+    #[export(
+        cudaMemcpyFromSymbol, cudaMemcpyFromSymbol_ptds;
+        cudaMemcpyFromSymbolAsync, cudaMemcpyFromSymbolAsync_ptsz
+    )]
     fn from_symbol, queue_from_symbol(call, to: u64, symbol: usize, bytes: u64, offset: u64, kind: u32)
         => copy(symbol_copy(call, symbol, offset, to, bytes, kind, false));
 
@@ -92,13 +111,16 @@ both_forms! {
         cudaMemset, cudaMemset_ptds, cuMemsetD8_v2, cuMemsetD8_v2_ptds;
         cudaMemsetAsync, cudaMemsetAsync_ptsz, cuMemsetD8Async, cuMemsetD8Async_ptsz
     )]
-    fn set_8, queue_set_8(call, to: u64, value: u32, count: u64) => fill(Fill::new(rows(to, 0), value, 1, [count, 1, 1]));
+    fn set_8, queue_set_8(call, to: u64, value: u32, count: u64)
+        => fill(Fill::new(rows(to, 0), value, 1, [count, 1, 1]));
 
     #[export(cuMemsetD16_v2, cuMemsetD16_v2_ptds; cuMemsetD16Async, cuMemsetD16Async_ptsz)]
-    fn set_16, queue_set_16(call, to: u64, value: u32, count: u64) => fill(Fill::new(rows(to, 0), value, 2, [count, 1, 1]));
+    fn set_16, queue_set_16(call, to: u64, value: u32, count: u64)
+        => fill(Fill::new(rows(to, 0), value, 2, [count, 1, 1]));
 
     #[export(cuMemsetD32_v2, cuMemsetD32_v2_ptds; cuMemsetD32Async, cuMemsetD32Async_ptsz)]
-    fn set_32, queue_set_32(call, to: u64, value: u32, count: u64) => fill(Fill::new(rows(to, 0), value, 4, [count, 1, 1]));
+    fn set_32, queue_set_32(call, to: u64, value: u32, count: u64)
+        => fill(Fill::new(rows(to, 0), value, 4, [count, 1, 1]));
 
     #[export(
         cudaMemset2D, cudaMemset2D_ptds, cuMemsetD2D8_v2, cuMemsetD2D8_v2_ptds;
@@ -120,7 +142,9 @@ both_forms! {
         => fill(Fill::new(to.rows(), value, 1, extent.0));
 
     @
-    #[export(cudaMemcpyBatchAsync, cudaMemcpyBatchAsync_ptsz, cuMemcpyBatchAsync_v2, cuMemcpyBatchAsync_v2_ptsz)]
+    #[export(
+        cudaMemcpyBatchAsync, cudaMemcpyBatchAsync_ptsz, cuMemcpyBatchAsync_v2, cuMemcpyBatchAsync_v2_ptsz
+    )]
     fn queue_batch(
         call: &mut Call, to: In<u64>, from: In<u64>, bytes: In<u64>, count: usize,
         _hints: usize, _hint_starts: usize, _hint_count: usize, stream: Handle,
@@ -128,7 +152,10 @@ both_forms! {
         batch(call, [to, from, bytes], count, stream)
     }
 
-    #[export(cudaMemcpyBatchAsync_cuda12, cudaMemcpyBatchAsync_ptsz_cuda12, cuMemcpyBatchAsync, cuMemcpyBatchAsync_ptsz)]
+    #[export(
+        cudaMemcpyBatchAsync_cuda12, cudaMemcpyBatchAsync_ptsz_cuda12, cuMemcpyBatchAsync,
+        cuMemcpyBatchAsync_ptsz
+    )]
     fn queue_batch_12(
         call: &mut Call, to: In<u64>, from: In<u64>, bytes: In<u64>, count: usize,
         _hints: usize, _hint_starts: usize, _hint_count: usize, failed: Out<usize>, stream: Handle,

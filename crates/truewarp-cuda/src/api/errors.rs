@@ -2,10 +2,11 @@
 
 use super::prelude::*;
 use crate::call;
+use crate::runtime::Runtime;
 
 /// Counts as reading all the thread's failures, since it learns that something went wrong.
-fn last_error(call: &mut Call, clears: bool) -> Status {
-    let (fault, thread) = (call.queue.known_fault(), call.thread());
+fn last_error(runtime: &mut Runtime, clears: bool) -> Status {
+    let (fault, thread) = (runtime.queue.known_fault(), runtime.thread());
     thread.unread.read(None);
     let last = if clears { thread.last_error.take() } else { thread.last_error };
     fault.or(last).unwrap_or(Status::Success)
@@ -13,12 +14,12 @@ fn last_error(call: &mut Call, clears: bool) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaGetLastError() -> i32 {
-    call::read_error(|call| last_error(call, true))
+    call::read_error(|runtime| last_error(runtime, true))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaPeekAtLastError() -> i32 {
-    call::read_error(|call| last_error(call, false))
+    call::read_error(|runtime| last_error(runtime, false))
 }
 
 /// A program that asks for the words has seen the code.

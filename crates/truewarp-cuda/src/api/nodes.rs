@@ -39,11 +39,8 @@ struct AllocationShape {
 
 fn kernel_work(call: &mut Call, shape: In<KernelShape>) -> Result<Work> {
     let KernelShape { mut kernel, grid, block, shared_bytes, arguments } = shape.get()?;
-    if kernel == 0
-        && call.api == Api::Driver
-        && !call.name.ends_with("KernelNode")
-        && !call.name.ends_with("KernelNodeSetParams")
-    {
+    let is_first_version = ["KernelNode", "KernelNodeSetParams"].iter().any(|end| call.name.ends_with(end));
+    if kernel == 0 && call.api == Api::Driver && !is_first_version {
         kernel = shape.item(1).cast().get()?;
     }
     let at = Configuration { grid, block, shared_bytes: shared_bytes as usize, stream: Handle::NULL };
@@ -122,10 +119,16 @@ fn wrong_type() -> Result {
 /// Exports the three calls that take one description of work: to add a node, to change it, and to
 /// change it in an executable graph.
 macro_rules! three_forms {
-    ($(#[export($($adds:ident),+; $($sets:ident),+; $($updates:ident),+)] fn $add:ident, $set:ident, $update:ident($call:ident $(, $argument:ident: $type:ty)*) => $work:expr;)*) => {
+    ($(
+        #[export($($adds:ident),+; $($sets:ident),+; $($updates:ident),+)]
+        fn $add:ident, $set:ident, $update:ident($call:ident $(, $argument:ident: $type:ty)*) => $work:expr;
+    )*) => {
         exports!($(
             #[export($($adds),+)]
-            fn $add($call: &mut Call, node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize $(, $argument: $type)*) -> Result {
+            fn $add(
+                $call: &mut Call, node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize
+                $(, $argument: $type)*
+            ) -> Result {
                 let work = $work?;
                 add($call, node, graph, after, count, work)
             }
@@ -152,7 +155,8 @@ pub mod changeable {
         #[export(
             cudaGraphAddKernelNode, cuGraphAddKernelNode, cuGraphAddKernelNode_v2;
             cudaGraphKernelNodeSetParams, cuGraphKernelNodeSetParams, cuGraphKernelNodeSetParams_v2;
-            cudaGraphExecKernelNodeSetParams, cuGraphExecKernelNodeSetParams, cuGraphExecKernelNodeSetParams_v2
+            cudaGraphExecKernelNodeSetParams, cuGraphExecKernelNodeSetParams,
+            cuGraphExecKernelNodeSetParams_v2
         )]
         fn add_kernel, set_kernel, update_kernel(call, shape: In<KernelShape>) => kernel_work(call, shape);
 
@@ -163,7 +167,11 @@ pub mod changeable {
         )]
         fn add_copy, set_copy, update_copy(call, shape: In<u8>) => any_copy(call, shape).map(Work::Copy);
 
-        #[export(cudaGraphAddMemcpyNode1D; cudaGraphMemcpyNodeSetParams1D; cudaGraphExecMemcpyNodeSetParams1D)]
+        #[export(
+            cudaGraphAddMemcpyNode1D;
+            cudaGraphMemcpyNodeSetParams1D;
+            cudaGraphExecMemcpyNodeSetParams1D
+        )]
         fn add_linear, set_linear, update_linear(call, to: u64, from: u64, bytes: u64, kind: u32)
             => Copying::linear(to, from, bytes, Direction::of(kind)?).map(Work::Copy);
 
@@ -202,7 +210,8 @@ pub mod changeable {
             cudaGraphEventRecordNodeSetEvent, cuGraphEventRecordNodeSetEvent;
             cudaGraphExecEventRecordNodeSetEvent, cuGraphExecEventRecordNodeSetEvent
         )]
-        fn add_record, set_record, update_record(call, event: Handle) => event_work(call, event, Work::Record);
+        fn add_record, set_record, update_record(call, event: Handle)
+            => event_work(call, event, Work::Record);
 
         #[export(
             cudaGraphAddEventWaitNode, cuGraphAddEventWaitNode;

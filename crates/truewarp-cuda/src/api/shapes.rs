@@ -77,6 +77,28 @@ impl RuntimeCopy {
     }
 }
 
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct PeerSide {
+    side: RuntimeSide,
+    device: i32,
+}
+
+/// `cudaMemcpy3DPeerParms`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct PeerCopy {
+    sides: [PeerSide; 2],
+    extent: Extent,
+}
+
+impl PeerCopy {
+    pub fn copying(self, call: &Call) -> Result<Copying> {
+        self.sides.iter().try_for_each(|side| call.device(side.device))?;
+        RuntimeCopy { sides: self.sides.map(|it| it.side), extent: self.extent, kind: DEFAULT_KIND }.copying()
+    }
+}
+
 /// The part that the driver's two structures share.
 #[derive(Clone, Copy)]
 #[repr(C)]

@@ -1,6 +1,6 @@
 //! Catches the host's accesses to watched pages, and leaves every other fault to the program.
 //!
-//! An access that races with nothing is let through for one instruction, so the rest of its page stays watched.
+//! An access that races with nothing is let through for one instruction, so its page stays watched.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
@@ -14,7 +14,7 @@ use super::{process, stacks, watch};
 use crate::call;
 
 /// A step costs two signals. Once these are spent, such an access leaves its page open until the next call.
-static STEPS_LEFT: AtomicU32 = AtomicU32::new(1 << 16);
+static STEPS_LEFT: AtomicU32 = AtomicU32::new(1 << 14);
 
 static FAULT: Trap = Trap { signal: libc::SIGSEGV, handler: on_fault, displaced: Mutex::new(None) };
 static STEP: Trap = Trap { signal: libc::SIGTRAP, handler: on_step, displaced: Mutex::new(None) };

@@ -55,6 +55,8 @@ wrap! {
     pwrite64(file: c_int, buffer: usize, bytes: usize, at: i64) => offer(buffer, bytes, false);
     recv(socket: c_int, buffer: usize, bytes: usize, flags: c_int) => offer(buffer, bytes, true);
     send(socket: c_int, buffer: usize, bytes: usize, flags: c_int) => offer(buffer, bytes, false);
-    fread(buffer: usize, size: usize, count: usize, file: usize) => offer(buffer, size.saturating_mul(count), true);
-    fwrite(buffer: usize, size: usize, count: usize, file: usize) => offer(buffer, size.saturating_mul(count), false);
+    fread(buffer: usize, size: usize, count: usize, file: usize)
+        => offer(buffer, size.saturating_mul(count), true);
+    fwrite(buffer: usize, size: usize, count: usize, file: usize)
+        => offer(buffer, size.saturating_mul(count), false);
 }

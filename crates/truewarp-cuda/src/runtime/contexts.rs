@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{GPU, findings, memory};
+use super::memory::{self, Block, Kind};
+use super::{GPU, findings};
 use crate::call::Call;
 use crate::handles::{Handle, Object, Table};
 use crate::host::process;
@@ -110,7 +111,8 @@ impl Call {
     /// After an aborted kernel a program cannot free anything, so nothing counts as leaked.
     fn report_leaks(&self, context: Option<Handle>) {
         if self.queue.fault.is_none() {
-            memory::live_blocks(context).iter().for_each(findings::leak);
+            let is_allocated = |block: &&Block| !matches!(block.kind, Kind::Registered(_));
+            memory::live_blocks(context).iter().filter(is_allocated).for_each(findings::leak);
         }
     }
 

@@ -26,8 +26,10 @@ fn convert(found: &vgpu::Finding) -> Finding {
     let stack = |mention: &Mention| mention.call.map_or(Stack::Unknown, |call| StackId(call).stack());
     let mut finding = protocol::convert(found, |number| Some(memory::block(number)?.describe()), stack);
     let mentions = found.describe().mentions;
-    let launches = mentions.iter().filter(|it| it.kernel.is_some()).filter_map(|it| it.call);
-    finding.context.extend(launches.map(|call| site(LAUNCHED, call)));
+    let launches = mentions.iter().filter_map(|it| it.kernel.as_ref().zip(it.call));
+    finding
+        .context
+        .extend(launches.map(|(kernel, call)| site(format_args!("`{kernel}` was launched"), call)));
     if let Some(origin) = RUNNING.lock().filter(|it| mentions.iter().all(|named| named.call != Some(it.call)))
     {
         let is_launch = origin.name.contains("Launch") || origin.name.starts_with('<');
@@ -197,7 +199,8 @@ impl Unread {
         if self.0.iter().any(|(_, old)| (old.by.call, old.status) == (failure.by.call, failure.status)) {
             return;
         }
-        let hint = "check every result, and `cudaGetLastError` after a launch; call that too to clear a failure that you expect";
+        let hint = "check every result, and `cudaGetLastError` after a launch; \
+                    call that too to clear a failure that you expect";
         let finding = Box::new(failure.finding(", and the program never reads the error", hint));
         let id = Handle::fresh().0 as u64;
         protocol::send(Event::Pending { id, finding });

@@ -18,7 +18,11 @@ fn calls_need_initialisation_and_a_context() {
         let mut out = 0usize;
         fails!(cuDeviceGet(&mut out, 0) => 3; cuInit(1) => 1);
         ok!(cuInit(0));
-        fails!(cuMemAlloc_v2(&mut out, 4) => 201; cuCtxPopCurrent_v2(0) => 201; cuDeviceGet(&mut out, 1) => 101);
+        fails! {
+            cuMemAlloc_v2(&mut out, 4) => 201;
+            cuCtxPopCurrent_v2(0) => 201;
+            cuDeviceGet(&mut out, 1) => 101;
+        }
         let (outer, inner) = (start(), start());
         assert_eq!([make!(cuCtxPopCurrent_v2()), make!(cuCtxGetCurrent())], [inner, outer]);
         let stream = make!(cuStreamCreate(0));
@@ -49,7 +53,10 @@ fn kernels_take_arguments_in_either_form_and_share_memory_with_the_runtime() {
             cuModuleGetFunction(&mut 0usize, module, c"absent") => 500;
         }
         ok!(cuModuleUnload(module));
-        fails!(cuLaunchKernel(add, 1, 1, 1, 2, 1, 1, 0, 0, 0, &extra(&20)) => 400; cuModuleUnload(module) => 400);
+        fails! {
+            cuLaunchKernel(add, 1, 1, 1, 2, 1, 1, 0, 0, 0, &extra(&20)) => 400;
+            cuModuleUnload(module) => 400;
+        }
     });
     run.assert_clean();
     assert_eq!(run.kernels, 2);
@@ -69,7 +76,10 @@ fn linked_parts_load_as_one_library() {
             cuLinkComplete(link, &mut image, 0);
         }
         let library = make!(cuLibraryLoadData(image));
-        ok!(cuLinkDestroy(link); cuLaunchKernel(make!(cuLibraryGetKernel(library, c"mark")), 1, 1, 1, 1, 1, 1));
+        ok! {
+            cuLinkDestroy(link);
+            cuLaunchKernel(make!(cuLibraryGetKernel(library, c"mark")), 1, 1, 1, 1, 1, 1);
+        }
         assert_eq!(make!(cuLibraryGetKernelCount(library)), 4);
         assert_eq!(download(make!(cuLibraryGetGlobal(0, library, c"table"))), [1, 9, 3, 4]);
     })
@@ -82,7 +92,8 @@ fn bad_ptx_fills_the_log_and_is_never_taken_for_checked() {
         start();
         let mut log = [0u8; 200];
         let values = [(&mut log).word(), 200];
-        fails!(cuModuleLoadDataEx(&mut 0usize, c".version 8.0 .target sm_75 .entry {", 2, &[5, 6], &values) => 218);
+        let cut_short = c".version 8.0 .target sm_75 .entry {";
+        fails!(cuModuleLoadDataEx(&mut 0usize, cut_short, 2, &[5, 6], &values) => 218);
         assert!(CStr::from_bytes_until_nul(&log).unwrap().to_str().unwrap().contains("line 1"));
         fails! {
             cuModuleLoadData(&mut 0usize, c"\x7fELF") => 209;

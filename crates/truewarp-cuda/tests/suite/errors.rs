@@ -72,10 +72,18 @@ fn a_wait_that_only_the_host_could_end_is_no_deadlock() {
 fn bad_handles_pointers_and_sizes_give_their_codes() {
     run(|| {
         start();
-        let (stream, event, graph) = (make!(cudaStreamCreate()), make!(cudaEventCreate()), make!(cudaGraphCreate(0)));
+        let (stream, event, graph) =
+            (make!(cudaStreamCreate()), make!(cudaEventCreate()), make!(cudaGraphCreate(0)));
         let (buffer, mut out, huge) = (upload(&[0]), [0usize; 8], usize::MAX);
-        fails!(cudaStreamSynchronize(event) => 400; cudaEventQuery(stream) => 400; cudaGraphLaunch(graph, 0) => 1);
-        fails!(cudaGraphAddEmptyNode(&mut out, graph, &[stream], huge) => 1; cudaGraphAddEmptyNode(&mut out, graph, &[stream], 1) => 1);
+        fails! {
+            cudaStreamSynchronize(event) => 400;
+            cudaEventQuery(stream) => 400;
+            cudaGraphLaunch(graph, 0) => 1;
+        }
+        fails! {
+            cudaGraphAddEmptyNode(&mut out, graph, &[stream], huge) => 1;
+            cudaGraphAddEmptyNode(&mut out, graph, &[stream], 1) => 1;
+        }
         fails!(cudaGraphGetNodes(graph, &mut out, &mut { huge }) => 1);
         ok!(cudaStreamDestroy(stream); cudaEventDestroy(event); cudaGraphDestroy(graph));
         fails! {
@@ -159,4 +167,17 @@ fn a_child_has_a_gpu_only_if_its_parent_had_not_begun() {
         ok!(cudaFree(buffer));
     })
     .assert_clean();
+}
+
+#[test]
+fn a_signal_handler_can_exit_from_inside_a_call() {
+    extern "C" fn handler(_: i32) {
+        std::process::exit(call!(cudaFree(0)) / 100);
+    }
+    let run = run(|| {
+        // SAFETY: the handler has the signature that this takes.
+        unsafe { libc::signal(libc::SIGSEGV, handler as *const () as usize) };
+        call!(cudaGetDevice(8));
+    });
+    assert_eq!(run.output.status.code(), Some(8));
 }

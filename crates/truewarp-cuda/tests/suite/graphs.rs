@@ -57,13 +57,18 @@ fn nodes_with_no_path_between_them_race() {
 fn nodes_can_be_nested_read_changed_and_disabled() {
     run(|| {
         start();
-        let (inner, outer, buffer) = (make!(cudaGraphCreate(0)), make!(cudaGraphCreate(0)), make!(cudaMalloc(4)));
+        let (inner, outer, buffer) =
+            (make!(cudaGraphCreate(0)), make!(cudaGraphCreate(0)), make!(cudaMalloc(4)));
         make!(cudaGraphAddKernelNode(inner, 0, 0, &kernel_node(&[&buffer, &buffer, &1])));
         let fill = make!(cudaGraphAddMemsetNode(outer, 0, 0, &[buffer, 0, 4 << 32 | 100, 1, 1]));
         let child = make!(cudaGraphAddChildGraphNode(outer, &fill, 1, inner));
         let last = make!(cudaGraphAddKernelNode(outer, &child, 1, &kernel_node(&[&buffer, &buffer, &20])));
         let (plan, mut shape, mut count) = (make!(cudaGraphInstantiate(outer, 0)), [0usize; 7], 0usize);
-        ok!(cudaGraphDestroy(inner); cudaGraphLaunch(plan, 0); cudaGraphKernelNodeGetParams(last, &mut shape));
+        ok! {
+            cudaGraphDestroy(inner);
+            cudaGraphLaunch(plan, 0);
+            cudaGraphKernelNodeGetParams(last, &mut shape);
+        }
         ok!(cudaGraphGetEdges_cuda12(make!(cudaGraphClone(outer)), 0, 0, &mut count));
         assert_eq!((download(buffer), shape[0], count), ([121], ADD, 2));
         ok! {
@@ -75,7 +80,10 @@ fn nodes_can_be_nested_read_changed_and_disabled() {
             cudaGraphAddDependencies_cuda12(outer, &last, &fill, 1);
         }
         assert_eq!(download(buffer), [121 + 301 + 21]);
-        fails!(cudaGraphInstantiate(&mut 0usize, outer, 0) => 1; cudaGraphKernelNodeSetParams(fill, &shape) => 1);
+        fails! {
+            cudaGraphInstantiate(&mut 0usize, outer, 0) => 1;
+            cudaGraphKernelNodeSetParams(fill, &shape) => 1;
+        }
         ok!(cudaFree(buffer));
     })
     .assert_clean();
@@ -103,18 +111,45 @@ fn a_graphs_memory_is_fresh_at_each_launch() {
 #[test]
 fn what_a_capture_forbids_fails_and_spoils_it() {
     run(|| {
-        let (buffer, event, outside) = (make!(cudaMalloc(4)), make!(cudaEventCreate()), make!(cudaEventCreate()));
+        let (buffer, event, outside) =
+            (make!(cudaMalloc(4)), make!(cudaEventCreate()), make!(cudaEventCreate()));
         let (stream, other) = (make!(cudaStreamCreate()), make!(cudaStreamCreate()));
         let fork = || ok!(cudaEventRecord(event, stream); cudaStreamWaitEvent(other, event, 0));
+        let wait_for_outside = || {
+            ok!(cudaMemsetAsync(buffer, 0, 4, other); cudaEventRecord(outside, other));
+            fails!(cudaStreamWaitEvent(stream, outside, 0) => 905);
+        };
+        let go_on_after_waiting = || {
+            fails!(cudaStreamSynchronize(stream) => 900; cudaMemsetAsync(buffer, 0, 4, stream) => 901);
+        };
+        // Each with the code that ending the capture then gives.
         let mistakes: [(&dyn Fn(), i32); 9] = [
-            (&|| fails!(cudaStreamSynchronize(stream) => 900; cudaMemsetAsync(buffer, 0, 4, stream) => 901), 901),
+            (&go_on_after_waiting, 901),
             (&|| fails!(cudaDeviceSynchronize() => 900), 901),
             (&|| fails!(cudaMalloc(&mut 0usize, 4) => 900), 901),
             (&|| fails!(cudaMemset(buffer, 0, 4) => 906), 901),
-            (&|| { fork(); fails!(cudaEventQuery(event) => 907) }, 901),
-            (&|| { fork(); fails!(cudaStreamEndCapture(other, &mut 0usize) => 903) }, 901),
-            (&|| { fork(); ok!(cudaMemsetAsync(buffer, 0, 4, other)) }, 904),
-            (&|| { ok!(cudaMemsetAsync(buffer, 0, 4, other); cudaEventRecord(outside, other)); fails!(cudaStreamWaitEvent(stream, outside, 0) => 905) }, 901),
+            (
+                &|| {
+                    fork();
+                    fails!(cudaEventQuery(event) => 907)
+                },
+                901,
+            ),
+            (
+                &|| {
+                    fork();
+                    fails!(cudaStreamEndCapture(other, &mut 0usize) => 903)
+                },
+                901,
+            ),
+            (
+                &|| {
+                    fork();
+                    ok!(cudaMemsetAsync(buffer, 0, 4, other))
+                },
+                904,
+            ),
+            (&wait_for_outside, 901),
             (&|| fails!(cudaStreamBeginCapture(stream, 0) => 401; cudaStreamBeginCapture(0, 0) => 900), 0),
         ];
         for (mistake, code) in mistakes {
@@ -124,7 +159,11 @@ fn what_a_capture_forbids_fails_and_spoils_it() {
             fails!(cudaStreamEndCapture(stream, &mut graph) => code);
             assert_eq!(graph == 0, code != 0);
         }
-        ok!(cudaStreamBeginCapture(stream, RELAXED); cudaFree(buffer); cudaStreamEndCapture(stream, &mut 0usize));
+        ok! {
+            cudaStreamBeginCapture(stream, RELAXED);
+            cudaFree(buffer);
+            cudaStreamEndCapture(stream, &mut 0usize);
+        }
     })
     .assert_clean();
 }

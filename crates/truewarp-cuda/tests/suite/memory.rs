@@ -76,13 +76,41 @@ fn pitched_copies_and_fills_touch_only_their_rows() {
         let (mut buffer, mut pitch) = (0usize, 0usize);
         let source: [u32; 12] = std::array::from_fn(|index| index as u32);
         ok!(cudaMallocPitch(&mut buffer, &mut pitch, 12, 4));
-        ok!(cudaMemcpy2D(buffer, pitch, &source, 12, 12, 4, TO_DEVICE); cuMemsetD2D16_v2(buffer + 8, pitch, 0x0102, 2, 2));
+        ok! {
+            cudaMemcpy2D(buffer, pitch, &source, 12, 12, 4, TO_DEVICE);
+            cuMemsetD2D16_v2(buffer + 8, pitch, 0x0102, 2, 2);
+        }
         // The second and third columns of the second row of two slices, in each interface's structure.
         let [mut by_runtime, mut by_driver] = [[0u32; 4]; 2];
-        let runtime = [0, 4, 1, 0, buffer, pitch, 12, 2, 0, 0, 0, 0, (&mut by_runtime).word(), 8, 8, 1, 8, 1, 2, TO_HOST];
+        let runtime = [
+            0,
+            4,
+            1,
+            0,
+            buffer,
+            pitch,
+            12,
+            2,
+            0,
+            0,
+            0,
+            0,
+            (&mut by_runtime).word(),
+            8,
+            8,
+            1,
+            8,
+            1,
+            2,
+            TO_HOST,
+        ];
         let from = [4, 1, 0, 0, 2, 0, buffer, 0, 0, pitch, 2];
         let to = [0, 0, 0, 0, 1, (&mut by_driver).word(), 0, 0, 0, 8, 1];
-        ok!(cudaMemcpy3D(&runtime); cuMemcpy3D_v2(&[&from[..], &to, &[8, 1, 2]].concat()[..]); cudaFree(buffer));
+        ok! {
+            cudaMemcpy3D(&runtime);
+            cuMemcpy3D_v2(&[&from[..], &to, &[8, 1, 2]].concat()[..]);
+            cudaFree(buffer);
+        }
         assert_eq!((pitch, [by_runtime, by_driver]), (512, [[4, 0x0102_0102, 10, 11]; 2]));
     })
     .assert_clean();

@@ -65,12 +65,26 @@ fn a_new_stream_is_not_ordered_after_a_destroyed_one() {
 }
 
 #[test]
+fn streams_beyond_the_limit_share_an_order_and_still_work() {
+    run(|| {
+        let buffer = make!(cudaMalloc(1100));
+        (0..1100).for_each(|index| ok!(cudaMemsetAsync(buffer + index, 1, 1, make!(cudaStreamCreate()))));
+        assert_eq!(download(buffer), [0x0101_0101; 275]);
+        ok!(cudaFree(buffer));
+    })
+    .assert_clean();
+}
+
+#[test]
 fn only_recorded_and_timed_events_have_a_time_between_them() {
     run(|| {
         let [start, end, untimed] = [0, 0, 2].map(|flags: usize| make!(cudaEventCreateWithFlags(flags)));
         let mut milliseconds = -1f32;
         ok!(cudaEventRecord(start, 0); cudaEventRecord(untimed, 0); cudaEventSynchronize(end));
-        fails!(cudaEventElapsedTime(&mut milliseconds, start, end) => 400; cudaEventElapsedTime(&mut milliseconds, start, untimed) => 400);
+        fails! {
+            cudaEventElapsedTime(&mut milliseconds, start, end) => 400;
+            cudaEventElapsedTime(&mut milliseconds, start, untimed) => 400;
+        }
         ok!(cudaEventRecord(end, 0); cudaEventElapsedTime(&mut milliseconds, start, end));
         assert!(milliseconds >= 0.0);
     })

@@ -27,6 +27,14 @@ impl Clock {
         self.0.iter_mut().zip(&other.0).for_each(|(ours, &theirs)| *ours = theirs.max(*ours));
     }
 
+    /// Takes over what `other` knows of one stream.
+    pub fn join_one(&mut self, other: &Clock, stream: usize) {
+        if let Some(&tick) = other.0.get(stream) {
+            self.0.resize(self.0.len().max(stream + 1), 0);
+            self.0[stream] = self.0[stream].max(tick);
+        }
+    }
+
     pub fn advance(&mut self, stream: usize) -> Moment {
         self.0.resize(self.0.len().max(stream + 1), 0);
         self.0[stream] += 1;

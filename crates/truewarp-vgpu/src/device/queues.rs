@@ -41,7 +41,11 @@ impl Queues {
     pub fn wait(&mut self, done: Option<&Clock>) {
         match done {
             Some(done) => self.host.join(done),
-            None => self.clocks.iter().flatten().for_each(|done| self.host.join(done)),
+            None => {
+                let streams = self.clocks.iter().zip(1..);
+                streams
+                    .for_each(|(done, stream)| done.iter().for_each(|done| self.host.join_one(done, stream)));
+            }
         }
     }
 
