@@ -1,5 +1,8 @@
 //! The 32 lanes of a warp, as masks and as arrays. The loops here are shaped to vectorise.
 
+#[cfg(target_arch = "x86_64")]
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 /// One bit per lane.
 pub(crate) type Lanes = u32;
 pub(crate) const ALL: Lanes = !0;
@@ -16,23 +19,33 @@ const BITS: Plane = {
     bits
 };
 
+#[cfg(target_arch = "x86_64")]
+static HAS_AVX2: AtomicBool = AtomicBool::new(false);
+
+/// Lets [`vectorised`] use what the processor has. Asking it each time would cost as much as an addition.
+pub(crate) fn detect_vectors() {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::is_x86_feature_detected as has;
+        let has_all =
+            has!("avx2") && has!("fma") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt");
+        HAS_AVX2.store(has_all, Relaxed);
+    }
+}
+
 /// Runs `body`, which must be `#[inline(always)]`, as a function of its own that is compiled for the
 /// widest vectors that this processor has. Many small functions compile far faster than one large one.
 #[inline(always)]
 pub(crate) fn vectorised<R>(body: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     {
-        use std::arch::is_x86_feature_detected as has;
-        static HAS_AVX2: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
-            has!("avx2") && has!("fma") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
-        });
         #[inline(never)]
         #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
         fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
             body()
         }
-        if *HAS_AVX2 {
-            // SAFETY: this processor has every feature that the function is compiled for.
+        if HAS_AVX2.load(Relaxed) {
+            // SAFETY: `detect_vectors` found that this processor has every feature that the function is compiled for.
             return unsafe { with_avx2(body) };
         }
     }
@@ -77,6 +90,16 @@ pub(crate) fn select(test: impl Fn(usize) -> bool) -> Lanes {
         lanes |= bit & u32::from(test(lane)).wrapping_neg();
     }
     lanes
+}
+
+/// Whether `word` is zero in every lane, which is quicker to tell than in which lanes it is.
+#[inline(always)]
+pub(crate) fn all_zero(word: impl Fn(usize) -> u32) -> bool {
+    let mut any = 0;
+    for lane in 0..32 {
+        any |= word(lane);
+    }
+    any == 0
 }
 
 #[inline(always)]

@@ -164,7 +164,9 @@ impl PageShadow {
 
     #[inline(always)]
     pub fn define_words(&mut self, words: Range<usize>) {
-        self.states[words].iter_mut().for_each(|state| *state = 0);
+        for state in &mut self.states[words] {
+            *state = 0;
+        }
     }
 
     pub fn get(&self, word: usize, bytes: u8) -> Shadow {

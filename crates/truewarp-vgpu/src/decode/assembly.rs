@@ -62,7 +62,7 @@ pub(crate) fn decode(placer: Placer<'_>, entry: Id) -> std::result::Result<Kerne
     while let Some(&id) = assembly.functions.get(assembly.routines.len()) {
         assembly.add(id, &program.function(id).parse_body()?).map_err(Refusal::Unsupported)?;
     }
-    let mut constants = vec![[0; 32]; assembly.constants.len() + 1];
+    let mut constants = vec![[0; 32]; assembly.constants.len()];
     for (value, slot) in assembly.constants {
         constants[(slot - FIRST_CONSTANT) as usize] = [value; 32];
     }

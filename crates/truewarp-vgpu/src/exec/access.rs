@@ -107,17 +107,16 @@ fn write_page<const WORDS: usize>(
     if group.layout != Layout::Run || request.transfer.bytes < 4 || undefined != 0 {
         return write_scattered::<WORDS>(page, request, group.lanes, cargo);
     }
-    let (first, mut changes) = (words_at::<WORDS>(request, 0).0, 0);
-    for (lane, words) in
-        page.words[first..first + 32 * WORDS].as_chunks_mut::<WORDS>().0.iter_mut().enumerate()
-    {
-        for (word, column) in words.iter_mut().zip(cargo) {
-            changes |= u32::from_le_bytes(*word) ^ column.values[lane % 32];
-            *word = column.values[lane % 32].to_le_bytes();
+    let (first, mut changed) = (words_at::<WORDS>(request, 0).0, false);
+    let words = &mut page.words[first..first + 32 * WORDS];
+    for (index, Column { values, .. }) in cargo[..WORDS].iter().enumerate() {
+        changed |= !lanes::all_zero(|lane| u32::from_le_bytes(words[WORDS * lane + index]) ^ values[lane]);
+        for lane in 0..32 {
+            words[WORDS * lane + index] = values[lane].to_le_bytes();
         }
     }
     page.shadow.define_words(first..first + 32 * WORDS);
-    changes != 0
+    changed
 }
 
 #[inline(never)]
@@ -129,16 +128,27 @@ fn write_scattered<const WORDS: usize>(
 ) -> bool {
     let (is_narrow, mut changes) = (WORDS == 1 && request.transfer.bytes < 4, 0);
     for (index, column) in cargo[..WORDS].iter().enumerate() {
-        lanes::for_each(writers, |lane| {
-            let (first, bytes) = words_at::<WORDS>(request, lane);
-            let (old, mut new) = (u32::from_le_bytes(page.words[first + index]), column.values[lane]);
-            if is_narrow {
-                new = new << (request.offsets[lane] % 4 * 8) & bits_of(bytes) | old & !bits_of(bytes);
-            }
-            page.words[first + index] = new.to_le_bytes();
-            page.shadow.define(first + index, bytes);
+        let mut write = |lane: usize, bytes: u8, value: u32| {
+            let word = words_at::<WORDS>(request, lane).0 + index;
+            let old = u32::from_le_bytes(page.words[word]);
+            let new = value & bits_of(bytes) | old & !bits_of(bytes);
+            page.words[word] = new.to_le_bytes();
+            page.shadow.define(word, bytes);
             changes |= old ^ new;
-        });
+        };
+        if is_narrow {
+            for lane in lanes::each(writers) {
+                write(
+                    lane,
+                    words_at::<1>(request, lane).1,
+                    column.values[lane] << (request.offsets[lane] % 4 * 8),
+                );
+            }
+        } else {
+            for lane in lanes::each(writers) {
+                write(lane, 15, column.values[lane]);
+            }
+        }
         for lane in lanes::each(writers & column.undefined) {
             let ((first, bytes), Shadow { bits, origin }) =
                 (words_at::<WORDS>(request, lane), column.shadows.get(lane));
@@ -390,10 +400,12 @@ fn mark_use(page: &mut Page, request: &Request<'_>, group: Group, site: u32) {
         let first = request.offsets[0] as usize / 4;
         return page.uses.mark_words(first..first + 32 * words, writes);
     }
-    for lane in
-        lanes::each(if group.layout == Layout::Same { 1 << lanes::first(group.lanes) } else { group.lanes })
-    {
-        let (first, bytes) = words_at::<1>(request, lane);
+    let chosen = if group.layout == Layout::Same { 1 << lanes::first(group.lanes) } else { group.lanes };
+    if request.transfer.bytes == 4 {
+        return lanes::each(chosen)
+            .for_each(|lane| page.uses.mark(words_at::<1>(request, lane).0, 15, writes));
+    }
+    for (first, bytes) in lanes::each(chosen).map(|lane| words_at::<1>(request, lane)) {
         (first..first + words).for_each(|word| page.uses.mark(word % PAGE_WORDS, bytes, writes));
     }
 }

@@ -9,7 +9,8 @@ use crate::alu::Alu;
 use crate::checks::definedness::{Origin, Shadow, bits_of};
 use crate::checks::propagation::{self, Tracked};
 use crate::kernel::{NONE, Op, Scope, Transfer, Update};
-use crate::lanes::{self, Lanes};
+use crate::lanes::{self, Lanes, Plane};
+use crate::memory::Page;
 use crate::report::Action;
 
 /// Up to 128 bits, low half first.
@@ -60,23 +61,18 @@ impl Turn<'_, '_> {
         let synchronises =
             self.warp.order.may_release(request.transfer) || *history.has_releases(page.ticket);
         let (registers, mut slow) = (&self.warp.registers, group.lanes);
-        if let (Update::Combine(alu), false, 4) = (update, synchronises, request.transfer.bytes) {
-            let (operands, undefined) = (registers.read(op.inputs[2]), registers.undefined(op.inputs[2]));
+        if let (Update::Combine(alu), false, 4) = (update, synchronises, request.transfer.bytes)
+            && registers.undefined(op.inputs[2]) & group.lanes == 0
+        {
             // Counting is by far the commonest use, and needs no shadows.
-            for lane in lanes::each(group.lanes) {
-                let word = words_at::<1>(request, lane).0;
-                if lanes::contains(undefined, lane) || !page.shadow.is_defined(word, 15) {
-                    break;
-                }
-                let (old, value) = (u32::from_le_bytes(page.words[word]), operands[lane]);
-                let new = match alu {
-                    Alu::Add32 => old.wrapping_add(value),
-                    _ => alu.evaluate([old.into(), value.into(), 0, 0]) as u32,
-                };
-                (self.run.cargo[0].values[lane], page.words[word]) = (old, new.to_le_bytes());
-                self.run.epoch.advance_if(old != new);
-                slow &= !(1 << lane);
-            }
+            let (operands, found) = (registers.read(op.inputs[2]), &mut self.run.cargo[0].values);
+            let changed = match alu {
+                Alu::Add32 => combine(page, request, &mut slow, operands, found, u32::wrapping_add),
+                _ => combine(page, request, &mut slow, operands, found, |a, b| {
+                    alu.evaluate([a.into(), b.into(), 0, 0]) as u32
+                }),
+            };
+            self.run.epoch.advance_if(changed);
         }
         for lane in lanes::each(slow) {
             self.update_lane(op, request, group, update, lane);
@@ -162,6 +158,31 @@ impl Turn<'_, '_> {
         let (page, history) = page_of(self.run.machine, self.block, group.page);
         *history.has_releases(page.ticket) |= may_release;
     }
+}
+
+/// Updates words until one is undefined, leaving its lane and the rest. Returns whether memory changed.
+#[inline(always)]
+fn combine(
+    page: &mut Page,
+    request: &Request<'_>,
+    remaining: &mut Lanes,
+    operands: &Plane,
+    found: &mut Plane,
+    formula: impl Fn(u32, u32) -> u32,
+) -> bool {
+    let mut changes = 0;
+    while *remaining != 0 {
+        let lane = lanes::first(*remaining);
+        let word = words_at::<1>(request, lane).0;
+        if !page.shadow.is_defined(word, 15) {
+            break;
+        }
+        let old = u32::from_le_bytes(page.words[word]);
+        let new = formula(old, operands[lane]);
+        (found[lane], page.words[word], changes) = (old, new.to_le_bytes(), changes | old ^ new);
+        *remaining &= *remaining - 1;
+    }
+    changes != 0
 }
 
 /// Shared memory reaches no further than the block, whatever scope an instruction names.

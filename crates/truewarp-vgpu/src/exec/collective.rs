@@ -43,6 +43,17 @@ impl Turn<'_, '_> {
     /// Returns the lanes that must wait for others.
     #[inline(always)]
     pub(super) fn arrive(&mut self, collective: Collective, op: &Op, pc: u32, active: Lanes) -> Lanes {
+        let registers = &mut self.warp.registers;
+        // Ranking and matching are built from ballots by a whole warp.
+        if collective == Collective::Ballot
+            && active == ALL
+            && registers.undefined_in(&[op.inputs[MASK], op.inputs[VALUE]]) == 0
+            && let masks = registers.read(op.inputs[MASK])
+            && lanes::all_zero(|lane| !masks[lane])
+        {
+            registers.write(op.outputs[0], &[registers.truth(op.inputs[VALUE]); 32], ALL);
+            return 0;
+        }
         self.require_defined(&op.inputs[..1], pc, active, Decision::Mask);
         self.meet(collective, &[Part { op, trace: self.trace, pc, lanes: active }])
     }

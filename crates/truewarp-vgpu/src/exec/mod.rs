@@ -105,6 +105,7 @@ struct Turn<'t, 'a> {
 
 impl Machine {
     pub fn new(config: Config) -> Self {
+        crate::lanes::detect_vectors();
         Self {
             memory: Memory::default(),
             origins: Origins::new(),

@@ -24,7 +24,6 @@ pub(super) struct Registers {
     values: Vec<Plane>,
     constants: Arc<[Plane]>,
     /// The lanes of each slot that have any undefined bit. Usually none, which is the fast path.
-    /// One more entry at the end stands for every constant.
     undefined: Vec<Lanes>,
     /// Meaningful only for those lanes, and only as long as they need.
     shadows: Vec<Shadows>,
@@ -41,9 +40,9 @@ impl Registers {
     #[inline(always)]
     pub fn enter(&mut self, base: usize, routine: &Routine, callers: Lanes) {
         let end = base + routine.reach as usize;
-        if self.undefined.len() <= end {
+        if self.values.len() < end {
             self.values.resize(end, [0; 32]);
-            self.undefined.resize(end + 1, 0);
+            self.undefined.resize(end, 0);
         }
         for index in routine.unwritten_slots.iter().map(|&slot| base + slot as usize) {
             lanes::blend(&mut self.values[index], &[0xa5a5_a5a5; 32], callers);
@@ -58,11 +57,10 @@ impl Registers {
 
     #[inline(always)]
     pub fn read(&self, slot: Slot) -> &Plane {
-        // Which operands are constants follows no pattern that a processor can learn.
-        let constant = (slot.wrapping_sub(FIRST_CONSTANT) as usize).min(self.constants.len().wrapping_sub(1));
-        let (register, constant) = ((&self.values[..], self.index(slot)), (&self.constants[..], constant));
-        let (planes, index) = std::hint::select_unpredictable(slot < FIRST_CONSTANT, register, constant);
-        &planes[index]
+        match self.values.get(self.index(slot)) {
+            Some(plane) => plane,
+            None => self.constants.get(slot.wrapping_sub(FIRST_CONSTANT) as usize).unwrap_or(&[0; 32]),
+        }
     }
 
     /// The lanes in which a predicate holds.
@@ -116,7 +114,7 @@ impl Registers {
 
     #[inline(always)]
     pub fn undefined(&self, slot: Slot) -> Lanes {
-        self.undefined[self.index(slot).min(self.undefined.len().wrapping_sub(1))]
+        self.undefined.get(self.index(slot)).copied().unwrap_or(0)
     }
 
     #[inline(always)]

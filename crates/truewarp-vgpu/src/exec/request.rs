@@ -108,10 +108,14 @@ impl Request<'_> {
 
     #[inline(always)]
     fn layout(&self, lanes: Lanes) -> Layout {
-        let (first, bytes) = (self.offsets[lanes::first(lanes)], u32::from(self.transfer.bytes));
-        if lanes == ALL && lanes::select(|lane| self.offsets[lane] != first + lane as u32 * bytes) == 0 {
+        let (first, shift) = (self.offsets[lanes::first(lanes)], self.transfer.bytes.trailing_zeros() % 8);
+        let last = self.offsets[lanes.checked_ilog2().unwrap_or(0) as usize];
+        if lanes == ALL
+            && last == first + (31 << shift)
+            && lanes::all_zero(|lane| self.offsets[lane] ^ (first + ((lane as u32) << shift)))
+        {
             Layout::Run
-        } else if lanes & lanes::select(|lane| self.offsets[lane] != first) == 0 {
+        } else if last == first && lanes & lanes::select(|lane| self.offsets[lane] != first) == 0 {
             Layout::Same
         } else {
             Layout::Scattered

@@ -22,7 +22,6 @@ pub(crate) struct Kernel {
     pub routines: Vec<Routine>,
     /// The routines that a function pointer can name, by address.
     pub pointable: FxHashMap<u64, u32>,
-    /// The last is zero, and is what [`NONE`] reads as.
     pub constants: Arc<[Plane]>,
     /// The offset and size of each parameter.
     pub parameters: Vec<(usize, usize)>,

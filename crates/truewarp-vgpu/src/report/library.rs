@@ -1,9 +1,9 @@
-//! Formal faults inside CUB and Thrust that their users cannot mend. They are shown as notes.
+//! Formal faults inside CUB, Thrust and cooperative groups that their users cannot mend. They are shown as notes.
 //!
 //! An entry knows its fault by the library's own source files among the frames, so it needs line
 //! information. A value that the user left unwritten has its origin elsewhere, and stays an error.
 
-use super::{Access, Action, Agent, Decision, Fault, Pattern, Site, Source, Target};
+use super::{Access, Action, Agent, Decision, Fault, Pattern, Place, Site, Source, Target};
 
 pub(super) struct Entry {
     pub reason: &'static str,
@@ -11,7 +11,7 @@ pub(super) struct Entry {
     applies: fn(&Entry, &Fault) -> bool,
 }
 
-const ENTRIES: [Entry; 3] = [
+const ENTRIES: [Entry; 4] = [
     Entry {
         reason: "CUB's look-back calls the operator on lanes that hold no tile, and discards the result",
         files: &["cub/agent/single_pass_scan_operators.cuh"],
@@ -32,6 +32,11 @@ const ENTRIES: [Entry; 3] = [
         reason: "Thrust's set operations compare keys past the end of a tile, and discard the result",
         files: &["thrust/system/cuda/detail/set_operations.h"],
         applies: branches_on_own_padding,
+    },
+    Entry {
+        reason: "a tile of several warps acquires in one lane, and tells the other lanes by a shuffle",
+        files: &["cooperative_groups/details/reduce.h", "cooperative_groups/details/scan.h"],
+        applies: races_on_own_scratch,
     },
 ];
 
@@ -77,4 +82,12 @@ fn overwrites_earlier_tile(entry: &Entry, fault: &Fault) -> bool {
         |site: &Site| ["cub/", "thrust/", "cuda/std/"].iter().any(|it| site.frames[0].file.contains(it));
     reader.block != writer.block
         && [reader, writer].iter().all(|it| entry.holds(&it.site) && is_library(&it.site))
+}
+
+fn races_on_own_scratch(entry: &Entry, fault: &Fault) -> bool {
+    let Fault::Race { earlier, later, place: Place::Within(Target::Shared { .. }, _), .. } = fault else {
+        return false;
+    };
+    let is_own = |site: &Site| entry.holds(site) && site.frames[0].file.contains("cooperative_groups");
+    [earlier, later].iter().all(|access| access.site().is_some_and(is_own))
 }

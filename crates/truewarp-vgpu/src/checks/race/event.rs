@@ -166,6 +166,12 @@ impl Standpoint {
         }
     }
 
+    /// Whether [`Self::worth`] does.
+    #[inline(always)]
+    pub(super) fn depends_on_lane(&self, old: &Event) -> bool {
+        self.shares_warp(old) && old.stamp > self.warp_floor
+    }
+
     /// The worth of keeping an earlier access of the same class beside this one: 0 if this one stands
     /// in for it, and otherwise the more, the wider the barrier that would be needed to order them.
     #[inline(always)]

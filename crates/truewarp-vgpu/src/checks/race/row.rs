@@ -55,19 +55,18 @@ impl Row {
         if entry & 1 == 0 { entry | within as u32 } else { self.cells[entry as usize / 32][within] }
     }
 
-    /// The witnesses of some granules of one line.
     #[inline(always)]
-    pub fn cells_mut(&mut self, first: usize, count: usize) -> &mut [Witness] {
-        if self.lines[first / LINE] & 1 == 0 {
-            self.expand(first / LINE);
-        }
-        &mut self.cells[self.lines[first / LINE] as usize / 32][first % LINE..][..count]
+    pub fn get_mut(&mut self, granule: usize) -> &mut Witness {
+        let entry = self.lines[granule / LINE];
+        let index = if entry & 1 == 0 { self.expand(granule / LINE) } else { entry as usize / 32 };
+        &mut self.cells[index][granule % LINE]
     }
 
     #[inline(never)]
-    fn expand(&mut self, line: usize) {
+    fn expand(&mut self, line: usize) -> usize {
         let first = std::mem::replace(&mut self.lines[line], 32 * self.cells.len() as u32 + 1);
-        self.cells.push(std::array::from_fn(|lane| first | lane as u32));
+        self.cells.push(crate::lanes::plane(|lane| first | lane as u32));
+        self.cells.len() - 1
     }
 
     /// Splits each granule into `1 << bits`.
@@ -78,7 +77,7 @@ impl Row {
         let old = std::mem::take(self);
         self.prepare((old.lines.len() * LINE) << bits);
         for granule in (0..old.lines.len() * LINE).filter(|&granule| is_some(old.get(granule))) {
-            self.cells_mut(granule << bits, 1 << bits).fill(old.get(granule));
+            (granule << bits..(granule + 1) << bits).for_each(|part| *self.get_mut(part) = old.get(granule));
         }
     }
 

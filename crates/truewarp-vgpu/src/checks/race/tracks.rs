@@ -49,28 +49,29 @@ fn check(
     if span.line(shift).and_then(|line| row.line(line)).is_some_and(|it| relation(it) != Relation::Unknown) {
         return span.lanes;
     }
-    let (mut innocent, mut latest) = (span.lanes, (0, Relation::Harmless));
-    for lane in lanes::each(span.lanes) {
-        let (first, thread) = ((span.offsets[lane] >> shift) as usize, span.thread(lane));
-        for granule in first..first + (span.bytes >> shift) as usize {
-            let witness = row.get(granule);
-            if witness / 32 != latest.0 {
-                latest = (witness / 32, relation(witness));
-            }
-            let earlier_lane = witness as usize % 32;
-            if latest.1 == Relation::Harmless || latest.1 == Relation::SameWarp && earlier_lane == thread {
+    // Lanes mostly meet the same event, so the latest of each relation is remembered.
+    let (mut innocent, mut harmless, mut own) = (span.lanes, 0, 0);
+    for part in 0..(span.bytes >> shift) as usize {
+        for lane in lanes::each(innocent) {
+            let granule = (span.offsets[lane] >> shift) as usize + part;
+            let (witness, thread) = (row.get(granule), span.thread(lane));
+            if !row::is_some(witness) || witness / 32 == harmless || witness == own | thread as u32 {
                 continue;
             }
-            let earlier = events[witness as usize / 32];
-            if !by.knows(thread, &earlier, earlier_lane) {
-                conflicts.push(Conflict {
-                    earlier,
-                    earlier_lane,
-                    lane,
-                    bytes: granule << shift..(granule + 1) << shift,
-                });
-                innocent &= !(1 << lane);
-                break;
+            let (earlier, earlier_lane) = (events[witness as usize / 32], witness as usize % 32);
+            match by.standpoint.relation(&earlier) {
+                Relation::Harmless => harmless = witness / 32,
+                Relation::SameWarp if earlier_lane == thread => own = witness & !31,
+                _ if by.knows(thread, &earlier, earlier_lane) => {}
+                _ => {
+                    conflicts.push(Conflict {
+                        earlier,
+                        earlier_lane,
+                        lane,
+                        bytes: granule << shift..(granule + 1) << shift,
+                    });
+                    innocent &= !(1 << lane);
+                }
             }
         }
     }
@@ -212,11 +213,11 @@ impl Tracks {
         let chosen = if span.layout == Layout::Same && class != WEAK_WRITE { ends } else { span.lanes };
         let mut suspects = if class == WEAK_WRITE && span.sole.is_none() { innocent } else { 0 };
         // Lanes mostly meet the same two events, and only the warp's own are worth more in some lanes.
-        let (parts, mut settled) = ((span.bytes >> shift) as usize, ((0, 0), false));
-        for lane in lanes::each(chosen) {
-            let (first, thread) = ((span.offsets[lane] >> shift) as usize, span.thread(lane));
-            for (granule, cell) in (first..).zip(latest.cells_mut(first, parts)) {
-                let old = std::mem::replace(cell, new | thread as u32);
+        let mut settled = ((0, 0), false);
+        for part in 0..(span.bytes >> shift) as usize {
+            for lane in lanes::each(chosen) {
+                let (granule, thread) = ((span.offsets[lane] >> shift) as usize + part, span.thread(lane));
+                let old = std::mem::replace(latest.get_mut(granule), new | thread as u32);
                 if !row::is_some(old) {
                     continue;
                 }
@@ -236,7 +237,7 @@ impl Tracks {
                 } else {
                     let witness = second(old, older, thread);
                     let is_own =
-                        |it: Witness| row::is_some(it) && events[it as usize / 32].actor == by.event.actor;
+                        |it: Witness| row::is_some(it) && by.depends_on_lane(&events[it as usize / 32]);
                     if !is_own(old) && !is_own(older) && witness != Some(0) {
                         settled = ((old / 32, older / 32), witness.is_some());
                     }
@@ -244,7 +245,7 @@ impl Tracks {
                 };
                 if let Some(witness) = witness {
                     farthest.prepare(granules);
-                    farthest.cells_mut(granule, 1)[0] = witness;
+                    *farthest.get_mut(granule) = witness;
                 }
             }
         }
