@@ -54,6 +54,11 @@ impl BlockOrder {
         self.now - 1
     }
 
+    /// Leaves room for one more turn of a warp.
+    pub fn is_nearly_spent(&self) -> bool {
+        self.now > u32::MAX - (1 << 27)
+    }
+
     pub fn now(&self) -> u32 {
         self.now
     }

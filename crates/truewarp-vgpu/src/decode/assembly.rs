@@ -139,13 +139,12 @@ impl<'a> Assembly<'a> {
             decoder.instruction(instruction).map_err(|why| {
                 format!("line {}: `{}`: {why}", instruction.position.line, instruction.mnemonic())
             })?;
-            if start + decoder.ops.len() >= MAX_OPERATIONS {
-                return Err(format!("the kernel needs more than {MAX_OPERATIONS} operations"));
-            }
+            check_length(start + decoder.ops.len())?;
         }
         starts.push(decoder.ops.len() as u32);
         decoder.guard = (NONE, false);
         decoder.leave();
+        check_length(start + decoder.ops.len())?;
 
         let Decoder { mut ops, planes, homes, outgoing_words, .. } = decoder;
         self.frame_indices.resize(start + ops.len(), place);
@@ -175,6 +174,13 @@ impl<'a> Assembly<'a> {
             SourceFrame { location, caller: at.inlined_at.map(|index| (first + index) as u32) }
         }));
     }
+}
+
+fn check_length(operations: usize) -> Result<()> {
+    if operations > MAX_OPERATIONS {
+        return Err(format!("the kernel needs more than {MAX_OPERATIONS} operations"));
+    }
+    Ok(())
 }
 
 fn retarget(ops: &mut [Op], new_target: impl Fn(u32) -> u32) {

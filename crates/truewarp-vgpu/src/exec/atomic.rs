@@ -1,8 +1,9 @@
 //! Atomic updates, and the synchronisation that all strong accesses carry.
 
 use super::Turn;
-use super::access::{page_of, words_at};
+use super::access::page_of;
 use super::interpreter::Next;
+use super::pages::words_at;
 use super::paths::State;
 use super::request::{Group, Portion, Request};
 use crate::alu::Alu;

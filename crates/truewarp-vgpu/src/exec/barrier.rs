@@ -5,7 +5,7 @@ use super::block::{Block, Warp};
 use super::paths::{Path, State};
 use crate::checks::barriers::{self, Arrival};
 use crate::checks::definedness::{Origin, Shadow};
-use crate::kernel::{Code, Op, Tally};
+use crate::kernel::{Code, FIRST_CONSTANT, Op, Tally};
 use crate::lanes::{self, ALL};
 use crate::modules::Ending;
 use crate::report::{Abort, Cause, Fault};
@@ -20,8 +20,7 @@ impl Warp {
     pub(super) fn op_at(&self, ops: &[Op], path: Path) -> Op {
         let (mut op, base) = (ops[path.pc as usize], self.frames[path.frame].base);
         if base != 0 {
-            op.slots_mut()
-                .for_each(|slot| *slot += if *slot < crate::kernel::FIRST_CONSTANT { base } else { 0 });
+            op.slots_mut().for_each(|slot| *slot += if *slot < FIRST_CONSTANT { base } else { 0 });
         }
         op
     }

@@ -1,11 +1,13 @@
 //! The loop that runs a warp's operations.
 
+use smallvec::SmallVec;
+
 use super::Turn;
 use super::paths::{Path, State};
 use crate::alu::Alu;
 use crate::checks::definedness::Shadow;
 use crate::checks::probation::Step;
-use crate::kernel::{Code, NONE, Op};
+use crate::kernel::{Code, FIRST_CONSTANT, NONE, Op};
 use crate::lanes::{self, ALL, Lanes, vectorised};
 use crate::report::{Abort, Decision};
 
@@ -224,8 +226,8 @@ impl Turn<'_, '_> {
     #[cold]
     fn watch(&mut self, op: &Op, pc: u32, lanes: Lanes, active: Lanes) {
         let (registers, Some(probation)) = (&self.warp.registers, &mut self.run.probation) else { return };
-        let mut inputs = smallvec::SmallVec::<[_; 4]>::new();
-        for &slot in op.inputs.iter().filter(|&&slot| slot < crate::kernel::FIRST_CONSTANT) {
+        let mut inputs = SmallVec::<[_; 4]>::new();
+        for &slot in op.inputs.iter().filter(|&&slot| slot < FIRST_CONSTANT) {
             let mut plane = [0; 32];
             lanes::blend(&mut plane, registers.read(slot), lanes);
             inputs.push(plane);

@@ -9,6 +9,7 @@ mod calls;
 mod collective;
 mod copies;
 mod interpreter;
+mod pages;
 mod paths;
 mod phased;
 mod print;

@@ -138,7 +138,7 @@ pub(super) fn reaches(space: Space, window: Window) -> bool {
 }
 
 impl Turn<'_, '_> {
-    /// An access to the address in the first two of `inputs`.
+    /// An access to the address in an operation's first two inputs.
     #[inline(always)]
     pub(super) fn request<'d>(
         &mut self,

@@ -13,8 +13,11 @@ use crate::lanes;
 use crate::modules::Ending;
 use crate::report::{Cause, Fault, Wait};
 
-/// More blocks than this become resident only when these are all waiting.
-const USUAL_RESIDENTS: usize = 32;
+/// More blocks, threads or registers than this become resident only when the others are all waiting.
+const USUAL_BLOCKS: usize = 32;
+const USUAL_THREADS: usize = 4096;
+const USUAL_REGISTERS: usize = 1 << 25;
+const MOST_SLOWNESS: u8 = 8;
 const LONGEST_BURST: u8 = 16;
 const MAX_WAITS_SHOWN: usize = 8;
 
@@ -31,7 +34,8 @@ impl Run<'_> {
         let job = self.job;
         let shared_bytes = job.kernel.static_shared_bytes() as u32 + job.shape.dynamic_shared_bytes;
         let capacity = self.machine.config.resident_blocks(job.threads(), shared_bytes);
-        let usual = capacity.min(USUAL_RESIDENTS);
+        let threads = USUAL_THREADS.min(USUAL_REGISTERS / job.kernel.routines[0].reach.max(1) as usize);
+        let usual = capacity.min(USUAL_BLOCKS).min(threads / job.threads() as usize);
         let mut wanted = match (job.cooperative, job.kernel.blocks_communicate) {
             (true, _) => capacity,
             (false, true) => self.machine.random.usize(usual.div_ceil(2)..=usual),
@@ -41,7 +45,7 @@ impl Run<'_> {
         let (mut residents, mut vigil) = (Vec::new(), Vigil::new(self.epoch, 0));
         while self.ending.is_none() {
             for index in unstarted.by_ref().take(wanted - residents.len()) {
-                let slowness = if wanted == 1 { 1 } else { 1 << self.machine.random.u8(..4) };
+                let slowness = if wanted == 1 { 1 } else { MOST_SLOWNESS >> self.machine.random.u8(..4) };
                 residents.push(Resident {
                     block: Block::start(self, index),
                     slowness,
@@ -53,7 +57,8 @@ impl Run<'_> {
             }
             self.machine.random.shuffle(&mut residents);
             for resident in &mut residents {
-                let is_due = self.probation.is_some() || self.machine.random.u8(..resident.slowness) == 0;
+                let slowness = if resident.spins.1 > 0 { MOST_SLOWNESS } else { resident.slowness };
+                let is_due = self.probation.is_some() || self.machine.random.u8(..slowness) == 0;
                 // A block that is going from barrier to barrier stays in the cache for a while.
                 let rounds = if is_due { self.machine.random.u8(1..=LONGEST_BURST) } else { 0 };
                 _ = (0..rounds).all(|_| self.ending.is_none() && self.run_round(resident, unstarted.len()));
@@ -106,7 +111,7 @@ impl Run<'_> {
             let quantum = if self.probation.is_some() { 16 } else { 256 << self.machine.random.u8(..5) };
             Turn { run: self, block: &mut block.state, warp, frame: 0, trace: Default::default() }
                 .take(quantum);
-            if self.machine.history.is_full() {
+            if self.machine.history.is_full() || block.state.order.is_nearly_spent() {
                 self.give_up("the race check has no room for more accesses");
             }
             if self.ending.is_some() {

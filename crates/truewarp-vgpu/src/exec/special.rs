@@ -2,6 +2,7 @@
 
 use super::{Turn, coordinates};
 use crate::alu::Value;
+use crate::checks::definedness::Shadow;
 use crate::kernel::{Op, Space, Special};
 use crate::lanes::{self, ALL, Lanes, Plane};
 use crate::memory::layout::{self, Window};
@@ -85,7 +86,7 @@ impl Turn<'_, '_> {
             .collect();
         registers.write(op.outputs[0], &results, active);
         for (lane, origin) in shadows {
-            registers.taint(op.outputs[0], lane, crate::checks::definedness::Shadow::whole(origin));
+            registers.taint(op.outputs[0], lane, Shadow::whole(origin));
         }
     }
 }
