@@ -14,9 +14,14 @@ use crate::report::{Place, Violation};
 /// The lanes whose access to the page at `page_start` is aligned, and within an object's `bytes`.
 #[inline(always)]
 pub(crate) fn permitted(offsets: &Plane, transfer: Transfer, page_start: i64, bytes: Range<u64>) -> Lanes {
+    let misalignment = u32::from(transfer.align) - 1;
+    let is_inside = page_start >= bytes.start as i64 && page_start <= bytes.end as i64 - PAGE_BYTES as i64;
+    if is_inside && lanes::all_zero(|lane| offsets[lane] & misalignment) {
+        return lanes::ALL;
+    }
     let within_page = |at: u64| (at as i64).saturating_sub(page_start).clamp(0, PAGE_BYTES as i64) as u32;
     let (start, end, size) = (within_page(bytes.start), within_page(bytes.end), u32::from(transfer.bytes));
-    let (misalignment, room) = (u32::from(transfer.align) - 1, (end + 1).saturating_sub(start + size));
+    let room = (end + 1).saturating_sub(start + size);
     lanes::select(|lane| (offsets[lane].wrapping_sub(start) < room) & (offsets[lane] & misalignment == 0))
 }
 

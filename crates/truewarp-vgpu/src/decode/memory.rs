@@ -200,7 +200,9 @@ impl<'a> Decoder<'_, 'a> {
         };
         let bytes = u32::from(transfer.bytes);
         // Compilers move whole words of a parameter that ends within one.
-        let fits = |start: &u32| start + bytes <= row.bytes.next_multiple_of(4) && start % bytes.min(4) == 0;
+        let fits = |start: &u32| {
+            start + bytes <= row.bytes.next_multiple_of(4) && start.is_multiple_of(bytes.min(4))
+        };
         let start = u32::try_from(offset).ok().filter(fits);
         let start = start.ok_or_else(|| format!("the access does not fit `{}`", variable.name))?;
         Ok(Some((row.planes().skip(start as usize / 4).take(transfer.words()).collect(), start)))

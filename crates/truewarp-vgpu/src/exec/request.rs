@@ -100,6 +100,10 @@ impl Request<'_> {
     #[inline(always)]
     fn take_alike(&mut self, leader: usize, grain: u32) -> Lanes {
         let (low, high) = (self.low[leader], self.high[leader]);
+        if lanes::all_zero(|lane| (self.high[lane] ^ high) | ((self.low[lane] ^ low) & grain.wrapping_neg()))
+        {
+            return std::mem::take(&mut self.remaining);
+        }
         let alike =
             self.remaining & lanes::select(|lane| (self.high[lane] == high) & (self.low[lane] ^ low < grain));
         self.remaining &= !alike;

@@ -3,7 +3,7 @@
 use truewarp_driver::Gpu;
 use truewarp_vgpu::{Kind, Severity};
 
-use crate::harness::{Rig, assert_says, checked, clean, twins};
+use crate::harness::{Rig, assert_says, checked, clean, module, twins};
 
 #[test]
 fn a_branch_names_the_load_and_the_use() {
@@ -130,8 +130,7 @@ fn a_known_fault_of_a_library_is_a_note_only_inside_its_frames() {
     let body = "ld.global.b32 %r1, [%item];\n.loc 2 9 1\n.loc 1 5 1, function_name f, inlined_at 2 9 1\n setp.eq.u32 %p0, %r0, 0; @%p0 ret;";
     let severity = |body: &str, library: &str| {
         let rig = Rig::new();
-        let ptx =
-            crate::harness::module(body) + &format!("\n.file 1 \"op.cu\"\n.file 2 \"include/{library}\"");
+        let ptx = module(body) + &format!("\n.file 1 \"op.cu\"\n.file 2 \"include/{library}\"");
         rig.launch_on(rig.stream, &ptx, (1, 32), [0, rig.unwritten(32)]).unwrap();
         rig.only_finding().severity()
     };

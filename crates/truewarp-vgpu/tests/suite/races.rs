@@ -2,7 +2,7 @@
 
 use truewarp_vgpu::{Kind, Severity};
 
-use crate::harness::{assert_says, clean, twins};
+use crate::harness::{Rig, assert_says, clean, module, twins};
 
 #[test]
 fn a_missing_barrier_between_warps() {
@@ -130,7 +130,19 @@ fn an_old_access_outlasts_many_new_ones() {
         @%p0 st.global.b32 [%in], 1;
         more: st.global.b32 [%mine], %r0; add.u32 %r0, %r0, 1; setp.lt.u32 %p2, %r0, 270000; @%p2 bra more;
         @%p1 st.global.b32 [%in], 2;";
-    let rig = crate::harness::Rig::new();
+    let rig = Rig::new();
     rig.run(body, (1, 2));
     assert_says(&rig.only_finding(), "lane 0");
+}
+
+#[test]
+fn a_librarys_in_place_selection_is_a_note_only_between_blocks() {
+    let body = "setp.eq.u32 %p0, %g, 0; setp.eq.u32 %p1, %g, 1;\n.loc 1 5 1\n @%p0 ld.global.b32 %r0, [%out];
+        .loc 1 9 1\n @%p1 st.global.b32 [%out], 1;";
+    let ptx = module(body) + "\n.file 1 \"include/cub/agent/agent_select_if.cuh\"";
+    for (shape, severity) in [((2, 1), Severity::Note), ((1, 2), Severity::Error)] {
+        let rig = Rig::new();
+        rig.launch_on(rig.stream, &ptx, shape, [rig.upload(&[0]), 0]).unwrap();
+        assert_eq!(rig.only_finding().severity(), severity);
+    }
 }

@@ -113,15 +113,15 @@ impl Tracks {
         conflicts: &mut Vec<Conflict>,
     ) {
         let mut innocent = span.lanes;
-        if rivals != 0 {
-            lanes::each(rivals.into()).for_each(|class| self.catch_up(class, events));
+        // Of two races by one lane, that with a write says most.
+        let writes = rivals & (1 << WEAK_WRITE | 1 << STRONG_WRITE);
+        for class in
+            lanes::each(u32::from(rivals & !writes) << CLASSES | u32::from(writes)).map(|it| it % CLASSES)
+        {
+            self.catch_up(class, events);
             self.refine(span.bytes);
-            // Of two races by one lane, that with a plain write says most.
-            for class in [WEAK_WRITE, STRONG_WRITE, WEAK_READ, STRONG_READ] {
-                for row in self.rows[class].iter().filter(|row| rivals >> class & 1 != 0 && !row.is_empty()) {
-                    innocent =
-                        check(row, self.shift, events, &Span { lanes: innocent, ..*span }, by, conflicts);
-                }
+            for row in self.rows[class].iter().take_while(|row| !row.is_empty()) {
+                innocent = check(row, self.shift, events, &Span { lanes: innocent, ..*span }, by, conflicts);
             }
         }
         self.record(events, span, &by.standpoint, innocent, conflicts);
