@@ -50,6 +50,12 @@ impl Supervisor {
                 unsafe { libc::kill(child.id() as libc::pid_t, signal) };
             }
             if let Some(status) = child.try_wait()? {
+                // Ctrl-C may end the child before our own copy of it, and SIGCHLD, have come through.
+                if status.signal().is_some() {
+                    for _ in 0..2 {
+                        self.pause();
+                    }
+                }
                 return Ok(status);
             }
             poll()?;

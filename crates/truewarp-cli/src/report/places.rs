@@ -36,6 +36,7 @@ impl<'a> Places<'a> {
             || frames.iter().enumerate().filter_map(|(depth, frame)| Some((depth, frame.location.as_ref()?)));
         let chosen = placed().find(|&(depth, _)| !frames[depth].is_library).or(placed().next());
         match chosen.filter(|(_, at)| self.mark(at, label)) {
+            Some((depth, _)) if frames[depth].is_library => {}
             Some((depth, at)) => {
                 if let Some((_, inner)) =
                     placed().next().filter(|&(innermost, _)| innermost < depth && kernel.is_some())
@@ -43,7 +44,10 @@ impl<'a> Places<'a> {
                     let inside = format!("{}:{}", file_name(&inner.file), inner.line);
                     self.note(format!("line {} does this through a library, at {inside}", at.line));
                 }
-                self.list(&format!("the call that leads to line {} is", at.line), &frames[depth + 1..]);
+                let callers = &frames[depth + 1..];
+                if callers.iter().any(|caller| !caller.is_library) {
+                    self.list(&format!("the call that leads to line {} is", at.line), callers);
+                }
             }
             None if frames.is_empty() => self.note(label.clone()),
             None => self.list(&label.strip_suffix(" here").map_or(format!("{label},"), String::from), frames),
@@ -66,7 +70,7 @@ impl<'a> Places<'a> {
     pub fn list(&mut self, heading: &str, frames: &[Frame]) {
         let mut own: Vec<_> = frames.iter().filter(|frame| !frame.is_library).collect();
         if own.is_empty() {
-            own.extend(frames.last());
+            own.extend(frames.first());
         }
         own.dedup();
         let mut lines: Vec<_> = own.iter().take(MAX_FRAMES).map(|frame| self.line(frame)).collect();
