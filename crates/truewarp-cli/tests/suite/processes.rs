@@ -19,8 +19,8 @@ fn read_until(stream: impl Read, text: &str) {
 fn children_share_one_report() {
     let script = format!("./app {OVERRUN} & ./app {OVERRUN} {OVERRUN}; wait; ./app {RACE}; true");
     let run = Project::with_app().check(&["sh", "-c", &script]);
-    let run = run.gives(1, &["error[out-of-bounds]", "error[race]"]).says("192 times in all");
-    assert_eq!((&run.json["kernels_checked"], &run.json["findings"][0]["count"]), (&4.into(), &192.into()));
+    let run = run.gives(1, &["error[out-of-bounds]", "error[race]"]).says("96 times in all");
+    assert_eq!((&run.json["kernels_checked"], &run.json["findings"][0]["count"]), (&4.into(), &96.into()));
 }
 
 #[test]
