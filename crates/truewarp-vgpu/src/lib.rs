@@ -21,7 +21,7 @@
 //!
 //! # Layout
 //!
-//! `decode` turns PTX into the operations of `kernel`. `exec` runs them a warp at a time on
+//! `link` resolves a program's names, and `decode` turns its PTX into the operations of `kernel`. `exec` runs them a warp at a time on
 //! `memory`, consulting one module of `checks` for each kind of bug. `report` holds findings as data
 //! and words them. `device` is the API on top.
 
@@ -33,9 +33,16 @@ mod device;
 mod exec;
 mod kernel;
 mod lanes;
+mod link;
 mod memory;
+#[doc(hidden)]
+pub mod modules;
 mod report;
 
 pub use config::Config;
 pub use device::VirtualGpu;
+#[doc(hidden)]
+pub use device::hosted;
+#[doc(hidden)]
+pub use report::{Description, Mention};
 pub use report::{Finding, Kind, Location, Report, Severity};

@@ -1,23 +1,28 @@
 //! Bounds, lifetime and alignment.
 //!
 //! An address names its object by the window that it lies in (see `memory::layout`), so an overrun
-//! cannot land in a neighbour unless it is 2 MiB long in shared memory, or 128 GiB in global memory.
+//! cannot land in a neighbour unless it is 2 MiB long in shared memory, 2 GiB on the heap, or
+//! 128 GiB in global memory.
 
+use std::ops::Range;
+
+use crate::kernel::Transfer;
 use crate::lanes::{self, Lanes, Plane};
-use crate::memory::{Memory, PAGE_BYTES, layout};
+use crate::memory::{Memory, PAGE_BYTES};
 use crate::report::{Place, Violation};
 
-/// The lanes whose access of `bytes` is aligned and ends within the first `limit` bytes of its page.
+/// The lanes whose access to the page at `page_start` is aligned, and within an object's `bytes`.
 #[inline(always)]
-pub(crate) fn permitted(offsets: &Plane, bytes: u32, limit: u32) -> Lanes {
-    lanes::select(|lane| (offsets[lane] + bytes <= limit) & (offsets[lane] & (bytes - 1) == 0))
-}
-
-/// How much of the page that starts at this offset belongs to an object of `object_bytes`.
-#[inline(always)]
-pub(crate) fn page_limit(page_start: i64, object_bytes: u64) -> u32 {
-    u64::try_from(page_start)
-        .map_or(0, |start| object_bytes.saturating_sub(start).min(PAGE_BYTES as u64) as u32)
+pub(crate) fn permitted(offsets: &Plane, transfer: Transfer, page_start: i64, bytes: Range<u64>) -> Lanes {
+    let misalignment = u32::from(transfer.align) - 1;
+    let is_inside = page_start >= bytes.start as i64 && page_start <= bytes.end as i64 - PAGE_BYTES as i64;
+    if is_inside && lanes::all_zero(|lane| offsets[lane] & misalignment) {
+        return lanes::ALL;
+    }
+    let within_page = |at: u64| (at as i64).saturating_sub(page_start).clamp(0, PAGE_BYTES as i64) as u32;
+    let (start, end, size) = (within_page(bytes.start), within_page(bytes.end), u32::from(transfer.bytes));
+    let room = (end + 1).saturating_sub(start + size);
+    lanes::select(|lane| (offsets[lane].wrapping_sub(start) < room) & (offsets[lane] & misalignment == 0))
 }
 
 /// Why an access that was not permitted is wrong.
@@ -38,7 +43,7 @@ pub(crate) fn fits(offset: i64, bytes: u64, object_bytes: u64) -> bool {
 
 /// What a global address points at or near, and whether that has been freed.
 pub(crate) fn global_place(memory: &Memory, address: u64) -> (Place, bool) {
-    let (index, offset) = layout::split_global(address);
+    let (index, offset) = memory.locate(address);
     match memory.allocations.get(index) {
         Some(allocation) => (Place::Within(allocation.target(index), offset), allocation.freed),
         None => (Place::Wild(address), false),
@@ -51,7 +56,7 @@ pub(crate) fn global_range(
     address: u64,
     bytes: u64,
 ) -> Result<(usize, usize), (Violation, Place)> {
-    let (index, offset) = layout::split_global(address);
+    let (index, offset) = memory.locate(address);
     match memory.allocations.get(index) {
         Some(found) if !found.freed && fits(offset, bytes, found.region.bytes) => {
             Ok((index, offset as usize))
@@ -65,6 +70,6 @@ pub(crate) fn global_range(
 
 /// The live allocation that starts at this address.
 pub(crate) fn live_allocation(memory: &Memory, address: u64) -> Option<usize> {
-    let (index, offset) = layout::split_global(address);
+    let (index, offset) = memory.locate(address);
     memory.allocations.get(index).is_some_and(|found| offset == 0 && !found.freed).then_some(index)
 }

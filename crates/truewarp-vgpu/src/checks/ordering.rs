@@ -1,6 +1,6 @@
 //! What each thread knows to have happened before it: the happens-before half of the race check.
 //!
-//! Every warp of every launch is an *actor* with a number of its own. A block has a clock that ticks
+//! Every warp of a launch is an *actor* with a number of its own. A block has a clock that ticks
 //! at each synchronising operation, and an access is stamped from it. Knowledge then takes the form
 //! "all that these threads did up to this stamp". Barriers raise a *floor* for a block or a warp;
 //! what releases and acquires carry further is a [`View`] of such floors and of single threads.
@@ -14,7 +14,6 @@ use crate::lanes::{self, Lanes};
 /// The actors of one launch.
 #[derive(Clone, Copy)]
 pub(crate) struct Actors {
-    pub first: u32,
     pub count: u32,
     pub per_block: u32,
 }
@@ -22,16 +21,18 @@ pub(crate) struct Actors {
 impl Actors {
     /// The index of an actor's block, and its own within that.
     pub fn locate(self, actor: u32) -> (u32, u32) {
-        ((actor - self.first) / self.per_block, (actor - self.first) % self.per_block)
+        (actor / self.per_block, actor % self.per_block)
     }
 }
 
 /// Keys of a view, beside the lanes 0 to 31. A block is filed under its first actor.
 const WHOLE_WARP: usize = 32;
 const WHOLE_BLOCK: usize = 33;
+/// Plus a lane: those of its copies that have ended.
+const COPIES: usize = 64;
 
 fn key(actor: u32, part: usize) -> u64 {
-    u64::from(actor) << 6 | part as u64
+    u64::from(actor) << 7 | part as u64
 }
 
 pub(crate) struct BlockOrder {
@@ -53,9 +54,26 @@ impl BlockOrder {
         self.now - 1
     }
 
-    pub fn barrier<'w>(&mut self, warps: impl Iterator<Item = &'w mut WarpOrder>) {
+    /// Leaves room for one more turn of a warp.
+    pub fn is_nearly_spent(&self) -> bool {
+        self.now > u32::MAX - (1 << 27)
+    }
+
+    pub fn now(&self) -> u32 {
+        self.now
+    }
+
+    /// Adds the copies of one thread that have ended so far to a view.
+    pub fn add_copies(&mut self, view: &mut View, actor: u32, lane: usize) {
+        view.raise(key(actor, COPIES + lane), self.tick());
+    }
+
+    /// `brought` is what warps that came without waiting had acquired.
+    pub fn barrier<'w>(&mut self, warps: impl Iterator<Item = &'w mut WarpOrder>, brought: &View) {
         self.floor = self.tick();
+        self.view.join(brought);
         for warp in warps {
+            self.view.join(&std::mem::take(&mut warp.view));
             warp.stamp = self.now;
             warp.pairs = None;
             for thread in &mut warp.threads {
@@ -73,6 +91,9 @@ pub(crate) struct WarpOrder {
     pub floor: u32,
     /// After barriers of part of the warp: up to which stamp each lane knows each other lane.
     pairs: Option<Box<[[u32; 32]; 32]>>,
+    /// What all its lanes have acquired.
+    view: View,
+    has_fenced: bool,
     /// Empty until the warp first fences or acquires.
     threads: Vec<ThreadOrder>,
 }
@@ -84,17 +105,31 @@ struct ThreadOrder {
     /// What its relaxed loads have seen, and its next fence will acquire.
     pending: [View; 2],
     /// What it knew at its last fence, and its relaxed stores will release.
-    fenced: [View; 2],
+    fenced: [Release; 2],
 }
 
-/// What has been released at one address.
-#[derive(Default)]
+/// What has been released to one scope. Most are never acquired, so the releasing thread's own entry
+/// is kept beside the view, which can then be shared.
+#[derive(Clone, Default)]
 pub(crate) struct Release {
-    to_device: View,
-    /// By the block's first actor.
-    to_block: FxHashMap<u32, View>,
+    view: View,
+    key: u64,
+    /// 0 if nothing has been released.
+    stamp: u32,
 }
 
+impl Release {
+    fn add_to(&self, view: &mut View) {
+        view.join(&self.view);
+        view.raise(self.key, self.stamp);
+    }
+
+    fn extend(&mut self, other: &Release) {
+        if self.stamp == 0 { *self = other.clone() } else { other.add_to(&mut self.view) }
+    }
+}
+
+/// By address. The launch has one for device scope, and each block one for its own.
 pub(crate) type Releases = FxHashMap<u64, Release>;
 
 impl WarpOrder {
@@ -110,13 +145,49 @@ impl WarpOrder {
         {
             return true;
         }
-        let covers = |view: &View| {
-            let keys = || {
-                [key(actor - actors.locate(actor).1, WHOLE_BLOCK), key(actor, WHOLE_WARP), key(actor, other)]
-            };
-            !view.is_empty() && keys().into_iter().any(|key| stamp <= view.get(key))
-        };
-        covers(&block.view) || self.threads.get(lane).is_some_and(|thread| covers(&thread.view))
+        let block_key = key(actor - actors.locate(actor).1, WHOLE_BLOCK);
+        self.has_acquired(block, lane, &[block_key, key(actor, WHOLE_WARP), key(actor, other)], stamp)
+    }
+
+    /// The same, for the end of an asynchronous copy.
+    pub fn knows_copy(
+        &self,
+        block: &BlockOrder,
+        actors: Actors,
+        lane: usize,
+        access: (u32, usize, u32),
+    ) -> bool {
+        let (actor, other, stamp) = access;
+        let block_key = key(actor - actors.locate(actor).1, WHOLE_BLOCK);
+        self.has_acquired(block, lane, &[block_key, key(actor, COPIES + other)], stamp)
+    }
+
+    fn has_acquired(&self, block: &BlockOrder, lane: usize, keys: &[u64], stamp: u32) -> bool {
+        let covers = |view: &View| !view.is_empty() && keys.iter().any(|&key| stamp <= view.get(key));
+        covers(&block.view) || covers(&self.view) || self.threads.get(lane).is_some_and(|it| covers(&it.view))
+    }
+
+    /// All that the warp has done and acquired.
+    pub fn release_warp(&mut self, block: &mut BlockOrder) -> View {
+        let (closed, mut view) = (self.tick(block), self.common_view(block));
+        view.raise(key(self.actor, WHOLE_WARP), closed);
+        self.threads.iter().for_each(|thread| view.join(&thread.view));
+        view
+    }
+
+    pub fn release_lane(&mut self, block: &mut BlockOrder, lane: usize) -> View {
+        let closed = self.tick(block);
+        let mut view = View::default();
+        self.snapshot(self.common_view(block), lane, closed).add_to(&mut view);
+        view
+    }
+
+    pub fn acquire_warp(&mut self, view: &View) {
+        self.view.join(view);
+    }
+
+    pub fn acquire_lane(&mut self, lane: usize, view: &View) {
+        self.thread(lane).view.join(view);
     }
 
     pub fn warp_barrier(&mut self, block: &mut BlockOrder, members: Lanes, alive: Lanes) {
@@ -138,6 +209,7 @@ impl WarpOrder {
     }
 
     pub fn fence(&mut self, block: &mut BlockOrder, active: Lanes, scope: Scope) {
+        self.has_fenced = true;
         let (closed, common) = (self.tick(block), self.common_view(block));
         for lane in lanes::each(active) {
             let thread = self.thread(lane);
@@ -149,20 +221,21 @@ impl WarpOrder {
         }
     }
 
-    /// A strong read of an address that holds `release`.
-    pub fn observe(&mut self, block: &BlockOrder, lane: usize, transfer: Transfer, release: &Release) {
-        let from_device = (transfer.scope == Some(Scope::Device)).then_some(&release.to_device);
-        let thread = self.thread(lane);
-        for (scope, seen) in [release.to_block.get(&block.first_actor), from_device].into_iter().enumerate() {
-            if let Some(seen) = seen {
-                if transfer.acquire { &mut thread.view } else { &mut thread.pending[scope] }.join(seen);
+    /// A strong read of an address. `releases` are by [`Scope`].
+    pub fn observe(&mut self, lane: usize, transfer: Transfer, address: u64, releases: [&Releases; 2]) {
+        let widest = transfer.scope.unwrap_or(Scope::Block) as usize;
+        for (scope, releases) in releases[..=widest].iter().enumerate() {
+            if let Some(seen) = releases.get(&address) {
+                let thread = self.thread(lane);
+                seen.add_to(if transfer.acquire { &mut thread.view } else { &mut thread.pending[scope] });
             }
         }
     }
 
-    /// Whether a strong write by this warp could release anything.
+    /// Whether a write by this warp could release anything.
+    #[inline(always)]
     pub fn may_release(&self, transfer: Transfer) -> bool {
-        transfer.release || !self.threads.is_empty()
+        transfer.release || self.has_fenced && transfer.scope.is_some()
     }
 
     /// A strong write, which adds to what its address holds.
@@ -171,18 +244,19 @@ impl WarpOrder {
         block: &mut BlockOrder,
         lane: usize,
         transfer: Transfer,
-        release: &mut Release,
+        address: u64,
+        releases: [&mut Releases; 2],
     ) {
-        let [to_block, to_device] = if transfer.release {
+        let now = transfer.release.then(|| {
             let closed = self.tick(block);
-            let known = self.snapshot(self.common_view(block), lane, closed);
-            [known.clone(), known]
-        } else {
-            self.thread(lane).fenced.clone()
-        };
-        release.to_block.entry(block.first_actor).or_default().join(&to_block);
-        if transfer.scope == Some(Scope::Device) {
-            release.to_device.join(&to_device);
+            self.snapshot(self.common_view(block), lane, closed)
+        });
+        let widest = transfer.scope.unwrap_or(Scope::Block) as usize;
+        for (scope, releases) in releases.into_iter().enumerate().take(widest + 1) {
+            let known = now.as_ref().unwrap_or(&self.thread(lane).fenced[scope]);
+            if known.stamp != 0 {
+                releases.entry(address).or_default().extend(known);
+            }
         }
     }
 
@@ -200,6 +274,7 @@ impl WarpOrder {
     /// What every lane knows.
     fn common_view(&self, block: &BlockOrder) -> View {
         let mut view = block.view.clone();
+        view.join(&self.view);
         view.raise(key(block.first_actor, WHOLE_BLOCK), block.floor);
         if self.floor > block.floor {
             view.raise(key(self.actor, WHOLE_WARP), self.floor);
@@ -207,14 +282,13 @@ impl WarpOrder {
         view
     }
 
-    fn snapshot(&self, mut view: View, lane: usize, closed: u32) -> View {
+    fn snapshot(&self, mut view: View, lane: usize, closed: u32) -> Release {
         if let Some(thread) = self.threads.get(lane) {
             view.join(&thread.view);
         }
         for (other, &stamp) in self.pairs.iter().flat_map(|pairs| pairs[lane].iter().enumerate()) {
             view.raise(key(self.actor, other), stamp);
         }
-        view.raise(key(self.actor, lane), closed);
-        view
+        Release { view, key: key(self.actor, lane), stamp: closed }
     }
 }

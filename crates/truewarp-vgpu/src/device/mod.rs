@@ -1,6 +1,8 @@
 //! The virtual GPU behind the [`Gpu`] trait. Work runs when it is queued; findings wait for `synchronize`.
 
+pub mod hosted;
 mod kernels;
+mod modules;
 mod pinned;
 mod queues;
 mod transfers;
@@ -13,7 +15,7 @@ use truewarp_driver::{Address, Error, Function, Gpu, Launch, Properties, Result,
 use crate::checks::bounds;
 use crate::checks::streams::Work;
 use crate::config::Config;
-use crate::exec::{Job, Machine};
+use crate::exec::Machine;
 use crate::report::{Fault, Finding, Report};
 use kernels::Loaded;
 use pinned::PinnedMemory;
@@ -32,15 +34,23 @@ pub struct VirtualGpu {
 
 struct State {
     machine: Machine,
+    modules: Vec<Option<modules::Module>>,
     kernels: Vec<Loaded>,
     queues: Queues,
+    /// Whether `take_findings` has handed over an error.
+    has_erred: bool,
 }
 
 impl VirtualGpu {
     /// A GPU with nothing allocated.
     pub fn new(config: Config) -> Self {
-        let state =
-            State { machine: Machine::new(config.seed), kernels: Vec::new(), queues: Queues::default() };
+        let state = State {
+            machine: Machine::new(config.clone()),
+            modules: Vec::new(),
+            kernels: Vec::new(),
+            queues: Queues::default(),
+            has_erred: false,
+        };
         Self { properties: config.properties(), config, state: Mutex::new(state), pinned: Mutex::default() }
     }
 }
@@ -137,7 +147,16 @@ impl Gpu for VirtualGpu {
     }
 
     unsafe fn copy(&self, stream: Stream, from: Address, to: Address, bytes: u64) -> Result<()> {
-        self.state.lock().queue(stream, Work::Call("copy"))?.copy(from, to, bytes)
+        let mut state = self.state.lock();
+        let mut task = state.queue(stream, Work::Call("copy"))?;
+        let fits = task.range(from, bytes, false).is_some() & task.range(to, bytes, true).is_some();
+        if fits && from.abs_diff(to) < bytes {
+            return Err(refused("copy", "the two ranges overlap"));
+        }
+        if fits {
+            task.copy(from, to, bytes);
+        }
+        Ok(())
     }
 
     unsafe fn fill(&self, stream: Stream, to: Address, value: u8, bytes: u64) -> Result<()> {
@@ -146,11 +165,7 @@ impl Gpu for VirtualGpu {
     }
 
     fn load(&self, ptx: &str, entry: &str, dynamic_shared_bytes: u32) -> Result<Function> {
-        let loaded =
-            Loaded::new(ptx, entry, dynamic_shared_bytes, &self.properties).map_err(Error::Compile)?;
-        let kernels = &mut self.state.lock().kernels;
-        kernels.push(loaded);
-        Ok(Function(kernels.len()))
+        self.load_alone(ptx, entry, dynamic_shared_bytes).map_err(|why| Error::Compile(why.to_string()))
     }
 
     unsafe fn launch(
@@ -162,14 +177,8 @@ impl Gpu for VirtualGpu {
     ) -> Result<()> {
         let (mut state, kernel_index) = (self.state.lock(), function.0.wrapping_sub(1));
         let mut task = state.queue(stream, Work::Kernel(kernel_index))?;
-        let loaded = task.kernels.get(kernel_index).ok_or_else(|| refused("launch", "no such kernel"))?;
-        loaded.admit(shape, parameters.len()).map_err(|reason| refused("launch", reason))?;
-        let (kernel, parameters) = (&loaded.kernel, &parameters[..loaded.kernel.parameter_bytes]);
-        for (allocation, page) in
-            task.machine.launch(Job { config: &self.config, kernel, kernel_index, shape, parameters })
-        {
-            task.commit(allocation, page);
-        }
-        Ok(())
+        task.launch(kernel_index, shape, parameters, false)
+            .map(drop)
+            .map_err(|why| refused("launch", why.to_string()))
     }
 }

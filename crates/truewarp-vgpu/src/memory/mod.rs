@@ -1,11 +1,19 @@
 //! Device memory: regions made of pages that exist only once touched.
 
+mod heap;
+pub(crate) mod host;
 pub(crate) mod layout;
+pub(crate) mod stack;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
 
 use crate::checks::definedness::PageShadow;
-use crate::checks::race::Tracks;
-use crate::checks::streams::PageUses;
+use crate::checks::race::Ticket;
+use crate::checks::streams::{Clock, Moment, PageUses, Touch};
 use crate::report::Target;
+use host::{Backing, HostRanges};
 
 pub(crate) const PAGE_BYTES: usize = 4096;
 pub(crate) const PAGE_WORDS: usize = PAGE_BYTES / 4;
@@ -13,12 +21,28 @@ pub(crate) const PAGE_WORDS: usize = PAGE_BYTES / 4;
 const POISON: u8 = 0xa5;
 const MAX_SPARE_PAGES: usize = 8192;
 
+/// What a kernel's address was derived from: an index of its kind, or a local variable's size.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Object {
+    Shared(usize),
+    Global(usize),
+    Heap(usize),
+    Local(u32),
+}
+
+/// A page of a shared array or of an allocation.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct PageId {
+    pub shared: bool,
+    pub region: usize,
+    pub index: usize,
+}
+
 /// Some bytes, and what each check knows about them.
 pub(crate) struct Page {
     pub words: [[u8; 4]; PAGE_WORDS],
     pub shadow: PageShadow,
-    /// Present while a running kernel has touched the page.
-    pub tracks: Option<Box<Tracks>>,
+    pub ticket: Ticket,
     pub uses: PageUses,
 }
 
@@ -26,19 +50,31 @@ pub(crate) struct Page {
 pub(crate) struct Region {
     /// How many bytes may be accessed now.
     pub bytes: u64,
+    /// Whether bytes that nothing has written are zero, as a module's variables are.
+    pub starts_zeroed: bool,
     pages: Vec<Option<Box<Page>>>,
+    pub host: Option<Box<Backing>>,
 }
 
 impl Region {
     pub fn new(bytes: u64) -> Self {
         let pages =
             std::iter::repeat_with(|| None).take(bytes.div_ceil(PAGE_BYTES as u64) as usize).collect();
-        Self { bytes, pages }
+        Self { bytes, starts_zeroed: false, pages, host: None }
     }
 
-    #[inline]
+    /// The first byte that may be accessed. Only the host's memory can start within a page.
+    #[inline(always)]
+    pub fn start(&self) -> u64 {
+        self.host.as_ref().map_or(0, |host| host.addresses.start - host.base())
+    }
+
+    #[inline(always)]
     pub fn page(&mut self, index: usize, spares: &mut Spares) -> &mut Page {
-        self.pages[index].get_or_insert_with(|| spares.take_page())
+        self.pages[index].get_or_insert_with(|| match &mut self.host {
+            None => spares.take_page(self.starts_zeroed),
+            Some(host) => host.lend(index, spares),
+        })
     }
 
     pub fn touched_pages(&mut self) -> impl Iterator<Item = (usize, &mut Page)> {
@@ -51,48 +87,38 @@ impl Region {
 #[allow(clippy::vec_box, reason = "the boxes are what is being reused")]
 pub(crate) struct Spares {
     pages: Vec<Box<Page>>,
-    /// Tracks are not cleared, and records of shared memory must not pass for those of global memory.
-    global_tracks: Vec<Box<Tracks>>,
-    shared_tracks: Vec<Box<Tracks>>,
 }
 
 impl Spares {
-    fn take_page(&mut self) -> Box<Page> {
-        let words = [[POISON; 4]; PAGE_WORDS];
-        let Some(mut page) = self.pages.pop() else {
-            return Box::new(Page { words, shadow: PageShadow::new(), tracks: None, uses: PageUses::new() });
-        };
-        page.words = words;
+    #[inline(never)]
+    fn take_page(&mut self, zeroed: bool) -> Box<Page> {
+        let mut page = self.pages.pop().unwrap_or_else(|| {
+            let words = [[0; 4]; PAGE_WORDS];
+            Box::new(Page {
+                words,
+                shadow: PageShadow::new(),
+                ticket: Ticket::default(),
+                uses: PageUses::new(),
+            })
+        });
+        page.words.as_flattened_mut().fill(if zeroed { 0 } else { POISON });
         page.shadow.forget();
         page.uses.clear();
-        page
-    }
-
-    pub fn take_tracks(&mut self, shared: bool) -> Box<Tracks> {
-        let spares = if shared { &mut self.shared_tracks } else { &mut self.global_tracks };
-        spares.pop().unwrap_or_else(Tracks::new)
-    }
-
-    pub fn keep_tracks(&mut self, page: &mut Page, shared: bool) {
-        let spares = if shared { &mut self.shared_tracks } else { &mut self.global_tracks };
-        if let Some(mut tracks) = page.tracks.take().filter(|_| spares.len() < MAX_SPARE_PAGES) {
-            tracks.retire();
-            spares.push(tracks);
+        page.ticket = Ticket::default();
+        if zeroed {
+            page.shadow.define_range(0..PAGE_BYTES);
         }
-    }
-
-    pub fn drop_tracks(&mut self) {
-        self.global_tracks.clear();
-        self.shared_tracks.clear();
+        page
     }
 
     /// Takes the pages of a finished block's array, or of a freed allocation.
     pub fn keep_pages(&mut self, region: &mut Region) {
-        for mut page in region.pages.iter_mut().filter_map(Option::take) {
-            self.keep_tracks(&mut page, true);
-            if self.pages.len() < MAX_SPARE_PAGES {
-                self.pages.push(page);
-            }
+        region.pages.iter_mut().filter_map(Option::take).for_each(|page| self.keep_page(page));
+    }
+
+    fn keep_page(&mut self, page: Box<Page>) {
+        if self.pages.len() < MAX_SPARE_PAGES {
+            self.pages.push(page);
         }
     }
 }
@@ -102,11 +128,42 @@ pub(crate) struct Allocation {
     /// The size allocated, which recycling does not change.
     pub capacity: u64,
     pub freed: bool,
+    /// For stream-ordered memory, the call that every use must be ordered after.
+    pub birth: Option<(Moment, Touch)>,
+    pub role: Role,
+}
+
+/// What an allocation is for.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Role {
+    /// The host asked for it.
+    Requested,
+    Variable {
+        name: Arc<str>,
+        constant: bool,
+    },
+    /// The virtual GPU's own.
+    System,
 }
 
 impl Allocation {
+    fn new(region: Region, capacity: u64) -> Self {
+        Self { region, capacity, freed: false, birth: None, role: Role::Requested }
+    }
+
     pub fn target(&self, index: usize) -> Target {
-        Target::Allocation { number: index + 1, bytes: self.region.bytes }
+        let bytes = self.region.bytes;
+        match &self.role {
+            Role::Variable { name, constant } => {
+                Target::Variable { name: name.clone(), constant: *constant, bytes }
+            }
+            Role::Requested | Role::System => Target::Allocation { number: index + 1, bytes },
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_constant(&self) -> bool {
+        matches!(self.role, Role::Variable { constant: true, .. })
     }
 }
 
@@ -115,15 +172,73 @@ impl Allocation {
 pub(crate) struct Memory {
     pub allocations: Vec<Allocation>,
     pub spares: Spares,
-    used_bytes: u64,
+    pub heap: heap::Heap,
+    pub used_bytes: u64,
+    pub host_ranges: HostRanges,
+    /// The allocations in host memory that the running work has touched, and that pending work has.
+    pub lenders: BTreeSet<usize>,
+    watched: BTreeSet<usize>,
 }
 
 impl Memory {
     pub fn allocate(&mut self, bytes: u64, total_bytes: u64) -> Option<u64> {
         let address = layout::global_address(self.allocations.len())?;
         self.used_bytes = self.used_bytes.checked_add(bytes).filter(|&used| used <= total_bytes)?;
-        self.allocations.push(Allocation { region: Region::new(bytes), capacity: bytes, freed: false });
+        self.allocations.push(Allocation::new(Region::new(bytes), bytes));
         Some(address)
+    }
+
+    /// The index of the allocation that would own this address, and the offset from its start.
+    #[inline(always)]
+    pub fn locate(&self, address: u64) -> (usize, i64) {
+        let found = layout::split_global(address);
+        if found.0 < self.allocations.len() {
+            found
+        } else {
+            self.host_ranges.locate(address).unwrap_or(found)
+        }
+    }
+
+    /// Takes none of the device's own memory.
+    pub fn map_host(&mut self, host: Backing, claim: Range<u64>) -> usize {
+        let (index, mut region) = (self.allocations.len(), Region::new(host.addresses.end - host.base()));
+        self.host_ranges.insert(claim, index, host.base());
+        region.host = Some(Box::new(host));
+        self.allocations.push(Allocation::new(region, 0));
+        index
+    }
+
+    /// Notes that the running work has touched an allocation, in case it is the host's.
+    pub fn note_lender(&mut self, index: usize) {
+        if self.allocations[index].region.host.is_some() {
+            self.lenders.insert(index);
+        }
+    }
+
+    pub fn return_host_pages(&mut self) {
+        while let Some(index) = self.lenders.pop_first() {
+            if let Region { host: Some(host), pages, .. } = &mut self.allocations[index].region {
+                host.take_back(pages, &mut self.spares);
+                self.watched.insert(index);
+            }
+        }
+    }
+
+    /// Stops watching the host's pages for work that it has waited for.
+    pub fn settle(&mut self, waited: &Clock) {
+        let allocations = &mut self.allocations;
+        self.watched
+            .retain(|&index| allocations[index].region.host.as_mut().is_some_and(|it| it.settle(waited)));
+    }
+
+    /// Makes a freed allocation live again, as a graph does at each launch. Returns whether it is.
+    pub fn revive(&mut self, index: usize, total_bytes: u64) -> bool {
+        let allocation = &mut self.allocations[index];
+        if allocation.freed && self.used_bytes + allocation.capacity <= total_bytes {
+            self.used_bytes += allocation.capacity;
+            (allocation.region, allocation.freed) = (Region::new(allocation.capacity), false);
+        }
+        !allocation.freed
     }
 
     pub fn free(&mut self, index: usize) {
@@ -134,6 +249,7 @@ impl Memory {
         self.used_bytes -= allocation.capacity;
     }
 
+    #[inline(always)]
     pub fn page(&mut self, allocation: usize, index: usize) -> &mut Page {
         self.allocations[allocation].region.page(index, &mut self.spares)
     }

@@ -1,11 +1,15 @@
 //! Findings as data. `words` is the one place that turns them into text.
 
+mod description;
 mod fault;
+mod library;
 mod log;
 mod words;
 
 use std::sync::Arc;
 
+use description::consequence;
+pub use description::{Description, Mention};
 pub(crate) use fault::*;
 pub(crate) use log::{Cause, Log};
 
@@ -80,11 +84,11 @@ pub enum Kind {
     BarrierDivergence,
     /// The mask of a warp operation omits the caller, or a lane whose value is used.
     BadMask,
-    /// Threads wait for what cannot happen, or a launch outruns its instruction budget.
+    /// Threads wait for what cannot happen, or loop for ever.
     Deadlock,
     /// Conflicting accesses by two streams that nothing orders.
     StreamRace,
-    /// A kernel ran `trap`.
+    /// A kernel ran `trap`, failed an assertion, or did what makes a card abort it.
     Trap,
 }
 
@@ -140,4 +144,8 @@ pub struct Location {
     pub line: u32,
     /// The column from 1, or 0 if unknown.
     pub column: u32,
+    /// The function that holds it, as the compiler names it (mangled, for C++).
+    pub function: Option<Arc<str>>,
+    /// Whether that function was inlined into the next location, rather than called from it.
+    pub inlined: bool,
 }

@@ -1,6 +1,6 @@
 //! Turns findings into text.
 
-use std::fmt::{Debug, Display, Formatter, Result};
+use std::fmt::{Debug, Display, Formatter, Result, Write};
 
 use super::*;
 
@@ -21,27 +21,52 @@ impl Debug for Report {
 
 impl Display for Finding {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        write!(f, "{}[{}]: ", self.severity().name(), self.kind().name())?;
-        describe(f, &self.fault)?;
+        let Description { message, mentions, notes, hint, .. } = self.describe();
+        write!(f, "{}[{}]: {message}", self.severity().name(), self.kind().name())?;
+        mentions.iter().try_for_each(|mention| write!(f, "{mention}"))?;
+        notes.iter().try_for_each(|note| write!(f, "\n   = note: {note}"))?;
         if self.count > 1 {
             write!(f, "\n   = note: this happened {} times; the first is shown", self.count)?;
         }
-        write!(f, "\n   = help: {}", hint(&self.fault))
+        write!(f, "\n   = help: {hint}")
     }
 }
 
-fn describe(f: &mut Formatter<'_>, fault: &Fault) -> Result {
+impl Finding {
+    /// The parts of its text, for a front end that lays them out itself. Not stable.
+    #[doc(hidden)]
+    pub fn describe(&self) -> Description {
+        let (why, hint) = (consequence(self.kind(), self.severity()), hint(&self.fault));
+        let mut description = Description { why, hint, ..Description::default() };
+        describe(&mut description, &self.fault).expect("a string takes any text");
+        description
+    }
+}
+
+fn describe(f: &mut Description, fault: &Fault) -> Result {
     match fault {
         Fault::BadAccess { violation, access, bytes, place } => {
             let problem = match violation {
                 Violation::Outside => "is out of bounds",
                 Violation::Freed => "uses freed memory",
+                Violation::Returned => "outlives the function that it belongs to",
+                Violation::Forbidden => "is not possible in that kind of memory",
                 Violation::Misaligned => "is not aligned to its size",
             };
-            write!(f, "{} of {bytes} bytes at {place} {problem}{access}", access.action)
+            write!(f, "{} of {bytes} bytes at {place} {problem}", access.action)?;
+            accesses(f, [access], place)
         }
-        Fault::InvalidFree { place, freed: true } => write!(f, "free of {place}, which was already freed"),
-        Fault::InvalidFree { place, .. } => write!(f, "free of {place}, which does not start an allocation"),
+        Fault::InvalidFree { place, freed } => {
+            let problem = if *freed { "was already freed" } else { "does not start an allocation" };
+            write!(f, "free of {place}, which {problem}")?;
+            accesses(f, [], place)
+        }
+        Fault::InvalidHeapFree { by, place, freed } => {
+            let problem = if *freed { "was already freed" } else { "does not start a block from `malloc`" };
+            write!(f, "free of {place}, which {problem}")?;
+            thread(f, by, "freed by")?;
+            accesses(f, [], place)
+        }
         Fault::UndefinedUse { by, decides, source } => {
             let decision = match decides {
                 Decision::Branch => "a branch",
@@ -49,26 +74,38 @@ fn describe(f: &mut Formatter<'_>, fault: &Fault) -> Result {
                 Decision::Address => "an address",
                 Decision::Mask => "the mask of a warp operation",
                 Decision::Barrier => "which barrier to wait at",
+                Decision::Phase => "the phase of an `mbarrier`",
+                Decision::Size => "the size of an allocation",
+                Decision::Text => "what is printed",
             };
             write!(f, "an undefined value decides {decision}")?;
             thread(f, by, "used by")?;
-            write!(f, "{source}")
+            origin(f, source)
         }
         Fault::UndefinedOutput { place, computed, source } => {
             let what =
                 if *computed { "a result computed from an undefined value" } else { "unwritten memory" };
-            write!(f, "{what} is copied to the host from {place}{source}")
+            write!(f, "{what} is copied to the host from {place}")?;
+            origin(f, source)?;
+            accesses(f, [], place)
         }
         Fault::Race { earlier, later, place, pattern } => {
             let suffix = if *pattern == Pattern::SameValue { " of the same value" } else { "" };
-            write!(f, "unordered {} and {}{suffix} at {place}{earlier}{later}", earlier.action, later.action)
+            match (earlier.action, later.action) {
+                (first, second) if first == second => write!(f, "two unordered {first}s{suffix} at {place}"),
+                (first, second) => write!(f, "unordered {first} and {second} at {place}"),
+            }?;
+            accesses(f, [earlier, later], place)
         }
         Fault::StreamRace { earlier, later, place } => {
-            write!(
-                f,
-                "unordered {} and {} by two streams at {place}{earlier}{later}",
-                earlier.action, later.action
-            )
+            let by =
+                if matches!(later.by, Agent::Host { .. }) { "a stream and the host" } else { "two streams" };
+            write!(f, "unordered {} and {} by {by} at {place}", earlier.action, later.action)?;
+            accesses(f, [earlier, later], place)
+        }
+        Fault::FreedInUse { access, free, place } => {
+            write!(f, "a stream frees memory that another may still use, at {place}")?;
+            accesses(f, [access, free], place)
         }
         Fault::DivergentBarrier { first, second } => {
             f.write_str("threads of one block wait at different barriers")?;
@@ -85,20 +122,33 @@ fn describe(f: &mut Formatter<'_>, fault: &Fault) -> Result {
                     Wait::Barrier => "waiting for the rest of its block:",
                     Wait::Collective => "waiting for the lanes in its mask:",
                     Wait::Memory => "waiting for memory to change:",
+                    Wait::Loop => "in a loop that changes nothing:",
                 };
                 thread(f, waiter, role)?;
             }
             if *unstarted_blocks > 0 {
-                write!(f, "\n   = note: {unstarted_blocks} more blocks have not started")?;
+                f.notes.push(format!("{unstarted_blocks} more blocks have not started"));
             }
             Ok(())
         }
-        Fault::OverBudget { by, budget } => {
-            write!(f, "the launch did not end within {budget} instructions")?;
-            thread(f, by, "still running:")
+        Fault::Excused { fault, reason } => {
+            f.notes.push((*reason).into());
+            describe(f, fault)
         }
-        Fault::Trap { by } => {
-            f.write_str("the kernel trapped")?;
+        Fault::Trap { by, abort } => {
+            match abort {
+                Abort::Trap => f.write_str("the kernel trapped"),
+                Abort::Assertion(condition) => write!(f, "the assertion `{condition}` failed"),
+                Abort::Call(address) => {
+                    write!(f, "a call through {address:#x}, which is no function of that type")
+                }
+                Abort::Barrier { number, count } => {
+                    write!(f, "there is no barrier {number} for {count} threads")
+                }
+                Abort::CopySize(bytes) => {
+                    write!(f, "a bulk copy of {bytes} bytes, which is not a multiple of 16")
+                }
+            }?;
             thread(f, by, "reached by")
         }
     }
@@ -106,12 +156,21 @@ fn describe(f: &mut Formatter<'_>, fault: &Fault) -> Result {
 
 fn hint(fault: &Fault) -> &'static str {
     match fault {
+        Fault::BadAccess { violation: Violation::Outside, place: Place::Within(_, ..0), .. } => {
+            "the index is negative; look for signed arithmetic that overflows, or a step back from 0"
+        }
         Fault::BadAccess { violation, .. } => match violation {
             Violation::Outside => "check the index against the length; the last tile is usually partial",
             Violation::Freed => "keep the allocation until all work that uses it has run",
+            Violation::Returned => "do not keep a pointer to a local variable past its function's return",
+            Violation::Forbidden => {
+                "constants and parameters cannot be written, atomics cannot be local, and an instruction that names a space needs an address in it"
+            }
             Violation::Misaligned => "use a narrower access unless the address is a multiple of its size",
         },
-        Fault::InvalidFree { .. } => "free each allocation once, by the address that it was given",
+        Fault::InvalidFree { .. } | Fault::InvalidHeapFree { .. } => {
+            "free each allocation once, by the address that it was given"
+        }
         Fault::UndefinedUse { source, .. } | Fault::UndefinedOutput { source, .. } => match source {
             Source::Register => "give the variable a value on every path",
             Source::Memory => "write all of the output, or copy only the part that was written",
@@ -125,65 +184,113 @@ fn hint(fault: &Fault) -> &'static str {
             (Pattern::Probe, ..) => {
                 "the read may be stale; order it after the atomic, or make it a relaxed load"
             }
+            (Pattern::InFlight, ..) => {
+                "wait for the asynchronous copy first; a barrier alone does not complete it"
+            }
             (Pattern::Mismatched, ..) => {
                 "give both accesses the same size, and a scope that includes both threads"
             }
             (_, Agent::Thread(a), Agent::Thread(b)) if (a.block, a.warp) == (b.block, b.warp) => {
-                "lanes need not run in lockstep; put a warp barrier between the two accesses"
+                "lanes need not run in lockstep; put a warp barrier between the two (`__syncwarp()` in CUDA)"
             }
             (_, Agent::Thread(a), Agent::Thread(b)) if a.block == b.block => {
-                "put a barrier between the two accesses"
+                "put a barrier between the two accesses (`__syncthreads()` in CUDA)"
             }
-            _ => "order the blocks with a release and an acquire at GPU scope, or use separate launches",
+            _ => {
+                "blocks run in any order; use atomics, a flag with a fence on each side, or separate launches"
+            }
         },
+        Fault::StreamRace { later: Access { by: Agent::Host { .. }, .. }, .. } => {
+            "wait for the stream, or for an event on it, before the host touches the memory"
+        }
+        Fault::FreedInUse { .. } => "make the stream that frees wait for every stream that uses the memory",
         Fault::StreamRace { .. } => "make one stream wait for the other, or queue both on one stream",
         Fault::DivergentBarrier { .. } => "move the barrier out of code that only some threads run",
         Fault::CallerNotInMask { .. } => "every lane that runs the operation must be in its mask",
         Fault::Deadlock { .. } => "make sure that what is awaited comes from a thread that is able to run",
-        Fault::OverBudget { .. } => "look for a loop that cannot end, or raise `Config::instruction_budget`",
+        Fault::Trap { abort: Abort::Call(_), .. } => {
+            "take the function's address in device code, and keep its object alive"
+        }
+        Fault::Trap { abort: Abort::Barrier { .. }, .. } => {
+            "barriers are numbered up to 15, and count whole warps"
+        }
+        Fault::Excused { .. } => "this is inside the library, and there is nothing to change",
         Fault::Trap { .. } => "look at the condition that leads here",
     }
 }
 
-fn site(f: &mut Formatter<'_>, site: &Site, label: impl Display) -> Result {
-    for (depth, frame) in site.frames.iter().enumerate() {
-        match depth {
-            0 => write!(f, "\n  --> {frame}: {label} in `{}`", site.kernel)?,
-            _ => write!(f, "\n      inlined at {frame}")?,
+fn site(f: &mut Description, site: &Site, label: impl Display) -> Result {
+    let (kernel, frames) = (Some(site.kernel.clone()), site.frames.clone());
+    f.mentions.push(Mention { label: label.to_string(), kernel, frames, ..Mention::default() });
+    Ok(())
+}
+
+fn thread(f: &mut Description, thread: &Thread, role: impl Display) -> Result {
+    let block = match thread.block {
+        [x, 0, 0] => x.to_string(),
+        [x, y, z] => format!("({x}, {y}, {z})"),
+    };
+    let Thread { warp, lane, .. } = thread;
+    let number = if *warp > 0 { format!(" (thread {})", 32 * warp + lane) } else { String::new() };
+    site(f, &thread.site, format_args!("{role} block {block}, warp {warp}, lane {lane}{number}"))
+}
+
+/// Mentions each access, and the allocation that `place` belongs to.
+fn accesses<const N: usize>(f: &mut Description, accesses: [&Access; N], place: &Place) -> Result {
+    if let Place::Within(Target::Allocation { number, .. }, _) = place {
+        f.allocation = Some(*number);
+    }
+    for Access { by, action } in accesses {
+        let (label, at, call) = match by {
+            Agent::Thread(by) => {
+                thread(f, by, format_args!("{action} by"))?;
+                continue;
+            }
+            Agent::Kernel { site, stream, call } => {
+                (format!("{action} on stream {stream}"), Some(site), *call)
+            }
+            Agent::Call { name, stream, call } => {
+                (format!("{action} by `{name}` on stream {stream}"), None, *call)
+            }
+            Agent::Host { call } => (format!("{action} by the host"), None, Some(*call)),
+        };
+        let (kernel, frames) = at.map(|at| (at.kernel.clone(), at.frames.clone())).unzip();
+        f.mentions.push(Mention { label, kernel, frames: frames.unwrap_or_default(), call });
+    }
+    if let Place::Within(Target::Heap { made, .. }, _) = place {
+        site(f, made, "allocated")?;
+    }
+    Ok(())
+}
+
+fn origin(f: &mut Description, source: &Source) -> Result {
+    match source {
+        Source::Register => f.notes.push("it comes from a register that was never written".into()),
+        Source::Memory => {}
+        Source::Load(at, target) => {
+            if let Target::Allocation { number, .. } = target {
+                f.allocation = Some(*number);
+            }
+            site(f, at, format_args!("the value is loaded from an unwritten part of {target}"))?;
+        }
+        Source::AbsentLane(at) => {
+            site(f, at, "the value comes from a lane that took no part in this shuffle")?
         }
     }
     Ok(())
 }
 
-fn thread(f: &mut Formatter<'_>, thread: &Thread, role: impl Display) -> Result {
-    let block = match thread.block {
-        [x, 0, 0] => x.to_string(),
-        [x, y, z] => format!("({x}, {y}, {z})"),
-    };
-    site(f, &thread.site, format_args!("{role} block {block}, warp {}, lane {}", thread.warp, thread.lane))
-}
-
-impl Display for Access {
+impl Display for Mention {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        let action = self.action;
-        match &self.by {
-            Agent::Thread(by) => thread(f, by, format_args!("{action} by")),
-            Agent::Kernel { site: at, stream } => site(f, at, format_args!("{action} on stream {stream}")),
-            Agent::Call { name, stream } => write!(f, "\n  --> {action} by `{name}` on stream {stream}"),
-        }
-    }
-}
-
-impl Display for Source {
-    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        match self {
-            Source::Register => f.write_str("\n   = note: it comes from a register that was never written"),
-            Source::Memory => Ok(()),
-            Source::Load(at, target) => {
-                site(f, at, format_args!("it comes from an unwritten part of {target}, loaded"))
-            }
-            Source::AbsentLane(at) => site(f, at, "it comes from a lane that took no part in this shuffle"),
-        }
+        let (Some(kernel), [frame, callers @ ..]) = (&self.kernel, &self.frames[..]) else {
+            return write!(f, "\n  --> {}", self.label);
+        };
+        write!(f, "\n  --> {frame}: {} in `{kernel}`", self.label)?;
+        let link = |callee: &Location| if callee.inlined { "inlined at" } else { "called from" };
+        self.frames
+            .iter()
+            .zip(callers)
+            .try_for_each(|(callee, caller)| write!(f, "\n      {} {caller}", link(callee)))
     }
 }
 
@@ -193,6 +300,8 @@ impl Display for Action {
             Action::Read => "read",
             Action::Write => "write",
             Action::Atomic => "atomic update",
+            Action::Allocate => "allocation",
+            Action::Free => "free",
         })
     }
 }
@@ -212,6 +321,12 @@ impl Display for Target {
             Target::Allocation { number, bytes } => write!(f, "allocation {number} ({bytes} bytes)"),
             Target::Shared { name, bytes } => write!(f, "shared array `{name}` ({bytes} bytes)"),
             Target::Parameters { bytes } => write!(f, "the parameters ({bytes} bytes)"),
+            Target::Variable { name, constant: true, bytes } => {
+                write!(f, "constant `{name}` ({bytes} bytes)")
+            }
+            Target::Variable { name, bytes, .. } => write!(f, "variable `{name}` ({bytes} bytes)"),
+            Target::Local { bytes } => write!(f, "a local variable ({bytes} bytes)"),
+            Target::Heap { bytes, .. } => write!(f, "a block from `malloc` ({bytes} bytes)"),
         }
     }
 }

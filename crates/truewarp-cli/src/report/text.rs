@@ -1,0 +1,138 @@
+//! Reports for people, laid out as rustc's are.
+
+use std::os::unix::process::ExitStatusExt;
+
+use annotate_snippets::{Group, Level, Renderer};
+use truewarp_protocol::{self as protocol, Gap, Severity};
+
+use super::places::{Places, position, printable};
+use super::{Finding, Frame, Outcome, Site, Sources};
+use crate::NOT_CHECKED;
+
+pub fn finding(finding: &Finding, sources: &mut Sources, names_seed: bool) -> String {
+    let mut places = Places::new(sources);
+    let mut shown: Vec<&Site> = finding.sites.iter().collect();
+    let mut context: Vec<&Site> = finding.context.iter().collect();
+    // A fault deep in a library is best explained by the user's own call into it.
+    let is_own = |site: &&Site| site.frames.iter().any(|frame| frame.own_location().is_some());
+    if let Some(call) = context.iter().position(is_own).filter(|_| !shown.iter().any(is_own)) {
+        shown.insert(0, context.remove(call));
+    }
+    shown.iter().for_each(|site| places.show(site));
+
+    // A note asks for no action, so it is kept short.
+    if finding.severity > Severity::Note {
+        context.iter().for_each(|site| places.list(&site.label, &site.frames));
+        if let Some(allocation) = &finding.allocation {
+            for (event, frames) in [("made", Some(&allocation.made)), ("freed", allocation.freed.as_ref())] {
+                if let Some(frames) = frames.filter(|&frames| shown.iter().all(|site| site.frames != *frames))
+                {
+                    places.list(&format!("{} was {event}", allocation.name), frames);
+                }
+            }
+        }
+    }
+
+    let (excerpts, stacks) = places.finish();
+    let repeats =
+        (finding.count > 1).then(|| format!("this happened {} times; the first is shown", finding.count));
+    let replay = names_seed.then(|| format!("`--seed {}` replays this", finding.seed));
+    let notes =
+        finding.notes.iter().cloned().chain(kernels(finding)).chain(stacks).chain(repeats).chain(replay);
+    let footer = notes.map(|note| (Level::NOTE, note)).chain([
+        (Level::NOTE.with_name("why"), finding.why.clone()),
+        (Level::HELP, finding.hint.clone()),
+        (Level::HELP, missing_lines(finding).into()),
+    ]);
+    let footer =
+        footer.filter(|(_, text)| !text.is_empty()).map(|(level, text)| level.message(printable(&text)));
+    let title = level(finding.severity).primary_title(&finding.message).id(&finding.kind);
+    render(title.elements(excerpts).elements(footer)) + "\n"
+}
+
+fn kernels(finding: &Finding) -> Option<String> {
+    let mut names: Vec<_> = finding.sites.iter().filter_map(|site| site.kernel.as_deref()).collect();
+    names.dedup();
+    match names[..] {
+        [] => None,
+        [name] => Some(format!("in kernel `{name}`")),
+        _ => Some(format!("in kernels `{}`", names.join("` and `"))),
+    }
+}
+
+fn missing_lines(finding: &Finding) -> &'static str {
+    let is_bare =
+        |frames: &Vec<Frame>| !frames.is_empty() && frames.iter().all(|frame| frame.location.is_none());
+    let made = finding.allocation.iter().map(|allocation| &allocation.made);
+    if finding.severity == Severity::Note {
+        ""
+    } else if finding.locations().iter().any(|at| at.file == protocol::Frame::PTX) {
+        "to see source lines, build with `truewarp build` or pass `-lineinfo` to nvcc"
+    } else if finding.sites.iter().map(|site| &site.frames).chain(made).any(is_bare) {
+        "to see the host's source lines, build with `truewarp build` or pass `-g`"
+    } else {
+        ""
+    }
+}
+
+pub fn gap(gap: &Gap) -> String {
+    let title = Level::ERROR.with_name("not checked").primary_title(&gap.reason);
+    let remedy = Some(&gap.remedy).filter(|remedy| !remedy.is_empty());
+    render(title.elements(remedy.map(|remedy| Level::HELP.message(printable(remedy))))) + "\n"
+}
+
+/// The counts that grew since their findings were shown, and the verdict.
+pub fn summary(outcome: &Outcome) -> String {
+    let mut text = String::new();
+    for finding in outcome.findings.iter().filter(|finding| finding.count > finding.first_count) {
+        let at = finding.locations().first().map(|at| format!(" at {}", position(at))).unwrap_or_default();
+        let line = format!("the {} finding{at} happened {} times in all", finding.kind, finding.count);
+        text += &render(Group::with_title(Level::NOTE.primary_title(line)));
+    }
+    let level = if outcome.has_failed() || !outcome.gaps.is_empty() { Level::ERROR } else { Level::NOTE };
+    let line = verdict(outcome) + &ending(outcome).unwrap_or_default();
+    text + &render(Group::with_title(level.with_name("truewarp").primary_title(line)))
+}
+
+fn verdict(outcome: &Outcome) -> String {
+    let names = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
+    let counts = names.into_iter().filter_map(|(severity, name)| {
+        match outcome.findings.iter().filter(|finding| finding.severity == severity).count() {
+            0 => None,
+            1 => Some(format!("1 {name}")),
+            count => Some(format!("{count} {name}s")),
+        }
+    });
+    let found = counts.reduce(|all, next| format!("{all}, {next}")).unwrap_or("no findings".into());
+    let mut line = match outcome.kernels_checked {
+        0 if outcome.findings.is_empty() && !outcome.gaps.is_empty() => return "NOT CHECKED".into(),
+        1 => format!("{found} in 1 kernel launch"),
+        launches => format!("{found} in {launches} kernel launches"),
+    };
+    if outcome.schedules > 1 {
+        line += &format!(" over {} schedules", outcome.schedules);
+    }
+    if outcome.gaps.is_empty() { line } else { format!("NOT FULLY CHECKED; {line}") }
+}
+
+/// How the program ended, unless it succeeded or the checker ended it.
+fn ending(outcome: &Outcome) -> Option<String> {
+    let status = outcome.program_status.filter(|status| !status.success())?;
+    Some(match (status.code(), status.signal().and_then(signal_hook::low_level::signal_name)) {
+        (Some(code), _) if code == i32::from(NOT_CHECKED) && !outcome.gaps.is_empty() => return None,
+        (Some(code), _) => format!("; the program exited with status {code}"),
+        (None, name) => format!("; the program was ended by {}", name.unwrap_or("a signal")),
+    })
+}
+
+fn level(severity: Severity) -> Level<'static> {
+    match severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    }
+}
+
+fn render(group: Group<'_>) -> String {
+    Renderer::styled().render(&[group]) + "\n"
+}

@@ -1,0 +1,201 @@
+//! Data races within a launch, in global and shared memory.
+//!
+//! # The model
+//!
+//! This follows the PTX memory consistency model. Two accesses conflict if they share a byte and one
+//! writes. They race unless one happens before the other (see `ordering`) or they are *morally
+//! strong*: both atomic, volatile or relaxed, of the same size, each within the other's scope.
+//! Running in lockstep orders nothing, and neither do shuffles or votes.
+//!
+//! As in FastTrack (Flanagan and Freund), an access stands in for those that it is ordered after. Of
+//! the rest, memory keeps two *witnesses* for each direction and strength: the latest, and the one
+//! farthest from it. Tiles, warps and blocks nest, so a barrier that orders those two orders them all.
+//!
+//! A page is divided into granules as small as its smallest access, and a witness takes four bytes.
+//! A warp that goes through memory in order needs only one for 32 granules.
+//!
+//! # What it can miss
+//!
+//! - Races on paths that this schedule did not take, or that its order of atomics happened to hide.
+//! - An access that releases and acquires have ordered after both witnesses, but not after a third.
+//! - A barrier counts threads that have exited as having taken part.
+//! - Loads always see the latest store, so what only a stale relaxed value would cause never happens,
+//!   and every fence is as strong as `fence.acq_rel`.
+//!
+//! It is stricter than the model in one way: a relaxed *load* that observes a relaxed store does not
+//! order a later plain access to that same word. An `atom` that observes it does.
+
+mod event;
+mod row;
+mod tracks;
+
+use crate::lanes::{Lanes, Plane};
+pub(crate) use event::{Event, Manner, Observer, Standpoint};
+use row::{LINE, Witness};
+use tracks::Tracks;
+
+const FIRST_COLLECTION: usize = 1 << 18;
+/// Leaves room below what a witness can number for one round of the scheduler.
+const MAX_EVENTS: usize = 3 << 25;
+
+/// How the lanes of an access lie.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Layout {
+    /// All 32, one after another.
+    Run,
+    /// All at one address.
+    Same,
+    Scattered,
+}
+
+/// The bytes of one page that an access touches.
+#[derive(Clone, Copy)]
+pub(crate) struct Span<'a> {
+    pub offsets: &'a Plane,
+    pub lanes: Lanes,
+    pub bytes: u32,
+    pub layout: Layout,
+    /// The one thread that makes the access, if the lanes are only pieces of its copy.
+    pub sole: Option<usize>,
+}
+
+impl Span<'_> {
+    #[inline(always)]
+    pub fn thread(&self, lane: usize) -> usize {
+        self.sole.unwrap_or(lane)
+    }
+
+    /// The line that it covers exactly, if any.
+    #[inline(always)]
+    fn line(&self, shift: u32) -> Option<usize> {
+        let first = (self.offsets[0] >> shift) as usize;
+        let is_whole = self.layout == Layout::Run && self.bytes == 1 << shift && self.sole.is_none();
+        (is_whole && first.is_multiple_of(LINE)).then_some(first / LINE)
+    }
+}
+
+/// An earlier access that races with one lane of the present one.
+pub(crate) struct Conflict {
+    pub earlier: Event,
+    pub earlier_lane: usize,
+    pub lane: usize,
+    /// The bytes of the page that both touch.
+    pub bytes: std::ops::Range<usize>,
+}
+
+/// Where a page's tracks are, until its history is cleared.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Ticket {
+    generation: u64,
+    index: u32,
+}
+
+/// The accesses to global memory in a launch, or to a block's shared memory since its last barrier.
+pub(crate) struct History {
+    is_shared: bool,
+    generation: u64,
+    events: Vec<Event>,
+    collect_at: usize,
+    /// Those past `pages_in_use` are kept only for their capacity.
+    pages: Vec<Tracks>,
+    pages_in_use: usize,
+}
+
+impl History {
+    pub fn new(is_shared: bool) -> Self {
+        let events = vec![Event::default()];
+        Self {
+            is_shared,
+            generation: 1,
+            events,
+            collect_at: FIRST_COLLECTION,
+            pages: Vec::new(),
+            pages_in_use: 0,
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.events.truncate(1);
+        (self.generation, self.pages_in_use, self.collect_at) = (self.generation + 1, 0, FIRST_COLLECTION);
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.events.len() >= MAX_EVENTS
+    }
+
+    /// Makes a page's ticket valid, and returns whether the page is new to this history.
+    #[inline(always)]
+    pub fn enrol(&mut self, ticket: &mut Ticket) -> bool {
+        let is_new = ticket.generation != self.generation;
+        if is_new {
+            *ticket = self.add_page();
+        }
+        is_new
+    }
+
+    #[inline(never)]
+    fn add_page(&mut self) -> Ticket {
+        if self.pages_in_use == self.pages.len() {
+            self.pages.push(Tracks::default());
+        }
+        self.pages[self.pages_in_use].clear();
+        self.pages_in_use += 1;
+        Ticket { generation: self.generation, index: self.pages_in_use as u32 - 1 }
+    }
+
+    /// Whether anything has been released at an address in the page.
+    #[inline(always)]
+    pub fn has_releases(&mut self, ticket: Ticket) -> &mut bool {
+        &mut self.pages[ticket.index as usize].has_releases
+    }
+
+    /// Records an access, and adds at most one race for each of its lanes to `conflicts`.
+    #[inline(always)]
+    pub fn access(
+        &mut self,
+        ticket: Ticket,
+        span: &Span<'_>,
+        by: &Observer<'_>,
+        conflicts: &mut Vec<Conflict>,
+    ) {
+        let tracks = &mut self.pages[ticket.index as usize];
+        let rivals = tracks.rivals(by.standpoint.event.manner, self.is_shared);
+        if !(self.is_shared && rivals == 0 && tracks.defer(span, &by.standpoint)) {
+            self.make_room();
+            self.pages[ticket.index as usize].check_and_record(&mut self.events, rivals, span, by, conflicts);
+        }
+    }
+
+    /// Records the end of an asynchronous copy, which was checked when it began and while it ran.
+    pub fn record(&mut self, ticket: Ticket, span: &Span<'_>, standpoint: &Standpoint) {
+        self.make_room();
+        self.pages[ticket.index as usize].record(&mut self.events, span, standpoint, 0, &mut Vec::new());
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self) {
+        if self.events.len() >= self.collect_at {
+            self.collect();
+        }
+    }
+
+    /// Drops the events that no witness names, so that memory does not grow with time.
+    #[cold]
+    fn collect(&mut self) {
+        fn witnesses(pages: &mut [Tracks]) -> impl Iterator<Item = &mut Witness> {
+            pages.iter_mut().flat_map(Tracks::witnesses)
+        }
+        let (pages, mut moved_to) = (&mut self.pages[..self.pages_in_use], vec![0; self.events.len()]);
+        let scanned = witnesses(pages).map(|witness| moved_to[*witness as usize / 32] = 1).count();
+        let mut kept = 0;
+        for (index, slot) in
+            moved_to.iter_mut().enumerate().filter(|(index, slot)| *index == 0 || **slot == 1)
+        {
+            (self.events[kept], *slot) = (self.events[index], kept as u32);
+            kept += 1;
+        }
+        self.events.truncate(kept);
+        witnesses(pages).for_each(|witness| *witness = 32 * moved_to[*witness as usize / 32] + *witness % 32);
+        self.collect_at = (2 * kept + scanned / 16).clamp(FIRST_COLLECTION, MAX_EVENTS + FIRST_COLLECTION);
+    }
+}
