@@ -27,7 +27,7 @@ pub(crate) fn identity<T: Element>() -> impl Op<(T,), Output = T> {
 const MAX_STAGED_ITEM_BYTES: usize = 192;
 
 /// The limit holds on the CPU too, so that a program that works there works everywhere.
-fn require_stageable<T>(algorithm: &str) -> Result<()> {
+pub(crate) fn require_stageable<T>(algorithm: &str) -> Result<()> {
     let bytes = size_of::<T>();
     if bytes <= MAX_STAGED_ITEM_BYTES {
         return Ok(());

@@ -10,7 +10,7 @@ use super::keys::{Spread, canonical};
 use super::layout::{ABSENT, Found};
 use super::runs::{Runs, sorted_by_hash};
 use super::storage::Storage;
-use crate::algorithms::identity;
+use crate::algorithms::{identity, require_stageable};
 use crate::compose::{beside, chain, store};
 use crate::fault::Code;
 use crate::hash::Hasher;
@@ -62,6 +62,7 @@ pub struct Keyed<K, V, H> {
 
 impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
     pub fn new(device: &Device, capacity: Capacity, hasher: H) -> Result<Self> {
+        require_stageable::<(K, V)>("a hash table")?;
         Ok(Keyed { storage: Storage::new(device, capacity, Spread(hasher))?, counts: device.zeros(1)? })
     }
 

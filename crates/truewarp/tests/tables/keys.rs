@@ -1,11 +1,12 @@
 //! No key is special.
 
-use truewarp::{Device, HashSet, Result};
+use truewarp::{Capacity, Device, HashMap, HashSet, Result};
 
 use crate::model::{assert_keys, good_hasher};
 
 on_every_device!(
     none_is_reserved,
+    smallest_key_and_largest_value,
     zeros_are_one_key_and_so_are_nans,
     keys_that_differ_only_in_their_last_word
 );
@@ -39,8 +40,19 @@ fn zeros_are_one_key_and_so_are_nans(device: &Device) -> Result<()> {
 fn keys_that_differ_only_in_their_last_word(device: &Device) -> Result<()> {
     let keys: Vec<u64> = (0..64).map(|high| high << 32 | 5).collect();
     let (batch, mut set) =
-        (device.upload(&keys)?, HashSet::with_capacity(device, truewarp::Capacity::fixed(32).max_load(1.0))?);
+        (device.upload(&keys)?, HashSet::with_capacity(device, Capacity::fixed(32).max_load(1.0))?);
     assert_eq!(set.insert(batch.slice(..32))?, 32);
     assert_eq!(set.contains(&batch).to_vec()?, [[true; 32], [false; 32]].concat());
+    Ok(())
+}
+
+fn smallest_key_and_largest_value(device: &Device) -> Result<()> {
+    let entries = [(true, [1u64; 23]), (false, [2; 23]), (true, [3; 23])];
+    let mut map = HashMap::new(device)?;
+    assert_eq!(map.insert_or_assign(&device.upload(&entries)?)?, 2);
+    assert_eq!(map.find(&device.upload(&[false, true])?).to_vec()?, [([2; 23], true), ([3; 23], true)]);
+
+    let error = HashMap::<bool, [u64; 24]>::new(device).expect_err("the entry is too large");
+    assert!(error.to_string().starts_with("a hash table takes items of up to 192 bytes, not 200"), "{error}");
     Ok(())
 }
