@@ -53,7 +53,7 @@ fn odd_sources_do_not_break_a_report() {
     let source = fs::read_to_string(project.path("kernels.cu")).unwrap();
     let report = |bytes: &[u8]| {
         fs::write(project.path("kernels.cu"), bytes).unwrap();
-        project.check(&["./app", RACE]).gives(1, &["error[race]"]).says("kernels.cu:9").stderr
+        project.check(&["./app", RACE]).gives(1, &["error[race]"]).says("kernels.cu:8").stderr
     };
     let plain = report(source.as_bytes());
     assert_eq!(report(source.replace('\n', "\r\n").as_bytes()), plain);
