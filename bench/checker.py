@@ -57,6 +57,10 @@ def prepare(directory: Path, nvcc: str | None) -> None:
     for case in find_cases():
         if case.name.startswith("speed/") or case.main.stem == START_UP:
             shutil.copy(toolkit.build(case, "-O3"), directory / case.main.stem)
+    # Under compute-sanitizer the programs need NVIDIA's runtime, in the version that built them.
+    cuda = Path(shutil.which(toolkit.nvcc) or toolkit.nvcc).resolve().parent.parent
+    for runtime in cuda.glob("lib*/libcudart.so.1?"):
+        shutil.copy(runtime, directory)
 
 
 def measure_once(command: list[str], cores: list[int]) -> Cost:
@@ -87,6 +91,8 @@ def run(directory: Path, truewarp: Path, sanitizer: str | None, runs: int, large
     all_cores = sorted(os.sched_getaffinity(0))
     two_cores, check = all_cores[:2], [str(truewarp), "check", "--strict"]
     verdicts = []
+    search_path = [str(directory), os.environ.get("LD_LIBRARY_PATH")]
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, search_path))
 
     def judge(what: str, figure: float, limit: float, unit: str) -> None:
         verdict = "met" if figure < limit else "MISSED"

@@ -6,6 +6,7 @@ mod tally;
 
 use std::ffi::OsString;
 use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
@@ -24,9 +25,7 @@ const LOADER_FAILED: i32 = 127;
 
 pub fn run(options: &options::Check) -> Result<u8> {
     // Created first, so that a bad path fails at once and an old report never passes for this run's.
-    let cannot_write = |path: &Path| format!("cannot write `{}`", path.display());
-    let report = options.json.as_ref().map(|path| File::create(path).with_context(|| cannot_write(path)));
-    let report = report.transpose()?;
+    let report = options.json.as_deref().map(create_report).transpose()?;
 
     let mut check = Check { options, supervisor: Supervisor::new()?, tally: Tally::new(options) };
     if let Err(error) = check.run_schedules() {
@@ -39,6 +38,27 @@ pub fn run(options: &options::Check) -> Result<u8> {
         json::write(file, &outcome).with_context(|| cannot_write(path))?;
     }
     Ok(outcome.exit_status)
+}
+
+/// `--json ./app input`, with the file's name forgotten, must not wipe out the program.
+fn create_report(path: &Path) -> Result<File> {
+    let mut start = Vec::new();
+    if path.is_file() {
+        File::open(path)
+            .and_then(|old| old.take(4).read_to_end(&mut start))
+            .with_context(|| cannot_write(path))?;
+    }
+    let is_program = start == b"\x7fELF" || start.starts_with(b"#!") || is_source(path);
+    ensure!(!is_program, "--json needs the name of a report, and would overwrite `{}`", path.display());
+    File::create(path).with_context(|| cannot_write(path))
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write `{}`", path.display())
+}
+
+fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "cu")
 }
 
 fn exit_status(outcome: &Outcome, options: &options::Check, interruption: Option<i32>) -> u8 {
@@ -88,7 +108,7 @@ impl Check<'_> {
 
     fn program(&mut self, scratch: &Path) -> Result<PathBuf> {
         let named = Path::new(&self.options.command[0]);
-        if named.extension().is_some_and(|extension| extension == "cu") {
+        if is_source(named) {
             return build::compile(named, scratch, self.options, &mut self.supervisor);
         }
         ensure!(self.options.nvcc_flags.is_empty(), "--nvcc-flags applies only to a .cu file");

@@ -84,3 +84,14 @@ fn a_report_that_cannot_be_written_stops_the_run_before_it_starts() {
     let run = project.finish(output).says("cannot write `absent/report.json`");
     assert_eq!((run.status, &*run.stdout), (125, ""));
 }
+
+#[test]
+fn a_forgotten_report_name_does_not_cost_the_program() {
+    let project = Project::with_app();
+    for program in ["./app", "kernels.cu"] {
+        let before = std::fs::read(project.path(program)).unwrap();
+        let output = project.truewarp(&["check", "--json", program, "true"]).output().unwrap();
+        assert_eq!(project.finish(output).says("would overwrite").status, 125);
+        assert_eq!(std::fs::read(project.path(program)).unwrap(), before);
+    }
+}
