@@ -47,9 +47,36 @@ pub(crate) fn on_threads(limit: usize, work: &(dyn Fn() + Sync)) {
 
 /// An empty vector with room for `len` items, or an error where `Vec` would abort.
 pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
-    let (bytes, mut items) = (bytes_of::<T>(len)?, Vec::new());
+    let (bytes, mut items) = (bytes_of::<T>(len)?, Vec::<T>::new());
     items.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { bytes: bytes as u64 })?;
+    #[cfg(target_os = "linux")]
+    ask_for_huge_pages(items.as_mut_ptr().cast(), bytes);
     Ok(items)
+}
+
+/// Huge pages save most of the faults of fresh memory, and of the address translations of random reads.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(start: *mut u8, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    if bytes >= 2 * HUGE_PAGE {
+        let skipped = start.addr().next_multiple_of(HUGE_PAGE) - start.addr();
+        let whole_pages = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the range lies within the caller's allocation, and the advice changes no contents.
+        unsafe { libc::madvise(start.add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE) };
+    }
+}
+
+/// Starts to load the cache line at a host address.
+#[inline(always)]
+pub(crate) fn prefetch(address: u64) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address as *const i8);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }
 
 /// Runs `work` compiled for AVX2 where the processor has it. Mark the closure `#[inline(always)]`.

@@ -53,7 +53,8 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
                 Violation::Forbidden => "is not possible in that kind of memory",
                 Violation::Misaligned => "is not aligned to its size",
             };
-            write!(f, "{} of {bytes} bytes at {place} {problem}", access.action)?;
+            let unit = if *bytes == 1 { "byte" } else { "bytes" };
+            write!(f, "{} of {bytes} {unit} at {place} {problem}", access.action)?;
             accesses(f, [access], place)
         }
         Fault::InvalidFree { place, freed } => {

@@ -105,8 +105,9 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
         &'a self,
         keys: View<'a, S>,
     ) -> View<'a, impl Source<Item = (K, (V, bool))> + use<S, K, V, H>> {
-        let find = chain(canonical(), self.storage.steps().find());
-        self.storage.read_by(keys.map(beside(op!(|key: K| (key, true)), find)).scattered())
+        let steps = self.storage.steps();
+        let find = beside(op!(|key: K| (key, true)), chain(canonical(), steps.find()));
+        self.storage.read_by(keys.map_scattered(find, chain(canonical(), steps.home_address())))
     }
 
     pub fn contains<'a, S: Source<Item = K>>(

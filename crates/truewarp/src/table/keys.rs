@@ -26,10 +26,12 @@ pub fn traced_same<K: Element>(a: Dev<K>, b: Dev<K>) -> Val<bool> {
     pack::<K>(a).into_iter().zip(pack::<K>(b)).fold(Val::new(true), |all, (a, b)| all & a.eq(b))
 }
 
-/// From an entry, its neighbour and whether it has one, to the entry and whether a run of one key ends
-/// between them.
-pub fn with_edge<K: Element, V: Element>() -> impl Op<(((K, V), (K, V), bool),), Output = ((K, V), bool)> {
-    Closure::<(((K, V), (K, V), bool),), _, _, _>::from_parts(
+/// An entry, its neighbour and whether it has one.
+type Neighbours<K, V> = ((K, V), (K, V), bool);
+
+/// Gives the entry, and whether a run of one key ends between it and its neighbour.
+pub fn with_edge<K: Element, V: Element>() -> impl Op<(Neighbours<K, V>,), Output = ((K, V), bool)> {
+    Closure::<(Neighbours<K, V>,), _, _, _>::from_parts(
         (),
         #[inline(always)]
         |(), ((entry, neighbour, exists),)| (entry, !(exists & same(entry.0, neighbour.0))),

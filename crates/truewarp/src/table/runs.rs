@@ -124,7 +124,7 @@ impl<K: Element, V: Element> Runs<K, V> {
                 let mut alike = (0..own).rev().map(key_at).take_while(|&other| hasher.call((other,)) == hash);
                 (key, !alike.any(|other| same(other, key)))
             },
-            move |(runs, captures): Dev<(DevicePtr<(K, V)>, H::Captures)>, (own,)| {
+            move |(runs, captures): (Ptr<(K, V)>, Dev<H::Captures>), (own,)| {
                 leads::<K, V>(runs, own, |key| hasher.trace(captures, (key,)))
             },
         )

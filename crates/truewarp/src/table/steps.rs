@@ -7,9 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::cpu::HostTable;
 use super::gpu::KernelTable;
-use super::layout::{ABSENT, Buckets, Found, Layout};
+use super::layout::{ABSENT, Buckets, Found, HEAD_WORDS, Layout, home};
+use crate::compose::chain;
 use crate::kernel::{Closure, Dev};
-use crate::{Element, Op};
+use crate::{Element, Op, op};
 
 /// A table's memory and hasher, which owns neither. Every step takes canonical keys.
 #[derive(Clone, Copy)]
@@ -47,6 +48,12 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
     /// to them uses no steps but `remove`, or but `add` and `merge`.
     pub unsafe fn new(buckets: Buckets, hasher: H) -> Self {
         Steps { buckets, hasher, entry: PhantomData }
+    }
+
+    /// Takes a key to the address that its search reads first.
+    pub fn home_address(self) -> impl Op<(K,), Output = u64> {
+        let (heads, buckets) = (self.buckets.heads.address(), self.buckets.shape.buckets);
+        chain(self.hasher, op!(|hash: u32| heads + home(buckets, hash) as u64 * 4 * HEAD_WORDS as u64))
     }
 
     /// Takes a key to where its search ends.

@@ -1,42 +1,61 @@
 use super::{Access, Source, View};
 use crate::fault::HostFaults;
 use crate::kernel::Dev;
+use crate::{Op, cpu};
 
 /// What memory moves for one read at a random address.
 pub(crate) const SCATTERED_READ_BYTES: usize = 64;
 
-/// Tells the tuning that each item takes such a read, so that a thread gets fewer of them.
+/// How many items ahead the CPU asks for that read.
+const PREFETCH_DISTANCE: usize = 24;
+
+/// A `map` whose operator takes such a read. A GPU's thread then gets fewer items, and the CPU prefetches.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Scattered<S>(S);
+pub(crate) struct Scattered<S, O, A> {
+    source: S,
+    len: usize,
+    op: O,
+    address: A,
+}
 
 impl<'a, S: Source> View<'a, S> {
-    pub(crate) fn scattered(self) -> View<'a, Scattered<S>> {
-        self.adapt(Scattered)
+    /// As `map`. `address` says where on the host `op` will read for an item.
+    pub(crate) fn map_scattered<O, A>(self, op: O, address: A) -> View<'a, Scattered<S, O, A>> {
+        let len = self.len;
+        self.adapt(|source| Scattered { source, len, op, address })
     }
 }
 
-impl<S: Source> Source for Scattered<S> {
-    type Item = S::Item;
-    type Params = S::Params;
+impl<S: Source, O: Op<(S::Item,)>, A: Op<(S::Item,), Output = u64>> Source for Scattered<S, O, A> {
+    type Item = O::Output;
+    type Params = (S::Params, O::Captures);
 
     const WIDEST: usize = S::WIDEST;
     const LOADED: usize = S::LOADED + SCATTERED_READ_BYTES;
 
-    fn params(&self) -> S::Params {
-        self.0.params()
+    fn params(&self) -> Self::Params {
+        (self.source.params(), self.op.captures())
     }
 
     fn is_aligned(&self, width: usize) -> bool {
-        self.0.is_aligned(width)
+        self.source.is_aligned(width)
     }
 
     #[inline(always)]
-    unsafe fn get(&self, index: usize, faults: &HostFaults) -> S::Item {
-        // SAFETY: the inner source has the same length.
-        unsafe { self.0.get(index, faults) }
+    unsafe fn get(&self, index: usize, faults: &HostFaults) -> O::Output {
+        // SAFETY: the inner source has the same length, and both indices are below it.
+        unsafe {
+            // An item that is itself looked up costs too much to compute twice.
+            if S::LOADED <= SCATTERED_READ_BYTES && index + PREFETCH_DISTANCE < self.len {
+                // The consumer may never reach that item, so its faults do not count.
+                let later = self.source.get(index + PREFETCH_DISTANCE, &HostFaults::default());
+                cpu::prefetch(self.address.call((later,)));
+            }
+            self.op.call((self.source.get(index, faults),))
+        }
     }
 
-    fn read(&self, params: Dev<S::Params>, access: Access) -> Vec<Dev<S::Item>> {
-        self.0.read(params, access)
+    fn read(&self, (params, captures): Dev<Self::Params>, access: Access) -> Vec<Dev<O::Output>> {
+        self.source.read(params, access).into_iter().map(|item| self.op.trace(captures, (item,))).collect()
     }
 }
