@@ -92,7 +92,9 @@ fn look_ups_fuse(device: &Device) -> Result<()> {
     filter.add(device.range(500..600))?;
     let kernels = || device.statistics().map(|statistics| statistics.kernels);
     let (before, claimed) = (kernels(), filter.contains(device.range(0..3000)));
-    assert_eq!(claimed.count(op!(|found: bool| found))?.get()?, 100);
+    // No other test has this predicate, or a shared GPU could have compiled the kernel already.
+    let every_tenth = op!(|(key, found): (u64, bool)| found & (key % 10 == 3));
+    assert_eq!(claimed.enumerate().count(every_tenth)?.get()?, 10);
     assert_eq!(kernels(), before.map(|before| before + 1));
     Ok(())
 }
