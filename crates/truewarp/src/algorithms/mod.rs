@@ -23,6 +23,10 @@ pub(crate) fn identity<T: Element>() -> impl Op<(T,), Output = T> {
     op!(|item: T| item)
 }
 
+pub(crate) fn key_of<K: Element, V: Element>() -> impl Op<((K, V),), Output = K> {
+    op!(|(key, _): (K, V)| key)
+}
+
 /// The largest item that sorts and filters take. They pass a tile of them through shared memory.
 const MAX_STAGED_ITEM_BYTES: usize = 192;
 

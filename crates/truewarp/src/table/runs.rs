@@ -8,14 +8,10 @@
 //! along its hash for the later ones.
 
 use super::keys::{self, same, traced_same, with_edge};
-use crate::algorithms::{LEFT, RIGHT};
+use crate::algorithms::{LEFT, RIGHT, key_of};
 use crate::compose::{beside, chain, host_load};
 use crate::kernel::{Closure, Dev, DevicePtr, Ptr, Val, Var, device, if_else};
 use crate::{Buffer, Element, Filtered, Op, Pending, Result, Slice, Source, View, op};
-
-pub fn key_of<K: Element, V: Element>() -> impl Op<((K, V),), Output = K> {
-    op!(|(key, _): (K, V)| key)
-}
 
 /// The entries with canonical keys, stably sorted by `hash * buckets >> shift`, which fits in `bytes`.
 pub fn sorted<K: Element, V: Element>(

@@ -11,12 +11,12 @@ mod pass;
 
 pub use key::{Order, SortKey};
 
-use super::{identity, require_stageable};
+use super::{identity, key_of, require_stageable};
 use crate::__support::host::cast;
 use crate::compose::chain;
 use crate::gpu::Allocation;
 use crate::view::{Storage, Zip};
-use crate::{Buffer, Element, Error, Integer, IntoView, Op, Result, Slice, Source, View, op};
+use crate::{Buffer, Element, Error, Integer, IntoView, Op, Result, Slice, Source, View};
 
 /// Whether a sort reads the storage that it writes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,7 +59,7 @@ impl<T: Element> Slice<T> {
         let (pairs, storage) = (self.iter().zip(&*values), Zip(self.memory(), values.memory()));
         let writes = self.allocation().into_iter().chain(values.allocation());
         // SAFETY: both slices are borrowed for writing, and `zip` checks their lengths and devices.
-        unsafe { pairs.sort_to(storage, writes, first(), order, Placement::InPlace) }
+        unsafe { pairs.sort_to(storage, writes, key_of(), order, Placement::InPlace) }
     }
 }
 
@@ -110,7 +110,7 @@ impl<'a, S: Source> View<'a, S> {
         let storage = Zip(sorted_keys.memory(), sorted_values.memory());
         let writes = sorted_keys.allocation().into_iter().chain(sorted_values.allocation());
         // SAFETY: the outputs were just checked, and are borrowed for writing.
-        unsafe { pairs.sort_to(storage, writes, first(), order, Placement::Apart) }
+        unsafe { pairs.sort_to(storage, writes, key_of(), order, Placement::Apart) }
     }
 
     /// The indices that would sort the items, equal ones in their first order.
@@ -194,8 +194,4 @@ impl<'a, S: Source> View<'a, S> {
             }
         }
     }
-}
-
-fn first<K: Element, V: Element>() -> impl Op<((K, V),), Output = K> {
-    op!(|(key, _): (K, V)| key)
 }
