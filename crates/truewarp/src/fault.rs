@@ -26,6 +26,12 @@ pub enum Fault {
         /// The capacity that would have sufficed. From a kernel of your own, it is only a lower bound.
         needed: u64,
     },
+    /// An offset of [`Segments`](crate::Segments) is negative, below the one before it, or past the end.
+    #[error("offset {position} of the segments is negative, below the one before it, or past the items' end")]
+    BadOffset {
+        /// Where in the offsets it stands. If several are bad, this is one of them.
+        position: u64,
+    },
     /// A block gave up waiting for an earlier one.
     #[error("a kernel gave up waiting for one of its earlier blocks; an operator may be taking too long")]
     Stalled,
@@ -38,6 +44,7 @@ pub(crate) enum Code {
     OutputTooShort = 2,
     Stalled = 3,
     TableFull = 4,
+    BadOffset = 5,
 }
 
 const CODE_SHIFT: u32 = 56;
@@ -55,6 +62,7 @@ pub(crate) fn decode(word: u64) -> Result<(), Fault> {
         code if code == Code::IndexOutOfRange.bits() => Err(Fault::IndexOutOfRange { position: number }),
         code if code == Code::OutputTooShort.bits() => Err(Fault::OutputTooShort { needed: number }),
         code if code == Code::TableFull.bits() => Err(Fault::TableFull { needed: number }),
+        code if code == Code::BadOffset.bits() => Err(Fault::BadOffset { position: number }),
         _ => Err(Fault::Stalled),
     }
 }

@@ -8,16 +8,18 @@ mod adjacent;
 mod reduce;
 mod scan;
 mod search;
+mod segments;
 mod select;
 mod sort;
 mod tally;
 mod transform;
 
 pub(crate) use adjacent::{LEFT, RIGHT};
+pub use segments::Segments;
 pub use select::Filtered;
 pub use sort::{Order, SortKey};
 
-use crate::{Element, Error, Op, Result, op};
+use crate::{Element, Error, Integer, Op, Result, op};
 
 pub(crate) fn identity<T: Element>() -> impl Op<(T,), Output = T> {
     op!(|item: T| item)
@@ -25,6 +27,11 @@ pub(crate) fn identity<T: Element>() -> impl Op<(T,), Output = T> {
 
 pub(crate) fn key_of<K: Element, V: Element>() -> impl Op<((K, V),), Output = K> {
     op!(|(key, _): (K, V)| key)
+}
+
+/// Takes any integer to `u64`. One that is negative or too large becomes `u64::MAX`, which is past every end.
+pub(crate) fn as_index<I: Integer>() -> impl Op<(I,), Output = u64> {
+    op!(|index: I| if (index as u128 >> 64) as u64 == 0 { index as u64 } else { u64::MAX })
 }
 
 /// The largest item that sorts and filters take. They pass a tile of them through shared memory.

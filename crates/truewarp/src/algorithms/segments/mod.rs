@@ -1,0 +1,82 @@
+//! Stretches of an array, given by offsets.
+
+use std::fmt;
+
+use super::LEFT;
+use crate::fault::Code;
+use crate::ops::Max;
+use crate::{Buffer, Device, Error, Integer, IntoView, Result, Source, View, op};
+
+/// Consecutive stretches of an array. Segment `i` holds the items from offset `i` up to offset `i + 1`, as in
+/// a sparse matrix's rows or Arrow's lists.
+///
+/// A segment may be empty. The first offset need not be zero, nor the last the array's length. One that is
+/// negative, below the one before it, or past that length gives [`Fault::BadOffset`](crate::Fault::BadOffset),
+/// and nothing is read or written out of bounds.
+#[derive(Clone)]
+#[must_use = "segments do nothing until an algorithm takes them"]
+pub struct Segments<'a, S> {
+    offsets: View<'a, S>,
+}
+
+impl<'a, S: Source<Item: Integer>> Segments<'a, S> {
+    /// The segments between `offsets`, which may be of any integer type. One offset, or none, makes no segment.
+    pub fn from_offsets(offsets: impl IntoView<'a, Source = S>) -> Self {
+        Segments { offsets: offsets.into_view() }
+    }
+
+    /// The number of segments.
+    pub fn len(&self) -> usize {
+        self.offsets.len().saturating_sub(1)
+    }
+
+    /// Whether there are no segments.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The offsets, unchecked. One that `u64` cannot hold is `u64::MAX`, which is past every end.
+    pub(crate) fn offsets(&self) -> View<'a, impl Source<Item = u64> + use<S>> {
+        self.offsets.clone().map(super::as_index())
+    }
+
+    /// The offsets for `len` items on `device`, in a buffer where they never fall and never pass `len`. If they
+    /// had to be changed for that, the fault is raised.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Buffer::scratch`]: it is dropped before the public call returns.
+    #[allow(dead_code, reason = "the segmented sort is about to use it")]
+    pub(crate) unsafe fn checked_offsets(&self, device: &Device, len: usize) -> Result<Buffer<u64>> {
+        let len = len as u64;
+        let judge = op!(|(position, (offset, before, _)): (u64, (u64, u64, bool))| {
+            (offset.min(len), (before <= offset) & (offset <= len), position)
+        });
+        let clamped = self.offsets().on(device).with_neighbours::<LEFT>().enumerate().map(judge);
+        // SAFETY: the scan writes every item, and the caller vouches for the rest.
+        let mut offsets = unsafe { Buffer::scratch(device, clamped.len())? };
+        clamped.checked(Code::BadOffset).inclusive_scan_into(Max, &mut offsets)?;
+        Ok(offsets)
+    }
+}
+
+impl Device {
+    /// `count` segments of `len` items each, from the first item on: the rows of a matrix. They take no memory.
+    pub fn equal_segments<'a>(
+        &self,
+        count: usize,
+        len: usize,
+    ) -> Segments<'a, impl Source<Item = u64> + use<>> {
+        let fits = count.checked_mul(len).and(count.checked_add(1)).is_some();
+        let (count, len) = (count as u64, len as u64);
+        let offsets = self.range(0..count.saturating_add(1)).map(op!(|index: u64| index * len));
+        let too_many = || Error::Unsupported(format!("no array holds {count} segments of {len} items"));
+        Segments { offsets: if fits { offsets } else { offsets.failed(too_many()) } }
+    }
+}
+
+impl<S> fmt::Debug for Segments<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Segments").field("offsets", &self.offsets).finish()
+    }
+}
