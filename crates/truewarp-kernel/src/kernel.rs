@@ -29,6 +29,16 @@ impl BlockShape {
     pub const fn min_resident(self, blocks: u32) -> BlockShape {
         BlockShape { min_resident: blocks, ..self }
     }
+
+    /// The threads in a block.
+    pub const fn threads(self) -> u32 {
+        self.threads
+    }
+
+    /// What [`min_resident`](Self::min_resident) set, or 0.
+    pub const fn resident(self) -> u32 {
+        self.min_resident
+    }
 }
 
 impl From<u32> for BlockShape {

@@ -35,6 +35,44 @@ pub enum Fault {
     /// A block gave up waiting for an earlier one.
     #[error("a kernel gave up waiting for one of its earlier blocks; an operator may be taking too long")]
     Stalled,
+    /// The input of a decoder ends too soon.
+    #[error("the input is truncated: it should have {needed} items")]
+    Truncated {
+        /// The length that the input itself calls for.
+        needed: u64,
+    },
+    /// The input of a decoder contradicts itself.
+    #[error("the input is damaged, or has another type or shape: its part {part} does not decode")]
+    Damaged {
+        /// Which part, as that decoder counts them. If several are bad, this is one of them.
+        part: u64,
+    },
+}
+
+/// The faults that a kernel of your own can raise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// [`Fault::Stalled`], which has no number.
+    Stalled,
+    /// [`Fault::Truncated`].
+    Truncated,
+    /// [`Fault::Damaged`].
+    Damaged,
+}
+
+impl FaultKind {
+    /// Makes the stream's next wait fail with this fault, which holds the low 56 bits of `number`.
+    /// `word` is [`Launcher::fault_word`](crate::Launcher::fault_word). The kernel goes on.
+    #[device]
+    pub fn raise(self, word: Ptr<u64>, number: impl IntoVal<u64>) {
+        let code = match self {
+            FaultKind::Stalled => Code::Stalled,
+            FaultKind::Truncated => Code::Truncated,
+            FaultKind::Damaged => Code::Damaged,
+        };
+        raise(word, code, number.lift() & (u64::MAX >> (u64::BITS - CODE_SHIFT)));
+    }
 }
 
 /// The top byte of the word. The rest is the fault's number.
@@ -44,6 +82,8 @@ pub(crate) enum Code {
     OutputTooShort = 2,
     Stalled = 3,
     TableFull = 4,
+    Truncated = 16,
+    Damaged = 17,
     BadOffset = 5,
 }
 
@@ -63,6 +103,8 @@ pub(crate) fn decode(word: u64) -> Result<(), Fault> {
         code if code == Code::OutputTooShort.bits() => Err(Fault::OutputTooShort { needed: number }),
         code if code == Code::TableFull.bits() => Err(Fault::TableFull { needed: number }),
         code if code == Code::BadOffset.bits() => Err(Fault::BadOffset { position: number }),
+        code if code == Code::Truncated.bits() => Err(Fault::Truncated { needed: number }),
+        code if code == Code::Damaged.bits() => Err(Fault::Damaged { part: number }),
         _ => Err(Fault::Stalled),
     }
 }

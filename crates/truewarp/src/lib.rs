@@ -32,7 +32,7 @@
 //! | look keys up, join and group | [`table`] |
 //! | count or filter keys in little memory | [`HyperLogLog`], [`BloomFilter`] |
 //! | write an operator | [`op!`], [`macro@operator`], [`ops`] |
-//! | write a kernel | [`kernel`], [`Device::compile`] |
+//! | write a kernel | [`kernel`], [`Device::compile`], [`Launcher`] |
 
 // The macros name their support code through this crate.
 extern crate self as truewarp;
@@ -57,8 +57,8 @@ pub mod view;
 pub use algorithms::{Filtered, Order, Segments, SortKey};
 pub use device::{Device, DeviceKind};
 pub use error::{Error, Findings, Result};
-pub use fault::Fault;
-pub use gpu::{CompiledKernel, Statistics};
+pub use fault::{Fault, FaultKind};
+pub use gpu::{CompiledKernel, Launcher, Statistics};
 pub use memory::{Buffer, Pending, Pinned, Slice, SliceMut};
 pub use sketch::{BloomFilter, HyperLogLog};
 pub use table::{Capacity, HashMap, HashMultiMap, HashMultiSet, HashSet};

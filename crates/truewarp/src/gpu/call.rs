@@ -32,7 +32,7 @@ pub(crate) struct Call<'a> {
 
 /// A library kernel that takes `A`, and the tuning that it was traced with.
 pub(crate) struct Tuned<A> {
-    loaded: Loaded,
+    pub(super) loaded: Loaded,
     pub tuning: Tuning,
     arguments: PhantomData<fn(A)>,
 }
@@ -165,18 +165,22 @@ impl<'a> Call<'a> {
 ///
 /// As for [`Call::launch`].
 pub(super) unsafe fn launch(queue: &Queue, kernel: Loaded, blocks: usize, arguments: &[u8]) -> Result<()> {
-    if blocks > MAX_BLOCKS {
-        return Err(Error::Unsupported(format!(
-            "this takes {blocks} blocks, and a launch has at most {MAX_BLOCKS}"
-        )));
-    }
-    if blocks == 0 {
+    if checked_blocks(blocks)? == 0 {
         return Ok(());
     }
     let Loaded { function, threads, dynamic_shared_bytes } = kernel;
     let shape = Launch { grid: [blocks as u32, 1, 1], block: [threads, 1, 1], dynamic_shared_bytes };
     // SAFETY: the stream and the function are alive, and the caller vouches for the rest.
     unsafe { queue.gpu().launch(queue.stream(), function, shape, arguments) }.map_err(Into::into)
+}
+
+pub(super) fn checked_blocks(blocks: usize) -> Result<usize> {
+    if blocks > MAX_BLOCKS {
+        return Err(Error::Unsupported(format!(
+            "this takes {blocks} blocks, and a launch has at most {MAX_BLOCKS}"
+        )));
+    }
+    Ok(blocks)
 }
 
 impl Drop for Call<'_> {

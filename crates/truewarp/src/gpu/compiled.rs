@@ -40,20 +40,24 @@ impl Device {
     /// # Ok::<(), truewarp::Error>(())
     /// ```
     pub fn compile<A: Element>(&self, kernel: &Kernel<A>) -> Result<CompiledKernel<A>> {
-        let queue = self.queue().ok_or_else(|| {
+        let queue = self.kernel_queue()?;
+        Ok(CompiledKernel::new(queue, queue.context().load(kernel)?))
+    }
+
+    pub(super) fn kernel_queue(&self) -> Result<&Arc<Queue>> {
+        self.queue().ok_or_else(|| {
             Error::Unsupported(
                 "the `cpu` device runs no kernels: use `cuda`, or `virtual` to check them".into(),
             )
-        })?;
-        Ok(CompiledKernel {
-            queue: queue.clone(),
-            loaded: queue.context().load(kernel)?,
-            arguments: PhantomData,
         })
     }
 }
 
 impl<A: Element> CompiledKernel<A> {
+    pub(super) fn new(queue: &Arc<Queue>, loaded: Loaded) -> CompiledKernel<A> {
+        CompiledKernel { queue: queue.clone(), loaded, arguments: PhantomData }
+    }
+
     /// Queues `blocks` blocks of the kernel.
     ///
     /// # Safety

@@ -5,6 +5,7 @@ mod call;
 mod compiled;
 mod context;
 mod input;
+mod launcher;
 mod pool;
 mod queue;
 
@@ -14,5 +15,6 @@ pub use compiled::CompiledKernel;
 pub(crate) use context::Context;
 pub use context::Statistics;
 pub(crate) use input::{Input, Reader};
+pub use launcher::Launcher;
 pub(crate) use pool::Purpose;
 pub(crate) use queue::Queue;

@@ -1,6 +1,7 @@
 //! Arrays on a device, and moving them to and from the host.
 
 mod buffer;
+mod host;
 mod pending;
 mod pinned;
 mod slice;

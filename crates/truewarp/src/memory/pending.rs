@@ -10,6 +10,12 @@ pub struct Pending<T, Stored = T> {
 }
 
 impl<T: Element> Pending<T> {
+    /// The result that queued work of your own leaves in `slot`, which must have one item.
+    pub fn from_buffer(slot: Buffer<T>) -> Result<Self> {
+        crate::error::same_length(1, slot.len())?;
+        Ok(Pending { slot, decode: |value| value })
+    }
+
     /// # Safety
     ///
     /// `write` must write the one item if it succeeds.

@@ -1,0 +1,94 @@
+//! What the library's algorithms have while they queue their work, for algorithms in other crates.
+
+use std::fmt;
+
+use super::{Call, CompiledKernel};
+use crate::kernel::{BlockShape, Dev, DevicePtr, LookBack, TileShape};
+use crate::tuning::Tuning;
+use crate::view::Memory;
+use crate::{Buffer, Device, Element, Result, Slice, View};
+
+/// Helps to wrap kernels of your own in a safe call that behaves as the library's do: it is ordered
+/// with other streams, compiles once, reports bad data at the next wait, and can be captured in a graph.
+///
+/// Make one for each call. The manual's page on kernels has an example.
+pub struct Launcher<'a> {
+    device: &'a Device,
+    call: Call<'a>,
+}
+
+impl Device {
+    /// Begins a call that launches kernels on this stream. The CPU runs no kernels.
+    pub fn launcher(&self) -> Result<Launcher<'_>> {
+        Ok(Launcher { device: self, call: Call::new(self.kernel_queue()?, [], [])? })
+    }
+}
+
+impl Launcher<'_> {
+    /// The address of `items`, for reading. What is launched next runs after the last write to them.
+    pub fn reads<T: Element>(&self, items: &View<'_, Memory<T>>) -> Result<DevicePtr<T>> {
+        let items = items.clone().on(self.device);
+        let source = items.source()?;
+        items.begin([])?;
+        Ok(crate::Source::params(&source))
+    }
+
+    /// The address of `items`, for writing. What is launched next runs after every use of them so far.
+    pub fn writes<T: Element>(&self, items: &mut Slice<T>) -> Result<DevicePtr<T>> {
+        self.device.require_same_memory(items.device())?;
+        Call::new(self.call.queue(), [], items.allocation())?;
+        Ok(items.as_device_ptr())
+    }
+
+    /// A buffer for kernels to fill, which saves clearing it.
+    ///
+    /// # Safety
+    ///
+    /// No item may be read before it is written, so safe code must not get the buffer until then.
+    pub unsafe fn unwritten<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        // SAFETY: passed on to the caller.
+        unsafe { Buffer::unwritten(self.device, len) }
+    }
+
+    /// The kernel that `trace` records for `variant`, traced and compiled once for each GPU.
+    ///
+    /// It is found by the closure's type, `block` and `variant`, so the closure may capture nothing.
+    pub fn kernel<A: Element, F: Fn(u32, Dev<A>) + 'static>(
+        &self,
+        name: &str,
+        block: impl Into<BlockShape>,
+        variant: u32,
+        trace: F,
+    ) -> Result<CompiledKernel<A>> {
+        const { assert!(size_of::<F>() == 0, "pass what the closure captures as `variant` or an argument") };
+        let block = block.into();
+        let tile = TileShape { threads: block.threads(), rows: 1, width: 1 };
+        let tuning = Tuning { tile, resident: block.resident(), knob: variant };
+        let kernel = self
+            .call
+            .exact_kernel::<A, _>(name, tuning, move |tuning, arguments| trace(tuning.knob, arguments))?;
+        Ok(CompiledKernel::new(self.call.queue(), kernel.loaded))
+    }
+
+    /// Calls `launch` with the `states` and `epoch` of a [`LookBack`] over `tiles` totals of type `T`.
+    /// They serve one launch on this stream. `launch` must not call this again.
+    pub fn with_look_back<T: Element>(
+        &self,
+        tiles: usize,
+        launch: impl FnOnce(DevicePtr<u64>, u32) -> Result<()>,
+    ) -> Result<()> {
+        let tiles = super::call::checked_blocks(tiles)?;
+        self.call.with_look_back(LookBack::words::<T>(tiles), launch)
+    }
+
+    /// The word through which this stream's kernels [raise](crate::FaultKind::raise) faults.
+    pub fn fault_word(&self) -> DevicePtr<u64> {
+        self.call.queue().fault_word()
+    }
+}
+
+impl fmt::Debug for Launcher<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Launcher({})", self.device)
+    }
+}
