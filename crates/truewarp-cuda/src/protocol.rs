@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::os::unix::process::parent_id;
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
@@ -9,6 +10,16 @@ pub use truewarp_protocol::*;
 use truewarp_vgpu::{self as vgpu, Config, Mention};
 
 static SETTINGS: LazyLock<Option<Settings>> = LazyLock::new(Settings::from_environment);
+
+/// `None` in a process that the filter leaves out.
+pub fn settings() -> Option<&'static Settings> {
+    static IS_TAKEN: LazyLock<bool> = LazyLock::new(|| {
+        let program = std::env::current_exe().unwrap_or_default();
+        let name = program.file_name().unwrap_or_default().to_string_lossy();
+        SETTINGS.as_ref().is_some_and(|settings| settings.filter.takes_process(parent_id(), &name))
+    });
+    SETTINGS.as_ref().filter(|_| *IS_TAKEN)
+}
 
 /// Changes what the command was asked to.
 pub fn apply_settings(config: &mut Config) {
@@ -23,6 +34,10 @@ pub fn apply_settings(config: &mut Config) {
 ///
 /// A process that nobody listens to must not pass for a checked one, so it ends with status 125.
 pub fn send(event: Event) {
+    // A process that is left out is silent, unless it has to be stopped.
+    if SETTINGS.is_some() && settings().is_none() && !matches!(event, Event::Unchecked(_)) {
+        return;
+    }
     let problem = match SETTINGS.as_ref().map(|settings| settings.append(event)) {
         Some(Ok(())) => return,
         Some(Err(error)) => error.to_string(),
@@ -32,22 +47,24 @@ pub fn send(event: Event) {
     crate::host::process::exit_unchecked()
 }
 
-/// Sends a finding, or only its count if its cause was sent before.
+/// Sends a finding, or only its count if its variant was sent before.
 pub fn report(finding: Finding) {
     static SENT: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
-    let cause = finding.cause();
-    let is_new = SENT.lock().insert(cause);
+    let variant = finding.variant();
+    let is_new = SENT.lock().insert(variant);
     send(match is_new {
         true => Event::Finding(Box::new(finding)),
-        false => Event::Repeated { cause, count: finding.count },
+        false => Event::Repeated { variant, count: finding.count },
     });
 }
 
 /// Puts one of the virtual GPU's findings into the protocol's terms.
 ///
 /// `allocation` looks one up by its number, and `host_stack` says where the host made a call.
+/// `block` is the shape of the running launch's blocks.
 pub fn convert(
     finding: &vgpu::Finding,
+    block: [u32; 3],
     allocation: impl FnOnce(usize) -> Option<Allocation>,
     host_stack: impl Fn(&Mention) -> Stack,
 ) -> Finding {
@@ -77,10 +94,24 @@ pub fn convert(
         why: description.why.into(),
         hint: description.hint.into(),
         count: finding.count(),
+        facts: facts(finding.facts(), block),
+    }
+}
+
+fn facts(facts: vgpu::Facts, [x, y, _]: [u32; 3]) -> Facts {
+    let thread = |(block, n)| Thread { block, index: [n % x, n / x % y, n / x / y] };
+    Facts {
+        space: facts.space.map(String::from),
+        offset: facts.offset,
+        bytes: facts.bytes,
+        actions: facts.actions,
+        threads: facts.threads.into_iter().map(thread).collect(),
+        ..Facts::default()
     }
 }
 
 /// A position in device code.
 pub fn frame(location: &vgpu::Location) -> Frame {
-    Frame { file: location.file.to_string(), line: location.line, column: location.column }
+    let function = location.function.as_deref().map(String::from);
+    Frame { file: location.file.to_string(), line: location.line, column: location.column, function }
 }

@@ -27,6 +27,49 @@ pub struct Finding {
     pub hint: String,
     /// How many times it happened.
     pub count: u64,
+    /// Its particulars as data.
+    pub facts: Facts,
+}
+
+/// What the command needs to word a finding as compute-sanitizer would. Each is given only if it applies.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Facts {
+    /// The memory concerned: `global`, `shared`, `local`, `constant` or `heap`.
+    pub space: Option<String>,
+    /// The address of the allocation.
+    pub address: Option<u64>,
+    /// Where in its object.
+    pub offset: Option<i64>,
+    /// The size of the access, of the load that brought an undefined value, or of what is leaked or unused.
+    pub bytes: Option<u64>,
+    /// What the first sites do: `read`, `write`, `atomic update`, `allocation` or `free`.
+    pub actions: Vec<String>,
+    /// The threads at the first sites.
+    pub threads: Vec<Thread>,
+    /// The call that returned an error.
+    pub failed_call: Option<FailedCall>,
+}
+
+/// A thread of a launch.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Thread {
+    /// Its `blockIdx`.
+    pub block: [u32; 3],
+    /// Its `threadIdx`.
+    pub index: [u32; 3],
+}
+
+/// A call that returned an error.
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+pub struct FailedCall {
+    /// Such as `cudaMalloc`.
+    pub function: String,
+    /// Such as `cudaErrorMemoryAllocation`.
+    pub error: String,
+    /// Such as 2.
+    pub code: i32,
+    /// Such as "out of memory".
+    pub description: String,
 }
 
 impl Finding {
@@ -38,6 +81,13 @@ impl Finding {
         let made = self.allocation.as_ref().and_then(|allocation| allocation.made.identity());
         let stand_in = places.is_empty().then_some((&self.message, made));
         hash((&self.kind, self.severity, places, stand_in))
+    }
+
+    /// Also tells apart what a suppression can, such as the calls that launched the kernel. The command
+    /// judges each variant, and merges those that are left.
+    pub fn variant(&self) -> u64 {
+        let stacks: Vec<_> = self.sites.iter().chain(&self.context).map(|site| &site.stack).collect();
+        hash((self.cause(), stacks, &self.facts.space, self.facts.bytes, &self.facts.failed_call))
     }
 }
 
@@ -69,7 +119,7 @@ pub struct Site {
 }
 
 /// A place and its callers, innermost first.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
 pub enum Stack {
     /// Nothing is known of it.
     #[default]
@@ -86,13 +136,14 @@ pub enum Stack {
 }
 
 impl Stack {
-    /// Leaves out the kernel's name, so that the instances of a template share their findings.
+    /// Leaves out the names of functions, so that the instances of a template share their findings.
     fn identity(&self) -> Option<u64> {
         match self {
             Stack::Unknown => None,
             Stack::Device { kernel, frames } => {
                 let has_source = frames.iter().any(|frame| frame.file != Frame::PTX);
-                Some(hash((frames, (!has_source).then_some(kernel))))
+                let places: Vec<_> = frames.iter().map(|at| (&at.file, at.line, at.column)).collect();
+                Some(hash((places, (!has_source).then_some(kernel))))
             }
             Stack::Host(frames) => Some(hash(frames)),
         }
@@ -108,6 +159,8 @@ pub struct Frame {
     pub line: u32,
     /// From 1, or 0 if unknown.
     pub column: u32,
+    /// The mangled name of the function that holds it.
+    pub function: Option<String>,
 }
 
 impl Frame {

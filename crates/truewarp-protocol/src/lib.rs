@@ -6,17 +6,25 @@
 //!
 //! This is a crate of its own so that the command does not link the libraries' exported symbols.
 
+mod filter;
 mod finding;
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
-pub use finding::{Allocation, Finding, Frame, HostFrame, Severity, Site, Stack, hash};
+pub use filter::{Filter, Name};
+pub use finding::{
+    Allocation, Facts, FailedCall, Finding, Frame, HostFrame, Severity, Site, Stack, Thread, hash,
+};
 use serde::{Deserialize, Serialize};
 
+/// How long the command may take to see an event.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
 /// How to check a program.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Settings {
     /// The file that takes the [`Record`]s. The command creates it.
     pub events: PathBuf,
@@ -26,6 +34,12 @@ pub struct Settings {
     pub compute_capability: u32,
     /// Replaces the virtual GPU's limit on the warp instructions of one launch.
     pub instruction_budget: Option<u64>,
+    /// What to check.
+    pub filter: Filter,
+    /// If given, an allocation is reported when at least this percentage of it is never written.
+    pub unused_percent: Option<u8>,
+    /// If given, a running kernel sends [`Event::Progress`] this often.
+    pub progress_interval: Option<Duration>,
 }
 
 impl Settings {
@@ -66,12 +80,25 @@ pub enum Event {
     KernelStarted(String),
     /// The process's oldest running kernel ended.
     KernelChecked,
-    /// The first occurrence of a cause in this process.
+    /// It ended, and the filter had left it out.
+    KernelSkipped,
+    /// How far the running kernel is.
+    Progress {
+        /// The blocks that have ended.
+        blocks_done: u32,
+        /// All the blocks of its grid.
+        blocks: u32,
+        /// The warp instructions that have run.
+        instructions: u64,
+    },
+    /// The kernel whose progress was sent is about to end.
+    ProgressEnded,
+    /// The first occurrence of a [variant](Finding::variant) in this process.
     Finding(Box<Finding>),
     /// More occurrences of a finding that was already sent.
     Repeated {
-        /// Its [`Finding::cause`].
-        cause: u64,
+        /// Its [`Finding::variant`].
+        variant: u64,
         /// How many to add.
         count: u64,
     },

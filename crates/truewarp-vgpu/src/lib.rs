@@ -44,5 +44,5 @@ pub use device::VirtualGpu;
 #[doc(hidden)]
 pub use device::hosted;
 #[doc(hidden)]
-pub use report::{Description, Mention};
+pub use report::{Description, Facts, Mention};
 pub use report::{Finding, Kind, Location, Report, Severity};

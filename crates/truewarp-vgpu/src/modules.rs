@@ -105,3 +105,14 @@ pub enum Limit {
     /// Only kept: what kernels print is never overwritten.
     PrintBytes,
 }
+
+/// How far a launch has got.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// The blocks that have ended.
+    pub blocks_done: u32,
+    /// All the blocks of the grid.
+    pub blocks: u32,
+    /// The warp instructions that have run.
+    pub instructions: u64,
+}

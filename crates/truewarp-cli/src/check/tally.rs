@@ -50,14 +50,14 @@ impl<'a> Tally<'a> {
     pub fn add(&mut self, Record { process, event }: Record) {
         let running = self.processes.entry(process).or_default();
         match event {
-            Event::Reached => {}
+            Event::Reached | Event::KernelSkipped | Event::Progress { .. } | Event::ProgressEnded => {}
             Event::KernelStarted(name) => running.push_back(name),
             Event::KernelChecked => {
                 running.pop_front();
                 self.outcome.kernels_checked += 1;
             }
             Event::Finding(finding) => self.add_finding(*finding),
-            Event::Repeated { cause, count } => self.repeat(cause, count),
+            Event::Repeated { variant, count } => self.repeat(variant, count),
             Event::Pending { id, finding } => drop(self.pending.insert((process, id), *finding)),
             Event::Withdrawn(id) => drop(self.pending.remove(&(process, id))),
             Event::Unchecked(gap) => self.add_gap(gap),
@@ -65,8 +65,9 @@ impl<'a> Tally<'a> {
     }
 
     fn add_finding(&mut self, mut finding: protocol::Finding) {
-        let cause = finding.cause();
-        if self.causes.contains_key(&cause) {
+        let (cause, variant) = (finding.cause(), finding.variant());
+        if let Some(&index) = self.causes.get(&cause) {
+            self.causes.insert(variant, index);
             return self.repeat(cause, finding.count);
         }
         match (finding.kind.as_str(), self.options.leak_check) {
@@ -76,7 +77,7 @@ impl<'a> Tally<'a> {
         }
         let finding = self.resolver.resolve(finding, self.seed);
         show(&text::finding(&finding, &mut self.sources, self.options.schedules > 1));
-        self.causes.insert(cause, self.outcome.findings.len());
+        self.causes.extend([cause, variant].map(|key| (key, self.outcome.findings.len())));
         self.outcome.findings.push(finding);
     }
 

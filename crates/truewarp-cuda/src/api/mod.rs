@@ -16,6 +16,7 @@ mod lookup;
 mod memory;
 mod modules;
 mod nodes;
+mod nvtx;
 mod pointers;
 mod pools;
 mod properties;

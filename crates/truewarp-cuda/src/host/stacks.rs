@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::protocol::{HostFrame, Stack};
 
 /// Counting the library's own.
-const MAX_FRAMES: usize = 48;
+const MAX_FRAMES: usize = 96;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StackId(pub u32);

@@ -113,6 +113,7 @@ impl Call {
         if self.queue.fault.is_none() {
             let is_allocated = |block: &&Block| !matches!(block.kind, Kind::Registered(_));
             memory::live_blocks(context).iter().filter(is_allocated).for_each(findings::leak);
+            super::regions::report_leaks(context);
         }
     }
 
@@ -126,5 +127,6 @@ impl Call {
             }));
         }
         self.report_leaks(None);
+        memory::live_blocks(None).iter().for_each(findings::unused);
     }
 }

@@ -7,10 +7,10 @@ use truewarp_vgpu::hosted::Origin;
 use truewarp_vgpu::{self as vgpu, Mention};
 
 use super::memory::{self, Block, Kind};
-use super::{GPU, Runtime};
+use super::{GPU, Runtime, launches, regions};
 use crate::handles::Handle;
 use crate::host::stacks::{self, StackId};
-use crate::protocol::{self, Event, Finding, Severity, Site, Stack};
+use crate::protocol::{self, Event, Facts, FailedCall, Finding, Severity, Site, Stack};
 use crate::status::{Api, Status};
 
 const LAUNCHED: &str = "the kernel was launched";
@@ -24,8 +24,11 @@ fn site(label: impl ToString, call: u32) -> Site {
 
 fn convert(found: &vgpu::Finding) -> Finding {
     let stack = |mention: &Mention| mention.call.map_or(Stack::Unknown, |call| StackId(call).stack());
-    let mut finding = protocol::convert(found, |number| Some(memory::block(number)?.describe()), stack);
-    let mentions = found.describe().mentions;
+    let allocation =
+        |number| memory::block(number).map(|it| it.describe()).or_else(|| regions::describe(number));
+    let mut finding = protocol::convert(found, launches::block_shape(), allocation, stack);
+    let vgpu::Description { mentions, allocation, .. } = found.describe();
+    finding.notes.extend(allocation.into_iter().flat_map(regions::notes));
     let launches = mentions.iter().filter_map(|it| it.kernel.as_ref().zip(it.call));
     finding
         .context
@@ -120,12 +123,48 @@ pub fn invalid_free(by: Origin, address: u64, block: Option<Block>) {
 }
 
 pub fn leak(block: &Block) {
-    let message = format!("{} bytes of {} are never freed", block.bytes, block.kind.noun());
+    leak_of(
+        block.number,
+        block.address..block.address + block.bytes,
+        block.made,
+        block.kind.noun(),
+        block.kind.how_to_free(),
+    );
+}
+
+pub fn leak_of(number: usize, addresses: Range<u64>, made: StackId, noun: &str, hint: &str) {
+    let bytes = addresses.end - addresses.start;
+    protocol::report(Finding {
+        severity: Severity::Warning,
+        sites: vec![site("allocated here", made.0)],
+        notes: regions::notes(number),
+        why: "a program that does this again and again runs out of memory".into(),
+        facts: Facts { address: Some(addresses.start), bytes: Some(bytes), ..Facts::default() },
+        ..finding("leak", format!("{bytes} bytes of {noun} are never freed"), hint)
+    });
+}
+
+/// Reports the never-written bytes of a block that has reached its end, if the user asked for that.
+pub fn unused(block: &Block) {
+    let Some(least) = protocol::settings().and_then(|settings| settings.unused_percent) else { return };
+    let unwritten = GPU.unwritten(block.number);
+    let Some((offset, bytes)) = unwritten.filter(|(_, bytes)| 100 * bytes >= u64::from(least) * block.bytes)
+    else {
+        return;
+    };
+    let message = format!("{bytes} bytes are never written, from {} on", block.place(block.address + offset));
     protocol::report(Finding {
         severity: Severity::Warning,
         sites: vec![site("allocated here", block.made.0)],
-        why: "a program that does this again and again runs out of memory".into(),
-        ..finding("leak", message, block.kind.how_to_free())
+        allocation: Some(block.describe()),
+        notes: regions::notes(block.number),
+        facts: Facts {
+            address: Some(block.address),
+            offset: Some(offset as i64),
+            bytes: Some(bytes),
+            ..Facts::default()
+        },
+        ..finding("unused-memory", message, "allocate less, or look for the work that should have written it")
     });
 }
 
@@ -175,10 +214,15 @@ pub struct Failure {
 
 impl Failure {
     fn finding(&self, ending: &str, hint: &str) -> Finding {
-        let code = self.status.words(self.api).map_or("an error".into(), |(name, _)| name.to_string_lossy());
+        let words = self.status.words(self.api).unwrap_or((c"an error", c"unknown error"));
+        let [code, description] = [words.0, words.1].map(|text| text.to_string_lossy().into_owned());
+        let function = if self.by.name.starts_with('<') { "cudaLaunchKernel" } else { self.by.name }.into();
+        let failed_call =
+            Some(FailedCall { function, error: code.clone(), code: self.status as i32, description });
         Finding {
             sites: vec![site(&self.cause, self.by.call)],
             why: "the call did nothing".into(),
+            facts: Facts { failed_call, ..Facts::default() },
             ..finding("api-error", format!("`{}` failed with {code}{ending}", self.by.name), hint)
         }
     }

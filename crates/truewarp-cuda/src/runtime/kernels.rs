@@ -9,12 +9,12 @@ use truewarp_vgpu::modules::{Ending, KernelInfo, Refusal};
 
 use super::modules::refused;
 use super::queue::Lane;
-use super::{GPU, findings, memory};
+use super::{GPU, findings, launches, memory};
 use crate::call::Call;
 use crate::handles::{Handle, Object};
 use crate::host::process;
 use crate::pointers::In;
-use crate::protocol::{self, Event, Gap, Site, Stack};
+use crate::protocol::{self, Gap, Site, Stack};
 use crate::status::{Result, Status, require};
 
 const EXTRA_END: usize = 0;
@@ -115,9 +115,10 @@ impl Launch {
         let refused = |refusal| refused(&about(&self.info.name), refusal);
         // A graph may have outlived the module.
         GPU.check_launch(self.function, self.shape, self.cooperative).map_err(refused)?;
-        protocol::send(Event::KernelStarted(self.info.name.to_string()));
+        let watched = launches::begin(&self.info.name, self.shape.block);
         let (ending, shared_with_host) =
             GPU.run(origin, lane, self.function, self.shape, &self.parameters, self.cooperative);
+        let end = watched.end();
         process::print(&GPU.take_printed());
         let ending = ending.map_err(refused)?;
         let is_mapped = |&number: &usize| memory::block(number).is_some_and(|it| !it.kind.is_on_device());
@@ -131,7 +132,7 @@ impl Launch {
                     .into(),
             });
         }
-        protocol::send(Event::KernelChecked);
+        protocol::send(end);
         Ok(match ending {
             Ending::Completed => None,
             Ending::Trap => Some(Status::LaunchFailure),
@@ -213,7 +214,7 @@ impl Call {
             return Ok(());
         };
         self.kernels.get(kernel)?.compared = twins.len();
-        let (mut definitions, mut fingerprints) = (Vec::new(), Vec::new());
+        let (mut definitions, mut fingerprints, mut objects) = (Vec::new(), Vec::new(), Vec::new());
         for twin in twins {
             let (KernelInfo { name, location, .. }, module) =
                 (self.decode(twin)?.1, self.kernels.get(twin)?.module);
@@ -224,10 +225,14 @@ impl Call {
                 label: format!("compiled into {}", object.rsplit('/').next().unwrap_or_default()),
                 stack: Stack::Device { kernel: name.to_string(), frames: vec![protocol::frame(&location)] },
             });
+            objects.push(object);
         }
         let (name, differ) =
             (self.decode(kernel)?.1.name, fingerprints.iter().any(|it| *it != fingerprints[0]));
-        findings::duplicate_kernel(&name, definitions, differ, self.origin());
+        // One executable or library has one runtime however it is linked, so equal copies in it do no harm.
+        if differ || objects.iter().any(|object| object.is_empty() || *object != objects[0]) {
+            findings::duplicate_kernel(&name, definitions, differ, self.origin());
+        }
         Ok(())
     }
 }

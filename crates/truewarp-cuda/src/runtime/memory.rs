@@ -216,7 +216,7 @@ impl Call {
     pub fn reserve(&mut self, pool: Handle, bytes: u64) -> Result<Block> {
         self.context()?;
         let address = GPU.allocate(bytes).map_err(|_| out_of_memory(bytes))?;
-        self.enter_block(Kind::Ordered(pool), address, bytes).inspect(|&block| self.release(block))
+        self.enter_block(Kind::Ordered(pool), address, bytes).inspect(|&block| self.discard(block))
     }
 
     pub fn allocate_in_order(&mut self, pool: Handle, bytes: u64, stream: Handle) -> Result<u64> {
@@ -280,7 +280,12 @@ impl Call {
     }
 
     /// Frees a block that no work uses.
-    pub fn release(&mut self, Block { number, kind, address, bytes, .. }: Block) {
+    pub fn release(&mut self, block: Block) {
+        findings::unused(&block);
+        self.discard(block);
+    }
+
+    fn discard(&mut self, Block { number, kind, address, bytes, .. }: Block) {
         set_freed(number, Some(self.stack()));
         GPU.release(number);
         match kind {

@@ -8,10 +8,12 @@ pub mod findings;
 pub mod graphs;
 pub mod images;
 pub mod kernels;
+pub mod launches;
 pub mod memory;
 pub mod modules;
 pub mod plans;
 pub mod queue;
+pub mod regions;
 pub mod streams;
 pub mod threads;
 pub mod transfers;
@@ -28,6 +30,7 @@ use crate::handles::{Handle, Table};
 pub static GPU: LazyLock<VirtualGpu> = LazyLock::new(|| {
     let gpu = VirtualGpu::new(card::config());
     gpu.observe(findings::observe);
+    gpu.observe_progress(launches::observe_progress);
     gpu
 });
 

@@ -12,7 +12,7 @@ use parking_lot::Condvar;
 use truewarp_vgpu::hosted::{Marker, Origin};
 
 use super::work::{Callback, Work};
-use super::{GPU, Runtime, findings};
+use super::{GPU, Runtime, findings, memory};
 use crate::call::{self, Call};
 use crate::host::watch;
 use crate::status::{Result, Status};
@@ -126,9 +126,10 @@ impl Call {
                 return Err(Status::OutOfMemory.because("the graph's memory does not fit"));
             }
             &Work::Free(address) => {
-                GPU.locate(address)
-                    .filter(|it| !it.freed)
-                    .inspect(|it| GPU.free_in_order(origin, lane, it.number));
+                if let Some(found) = GPU.locate(address).filter(|it| !it.freed) {
+                    memory::block(found.number).inspect(findings::unused);
+                    GPU.free_in_order(origin, lane, found.number);
+                }
             }
             _ => {}
         }

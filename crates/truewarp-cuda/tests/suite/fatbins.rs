@@ -1,10 +1,11 @@
 //! Fat binaries and what is registered with them.
 
 use std::ffi::CStr;
+use std::sync::OnceLock;
 
 use truewarp_protocol::Severity;
 
-use crate::harness::{call, fails, make, ok, run, run_each};
+use crate::harness::{Word, bug_with_twin, call, fails, make, ok, run, run_each};
 use crate::program::*;
 
 const EXACT: u64 = 0x10_0000;
@@ -111,6 +112,21 @@ fn a_stub_that_two_modules_register_is_reported_until_one_is_unloaded() {
         [same.findings[0].severity, different.findings[0].severity],
         [Severity::Warning, Severity::Error]
     );
+}
+
+#[test]
+fn equal_kernels_in_one_executable_are_no_finding() {
+    static WRAPPERS: [OnceLock<[usize; 3]>; 2] = [const { OnceLock::new() }; 2];
+    bug_with_twin("duplicate-kernel", |is_fixed| {
+        let texts = [PTX.into(), PTX.replace("add.u32", if is_fixed { "add.u32" } else { "sub.u32" })];
+        for (text, home) in texts.iter().zip(&WRAPPERS) {
+            let place = |wrapper: Vec<usize>| home.get_or_init(|| wrapper.try_into().unwrap()).word();
+            register_from(vec![fatbin(&[entry(1, 75, 0, text)])], &[(ADD, c"add")], place);
+        }
+        let buffer = upload(&[5]);
+        add(buffer, buffer, 1, 1, 0);
+        ok!(cudaFree(buffer));
+    });
 }
 
 #[test]

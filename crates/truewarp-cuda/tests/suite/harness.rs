@@ -129,7 +129,7 @@ pub fn run_on<T: Copy, const N: usize>(
     std::array::from_fn(|index| {
         let file = tempfile::NamedTempFile::new().unwrap();
         let (events, compute_capability) = (file.path().to_owned(), variants[index].0);
-        let settings = Settings { events, seed: 0, compute_capability, instruction_budget: None };
+        let settings = Settings { events, seed: 0, compute_capability, ..Settings::default() };
         let output = Command::new(std::env::current_exe().unwrap())
             .args(["--exact", "--nocapture", std::thread::current().name().unwrap()])
             .env(VARIANT, index.to_string())
@@ -147,6 +147,7 @@ fn gather(output: Output, events: &str) -> Run {
     assert!(!events.is_empty(), "the program never reached the library: {run:?}");
     for line in events.lines() {
         match serde_json::from_str::<Record>(line).unwrap().event {
+            Event::Finding(finding) if run.findings.iter().any(|old| old.cause() == finding.cause()) => {}
             Event::Finding(finding) => run.findings.push(*finding),
             Event::Pending { id, finding } => pending.push((id, *finding)),
             Event::Withdrawn(read) => pending.retain(|&(id, _)| id != read),

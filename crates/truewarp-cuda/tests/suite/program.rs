@@ -69,6 +69,15 @@ pub fn fatbin(entries: &[Vec<u8>]) -> Vec<u8> {
 
 /// With several parts, the program was compiled with `-rdc`.
 pub fn register(parts: Vec<Vec<u8>>, kernels: &[(usize, &CStr)]) -> usize {
+    register_from(parts, kernels, |wrapper| wrapper.leak().word())
+}
+
+/// `place` gives the wrapper its address, which tells what object the module is in.
+pub fn register_from(
+    parts: Vec<Vec<u8>>,
+    kernels: &[(usize, &CStr)],
+    place: impl Fn(Vec<usize>) -> usize,
+) -> usize {
     unsafe extern "C" {
         #[link_name = "__cudaRegisterFatBinary"]
         safe fn register_fatbin(wrapper: usize) -> usize;
@@ -78,7 +87,7 @@ pub fn register(parts: Vec<Vec<u8>>, kernels: &[(usize, &CStr)]) -> usize {
         [only, 0] => vec![1 << 32 | 0x4662_43b1, only, 0],
         _ => vec![2 << 32 | 0x4662_43b1, fatbin(&[]).leak().word(), parts.leak().word()],
     };
-    let module = register_fatbin(wrapper.leak().word());
+    let module = register_fatbin(place(wrapper));
     kernels.iter().for_each(|&(stub, name)| _ = call!(__cudaRegisterFunction(module, stub, name, name)));
     module
 }

@@ -45,7 +45,8 @@ pub(crate) fn fits(offset: i64, bytes: u64, object_bytes: u64) -> bool {
 pub(crate) fn global_place(memory: &Memory, address: u64) -> (Place, bool) {
     let (index, offset) = memory.locate(address);
     match memory.allocations.get(index) {
-        Some(allocation) => (Place::Within(allocation.target(index), offset), allocation.freed),
+        Some(allocation) => (memory.pools.place(index, offset))
+            .unwrap_or_else(|| (Place::Within(allocation.target(index), offset), allocation.freed)),
         None => (Place::Wild(address), false),
     }
 }
@@ -58,7 +59,11 @@ pub(crate) fn global_range(
 ) -> Result<(usize, usize), (Violation, Place)> {
     let (index, offset) = memory.locate(address);
     match memory.allocations.get(index) {
-        Some(found) if !found.freed && fits(offset, bytes, found.region.bytes) => {
+        Some(found)
+            if !found.freed
+                && fits(offset, bytes, found.region.bytes)
+                && memory.pools.permits_transfer(index, offset, bytes) =>
+        {
             Ok((index, offset as usize))
         }
         _ => {

@@ -191,6 +191,11 @@ impl PageUses {
         self.current.mark_range(range, writes);
     }
 
+    /// Each word, with the bytes of it that have been marked as written.
+    pub fn marked_writes(&self) -> impl Iterator<Item = (usize, u8)> {
+        self.current.words.iter().map(|marks| marks >> 4).enumerate()
+    }
+
     /// The first of the accesses that have been marked, and its byte.
     pub fn first_marked(&self, running: &Running<'_>) -> Option<(Touch, usize)> {
         let byte = self.current.conflict(&Footprint::of(0..PAGE_BYTES, true))?;

@@ -164,7 +164,13 @@ impl Task<'_> {
         })?;
         self.running.signals_host = kernel.signals_host;
         let outcome = self.machine.launch(Job { kernel, kernel_index, shape, parameters, cooperative });
-        outcome.touched.into_iter().for_each(|(allocation, page)| self.commit(allocation, page));
+        for (allocation, index) in outcome.touched {
+            if self.machine.log.is_muted {
+                let page = self.machine.memory.page(allocation, index);
+                page.uses.marked_writes().for_each(|(word, bytes)| page.shadow.define(word, bytes));
+            }
+            self.commit(allocation, index);
+        }
         outcome.ending
     }
 }

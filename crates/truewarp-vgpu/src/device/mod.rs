@@ -1,5 +1,6 @@
 //! The virtual GPU behind the [`Gpu`] trait. Work runs when it is queued; findings wait for `synchronize`.
 
+mod annotations;
 pub mod hosted;
 mod kernels;
 mod modules;

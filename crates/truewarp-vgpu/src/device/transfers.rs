@@ -46,11 +46,11 @@ impl Task<'_> {
         let has_erred = self.has_erred || self.machine.log.stream_has_error();
         let unwritten = copy.unwritten(start..start + bytes as usize).filter(|_| !has_erred);
         if let Some((offset, origin)) = copy.computed.or(unwritten) {
-            self.report_output(allocation, offset, origin);
+            self.report_output(allocation, offset, bytes, origin);
         }
     }
 
-    fn report_output(&mut self, allocation: usize, offset: usize, origin: Origin) {
+    fn report_output(&mut self, allocation: usize, offset: usize, bytes: u64, origin: Origin) {
         let machine = &mut *self.machine;
         let (source, computed) = (machine.origins.source(origin), origin.is_computed());
         let place = Place::Within(machine.memory.allocations[allocation].target(allocation), offset as i64);
@@ -60,7 +60,12 @@ impl Task<'_> {
         } else {
             Cause::Output { allocation, computed }
         };
-        machine.log.record(cause, 1, || Fault::UndefinedOutput { place, computed, source: source.clone() });
+        machine.log.record(cause, 1, || Fault::UndefinedOutput {
+            place,
+            bytes,
+            computed,
+            source: source.clone(),
+        });
     }
 
     pub fn copy(&mut self, from: Address, to: Address, bytes: u64) {

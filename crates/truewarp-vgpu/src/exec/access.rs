@@ -153,7 +153,9 @@ impl Turn<'_, '_> {
         for index in 0..request.transfer.words() {
             for lane in lanes::each(self.run.cargo[index].undefined & readers) {
                 if self.run.cargo[index].shadows.origins[lane] == Origin::MEMORY {
-                    let origin = *unwritten.get_or_insert_with(|| self.unwritten_origin(request.pc, object));
+                    let origin = *unwritten.get_or_insert_with(|| {
+                        self.unwritten_origin(request.pc, object, request.transfer.bytes)
+                    });
                     self.run.cargo[index].shadows.origins[lane] = origin;
                 }
             }
@@ -161,13 +163,12 @@ impl Turn<'_, '_> {
     }
 
     /// The origin of never-written bytes that this operation loads.
-    pub(super) fn unwritten_origin(&mut self, pc: u32, object: Object) -> Origin {
+    pub(super) fn unwritten_origin(&mut self, pc: u32, object: Object, bytes: u8) -> Origin {
         let (job, site, target) = (self.run.job, self.site(pc), self.target(object));
         let object = if let Object::Heap(_) = object { Object::Heap(0) } else { object };
-        self.run
-            .machine
-            .origins
-            .intern((job.kernel_index, site), Some(object), || Source::Load(job.kernel.site(site), target))
+        self.run.machine.origins.intern((job.kernel_index, site), Some(object), || {
+            Source::Load(job.kernel.site(site), target, bytes)
+        })
     }
 
     /// Stores the cargo, and returns the lanes that were let through.

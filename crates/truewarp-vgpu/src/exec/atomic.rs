@@ -95,7 +95,7 @@ impl Turn<'_, '_> {
             values[index] = (u32::from_le_bytes(page.words[first + index]) & bits_of(bytes)) >> shift;
             let Shadow { bits, mut origin } = page.shadow.get(first + index, bytes);
             if bits != 0 && origin == Origin::MEMORY {
-                origin = self.unwritten_origin(request.pc, group.object);
+                origin = self.unwritten_origin(request.pc, group.object, request.transfer.bytes);
             }
             shadows[index] = Shadow { bits: bits >> shift, origin };
             self.run.cargo[index].values[lane] = values[index];

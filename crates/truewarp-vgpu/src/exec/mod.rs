@@ -31,7 +31,7 @@ use crate::config::Config;
 use crate::kernel::{Kernel, Trace};
 use crate::memory::Memory;
 use crate::memory::stack::{Column, Stacks};
-use crate::modules::{Ending, Refusal};
+use crate::modules::{Ending, Progress, Refusal};
 use crate::report::Log;
 use block::{BlockState, Warp};
 use registers::{Registers, Taint};
@@ -40,6 +40,7 @@ use registers::{Registers, Taint};
 pub(crate) const MAX_WARPS: u64 = 1 << 31;
 /// Cooperative groups keep the size of the workspace in its first word, and a barrier in its second.
 const WORKSPACE_BYTES: u32 = 8;
+const PROGRESS_INSTRUCTIONS: u64 = 1 << 20;
 
 /// The state that outlives a launch.
 pub(crate) struct Machine {
@@ -50,6 +51,7 @@ pub(crate) struct Machine {
     /// By [`Limit`](crate::modules::Limit).
     pub limits: [u64; 3],
     pub printed: Vec<u8>,
+    pub progress_observer: Option<fn(Progress)>,
     random: fastrand::Rng,
     /// Of global memory, in the present launch.
     history: History,
@@ -84,6 +86,8 @@ struct Run<'a> {
     releases: Releases,
     epoch: Epoch,
     instructions: u64,
+    /// The count of instructions when progress was last reported.
+    reported_instructions: u64,
     /// Set when the launch must stop early.
     ending: Option<Result<Ending, Refusal>>,
     probation: Option<Probation>,
@@ -115,6 +119,7 @@ impl Machine {
             config,
             limits: [8 << 20, 1 << 10, 1 << 20],
             printed: Vec::new(),
+            progress_observer: None,
             history: History::new(false),
             launches: 0,
             time: 0,
@@ -138,6 +143,7 @@ impl Machine {
             releases: Releases::default(),
             epoch: Epoch::default(),
             instructions: 0,
+            reported_instructions: 0,
             ending: None,
             probation: None,
             workspace: workspace.map_or(0, |(_, address)| address),
@@ -171,6 +177,16 @@ impl Job<'_> {
 }
 
 impl Run<'_> {
+    /// Tells the observer how far the launch is, unless it has just been told.
+    fn report_progress(&mut self, blocks_done: u32) {
+        if self.instructions >= self.reported_instructions + PROGRESS_INSTRUCTIONS {
+            self.reported_instructions = self.instructions;
+            let blocks = self.actors.count / self.actors.per_block;
+            let progress = Progress { blocks_done, blocks, instructions: self.instructions };
+            self.machine.progress_observer.inspect(|observer| observer(progress));
+        }
+    }
+
     /// Stops the launch at one of the virtual GPU's own limits, which is no verdict on the kernel.
     #[cold]
     fn give_up(&mut self, why: impl std::fmt::Display) {

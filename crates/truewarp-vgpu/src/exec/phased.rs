@@ -73,7 +73,7 @@ impl Turn<'_, '_> {
 
     #[cold]
     fn report_uninitialised(&mut self, pc: u32, group: Group, lane: usize) {
-        let origin = self.unwritten_origin(pc, group.object);
+        let origin = self.unwritten_origin(pc, group.object, 8);
         self.report_use(origin, pc, 1 << lane, Decision::Phase);
     }
 

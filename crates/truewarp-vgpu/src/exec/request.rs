@@ -227,7 +227,12 @@ impl Turn<'_, '_> {
     ) -> (Lanes, Option<Portion>) {
         let Some(extent) = self.extent(window, address, request.action) else { return (0, None) };
         let page_start = extent.at - (address % PAGE_BYTES as u64) as i64;
-        let lanes = alike & bounds::permitted(&request.offsets, request.transfer, page_start, extent.bytes);
+        let mut lanes =
+            alike & bounds::permitted(&request.offsets, request.transfer, page_start, extent.bytes);
+        let pools = &self.run.machine.memory.pools;
+        if !pools.0.is_empty() && window == Window::Other {
+            lanes &= pools.permitted(extent.region, page_start, &request.offsets, request.transfer.bytes);
+        }
         let page = PageId {
             shared: window == Window::Shared,
             region: extent.region,

@@ -64,6 +64,7 @@ impl Run<'_> {
                 _ = (0..rounds).all(|_| self.ending.is_none() && self.run_round(resident, unstarted.len()));
             }
             residents.extract_if(.., |it| it.block.has_ended()).for_each(|it| it.block.retire(self));
+            self.report_progress(unstarted.start - residents.len() as u32);
 
             let spins = |it: &Resident| if it.spins.0 == self.epoch { it.spins.1 } else { 0 };
             let all_spin = residents.iter().map(spins).min().unwrap_or(0) > 1;

@@ -3,6 +3,7 @@
 mod heap;
 pub(crate) mod host;
 pub(crate) mod layout;
+pub(crate) mod pools;
 pub(crate) mod stack;
 
 use std::collections::BTreeSet;
@@ -75,6 +76,10 @@ impl Region {
             None => spares.take_page(self.starts_zeroed),
             Some(host) => host.lend(index, spares),
         })
+    }
+
+    pub fn touched_page(&mut self, index: usize) -> Option<&mut Page> {
+        self.pages[index].as_deref_mut()
     }
 
     pub fn touched_pages(&mut self) -> impl Iterator<Item = (usize, &mut Page)> {
@@ -173,6 +178,7 @@ pub(crate) struct Memory {
     pub allocations: Vec<Allocation>,
     pub spares: Spares,
     pub heap: heap::Heap,
+    pub pools: pools::Pools,
     pub used_bytes: u64,
     pub host_ranges: HostRanges,
     /// The allocations in host memory that the running work has touched, and that pending work has.
@@ -247,6 +253,7 @@ impl Memory {
         allocation.region.pages = Vec::new();
         allocation.freed = true;
         self.used_bytes -= allocation.capacity;
+        self.pools.0.remove(&index);
     }
 
     #[inline(always)]

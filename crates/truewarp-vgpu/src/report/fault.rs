@@ -10,7 +10,7 @@ pub(crate) enum Fault {
     InvalidFree { place: Place, freed: bool },
     InvalidHeapFree { by: Thread, place: Place, freed: bool },
     UndefinedUse { by: Thread, decides: Decision, source: Source },
-    UndefinedOutput { place: Place, computed: bool, source: Source },
+    UndefinedOutput { place: Place, bytes: u64, computed: bool, source: Source },
     Race { earlier: Access, later: Access, place: Place, pattern: Pattern },
     StreamRace { earlier: Access, later: Access, place: Place },
     FreedInUse { access: Access, free: Access, place: Place },
@@ -84,7 +84,8 @@ pub(crate) enum Wait {
 pub(crate) enum Source {
     Register,
     Memory,
-    Load(Site, Target),
+    /// With the bytes that it loads.
+    Load(Site, Target, u8),
     AbsentLane(Site),
 }
 
@@ -229,7 +230,7 @@ impl Access {
 impl Source {
     pub fn site(&self) -> Option<&Site> {
         match self {
-            Source::Load(site, _) | Source::AbsentLane(site) => Some(site),
+            Source::Load(site, ..) | Source::AbsentLane(site) => Some(site),
             Source::Register | Source::Memory => None,
         }
     }

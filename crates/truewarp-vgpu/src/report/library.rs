@@ -62,7 +62,7 @@ fn branches_on_own_padding(entry: &Entry, fault: &Fault) -> bool {
     entry.holds(&by.site)
         && match source {
             Source::Register => true,
-            Source::Load(site, Target::Shared { .. } | Target::Local { .. }) => entry.holds(site),
+            Source::Load(site, Target::Shared { .. } | Target::Local { .. }, _) => entry.holds(site),
             _ => false,
         }
 }

@@ -34,6 +34,8 @@ pub(crate) struct Log {
     pub now: Moment,
     /// Sees the first occurrence of each cause at once.
     pub observer: Option<fn(&Finding)>,
+    /// Whether all is dropped but what ends a launch.
+    pub is_muted: bool,
     pending: Vec<(Moment, Cause, Finding)>,
     indices: FxHashMap<(usize, Cause), usize>,
 }
@@ -51,6 +53,9 @@ impl Log {
         count: u32,
         describe: impl FnOnce() -> Fault,
     ) {
+        if self.is_muted && !matches!(cause, Cause::Halt(..)) {
+            return;
+        }
         let known = self.indices.get(&(self.now.stream, variant)).copied();
         let index = known.unwrap_or_else(|| self.add(variant, cause, describe()));
         self.pending[index].2.count += u64::from(count);

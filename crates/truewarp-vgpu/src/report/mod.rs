@@ -1,6 +1,7 @@
 //! Findings as data. `words` is the one place that turns them into text.
 
 mod description;
+mod facts;
 mod fault;
 mod library;
 mod log;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use description::consequence;
 pub use description::{Description, Mention};
+pub use facts::Facts;
 pub(crate) use fault::*;
 pub(crate) use log::{Cause, Log};
 

@@ -83,7 +83,7 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
             thread(f, by, "used by")?;
             origin(f, source)
         }
-        Fault::UndefinedOutput { place, computed, source } => {
+        Fault::UndefinedOutput { place, computed, source, .. } => {
             let what =
                 if *computed { "a result computed from an undefined value" } else { "unwritten memory" };
             write!(f, "{what} is copied to the host from {place}")?;
@@ -268,7 +268,7 @@ fn origin(f: &mut Description, source: &Source) -> Result {
     match source {
         Source::Register => f.notes.push("it comes from a register that was never written".into()),
         Source::Memory => {}
-        Source::Load(at, target) => {
+        Source::Load(at, target, _) => {
             if let Target::Allocation { number, .. } = target {
                 f.allocation = Some(*number);
             }

@@ -1,0 +1,144 @@
+//! What the checked program or its user says about memory and launches. Not stable.
+
+use std::ops::Range;
+
+use truewarp_driver::Address;
+
+use super::VirtualGpu;
+use super::transfers::pieces;
+use crate::checks::bounds;
+use crate::checks::definedness::{Origin, Shadow};
+use crate::memory::pools::{Part, Pool};
+use crate::memory::{Memory, PAGE_BYTES};
+use crate::modules::Progress;
+
+/// The index of the live allocation that holds all of these bytes, and their offsets in it.
+fn offsets_of(memory: &Memory, address: Address, bytes: u64) -> Option<(usize, Range<i64>)> {
+    let (index, offset) = memory.locate(address);
+    let allocation = memory.allocations.get(index)?;
+    (!allocation.freed && bounds::fits(offset, bytes, allocation.region.bytes))
+        .then(|| (index, offset..offset + bytes as i64))
+}
+
+/// The host's own pages have no shadow between launches, and pages not yet touched are unwritten already.
+fn forget(memory: &mut Memory, allocation: usize, offsets: Range<i64>) {
+    let region = &mut memory.allocations[allocation].region;
+    for (_, index, range) in pieces(offsets.start as usize, (offsets.end - offsets.start) as usize) {
+        match region.touched_page(index) {
+            Some(page) if range.len() == PAGE_BYTES => page.shadow.forget(),
+            Some(page) => range
+                .for_each(|byte| page.shadow.set_byte(byte, Shadow { bits: 0xff, origin: Origin::MEMORY })),
+            None => {}
+        }
+    }
+}
+
+#[doc(hidden)]
+impl VirtualGpu {
+    /// While it is off, only what aborts a kernel is reported, and all that kernels write is defined.
+    pub fn set_checking(&self, is_on: bool) {
+        self.state.lock().machine.log.is_muted = !is_on;
+    }
+
+    /// Calls `observer` now and then during a long launch.
+    pub fn observe_progress(&self, observer: fn(Progress)) {
+        self.state.lock().machine.progress_observer = Some(observer);
+    }
+
+    /// Counts bytes of the device's own memory as written.
+    pub fn define(&self, address: Address, bytes: u64) {
+        let memory = &mut self.state.lock().machine.memory;
+        let found = offsets_of(memory, address, bytes);
+        if let Some((allocation, offsets)) = found.filter(|it| memory.allocations[it.0].region.host.is_none())
+        {
+            for (_, index, range) in pieces(offsets.start as usize, bytes as usize) {
+                memory.page(allocation, index).shadow.define_range(range);
+            }
+        }
+    }
+
+    /// The offset of the first byte of a live allocation that nothing has written, and how many there are.
+    /// The host's memory and pools have none.
+    pub fn unwritten(&self, number: usize) -> Option<(u64, u64)> {
+        let Memory { allocations, pools, .. } = &mut self.state.lock().machine.memory;
+        let allocation = &mut allocations[number - 1];
+        if allocation.freed || allocation.region.host.is_some() || pools.0.contains_key(&(number - 1)) {
+            return None;
+        }
+        let (mut first, mut count) = (None, 0);
+        for (done, index, range) in pieces(0, allocation.region.bytes as usize) {
+            let (start, bytes) = match allocation.region.touched_page(index) {
+                None => (Some(0), range.len()),
+                Some(page) => {
+                    let unwritten = || {
+                        page.shadow.undefined_bytes(range.clone()).filter(|it| it.1.origin == Origin::MEMORY)
+                    };
+                    (unwritten().next().map(|(byte, _)| byte), unwritten().count())
+                }
+            };
+            (first, count) = (first.or(start.map(|start| done + start)), count + bytes);
+        }
+        Some((first? as u64, count as u64))
+    }
+
+    /// Closes these bytes to kernels, but for the parts that are added. Returns whether they are allocated.
+    pub fn add_pool(&self, id: usize, address: Address, bytes: u64) -> bool {
+        let memory = &mut self.state.lock().machine.memory;
+        let Some((allocation, bytes)) = offsets_of(memory, address, bytes) else { return false };
+        memory.pools.0.entry(allocation).or_default().push(Pool { id, bytes, parts: Default::default() });
+        true
+    }
+
+    /// Frees a pool's parts and returns their numbers. Unless it is kept, its bytes become ordinary again.
+    pub fn empty_pool(&self, id: usize, keep: bool) -> Vec<usize> {
+        let mut numbers = Vec::new();
+        for pools in self.state.lock().machine.memory.pools.0.values_mut() {
+            let parts =
+                pools.iter_mut().filter(|pool| pool.id == id).flat_map(|pool| pool.parts.values_mut());
+            for part in parts.filter(|part| !part.freed) {
+                part.freed = true;
+                numbers.push(part.number);
+            }
+            pools.retain(|pool| keep || pool.id != id);
+        }
+        numbers
+    }
+
+    /// Adds an unwritten part to this pool, or with none to the innermost that holds it. Returns its number.
+    pub fn add_part(&self, pool: Option<usize>, address: Address, bytes: u64) -> Option<usize> {
+        let memory = &mut self.state.lock().machine.memory;
+        let (allocation, bytes) = offsets_of(memory, address, bytes)?;
+        let holds = |it: &Pool| {
+            pool.is_none_or(|id| id == it.id) && it.bytes.start <= bytes.start && bytes.end <= it.bytes.end
+        };
+        let position = memory.pools.0.get(&allocation)?.iter().rposition(holds)?;
+        let number = memory.allocate_for_system(0)?.0 + 1;
+        memory.pools.0.get_mut(&allocation)?[position].insert(Part {
+            number,
+            bytes: bytes.clone(),
+            freed: false,
+        });
+        forget(memory, allocation, bytes);
+        Some(number)
+    }
+
+    /// Gives the live part that starts here a new size, or with none frees it. Returns its number.
+    pub fn change_part(&self, address: Address, bytes: Option<u64>) -> Option<usize> {
+        let memory = &mut self.state.lock().machine.memory;
+        let (allocation, wanted) = offsets_of(memory, address, bytes.unwrap_or(0))?;
+        let pools = memory.pools.0.get_mut(&allocation)?;
+        let position =
+            pools.iter().rposition(|it| it.parts.get(&wanted.start).is_some_and(|it| !it.freed))?;
+        let part = pools[position].parts.get_mut(&wanted.start)?;
+        let (number, old) = (part.number, part.bytes.clone());
+        if bytes.is_some() {
+            pools[position].insert(Part { number, bytes: wanted.clone(), freed: false });
+            forget(memory, allocation, old.end.min(wanted.end)..wanted.end);
+        } else {
+            part.freed = true;
+            // The pools that were made inside it go with it.
+            pools.extract_if(position + 1.., |inner| old.contains(&inner.bytes.start)).for_each(drop);
+        }
+        Some(number)
+    }
+}
