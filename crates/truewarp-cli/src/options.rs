@@ -51,6 +51,9 @@ pub struct Check {
     /// Run the program N times, with consecutive seeds, and merge the findings
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     pub schedules: u32,
+    /// The most threads that one launch may use, or 0 for one on each core; findings do not depend on it
+    #[arg(long, short, value_name = "N", default_value_t = 0)]
+    pub jobs: usize,
     /// The warp instructions that one launch may run before it counts as hung
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub instruction_budget: Option<u64>,

@@ -25,6 +25,7 @@ pub fn settings() -> Option<&'static Settings> {
 pub fn apply_settings(config: &mut Config) {
     if let Some(settings) = &*SETTINGS {
         config.seed = settings.seed;
+        config.threads = settings.jobs;
         config.compute_capability = settings.compute_capability;
         config.instruction_budget = settings.instruction_budget.unwrap_or(config.instruction_budget);
     }

@@ -34,6 +34,8 @@ pub struct Settings {
     pub compute_capability: u32,
     /// Replaces the virtual GPU's limit on the warp instructions of one launch.
     pub instruction_budget: Option<u64>,
+    /// The most threads that one launch may use, or 0 for one on each core.
+    pub jobs: usize,
     /// What to check.
     pub filter: Filter,
     /// If given, an allocation is reported when at least this percentage of it is never written.

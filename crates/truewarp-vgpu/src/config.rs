@@ -19,6 +19,9 @@ pub struct Config {
     /// How many instructions the warps of one launch may run in all before it is stopped with an error.
     /// The default is 2^28, or about 8 billion thread-instructions.
     pub instruction_budget: u64,
+    /// The most host threads that one launch may use, or 0 (the default) for one on each core.
+    /// Findings and results are the same for any number.
+    pub threads: usize,
 }
 
 impl Default for Config {
@@ -29,6 +32,7 @@ impl Default for Config {
             multiprocessors: 4,
             memory_bytes: 2 << 30,
             instruction_budget: 1 << 28,
+            threads: 0,
         }
     }
 }

@@ -93,6 +93,7 @@ impl Check<'_> {
                 seed: self.options.seed.wrapping_add(schedule.into()),
                 compute_capability: self.options.arch,
                 instruction_budget: self.options.instruction_budget,
+                jobs: self.options.jobs,
                 ..Settings::default()
             };
             let status = self.run_once(&program, &preload, &settings)?;

@@ -82,7 +82,7 @@ type Birthplace = (usize, u32);
 pub(crate) struct Origins {
     /// Each with the index of the first that has its birthplace.
     sources: Vec<(Source, u32)>,
-    known: FxHashMap<(Birthplace, Option<Object>), Origin>,
+    known: FxHashMap<(Birthplace, Option<(Object, u8)>), Origin>,
     first_at: FxHashMap<Birthplace, u32>,
 }
 
@@ -92,11 +92,12 @@ impl Origins {
         Self { sources, known: FxHashMap::default(), first_at: FxHashMap::default() }
     }
 
-    /// `object` is what a load read from.
+    /// `object` is what a load read from, and how many bytes. Any thread may come first, so the source
+    /// must hold nothing that these do not decide.
     pub fn intern(
         &mut self,
         at: Birthplace,
-        object: Option<Object>,
+        object: Option<(Object, u8)>,
         source: impl FnOnce() -> Source,
     ) -> Origin {
         *self.known.entry((at, object)).or_insert_with(|| {

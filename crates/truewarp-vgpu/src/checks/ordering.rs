@@ -35,6 +35,7 @@ fn key(actor: u32, part: usize) -> u64 {
     u64::from(actor) << 7 | part as u64
 }
 
+#[derive(Clone)]
 pub(crate) struct BlockOrder {
     pub first_actor: u32,
     pub floor: u32,
@@ -83,7 +84,7 @@ impl BlockOrder {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct WarpOrder {
     pub actor: u32,
     /// What its accesses are stamped with now.
@@ -135,6 +136,10 @@ pub(crate) type Releases = FxHashMap<u64, Release>;
 impl WarpOrder {
     pub fn new(actor: u32) -> Self {
         Self { actor, stamp: 1, ..Self::default() }
+    }
+
+    pub fn is_alike_in_all_lanes(&self) -> bool {
+        self.pairs.is_none() && self.threads.is_empty()
     }
 
     /// Whether `lane` is ordered after an access, by means other than the two floors.

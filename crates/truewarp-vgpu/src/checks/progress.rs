@@ -24,6 +24,11 @@ impl Epoch {
     pub fn advance_if(&mut self, changed: bool) {
         self.0 += u64::from(changed);
     }
+
+    /// Adds the changes that led from one epoch to another.
+    pub fn advance_as(&mut self, from: Epoch, to: Epoch) {
+        self.0 += to.0 - from.0;
+    }
 }
 
 #[derive(Default)]

@@ -4,10 +4,10 @@
 //! quadratic time. This is a big-endian Patricia trie (Okasaki and Gill, "Fast Mergeable Integer
 //! Maps") whose union returns an operand's own node wherever it adds nothing.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 #[derive(Clone, Default)]
-pub(crate) struct View(Option<Rc<Node>>);
+pub(crate) struct View(Option<Arc<Node>>);
 
 enum Node {
     Leaf {
@@ -18,7 +18,7 @@ enum Node {
     Fork {
         prefix: u64,
         bit: u64,
-        children: [Rc<Node>; 2],
+        children: [Arc<Node>; 2],
     },
 }
 
@@ -41,7 +41,7 @@ impl View {
 
     pub fn raise(&mut self, key: u64, stamp: u32) {
         if stamp > self.get(key) {
-            self.join(&View(Some(Rc::new(Node::Leaf { key, stamp }))));
+            self.join(&View(Some(Arc::new(Node::Leaf { key, stamp }))));
         }
     }
 
@@ -65,8 +65,8 @@ fn above(key: u64, bit: u64) -> u64 {
     key & !(bit | (bit - 1))
 }
 
-fn union(a: &Rc<Node>, b: &Rc<Node>) -> Rc<Node> {
-    if Rc::ptr_eq(a, b) {
+fn union(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
+    if Arc::ptr_eq(a, b) {
         return a.clone();
     }
     let ((a_prefix, a_bit), (b_prefix, b_bit)) = (a.prefix_and_bit(), b.prefix_and_bit());
@@ -87,16 +87,16 @@ fn union(a: &Rc<Node>, b: &Rc<Node>) -> Rc<Node> {
         }
         _ => {
             let bit = 1 << (a_prefix ^ b_prefix).ilog2();
-            let children = if a_prefix & bit == 0 { [a, b] } else { [b, a] }.map(Rc::clone);
-            return Rc::new(Node::Fork { prefix: above(a_prefix, bit), bit, children });
+            let children = if a_prefix & bit == 0 { [a, b] } else { [b, a] }.map(Arc::clone);
+            return Arc::new(Node::Fork { prefix: above(a_prefix, bit), bit, children });
         }
     };
-    let has_children = |node: &&Rc<Node>| match &***node {
-        Node::Fork { children: own, .. } => own.iter().zip(&children).all(|(x, y)| Rc::ptr_eq(x, y)),
+    let has_children = |node: &&Arc<Node>| match &***node {
+        Node::Fork { children: own, .. } => own.iter().zip(&children).all(|(x, y)| Arc::ptr_eq(x, y)),
         Node::Leaf { .. } => false,
     };
     let existing = [b, a].into_iter().find(has_children).cloned();
-    existing.unwrap_or_else(|| Rc::new(Node::Fork { prefix: a_prefix, bit: a_bit, children }))
+    existing.unwrap_or_else(|| Arc::new(Node::Fork { prefix: a_prefix, bit: a_bit, children }))
 }
 
 #[cfg(test)]

@@ -135,7 +135,8 @@ impl<'a> Decoder<'_, 'a> {
 
     fn emit(&mut self, code: Code, outputs: &[Slot], inputs: &[Slot]) {
         let (guard, guard_negated) = self.guard;
-        let mut op = Op { code, guard, guard_negated, outputs: [NONE; _], inputs: [NONE; _] };
+        let mut op =
+            Op { code, reach: code.reach(), guard, guard_negated, outputs: [NONE; _], inputs: [NONE; _] };
         op.outputs[..outputs.len()].copy_from_slice(outputs);
         op.inputs[..inputs.len()].copy_from_slice(inputs);
         self.ops.push(op);

@@ -22,7 +22,7 @@ use kernels::Loaded;
 use pinned::PinnedMemory;
 use queues::Queues;
 
-/// A GPU that interprets PTX on the calling thread, with every check on.
+/// A GPU that interprets PTX with every check on, during the call that queues the work.
 ///
 /// It checks every handle and device address that it is given, so of the contract of [`Gpu`]'s
 /// `unsafe` methods only the validity of host pointers is left to the caller.

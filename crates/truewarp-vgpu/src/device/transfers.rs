@@ -52,11 +52,12 @@ impl Task<'_> {
 
     fn report_output(&mut self, allocation: usize, offset: usize, bytes: u64, origin: Origin) {
         let machine = &mut *self.machine;
-        let (source, computed) = (machine.origins.source(origin), origin.is_computed());
+        let origins = machine.origins.get_mut();
+        let (source, computed) = (origins.source(origin), origin.is_computed());
         let place = Place::Within(machine.memory.allocations[allocation].target(allocation), offset as i64);
         let has_place = computed && source.site().is_some();
         let cause = if has_place {
-            Cause::Origin(machine.origins.cause(origin))
+            Cause::Origin(origins.cause(origin))
         } else {
             Cause::Output { allocation, computed }
         };

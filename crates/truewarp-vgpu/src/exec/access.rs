@@ -1,5 +1,6 @@
 //! Loads and stores. They move the run's cargo a page at a time, and each check makes its own pass.
 
+use super::hold::Hold;
 use super::interpreter::Next;
 use super::pages::{mark_use, read_page, words_at, write_page};
 use super::paths::State;
@@ -16,14 +17,25 @@ use crate::report::{Action, Source};
 /// A page, and the history that its accesses go in.
 #[inline(always)]
 pub(super) fn page_of<'p>(
-    machine: &'p mut Machine,
+    machine: &'p mut Hold<'_>,
     block: &'p mut BlockState,
     id: PageId,
 ) -> (&'p mut Page, &'p mut History) {
     match id.shared {
-        true => (block.shared[id.region].page(id.index, &mut machine.memory.spares), &mut block.history),
-        false => (machine.memory.page(id.region, id.index), &mut machine.history),
+        true => (block.shared[id.region].page(id.index, &mut block.spares), &mut block.history),
+        false => {
+            let Machine { memory, history, .. } = machine.alone();
+            (memory.page(id.region, id.index), history)
+        }
     }
+}
+
+/// A page whose access has been tracked or postponed.
+#[inline(always)]
+fn page_to_read<'p>(machine: &'p Machine, block: &'p BlockState, id: PageId) -> &'p Page {
+    let region =
+        if id.shared { &block.shared[id.region] } else { &machine.memory.allocations[id.region].region };
+    region.touched(id.index).expect("the page has been touched")
 }
 
 impl Job<'_> {
@@ -44,7 +56,10 @@ impl Turn<'_, '_> {
         let mut request = self.request(op, pc, transfer, Action::Read, active);
         self.read(&mut request);
         for (&output, column) in op.outputs[..transfer.words()].iter().zip(&self.run.cargo) {
-            self.warp.registers.store_column(output, column, active);
+            self.warp.registers.store_column(output, column, active & !request.held);
+        }
+        if request.held != 0 {
+            return Next::Hold(request.held);
         }
         let spins = transfer.scope.is_some() && self.warp.polls.poll((self.trace, pc), self.run.epoch);
         if spins { Next::Pause(State::Yielded) } else { Next::Continue }
@@ -64,12 +79,15 @@ impl Turn<'_, '_> {
     #[inline(always)]
     pub(super) fn after_write(&mut self, transfer: Transfer) -> Next {
         let is_visible = transfer.scope.is_some() && transfer.space != Space::Shared;
-        if is_visible && self.run.machine.random.bool() { Next::Pause(State::Ready) } else { Next::Continue }
+        if is_visible && self.run.random.bool() { Next::Pause(State::Ready) } else { Next::Continue }
     }
 
     /// Reads or writes for one of the rarer operations.
     pub(super) fn carry_out(&mut self, mut request: Request<'_>) -> Lanes {
-        if request.action == Action::Read { self.read(&mut request) } else { self.write(&mut request) }
+        let done =
+            if request.action == Action::Read { self.read(&mut request) } else { self.write(&mut request) };
+        assert!(request.held == 0, "only a plain load can read global memory while it runs ahead");
+        done
     }
 
     /// Fills the cargo, and returns the lanes that were let through. The others read zero, so that one
@@ -115,10 +133,15 @@ impl Turn<'_, '_> {
     }
 
     #[inline(always)]
-    fn read_group(&mut self, request: &Request<'_>, group: Group) -> Lanes {
+    fn read_group(&mut self, request: &mut Request<'_>, group: Group) -> Lanes {
+        if !self.must_postpone(group) {
+            self.track(request, group);
+        } else if !self.postpone(request, group) {
+            request.held |= group.lanes;
+            return 0;
+        }
         self.warp.polls.note(request.address(lanes::first(group.lanes)) as u32);
-        self.track(request, group);
-        let (page, cargo) = (page_of(self.run.machine, self.block, group.page).0, &mut self.run.cargo);
+        let (page, cargo) = (page_to_read(&self.run.machine, self.block, group.page), &mut self.run.cargo);
         let defined = match request.transfer.bytes {
             16 => read_page::<4>(page, request, group, cargo),
             8 => read_page::<2>(page, request, group, cargo),
@@ -135,7 +158,7 @@ impl Turn<'_, '_> {
 
     #[inline(never)]
     fn read_shadows(&mut self, request: &Request<'_>, group: Group) {
-        let page = page_of(self.run.machine, self.block, group.page).0;
+        let page = page_to_read(&self.run.machine, self.block, group.page);
         for (index, column) in self.run.cargo[..request.transfer.words()].iter_mut().enumerate() {
             for lane in lanes::each(group.lanes) {
                 let (first, bytes) = words_at::<1>(request, lane);
@@ -166,7 +189,7 @@ impl Turn<'_, '_> {
     pub(super) fn unwritten_origin(&mut self, pc: u32, object: Object, bytes: u8) -> Origin {
         let (job, site, target) = (self.run.job, self.site(pc), self.target(object));
         let object = if let Object::Heap(_) = object { Object::Heap(0) } else { object };
-        self.run.machine.origins.intern((job.kernel_index, site), Some(object), || {
+        self.run.machine.origins.lock().intern((job.kernel_index, site), Some((object, bytes)), || {
             Source::Load(job.kernel.site(site), target, bytes)
         })
     }
@@ -186,6 +209,10 @@ impl Turn<'_, '_> {
             (request.transfer.words(), usize::from(request.transfer.bytes.min(4)), 0);
         while let Some(portion) = self.next_portion(request) {
             done |= match portion {
+                Portion::Paged(group) if self.must_postpone(group) => {
+                    self.postpone(request, group);
+                    group.lanes
+                }
                 Portion::Paged(group) => self.write_group(request, group),
                 Portion::Stack { lanes, at } => {
                     for (index, column) in self.run.cargo[..words].iter().enumerate() {
@@ -200,9 +227,22 @@ impl Turn<'_, '_> {
     }
 
     #[inline(always)]
+    fn must_postpone(&self, group: Group) -> bool {
+        !group.page.shared && self.run.machine.is_ahead()
+    }
+
+    pub(super) fn replay_store(&mut self, request: &Request<'_>, group: Group) {
+        vectorised(
+            #[inline(always)]
+            || self.write_group(request, group),
+        );
+    }
+
+    #[inline(always)]
     fn write_group(&mut self, request: &Request<'_>, group: Group) -> Lanes {
         self.track(request, group);
-        let ((page, history), cargo) = (page_of(self.run.machine, self.block, group.page), &self.run.cargo);
+        let ((page, history), cargo) =
+            (page_of(&mut self.run.machine, self.block, group.page), &self.run.cargo);
         let changed = match request.transfer.bytes {
             16 => write_page::<4>(page, request, group, cargo),
             8 => write_page::<2>(page, request, group, cargo),
@@ -232,11 +272,14 @@ impl Turn<'_, '_> {
         if request.action == Action::Atomic {
             manner = manner.atomic(request.returns);
         }
-        let (run, BlockState { shared, history, order, .. }) = (&mut *self.run, &mut *self.block);
-        let (id, Machine { memory, history: global, .. }) = (group.page, &mut *run.machine);
+        let (run, BlockState { shared, spares, history, order, .. }) = (&mut *self.run, &mut *self.block);
+        let id = group.page;
         let (page, history) = match id.shared {
-            true => (shared[id.region].page(id.index, &mut memory.spares), history),
-            false => (memory.page(id.region, id.index), global),
+            true => (shared[id.region].page(id.index, spares), history),
+            false => {
+                let Machine { memory, history, .. } = run.machine.alone();
+                (memory.page(id.region, id.index), history)
+            }
         };
         if history.enrol(&mut page.ticket) && !id.shared {
             run.touched.push((id.region, id.index));

@@ -52,7 +52,7 @@ impl Turn<'_, '_> {
     /// Leaves what each lane found in the cargo.
     #[inline(never)]
     fn update_group(&mut self, op: &Op, request: &Request<'_>, group: Group, update: Update) {
-        let (page, history) = page_of(self.run.machine, self.block, group.page);
+        let (page, history) = page_of(&mut self.run.machine, self.block, group.page);
         // The two memories round and flush differently, and a generic address can be in either.
         let update = match update {
             Update::Combine(Alu::AddF32Flushing) if group.page.shared => Update::Combine(Alu::AddF32),
@@ -91,7 +91,7 @@ impl Turn<'_, '_> {
         let ((first, bytes), words) = (words_at::<1>(request, lane), request.transfer.words());
         let (mut values, mut shadows, shift) = ([0; 4], [Shadow::default(); 4], 8 * bytes.trailing_zeros());
         for index in 0..words {
-            let page = page_of(self.run.machine, self.block, group.page).0;
+            let page = page_of(&mut self.run.machine, self.block, group.page).0;
             values[index] = (u32::from_le_bytes(page.words[first + index]) & bits_of(bytes)) >> shift;
             let Shadow { bits, mut origin } = page.shadow.get(first + index, bytes);
             if bits != 0 && origin == Origin::MEMORY {
@@ -106,7 +106,7 @@ impl Turn<'_, '_> {
         let operand =
             |first| [first, first + 1].map(|index| self.warp.registers.operand(&op.inputs, index, lane));
         let (a, b) = (operand(1), operand(3));
-        let page = page_of(self.run.machine, self.block, group.page).0;
+        let page = page_of(&mut self.run.machine, self.block, group.page).0;
         for (index, word) in page.words[first..first + words].iter_mut().enumerate() {
             let (new, before) = (updated(update, [old, a, b], index), u32::from_le_bytes(*word));
             let after = (new.value as u32) << shift & bits_of(bytes) | before & !bits_of(bytes);
@@ -123,7 +123,7 @@ impl Turn<'_, '_> {
     /// A strong read takes what was released at its addresses.
     #[inline(never)]
     pub(super) fn observe(&mut self, request: &Request<'_>, group: Group) {
-        let (page, history) = page_of(self.run.machine, self.block, group.page);
+        let (page, history) = page_of(&mut self.run.machine, self.block, group.page);
         if *history.has_releases(page.ticket) {
             lanes::each(group.lanes).for_each(|lane| self.observe_lane(request, group, lane));
         }
@@ -156,7 +156,7 @@ impl Turn<'_, '_> {
                 self.warp.order.publish(&mut self.block.order, lane, transfer, address, releases);
             }
         }
-        let (page, history) = page_of(self.run.machine, self.block, group.page);
+        let (page, history) = page_of(&mut self.run.machine, self.block, group.page);
         *history.has_releases(page.ticket) |= may_release;
     }
 }

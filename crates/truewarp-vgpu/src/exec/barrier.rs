@@ -103,7 +103,7 @@ impl Block {
         let Some((first, second)) = barriers::divergent(arrivals) else { return };
         let [a, b] = [first, second].map(|at| job.kernel.sites.number(at.trace, at.pc));
         let thread = |at: Arrival, site| job.thread(self.state.coordinates, at.warp, at.lane, site);
-        run.machine.log.record(Cause::Barriers(job.work(), [a.min(b), a.max(b)]), 1, || {
+        run.machine.log().record(Cause::Barriers(job.work(), [a.min(b), a.max(b)]), 1, || {
             Fault::DivergentBarrier { first: thread(first, a), second: thread(second, b) }
         });
     }
@@ -113,7 +113,7 @@ impl Block {
         let (job, site) = (run.job, run.job.kernel.sites.number(trace, pc));
         let (by, abort) =
             (job.thread(self.state.coordinates, warp, lane, site), Abort::Barrier { number, count });
-        run.machine.log.record(Cause::Halt(job.work(), site), 1, || Fault::Trap { by, abort });
+        run.machine.log().record(Cause::Halt(job.work(), site), 1, || Fault::Trap { by, abort });
         run.ending = Some(Ok(Ending::Trap));
     }
 

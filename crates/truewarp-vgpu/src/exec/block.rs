@@ -13,8 +13,8 @@ use crate::checks::progress::Polls;
 use crate::checks::race::History;
 use crate::kernel::{RESERVED_SHARED_BYTES, SharedArray, SharedSize};
 use crate::lanes::{ALL, Lanes, Plane};
-use crate::memory::Region;
 use crate::memory::stack::Stacks;
+use crate::memory::{Region, Spares};
 
 pub(super) struct Warp {
     pub index: u32,
@@ -29,6 +29,8 @@ pub(super) struct Warp {
     pub committed: [Plane; 2],
     /// How many of its turns have run out of time.
     pub preemptions: u32,
+    /// Whether it can run no further ahead.
+    pub is_held: bool,
 }
 
 /// What the warps of a block share.
@@ -36,6 +38,7 @@ pub(super) struct BlockState {
     pub index: u32,
     pub coordinates: [u32; 3],
     pub shared: Vec<Region>,
+    pub spares: Spares,
     pub history: History,
     pub order: BlockOrder,
     pub releases: Releases,
@@ -63,7 +66,7 @@ impl Block {
         let (job, first_actor) = (run.job, index * run.actors.per_block);
         let start_warp = |index: u32| {
             let alive = !ALL.unbounded_shl(job.threads() - 32 * index);
-            let (mut registers, mut stacks) = run.machine.spare_warps.pop().unwrap_or_default();
+            let (mut registers, mut stacks) = run.machine.alone().spare_warps.pop().unwrap_or_default();
             registers.reset(job.kernel);
             stacks.tops = [0; 32];
             let mut paths = Paths::default();
@@ -79,6 +82,7 @@ impl Block {
                 polls: Polls::default(),
                 committed: [[0; 32]; 2],
                 preemptions: 0,
+                is_held: false,
             }
         };
         let warps = (0..run.actors.per_block).map(start_warp).collect();
@@ -91,11 +95,14 @@ impl Block {
             region.starts_zeroed = array.size == SharedSize::Reserved;
             region
         };
+        let spare = run.machine.alone().spare_blocks.pop();
+        let (history, spares) = spare.unwrap_or_else(|| (History::new(true), Spares::default()));
         let state = BlockState {
             index,
             coordinates: coordinates(index, job.shape.grid),
             shared: job.kernel.shared.iter().map(region).collect(),
-            history: run.machine.spare_histories.pop().unwrap_or_else(|| History::new(true)),
+            spares,
+            history,
             order: BlockOrder::new(first_actor),
             releases: Releases::default(),
             phased: FxHashMap::default(),
@@ -105,14 +112,19 @@ impl Block {
     }
 
     pub fn retire(mut self, run: &mut Run<'_>) {
-        self.state.shared.iter_mut().for_each(|region| run.machine.memory.spares.keep_pages(region));
+        let machine = run.machine.alone();
+        self.state.shared.iter_mut().for_each(|region| self.state.spares.keep_pages(region));
         self.state.history.clear();
-        run.machine.spare_histories.push(self.state.history);
-        run.machine.spare_warps.extend(self.warps.into_iter().map(|warp| (warp.registers, warp.stacks)));
+        machine.spare_blocks.push((self.state.history, self.state.spares));
+        machine.spare_warps.extend(self.warps.into_iter().map(|warp| (warp.registers, warp.stacks)));
     }
 
     pub fn has_ended(&self) -> bool {
         self.warps.iter().all(|warp| warp.alive == 0)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.warps.iter().any(|warp| warp.is_held)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = (&Warp, Path)> {

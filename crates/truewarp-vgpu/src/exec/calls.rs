@@ -116,7 +116,8 @@ impl Turn<'_, '_> {
                 format_args!("calls nest deeper than {MAX_DEPTH}, or hold more than {MAX_SLOTS} registers"),
             );
         }
-        let (parent, trace, children) = (self.frame, kernel.sites.enter(self.trace, pc), SmallVec::new());
+        let (parent, trace, children) =
+            (self.frame, self.run.sites.enter(&kernel.sites, self.trace, pc), SmallVec::new());
         let frame = Frame { base, trace, routine, parent, call_pc: pc, depth, lanes: callers, children };
         let frame = self.warp.frames.enter(frame);
         self.warp.registers.enter(base as usize, callee, callers);

@@ -111,7 +111,11 @@ impl Turn<'_, '_> {
         let (job, block, warp) = (self.run.job, self.block.coordinates, self.warp.index);
         let describe =
             || Fault::CallerNotInMask { by: job.thread(block, warp, lane, site), mask: party.mask };
-        self.run.machine.log.record(Cause::Mask(job.work(), site), party.intruders().count_ones(), describe);
+        self.run.machine.log().record(
+            Cause::Mask(job.work(), site),
+            party.intruders().count_ones(),
+            describe,
+        );
     }
 
     fn site_of(&self, part: Part<'_>) -> u32 {
@@ -190,7 +194,7 @@ impl Turn<'_, '_> {
     fn absent_lane_origin(&mut self, part: Part<'_>) -> Origin {
         let (job, site) = (self.run.job, self.site_of(part));
         let source = || Source::AbsentLane(job.kernel.site(site));
-        self.run.machine.origins.intern((job.kernel_index, site), None, source).computed()
+        self.run.machine.origins.lock().intern((job.kernel_index, site), None, source).computed()
     }
 
     #[inline(always)]

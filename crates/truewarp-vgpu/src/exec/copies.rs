@@ -162,7 +162,7 @@ impl Turn<'_, '_> {
                     lanes::each(span.lanes).for_each(|lane| self.warp.order.acquire_lane(lane, &view));
                 }
             }
-            let (page, history) = page_of(self.run.machine, self.block, flight.page);
+            let (page, history) = page_of(&mut self.run.machine, self.block, flight.page);
             history.enrol(&mut page.ticket);
             history.record(page.ticket, &span, &standpoint);
         }

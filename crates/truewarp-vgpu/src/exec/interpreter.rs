@@ -7,7 +7,7 @@ use super::paths::{Path, State};
 use crate::alu::Alu;
 use crate::checks::definedness::Shadow;
 use crate::checks::probation::Step;
-use crate::kernel::{Code, FIRST_CONSTANT, NONE, Op};
+use crate::kernel::{Code, FIRST_CONSTANT, NONE, Op, Reach};
 use crate::lanes::{self, ALL, Lanes, vectorised};
 use crate::report::{Abort, Decision};
 
@@ -21,6 +21,8 @@ pub(super) enum Next {
     Continue,
     /// Ends the warp's turn, leaving the path in this state.
     Pause(State),
+    /// Ends the warp's turn. These lanes must do the operation again, once the machine is theirs alone.
+    Hold(Lanes),
 }
 
 impl Turn<'_, '_> {
@@ -55,7 +57,7 @@ impl Turn<'_, '_> {
                 self.give_up(path.pc, format_args!("the launch did not end within {budget} instructions"));
             }
             paused = self.run.ending.is_some()
-                || matches!(self.run_path(path, meeting_point, deadline), Next::Pause(_));
+                || !matches!(self.run_path(path, meeting_point, deadline), Next::Continue);
             self.warp.registers.base = 0;
         }
     }
@@ -66,6 +68,11 @@ impl Turn<'_, '_> {
         let (ops, is_watched) = (&self.run.job.kernel.ops[..], self.run.probation.is_some());
         while pc < meeting_point {
             let op = &ops[pc as usize];
+            if op.reach != Reach::Block && !self.run.machine.permits(op.reach) {
+                self.warp.is_held = op.reach == Reach::Machine;
+                self.file(pc, lanes, State::Ready);
+                return Next::Pause(State::Ready);
+            }
             self.run.instructions += 1;
             let mut active = lanes;
             if op.guard != NONE {
@@ -165,7 +172,7 @@ impl Turn<'_, '_> {
                 }
                 Code::Sleep => {
                     let time = self.warp.registers.read(op.inputs[0])[lanes::first(active)];
-                    self.run.machine.time += u64::from(time.min(LONGEST_SLEEP));
+                    self.run.machine.alone().time += u64::from(time.min(LONGEST_SLEEP));
                     next = Next::Pause(State::Yielded);
                 }
                 Code::Trap => {
@@ -173,10 +180,17 @@ impl Turn<'_, '_> {
                     next = Next::Pause(State::Ready);
                 }
             }
-            pc += 1;
-            if let Next::Pause(state) = next {
-                self.file(pc, lanes, state);
-                return next;
+            match next {
+                Next::Continue => pc += 1,
+                Next::Pause(state) => {
+                    self.file(pc + 1, lanes, state);
+                    return next;
+                }
+                Next::Hold(held) => {
+                    self.warp.is_held = true;
+                    self.split(pc, lanes, held, State::Ready);
+                    return next;
+                }
             }
         }
         self.file(pc, lanes, State::Ready);

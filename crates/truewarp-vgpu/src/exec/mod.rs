@@ -1,6 +1,7 @@
 //! The interpreter. A [`Run`] is one launch; its scheduler gives each warp a [`Turn`] at a time.
 
 mod access;
+mod ahead;
 mod arithmetic;
 mod atomic;
 mod barrier;
@@ -8,7 +9,9 @@ mod block;
 mod calls;
 mod collective;
 mod copies;
+mod hold;
 mod interpreter;
+mod journal;
 mod pages;
 mod paths;
 mod phased;
@@ -20,6 +23,7 @@ mod scheduler;
 mod services;
 mod special;
 
+use parking_lot::Mutex;
 use truewarp_driver::Launch;
 
 use crate::checks::definedness::Origins;
@@ -28,12 +32,14 @@ use crate::checks::probation::Probation;
 use crate::checks::progress::Epoch;
 use crate::checks::race::{Conflict, History};
 use crate::config::Config;
-use crate::kernel::{Kernel, Trace};
-use crate::memory::Memory;
+use crate::kernel::{Kernel, SiteCache, Trace};
 use crate::memory::stack::{Column, Stacks};
+use crate::memory::{Memory, Spares};
 use crate::modules::{Ending, Progress, Refusal};
 use crate::report::Log;
 use block::{BlockState, Warp};
+use hold::Hold;
+use journal::Journal;
 use registers::{Registers, Taint};
 
 /// Actor numbers are 32 bits wide.
@@ -45,7 +51,8 @@ const PROGRESS_INSTRUCTIONS: u64 = 1 << 20;
 /// The state that outlives a launch.
 pub(crate) struct Machine {
     pub memory: Memory,
-    pub origins: Origins,
+    /// Blocks that run ahead add to them in any order, so their numbers must decide nothing.
+    pub origins: Mutex<Origins>,
     pub log: Log,
     pub config: Config,
     /// By [`Limit`](crate::modules::Limit).
@@ -59,7 +66,10 @@ pub(crate) struct Machine {
     /// The nanoseconds that have passed, besides those of the running launch's instructions.
     time: u64,
     spare_warps: Vec<(Registers, Stacks)>,
-    spare_histories: Vec<History>,
+    /// For shared memory.
+    spare_blocks: Vec<(History, Spares)>,
+    #[allow(clippy::vec_box, reason = "they change hands at every step")]
+    spare_journals: Vec<Box<Journal>>,
 }
 
 /// A launch that has passed the device's checks of its shape.
@@ -79,9 +89,12 @@ pub(crate) struct Outcome {
     pub ending: Result<Ending, Refusal>,
 }
 
+/// A launch, or one block's part in it while that runs ahead.
 struct Run<'a> {
-    machine: &'a mut Machine,
+    machine: Hold<'a>,
     job: Job<'a>,
+    random: fastrand::Rng,
+    sites: SiteCache,
     actors: Actors,
     releases: Releases,
     epoch: Epoch,
@@ -113,7 +126,7 @@ impl Machine {
         crate::lanes::detect_vectors();
         Self {
             memory: Memory::default(),
-            origins: Origins::new(),
+            origins: Mutex::new(Origins::new()),
             log: Log::default(),
             random: fastrand::Rng::with_seed(config.seed),
             config,
@@ -124,36 +137,22 @@ impl Machine {
             launches: 0,
             time: 0,
             spare_warps: Vec::new(),
-            spare_histories: Vec::new(),
+            spare_blocks: Vec::new(),
+            spare_journals: Vec::new(),
         }
     }
 
     /// Runs a kernel to its end.
     pub fn launch(&mut self, job: Job<'_>) -> Outcome {
-        let per_block = job.threads().div_ceil(32);
-        let actors = Actors { count: job.shape.grid.iter().product::<u32>() * per_block, per_block };
         self.launches += 1;
         self.history.clear();
         self.memory.trim_heap();
         let workspace = job.cooperative.then(|| self.make_workspace()).flatten();
-        let mut run = Run {
-            machine: self,
-            job,
-            actors,
-            releases: Releases::default(),
-            epoch: Epoch::default(),
-            instructions: 0,
-            reported_instructions: 0,
-            ending: None,
-            probation: None,
-            workspace: workspace.map_or(0, |(_, address)| address),
-            touched: Vec::new(),
-            taints: Vec::new(),
-            conflicts: Vec::new(),
-            cargo: Default::default(),
-        };
+        let random = self.random.clone();
+        let mut run = Run::new(Hold::Alone(self), job, workspace.map_or(0, |(_, address)| address), random);
         run.schedule();
-        let Run { mut touched, ending, instructions, .. } = run;
+        let Run { mut touched, ending, instructions, random, .. } = run;
+        self.random = random;
         self.time += instructions;
         if let Some((index, _)) = workspace {
             touched.retain(|&(allocation, _)| allocation != index);
@@ -176,7 +175,29 @@ impl Job<'_> {
     }
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    fn new(machine: Hold<'a>, job: Job<'a>, workspace: u64, random: fastrand::Rng) -> Self {
+        let per_block = job.threads().div_ceil(32);
+        Run {
+            machine,
+            job,
+            random,
+            sites: SiteCache::default(),
+            actors: Actors { count: job.shape.grid.iter().product::<u32>() * per_block, per_block },
+            releases: Releases::default(),
+            epoch: Epoch::default(),
+            instructions: 0,
+            reported_instructions: 0,
+            ending: None,
+            probation: None,
+            workspace,
+            touched: Vec::new(),
+            taints: Vec::new(),
+            conflicts: Vec::new(),
+            cargo: Default::default(),
+        }
+    }
+
     /// Tells the observer how far the launch is, unless it has just been told.
     fn report_progress(&mut self, blocks_done: u32) {
         if self.instructions >= self.reported_instructions + PROGRESS_INSTRUCTIONS {

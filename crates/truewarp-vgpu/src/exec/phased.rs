@@ -60,7 +60,7 @@ impl Turn<'_, '_> {
             for lane in lanes::each(group.lanes) {
                 let (address, offset) = (request.address(lane) as u32, request.offsets[lane] as usize);
                 if phased == Phased::Initialise {
-                    let page = page_of(self.run.machine, self.block, group.page).0;
+                    let page = page_of(&mut self.run.machine, self.block, group.page).0;
                     page.shadow.define_range(offset..offset + usize::from(OBJECT_BYTES));
                 } else if !self.block.phased.contains_key(&address) {
                     self.report_uninitialised(request.pc, group, lane);

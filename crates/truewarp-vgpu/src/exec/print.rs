@@ -124,7 +124,7 @@ impl Turn<'_, '_> {
             let mut after = rest;
             let converted = (byte == b'%').then(|| arguments.convert(&mut after)).flatten();
             rest = if converted.is_some() { after } else { rest };
-            let printed = &mut arguments.turn.run.machine.printed;
+            let printed = &mut arguments.turn.run.machine.alone().printed;
             printed.extend(converted.as_deref().unwrap_or(&[byte]));
             if printed.len() > MAX_PRINTED_BYTES {
                 arguments.turn.give_up(pc, format_args!("it printed more than {MAX_PRINTED_BYTES} bytes"));

@@ -34,7 +34,7 @@ impl Turn<'_, '_> {
     /// The site of an operation of the running path.
     #[inline(always)]
     pub(super) fn site(&self, pc: u32) -> u32 {
-        self.run.job.kernel.sites.number(self.trace, pc)
+        self.run.sites.number(&self.run.job.kernel.sites, self.trace, pc)
     }
 
     pub(super) fn thread(&self, lane: usize, site: u32) -> Thread {
@@ -66,14 +66,15 @@ impl Turn<'_, '_> {
 
     #[cold]
     pub(super) fn report_use(&mut self, origin: Origin, pc: u32, users: Lanes, decides: Decision) {
-        let (job, site, machine) = (self.run.job, self.site(pc), &mut *self.run.machine);
-        let source = machine.origins.source(origin);
-        let (first, place) = (machine.origins.cause(origin), job.kernel.sites.innermost(pc));
+        let (job, site, (log, origins)) = (self.run.job, self.site(pc), self.run.machine.log_and_origins());
+        let origins = origins.lock();
+        let source = origins.source(origin);
+        let (first, place) = (origins.cause(origin), job.kernel.sites.innermost(pc));
         let cause = match source.site() {
             Some(_) => Cause::Origin(first),
             None => Cause::Register(job.work(), FxBuildHasher.hash_one(place)),
         };
-        machine.log.record_variant(Cause::Use(job.work(), [site, first]), cause, users.count_ones(), || {
+        log.record_variant(Cause::Use(job.work(), [site, first]), cause, users.count_ones(), || {
             let by = job.thread(self.block.coordinates, self.warp.index, lanes::first(users), site);
             Fault::UndefinedUse { by, decides, source: source.clone() }
         });
@@ -84,7 +85,7 @@ impl Turn<'_, '_> {
     pub(super) fn abort(&mut self, pc: u32, active: Lanes, abort: Abort) {
         let (site, is_assertion) = (self.site(pc), matches!(abort, Abort::Assertion(_)));
         let (cause, by) = (Cause::Halt(self.run.job.work(), site), self.thread(lanes::first(active), site));
-        self.run.machine.log.record(cause, 1, || Fault::Trap { by, abort });
+        self.run.machine.log().record(cause, 1, || Fault::Trap { by, abort });
         self.run.ending = Some(Ok(if is_assertion { Ending::Assertion } else { Ending::Trap }));
     }
 
@@ -163,11 +164,15 @@ impl Turn<'_, '_> {
             violation => violation,
         });
         let (job, block, warp) = (self.run.job, self.block.coordinates, self.warp.index);
-        self.run.machine.log.record(Cause::Access(job.work(), site, violation), refused.count_ones(), || {
-            let by = Agent::Thread(job.thread(block, warp, request.sole.unwrap_or(lane), site));
-            let bytes = if violation == Violation::Misaligned { transfer.align.into() } else { bytes };
-            Fault::BadAccess { violation, access: Access { by, action }, bytes, place }
-        });
+        self.run.machine.log().record(
+            Cause::Access(job.work(), site, violation),
+            refused.count_ones(),
+            || {
+                let by = Agent::Thread(job.thread(block, warp, request.sole.unwrap_or(lane), site));
+                let bytes = if violation == Violation::Misaligned { transfer.align.into() } else { bytes };
+                Fault::BadAccess { violation, access: Access { by, action }, bytes, place }
+            },
+        );
         strangers
     }
 
@@ -203,7 +208,7 @@ impl Turn<'_, '_> {
             }
         };
         let [a, b] = [earlier.0.site, later.0.site];
-        self.run.machine.log.record(Cause::Race(job.work(), [a.min(b), a.max(b)], pattern), 1, || {
+        self.run.machine.log().record(Cause::Race(job.work(), [a.min(b), a.max(b)], pattern), 1, || {
             Fault::Race { earlier: access(earlier), later: access(later), place, pattern }
         });
     }
@@ -236,7 +241,7 @@ impl Turn<'_, '_> {
         let is_this_store = conflict.earlier == event
             && lanes::contains(group.lanes, other)
             && request.offsets[other] == request.offsets[lane];
-        let page = page_of(self.run.machine, self.block, group.page).0;
+        let page = page_of(&mut self.run.machine, self.block, group.page).0;
         let present =
             &page.words.as_flattened()[request.offsets[lane] as usize..][..request.transfer.bytes.into()];
         let mut indices = 0..present.len();

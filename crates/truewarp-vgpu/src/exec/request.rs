@@ -24,6 +24,9 @@ pub(super) struct Request<'d> {
     pub sole: Option<usize>,
     /// What completes it, if it is asynchronous.
     pub due: Option<&'d Due>,
+    /// While running ahead: whether any lanes have been postponed, and those that could not be.
+    pub is_in_journal: bool,
+    pub held: Lanes,
     low: Plane,
     high: Plane,
     remaining: Lanes,
@@ -57,6 +60,8 @@ impl Request<'_> {
             offsets,
             sole: None,
             due: None,
+            is_in_journal: false,
+            held: 0,
             low,
             high,
             remaining: lanes,
@@ -83,6 +88,13 @@ impl Request<'_> {
     /// One lane's access to an address.
     pub fn single(pc: u32, transfer: Transfer, action: Action, lane: usize, address: u64) -> Self {
         Request::new(pc, transfer, action, 1 << lane, address.split().map(|half| [half; 32]))
+    }
+
+    /// A copy for the journal, which takes only plain accesses.
+    #[inline(always)]
+    pub fn to_keep(&self) -> Request<'static> {
+        assert!(self.due.is_none() && self.sole.is_none() && self.transfer.scope.is_none());
+        Request::new(self.pc, self.transfer, self.action, 0, [self.low, self.high])
     }
 
     #[inline(always)]

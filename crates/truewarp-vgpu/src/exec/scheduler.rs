@@ -3,30 +3,51 @@
 //! Blocks start in ascending order. Those that can observe one another run together at different
 //! paces, so that protocols such as look-back meet unfinished neighbours. Others run one at a time,
 //! which is kinder to the cache and hides no race, since races are judged by ordering and not by luck.
+//! Once a launch has proved long, it goes on in the steps of `ahead`, with several blocks of either sort.
 
-use super::block::Block;
+use rustc_hash::FxHashSet;
+
+use super::ahead::{Crew, Prospect};
+use super::block::{Block, BlockState};
 use super::paths::State;
 use super::{Run, Turn};
 use crate::checks::probation::Probation;
 use crate::checks::progress::{Epoch, Stage, Vigil};
+use crate::kernel::Trace;
 use crate::lanes;
 use crate::modules::Ending;
 use crate::report::{Cause, Fault, Wait};
 
 /// More blocks, threads or registers than this become resident only when the others are all waiting.
-const USUAL_BLOCKS: usize = 32;
+pub(super) const USUAL_BLOCKS: usize = 32;
 const USUAL_THREADS: usize = 4096;
 const USUAL_REGISTERS: usize = 1 << 25;
+/// The words of registers and local variables in blocks that are resident only to keep threads busy.
+const BATCH_WORDS: u64 = 1 << 22;
 const MOST_SLOWNESS: u8 = 8;
 const LONGEST_BURST: u8 = 16;
 const MAX_WAITS_SHOWN: usize = 8;
 
-struct Resident {
-    block: Block,
+pub(super) struct Resident {
+    pub block: Block,
     /// It runs in one round out of this many, on average.
     slowness: u8,
     /// How often it had spun, and in which epoch, after its last round.
     spins: (Epoch, u32),
+}
+
+impl Resident {
+    pub fn slowness(&self) -> u8 {
+        if self.spins.1 > 0 { MOST_SLOWNESS } else { self.slowness }
+    }
+}
+
+/// Those that take a turn in a round.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Warps {
+    All,
+    /// Those that could run no further ahead.
+    Held,
 }
 
 impl Run<'_> {
@@ -38,14 +59,19 @@ impl Run<'_> {
         let usual = capacity.min(USUAL_BLOCKS).min(threads / job.threads() as usize);
         let mut wanted = match (job.cooperative, job.kernel.blocks_communicate) {
             (true, _) => capacity,
-            (false, true) => self.machine.random.usize(usual.div_ceil(2)..=usual),
+            (false, true) => self.random.usize(usual.div_ceil(2)..=usual),
             (false, false) => 1,
         };
         let mut unstarted = 0..self.actors.count / self.actors.per_block;
+        let words = u64::from(job.kernel.routines[0].reach.max(1)) + job.kernel.local_bytes / 4;
+        let batch = capacity.min(USUAL_BLOCKS).min((BATCH_WORDS / words / u64::from(job.threads())) as usize);
         let (mut residents, mut vigil) = (Vec::new(), Vigil::new(self.epoch, 0));
+        let (mut prospect, mut crew) = (Prospect::new(), None);
         while self.ending.is_none() {
-            for index in unstarted.by_ref().take(wanted - residents.len()) {
-                let slowness = if wanted == 1 { 1 } else { MOST_SLOWNESS >> self.machine.random.u8(..4) };
+            let takes_step = self.probation.is_none() && prospect.is_good(self.instructions);
+            let room = if takes_step && !job.kernel.blocks_communicate { wanted.max(batch) } else { wanted };
+            for index in unstarted.by_ref().take(room.saturating_sub(residents.len())) {
+                let slowness = if wanted == 1 { 1 } else { MOST_SLOWNESS >> self.random.u8(..4) };
                 residents.push(Resident {
                     block: Block::start(self, index),
                     slowness,
@@ -55,13 +81,15 @@ impl Run<'_> {
             if residents.is_empty() {
                 break;
             }
-            self.machine.random.shuffle(&mut residents);
-            for resident in &mut residents {
-                let slowness = if resident.spins.1 > 0 { MOST_SLOWNESS } else { resident.slowness };
-                let is_due = self.probation.is_some() || self.machine.random.u8(..slowness) == 0;
-                // A block that is going from barrier to barrier stays in the cache for a while.
-                let rounds = if is_due { self.machine.random.u8(1..=LONGEST_BURST) } else { 0 };
-                _ = (0..rounds).all(|_| self.ending.is_none() && self.run_round(resident, unstarted.len()));
+            if wanted > 1 {
+                self.random.shuffle(&mut residents);
+            }
+            if takes_step && residents.len() > 1 {
+                let crew =
+                    crew.get_or_insert_with(|| Crew::new(self.machine.config.threads, residents.len()));
+                self.step(&mut residents, unstarted.len(), crew, &mut prospect);
+            } else {
+                residents.iter_mut().for_each(|resident| self.run_burst(resident, unstarted.len()));
             }
             residents.extract_if(.., |it| it.block.has_ended()).for_each(|it| it.block.retire(self));
             self.report_progress(unstarted.start - residents.len() as u32);
@@ -84,6 +112,13 @@ impl Run<'_> {
         residents.into_iter().for_each(|it| it.block.retire(self));
     }
 
+    /// A block that is going from barrier to barrier stays in the cache for a while.
+    fn run_burst(&mut self, resident: &mut Resident, unstarted: usize) {
+        let is_due = self.probation.is_some() || self.random.u8(..resident.slowness()) == 0;
+        let rounds = if is_due { self.random.u8(1..=LONGEST_BURST) } else { 0 };
+        _ = (0..rounds).all(|_| self.ending.is_none() && self.run_round(resident, unstarted, Warps::All));
+    }
+
     /// Moves a probation along, and returns it if it has found the residents stuck.
     fn keep_vigil(&mut self, vigil: &mut Vigil, residents: &[Resident]) -> Option<Probation> {
         match vigil.advance(self.epoch, self.instructions) {
@@ -102,19 +137,20 @@ impl Run<'_> {
         None
     }
 
-    /// Gives each warp of a block one turn, and returns whether any then went through a barrier.
-    fn run_round(&mut self, resident: &mut Resident, unstarted: usize) -> bool {
+    /// Gives warps of a block one turn each, and returns whether any then went through a barrier.
+    pub(super) fn run_round(&mut self, resident: &mut Resident, unstarted: usize, warps: Warps) -> bool {
         let block = &mut resident.block;
-        let first = self.machine.random.usize(..block.warps.len());
+        let first = self.random.usize(..block.warps.len());
         let (before, after) = block.warps.split_at_mut(first);
         for warp in after.iter_mut().chain(before).filter(|warp| warp.runnable() != 0) {
+            if !std::mem::take(&mut warp.is_held) && warps == Warps::Held {
+                continue;
+            }
             // Short turns let the warps that yield at once be seen as well as those that do not.
-            let quantum = if self.probation.is_some() { 16 } else { 256 << self.machine.random.u8(..5) };
+            let quantum = if self.probation.is_some() { 16 } else { 256 << self.random.u8(..5) };
             Turn { run: self, block: &mut block.state, warp, frame: 0, trace: Default::default() }
                 .take(quantum);
-            if self.machine.history.is_full() || block.state.order.is_nearly_spent() {
-                self.give_up("the race check has no room for more accesses");
-            }
+            self.check_room(&block.state);
             if self.ending.is_some() {
                 return false;
             }
@@ -130,6 +166,12 @@ impl Run<'_> {
         moved
     }
 
+    pub(super) fn check_room(&mut self, block: &BlockState) {
+        if self.machine.history.is_full() || block.order.is_nearly_spent() {
+            self.give_up("the race check has no room for more accesses");
+        }
+    }
+
     fn deadlock<'b>(&mut self, blocks: impl Iterator<Item = &'b Block>, unstarted: usize) {
         let job = self.job;
         let mut waits = Vec::new();
@@ -142,19 +184,21 @@ impl Run<'_> {
                     (State::Ready | State::Yielded, Some(poll)) => (Wait::Memory, poll),
                     (State::Ready | State::Yielded, None) => (Wait::Loop, here),
                 };
-                let site = job.kernel.sites.number(trace, pc);
-                waits.push(((site, block.state.coordinates, warp.index, lanes::first(path.lanes)), wait));
+                let [place, site] = [Trace::default(), trace].map(|it| job.kernel.sites.number(it, pc));
+                let thread = (block.state.coordinates, warp.index, lanes::first(path.lanes));
+                waits.push((place, thread, site, wait));
             }
         }
-        // One thread for each place.
-        waits.sort_by_key(|(thread, _)| *thread);
-        waits.dedup_by_key(|((site, ..), _)| *site);
-        let cause = Cause::Halt(job.work(), waits.first().map_or(0, |((site, ..), _)| *site));
+        // One thread for each site. Sites within calls are numbered by whichever thread meets them first.
+        waits.sort_by_key(|&(place, thread, ..)| (place, thread));
+        let mut sites = FxHashSet::default();
+        waits.retain(|&(.., site, _)| sites.insert(site));
+        let cause = Cause::Halt(job.work(), waits.first().map_or(0, |&(.., site, _)| site));
         let shown = waits.into_iter().take(MAX_WAITS_SHOWN);
         let waits = shown
-            .map(|((site, block, warp, lane), wait)| (job.thread(block, warp, lane, site), wait))
+            .map(|(_, (block, warp, lane), site, wait)| (job.thread(block, warp, lane, site), wait))
             .collect();
-        self.machine.log.record(cause, 1, || Fault::Deadlock { waits, unstarted_blocks: unstarted as u64 });
+        self.machine.log().record(cause, 1, || Fault::Deadlock { waits, unstarted_blocks: unstarted as u64 });
         self.ending = Some(Ok(Ending::Deadlock));
     }
 }

@@ -27,10 +27,10 @@ impl Turn<'_, '_> {
                 Service::Allocate => {
                     let made = made.get_or_insert_with(|| Arc::new(self.run.job.kernel.site(self.site(pc))));
                     let limit = self.run.machine.limits[Limit::HeapBytes as usize];
-                    self.run.machine.memory.allocate_on_heap(first, limit, made.clone()).unwrap_or(0)
+                    self.run.machine.alone().memory.allocate_on_heap(first, limit, made.clone()).unwrap_or(0)
                 }
                 Service::Free => {
-                    if first != 0 && !self.run.machine.memory.free_on_heap(first) {
+                    if first != 0 && !self.run.machine.alone().memory.free_on_heap(first) {
                         self.report_free(pc, lane, first);
                     }
                     0
@@ -57,7 +57,7 @@ impl Turn<'_, '_> {
         let ((place, gone), site) = (self.place_of(address, lane), self.site(pc));
         let (by, freed) = (self.thread(lane, site), gone == Some(Violation::Freed));
         let cause = Cause::Access(self.run.job.work(), site, Violation::Forbidden);
-        self.run.machine.log.record(cause, 1, || Fault::InvalidHeapFree { by, place, freed });
+        self.run.machine.log().record(cause, 1, || Fault::InvalidHeapFree { by, place, freed });
     }
 
     /// Loads up to eight bytes for one lane, unless that is refused.

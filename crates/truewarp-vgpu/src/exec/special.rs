@@ -37,7 +37,7 @@ impl Turn<'_, '_> {
 
     #[inline(never)]
     fn uniform(&mut self, special: Special, active: Lanes) -> u64 {
-        let (job, machine) = (self.run.job, &mut *self.run.machine);
+        let (job, machine) = (self.run.job, &mut self.run.machine);
         let (shape, multiprocessors) = (job.shape, machine.config.multiprocessors.max(1));
         u64::from(match special {
             Special::BlockSize(axis) => shape.block[usize::from(axis)],
@@ -53,7 +53,7 @@ impl Turn<'_, '_> {
             Special::LaunchNumber => return machine.launches,
             Special::Workspace => return self.run.workspace,
             Special::Time => {
-                machine.time += TIME_PER_READING;
+                machine.alone().time += TIME_PER_READING;
                 return machine.time + self.run.instructions;
             }
             Special::Thread(_) | Special::Lane | Special::LaneMask { .. } => {

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::lanes::Plane;
 use crate::report::Location;
 pub(crate) use op::*;
-pub(crate) use sites::{Sites, SourceFrame, Trace};
+pub(crate) use sites::{SiteCache, Sites, SourceFrame, Trace};
 
 pub(crate) const MAX_OPERATIONS: usize = 1 << 20;
 

@@ -15,6 +15,7 @@ pub(crate) type Inputs = [Slot; 10];
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Op {
     pub code: Code,
+    pub reach: Reach,
     pub guard: Slot,
     pub guard_negated: bool,
     pub outputs: [Slot; 4],
@@ -60,6 +61,36 @@ pub(crate) enum Code {
     Sleep,
     Exit,
     Trap,
+}
+
+/// What an operation can change, and see others change. That says whether it can run ahead.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reach {
+    /// The registers, stacks and shared memory of its own block.
+    Block,
+    /// Also global memory, by a plain load or store.
+    Journal,
+    /// Anything, so it runs while nothing else does.
+    Machine,
+}
+
+impl Code {
+    pub fn reach(self) -> Reach {
+        match self {
+            Code::Load(it) | Code::Store(it) | Code::Atomic(it, _) if it.space == Space::Shared => {
+                Reach::Block
+            }
+            Code::Load(it) | Code::Store(it) if it.scope.is_none() => Reach::Journal,
+            Code::Special(Special::Time) => Reach::Machine,
+            Code::Alu(_) | Code::Special(_) | Code::Parameter(_) | Code::InSpace(_) => Reach::Block,
+            Code::Branch(_) | Code::Call(_) | Code::CallThrough(_) | Code::Return | Code::Exit => {
+                Reach::Block
+            }
+            Code::Stack(_) | Code::Fence(_) | Code::Barrier(_) | Code::Collective(_) => Reach::Block,
+            // This is right for any operation, at a cost only in speed.
+            _ => Reach::Machine,
+        }
+    }
 }
 
 /// How many words a function gives and takes.

@@ -3,6 +3,8 @@
 //! A *site* is the first operation that comes from the same place, so the copies of an unrolled loop
 //! count as one. Inside a callee it is a number past the operations, given out when first needed.
 
+use std::cell::RefCell;
+
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -11,6 +13,7 @@ use crate::report::{Location, Site};
 
 /// Past this many, further call chains are cut short.
 const MAX_LINKS: usize = 1 << 22;
+const MAX_CACHED: usize = 1 << 16;
 
 pub(crate) struct SourceFrame {
     pub location: Location,
@@ -90,6 +93,40 @@ impl Sites {
             Some((site, place))
         })
     }
+}
+
+/// What one thread has asked of [`Sites`], which spares it contending for the lock at every access.
+#[derive(Default)]
+pub(crate) struct SiteCache {
+    numbers: RefCell<FxHashMap<(Trace, u32), u32>>,
+    callees: FxHashMap<(Trace, u32), Trace>,
+}
+
+impl SiteCache {
+    #[inline(always)]
+    pub fn number(&self, sites: &Sites, trace: Trace, pc: u32) -> u32 {
+        if trace.0.is_none() { sites.number(trace, pc) } else { self.number_in_call(sites, trace, pc) }
+    }
+
+    #[inline(never)]
+    fn number_in_call(&self, sites: &Sites, trace: Trace, pc: u32) -> u32 {
+        remember(&mut self.numbers.borrow_mut(), (trace, pc), || sites.number(trace, pc))
+    }
+
+    pub fn enter(&mut self, sites: &Sites, trace: Trace, pc: u32) -> Trace {
+        remember(&mut self.callees, (trace, pc), || sites.enter(trace, pc))
+    }
+}
+
+fn remember<T: Copy>(
+    known: &mut FxHashMap<(Trace, u32), T>,
+    key: (Trace, u32),
+    find: impl FnOnce() -> T,
+) -> T {
+    if known.len() == MAX_CACHED {
+        known.clear();
+    }
+    *known.entry(key).or_insert_with(find)
 }
 
 impl Kernel {

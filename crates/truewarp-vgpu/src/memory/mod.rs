@@ -78,6 +78,11 @@ impl Region {
         })
     }
 
+    #[inline(always)]
+    pub fn touched(&self, index: usize) -> Option<&Page> {
+        self.pages[index].as_deref()
+    }
+
     pub fn touched_page(&mut self, index: usize) -> Option<&mut Page> {
         self.pages[index].as_deref_mut()
     }

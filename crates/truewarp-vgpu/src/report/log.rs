@@ -38,9 +38,23 @@ pub(crate) struct Log {
     pub is_muted: bool,
     pending: Vec<(Moment, Cause, Finding)>,
     indices: FxHashMap<(usize, Cause), usize>,
+    /// If this is a draft, each variant with its cause, count and first occurrence.
+    draft: Option<Vec<(Cause, Cause, u64, Fault)>>,
 }
 
 impl Log {
+    /// A log that judges nothing and tells nobody, until another takes over what it holds.
+    pub fn draft() -> Self {
+        Self { draft: Some(Vec::new()), ..Self::default() }
+    }
+
+    pub fn take_over(&mut self, draft: &mut Log) {
+        for (variant, cause, count, fault) in draft.draft.iter_mut().flat_map(|all| all.drain(..)) {
+            self.count(variant, cause, count, || fault);
+        }
+        draft.indices.clear();
+    }
+
     pub fn record(&mut self, cause: Cause, count: u32, describe: impl FnOnce() -> Fault) {
         self.record_variant(cause, cause, count, describe);
     }
@@ -53,12 +67,21 @@ impl Log {
         count: u32,
         describe: impl FnOnce() -> Fault,
     ) {
+        let Some(draft) = &mut self.draft else { return self.count(variant, cause, count.into(), describe) };
+        let index = *self.indices.entry((self.now.stream, variant)).or_insert_with(|| {
+            draft.push((variant, cause, 0, describe()));
+            draft.len() - 1
+        });
+        draft[index].2 += u64::from(count);
+    }
+
+    fn count(&mut self, variant: Cause, cause: Cause, count: u64, describe: impl FnOnce() -> Fault) {
         if self.is_muted && !matches!(cause, Cause::Halt(..)) {
             return;
         }
         let known = self.indices.get(&(self.now.stream, variant)).copied();
         let index = known.unwrap_or_else(|| self.add(variant, cause, describe()));
-        self.pending[index].2.count += u64::from(count);
+        self.pending[index].2.count += count;
     }
 
     fn add(&mut self, variant: Cause, cause: Cause, fault: Fault) -> usize {

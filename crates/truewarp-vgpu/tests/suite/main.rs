@@ -17,3 +17,4 @@ mod races;
 mod rare_arithmetic;
 mod spaces;
 mod streams;
+mod threads;

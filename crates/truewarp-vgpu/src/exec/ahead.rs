@@ -1,0 +1,153 @@
+//! Runs the blocks of a long launch on several threads, to the same effect as on one.
+//!
+//! The launch advances in *steps*. First every resident block *runs ahead*, with the machine shared
+//! and unchanging, until it needs more than its own state and its journal. Then, on the launch's own
+//! thread and in order, the journals are replayed, and the warps that were held up take a turn.
+//!
+//! A block that runs ahead cannot acquire anything from another. So a store that it does not see, for
+//! being in another's journal, races with its load, and the replay says so.
+//!
+//! The steps depend on the seed and on counts of instructions, and never on the number of threads.
+
+use std::num::NonZero;
+
+use parking_lot::Mutex;
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+use super::hold::Hold;
+use super::journal::Journal;
+use super::scheduler::{Resident, USUAL_BLOCKS, Warps};
+use super::{Ending, Refusal, Run};
+use crate::checks::progress::Epoch;
+use crate::kernel::Reach;
+
+/// A launch runs this many instructions, or about a millisecond, before its first step.
+const FIRST_TRY: u64 = 1 << 16;
+/// A block stops running ahead after this many, so that the others are not left waiting.
+const LONGEST_LEAD: u64 = 1 << 16;
+/// What a step, and an access in a journal, cost the launch's own thread, in instructions.
+const STEP_COST: u64 = 2048;
+const ACCESS_COST: u64 = 6;
+const FIRST_CREDIT: u64 = 4 * STEP_COST;
+const MOST_CREDIT: u64 = 64 * STEP_COST;
+
+/// Says when to take steps. A kernel that does little but access global memory is quicker without.
+pub(super) struct Prospect {
+    /// The count of instructions from which steps are taken.
+    from: u64,
+    /// How far what has run ahead lately exceeds its cost.
+    credit: u64,
+}
+
+impl Prospect {
+    pub fn new() -> Self {
+        Self { from: FIRST_TRY, credit: FIRST_CREDIT }
+    }
+
+    pub fn is_good(&self, instructions: u64) -> bool {
+        instructions >= self.from
+    }
+
+    fn settle(&mut self, gain: u64, cost: u64, instructions: u64) {
+        *self = match (self.credit + gain).checked_sub(cost) {
+            Some(credit) => Self { credit: credit.min(MOST_CREDIT), ..*self },
+            None => Self { from: instructions.saturating_mul(4), credit: FIRST_CREDIT },
+        };
+    }
+}
+
+/// The threads that help one launch. They end with it, so a process that forks later loses none.
+pub(super) struct Crew(Option<ThreadPool>);
+
+impl Crew {
+    /// `threads` is as in the configuration. Threads that cannot be had cost only time.
+    pub fn new(threads: usize, blocks: usize) -> Self {
+        let threads = NonZero::new(threads).or_else(|| std::thread::available_parallelism().ok());
+        let helpers = threads.map_or(1, NonZero::get).min(blocks).min(USUAL_BLOCKS) - 1;
+        let builder = ThreadPoolBuilder::new().num_threads(helpers).thread_name(|_| "truewarp".into());
+        Self((helpers > 0).then(|| builder.build().ok()).flatten())
+    }
+
+    fn for_each<T: Send>(&self, items: &mut [T], visit: impl Fn(&mut T) + Sync) {
+        let Some(pool) = &self.0 else { return items.iter_mut().for_each(visit) };
+        let helpers = pool.current_num_threads().min(items.len() - 1);
+        let queue = Mutex::new(items.iter_mut());
+        let work = || std::iter::from_fn(|| queue.lock().next()).for_each(&visit);
+        pool.in_place_scope(|scope| {
+            (0..helpers).for_each(|_| scope.spawn(|_| work()));
+            work();
+        });
+    }
+}
+
+/// A block's part in a step.
+struct Lead<'r> {
+    resident: &'r mut Resident,
+    journal: Box<Journal>,
+    seed: u64,
+    /// The launch's own, as this block alone has moved them on.
+    instructions: u64,
+    epoch: Epoch,
+    ending: Option<Result<Ending, Refusal>>,
+}
+
+impl Run<'_> {
+    pub(super) fn step(
+        &mut self,
+        residents: &mut [Resident],
+        unstarted: usize,
+        crew: &Crew,
+        prospect: &mut Prospect,
+    ) {
+        let (instructions, epoch) = (self.instructions, self.epoch);
+        let mut leads: Vec<_> = (residents.iter_mut())
+            .map(|resident| {
+                let journal =
+                    self.machine.alone().spare_journals.pop().unwrap_or_else(|| Box::new(Journal::new()));
+                Lead { resident, journal, seed: self.random.u64(..), instructions, epoch, ending: None }
+            })
+            .collect();
+        let (machine, job, workspace) = (&*self.machine, self.job, self.workspace);
+        crew.for_each(&mut leads, |lead| {
+            let hold = Hold::Ahead(machine, &mut lead.journal);
+            let fresh = Run::new(hold, job, workspace, fastrand::Rng::with_seed(lead.seed));
+            let mut run = Run { instructions, epoch, ..fresh };
+            run.run_ahead(lead.resident, unstarted);
+            (lead.instructions, lead.epoch, lead.ending) = (run.instructions, run.epoch, run.ending);
+        });
+
+        let mut cost = STEP_COST;
+        for mut lead in leads {
+            cost += ACCESS_COST * lead.journal.accesses() as u64;
+            self.instructions += lead.instructions - instructions;
+            self.epoch.advance_as(epoch, lead.epoch);
+            // Blocks that have run on past the end of the launch are not heard.
+            if self.ending.is_none() {
+                self.replay(&mut lead.journal, &mut lead.resident.block);
+                self.machine.alone().spare_journals.push(lead.journal);
+                self.ending = lead.ending;
+                self.check_room(&lead.resident.block.state);
+            }
+        }
+        prospect.settle(self.instructions - instructions, cost, self.instructions);
+
+        for resident in residents.iter_mut().filter(|it| it.block.is_held()) {
+            // Slow blocks lag less than at other times, since each that waits leaves a thread idle.
+            if self.ending.is_none() && self.random.u8(..resident.slowness().div_ceil(4)) == 0 {
+                self.run_round(resident, unstarted, Warps::Held);
+            }
+        }
+    }
+
+    fn run_ahead(&mut self, resident: &mut Resident, unstarted: usize) {
+        let end = self.instructions + LONGEST_LEAD;
+        loop {
+            self.run_round(resident, unstarted, Warps::All);
+            let is_stopped = resident.block.is_held() || !self.machine.permits(Reach::Journal);
+            let is_over = self.ending.is_some() || resident.block.has_ended();
+            if is_stopped || is_over || self.instructions >= end {
+                return;
+            }
+        }
+    }
+}

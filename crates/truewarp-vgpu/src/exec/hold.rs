@@ -1,0 +1,67 @@
+//! How a run holds the machine. While blocks run ahead it is shared, so the compiler keeps them from
+//! changing it.
+
+use std::ops::Deref;
+
+use parking_lot::Mutex;
+
+use super::Machine;
+use super::journal::Journal;
+use crate::checks::definedness::Origins;
+use crate::kernel::Reach;
+use crate::report::Log;
+
+pub(super) enum Hold<'a> {
+    Alone(&'a mut Machine),
+    /// One block's, beside those of others.
+    Ahead(&'a Machine, &'a mut Journal),
+}
+
+impl Deref for Hold<'_> {
+    type Target = Machine;
+
+    #[inline(always)]
+    fn deref(&self) -> &Machine {
+        match self {
+            Hold::Alone(machine) => machine,
+            Hold::Ahead(machine, _) => machine,
+        }
+    }
+}
+
+impl Hold<'_> {
+    #[inline(always)]
+    pub fn is_ahead(&self) -> bool {
+        matches!(self, Hold::Ahead(..))
+    }
+
+    /// For the scheduler, and for operations whose reach is [`Reach::Machine`].
+    #[inline(always)]
+    pub fn alone(&mut self) -> &mut Machine {
+        match self {
+            Hold::Alone(machine) => machine,
+            Hold::Ahead(..) => unreachable!("an operation that changes the machine has run ahead"),
+        }
+    }
+
+    /// Whether an operation can run now.
+    #[inline(always)]
+    pub fn permits(&self, reach: Reach) -> bool {
+        match (self, reach) {
+            (Hold::Alone(_), _) | (_, Reach::Block) => true,
+            (Hold::Ahead(_, journal), Reach::Journal) => !journal.is_full(),
+            (Hold::Ahead(..), Reach::Machine) => false,
+        }
+    }
+
+    pub fn log(&mut self) -> &mut Log {
+        self.log_and_origins().0
+    }
+
+    pub fn log_and_origins(&mut self) -> (&mut Log, &Mutex<Origins>) {
+        match self {
+            Hold::Alone(machine) => (&mut machine.log, &machine.origins),
+            Hold::Ahead(machine, journal) => (&mut journal.log, &machine.origins),
+        }
+    }
+}
