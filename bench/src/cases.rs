@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rayon::prelude::*;
 use truewarp::ops::{Add, Subtract};
-use truewarp::{Number, Op, Order, SortKey, op};
+use truewarp::{Number, Op, op};
 
 use crate::harness::Call::{Blocking, Queued};
 use crate::harness::{Harness, Outcome};
@@ -37,13 +37,6 @@ pub const ALL: &[Case] = &[
     case("adjacent_difference", "i32", adjacent_difference),
     case("select_if/50%", "i32", select_odd),
     case("unique/run8", "i32", unique),
-    case("radix_sort_keys/uniform", "u32", |harness, len| {
-        sort_keys(harness, inputs::bits::<u32>(&harness.device, len, !0)?)
-    }),
-    case("radix_sort_keys/uniform", "u64", |harness, len| {
-        sort_keys(harness, inputs::bits::<u64>(&harness.device, len, !0)?)
-    }),
-    case("radix_sort_pairs/uniform", "u32", sort_pairs),
     case("equal/none", "i32", equal),
     case("find_if/none", "i32", |harness, len| find(harness, len, len)),
     case("find_if/at1%", "i32", |harness, len| find(harness, len, len / 100)),
@@ -52,9 +45,6 @@ pub const ALL: &[Case] = &[
     case("ordered_reduce", "i32", ordered_reduce),
     case("user_operator_scan", "i32", |harness, len| scan(harness, len, 0, op!(|a: i32, b: i32| a + b))),
     case("misaligned_scan", "i32", |harness, len| scan::<i32>(harness, len, 1, Add)),
-    case("radix_sort_keys/small", "f32", |harness, len| {
-        sort_keys(harness, inputs::small::<f32>(&harness.device, len)?)
-    }),
 ];
 
 /// Exact for the integers of `inputs::small` and their sums.
@@ -148,34 +138,6 @@ fn unique(harness: &Harness, len: usize) -> Result<Outcome> {
         let mut expected = input.to_vec()?;
         expected.dedup();
         Ok(output.to_vec()?[..count] == expected)
-    })
-}
-
-fn sort_keys<T: Number + SortKey>(harness: &Harness, input: truewarp::Buffer<T>) -> Result<Outcome> {
-    let mut output = poisoned(&harness.device, input.len())?;
-    let (timing, ()) = harness.measure(Queued, || input.iter().sort_into(Order::Ascending, &mut output))?;
-    harness.outcome(timing, 2 * input.len() * size_of::<T>(), || {
-        let mut expected = input.to_vec()?;
-        expected.par_sort_unstable_by(|a, b| a.partial_cmp(b).expect("the input has no NaN"));
-        Ok(output.to_vec()? == expected)
-    })
-}
-
-fn sort_pairs(harness: &Harness, len: usize) -> Result<Outcome> {
-    let device = &harness.device;
-    let (keys, indices) =
-        (inputs::bits::<u32>(device, len, !0)?, device.range(0..len as u64).cast::<u32>().collect()?);
-    let (mut sorted, mut origins) = (poisoned(device, len)?, poisoned(device, len)?);
-    let (timing, ()) = harness.measure(Queued, || {
-        keys.iter().sort_pairs_into(&indices, Order::Ascending, &mut sorted, &mut origins)
-    })?;
-    harness.outcome(timing, 16 * len, || {
-        let (keys, sorted, origins) = (keys.to_vec()?, sorted.to_vec()?, origins.to_vec()?);
-        let pair = |index: usize| (sorted[index], origins[index]);
-        Ok((0..len).into_par_iter().all(|index| {
-            keys.get(origins[index] as usize) == Some(&sorted[index])
-                && (index == 0 || pair(index - 1) < pair(index))
-        }))
     })
 }
 

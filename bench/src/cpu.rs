@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use truewarp::{Device, HashSet, Number, SortKey};
+use truewarp::{Device, HashSet, Number};
 
 use crate::harness::median;
 use crate::inputs;
@@ -58,7 +58,7 @@ fn sum<T: Number + std::ops::Sub<Output = T>>(
 }
 
 /// Both sort in place, and the unsorted keys are put back outside the timing.
-fn sort<T: Number + SortKey + Ord>(device: &Device) -> Result<()> {
+fn sort<T: Number + Ord>(device: &Device) -> Result<()> {
     let mut ours = inputs::bits::<T>(device, LEN, !0)?;
     let unsorted = ours.to_vec()?;
     let mut theirs = unsorted.clone();

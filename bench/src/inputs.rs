@@ -1,6 +1,6 @@
 //! The inputs of `bench/peers`, value for value, and skewed keys that the peers are not given.
 
-use truewarp::{Buffer, Device, Number, Op, Result, op, operator};
+use truewarp::{Buffer, Device, Number, Op, Order, Result, op, operator};
 
 #[operator]
 pub fn mix64(index: u64) -> u64 {
@@ -15,6 +15,18 @@ fn mix32(index: u32) -> u32 {
     let x = (index ^ (index >> 16)) * 0x7feb_352d;
     let x = (x ^ (x >> 15)) * 0x846c_a68b;
     x ^ (x >> 16)
+}
+
+/// For exponents from 0 to 63.
+#[operator]
+fn exp2(exponent: f64) -> f64 {
+    let fraction = (exponent - exponent.floor()) * std::f64::consts::LN_2;
+    let (mut term, mut power) = (1.0f64, 1.0f64);
+    for order in 1..14u32 {
+        term *= fraction / order as f64;
+        power += term;
+    }
+    power * (1u64 << exponent as u32) as f64
 }
 
 /// Random bits under `mask`.
@@ -83,15 +95,29 @@ pub fn zipf<T: Number>(device: &Device, len: usize) -> Result<Buffer<T>> {
     let (octaves, last) = ((2.0 * len as f64 + 1.0).log2(), len as u64 - 1);
     let rank = op!(|index: u64| {
         let exponent = (mix64(!index) >> 12) as f64 * f64::EPSILON * octaves;
-        let fraction = (exponent - exponent.floor()) * std::f64::consts::LN_2;
-        let (mut term, mut power) = (1.0f64, 1.0f64);
-        for order in 1..14u32 {
-            term *= fraction / order as f64;
-            power += term;
-        }
-        (((power * (1u64 << exponent as u32) as f64 - 1.0) / 2.0) as u64).min(last)
+        (((exp2(exponent) - 1.0) / 2.0) as u64).min(last)
     });
     device.range(0..len as u64).map(rank).map(distinct_key()).collect()
+}
+
+/// Offsets that cut `len` items into segments whose lengths are log-uniform from 1 to `longest`, at least 64.
+/// With `giant`, the first to start in the second half has a quarter of the items.
+pub fn segment_offsets(device: &Device, len: usize, longest: u32, giant: bool) -> Result<Buffer<i32>> {
+    let (len, octaves) = (len as u64, f64::from(longest + 1).log2());
+    let offsets_with = |giant: u64| {
+        let length = op!(|number: u64| {
+            let exponent = (mix64(number + 1) >> 11) as f64 * (f64::EPSILON / 2.0) * octaves;
+            if number == giant { len / 4 } else { exp2(exponent) as u64 }
+        });
+        device.range(0..len / 4).map(length).exclusive_sum()
+    };
+    let first_from = |offsets: &Buffer<u64>, least: u64| -> Result<u64> {
+        Ok(offsets.iter().lower_bound(device.repeat(least, 1), Order::Ascending).to_vec()?[0])
+    };
+    let offsets = offsets_with(u64::MAX)?;
+    let offsets = if giant { offsets_with(first_from(&offsets, len / 2)?)? } else { offsets };
+    let last = first_from(&offsets, len)? as usize;
+    offsets.slice(..=last).map(op!(|offset: u64| offset.min(len) as i32)).collect()
 }
 
 /// An output that fails its check unless it is written.

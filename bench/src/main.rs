@@ -5,6 +5,7 @@ mod cases;
 mod cpu;
 mod harness;
 mod inputs;
+mod ordering;
 mod sketches;
 mod tables;
 mod timer;
@@ -18,6 +19,9 @@ use truewarp::{Device, vgpu};
 
 use cases::Case;
 use harness::{Harness, Mode};
+
+/// The cases of `bench`.
+const ALGORITHMS: &[&[Case]] = &[cases::ALL, ordering::ALL];
 
 /// The cases of `bench-tables`.
 const CONTAINERS: &[&[Case]] = &[tables::ALL, sketches::ALL];
@@ -75,7 +79,7 @@ fn main() -> Result<()> {
     // SAFETY: no other thread exists yet. First calls are to pay for the whole compilation.
     unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
     match Command::parse() {
-        Command::Bench { sizes, only } => bench(&[cases::ALL], sizes.iter().map(|size| 1 << size), &only),
+        Command::Bench { sizes, only } => bench(ALGORITHMS, sizes.iter().map(|size| 1 << size), &only),
         Command::BenchTables { len, only } => bench(CONTAINERS, [len as usize], &only),
         Command::BenchCpu => cpu::run(),
         Command::Sweep { policy, case, len, settings } => sweep(&policy, &case, len, &settings),
@@ -91,7 +95,7 @@ fn length(text: &str) -> Result<usize> {
 }
 
 fn every_case() -> impl Iterator<Item = &'static Case> {
-    cases::ALL.iter().chain(CONTAINERS.iter().copied().flatten())
+    ALGORITHMS.iter().chain(CONTAINERS).copied().flatten()
 }
 
 fn bench(groups: &[&[Case]], lengths: impl IntoIterator<Item = usize>, only: &str) -> Result<()> {

@@ -2,7 +2,7 @@
 //! the GPU, against what the inputs are known to hold.
 
 use anyhow::Result;
-use truewarp::{BloomFilter, Buffer, Device, HyperLogLog, Number, Order, SortKey, op};
+use truewarp::{BloomFilter, Buffer, Device, HyperLogLog, Number, Order, op};
 
 use crate::cases::{Case, case};
 use crate::harness::Call::Queued;
@@ -42,12 +42,7 @@ const KEYS_PER_BLOCK: usize = 16;
 /// The false-positive rate that the formula gives for that.
 const RATE: f64 = 0.001_32;
 
-fn hll_add<K: Number + SortKey>(
-    harness: &Harness,
-    len: usize,
-    precision: u32,
-    keys: Keys<K>,
-) -> Result<Outcome> {
+fn hll_add<K: Number>(harness: &Harness, len: usize, precision: u32, keys: Keys<K>) -> Result<Outcome> {
     let (keys, mut sketch) = (keys(&harness.device, len)?, HyperLogLog::new(&harness.device, precision)?);
     let (timing, ()) =
         harness.measure_with_reset(Queued, &mut sketch, HyperLogLog::clear, |sketch| sketch.add(&keys))?;

@@ -4,9 +4,9 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use crate::element::{from_pieces, to_pieces};
+use crate::element::{from_pieces, to_pieces, words};
 use crate::scalar::{Family, Kind};
-use crate::{Dev, Element, Float, Val, bf16, f16, select};
+use crate::{Dev, Element, Float, Integer, Val, bf16, f16, select};
 
 /// The words that hold a `T`.
 pub const fn word_count<T: Element>() -> usize {
@@ -123,6 +123,73 @@ pub fn unpack<T: Element>(words: &[Val<u32>]) -> Dev<T> {
         bit += bits;
     }
     from_pieces(&T::zeroed().constant(), pieces)
+}
+
+/// A scalar as one or two of at most 64 bits: the offset and kind of each, upper half first.
+#[inline(always)]
+fn for_each_half(kind: Kind, mut visit: impl FnMut(usize, Kind)) {
+    if kind.bits == 128 {
+        visit(8, Kind { bits: 64, ..kind });
+        visit(0, Kind { bits: 64, family: Family::Unsigned });
+    } else {
+        visit(0, kind);
+    }
+}
+
+/// Visits the bits of each scalar of all `values` at once, in order. A 128-bit one comes as two, upper first.
+#[inline(always)]
+pub fn for_each_scalar<T: Element, const N: usize>(values: [T; N], mut visit: impl FnMut([u64; N], Kind)) {
+    T::fields(0, &mut |offset, kind| {
+        for_each_half(kind, |half, kind| {
+            let mut bits = [0u64; N];
+            for index in 0..N {
+                let (from, to) =
+                    ((&raw const values[index]).cast::<u8>(), (&raw mut bits[index]).cast::<u8>());
+                // SAFETY: `Element` promises a scalar there, and at most eight bytes of it are copied.
+                unsafe { to.copy_from_nonoverlapping(from.add(offset + half), kind.bits as usize / 8) };
+            }
+            visit(bits, kind);
+        });
+    });
+}
+
+/// The register of a traced scalar. The bits above a narrow one's size mean nothing.
+#[derive(Clone, Copy, Debug)]
+pub enum Bits {
+    /// Up to 32 bits.
+    Narrow(Val<u32>),
+    /// 64 bits.
+    Wide(Val<u64>),
+}
+
+impl Bits {
+    /// The bits, extended with zeros or cut.
+    #[track_caller]
+    pub fn cast<U: Integer>(self) -> Val<U> {
+        match self {
+            Bits::Narrow(bits) => bits.cast(),
+            Bits::Wide(bits) => bits.cast(),
+        }
+    }
+}
+
+/// As [`for_each_scalar`], for a traced value.
+#[track_caller]
+pub fn traced_scalars<T: Element>(value: Dev<T>) -> Vec<(Bits, Kind)> {
+    let (words, mut first, mut scalars) = (words(&value), 0, Vec::new());
+    T::fields(0, &mut |_, kind| {
+        for_each_half(kind, |half, kind| {
+            let word = words[first + half / 8];
+            let bits = match kind.bits {
+                _ if kind.family == Family::Bool => Bits::Narrow(Val::<bool>::from_word(word).cast()),
+                64 => Bits::Wide(Val::from_word(word)),
+                _ => Bits::Narrow(Val::from_word(word)),
+            };
+            scalars.push((bits, kind));
+        });
+        first += kind.bits.div_ceil(64) as usize;
+    });
+    scalars
 }
 
 /// Runs `$body` with `$F` as the float type of `$kind`, if it is one.

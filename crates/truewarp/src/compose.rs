@@ -22,6 +22,21 @@ pub fn chain<T: Element, I: Op<(T,)>, O: Op<(I::Output,)>>(
     )
 }
 
+/// Compares items by comparing their keys.
+pub fn on_keys<T: Element, K: Op<(T,)>, O: Op<(K::Output, K::Output), Output = bool>>(
+    key: K,
+    less: O,
+) -> impl Op<(T, T), Output = bool> {
+    Closure::<(T, T), _, _, _>::from_parts(
+        (key.captures(), less.captures()),
+        #[inline(always)]
+        move |_, (a, b)| less.call((key.call((a,)), key.call((b,)))),
+        move |captures: Dev<(K::Captures, O::Captures)>, (a, b)| {
+            less.trace(captures.1, (key.trace(captures.0, (a,)), key.trace(captures.0, (b,))))
+        },
+    )
+}
+
 /// Gives the item, and beside it `op` of the argument that `choose` takes from it. Where `choose` says
 /// false, `op` does not run and the result is zero.
 pub fn beside<T: Element, A: Element, C: Op<(T,), Output = (A, bool)>, O: Op<(A,)>>(

@@ -54,7 +54,7 @@ pub mod table;
 mod tuning;
 pub mod view;
 
-pub use algorithms::{Filtered, Order, Segments, SortKey};
+pub use algorithms::{Combined, Filtered, Order, Segments};
 pub use device::{Device, DeviceKind};
 pub use error::{Error, Findings, Result};
 pub use fault::{Fault, FaultKind};

@@ -40,6 +40,16 @@ pub fn barrier() {
     emit(Instruction::new("bar.sync", Effect::Collective).input(word32(0)));
 }
 
+/// Deals the numbers below `count` out to the threads in turn, and runs `visit` on each. No barrier.
+#[device]
+pub fn for_each_index(count: Val<u32>, visit: &dyn Fn(Val<u32>)) {
+    let mut index = thread::index();
+    while index < count {
+        visit(index);
+        index += threads();
+    }
+}
+
 /// Shared memory for a few traced values of any shape.
 struct Slots<V> {
     like: V,

@@ -9,7 +9,7 @@ pub use crate::control::{Target, Var, escapable, if_else, repeat, when};
 pub use crate::memory::layout::copy_fields;
 pub use crate::op::{Closure, Op};
 pub use crate::record::{Word, inlined};
-pub use crate::scalar::{Kind, Primitive};
+pub use crate::scalar::{Family, Kind, Primitive};
 pub use crate::{Dev, Element, Lift, Traced, Val};
 
 pub mod packed {

@@ -1,8 +1,8 @@
 //! What differs between number types, with NumPy's rounding.
 
-use truewarp::{Number, SortKey, f16};
+use truewarp::{Number, f16};
 
-pub trait Value: Number + SortKey {
+pub trait Value: Number {
     /// Holds the difference of two values: for integers, without overflow.
     type Step: Value;
 

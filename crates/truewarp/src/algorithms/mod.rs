@@ -5,19 +5,25 @@
 //! and output must hold the given number of items on that device, and be borrowed for the call.
 
 mod adjacent;
+mod bounds;
+mod merge;
+mod order;
 mod reduce;
 mod scan;
 mod search;
 mod segments;
 mod select;
+mod sets;
 mod sort;
 mod tally;
+mod top;
 mod transform;
 
 pub(crate) use adjacent::{LEFT, RIGHT};
+pub use order::Order;
 pub use segments::Segments;
 pub use select::Filtered;
-pub use sort::{Order, SortKey};
+pub use sets::Combined;
 
 use crate::{Element, Error, Integer, Op, Result, op};
 

@@ -1,7 +1,7 @@
 //! How a kernel receives and reads a view.
 
 use super::Call;
-use crate::kernel::{Dev, DevicePtr, Lift, Ptr, Tile, TileShape, Val, device};
+use crate::kernel::{Dev, DevicePtr, Lift, Ptr, Tile, TileShape, Val, device, select};
 use crate::view::Access;
 use crate::{Element, Source};
 
@@ -22,6 +22,13 @@ impl Call<'_> {
     }
 }
 
+impl<P> Input<P> {
+    /// The same, read in packs only if `condition` holds too.
+    pub fn aligned_if(self, condition: bool) -> Input<P> {
+        Input { aligned: self.aligned && condition, ..self }
+    }
+}
+
 /// A source inside a kernel.
 pub(crate) struct Reader<S: Source> {
     source: S,
@@ -31,6 +38,13 @@ pub(crate) struct Reader<S: Source> {
 impl<S: Source> Reader<S> {
     pub fn new(source: S, input: Dev<Input<S::Params>>) -> Reader<S> {
         Reader { source, input }
+    }
+
+    /// Reads the arrays of `other` instead, unless `condition` holds.
+    #[track_caller]
+    pub fn unless(mut self, condition: Val<bool>, other: Dev<S::Params>) -> Reader<S> {
+        self.input.params = select(condition, self.input.params, other);
+        self
     }
 
     pub fn fault_word(&self) -> Ptr<u64> {

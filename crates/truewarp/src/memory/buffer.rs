@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::slice::Span;
 use crate::gpu::{Call, Purpose};
-use crate::{Device, Element, Result, Slice, cpu};
+use crate::{Device, Element, Pending, Result, Slice, cpu};
 
 /// An array that owns its memory on a device. Every item is always written.
 ///
@@ -58,6 +58,24 @@ impl<T: Element> Buffer<T> {
         let mut buffer = unsafe { Buffer::unwritten(device, len)? };
         write(&mut buffer)?;
         Ok(buffer)
+    }
+
+    /// What `write` puts at the start of room for `most` items. Waits, to learn how many that is.
+    ///
+    /// # Safety
+    ///
+    /// `write` must write as many items as it says, and read none first.
+    pub(crate) unsafe fn collected(
+        device: &Device,
+        most: usize,
+        write: impl FnOnce(&mut Slice<T>) -> Result<Pending<u64>>,
+    ) -> Result<Buffer<T>> {
+        device.require_able_to_wait()?;
+        // SAFETY: it is cut to the items that were written before it is read or given out.
+        let mut kept = unsafe { Buffer::unwritten(device, most)? };
+        let count = write(&mut kept)?.get()? as usize;
+        kept.truncate(count);
+        if count < most / 2 { kept.iter().collect() } else { Ok(kept) }
     }
 
     /// Shortens it to at most `len` items, and keeps its memory.

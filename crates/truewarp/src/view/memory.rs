@@ -67,15 +67,6 @@ impl<T: Element> Storage for Memory<T> {
         unsafe { self.host_ptr().add(index).write(item) }
     }
 
-    unsafe fn copy_to(&self, call: &Call, to: Self, len: usize) -> Result<()> {
-        let (queue, bytes) = (call.queue(), (len * size_of::<T>()) as u64);
-        if bytes > 0 {
-            // SAFETY: passed on to the caller.
-            unsafe { queue.gpu().copy(queue.stream(), self.0.address(), to.0.address(), bytes)? };
-        }
-        Ok(())
-    }
-
     fn advanced(items: Ptr<T>, count: Val<u64>) -> Ptr<T> {
         items.at(count)
     }

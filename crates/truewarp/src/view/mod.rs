@@ -1,5 +1,6 @@
 //! Lazy arrays, and the sources that they are made of.
 
+mod chain;
 mod checked;
 mod gather;
 mod generate;

@@ -79,11 +79,6 @@ pub(crate) trait Storage: Source {
     /// As for [`Source::get`], and nothing else accesses this item meanwhile.
     unsafe fn set(&self, index: usize, item: Self::Item);
 
-    /// # Safety
-    ///
-    /// Both hold `len` items on the GPU of `call`, apart from each other, and `call` may write `to`.
-    unsafe fn copy_to(&self, call: &Call, to: Self, len: usize) -> Result<()>;
-
     /// The same arrays, `count` items further on.
     fn advanced(params: Dev<Self::Params>, count: Val<u64>) -> Dev<Self::Params>;
 

@@ -65,14 +65,6 @@ impl<A: Storage, B: Storage> Storage for Zip<A, B> {
         }
     }
 
-    unsafe fn copy_to(&self, call: &Call, to: Self, len: usize) -> Result<()> {
-        // SAFETY: the caller's promise covers both arrays.
-        unsafe {
-            self.0.copy_to(call, to.0, len)?;
-            self.1.copy_to(call, to.1, len)
-        }
-    }
-
     fn advanced(params: Dev<Self::Params>, count: Val<u64>) -> Dev<Self::Params> {
         (A::advanced(params.0, count), B::advanced(params.1, count))
     }

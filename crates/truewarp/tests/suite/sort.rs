@@ -1,7 +1,7 @@
 use std::cmp::Ordering;
 
 use truewarp::Order::{self, Ascending, Descending};
-use truewarp::{Device, Error, Result, SortKey, bf16, f16, op};
+use truewarp::{Device, Error, Result, Scalar, bf16, f16, op};
 
 use crate::support::{
     Guarded, Item, Padded, assert_same, boundary_sizes, few_sizes, many_tiles, properties, random,
@@ -21,7 +21,7 @@ on_every_device!(
     argsort_needs_wide_enough_indices,
 );
 
-fn compare<K: SortKey>(a: K, b: K, order: Order) -> Ordering {
+fn compare<K: Scalar>(a: K, b: K, order: Order) -> Ordering {
     let is_nan = |key: K| key.partial_cmp(&key).is_none();
     match a.partial_cmp(&b) {
         Some(ordering) if order == Descending => ordering.reverse(),
@@ -31,7 +31,7 @@ fn compare<K: SortKey>(a: K, b: K, order: Order) -> Ordering {
 }
 
 /// The stable order of `keys`.
-fn permutation<K: SortKey>(keys: &[K], order: Order) -> Vec<usize> {
+fn permutation<K: Scalar>(keys: &[K], order: Order) -> Vec<usize> {
     sorted_indices(keys.len(), &|a, b| compare(keys[a], keys[b], order))
 }
 
@@ -53,7 +53,7 @@ fn sizes_and_orders(device: &Device) -> impl Iterator<Item = (usize, Order)> {
     few_sizes(device).into_iter().chain([777, 777]).zip(orders.into_iter().cycle())
 }
 
-fn assert_sorts<K: Item + SortKey>(device: &Device, keys: &[K], order: Order) -> Result<()> {
+fn assert_sorts<K: Item + Scalar>(device: &Device, keys: &[K], order: Order) -> Result<()> {
     let mut sorted = Guarded::new(device, keys)?;
     match order {
         Ascending => sorted.slice().sort()?,
@@ -62,7 +62,7 @@ fn assert_sorts<K: Item + SortKey>(device: &Device, keys: &[K], order: Order) ->
     sorted.assert_holds(&permuted(keys, &permutation(keys, order)))
 }
 
-fn random_keys<K: Item + SortKey>(device: &Device) -> Result<()> {
+fn random_keys<K: Item + Scalar>(device: &Device) -> Result<()> {
     sizes_and_orders(device).try_for_each(|(len, order)| assert_sorts(device, &random::<K>(len), order))
 }
 

@@ -46,7 +46,6 @@ impl<'a, S: Source<Item: Integer>> Segments<'a, S> {
     /// # Safety
     ///
     /// As for [`Buffer::scratch`]: it is dropped before the public call returns.
-    #[allow(dead_code, reason = "the segmented sort is about to use it")]
     pub(crate) unsafe fn checked_offsets(&self, device: &Device, len: usize) -> Result<Buffer<u64>> {
         let len = len as u64;
         let judge = op!(|(position, (offset, before, _)): (u64, (u64, u64, bool))| {

@@ -106,13 +106,8 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
     /// The kept items, in a new buffer. Waits, to learn how many there are.
     pub fn collect(&self) -> Result<Buffer<T>> {
         self.flagged.source()?;
-        self.flagged.device().require_able_to_wait()?;
-        // SAFETY: it is cut to the items that were written before it is read or given out.
-        let mut kept = unsafe { Buffer::unwritten(self.flagged.device(), self.flagged.len())? };
-        let count = self.write_into(&mut kept)?.get()? as usize;
-        let mostly_unused = count < kept.len() / 2;
-        kept.truncate(count);
-        if mostly_unused { kept.iter().collect() } else { Ok(kept) }
+        // SAFETY: `write_into` writes as many items as it says.
+        unsafe { Buffer::collected(self.flagged.device(), self.flagged.len(), |kept| self.write_into(kept)) }
     }
 
     /// The kept items, on the host. Waits.

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
-use super::Placement;
+use super::{Job, Placement};
 use crate::__support::host::{cast, shr};
 use crate::algorithms::transform;
-use crate::cpu::for_each_task;
+use crate::cpu::{for_each_task, map_chunks};
 use crate::fault::HostFaults;
 use crate::view::Storage;
 use crate::{Integer, Op, Result, Source};
@@ -25,22 +25,21 @@ const MIN_TASK_ITEMS: usize = 1 << 15;
 type Counts = [usize; DIGITS];
 
 pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,), Output: Integer>>(
-    source: S,
-    len: usize,
-    radix: O,
-    bytes: usize,
-    output: D,
-    placement: Placement,
+    Job { source, len, radix, bytes, output, placement }: Job<S, D, O>,
 ) -> Result<()> {
-    let (spare, _owner) = D::host_scratch(len)?;
     // SAFETY: the source, the output and the spare all hold `len` items, and the sort has the last two
     // to itself.
     unsafe {
         if placement == Placement::Apart {
             transform::cpu::write(source, len, output)?;
         }
-        let sorter = Sorter { radix, arrays: [output, spare] };
-        sorter.sort(0..len, bytes, 0);
+        let radix_at = |index| radix.call((read(output, index),));
+        let falls =
+            |chunk: Range<usize>| (chunk.start.max(1)..chunk.end).any(|at| radix_at(at) < radix_at(at - 1));
+        if map_chunks(len, &falls)?.contains(&true) {
+            let (spare, _owner) = D::host_scratch(len)?;
+            Sorter { radix, arrays: [output, spare] }.sort(0..len, bytes, 0);
+        }
     }
     Ok(())
 }

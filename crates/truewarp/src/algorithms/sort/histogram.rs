@@ -1,8 +1,11 @@
-//! Counts the digits of every pass in one read of the input.
+//! Counts the digits of every pass in one read of the input, and sees whether it is sorted already.
 
+use super::plan::{self, Plan};
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::warp::{self, LANES};
-use crate::kernel::{Dev, DevicePtr, DigitRanks, IntoVal, Ptr, Scope, Val, block, device, shared, thread};
+use crate::kernel::{
+    Dev, DevicePtr, DigitRanks, IntoVal, Ordering, Ptr, Scope, Tile, Val, block, device, shared, when,
+};
 use crate::tuning::{Policy, Setting, Tuning, Workload};
 use crate::{Integer, Op, Result, Source};
 
@@ -31,27 +34,37 @@ pub fn digit<R: Integer>(radix: Val<R>, shift: impl IntoVal<u32>) -> Val<u32> {
     }
 }
 
-/// Turns `places`, a zeroed row for each pass, into the place of the first item with each digit.
+/// Turns `places`, a zeroed row for each pass, into the place of the first item with each digit, and writes
+/// the plan.
 pub unsafe fn first_places<S: Source, O: Op<(S::Item,), Output: Integer>>(
     call: &Call,
     source: S,
     len: usize,
     radix: O,
     places: DevicePtr<u64>,
+    plan: Plan,
 ) -> Result<()> {
-    let kernel = call.kernel::<(Input<S::Params>, DevicePtr<u64>, DevicePtr<u32>, O::Captures), _>(
+    let kernel = call.kernel::<(Input<S::Params>, DevicePtr<u64>, Plan, DevicePtr<u32>, O::Captures), _>(
         "sort_histogram",
         call.tuning(&POLICY, Workload::streamed::<S>(len)),
-        move |tuning, (input, places, arrivals, captures)| {
-            count(tuning, &Reader::new(source, input), places, &|item| radix.trace(captures, (item,)));
-            crate::kernel::when(block::is_last_to_arrive(arrivals), || {
-                sum_rows(places, size_of::<O::Output>() as u32)
+        move |tuning, (input, places, plan, arrivals, captures)| {
+            when(plan.is_done.load().eq(0), || {
+                let radix = |item| radix.trace(captures, (item,));
+                count(tuning, &Reader::new(source, input), places, plan.is_unsorted, &radix);
+                when(block::is_last_to_arrive(arrivals), || {
+                    conclude(places, size_of::<O::Output>() as u32, plan)
+                });
             });
         },
     )?;
     let resident = (call.multiprocessors() * kernel.tuning.knob as usize).max(len.div_ceil(MAX_BLOCK_ITEMS));
-    let arguments =
-        (call.input(&source, len, kernel.tuning.tile), places, call.queue().arrivals(), radix.captures());
+    let arguments = (
+        call.input(&source, len, kernel.tuning.tile),
+        places,
+        plan,
+        call.queue().arrivals(),
+        radix.captures(),
+    );
     // SAFETY: blocks add to the rows atomically, and only the last to arrive rewrites them.
     unsafe { call.launch(&kernel, kernel.tuning.tiles(len).min(resident), arguments) }
 }
@@ -61,25 +74,23 @@ fn count<S: Source, R: Integer>(
     tuning: Tuning,
     reader: &Reader<S>,
     totals: Ptr<u64>,
-    radix: &impl Fn(Dev<S::Item>) -> Val<R>,
+    is_unsorted: Ptr<u32>,
+    radix: &dyn Fn(Dev<S::Item>) -> Val<R>,
 ) {
     let passes = size_of::<R>() as u32;
     let counts = shared::<u32>(passes * DigitRanks::DIGITS);
-    let for_each_counter = |visit: &dyn Fn(Val<u32>)| {
-        let mut counter = thread::index();
-        while counter < passes * DigitRanks::DIGITS {
-            visit(counter);
-            counter += block::threads();
-        }
-    };
+    let for_each_counter =
+        |visit: &dyn Fn(Val<u32>)| block::for_each_index(Val::new(passes * DigitRanks::DIGITS), visit);
     for_each_counter(&|counter| counts.at(counter).store(0));
     block::barrier();
 
     let mut next = block::index() as u64;
+    // Most inputs show disorder in a warp's first tile, and pay for no more checks.
+    let mut may_be_sorted = true;
     while next < reader.tiles(tuning.tile) {
-        reader.read(&reader.tile(tuning.tile, next), |tile, items| {
-            for (item, value) in (0..).zip(items) {
-                let radix = radix(value);
+        let rises = reader.read(&reader.tile(tuning.tile, next), |tile, items| {
+            let radices: Vec<_> = items.into_iter().map(radix).collect();
+            for (item, &radix) in (0..).zip(&radices) {
                 if tile.is_real(item) {
                     for pass in 0..passes {
                         counts
@@ -89,8 +100,14 @@ fn count<S: Source, R: Integer>(
                     }
                 }
             }
+            let before = |index: Val<u64>| radix(reader.item(index.clamp(1, reader.len()) - 1));
+            may_be_sorted && never_falls(tile, &radices, &before)
         });
+        may_be_sorted = warp::all(rises);
         next += block::count() as u64;
+    }
+    if !may_be_sorted & (warp::lane() == 0) {
+        is_unsorted.store_atomic(1, Ordering::Relaxed, Scope::Device);
     }
 
     block::barrier();
@@ -99,18 +116,43 @@ fn count<S: Source, R: Integer>(
     });
 }
 
-/// Replaces each row by its exclusive sum, one warp to a row.
+/// Whether none of this thread's radices is below the one before it. Padding repeats the last, so it passes.
 #[device]
-fn sum_rows(rows: Ptr<u64>, passes: u32) {
-    let per_lane = DigitRanks::DIGITS / LANES;
+fn never_falls<R: Integer>(
+    tile: &Tile,
+    radices: &[Val<R>],
+    before: &dyn Fn(Val<u64>) -> Val<R>,
+) -> Val<bool> {
+    let width = tile.shape().width;
+    (0..).zip(radices.chunks(width as usize)).fold(Val::new(true), |rises, (row, pack)| {
+        let joins = before(tile.index(row * width)) <= pack[0];
+        pack.windows(2).fold(rises & joins, |rises, pair| rises & (pair[0] <= pair[1]))
+    })
+}
+
+/// Replaces each row by its exclusive sum, one warp to a row, and plans a pass for those of several digits.
+#[device]
+fn conclude(rows: Ptr<u64>, passes: u32, plan: Dev<Plan>) {
+    let (per_lane, varies) = (DigitRanks::DIGITS / LANES, shared::<u32>(passes));
     let mut pass = warp::index();
     while pass < passes {
         let own = rows.at(pass * DigitRanks::DIGITS + warp::lane() * per_lane);
         let counts = own.load_pack(per_lane);
         let total = counts.iter().fold(Val::new(0), |total, &count| total + count);
-        let before = warp::inclusive_scan(total, true, |a, b| a + b) - total;
-        let places = counts.iter().scan(before, |next, &count| Some(std::mem::replace(next, *next + count)));
+        let through = warp::inclusive_scan(total, true, |a, b| a + b);
+        let places =
+            counts.iter().scan(through - total, |next, &count| Some(std::mem::replace(next, *next + count)));
         own.store_pack(&places.collect::<Vec<_>>());
+
+        let len = warp::shuffle(through, LANES - 1);
+        let has_all =
+            warp::any(counts.iter().fold(Val::new(false), |has_all, &count| has_all | (count == len)));
+        if warp::lane() == 0 {
+            varies.at(pass).store(((!has_all) as u32) << pass);
+        }
         pass += block::warps();
     }
+    block::barrier();
+    let varying = (0..passes).fold(Val::new(0), |varying, pass| varying | varies.at(pass).load());
+    plan::write(plan, passes, varying, plan.is_unsorted.load_atomic(Ordering::Relaxed, Scope::Device) != 0);
 }

@@ -1,96 +1,148 @@
-//! Stable radix sorts.
+//! Sorts by key.
 //!
 //! Every form is one algorithm: move items from a source to storage, in the order of an unsigned radix
-//! that an operator computes from each.
+//! that an operator computes from each. Keys too long for a radix go to the merge sort.
 
 mod cpu;
 mod gpu;
 mod histogram;
-mod key;
 mod pass;
+mod plan;
+mod top_down;
 
-pub use key::{Order, SortKey};
-
+use super::order::{Order, Radix, with_radix};
 use super::{identity, key_of, require_stageable};
 use crate::__support::host::cast;
-use crate::compose::chain;
+use crate::compose::{chain, on_keys};
 use crate::gpu::Allocation;
 use crate::view::{Storage, Zip};
 use crate::{Buffer, Element, Error, Integer, IntoView, Op, Result, Slice, Source, View};
 
 /// Whether a sort reads the storage that it writes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Placement {
+pub(super) enum Placement {
     InPlace,
     Apart,
 }
 
+/// Where a sort of a view puts the items.
+pub(super) struct Target<'s, D> {
+    pub storage: D,
+    pub writes: [Option<&'s Allocation>; 2],
+    pub placement: Placement,
+}
+
 impl<T: Element> Slice<T> {
-    /// Sorts in ascending order.
+    pub(super) fn as_target(&self, placement: Placement) -> Target<'_, crate::view::Memory<T>> {
+        Target { storage: self.memory(), writes: [self.allocation(), None], placement }
+    }
+
+    pub(super) fn as_target_with<'s, V: Element>(
+        &'s self,
+        values: &'s Slice<V>,
+        placement: Placement,
+    ) -> Target<'s, Zip<crate::view::Memory<T>, crate::view::Memory<V>>> {
+        let storage = Zip(self.memory(), values.memory());
+        Target { storage, writes: [self.allocation(), values.allocation()], placement }
+    }
+}
+
+/// What the devices' radix sorts are given. There is at least one item.
+#[derive(Clone, Copy)]
+struct Job<S, D, O> {
+    source: S,
+    len: usize,
+    radix: O,
+    /// The radix lies within this many low bytes, at least one.
+    bytes: usize,
+    output: D,
+    placement: Placement,
+}
+
+const STABLE: bool = true;
+const UNSTABLE: bool = false;
+
+impl<T: Element> Slice<T> {
+    /// Sorts in ascending [`Order`], and keeps equal items in their order.
     ///
-    /// Like every sort here, it is stable, puts NaNs last, treats the two zeros as equal and keeps every
-    /// value's bits. It takes scratch of the size of the data, and from 4 MiB of it, under 5% more.
-    pub fn sort(&mut self) -> Result<()>
-    where
-        T: SortKey,
-    {
+    /// Like every sort here, it keeps every value's bits. It takes scratch of the size of the data, and from
+    /// 4 MiB of it, under 5% more. It skips the bytes in which no two keys differ, and sorted input.
+    pub fn sort(&mut self) -> Result<()> {
         self.sort_by_key(identity(), Order::Ascending)
     }
 
     /// Sorts in descending order. Equal keys keep their order, and NaNs are still last.
-    pub fn sort_descending(&mut self) -> Result<()>
-    where
-        T: SortKey,
-    {
+    pub fn sort_descending(&mut self) -> Result<()> {
         self.sort_by_key(identity(), Order::Descending)
     }
 
     /// Sorts by `key` of each item, which is computed anew wherever it is needed.
-    pub fn sort_by_key(&mut self, key: impl Op<(T,), Output: SortKey>, order: Order) -> Result<()> {
+    pub fn sort_by_key(&mut self, key: impl Op<(T,)>, order: Order) -> Result<()> {
         // SAFETY: the slice is borrowed for writing, and the view is just its items.
-        unsafe { self.iter().sort_to(self.memory(), self.allocation(), key, order, Placement::InPlace) }
+        unsafe { self.iter().sort_to::<STABLE, _>(self.as_target(Placement::InPlace), key, order) }
     }
 
     /// Sorts these keys, and moves each of `values`, of which there must be as many, with its key.
-    pub fn sort_pairs<V: Element>(&mut self, values: &mut Slice<V>, order: Order) -> Result<()>
-    where
-        T: SortKey,
-    {
-        let (pairs, storage) = (self.iter().zip(&*values), Zip(self.memory(), values.memory()));
-        let writes = self.allocation().into_iter().chain(values.allocation());
+    pub fn sort_pairs<V: Element>(&mut self, values: &mut Slice<V>, order: Order) -> Result<()> {
+        let (pairs, target) = (self.iter().zip(&*values), self.as_target_with(values, Placement::InPlace));
         // SAFETY: both slices are borrowed for writing, and `zip` checks their lengths and devices.
-        unsafe { pairs.sort_to(storage, writes, key_of(), order, Placement::InPlace) }
+        unsafe { pairs.sort_to::<STABLE, _>(target, key_of(), order) }
+    }
+
+    /// As [`sort`](Self::sort), but equal items may end in any order, and in another on each run.
+    ///
+    /// On a GPU it is faster for millions of keys of four to eight bytes that spread evenly over some range.
+    /// It judges that on the device, and gives other keys to the stable sort.
+    pub fn sort_unstable(&mut self) -> Result<()> {
+        self.sort_unstable_by_key(identity(), Order::Ascending)
+    }
+
+    /// As [`sort_unstable`](Self::sort_unstable), by `key` of each item.
+    pub fn sort_unstable_by_key(&mut self, key: impl Op<(T,)>, order: Order) -> Result<()> {
+        // SAFETY: the slice is borrowed for writing, and the view is just its items.
+        unsafe { self.iter().sort_to::<UNSTABLE, _>(self.as_target(Placement::InPlace), key, order) }
     }
 }
 
 impl<'a, S: Source> View<'a, S> {
     /// The items in a new buffer, sorted as by [`Slice::sort`].
-    pub fn sorted(&self, order: Order) -> Result<Buffer<S::Item>>
-    where
-        S::Item: SortKey,
-    {
+    pub fn sorted(&self, order: Order) -> Result<Buffer<S::Item>> {
         // SAFETY: a sort writes every item before it reads any.
         unsafe { self.new_output(|output| self.sort_into(order, output)) }
     }
 
     /// Writes the items in sorted order to `output`, which must be as long.
-    pub fn sort_into(&self, order: Order, output: &mut Slice<S::Item>) -> Result<()>
-    where
-        S::Item: SortKey,
-    {
+    pub fn sort_into(&self, order: Order, output: &mut Slice<S::Item>) -> Result<()> {
         self.sort_by_key_into(identity(), order, output)
     }
 
     /// As [`Slice::sort_by_key`], into an `output` of the same length.
     pub fn sort_by_key_into(
         &self,
-        key: impl Op<(S::Item,), Output: SortKey>,
+        key: impl Op<(S::Item,)>,
         order: Order,
         output: &mut Slice<S::Item>,
     ) -> Result<()> {
         self.require_output(output)?;
         // SAFETY: the output was just checked, and is borrowed for writing.
-        unsafe { self.sort_to(output.memory(), output.allocation(), key, order, Placement::Apart) }
+        unsafe { self.sort_to::<STABLE, _>(output.as_target(Placement::Apart), key, order) }
+    }
+
+    /// As [`Slice::sort_unstable`], into an `output` of the same length.
+    pub fn sort_unstable_into(&self, order: Order, output: &mut Slice<S::Item>) -> Result<()> {
+        self.sort_unstable_by_key_into(identity(), order, output)
+    }
+
+    /// As [`Slice::sort_unstable_by_key`], into an `output` of the same length.
+    pub fn sort_unstable_by_key_into(
+        &self,
+        key: impl Op<(S::Item,)>,
+        order: Order,
+        output: &mut Slice<S::Item>,
+    ) -> Result<()> {
+        self.require_output(output)?;
+        // SAFETY: the output was just checked, and is borrowed for writing.
+        unsafe { self.sort_to::<UNSTABLE, _>(output.as_target(Placement::Apart), key, order) }
     }
 
     /// As [`Slice::sort_pairs`], into outputs of the same length.
@@ -100,34 +152,24 @@ impl<'a, S: Source> View<'a, S> {
         order: Order,
         sorted_keys: &mut Slice<S::Item>,
         sorted_values: &mut Slice<V>,
-    ) -> Result<()>
-    where
-        S::Item: SortKey,
-    {
+    ) -> Result<()> {
         let pairs = self.clone().zip(values);
         pairs.require_output(sorted_keys)?;
         pairs.require_output(sorted_values)?;
-        let storage = Zip(sorted_keys.memory(), sorted_values.memory());
-        let writes = sorted_keys.allocation().into_iter().chain(sorted_values.allocation());
+        let target = sorted_keys.as_target_with(sorted_values, Placement::Apart);
         // SAFETY: the outputs were just checked, and are borrowed for writing.
-        unsafe { pairs.sort_to(storage, writes, key_of(), order, Placement::Apart) }
+        unsafe { pairs.sort_to::<STABLE, _>(target, key_of(), order) }
     }
 
     /// The indices that would sort the items, equal ones in their first order.
-    pub fn argsort(&self, order: Order) -> Result<Buffer<u64>>
-    where
-        S::Item: SortKey,
-    {
+    pub fn argsort(&self, order: Order) -> Result<Buffer<u64>> {
         // SAFETY: a sort writes every item before it reads any.
         unsafe { self.new_output(|indices| self.argsort_into(order, indices)) }
     }
 
     /// As [`argsort`](Self::argsort), into `indices` of any integer type that can hold them all.
     /// Narrower ones are faster.
-    pub fn argsort_into<I: Integer>(&self, order: Order, indices: &mut Slice<I>) -> Result<()>
-    where
-        S::Item: SortKey,
-    {
+    pub fn argsort_into<I: Integer>(&self, order: Order, indices: &mut Slice<I>) -> Result<()> {
         self.require_output(indices)?;
         let last = self.len().saturating_sub(1);
         if cast::<I, i128>(cast(last)) != last as i128 {
@@ -143,19 +185,21 @@ impl<'a, S: Source> View<'a, S> {
 
     /// # Safety
     ///
-    /// `output` holds `len` items on this device, lies in `writes`, and may be written. If the sort is
-    /// in place, the view is just those items; otherwise it reads none of them.
-    unsafe fn sort_to<'s, K: SortKey, O: Op<(S::Item,), Output = K>>(
-        &'s self,
-        output: impl Storage<Item = S::Item>,
-        writes: impl IntoIterator<Item = &'s Allocation>,
-        key: O,
+    /// The target holds `len` items on this device, and may be written. If the sort is in place, the view is
+    /// just those items; otherwise it reads none of them.
+    unsafe fn sort_to<const IS_STABLE: bool, K: Element>(
+        &self,
+        target: Target<impl Storage<Item = S::Item>>,
+        key: impl Op<(S::Item,), Output = K>,
         order: Order,
-        placement: Placement,
     ) -> Result<()> {
-        let radix = chain(key, K::radix(order));
+        let bytes = K::SCALAR_BYTES.max(1);
         // SAFETY: passed on to the caller.
-        unsafe { self.sort_by_radix(output, writes, radix, size_of::<K::Radix>(), placement) }
+        unsafe {
+            with_radix!(R in [u8, u16, u32, u64] for K => {
+                self.sort_by_radix::<IS_STABLE, R>(target, chain(key, Radix::new(order)), bytes)
+            }, else self.merge_sort_to(target, None, on_keys(key, order)))
+        }
     }
 
     /// Writes the items to `output`, ordered by a `radix` that lies within its low `bytes`, at least one.
@@ -167,30 +211,30 @@ impl<'a, S: Source> View<'a, S> {
     ) -> Result<()> {
         self.require_output(output)?;
         // SAFETY: the output was just checked, and is borrowed for writing.
-        unsafe { self.sort_by_radix(output.memory(), output.allocation(), radix, bytes, Placement::Apart) }
+        unsafe { self.sort_by_radix::<STABLE, _>(output.as_target(Placement::Apart), radix, bytes) }
     }
 
     /// # Safety
     ///
     /// As for [`sort_to`](Self::sort_to).
-    unsafe fn sort_by_radix<'s>(
-        &'s self,
-        output: impl Storage<Item = S::Item>,
-        writes: impl IntoIterator<Item = &'s Allocation>,
-        radix: impl Op<(S::Item,), Output: Integer>,
+    unsafe fn sort_by_radix<const IS_STABLE: bool, R: Integer>(
+        &self,
+        Target { storage: output, writes, placement }: Target<impl Storage<Item = S::Item>>,
+        radix: impl Op<(S::Item,), Output = R>,
         bytes: usize,
-        placement: Placement,
     ) -> Result<()> {
-        let source = self.source()?;
+        let job = Job { source: self.source()?, len: self.len(), radix, bytes, output, placement };
         require_stageable::<S::Item>("a sort")?;
         if self.is_empty() {
             return Ok(());
         }
         // SAFETY: passed on to the caller.
         unsafe {
-            match self.begin(writes)? {
-                Some(call) => gpu::sort(&call, source, self.len(), radix, bytes, output, placement),
-                None => cpu::sort(source, self.len(), radix, bytes, output, placement),
+            let Some(call) = self.begin(writes.into_iter().flatten())? else { return cpu::sort(job) };
+            if const { IS_STABLE || !top_down::takes::<S::Item, R>() } {
+                gpu::sort(&call, job, None)
+            } else {
+                gpu::sort(&call, job, top_down::attempt(&call, job)?)
             }
         }
     }

@@ -2,6 +2,7 @@
 //! digit's items go, and writes them there in runs.
 
 use super::histogram::digit;
+use super::plan;
 use crate::__support::instructions_in;
 use crate::fault::{self, Code};
 use crate::gpu::Reader;
@@ -24,12 +25,6 @@ const MAX_SHORT_DIGIT: usize = 14;
 
 pub const MAX_PORTION_ITEMS: usize = COUNT as usize;
 
-/// Every launch leaves all states as `SO_FAR`, and every other launch inverts that bit. To the next
-/// launch they then look unwritten, with no clearing in between.
-pub fn parity(launch: usize) -> u32 {
-    if launch % 2 == 1 { SO_FAR } else { 0 }
-}
-
 /// The tiles of one launch.
 #[derive(Clone, Copy, Element)]
 pub struct Portion {
@@ -39,7 +34,11 @@ pub struct Portion {
     pub first_places: DevicePtr<u64>,
     pub next_places: DevicePtr<u64>,
     pub states: DevicePtr<u32>,
-    pub parity: u32,
+    /// The pass's word of the plan.
+    pub step: DevicePtr<u32>,
+    /// Whether this portion's number is odd, and whether the number of portions is.
+    pub is_odd: bool,
+    pub are_odd: bool,
 }
 
 #[device]
@@ -48,11 +47,14 @@ pub fn move_tile<S: Source, D: Storage<Item = S::Item>, R: Integer>(
     reader: &Reader<S>,
     output: Dev<D::Params>,
     portion: Dev<Portion>,
-    radix: &impl Fn(Dev<S::Item>) -> Val<R>,
+    step: Val<u32>,
+    radix: &dyn Fn(Dev<S::Item>) -> Val<R>,
 ) {
+    // Every launch that runs leaves all states as `SO_FAR`, and every other one inverts that bit. To the next
+    // they then look unwritten, with no clearing in between.
+    let parity = select(portion.is_odd ^ (portion.are_odd & (step & plan::AFTER_ODD != 0)), SO_FAR, 0);
     let own_state = portion.states.at(block::index() * DigitRanks::DIGITS + thread::index());
-    let publish =
-        |state: Val<u32>| own_state.store_atomic(state ^ portion.parity, Ordering::Relaxed, Scope::Device);
+    let publish = |state: Val<u32>| own_state.store_atomic(state ^ parity, Ordering::Relaxed, Scope::Device);
     let digit_of = |item| digit(radix(item), portion.shift);
 
     let number = portion.first_tile + block::index() as u64;
@@ -75,7 +77,7 @@ pub fn move_tile<S: Source, D: Storage<Item = S::Item>, R: Integer>(
         let shifts = shared::<u64>(DigitRanks::DIGITS);
         if DigitRanks::has_digit() {
             let first = portion.first_places.at(thread::index()).load();
-            let earlier = count_in_earlier_tiles(own_state, portion.parity, tuning.knob, reader.fault_word());
+            let earlier = count_in_earlier_tiles(own_state, parity, tuning.knob, reader.fault_word());
             publish((earlier + ranks.count()) | SO_FAR);
             let place = first + earlier as u64;
             shifts.at(thread::index()).store(place - ranks.start() as u64);
@@ -85,9 +87,10 @@ pub fn move_tile<S: Source, D: Storage<Item = S::Item>, R: Integer>(
         }
         block::barrier();
 
-        let write =
-            |tile: &Tile| write_out::<D>(tile, staged, output, |item| shifts.at(digit_of(item)).load());
-        if tile.is_full() { write(&tile.padded()) } else { write(&tile) }
+        let own = D::advanced(output, thread::index() as u64);
+        for_each_staged(&tile, staged, &|row, item| {
+            D::write(D::advanced(own, shifts.at(digit_of(item)).load() + row as u64), item);
+        });
     } else if DigitRanks::has_digit() {
         publish(Val::new(SO_FAR));
     }
@@ -160,27 +163,19 @@ fn count_in_earlier_tiles(
     earlier
 }
 
-/// Neighbouring threads take neighbouring staged items, which mostly go to neighbouring places.
+/// Gives neighbouring threads neighbouring staged items, which mostly go to neighbouring places. Each comes
+/// after the place in the tile of thread 0's.
 #[device]
-fn write_out<D: Storage>(
-    tile: &Tile,
-    staged: Ptr<D::Item, Shared>,
-    output: Dev<D::Params>,
-    shift_of: impl Fn(Dev<D::Item>) -> Val<u64>,
-) {
-    let own = D::advanced(output, thread::index() as u64);
-    let write = |first: Val<u32>| {
-        let item = staged.at(thread::index() + first).load();
-        D::write(D::advanced(own, shift_of(item) + first as u64), item);
-    };
-    if tile.is_full().as_constant() == Some(true) {
-        for row in 0..tile.shape().rows {
-            write(Val::new(row * block::threads()));
+pub fn for_each_staged<T: Element>(tile: &Tile, staged: Ptr<T, Shared>, visit: &dyn Fn(Val<u32>, Dev<T>)) {
+    let visit_row = |first: Val<u32>| visit(first, staged.at(thread::index() + first).load());
+    if tile.is_full() {
+        for row in 0..tile.shape().items_per_thread() {
+            visit_row(Val::new(row * block::threads()));
         }
     } else {
         let mut first = 0u32;
         while thread::index() + first < tile.len() {
-            write(first);
+            visit_row(first);
             first += block::threads();
         }
     }

@@ -1,0 +1,139 @@
+//! Binary searches of a sorted view for many needles. The result is a view too, so it fuses.
+
+use std::ops::Range;
+
+use crate::fault::HostFaults;
+use crate::kernel::{Closure, Dev, Val, device, select};
+use crate::view::{Access, SCATTERED_READ_BYTES};
+use crate::{IntoView, Op, Source, View, op};
+
+impl<'a, S: Source> View<'a, S> {
+    /// For each needle, the first place at which it could be put among these items, which are sorted by an
+    /// [`Order`](crate::Order) or a comparator. If they are not, it is some place from 0 to their number.
+    #[doc(alias = "searchsorted")]
+    #[doc(alias = "binary_search")]
+    pub fn lower_bound<N, O>(
+        self,
+        needles: N,
+        less: O,
+    ) -> View<'a, impl Source<Item = u64> + use<'a, S, N, O>>
+    where
+        N: IntoView<'a, Source: Source<Item = S::Item>>,
+        O: Op<(S::Item, S::Item), Output = bool>,
+    {
+        let everywhere = self.anywhere();
+        self.bounds_within(needles.into_view().map(everywhere), less)
+    }
+
+    /// As [`lower_bound`](Self::lower_bound), but the last such place: that after all equal items.
+    pub fn upper_bound<N, O>(
+        self,
+        needles: N,
+        less: O,
+    ) -> View<'a, impl Source<Item = u64> + use<'a, S, N, O>>
+    where
+        N: IntoView<'a, Source: Source<Item = S::Item>>,
+        O: Op<(S::Item, S::Item), Output = bool>,
+    {
+        let is_not_after = Closure::<(S::Item, S::Item), _, _, _>::from_parts(
+            less.captures(),
+            #[inline(always)]
+            move |_, (item, needle)| !less.call((needle, item)),
+            move |captures: Dev<O::Captures>, (item, needle)| !less.trace(captures, (needle, item)),
+        );
+        self.lower_bound(needles, is_not_after)
+    }
+
+    fn anywhere(&self) -> impl Op<(S::Item,), Output = (S::Item, u64, u64)> + use<S> {
+        let len = self.len() as u64;
+        op!(|needle: S::Item| (needle, 0u64, len))
+    }
+
+    /// As [`lower_bound`](Self::lower_bound), for needles that each come with the least and the greatest
+    /// place to consider. Those are cut to the items there are.
+    pub(super) fn bounds_within<N, O>(self, needles: View<'a, N>, less: O) -> View<'a, Bounds<S, N, O>>
+    where
+        N: Source<Item = (S::Item, u64, u64)>,
+    {
+        let (len, device) = (self.len() as u64, self.device().clone());
+        needles.on(&device).join(self, |needles, sorted| Bounds { sorted, len, needles, less })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Bounds<S, N, O> {
+    sorted: S,
+    len: u64,
+    needles: N,
+    less: O,
+}
+
+/// The first index of `range` that fails `passes`, or its end. It takes no branch on the answers.
+#[inline(always)]
+pub(crate) fn partition_point(range: Range<usize>, passes: impl Fn(usize) -> bool) -> usize {
+    let (mut low, mut size) = (range.start, range.len());
+    while size > 0 {
+        low += std::hint::select_unpredictable(passes(low + size / 2), size - size / 2, 0);
+        size /= 2;
+    }
+    low
+}
+
+/// As [`partition_point`], for several searches at once, so that their loads overlap. Each is a first index
+/// and a size. One that is over may still ask about the index that it ended at.
+#[device]
+pub(crate) fn partition_points(
+    searches: Vec<(Val<u64>, Val<u64>)>,
+    passes: &dyn Fn(usize, Val<u64>) -> Val<bool>,
+) -> Vec<Val<u64>> {
+    let mut searches = searches;
+    while searches.iter().fold(Val::new(0), |any, &(_, size)| any | size) != 0 {
+        let halve = |(search, (low, size)): (usize, (Val<u64>, Val<u64>))| {
+            let half = size >> 1u32;
+            (select(passes(search, low + half), low + (size - half), low), half)
+        };
+        searches = searches.into_iter().enumerate().map(halve).collect::<Vec<(Val<u64>, _)>>();
+    }
+    searches.into_iter().map(|(low, _)| low).collect()
+}
+
+impl<S, N, O> Source for Bounds<S, N, O>
+where
+    S: Source,
+    N: Source<Item = (S::Item, u64, u64)>,
+    O: Op<(S::Item, S::Item), Output = bool>,
+{
+    type Item = u64;
+    type Params = (S::Params, u64, N::Params, O::Captures);
+
+    const WIDEST: usize = N::WIDEST;
+    const LOADED: usize = N::LOADED + SCATTERED_READ_BYTES;
+
+    fn params(&self) -> Self::Params {
+        (self.sorted.params(), self.len, self.needles.params(), self.less.captures())
+    }
+
+    fn is_aligned(&self, width: usize) -> bool {
+        self.needles.is_aligned(width)
+    }
+
+    #[inline(always)]
+    unsafe fn get(&self, index: usize, faults: &HostFaults) -> u64 {
+        // SAFETY: the view is as long as its needles, and the search stays below the sorted items' length.
+        unsafe {
+            let (needle, low, high) = self.needles.get(index, faults);
+            let range = low.min(self.len) as usize..high.min(self.len) as usize;
+            partition_point(range, |probe| self.less.call((self.sorted.get(probe, faults), needle))) as u64
+        }
+    }
+
+    fn read(&self, (sorted, len, needles, captures): Dev<Self::Params>, access: Access) -> Vec<Val<u64>> {
+        let needles = self.needles.read(needles, access);
+        let searches =
+            needles.iter().map(|&(_, low, high)| (low.min(len), high.min(len).saturating_sub(low)));
+        partition_points(searches.collect(), &|search, probe| {
+            let item = self.sorted.read(sorted, access.single(probe.min(len - 1)))[0];
+            self.less.trace(captures, (item, needles[search].0))
+        })
+    }
+}

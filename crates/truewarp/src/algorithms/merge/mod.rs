@@ -1,0 +1,198 @@
+//! Sorting and merging with a comparator, of whole arrays and of segments.
+
+mod cpu;
+mod gpu;
+mod pass;
+mod pieces;
+mod shares;
+mod short_segments;
+mod staged;
+
+use shares::Shares;
+pub(super) use staged::Staged;
+
+use super::sort::{Placement, Target};
+use super::{LEFT, key_of, require_stageable, transform};
+use crate::compose::on_keys;
+use crate::fault::HostFaults;
+use crate::kernel::{Closure, Dev};
+use crate::view::Storage;
+use crate::{Buffer, Element, Integer, IntoView, Op, Pending, Result, Segments, Slice, Source, View};
+
+impl<T: Element> Slice<T> {
+    /// Sorts stably by a comparator that says whether its first item goes before its second.
+    ///
+    /// If `less` is not a strict weak order, the result is some permutation of the items. It takes scratch
+    /// of the size of the data. Where a key of up to eight bytes will do, [`sort_by_key`](Self::sort_by_key)
+    /// is faster.
+    #[doc(alias = "merge_sort")]
+    pub fn sort_by(&mut self, less: impl Op<(T, T), Output = bool>) -> Result<()> {
+        // SAFETY: the slice is borrowed for writing, and the view is just its items.
+        unsafe { self.iter().merge_sort_to(self.as_target(Placement::InPlace), None, less) }
+    }
+
+    /// Sorts each segment on its own, stably, by an [`Order`](crate::Order) or a comparator as for
+    /// [`sort_by`](Self::sort_by). Items outside the segments stay where they are.
+    pub fn segmented_sort(
+        &mut self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+        less: impl Op<(T, T), Output = bool>,
+    ) -> Result<()> {
+        // SAFETY: the shares end with this call, and the rest is as in `sort_by`.
+        unsafe {
+            let shares = Shares::of(segments, self.device(), self.len())?;
+            self.iter().merge_sort_to(self.as_target(Placement::InPlace), Some(&shares), less)
+        }
+    }
+
+    /// As [`segmented_sort`](Self::segmented_sort) of these keys, and moves each of `values`, of which there
+    /// must be as many, with its key.
+    pub fn segmented_sort_pairs<V: Element>(
+        &mut self,
+        values: &mut Slice<V>,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+        less: impl Op<(T, T), Output = bool>,
+    ) -> Result<()> {
+        let (pairs, target) = (self.iter().zip(&*values), self.as_target_with(values, Placement::InPlace));
+        pairs.source()?;
+        // SAFETY: both slices are borrowed for writing, and `zip` checked their lengths and devices.
+        unsafe {
+            let shares = Shares::of(segments, self.device(), self.len())?;
+            pairs.merge_sort_to(target, Some(&shares), on_keys(key_of(), less))
+        }
+    }
+
+    /// As [`segmented_sort`](Self::segmented_sort), where each run of equal `keys`, one for each item, is a
+    /// segment. So that it need not wait to count them, it takes eight more bytes of scratch for each item.
+    pub fn sort_within_runs<'k>(
+        &mut self,
+        keys: impl IntoView<'k>,
+        less: impl Op<(T, T), Output = bool>,
+    ) -> Result<()> {
+        let keys = keys.into_view().on(self.device());
+        keys.require_output(self)?;
+        // SAFETY: as in `segmented_sort`.
+        unsafe {
+            let shares = Shares::of_runs(keys)?;
+            self.iter().merge_sort_to(self.as_target(Placement::InPlace), Some(&shares), less)
+        }
+    }
+}
+
+impl<'a, S: Source> View<'a, S> {
+    /// As [`Slice::sort_by`], into an `output` of the same length.
+    pub fn sort_by_into(
+        &self,
+        less: impl Op<(S::Item, S::Item), Output = bool>,
+        output: &mut Slice<S::Item>,
+    ) -> Result<()> {
+        self.require_output(output)?;
+        // SAFETY: the output was just checked, and is borrowed for writing.
+        unsafe { self.merge_sort_to(output.as_target(Placement::Apart), None, less) }
+    }
+
+    /// As [`Slice::segmented_sort`], into an `output` of the same length. Items outside the segments are copied.
+    pub fn segmented_sort_into(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+        less: impl Op<(S::Item, S::Item), Output = bool>,
+        output: &mut Slice<S::Item>,
+    ) -> Result<()> {
+        self.require_output(output)?;
+        // SAFETY: the shares end with this call, and the output was just checked.
+        unsafe {
+            let shares = Shares::of(segments, self.device(), self.len())?;
+            self.merge_sort_to(output.as_target(Placement::Apart), Some(&shares), less)
+        }
+    }
+
+    /// Whether no item goes before the one before it, by an [`Order`](crate::Order) or a comparator. It stops
+    /// soon after one does. On the device, the result is the index of the first such item, or `u64::MAX`.
+    pub fn is_sorted<O: Op<(S::Item, S::Item), Output = bool>>(&self, less: O) -> Result<Pending<bool, u64>> {
+        let rises = Closure::<((S::Item, S::Item, bool),), _, _, _>::from_parts(
+            less.captures(),
+            #[inline(always)]
+            move |_, ((item, before, exists),)| !(exists && less.call((item, before))),
+            move |captures: Dev<O::Captures>, ((item, before, exists),)| {
+                !(exists & less.trace(captures, (item, before)))
+            },
+        );
+        self.clone().with_neighbours::<LEFT>().all(rises)
+    }
+
+    /// These items and `other`'s, both sorted by `less`, as one sorted buffer. Of equal items, these come first.
+    ///
+    /// If either is not sorted, the result is some permutation of the items.
+    pub fn merge(
+        &self,
+        other: impl IntoView<'a, Source: Source<Item = S::Item>>,
+        less: impl Op<(S::Item, S::Item), Output = bool>,
+    ) -> Result<Buffer<S::Item>> {
+        let both = self.clone().chain(other);
+        // SAFETY: a merge writes every item, and reads none.
+        unsafe { both.new_output(|output| both.merge_at(self.len(), less, output)) }
+    }
+
+    /// As [`merge`](Self::merge), into an `output` as long as both together.
+    pub fn merge_into(
+        &self,
+        other: impl IntoView<'a, Source: Source<Item = S::Item>>,
+        less: impl Op<(S::Item, S::Item), Output = bool>,
+        output: &mut Slice<S::Item>,
+    ) -> Result<()> {
+        self.clone().chain(other).merge_at(self.len(), less, output)
+    }
+
+    /// Merges the items before index `middle`, which is at most the length, with the rest.
+    fn merge_at(
+        &self,
+        middle: usize,
+        less: impl Op<(S::Item, S::Item), Output = bool>,
+        output: &mut Slice<S::Item>,
+    ) -> Result<()> {
+        self.require_output(output)?;
+        require_stageable::<S::Item>("a merge")?;
+        let (source, len, to) = (self.source()?, self.len(), output.memory());
+        if self.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the output was just checked, and is borrowed for writing.
+        unsafe {
+            match self.begin(output.allocation())? {
+                Some(call) => gpu::merge(&call, source, (middle, len), less, to),
+                None => HostFaults::watch(|faults| {
+                    cpu::merge(source, [0..middle, middle..len], less, to, 0, faults)
+                }),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The target holds `len` items on this device, and may be written. If the sort is in place, the view is
+    /// just those items; otherwise it reads none of them. The shares were made for this device and length.
+    pub(super) unsafe fn merge_sort_to(
+        &self,
+        Target { storage: output, writes, placement }: Target<impl Storage<Item = S::Item>>,
+        shares: Option<&Shares>,
+        less: impl Op<(S::Item, S::Item), Output = bool>,
+    ) -> Result<()> {
+        let (source, len) = (self.source()?, self.len());
+        require_stageable::<S::Item>("a sort")?;
+        if self.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if let Some(call) = self.begin(writes.into_iter().flatten())? {
+                let segments = shares.map(|shares| shares.on_gpu(placement == Placement::Apart));
+                return gpu::sort(&call, source, len, segments, less, output);
+            }
+            if placement == Placement::Apart {
+                transform::cpu::write(source, len, output)?;
+            }
+            let whole = [0, len as u64];
+            cpu::sort(output, len, shares.map_or((&whole, &[0, 1]), |shares| shares.on_cpu()), less)
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Sorts each group in place: a counting sort by bin, after which each item ranks itself among the few in its bin.
+
+use super::{Groups, spread};
+use crate::algorithms::merge::Staged;
+use crate::gpu::{Call, Input, Reader, Tuned};
+use crate::kernel::{Dev, Ordering, Scope, Val, block, device, shared, thread, when};
+use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::view::Storage;
+use crate::{Element, Integer, Op, Result, Source};
+
+/// Its registers count items, whatever their size. The knob is the number of bins for each thread.
+const POLICY: Policy = Policy { name: "sort_finish", settings: &[(0, Setting::new(512, 9, 3, 8))] };
+
+/// Ranking within a bin is quadratic, so a group with a fuller one is merged instead.
+const MAX_IN_BIN: u32 = 32;
+
+/// A position has 32 bits, of which a group takes 16, and its scale needs one to spare.
+const MAX_BINS: u32 = 1 << 14;
+
+/// A power of two, as each thread's share is.
+pub fn bins(tuning: Tuning) -> u32 {
+    1 << (tuning.tile.threads * tuning.knob.max(1)).min(MAX_BINS).ilog2()
+}
+
+type Arguments<D, O, R> = (
+    Input<<D as Source>::Params>,
+    <D as Source>::Params,
+    Groups<R>,
+    <O as Op<(<D as Source>::Item,)>>::Captures,
+);
+
+pub(super) fn kernel<D: Storage, O: Op<(D::Item,), Output = R>, R: Integer>(
+    call: &Call,
+    len: usize,
+    items: D,
+    radix: O,
+) -> Result<Tuned<Arguments<D, O, R>>> {
+    let mut tuning = call.tuning(&POLICY, Workload::striped::<u32>(len));
+    tuning.tile.threads = tuning.tile.threads.next_power_of_two();
+    if size_of::<D::Item>() > size_of::<u64>() {
+        tuning.resident = 0;
+    }
+    call.kernel("sort_finish", tuning, move |tuning, arguments: Dev<Arguments<D, O, R>>| {
+        let (input, output, groups, captures) = arguments;
+        sort_group::<D::Item, R>(
+            tuning,
+            groups,
+            &|index| Reader::new(items, input).item(index),
+            &|index, item| D::write(D::advanced(output, index), item),
+            &|item| radix.trace(captures, (item,)),
+        );
+    })
+}
+
+#[device]
+fn sort_group<T: Element, R: Integer>(
+    tuning: Tuning,
+    groups: Dev<Groups<R>>,
+    read: &dyn Fn(Val<u64>) -> Dev<T>,
+    write: &dyn Fn(Val<u64>, Dev<T>),
+    radix: &dyn Fn(Dev<T>) -> Val<R>,
+) {
+    let (all_fit, spread) = (groups.all_fit.load() != 0, groups.spread.load());
+    let start = groups.starts.at(block::index()).load();
+    let len = groups.starts.at(block::index() + 1).load() - start;
+
+    when(all_fit & (len > 1), || {
+        let (per_thread, bins) = (tuning.tile.items_per_thread(), bins(tuning));
+        let (staged, bin_starts, is_crowded) =
+            (Staged::<T>::new(per_thread), shared::<u32>(bins + 1), shared::<u32>(1));
+        let bin_of = |radix: Val<R>| bin_starts.at(spread::position(spread, radix) % bins);
+        let (share, own_bins) =
+            (bins / block::threads(), bin_starts.at(thread::index() * (bins / block::threads())));
+
+        let items: Vec<_> = staged.rows().map(|place| read((start + place.min(len - 1)) as u64)).collect();
+        own_bins.store_pack(&vec![Val::new(0); share as usize]);
+        if thread::index() == 0 {
+            bin_starts.at(bins).store(len);
+            is_crowded.store(0);
+        }
+        block::barrier();
+        let rank = |(place, &item): (Val<u32>, &Dev<T>)| {
+            let bin = bin_of(radix(item));
+            (bin, if place < len { bin.fetch_add(1, Ordering::Relaxed, Scope::Block) } else { 0 })
+        };
+        let ranks: Vec<_> = staged.rows().zip(&items).map(rank).collect();
+        block::barrier();
+
+        let counts = own_bins.load_pack(share);
+        if counts.iter().fold(Val::new(0), |most, &count| most.max(count)) > MAX_IN_BIN {
+            is_crowded.store_atomic(1, Ordering::Relaxed, Scope::Block);
+        }
+        let before = block::exclusive_sum(counts.iter().fold(Val::new(0), |sum, &count| sum + count));
+        let starts = counts.iter().scan(before, |next, &count| Some(std::mem::replace(next, *next + count)));
+        own_bins.store_pack(&starts.collect::<Vec<_>>());
+        block::barrier();
+        for (place, (&item, (bin, rank))) in staged.rows().zip(items.iter().zip(ranks)) {
+            let binned = bin.load() + rank;
+            if place < len {
+                staged.slots.at(binned).store(item);
+            }
+        }
+        staged.pad(len, items[0]);
+
+        if is_crowded.load() != 0 {
+            staged.sort(
+                (Val::new(0), len),
+                thread::index(),
+                (len + (per_thread - 1)) / per_thread,
+                &|a, b| radix(a) < radix(b),
+            );
+            staged.store(len, &|place, item| write((start + place) as u64, item));
+        } else {
+            block::for_each_index(len, &|own| {
+                let item = staged.slots.at(own).load();
+                let (own_radix, bin) = (radix(item), bin_of(radix(item)));
+                let (mut other, end) = (bin.load(), bin.at(1).load());
+                let mut place = start + other;
+                while other < end {
+                    let other_radix = radix(staged.slots.at(other).load());
+                    place +=
+                        ((other_radix < own_radix) | ((other_radix == own_radix) & (other < own))) as u32;
+                    other += 1;
+                }
+                write(place as u64, item);
+            });
+        }
+    });
+}

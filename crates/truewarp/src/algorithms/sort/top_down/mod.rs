@@ -1,0 +1,111 @@
+//! The unstable sort of evenly spread keys: two splits, top digit first, cut them into groups that each fit a
+//! block, and a third pass sorts those. Since order within a digit is free, ranks come from atomics.
+//!
+//! A sample and then an exact count judge whether the keys suit it. If not, every kernel here ends at once.
+
+mod count;
+mod finish;
+mod split;
+mod spread;
+
+use spread::Spread;
+
+use super::Job;
+use super::gpu::Attempt;
+use super::histogram::DIGITS;
+use crate::gpu::Call;
+use crate::kernel::DevicePtr;
+use crate::view::Storage;
+use crate::{Element, Integer, Op, Result, Source};
+
+/// Below this, the extra launches cost more than the passes saved.
+const MIN_ITEMS_PER_MULTIPROCESSOR: usize = 1 << 15;
+
+/// A group's mean size is this many standard deviations below what a block holds.
+const DEVIATIONS: usize = 7;
+
+/// Shorter radices take few stable passes anyway, and larger items leave a block too few.
+pub const fn takes<T, R>() -> bool {
+    size_of::<R>() >= 4 && size_of::<T>() <= 16
+}
+
+/// What all the kernels are told.
+#[derive(Clone, Copy, Element)]
+struct Groups<R> {
+    count: u32,
+    /// The most items that one may have.
+    capacity: u32,
+    /// The bits of a position below its group's number.
+    bin_bits: u32,
+    spread: DevicePtr<Spread<R>>,
+    /// The size of each, which becomes the index of its first item. Then the length, and padding.
+    starts: DevicePtr<u32>,
+    /// Set once all groups are known to fit.
+    all_fit: DevicePtr<u32>,
+}
+
+/// Queues the sort, unless the length rules it out. The source may be the output itself.
+pub unsafe fn attempt<S, D, O, R>(call: &Call, job: Job<S, D, O>) -> Result<Option<Attempt<D>>>
+where
+    S: Source,
+    D: Storage<Item = S::Item>,
+    O: Op<(S::Item,), Output = R>,
+    R: Integer,
+{
+    let Job { source, len, radix, output, .. } = job;
+    if job.bytes < 4 || len < MIN_ITEMS_PER_MULTIPROCESSOR * call.multiprocessors() {
+        return Ok(None);
+    }
+    let finisher = finish::kernel::<D, O, R>(call, len, output, radix)?;
+    let capacity = finisher.tuning.tile.items() as usize;
+    let wanted = len.div_ceil(capacity.saturating_sub(DEVIATIONS * capacity.isqrt()).max(1));
+    if wanted > count::most_groups(call) || len > u32::MAX as usize {
+        return Ok(None);
+    }
+    // Both splits have about as many digits.
+    let fine_bits = wanted.next_power_of_two().ilog2().div_ceil(2);
+    let parts = wanted.div_ceil(1 << fine_bits);
+    let count = parts << fine_bits;
+
+    let starts_len = count::padded(count);
+    let words = starts_len + DIGITS + count + 1;
+    let starts = call.scratch::<u32>(words)?;
+    let (part_cursors, group_cursors) =
+        (starts.wrapping_add(starts_len), starts.wrapping_add(starts_len + DIGITS));
+    let groups = Groups {
+        count: count as u32,
+        capacity: capacity as u32,
+        bin_bits: finish::bins(finisher.tuning).ilog2(),
+        spread: call.scratch(1)?,
+        starts,
+        all_fit: starts.wrapping_add(words - 1),
+    };
+    let spare = D::scratch(call, len)?;
+    let coarse = split::Level {
+        stretches: 1,
+        longest: len,
+        digits: parts,
+        group_bits: fine_bits,
+        cursors: part_cursors,
+    };
+    let longest = len.min(capacity << fine_bits);
+    let fine = split::Level {
+        stretches: parts,
+        longest,
+        digits: 1 << fine_bits,
+        group_bits: 0,
+        cursors: group_cursors,
+    };
+
+    // SAFETY: the scratch was sized above. Items move only once their groups are counted and known to fit.
+    unsafe {
+        call.fill_bytes(starts, words, 0)?;
+        spread::choose(call, source, len, radix, groups)?;
+        count::find_starts(call, source, len, radix, groups)?;
+        split::run(call, source, len, radix, groups, coarse, spare)?;
+        split::run(call, spare, len, radix, groups, fine, output)?;
+        let input = call.input(&output, len, finisher.tuning.tile);
+        call.launch(&finisher, count, (input, output.params(), groups, radix.captures()))?;
+    }
+    Ok(Some(Attempt { is_done: groups.all_fit, spare }))
+}

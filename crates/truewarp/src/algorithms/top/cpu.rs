@@ -1,0 +1,66 @@
+use parking_lot::Mutex;
+
+use super::bracket::{Bracket, PARTS, is_settled, narrowed, next_split};
+use crate::__support::host::cast;
+use crate::cpu::{for_each_chunk, vectorized};
+use crate::fault::HostFaults;
+use crate::view::{Memory, Storage};
+use crate::{Integer, Result, Source};
+
+/// The bracket lies within the source.
+pub unsafe fn settle<S: Source<Item: Integer>>(source: S, mut bracket: Bracket) -> Result<Bracket> {
+    while !is_settled(bracket) {
+        let (Bracket { low, high, first, last, .. }, (by_radix, shift)) = (bracket, next_split(bracket));
+        let totals = Mutex::new([0u64; PARTS as usize]);
+        HostFaults::watch(|faults| {
+            for_each_chunk((last - first) as usize + 1, &|chunk| {
+                let mut counts = [0u32; PARTS as usize];
+                for offset in chunk {
+                    // SAFETY: the index lies in the bracket.
+                    let above = cast::<_, u64>(unsafe { source.get(first as usize + offset, faults) })
+                        .wrapping_sub(low);
+                    if above <= high - low {
+                        counts[(if by_radix { above } else { offset as u64 } >> shift) as usize] += 1;
+                    }
+                }
+                totals.lock().iter_mut().zip(counts).for_each(|(total, count)| *total += u64::from(count));
+            });
+        })?;
+        let (totals, mut part, mut before) = (totals.into_inner(), 0, 0);
+        while before + totals[part] <= bracket.rank {
+            before += totals[part];
+            part += 1;
+        }
+        bracket = narrowed(bracket, part as u32, before, totals[part]);
+    }
+    Ok(bracket)
+}
+
+/// `batch` is a power of two that divides a chunk.
+pub unsafe fn minima<R: Integer>(
+    source: impl Source<Item = R>,
+    len: usize,
+    batch: usize,
+    output: Memory<R>,
+) -> Result<()> {
+    HostFaults::watch(|faults| {
+        for_each_chunk(len, &|chunk| {
+            vectorized(
+                #[inline(always)]
+                move || {
+                    for start in chunk.step_by(batch) {
+                        // SAFETY: the indices are below `len`, and only this task has the batch.
+                        unsafe {
+                            let radices =
+                                (start..len.min(start + batch)).map(|index| source.get(index, faults));
+                            output.set(
+                                start / batch,
+                                radices.fold(!R::zeroed(), |a, b| if b < a { b } else { a }),
+                            );
+                        }
+                    }
+                },
+            );
+        });
+    })
+}

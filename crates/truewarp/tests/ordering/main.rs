@@ -1,0 +1,16 @@
+//! The sorts beyond the plain radix sort, and what works on sorted data, against sequential Rust on every device.
+
+#[macro_use]
+#[allow(dead_code, unused_imports, unused_macros, reason = "it serves the whole suite")]
+#[path = "../suite/support/mod.rs"]
+mod support;
+
+mod adaptive;
+mod compound_keys;
+mod huge;
+mod merge;
+mod segments;
+mod sorted_inputs;
+mod tagged;
+mod top;
+mod unstable;
