@@ -1,6 +1,6 @@
 //! Indices past 2^32, which only a real GPU has time for.
 
-use truewarp::Order::{Ascending, Descending};
+use truewarp::Order::Ascending;
 use truewarp::{Device, Result, Segments, op};
 
 alone_on_cuda!(bytes_past_two_to_the_32);
