@@ -109,6 +109,13 @@ class Toolkit:
             link.symlink_to(cuda / "lib/libcudart.so.13")
         self.environment["NVCC_APPEND_FLAGS"] = f"-L{link.parent} -L{cuda / 'lib'}"
 
+    def users_environment(self, truewarp: Path) -> dict[str, str]:
+        """This process's own, with truewarp, nvcc and CMake on the path."""
+        path = [str(truewarp.parent), os.path.dirname(self.nvcc), os.environ["PATH"]]
+        if not shutil.which("cmake"):
+            path.append(str(pip_install("cmake", self.cache / "cmake") / "cmake/data/bin"))
+        return {**os.environ, "PATH": os.pathsep.join(filter(None, path))}
+
     def build(self, case: Case, extra_flags: str = "") -> Path:
         flags = [*FLAGS, *case.flags, *shlex.split(extra_flags)]
         headers = [ROOT / "check.h", *sorted(case.main.parent.glob("*.h"))]

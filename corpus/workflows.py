@@ -2,9 +2,7 @@
 """Follows the documented ways from source to verdict with the real nvcc, make and CMake."""
 
 import argparse
-import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from cases import NOT_CHECKED, Toolkit, add_common_options, check, pip_install
+from cases import NOT_CHECKED, Toolkit, add_common_options, check
 
 FILES = {
     "fill.cu": """\
@@ -98,11 +96,8 @@ def main() -> int:
     args = parser.parse_args()
 
     toolkit = Toolkit(args.nvcc, args.cache)
-    path = [str(args.truewarp.parent), os.path.dirname(toolkit.nvcc), os.environ["PATH"]]
-    if not shutil.which("cmake"):
-        path.append(str(pip_install("cmake", toolkit.cache / "cmake") / "cmake/data/bin"))
     link = toolkit.environment.get("NVCC_APPEND_FLAGS", "")
-    environment = {**os.environ, "PATH": os.pathsep.join(filter(None, path)), "LINK": link}
+    environment = {**toolkit.users_environment(args.truewarp), "LINK": link}
 
     workflows = [workflow for workflow in WORKFLOWS if re.search(args.only, workflow.name)]
     with ThreadPoolExecutor(args.jobs) as pool:

@@ -23,7 +23,8 @@ pub fn run(options: &options::Build) -> Result<u8> {
 pub fn compile(
     source: &Path,
     directory: &Path,
-    options: &options::Check,
+    nvcc_flags: &[String],
+    arch: u32,
     supervisor: &mut Supervisor,
 ) -> Result<PathBuf> {
     let shown = source.display();
@@ -34,7 +35,7 @@ pub fn compile(
     let mut command = Command::new(&nvcc);
     // Standard output is the program's alone.
     command.arg(Path::new(".").join(source)).arg("-o").arg(&program).stdout(std::io::stderr());
-    for flags in &options.nvcc_flags {
+    for flags in nvcc_flags {
         command
             .args(shlex::split(flags).with_context(|| format!("--nvcc-flags has an open quote: {flags}"))?);
     }
@@ -44,7 +45,7 @@ pub fn compile(
             .iter()
             .any(|name| flag.starts_with(name))
     };
-    let arch = (!command.get_args().any(names_arch)).then_some(options.arch);
+    let arch = (!command.get_args().any(names_arch)).then_some(arch);
     steer(&mut command, Some(nvcc), arch)?;
     ensure!(supervisor.run(&mut command, || Ok(()))?.success(), "nvcc could not compile `{shown}`");
     Ok(program)

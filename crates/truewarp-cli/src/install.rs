@@ -17,8 +17,8 @@ pub const CORE_NAME: &str = env!("CORE_LIBRARY");
 pub static CORE: (&[u8], u64) = truewarp_embed::cdylib!(truewarp_cuda);
 static STUBS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/stubs.rs"));
 
-/// Unpacks the libraries if need be, and returns `LD_PRELOAD` with them ahead of the user's own.
-pub fn preload() -> Result<OsString> {
+/// Unpacks the libraries if need be, and returns them in the order of loading. The core is the last.
+pub fn libraries() -> Result<Vec<OsString>> {
     let (core, core_hash) = CORE;
     ensure!(!core.is_empty(), "this binary was built without its drop-in library; build it with Cargo");
     let directory = directory_for("lib", (core_hash, STUBS))?;
@@ -29,8 +29,7 @@ pub fn preload() -> Result<OsString> {
         unpack(&directory, &path, bytes).with_context(|| format!("cannot write `{}`", path.display()))?;
         paths.push(path.into_os_string());
     }
-    paths.extend(env::var_os("LD_PRELOAD"));
-    Ok(paths.join(":".as_ref()))
+    Ok(paths)
 }
 
 /// Another run may be loading the file, so it appears whole or not at all.

@@ -2,7 +2,8 @@
 //!
 //! `check` runs a program with the drop-in libraries of `install` preloaded, and follows the events
 //! that they append to a file. `report` resolves findings to source and lays them out. `build` steers
-//! nvcc towards programs that can be checked.
+//! nvcc towards programs that can be checked. `sanitizer` is a second face of `check`, with
+//! compute-sanitizer's options, output and files.
 
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
@@ -17,9 +18,12 @@ mod options;
 mod process;
 #[cfg(target_os = "linux")]
 mod report;
+#[cfg(target_os = "linux")]
+mod sanitizer;
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::path::Path;
 
 use clap::Parser;
 use options::{Command, Options};
@@ -27,10 +31,15 @@ use options::{Command, Options};
 /// The exit status when a program could not be fully checked, or the command itself failed.
 const NOT_CHECKED: u8 = 125;
 
-/// Runs the command and returns its exit status. The first argument is the command's own name.
+/// Runs the command and returns its exit status. The first argument is the command's own name; if that
+/// is `compute-sanitizer`, it stands in for that tool.
 ///
 /// It takes over the signals that end a process, to pass them on to the program it runs.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let mut arguments: Vec<_> = arguments.into_iter().collect();
+    if arguments.first().is_some_and(|name| Path::new(name).ends_with("compute-sanitizer")) {
+        arguments.insert(1, "compute-sanitizer".into());
+    }
     match Options::try_parse_from(arguments) {
         Ok(options) => execute(options.command).unwrap_or_else(|error| {
             show(&format!("error: {error:#}\n"));
@@ -48,6 +57,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Check(options) => check::run(&options),
         Command::Build(options) => build::run(&options),
+        Command::ComputeSanitizer { arguments } => sanitizer::run(arguments),
     }
 }
 

@@ -3,14 +3,12 @@
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, c_int};
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use signal_hook::iterator::{Handle, SignalsInfo};
-
-const POLL_INTERVAL: Duration = Duration::from_millis(20);
+use truewarp_protocol::POLL_INTERVAL;
 
 /// Catches the signals that would end this process, so that it lives to report.
 pub struct Supervisor {

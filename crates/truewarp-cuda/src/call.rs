@@ -54,7 +54,7 @@ fn source_name(export: &'static str) -> &'static str {
     }
 }
 
-fn api_of(export: &str) -> Api {
+pub fn api_of(export: &str) -> Api {
     if export.trim_start_matches('_').starts_with("cuda") { Api::Runtime } else { Api::Driver }
 }
 

@@ -38,6 +38,8 @@ pub struct Settings {
     pub jobs: usize,
     /// What to check.
     pub filter: Filter,
+    /// Whether the user may never see an error, which then must not hide what could be its effects.
+    pub hides_errors: bool,
     /// If given, an allocation is reported when at least this percentage of it is never written.
     pub unused_percent: Option<u8>,
     /// If given, a running kernel sends [`Event::Progress`] this often.

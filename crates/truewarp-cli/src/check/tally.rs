@@ -1,44 +1,65 @@
 //! Merges the events of every process and schedule, and shows each finding when it first comes.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::process::ExitStatus;
 
 use truewarp_protocol::{self as protocol, Event, Gap, Record, Severity};
 
-use crate::options::{self, LeakCheck};
-use crate::report::{Outcome, Resolver, Sources, names, text};
-use crate::show;
+use super::Screen;
+use super::progress::ProgressLine;
+use crate::report::{Finding, Outcome, Resolver, names};
+
+pub const NEVER_USED: &str = "the program never used the virtual GPU";
+
+/// Whoever the findings are for.
+pub trait Audience {
+    /// How severe a finding is to them, or `None` if they do not want it.
+    fn rate(&mut self, finding: &protocol::Finding) -> Option<Severity>;
+    fn show_finding(&mut self, finding: &Finding);
+    fn show_gap(&mut self, gap: &Gap);
+}
 
 pub struct Tally<'a> {
-    options: &'a options::Check,
+    screen: &'a mut Screen,
+    audience: &'a mut dyn Audience,
     resolver: Resolver,
-    sources: Sources,
-    /// Where each cause is among the outcome's findings.
-    causes: HashMap<u64, usize>,
+    progress: ProgressLine,
+    /// Where each cause is among the outcome's findings, unless it is accepted.
+    causes: HashMap<u64, Option<usize>>,
+    /// The same for each variant that has come, with its size.
+    variants: HashMap<u64, (Option<usize>, u64)>,
+    suppressed: HashSet<u64>,
     seed: u64,
     /// The processes of this run that reached us, each with the kernels that it is running.
     processes: BTreeMap<u32, VecDeque<String>>,
     /// By process and id.
     pending: BTreeMap<(u32, u64), protocol::Finding>,
-    pub outcome: Outcome,
+    outcome: Outcome,
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(options: &'a options::Check) -> Self {
+    pub fn new(screen: &'a mut Screen, audience: &'a mut dyn Audience) -> Self {
         Self {
-            options,
+            screen,
+            audience,
             resolver: Resolver::default(),
-            sources: Sources::default(),
+            progress: ProgressLine::default(),
             causes: HashMap::new(),
-            seed: options.seed,
+            variants: HashMap::new(),
+            suppressed: HashSet::new(),
+            seed: 0,
             processes: BTreeMap::new(),
             pending: BTreeMap::new(),
-            outcome: Outcome { is_strict: options.strict, ..Outcome::default() },
+            outcome: Outcome::default(),
         }
     }
 
     pub fn processes(&self) -> impl Iterator<Item = u32> {
         self.processes.keys().copied()
+    }
+
+    pub fn has_gaps(&self) -> bool {
+        !self.outcome.gaps.is_empty()
     }
 
     pub fn begin_run(&mut self, seed: u64) {
@@ -50,54 +71,86 @@ impl<'a> Tally<'a> {
     pub fn add(&mut self, Record { process, event }: Record) {
         let running = self.processes.entry(process).or_default();
         match event {
-            Event::Reached | Event::KernelSkipped | Event::Progress { .. } | Event::ProgressEnded => {}
+            Event::Reached => {}
             Event::KernelStarted(name) => running.push_back(name),
             Event::KernelChecked => {
                 running.pop_front();
                 self.outcome.kernels_checked += 1;
             }
+            Event::KernelSkipped => {
+                running.pop_front();
+                self.outcome.kernels_skipped += 1;
+            }
+            Event::Progress { blocks_done, blocks, instructions } => {
+                let kernel = running.front().map_or("", String::as_str);
+                self.progress.draw(kernel, blocks_done, blocks, instructions);
+            }
+            Event::ProgressEnded => self.progress.erase(),
             Event::Finding(finding) => self.add_finding(*finding),
-            Event::Repeated { variant, count } => self.repeat(variant, count),
+            Event::Repeated { variant, count } => self.count(variant, count),
             Event::Pending { id, finding } => drop(self.pending.insert((process, id), *finding)),
             Event::Withdrawn(id) => drop(self.pending.remove(&(process, id))),
             Event::Unchecked(gap) => self.add_gap(gap),
         }
     }
 
-    fn add_finding(&mut self, mut finding: protocol::Finding) {
-        let (cause, variant) = (finding.cause(), finding.variant());
-        if let Some(&index) = self.causes.get(&cause) {
-            self.causes.insert(variant, index);
-            return self.repeat(cause, finding.count);
+    fn add_finding(&mut self, finding: protocol::Finding) {
+        let (variant, count, bytes) = (finding.variant(), finding.count, finding.facts.bytes.unwrap_or(0));
+        if !self.variants.contains_key(&variant) {
+            let index = self.judge(finding);
+            self.variants.insert(variant, (index, bytes));
         }
-        match (finding.kind.as_str(), self.options.leak_check) {
-            ("leak", LeakCheck::No) => return,
-            ("leak", LeakCheck::Full) => finding.severity = Severity::Error,
-            _ => {}
+        self.count(variant, count);
+    }
+
+    /// Returns the outcome's finding that a new variant belongs to, unless it is left out.
+    fn judge(&mut self, mut sent: protocol::Finding) -> Option<usize> {
+        let place = sent.cause();
+        sent.severity = self.audience.rate(&sent)?;
+        let finding = self.resolver.resolve(sent, self.seed);
+        // One line of a library can fail for two callers, who have two bugs to fix.
+        let calls = finding.library_calls().filter(|_| finding.severity > Severity::Note);
+        let lines = calls.filter_map(|call| call.own_frames().next());
+        let lines: Vec<_> = lines.map(|at| at.location.as_ref().ok_or(&at.function)).collect();
+        let cause = protocol::hash((place, lines));
+        if self.screen.suppressions.matches(&finding) {
+            self.suppressed.insert(cause);
+            return None;
         }
-        let finding = self.resolver.resolve(finding, self.seed);
-        show(&text::finding(&finding, &mut self.sources, self.options.schedules > 1));
-        self.causes.extend([cause, variant].map(|key| (key, self.outcome.findings.len())));
-        self.outcome.findings.push(finding);
+        *self.causes.entry(cause).or_insert_with(|| {
+            if self.screen.baseline.accepts(&finding) {
+                self.outcome.accepted += 1;
+                return None;
+            }
+            self.progress.erase();
+            self.audience.show_finding(&finding);
+            self.outcome.findings.push(Finding { count: 0, ..finding });
+            Some(self.outcome.findings.len() - 1)
+        })
     }
 
     /// Counts only the schedule that first showed the finding, so that a replay gives the same count.
-    fn repeat(&mut self, cause: u64, count: u64) {
-        let finding = self.causes.get(&cause).map(|&index| &mut self.outcome.findings[index]);
-        if let Some(finding) = finding.filter(|finding| finding.seed == self.seed) {
+    fn count(&mut self, variant: u64, count: u64) {
+        if let Some(&(Some(index), bytes)) = self.variants.get(&variant)
+            && let finding = &mut self.outcome.findings[index]
+            && finding.seed == self.seed
+        {
             finding.count = finding.count.saturating_add(count);
+            finding.total_bytes = finding.total_bytes.saturating_add(bytes.saturating_mul(count));
         }
     }
 
     pub fn add_gap(&mut self, gap: Gap) {
         let gap = Gap { reason: names::readable(&gap.reason), remedy: names::readable(&gap.remedy) };
         if !self.outcome.gaps.contains(&gap) {
-            show(&text::gap(&gap));
+            self.progress.erase();
+            self.audience.show_gap(&gap);
             self.outcome.gaps.push(gap);
         }
     }
 
-    pub fn end_run(&mut self, status: ExitStatus, interruption: Option<i32>) {
+    pub fn end_run(&mut self, status: ExitStatus, interruption: Option<i32>, needs_gpu: bool) {
+        self.progress.erase();
         std::mem::take(&mut self.pending).into_values().for_each(|finding| self.add_finding(finding));
         if self.outcome.program_status.is_none_or(|earlier| earlier.success()) {
             self.outcome.program_status = Some(status);
@@ -115,12 +168,16 @@ impl<'a> Tally<'a> {
                 format!("a process ended{during}"),
                 "see what ended it; a timeout or a memory limit may be too tight for the virtual GPU",
             ),
-            (None, None) if self.processes.is_empty() => (
-                "the program never used the virtual GPU".into(),
+            (None, None) if needs_gpu && self.processes.is_empty() => (
+                NEVER_USED.into(),
                 "make sure that it runs CUDA code, was built with `truewarp build`, and passes LD_PRELOAD on",
             ),
             (None, None) => return,
         };
         self.add_gap(Gap { reason, remedy: remedy.into() });
+    }
+
+    pub fn finish(self) -> Outcome {
+        Outcome { suppressed: self.suppressed.len(), ..self.outcome }
     }
 }

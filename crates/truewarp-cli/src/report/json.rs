@@ -12,6 +12,9 @@ use super::{Finding, Location, Outcome};
 struct Document<'a> {
     version: u32,
     kernels_checked: u64,
+    kernels_skipped: u64,
+    suppressed: usize,
+    accepted: usize,
     schedules: u32,
     exit_status: u8,
     unchecked: &'a [Gap],
@@ -30,6 +33,9 @@ pub fn write(mut file: File, outcome: &Outcome) -> std::io::Result<()> {
     let document = Document {
         version: 1,
         kernels_checked: outcome.kernels_checked,
+        kernels_skipped: outcome.kernels_skipped,
+        suppressed: outcome.suppressed,
+        accepted: outcome.accepted,
         schedules: outcome.schedules,
         exit_status: outcome.exit_status,
         unchecked: &outcome.gaps,

@@ -1,18 +1,24 @@
-//! What a check found, resolved to source, and its two formats.
+//! What a check found, resolved to source, and its formats.
 
+pub mod file;
 pub mod json;
 pub mod names;
 mod places;
 mod resolve;
+pub mod sarif;
 mod sources;
 pub mod text;
 
 use std::process::ExitStatus;
 
+pub use places::{file_name, printable};
 pub use resolve::Resolver;
 use serde::Serialize;
 pub use sources::Sources;
-use truewarp_protocol::{Gap, Severity};
+use truewarp_protocol::{Facts, Gap, Severity};
+
+use crate::NOT_CHECKED;
+use crate::process::shell_status;
 
 /// The result of all schedules.
 #[derive(Default)]
@@ -20,10 +26,17 @@ pub struct Outcome {
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
     pub kernels_checked: u64,
+    /// The launches that the filter left out.
+    pub kernels_skipped: u64,
+    /// How many more findings a suppression matched, and how many the baseline did.
+    pub suppressed: usize,
+    pub accepted: usize,
     pub schedules: u32,
     pub is_strict: bool,
     /// That of the first run to fail, if any did.
     pub program_status: Option<ExitStatus>,
+    /// The signal that stopped the check.
+    pub interruption: Option<i32>,
     pub exit_status: u8,
 }
 
@@ -31,6 +44,20 @@ impl Outcome {
     pub fn has_failed(&self) -> bool {
         let least = if self.is_strict { Severity::Warning } else { Severity::Error };
         self.findings.iter().any(|finding| finding.severity >= least)
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    /// Sets the exit status, given the one for errors.
+    pub fn conclude(&mut self, error_status: u8) {
+        self.exit_status = match self.interruption {
+            _ if self.has_failed() && error_status != 0 => error_status,
+            Some(signal) => 128 + signal as u8,
+            None if !self.gaps.is_empty() => NOT_CHECKED,
+            None => self.program_status.map_or(NOT_CHECKED, shell_status),
+        };
     }
 }
 
@@ -51,6 +78,11 @@ pub struct Finding {
     pub notes: Vec<String>,
     pub why: String,
     pub hint: String,
+    #[serde(skip)]
+    pub facts: Facts,
+    /// The sum of the sizes of its occurrences, as far as they have one.
+    #[serde(skip)]
+    pub total_bytes: u64,
 }
 
 #[derive(Serialize)]
@@ -69,12 +101,18 @@ pub struct Allocation {
     pub freed: Option<Vec<Frame>>,
 }
 
-#[derive(PartialEq, Serialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Frame {
     #[serde(flatten)]
     pub location: Option<Location>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub function: Option<String>,
+    /// The function's mangled name.
+    #[serde(skip)]
+    pub symbol: Option<String>,
+    /// Whether a host function was inlined into the next frame.
+    #[serde(skip)]
+    pub is_inlined: bool,
     /// The executable or shared library of host code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<String>,
@@ -93,12 +131,25 @@ pub struct Location {
 
 impl Frame {
     /// Its position, if that is in the user's own source.
-    fn own_location(&self) -> Option<&Location> {
+    pub fn own_location(&self) -> Option<&Location> {
         self.location.as_ref().filter(|_| !self.is_library)
     }
 }
 
+impl Site {
+    /// Its frames in the user's own code.
+    pub fn own_frames(&self) -> impl Iterator<Item = &Frame> {
+        self.frames.iter().filter(|frame| !frame.is_library)
+    }
+}
+
 impl Finding {
+    /// Where the fault lies wholly inside a library, the user's calls that led there.
+    pub fn library_calls(&self) -> impl Iterator<Item = &Site> {
+        let is_inside = self.sites.iter().all(|site| site.own_frames().next().is_none());
+        self.context.iter().filter(move |call| is_inside && call.own_frames().next().is_some())
+    }
+
     /// The frames of every place that it involves.
     fn frames(&self) -> impl Iterator<Item = &Frame> {
         let sites = self.sites.iter().chain(&self.context).flat_map(|site| &site.frames);
@@ -108,7 +159,7 @@ impl Finding {
     }
 
     /// Every source position involved, the user's own first.
-    fn locations(&self) -> Vec<&Location> {
+    pub fn locations(&self) -> Vec<&Location> {
         let own = self.frames().filter_map(Frame::own_location);
         let all = self.frames().filter_map(|frame| frame.location.as_ref());
         let mut seen = std::collections::HashSet::new();

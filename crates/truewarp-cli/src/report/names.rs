@@ -19,7 +19,7 @@ pub fn readable(text: &str) -> String {
 
 /// The name as its author would write it: no parameters, ABI namespaces or long template arguments.
 pub fn short(symbol: &str) -> String {
-    let Some(name) = demangle(symbol) else {
+    let Some(name) = demangle(symbol, DemangleOptions::new().no_params().no_return_type()) else {
         let end = symbol.char_indices().nth(MAX_NAME_CHARS);
         return end.map_or(symbol.into(), |(end, _)| format!("{}...", &symbol[..end]));
     };
@@ -35,16 +35,20 @@ pub fn short(symbol: &str) -> String {
     parts.map(|(_, part)| part).collect::<Vec<_>>().join("::")
 }
 
+/// The name with its result, parameters and all its template arguments.
+pub fn full(symbol: &str) -> String {
+    demangle(symbol, DemangleOptions::new()).unwrap_or_else(|| symbol.into())
+}
+
 fn is_word(text: &str) -> bool {
     text.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
-fn demangle(symbol: &str) -> Option<String> {
+fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
     let cpp = || {
         let parsed =
             Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(MAX_DEPTH)).ok()?;
-        let options = DemangleOptions::new().no_params().no_return_type().hide_expression_literal_types();
-        parsed.demangle_with_options(&options.recursion_limit(MAX_DEPTH)).ok()
+        parsed.demangle_with_options(&options.hide_expression_literal_types().recursion_limit(MAX_DEPTH)).ok()
     };
     let on_deep_stack = || {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);

@@ -93,10 +93,7 @@ impl<'a> Places<'a> {
             let object = file_name(frame.object.as_deref().unwrap_or_default());
             return frame.function.as_ref().map_or(object.into(), |function| format!("`{function}`"));
         };
-        let Some((text, span)) = self.sources.find(&Location { column: 0, ..at.clone() }) else {
-            return position(at);
-        };
-        let code = &text[span];
+        let Some(code) = self.sources.code(at) else { return position(at) };
         match code.char_indices().nth(MAX_CODE_CHARS) {
             Some((end, _)) => format!("{}: {}...", position(at), &code[..end]),
             None => format!("{}: {code}", position(at)),
@@ -119,7 +116,7 @@ impl<'a> Places<'a> {
     }
 }
 
-fn file_name(path: &str) -> &str {
+pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
 }
 

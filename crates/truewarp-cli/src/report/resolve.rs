@@ -37,6 +37,7 @@ const LAUNCH_STUB: &str = "__device_stub_";
 pub struct Resolver {
     /// `None` for an object that cannot be read.
     objects: HashMap<String, Option<Loader>>,
+    known: HashMap<HostFrame, Vec<Frame>>,
 }
 
 impl Resolver {
@@ -64,6 +65,8 @@ impl Resolver {
             notes: finding.notes.iter().map(|note| readable(note)).collect(),
             why: readable(&finding.why),
             hint: readable(&finding.hint),
+            facts: finding.facts,
+            total_bytes: 0,
         }
     }
 
@@ -75,37 +78,56 @@ impl Resolver {
     fn frames(&mut self, stack: &Stack) -> Vec<Frame> {
         match stack {
             Stack::Unknown => Vec::new(),
-            Stack::Device { frames, .. } => {
-                frames.iter().map(|at| frame_at(&at.file, at.line, at.column)).collect()
-            }
+            Stack::Device { frames, .. } => frames.iter().map(device_frame).collect(),
             Stack::Host(frames) => tidy(frames.iter().flat_map(|frame| self.host_frames(frame)).collect()),
         }
     }
 
+    fn host_frames(&mut self, address: &HostFrame) -> Vec<Frame> {
+        if !self.known.contains_key(address) {
+            let frames = self.look_up(address);
+            self.known.insert(address.clone(), frames);
+        }
+        self.known[address].clone()
+    }
+
     /// The function at an address, and those that it was inlined into.
-    fn host_frames(&mut self, HostFrame { object, offset }: &HostFrame) -> Vec<Frame> {
+    fn look_up(&mut self, HostFrame { object, offset }: &HostFrame) -> Vec<Frame> {
         let name = object.rsplit('/').next().unwrap_or_default();
         if PLUMBING.iter().any(|prefix| name.starts_with(prefix)) {
             return Vec::new();
         }
         let loader = self.objects.entry(object.clone()).or_insert_with(|| Loader::new(object).ok());
         let (call, mut frames) = (offset.saturating_sub(1), Vec::new());
-        let bare =
-            || Frame { location: None, function: None, object: Some(object.clone()), is_library: false };
+        let object = Some(object.clone());
         let mut inlined = loader.as_ref().and_then(|loader| loader.find_frames(call).ok());
         while let Some(found) = inlined.as_mut().and_then(|inlined| inlined.next().ok()?) {
             let placed =
                 found.location.and_then(|at| Some(frame_at(at.file?, at.line?, at.column.unwrap_or(0))));
-            let function = found.function.and_then(|function| Some(short(&function.raw_name().ok()?)));
-            frames.push(Frame { function, object: Some(object.clone()), ..placed.unwrap_or_else(bare) });
+            let symbol = found.function.and_then(|function| Some(function.raw_name().ok()?.into()));
+            frames.push(Frame { is_inlined: true, object: object.clone(), ..named(symbol, placed) });
         }
-        if frames.is_empty() {
-            let function = loader.as_ref().and_then(|loader| loader.find_symbol(call)).map(short);
-            let is_library = function.as_deref().is_some_and(is_library_function);
-            frames.push(Frame { function, is_library, ..bare() });
+        match frames.last_mut() {
+            Some(outermost) => outermost.is_inlined = false,
+            None => {
+                let symbol = loader.as_ref().and_then(|loader| loader.find_symbol(call)).map(String::from);
+                frames.push(Frame { object, ..named(symbol, None) });
+            }
         }
         frames
     }
+}
+
+fn named(symbol: Option<String>, placed: Option<Frame>) -> Frame {
+    let function = symbol.as_deref().map(short);
+    let is_library = function.as_deref().is_some_and(is_library_function);
+    Frame { function, symbol, ..placed.unwrap_or(Frame { is_library, ..Frame::default() }) }
+}
+
+fn device_frame(at: &protocol::Frame) -> Frame {
+    let mut frame = named(at.function.clone(), Some(frame_at(&at.file, at.line, at.column)));
+    frame.is_library |= at.file == protocol::Frame::PTX && is_library_function(name(&frame));
+    frame
 }
 
 fn frame_at(file: &str, line: u32, column: u32) -> Frame {
@@ -114,7 +136,7 @@ fn frame_at(file: &str, line: u32, column: u32) -> Frame {
         || folders.any(|folder| folder.join("cuda_runtime.h").exists());
     let real = file.contains("/../").then(|| Path::new(file).canonicalize().ok()).flatten();
     let file = real.map_or(file.replace("/./", "/"), |path| path.to_string_lossy().into());
-    Frame { location: Some(Location { file, line, column }), function: None, object: None, is_library }
+    Frame { location: Some(Location { file, line, column }), is_library, ..Frame::default() }
 }
 
 /// With no debug information, the name is all there is to go by.

@@ -23,6 +23,11 @@ impl Sources {
         let span = code_from(lines.next()?, at.column);
         Some((text, start + span.start..start + span.end))
     }
+
+    /// The code of a position's whole line, with no indentation or comment.
+    pub fn code(&mut self, at: &Location) -> Option<String> {
+        self.find(&Location { column: 0, ..at.clone() }).map(|(text, span)| text[span].into())
+    }
 }
 
 fn read(path: &str) -> Option<Rc<str>> {

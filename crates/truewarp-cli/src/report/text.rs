@@ -96,12 +96,10 @@ pub fn summary(outcome: &Outcome) -> String {
 
 fn verdict(outcome: &Outcome) -> String {
     let names = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
-    let counts = names.into_iter().filter_map(|(severity, name)| {
-        match outcome.findings.iter().filter(|finding| finding.severity == severity).count() {
-            0 => None,
-            1 => Some(format!("1 {name}")),
-            count => Some(format!("{count} {name}s")),
-        }
+    let counts = names.into_iter().filter_map(|(severity, name)| match outcome.count(severity) {
+        0 => None,
+        1 => Some(format!("1 {name}")),
+        count => Some(format!("{count} {name}s")),
     });
     let found = counts.reduce(|all, next| format!("{all}, {next}")).unwrap_or("no findings".into());
     let mut line = match outcome.kernels_checked {
@@ -112,7 +110,21 @@ fn verdict(outcome: &Outcome) -> String {
     if outcome.schedules > 1 {
         line += &format!(" over {} schedules", outcome.schedules);
     }
+    line.extend(left_out(outcome).map(|counts| format!(" ({counts})")));
     if outcome.gaps.is_empty() { line } else { format!("NOT FULLY CHECKED; {line}") }
+}
+
+/// What the user's filters and files kept out of the verdict, if anything.
+pub fn left_out(outcome: &Outcome) -> Option<String> {
+    let launches = if outcome.kernels_skipped == 1 { "launch filtered out" } else { "launches filtered out" };
+    let counts = [
+        (outcome.suppressed as u64, "suppressed"),
+        (outcome.accepted as u64, "accepted"),
+        (outcome.kernels_skipped, launches),
+    ];
+    let parts =
+        counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{count} {what}"));
+    parts.reduce(|all, next| format!("{all}, {next}"))
 }
 
 /// How the program ended, unless it succeeded or the checker ended it.

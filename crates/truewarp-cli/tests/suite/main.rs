@@ -4,9 +4,14 @@
 
 #![cfg(target_os = "linux")]
 
+mod baselines;
 mod building;
+mod filters;
 mod loading;
+mod pools;
 mod processes;
 mod project;
 mod reports;
+mod sanitizer;
+mod suppressions;
 mod verdicts;

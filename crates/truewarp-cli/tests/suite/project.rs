@@ -11,6 +11,9 @@ use tempfile::TempDir;
 pub const FILL: &str = "_Z4fillPi";
 pub const RACE: &str = "_Z7reversePi";
 pub const OVERRUN: &str = "_Z5countPi";
+pub const BRANCH_ON_LOAD: &str = "_Z6choosePi";
+pub const INCREMENT: &str = "_Z8bump_allPi";
+pub const BAD_MASK: &str = "_Z4halfPi";
 pub const SPIN: &str = "_Z4spinPi";
 
 pub struct Project(TempDir);
@@ -32,6 +35,26 @@ impl Project {
         project.decoy("libcuda.so.1", "app.c");
         project.cc("-g app.c libcuda.so.1 -Wl,-z,lazy -o app");
         project
+    }
+
+    /// With `./calls` built from `calls.c`.
+    pub fn with_calls() -> Self {
+        let project = Self::new();
+        project.build_calls();
+        project
+    }
+
+    pub fn build_calls(&self) {
+        self.decoy("libcuda.so.1", "calls.c");
+        self.cc("-g calls.c libcuda.so.1 -ldl -o calls");
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.path(name), content).unwrap();
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -87,6 +110,12 @@ impl Project {
         self.finish(self.check_command(arguments).output().unwrap())
     }
 
+    /// Runs `truewarp compute-sanitizer` with the words of a line.
+    #[track_caller]
+    pub fn sanitize(&self, line: &str) -> Run {
+        self.finish(self.truewarp(&["compute-sanitizer"]).args(line.split_whitespace()).output().unwrap())
+    }
+
     #[track_caller]
     pub fn finish(&self, output: Output) -> Run {
         let here = format!("{}/", self.0.path().canonicalize().unwrap().display());
@@ -116,6 +145,29 @@ impl Run {
             |it: &Value| format!("{}[{}]", it["severity"].as_str().unwrap(), it["kind"].as_str().unwrap());
         assert_eq!(all.iter().map(name).collect::<Vec<_>>(), findings, "{}", self.stderr);
         assert_eq!((self.status, &self.json["exit_status"]), (status, &status.into()), "{}", self.stderr);
+        self
+    }
+
+    /// Asserts how each line starts that CTest would count as a defect, and that the summary agrees.
+    #[track_caller]
+    pub fn lists(self, headlines: &[&str]) -> Self {
+        let defect =
+            regex_lite::Regex::new("== ([A-Z][a-z]|.* (Race reported|Potential .* hazard))").unwrap();
+        let found: Vec<_> = self.stdout.lines().filter(|line| defect.is_match(line)).collect();
+        let agree =
+            found.iter().zip(headlines).all(|(line, it)| line.starts_with(&format!("========= {it}")));
+        assert!(
+            agree && found.len() == headlines.len(),
+            "not {headlines:?}:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self.prints(&format!("========= ERROR SUMMARY: {} error", headlines.len()))
+    }
+
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "no `{text}` in:\n{}{}", self.stdout, self.stderr);
         self
     }
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use insta::assert_snapshot;
 
-use crate::project::{OVERRUN, Project, RACE};
+use crate::project::{OVERRUN, Project, RACE, SPIN};
 
 #[test]
 fn reports_read_as_recorded() {
@@ -75,4 +75,33 @@ fn colour_is_only_for_terminals() {
     assert!(!project.check(&["./app", RACE]).stderr.contains('\x1b'));
     let forced = project.check_command(&["./app", RACE]).env("CLICOLOR_FORCE", "1").output().unwrap();
     assert!(forced.stderr.contains(&0x1b));
+}
+
+#[test]
+fn two_bad_calls_into_one_line_of_a_library_are_two_findings() {
+    let run = Project::with_calls().check(&["./calls", "scan_twice", "scan_twice"]);
+    let run = run.gives(1, &["error[out-of-bounds]"; 2]).says("LAUNCH(SCAN, buffer + 4, NULL);");
+    assert_eq!(
+        (&run.json["findings"][0]["count"], &run.json["findings"][1]["count"]),
+        (&64.into(), &64.into())
+    );
+}
+
+#[test]
+fn a_long_kernel_shows_its_progress_when_asked() {
+    let project = Project::with_app();
+    let run =
+        |seconds| project.check(&["--progress", seconds, "--instruction-budget=3000000", "./app", SPIN]);
+    run("0").says("truewarp: `spin`: 0 of 1 blocks, 2 million warp instructions\n");
+    assert!(!run("no").stderr.contains("blocks,"));
+}
+
+#[test]
+fn sarif_places_each_finding_in_the_users_source() {
+    let project = Project::with_app();
+    project.write("kernels.ptx", project.read("kernels.ptx").replace("\"kernels.cu", "\"my #1.cu"));
+    project.check(&["--sarif", "out.sarif", "./app", RACE, "leak", "unknown"]);
+    let here = project.path("").canonicalize().unwrap().display().to_string().replace(' ', "%20");
+    let text = project.read("out.sarif").replace(&here, "/project");
+    assert_snapshot!("sarif", text.replace(concat!('"', env!("CARGO_PKG_VERSION")), "\"VERSION"));
 }

@@ -8,6 +8,7 @@ use truewarp_vgpu::{self as vgpu, Mention};
 
 use super::memory::{self, Block, Kind};
 use super::{GPU, Runtime, launches, regions};
+use crate::call::api_of;
 use crate::handles::Handle;
 use crate::host::stacks::{self, StackId};
 use crate::protocol::{self, Event, Facts, FailedCall, Finding, Severity, Site, Stack};
@@ -64,6 +65,9 @@ pub fn during<T>(origin: Option<Origin>, work: impl FnOnce() -> T) -> T {
             protocol::report(Finding { count, ..convert(&found) });
         }
     }
+    if protocol::settings().is_some_and(|settings| settings.hides_errors) {
+        GPU.forget_errors();
+    }
     result
 }
 
@@ -118,6 +122,10 @@ pub fn invalid_free(by: Origin, address: u64, block: Option<Block>) {
         sites: vec![site(format_args!("freed by `{}`", by.name), by.call)],
         allocation: block.map(|block| block.describe()),
         why: "the call fails, or frees another allocation that now has this address".into(),
+        facts: Facts {
+            failed_call: Some(failed_call(by, api_of(by.name), Status::InvalidValue)),
+            ..Facts::default()
+        },
         ..finding("invalid-free", format!("free of {place}, {problem}"), hint)
     });
 }
@@ -204,6 +212,13 @@ pub fn duplicate_kernel(name: &str, definitions: Vec<Site>, bodies_differ: bool,
     });
 }
 
+fn failed_call(by: Origin, api: Api, status: Status) -> FailedCall {
+    let words = status.words(api).unwrap_or((c"an error", c"unknown error"));
+    let [error, description] = [words.0, words.1].map(|text| text.to_string_lossy().into_owned());
+    let function = if by.name.starts_with('<') { "cudaLaunchKernel" } else { by.name }.into();
+    FailedCall { function, error, code: status as i32, description }
+}
+
 /// A call that returned an error.
 pub struct Failure {
     pub by: Origin,
@@ -214,16 +229,13 @@ pub struct Failure {
 
 impl Failure {
     fn finding(&self, ending: &str, hint: &str) -> Finding {
-        let words = self.status.words(self.api).unwrap_or((c"an error", c"unknown error"));
-        let [code, description] = [words.0, words.1].map(|text| text.to_string_lossy().into_owned());
-        let function = if self.by.name.starts_with('<') { "cudaLaunchKernel" } else { self.by.name }.into();
-        let failed_call =
-            Some(FailedCall { function, error: code.clone(), code: self.status as i32, description });
+        let call = failed_call(self.by, self.api, self.status);
+        let message = format!("`{}` failed with {}{ending}", self.by.name, call.error);
         Finding {
             sites: vec![site(&self.cause, self.by.call)],
             why: "the call did nothing".into(),
-            facts: Facts { failed_call, ..Facts::default() },
-            ..finding("api-error", format!("`{}` failed with {code}{ending}", self.by.name), hint)
+            facts: Facts { failed_call: Some(call), ..Facts::default() },
+            ..finding("api-error", message, hint)
         }
     }
 

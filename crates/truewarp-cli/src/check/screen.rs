@@ -1,0 +1,29 @@
+//! The user's files of findings that are not to be shown.
+
+use anyhow::{Context, Result};
+
+use super::baseline::Baseline;
+use crate::options::Scope;
+use crate::sanitizer::Suppressions;
+
+#[derive(Default)]
+pub struct Screen {
+    pub suppressions: Suppressions,
+    pub baseline: Baseline,
+}
+
+impl Screen {
+    /// A baseline that is about to be written need not exist.
+    pub fn load(scope: &Scope, writes_baseline: bool) -> Result<Self> {
+        let mut screen = Self::default();
+        for path in &scope.suppressions {
+            let problem = || format!("cannot read the suppressions `{}`", path.display());
+            screen.suppressions.add(path).with_context(problem)?;
+        }
+        if let Some(path) = scope.baseline.as_ref().filter(|path| !writes_baseline || path.exists()) {
+            let problem = || format!("cannot read the baseline `{}`", path.display());
+            screen.baseline = Baseline::read(path).with_context(problem)?;
+        }
+        Ok(screen)
+    }
+}

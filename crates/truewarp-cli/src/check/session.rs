@@ -1,0 +1,162 @@
+//! Runs a program with the drop-in libraries, once for each schedule, and gathers what they say.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use truewarp_protocol::{Gap, Settings};
+
+use super::events::Events;
+use super::linkage::Linkage;
+use super::tally::Tally;
+use super::{Audience, Screen, progress};
+use crate::options::{Gpu, Scope};
+use crate::process::{Supervisor, is_running};
+use crate::report::Outcome;
+use crate::report::file::is_source;
+use crate::{build, install, show};
+
+/// The status with which the loader ends a program that lacks a symbol.
+const LOADER_FAILED: i32 = 127;
+
+/// What to run, and how.
+pub struct Plan<'a> {
+    /// The program and its arguments; not empty.
+    pub command: &'a [OsString],
+    pub gpu: &'a Gpu,
+    pub scope: &'a Scope,
+    pub schedules: u32,
+    pub nvcc_flags: &'a [String],
+    /// More libraries to load, after ours.
+    pub preload: &'a [OsString],
+    /// Whether a program that never uses the GPU counts as not checked.
+    pub needs_gpu: bool,
+    /// Whether the audience or the user's files may leave errors out.
+    pub hides_errors: bool,
+    pub unused_percent: Option<u8>,
+    pub progress_interval: Option<Duration>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(command: &'a [OsString], gpu: &'a Gpu, scope: &'a Scope) -> Self {
+        Self {
+            command,
+            gpu,
+            scope,
+            schedules: 1,
+            nvcc_flags: &[],
+            preload: &[],
+            needs_gpu: true,
+            hides_errors: scope.baseline.is_some() || !scope.suppressions.is_empty(),
+            unused_percent: None,
+            progress_interval: progress::is_on_terminal().then(progress::usual_interval),
+        }
+    }
+}
+
+/// The outcome has no exit status yet.
+pub fn run(plan: &Plan<'_>, screen: &mut Screen, audience: &mut dyn Audience) -> Result<Outcome> {
+    let mut session = Session { plan, supervisor: Supervisor::new()?, tally: Tally::new(screen, audience) };
+    if let Err(error) = session.run_schedules() {
+        session.tally.add_gap(Gap { reason: format!("{error:#}"), remedy: String::new() });
+    }
+    Ok(Outcome { interruption: session.supervisor.interruption, ..session.tally.finish() })
+}
+
+struct Session<'a> {
+    plan: &'a Plan<'a>,
+    supervisor: Supervisor,
+    tally: Tally<'a>,
+}
+
+impl Session<'_> {
+    fn run_schedules(&mut self) -> Result<()> {
+        let plan = self.plan;
+        let scratch = tempfile::Builder::new().prefix("truewarp-").tempdir();
+        let scratch = scratch.context("cannot create a temporary directory")?;
+        let program = self.program(scratch.path())?;
+        let linkage = Linkage::of(&program);
+        if linkage.has_static_runtime() {
+            self.tally.add_gap(Gap::static_runtime(&plan.command[0].to_string_lossy()));
+            return Ok(());
+        }
+        let libraries = install::libraries()?;
+        for schedule in 0..plan.schedules {
+            let settings = Settings {
+                events: scratch.path().join(format!("events.{schedule}")),
+                seed: plan.gpu.seed.wrapping_add(schedule.into()),
+                compute_capability: plan.gpu.arch,
+                instruction_budget: plan.gpu.instruction_budget,
+                jobs: plan.gpu.jobs,
+                filter: plan.scope.filter(),
+                hides_errors: plan.hides_errors,
+                unused_percent: plan.unused_percent,
+                progress_interval: plan.progress_interval,
+            };
+            let status = self.run_once(self.command(&program, &libraries, &settings)?, &settings)?;
+            if status.code() == Some(LOADER_FAILED) {
+                linkage.unknown_calls().into_iter().for_each(|gap| self.tally.add_gap(gap));
+            }
+            self.tally.end_run(status, self.supervisor.interruption, plan.needs_gpu);
+            if self.tally.has_gaps() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn program(&mut self, scratch: &Path) -> Result<PathBuf> {
+        let Plan { command, nvcc_flags, gpu, .. } = self.plan;
+        let named = Path::new(&command[0]);
+        if is_source(named) {
+            return build::compile(named, scratch, nvcc_flags, gpu.arch, &mut self.supervisor);
+        }
+        ensure!(nvcc_flags.is_empty(), "--nvcc-flags applies only to a .cu file");
+        let is_unreachable = named.is_file() && !named.as_os_str().as_encoded_bytes().contains(&b'/');
+        ensure!(
+            !is_unreachable || which::which(named).is_ok(),
+            "`{0}` is not on PATH; to check the file here, write `./{0}`",
+            named.display()
+        );
+        Ok(named.into())
+    }
+
+    fn command(&self, program: &Path, libraries: &[OsString], settings: &Settings) -> Result<Command> {
+        let mut command = Command::new(program);
+        command.args(&self.plan.command[1..]).env(Settings::VARIABLE, serde_json::to_string(settings)?);
+        let preload = [libraries, self.plan.preload, env::var_os("LD_PRELOAD").as_slice()].concat();
+        command.env("LD_PRELOAD", preload.join(":".as_ref()));
+        if let Some(core) = libraries.last().filter(|_| self.plan.gpu.nvtx.0) {
+            command.env("NVTX_INJECTION64_PATH", core);
+        }
+        // AddressSanitizer otherwise refuses to start behind another preloaded library.
+        let mut sanitizer = OsString::from("verify_asan_link_order=0:");
+        sanitizer.extend(env::var_os("ASAN_OPTIONS"));
+        command.env("ASAN_OPTIONS", sanitizer);
+        Ok(command)
+    }
+
+    fn run_once(&mut self, mut command: Command, settings: &Settings) -> Result<ExitStatus> {
+        let mut events = Events::create(&settings.events)?;
+        let Self { supervisor, tally, .. } = self;
+        tally.begin_run(settings.seed);
+        let status = supervisor.run(&mut command, || events.drain(|record| tally.add(record)))?;
+        events.drain(|record| tally.add(record))?;
+
+        // A child left in the background may yet have a bug.
+        let mut is_announced = false;
+        while supervisor.interruption.is_none() {
+            let Some(process) = tally.processes().find(|&process| is_running(process)) else { break };
+            if !std::mem::replace(&mut is_announced, true) {
+                show(&format!("truewarp: waiting for process {process}, which still uses the GPU\n"));
+            }
+            supervisor.pause();
+            events.drain(|record| tally.add(record))?;
+        }
+        events.finish(|record| tally.add(record))?;
+        Ok(status)
+    }
+}
