@@ -44,11 +44,11 @@ pub const ALL: &[Case] = with_radix_sorts! {
     case("segmented_sort/len1-16k+giant", "u32", |harness, len| segmented_sort(harness, len, 1 << 14, true)),
     case("top_k/1024", "u32", |harness, len| top_k(harness, len, 1 << 10)),
     case("top_k/1048576", "u32", |harness, len| top_k(harness, len, 1 << 20)),
-    // The peers' benchmark has no such rows.
     case("merge_sort/uniform", "u64", merge_sort::<u64>),
-    case("median", "u32", median),
     case("merge", "u32", merge),
     case("intersection", "u32", intersection),
+    // The peers have no such call.
+    case("median", "u32", median),
 };
 
 fn uniform<T: Number>(device: &Device, len: usize) -> truewarp::Result<Buffer<T>> {

@@ -184,6 +184,12 @@ impl Val<u32> {
         Val::compute("bfind.u32", [self.word()])
     }
 
+    /// The upper half of the 64-bit product. One instruction.
+    #[track_caller]
+    pub fn high_product(self, other: impl IntoVal<u32>) -> Val<u32> {
+        Val::compute("mul.hi.u32", [self.word(), other.lift().word()])
+    }
+
     /// Byte `index`, counted from the lowest, for an index below 4. One instruction.
     #[track_caller]
     pub fn byte(self, index: impl IntoVal<u32>) -> Val<u32> {

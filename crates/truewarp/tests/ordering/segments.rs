@@ -54,7 +54,7 @@ fn segments_of_every_length(device: &Device) -> Result<()> {
         &|| usize::from(fastrand::u8(..) < 100) * 5,
         &|| log_uniform(6),
         &|| log_uniform(13),
-        &|| fastrand::usize(2815..2818),
+        &|| fastrand::usize(2303..2306),
         &|| usize::MAX / 2,
     ];
     lengths.into_iter().try_for_each(|length| assert_sorts(device, len, &offsets(len, length)))

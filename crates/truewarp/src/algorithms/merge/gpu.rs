@@ -13,7 +13,7 @@ use crate::{Element, Error, Op, Result, Source};
 /// An odd number of items for each thread keeps neighbouring threads in different banks of shared memory.
 const NARROW: Policy = Policy {
     name: "merge",
-    settings: &[(0, Setting::new(256, 7, 0, 0)), (1 << 14, Setting::new(256, 15, 0, 0))],
+    settings: &[(0, Setting::new(256, 7, 0, 0)), (1 << 14, Setting::new(256, 23, 0, 0))],
 };
 
 /// For items of more than one register.

@@ -3,7 +3,7 @@
 use super::{Groups, spread};
 use crate::algorithms::merge::Staged;
 use crate::gpu::{Call, Input, Reader, Tuned};
-use crate::kernel::{Dev, Ordering, Scope, Val, block, device, shared, thread, when};
+use crate::kernel::{Dev, Ordering, Scope, Val, block, device, select, shared, thread, when};
 use crate::tuning::{Policy, Setting, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Element, Integer, Op, Result, Source};
@@ -68,11 +68,14 @@ fn sort_group<T: Element, R: Integer>(
         let (per_thread, bins) = (tuning.tile.items_per_thread(), bins(tuning));
         let (staged, bin_starts, is_crowded) =
             (Staged::<T>::new(per_thread), shared::<u32>(bins + 1), shared::<u32>(1));
-        let bin_of = |radix: Val<R>| bin_starts.at(spread::position(spread, radix) % bins);
+        let bin_of = |radix: Val<R>| spread::position(spread, radix) % bins;
         let (share, own_bins) =
             (bins / block::threads(), bin_starts.at(thread::index() * (bins / block::threads())));
 
-        let items: Vec<_> = staged.rows().map(|place| read((start + place.min(len - 1)) as u64)).collect();
+        // Padding repeats other items and adds nothing to their bins, which needs no branch and crowds no counter.
+        let (group, stand_in) = (start as u64, thread::index().min(len - 1));
+        let items: Vec<_> =
+            staged.rows().map(|place| read(group + select(place < len, place, stand_in) as u64)).collect();
         own_bins.store_pack(&vec![Val::new(0); share as usize]);
         if thread::index() == 0 {
             bin_starts.at(bins).store(len);
@@ -81,7 +84,7 @@ fn sort_group<T: Element, R: Integer>(
         block::barrier();
         let rank = |(place, &item): (Val<u32>, &Dev<T>)| {
             let bin = bin_of(radix(item));
-            (bin, if place < len { bin.fetch_add(1, Ordering::Relaxed, Scope::Block) } else { 0 })
+            bin + bins * bin_starts.at(bin).fetch_add((place < len) as u32, Ordering::Relaxed, Scope::Block)
         };
         let ranks: Vec<_> = staged.rows().zip(&items).map(rank).collect();
         block::barrier();
@@ -94,8 +97,8 @@ fn sort_group<T: Element, R: Integer>(
         let starts = counts.iter().scan(before, |next, &count| Some(std::mem::replace(next, *next + count)));
         own_bins.store_pack(&starts.collect::<Vec<_>>());
         block::barrier();
-        for (place, (&item, (bin, rank))) in staged.rows().zip(items.iter().zip(ranks)) {
-            let binned = bin.load() + rank;
+        for (place, (&item, rank)) in staged.rows().zip(items.iter().zip(ranks)) {
+            let binned = bin_starts.at(rank % bins).load() + rank / bins;
             if place < len {
                 staged.slots.at(binned).store(item);
             }
@@ -113,7 +116,7 @@ fn sort_group<T: Element, R: Integer>(
         } else {
             block::for_each_index(len, &|own| {
                 let item = staged.slots.at(own).load();
-                let (own_radix, bin) = (radix(item), bin_of(radix(item)));
+                let (own_radix, bin) = (radix(item), bin_starts.at(bin_of(radix(item))));
                 let (mut other, end) = (bin.load(), bin.at(1).load());
                 let mut place = start + other;
                 while other < end {

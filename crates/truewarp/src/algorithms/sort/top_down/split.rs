@@ -10,7 +10,7 @@ use crate::tuning::{Policy, Setting, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Element, Integer, Op, Result, Source};
 
-const NARROW: Policy = Policy { name: "sort_split", settings: &[(0, Setting::new(512, 16, 2, 0))] };
+const NARROW: Policy = Policy { name: "sort_split", settings: &[(0, Setting::new(512, 24, 2, 0))] };
 
 /// For items of more than one register.
 const WIDE: Policy = Policy { name: "sort_split_wide", settings: &[(0, Setting::new(512, 32, 2, 0))] };
@@ -42,12 +42,12 @@ pub(super) unsafe fn run<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,)
     level: Level,
     output: D,
 ) -> Result<()> {
+    let policy = if size_of::<S::Item>() <= 4 { &NARROW } else { &WIDE };
+    let mut tuning = call.tuning(policy, Workload::striped::<S::Item>(len));
+    tuning.tile.threads = tuning.tile.threads.max(DigitRanks::DIGITS);
     let kernel = call.kernel::<(Input<S::Params>, D::Params, Groups<R>, Arguments, O::Captures), _>(
         "sort_split",
-        call.tuning(
-            if size_of::<S::Item>() <= 4 { &NARROW } else { &WIDE },
-            Workload::striped::<S::Item>(len),
-        ),
+        tuning,
         move |tuning, (input, output, groups, arguments, captures)| {
             split_tile::<S::Item, R>(
                 tuning,

@@ -29,7 +29,7 @@ pub struct Spread<R> {
 
 #[device]
 pub fn position<R: Integer>(spread: Dev<Spread<R>>, radix: Val<R>) -> Val<u32> {
-    ((fraction(spread, radix) as u64 * spread.scale as u64) >> 32u32) as u32
+    fraction(spread, radix).high_product(spread.scale)
 }
 
 /// The top 32 bits of a radix's distance into the range.
