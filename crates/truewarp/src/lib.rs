@@ -84,6 +84,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../../docs/library.md")]
     struct Library;
+    #[doc = include_str!("../../../docs/sorting.md")]
+    struct Sorting;
     #[doc = include_str!("../../../docs/sketches.md")]
     struct Sketches;
     #[doc = include_str!("../../../docs/operators.md")]

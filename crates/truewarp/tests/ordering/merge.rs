@@ -27,7 +27,7 @@ fn assert_sorts(device: &Device, len: usize) -> Result<()> {
 fn sorts_stably(device: &Device) -> Result<()> {
     few_sizes(device)
         .into_iter()
-        .chain([2, 7, 8, 1759, 1760, 1761])
+        .chain([2, 9, 10, 4575, 4576, 4577])
         .try_for_each(|len| assert_sorts(device, len))
 }
 
@@ -67,7 +67,7 @@ fn large_items_on_a_small_card(_: &Device) -> Result<()> {
 fn merges_stably(device: &Device) -> Result<()> {
     let long = many_tiles(device);
     for (left, right) in
-        [(0, 0), (0, 5), (5, 0), (1, 1), (3000, 1), (1, 3000), (1759, 1761), (long / 3, long / 2)]
+        [(0, 0), (0, 5), (5, 0), (1, 1), (3000, 1), (1, 3000), (4575, 4577), (long / 3, long / 2)]
     {
         let items = tagged::items(left + right, some_values());
         let (a, b) = (tagged::sorted(&items[..left]), tagged::sorted(&items[left..]));

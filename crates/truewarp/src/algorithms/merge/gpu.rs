@@ -13,13 +13,13 @@ use crate::{Element, Error, Op, Result, Source};
 /// An odd number of items for each thread keeps neighbouring threads in different banks of shared memory.
 const NARROW: Policy = Policy {
     name: "merge",
-    settings: &[(0, Setting::new(256, 7, 0, 0)), (1 << 14, Setting::new(256, 23, 0, 0))],
+    settings: &[(0, Setting::new(512, 9, 0, 0)), (1 << 12, Setting::new(256, 23, 4, 0))],
 };
 
 /// For items of more than one register.
 const WIDE: Policy = Policy {
     name: "merge_wide",
-    settings: &[(0, Setting::new(256, 14, 0, 0)), (1 << 15, Setting::new(256, 22, 0, 0))],
+    settings: &[(0, Setting::new(256, 14, 0, 0)), (1 << 13, Setting::new(256, 38, 0, 0))],
 };
 
 fn tuning<T: Element>(call: &Call, len: usize) -> Tuning {

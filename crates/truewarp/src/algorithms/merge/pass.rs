@@ -15,6 +15,9 @@ const SPLITTING: Tuning =
 /// A tile ends where the next begins, so each warp's last lane only lends its beginning.
 const TILES_PER_WARP: u32 = LANES - 1;
 
+/// About what the cache of a card holds.
+const MAX_CACHED_ITEMS: u64 = 1 << 23;
+
 /// One tile of a pass's output.
 #[derive(Clone, Copy, Element)]
 pub struct Task {
@@ -135,8 +138,8 @@ fn list_tasks<T: Element>(runs: u32, tile_items: Val<u32>, pass: Dev<Pass>, read
         };
         let (starts, ends): (Vec<_>, Vec<_>) = (0..runs).map(|run| (bound(run), bound(run + 1))).unzip();
 
-        let from =
-            skip::<T>(starts, &ends, select(is_due, rank, 0), &|index| read(later_passes, index), less);
+        let (rank, is_long) = (select(is_due, rank, 0), pass.pieces.whole.len > MAX_CACHED_ITEMS);
+        let from = skip::<T>(starts, &ends, rank, is_long, &|index| read(later_passes, index), less);
         let until: Vec<Val<u64>> =
             select(to + tile_items < group_end, warp::shuffle_down(from.clone(), 1), ends);
         let is_listed = is_due & (warp::lane() < TILES_PER_WARP);
@@ -164,19 +167,21 @@ fn list_tasks<T: Element>(runs: u32, tile_items: Val<u32>, pass: Dev<Pass>, read
 
 /// Where each run stands once the merge has taken `rank` items.
 ///
-/// Of one stride from each run, the one that ends lowest lies wholly among the next `runs * stride` items.
-/// Strides are powers of two, so that neighbouring threads probe the same items.
+/// Of one stride from each run, the one that ends lowest lies among the next `runs * (stride - 1) + 1` items.
+/// In a long input, strides are powers of two: that takes more steps, but threads then probe the same items.
 #[device]
 fn skip<T: Element>(
     starts: Vec<Val<u64>>,
     ends: &[Val<u64>],
     rank: Val<u64>,
+    is_long: Val<bool>,
     read: &dyn Fn(Val<u64>) -> Dev<T>,
     less: Less<T>,
 ) -> Vec<Val<u64>> {
     let (mut places, mut left) = (starts, rank);
     while left > 0 {
-        let stride = (1u64 << 63) >> (left / ends.len() as u64 | 1).leading_zeros();
+        let longest = (left - 1) / ends.len() as u64 + 1;
+        let stride = select(is_long, (1u64 << 63) >> longest.leading_zeros(), longest);
         let probe = |(run, (place, &end)): (u32, (Val<u64>, &Val<u64>))| {
             let step = stride.min(end - place);
             (Val::new(run), step, read((place + step).max(1) - 1))

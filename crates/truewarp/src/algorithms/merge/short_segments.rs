@@ -12,7 +12,7 @@ use crate::tuning::{Policy, Setting, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Element, Op, Result, Source};
 
-const NARROW: Policy = Policy { name: "sort_segments", settings: &[(0, Setting::new(256, 9, 0, 0))] };
+const NARROW: Policy = Policy { name: "sort_segments", settings: &[(0, Setting::new(256, 9, 8, 0))] };
 
 /// For items of more than one register.
 const WIDE: Policy = Policy { name: "sort_segments_wide", settings: &[(0, Setting::new(256, 18, 0, 0))] };

@@ -10,7 +10,7 @@ use crate::tuning::{Policy, Setting, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Element, Integer, Op, Result, Source};
 
-const NARROW: Policy = Policy { name: "sort_split", settings: &[(0, Setting::new(512, 24, 2, 0))] };
+const NARROW: Policy = Policy { name: "sort_split", settings: &[(0, Setting::new(384, 32, 2, 0))] };
 
 /// For items of more than one register.
 const WIDE: Policy = Policy { name: "sort_split_wide", settings: &[(0, Setting::new(512, 32, 2, 0))] };
