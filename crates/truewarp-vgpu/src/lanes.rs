@@ -10,6 +10,11 @@ pub(crate) const ALL: Lanes = !0;
 /// One 32-bit word per lane. A predicate is all ones or all zeros; a 64-bit value takes two planes.
 pub(crate) type Plane = [u32; 32];
 
+/// A plane that starts a cache line, so that no vector of it straddles two.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub(crate) struct Aligned(pub Plane);
+
 const BITS: Plane = {
     let (mut bits, mut lane) = ([0; 32], 0);
     while lane < 32 {
@@ -68,8 +73,16 @@ pub(crate) fn each(mut lanes: Lanes) -> impl Iterator<Item = usize> {
 
 /// Like [`each`], with a loop that unrolls for a whole warp.
 #[inline(always)]
-pub(crate) fn for_each(lanes: Lanes, visit: impl FnMut(usize)) {
-    if lanes == ALL { (0..32).for_each(visit) } else { each(lanes).for_each(visit) }
+pub(crate) fn for_each(lanes: Lanes, mut visit: impl FnMut(usize)) {
+    if lanes == ALL {
+        for lane in 0..32 {
+            visit(lane);
+        }
+    } else {
+        for lane in each(lanes) {
+            visit(lane);
+        }
+    }
 }
 
 #[inline(always)]

@@ -79,11 +79,17 @@ pub(crate) fn lane_by_lane(alu: Alu, planes: &[&Plane; 8], active: Lanes) -> [Pl
     results
 }
 
+/// The operations that something takes. The other formulas are not compiled for it.
+pub(crate) enum Subset {
+    All,
+    Moves,
+    Common,
+}
+
 /// Something that applies an operation's formula: to one lane, or to all.
-pub(crate) trait Apply {
+pub(crate) trait Apply: Sized {
     type Output;
-    /// Set where only operations that move bits can come, to spare compiling the other formulas.
-    const ONLY_MOVES: bool = false;
+    const SUBSET: Subset = Subset::All;
 
     fn apply<A: Value, B: Value, C: Value, D: Value, R: Value>(
         self,
@@ -92,4 +98,9 @@ pub(crate) trait Apply {
 
     /// For a formula that is too slow to spend on idle lanes.
     fn apply_scalar(self, float: Float) -> Self::Output;
+
+    /// For an operation outside its subset.
+    fn decline(self) -> Self::Output {
+        unreachable!("only some operations were promised")
+    }
 }

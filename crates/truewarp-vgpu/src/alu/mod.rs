@@ -10,7 +10,7 @@ mod formulas;
 mod halves;
 mod number;
 
-pub(crate) use apply::{Apply, Value, lane_by_lane, on_planes};
+pub(crate) use apply::{Apply, Subset, Value, lane_by_lane, on_planes};
 pub(crate) use float::{Clamp, Float, Operation};
 pub(crate) use formulas::possible_ones;
 use formulas::*;
@@ -84,10 +84,10 @@ macro_rules! operations {
             pub fn dispatch<T: Apply>(&self, to: T) -> T::Output {
                 match *self {
                     $($(Alu::$name => {
-                        if const { T::ONLY_MOVES && !matches!($flow, Flow::Moves(_)) } {
-                            unreachable!("only moves were promised")
-                        } else {
+                        if const { T::SUBSET.has(Alu::$name, $flow) } {
                             apply!(to, |$($operand: $type),*| $body)
+                        } else {
+                            to.decline()
                         }
                     })*)*
                     Alu::Float(float) => to.apply_scalar(float),
@@ -249,7 +249,27 @@ pub(crate) const EQUAL: u32 = 2;
 pub(crate) const GREATER: u32 = 4;
 pub(crate) const UNORDERED: u32 = 8;
 
+impl Subset {
+    const fn has(self, alu: Alu, flow: Flow) -> bool {
+        match self {
+            Subset::All => true,
+            Subset::Moves => matches!(flow, Flow::Moves(_)),
+            Subset::Common => alu.is_common(),
+        }
+    }
+}
+
 impl Alu {
+    /// Whether it is both frequent and so short that calling a function for it would cost more.
+    #[inline(always)]
+    pub const fn is_common(&self) -> bool {
+        use Alu::*;
+        matches!(self, Move | Select | And | Or | Xor | Shl32 | ShrU32 | ShrS32 | ExtractU32)
+            || matches!(self, Add32 | Sub32 | Mad32 | Add64 | MadWideU32 | MadWideS32 | CountOnes32)
+            || matches!(self, Eq32 | Ne32 | LtU32 | LeU32 | LtS32 | LeS32 | MinU32 | MaxU32 | MinS32 | MaxS32)
+            || matches!(self, AddF32 | SubF32 | MulF32 | FmaF32)
+    }
+
     /// The result for one lane.
     pub fn evaluate(self, operands: [u64; 4]) -> u64 {
         struct OneLane([[u32; 2]; 4]);

@@ -153,6 +153,12 @@ impl PageShadow {
         self.states[word] & (bytes * 0x11) == 0
     }
 
+    /// Zero if the whole word is defined.
+    #[inline(always)]
+    pub fn doubts(&self, word: usize) -> u8 {
+        self.states[word]
+    }
+
     #[inline(always)]
     pub fn define(&mut self, word: usize, bytes: u8) {
         self.states[word] &= !(bytes * 0x11);

@@ -77,14 +77,12 @@ impl BlockOrder {
             self.view.join(&std::mem::take(&mut warp.view));
             warp.stamp = self.now;
             warp.pairs = None;
-            for thread in &mut warp.threads {
-                self.view.join(&std::mem::take(&mut thread.view));
-            }
+            warp.lane_views.drain(..).for_each(|view| self.view.join(&view));
         }
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct WarpOrder {
     pub actor: u32,
     /// What its accesses are stamped with now.
@@ -94,15 +92,18 @@ pub(crate) struct WarpOrder {
     pairs: Option<Box<[[u32; 32]; 32]>>,
     /// What all its lanes have acquired.
     view: View,
+    /// What each has besides. Empty while none has anything.
+    lane_views: Vec<View>,
     has_fenced: bool,
-    /// Empty until the warp first fences or acquires.
+    /// Whether a relaxed load has ever seen a release.
+    has_pending: bool,
+    /// Empty until the warp first fences or observes a release.
     threads: Vec<ThreadOrder>,
 }
 
 /// The arrays are indexed by [`Scope`].
 #[derive(Clone, Default)]
 struct ThreadOrder {
-    view: View,
     /// What its relaxed loads have seen, and its next fence will acquire.
     pending: [View; 2],
     /// What it knew at its last fence, and its relaxed stores will release.
@@ -139,7 +140,14 @@ impl WarpOrder {
     }
 
     pub fn is_alike_in_all_lanes(&self) -> bool {
-        self.pairs.is_none() && self.threads.is_empty()
+        self.pairs.is_none() && self.lane_views.is_empty() && !self.has_pending
+    }
+
+    /// A copy for judging a plain access later. It may lack what the lanes would release.
+    pub fn knowledge(&self) -> Self {
+        let (pairs, view, lane_views) = (self.pairs.clone(), self.view.clone(), self.lane_views.clone());
+        let threads = if self.has_pending { self.threads.clone() } else { Vec::new() };
+        Self { pairs, view, lane_views, threads, ..*self }
     }
 
     /// Whether `lane` is ordered after an access, by means other than the two floors.
@@ -169,14 +177,14 @@ impl WarpOrder {
 
     fn has_acquired(&self, block: &BlockOrder, lane: usize, keys: &[u64], stamp: u32) -> bool {
         let covers = |view: &View| !view.is_empty() && keys.iter().any(|&key| stamp <= view.get(key));
-        covers(&block.view) || covers(&self.view) || self.threads.get(lane).is_some_and(|it| covers(&it.view))
+        covers(&block.view) || covers(&self.view) || self.lane_views.get(lane).is_some_and(covers)
     }
 
     /// All that the warp has done and acquired.
     pub fn release_warp(&mut self, block: &mut BlockOrder) -> View {
         let (closed, mut view) = (self.tick(block), self.common_view(block));
         view.raise(key(self.actor, WHOLE_WARP), closed);
-        self.threads.iter().for_each(|thread| view.join(&thread.view));
+        self.lane_views.iter().for_each(|own| view.join(own));
         view
     }
 
@@ -192,7 +200,9 @@ impl WarpOrder {
     }
 
     pub fn acquire_lane(&mut self, lane: usize, view: &View) {
-        self.thread(lane).view.join(view);
+        if !view.is_empty() {
+            self.lane_view(lane).join(view);
+        }
     }
 
     pub fn warp_barrier(&mut self, block: &mut BlockOrder, members: Lanes, alive: Lanes) {
@@ -206,10 +216,10 @@ impl WarpOrder {
                 lanes::plane(|other| if lanes::contains(members, other) { closed } else { latest(other) });
             lanes::each(members).for_each(|lane| pairs[lane] = shared);
         }
-        if !self.threads.is_empty() {
+        if !self.lane_views.is_empty() {
             let mut shared = View::default();
-            lanes::each(members).for_each(|lane| shared.join(&self.threads[lane].view));
-            lanes::each(members).for_each(|lane| self.threads[lane].view = shared.clone());
+            lanes::each(members).for_each(|lane| shared.join(&self.lane_views[lane]));
+            lanes::each(members).for_each(|lane| self.lane_views[lane] = shared.clone());
         }
     }
 
@@ -217,9 +227,9 @@ impl WarpOrder {
         self.has_fenced = true;
         let (closed, common) = (self.tick(block), self.common_view(block));
         for lane in lanes::each(active) {
-            let thread = self.thread(lane);
-            for pending in &mut thread.pending[..=scope as usize] {
-                thread.view.join(&std::mem::take(pending));
+            for narrower in 0..=scope as usize {
+                let pending = std::mem::take(&mut self.thread(lane).pending[narrower]);
+                self.acquire_lane(lane, &pending);
             }
             let known = self.snapshot(common.clone(), lane, closed);
             self.threads[lane].fenced[..=scope as usize].fill(known);
@@ -231,8 +241,12 @@ impl WarpOrder {
         let widest = transfer.scope.unwrap_or(Scope::Block) as usize;
         for (scope, releases) in releases[..=widest].iter().enumerate() {
             if let Some(seen) = releases.get(&address) {
-                let thread = self.thread(lane);
-                seen.add_to(if transfer.acquire { &mut thread.view } else { &mut thread.pending[scope] });
+                self.has_pending |= !transfer.acquire;
+                seen.add_to(if transfer.acquire {
+                    self.lane_view(lane)
+                } else {
+                    &mut self.thread(lane).pending[scope]
+                });
             }
         }
     }
@@ -276,6 +290,11 @@ impl WarpOrder {
         &mut self.threads[lane]
     }
 
+    fn lane_view(&mut self, lane: usize) -> &mut View {
+        self.lane_views.resize_with(32, View::default);
+        &mut self.lane_views[lane]
+    }
+
     /// What every lane knows.
     fn common_view(&self, block: &BlockOrder) -> View {
         let mut view = block.view.clone();
@@ -288,8 +307,8 @@ impl WarpOrder {
     }
 
     fn snapshot(&self, mut view: View, lane: usize, closed: u32) -> Release {
-        if let Some(thread) = self.threads.get(lane) {
-            view.join(&thread.view);
+        if let Some(own) = self.lane_views.get(lane) {
+            view.join(own);
         }
         for (other, &stamp) in self.pairs.iter().flat_map(|pairs| pairs[lane].iter().enumerate()) {
             view.raise(key(self.actor, other), stamp);

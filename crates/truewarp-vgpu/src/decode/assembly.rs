@@ -10,6 +10,7 @@ use super::{Decoder, Result, memory, slots};
 use crate::kernel::{
     Code, FIRST_CONSTANT, Kernel, MAX_OPERATIONS, NONE, Op, Routine, SharedArray, Sites, Slot, SourceFrame,
 };
+use crate::lanes::Aligned;
 use crate::link::{Id, Placer};
 use crate::modules::Refusal;
 use crate::report::Location;
@@ -62,9 +63,9 @@ pub(crate) fn decode(placer: Placer<'_>, entry: Id) -> std::result::Result<Kerne
     while let Some(&id) = assembly.functions.get(assembly.routines.len()) {
         assembly.add(id, &program.function(id).parse_body()?).map_err(Refusal::Unsupported)?;
     }
-    let mut constants = vec![[0; 32]; assembly.constants.len()];
+    let mut constants = vec![Aligned::default(); assembly.constants.len()];
     for (value, slot) in assembly.constants {
-        constants[(slot - FIRST_CONSTANT) as usize] = [value; 32];
+        constants[(slot - FIRST_CONSTANT) as usize] = Aligned([value; 32]);
     }
     Ok(Kernel {
         name: function.name.into(),

@@ -2,7 +2,7 @@
 
 use super::hold::Hold;
 use super::interpreter::Next;
-use super::pages::{mark_use, read_page, words_at, write_page};
+use super::pages::{mark_use, read_page, write_page};
 use super::paths::State;
 use super::request::{Group, Portion, Request};
 use super::{BlockState, Job, Machine, Turn};
@@ -53,6 +53,9 @@ impl Job<'_> {
 impl Turn<'_, '_> {
     #[inline(always)]
     pub(super) fn load(&mut self, op: &Op, pc: u32, transfer: Transfer, active: Lanes) -> Next {
+        if self.try_shared_load(op, pc, transfer, active).is_some() {
+            return Next::Continue;
+        }
         let mut request = self.request(op, pc, transfer, Action::Read, active);
         self.read(&mut request);
         for (&output, column) in op.outputs[..transfer.words()].iter().zip(&self.run.cargo) {
@@ -142,12 +145,7 @@ impl Turn<'_, '_> {
         }
         self.warp.polls.note(request.address(lanes::first(group.lanes)) as u32);
         let (page, cargo) = (page_to_read(&self.run.machine, self.block, group.page), &mut self.run.cargo);
-        let defined = match request.transfer.bytes {
-            16 => read_page::<4>(page, request, group, cargo),
-            8 => read_page::<2>(page, request, group, cargo),
-            _ => read_page::<1>(page, request, group, cargo),
-        };
-        if !defined {
+        if !read_page(page, &request.span(group), cargo) {
             self.read_shadows(request, group);
         }
         if request.transfer.scope.is_some() {
@@ -161,7 +159,7 @@ impl Turn<'_, '_> {
         let page = page_to_read(&self.run.machine, self.block, group.page);
         for (index, column) in self.run.cargo[..request.transfer.words()].iter_mut().enumerate() {
             for lane in lanes::each(group.lanes) {
-                let (first, bytes) = words_at::<1>(request, lane);
+                let (first, bytes) = request.words_at(lane);
                 let Shadow { bits, origin } = page.shadow.get(first + index, bytes);
                 column.taint(lane, Shadow { bits: bits >> (8 * bytes.trailing_zeros()), origin });
             }
@@ -243,12 +241,7 @@ impl Turn<'_, '_> {
         self.track(request, group);
         let ((page, history), cargo) =
             (page_of(&mut self.run.machine, self.block, group.page), &self.run.cargo);
-        let changed = match request.transfer.bytes {
-            16 => write_page::<4>(page, request, group, cargo),
-            8 => write_page::<2>(page, request, group, cargo),
-            _ => write_page::<1>(page, request, group, cargo),
-        };
-        self.run.epoch.advance_if(changed);
+        self.run.epoch.advance_if(write_page(page, &request.span(group), cargo));
         if *history.has_releases(page.ticket) || self.warp.order.may_release(request.transfer) {
             lanes::each(group.lanes).for_each(|lane| self.publish(request, group, lane));
         }
@@ -288,7 +281,7 @@ impl Turn<'_, '_> {
         let observer = Observer { standpoint, actors: run.actors, block: order, warp: &self.warp.order };
         history.access(page.ticket, &span, &observer, &mut run.conflicts);
         if !id.shared {
-            mark_use(page, request, group, site);
+            mark_use(page, &span, writes, site);
         }
         if !run.conflicts.is_empty() {
             self.report_conflicts(request, group, standpoint.event);

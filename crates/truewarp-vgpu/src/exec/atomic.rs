@@ -3,14 +3,13 @@
 use super::Turn;
 use super::access::page_of;
 use super::interpreter::Next;
-use super::pages::words_at;
 use super::paths::State;
 use super::request::{Group, Portion, Request};
 use crate::alu::Alu;
 use crate::checks::definedness::{Origin, Shadow, bits_of};
 use crate::checks::propagation::{self, Tracked};
 use crate::kernel::{NONE, Op, Scope, Transfer, Update};
-use crate::lanes::{self, Lanes, Plane};
+use crate::lanes::{self, Lanes, Plane, vectorised};
 use crate::memory::Page;
 use crate::report::Action;
 
@@ -36,7 +35,10 @@ impl Turn<'_, '_> {
         // No other portion lets an atomic through.
         while let Some(Portion::Paged(group)) = self.next_portion(&mut request) {
             self.track(&request, group);
-            self.update_group(op, &request, group, update);
+            vectorised(
+                #[inline(always)]
+                || self.update_group(op, &request, group, update),
+            );
         }
         self.warp.polls.note(request.address(leader) as u32 ^ self.warp.registers.read(op.inputs[2])[leader]);
         for (&output, column) in op.outputs[..words].iter().zip(&self.run.cargo) {
@@ -50,7 +52,7 @@ impl Turn<'_, '_> {
     }
 
     /// Leaves what each lane found in the cargo.
-    #[inline(never)]
+    #[inline(always)]
     fn update_group(&mut self, op: &Op, request: &Request<'_>, group: Group, update: Update) {
         let (page, history) = page_of(&mut self.run.machine, self.block, group.page);
         // The two memories round and flush differently, and a generic address can be in either.
@@ -87,8 +89,9 @@ impl Turn<'_, '_> {
         self.note_host_read(group);
     }
 
+    #[inline(never)]
     fn update_lane(&mut self, op: &Op, request: &Request<'_>, group: Group, update: Update, lane: usize) {
-        let ((first, bytes), words) = (words_at::<1>(request, lane), request.transfer.words());
+        let ((first, bytes), words) = (request.words_at(lane), request.transfer.words());
         let (mut values, mut shadows, shift) = ([0; 4], [Shadow::default(); 4], 8 * bytes.trailing_zeros());
         for index in 0..words {
             let page = page_of(&mut self.run.machine, self.block, group.page).0;
@@ -174,7 +177,7 @@ fn combine(
     let mut changes = 0;
     while *remaining != 0 {
         let lane = lanes::first(*remaining);
-        let word = words_at::<1>(request, lane).0;
+        let word = request.words_at(lane).0;
         if !page.shadow.is_defined(word, 15) {
             break;
         }

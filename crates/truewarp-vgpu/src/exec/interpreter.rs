@@ -67,6 +67,14 @@ impl Turn<'_, '_> {
     fn run_path(&mut self, Path { mut pc, lanes, .. }: Path, meeting_point: u32, deadline: u64) -> Next {
         let (ops, is_watched) = (&self.run.job.kernel.ops[..], self.run.probation.is_some());
         while pc < meeting_point {
+            if matches!(&ops[pc as usize].code, Code::Alu(alu) if alu.is_common()) && !is_watched {
+                let end = ops.len().min(meeting_point as usize);
+                let done = self.warp.registers.run_common(&ops[pc as usize..end], lanes);
+                (pc, self.run.instructions) = (pc + done, self.run.instructions + u64::from(done));
+                if pc == meeting_point {
+                    break;
+                }
+            }
             let op = &ops[pc as usize];
             if op.reach != Reach::Block && !self.run.machine.permits(op.reach) {
                 self.warp.is_held = op.reach == Reach::Machine;

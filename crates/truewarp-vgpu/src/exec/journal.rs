@@ -19,7 +19,7 @@ use crate::report::{Action, Log};
 const MAX_WEIGHT: usize = 1024;
 /// The weight of an order that has a table for each lane.
 const ORDER_WEIGHT: usize = 12;
-const SECTOR_BYTES: u32 = PAGE_BYTES as u32 / u128::BITS;
+const SECTOR_BYTES: u32 = PAGE_BYTES as u32 / u64::BITS;
 
 /// One operation, with what its warp was then ordered after.
 struct Entry {
@@ -39,7 +39,7 @@ pub(super) struct Journal {
     /// The cargo of each store.
     columns: Vec<Column>,
     /// The sectors of each page that those stores cover.
-    written: FxHashMap<PageId, u128>,
+    written: FxHashMap<PageId, u64>,
     weight: usize,
 }
 
@@ -67,8 +67,8 @@ impl Journal {
 }
 
 #[inline(always)]
-fn sectors(request: &Request<'_>, group: Group) -> u128 {
-    let sector = |lane: usize| 1u128 << (request.offsets[lane] / SECTOR_BYTES % u128::BITS);
+fn sectors(request: &Request<'_>, group: Group) -> u64 {
+    let sector = |lane: usize| 1u64 << (request.offsets[lane] / SECTOR_BYTES % u64::BITS);
     match group.layout {
         Layout::Run => (sector(31) - sector(0)) | sector(31),
         _ => lanes::each(group.lanes).fold(0, |all, lane| all | sector(lane)),
@@ -101,7 +101,7 @@ impl Turn<'_, '_> {
                 warp: self.warp.index,
                 trace: self.trace,
                 block_order: self.block.order.clone(),
-                warp_order: order.clone(),
+                warp_order: order.knowledge(),
                 groups: 0,
             });
         }

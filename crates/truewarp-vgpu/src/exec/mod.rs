@@ -21,6 +21,7 @@ mod reporting;
 mod request;
 mod scheduler;
 mod services;
+mod shortcuts;
 mod special;
 
 use parking_lot::Mutex;

@@ -6,7 +6,7 @@ use crate::alu::Alu;
 use crate::checks::definedness::{Shadow, Shadows};
 use crate::checks::propagation::{Operands, Tracked};
 use crate::kernel::{FIRST_CONSTANT, Kernel, Op, Routine, Slot};
-use crate::lanes::{self, ALL, Lanes, Plane};
+use crate::lanes::{self, ALL, Aligned, Lanes, Plane};
 use crate::memory::stack::Column;
 
 /// Undefined bits on their way to one lane of an operation's output.
@@ -21,12 +21,42 @@ pub(super) struct Taint {
 pub(super) struct Registers {
     /// Where the slots of the running function start. It is 0 while no path runs.
     pub base: usize,
-    values: Vec<Plane>,
-    constants: Arc<[Plane]>,
+    values: Vec<Aligned>,
+    constants: Arc<[Aligned]>,
     /// The lanes of each slot that have any undefined bit. Usually none, which is the fast path.
     undefined: Vec<Lanes>,
     /// Meaningful only for those lanes, and only as long as they need.
     shadows: Vec<Shadows>,
+}
+
+/// The slots of the running function, for work on defined values.
+pub(super) struct Slots<'r> {
+    values: &'r mut [Aligned],
+    undefined: &'r mut [Lanes],
+    constants: &'r [Aligned],
+}
+
+#[inline(always)]
+fn constant(constants: &[Aligned], slot: Slot) -> &Plane {
+    &constants.get(slot.wrapping_sub(FIRST_CONSTANT) as usize).unwrap_or(&Aligned([0; 32])).0
+}
+
+impl Slots<'_> {
+    /// Adds the lanes that have undefined bits to `undefined`.
+    #[inline(always)]
+    pub fn read(&self, slot: Slot, undefined: &mut Lanes) -> &Plane {
+        let Some(plane) = self.values.get(slot as usize) else { return constant(self.constants, slot) };
+        *undefined |= self.undefined[slot as usize];
+        &plane.0
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, slot: Slot, plane: &Plane, active: Lanes) {
+        if let Some(values) = self.values.get_mut(slot as usize) {
+            lanes::blend(&mut values.0, plane, active);
+            self.undefined[slot as usize] &= !active;
+        }
+    }
 }
 
 impl Registers {
@@ -41,11 +71,11 @@ impl Registers {
     pub fn enter(&mut self, base: usize, routine: &Routine, callers: Lanes) {
         let end = base + routine.reach as usize;
         if self.values.len() < end {
-            self.values.resize(end, [0; 32]);
+            self.values.resize(end, Aligned::default());
             self.undefined.resize(end, 0);
         }
         for index in routine.unwritten_slots.iter().map(|&slot| base + slot as usize) {
-            lanes::blend(&mut self.values[index], &[0xa5a5_a5a5; 32], callers);
+            lanes::blend(&mut self.values[index].0, &[0xa5a5_a5a5; 32], callers);
             self.taint_lanes(index, callers, &Shadows::UNWRITTEN_REGISTER);
         }
     }
@@ -58,8 +88,18 @@ impl Registers {
     #[inline(always)]
     pub fn read(&self, slot: Slot) -> &Plane {
         match self.values.get(self.index(slot)) {
-            Some(plane) => plane,
-            None => self.constants.get(slot.wrapping_sub(FIRST_CONSTANT) as usize).unwrap_or(&[0; 32]),
+            Some(plane) => &plane.0,
+            None => constant(&self.constants, slot),
+        }
+    }
+
+    #[inline(always)]
+    pub fn slots(&mut self) -> Slots<'_> {
+        let values = &mut self.values[self.base..];
+        Slots {
+            undefined: &mut self.undefined[self.base..][..values.len()],
+            values,
+            constants: &self.constants,
         }
     }
 
@@ -81,7 +121,7 @@ impl Registers {
     pub fn write_tainted(&mut self, slot: Slot, plane: &Plane, active: Lanes, tainted: Lanes) {
         let index = self.index(slot);
         if let (Some(values), Some(undefined)) = (self.values.get_mut(index), self.undefined.get_mut(index)) {
-            lanes::blend(values, plane, active);
+            lanes::blend(&mut values.0, plane, active);
             *undefined = *undefined & !active | tainted;
         }
     }

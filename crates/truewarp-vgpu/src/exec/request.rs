@@ -1,6 +1,6 @@
 //! Sorts the lanes of a memory operation by what they touch, and refuses those that may not.
 
-use super::Turn;
+use super::{Turn, pages};
 use crate::alu::Value;
 use crate::checks::bounds;
 use crate::checks::copies::Due;
@@ -102,6 +102,12 @@ impl Request<'_> {
         u64::join(self.low[lane], self.high[lane])
     }
 
+    /// The first word that a lane touches, and a mask of the bytes in each of its words.
+    #[inline(always)]
+    pub fn words_at(&self, lane: usize) -> (usize, u8) {
+        pages::words_at(self.offsets[lane], self.transfer.bytes.into())
+    }
+
     #[inline(always)]
     pub fn span(&self, group: Group) -> Span<'_> {
         let Group { lanes, layout, .. } = group;
@@ -112,30 +118,11 @@ impl Request<'_> {
     #[inline(always)]
     fn take_alike(&mut self, leader: usize, grain: u32) -> Lanes {
         let (low, high) = (self.low[leader], self.high[leader]);
-        if lanes::all_zero(|lane| (self.high[lane] ^ high) | ((self.low[lane] ^ low) & grain.wrapping_neg()))
-        {
-            return std::mem::take(&mut self.remaining);
-        }
-        let alike =
-            self.remaining & lanes::select(|lane| (self.high[lane] == high) & (self.low[lane] ^ low < grain));
+        let differences =
+            |lane: usize| (self.high[lane] ^ high) | ((self.low[lane] ^ low) & grain.wrapping_neg());
+        let alike = self.remaining & lanes::select(|lane| differences(lane) == 0);
         self.remaining &= !alike;
         alike
-    }
-
-    #[inline(always)]
-    fn layout(&self, lanes: Lanes) -> Layout {
-        let (first, shift) = (self.offsets[lanes::first(lanes)], self.transfer.bytes.trailing_zeros() % 8);
-        let last = self.offsets[lanes.checked_ilog2().unwrap_or(0) as usize];
-        if lanes == ALL
-            && last == first + (31 << shift)
-            && lanes::all_zero(|lane| self.offsets[lane] ^ (first + ((lane as u32) << shift)))
-        {
-            Layout::Run
-        } else if last == first && lanes & lanes::select(|lane| self.offsets[lane] != first) == 0 {
-            Layout::Same
-        } else {
-            Layout::Scattered
-        }
     }
 }
 
@@ -252,7 +239,12 @@ impl Turn<'_, '_> {
         };
         (
             lanes,
-            Some(Portion::Paged(Group { lanes, layout: request.layout(lanes), object: extent.object, page })),
+            Some(Portion::Paged(Group {
+                lanes,
+                layout: Layout::of(&request.offsets, lanes, request.transfer.bytes.into()),
+                object: extent.object,
+                page,
+            })),
         )
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::lanes::Plane;
+use crate::lanes::Aligned;
 use crate::report::Location;
 pub(crate) use op::*;
 pub(crate) use sites::{SiteCache, Sites, SourceFrame, Trace};
@@ -22,7 +22,7 @@ pub(crate) struct Kernel {
     pub routines: Vec<Routine>,
     /// The routines that a function pointer can name, by address.
     pub pointable: FxHashMap<u64, u32>,
-    pub constants: Arc<[Plane]>,
+    pub constants: Arc<[Aligned]>,
     /// The offset and size of each parameter.
     pub parameters: Vec<(usize, usize)>,
     pub parameter_bytes: usize,

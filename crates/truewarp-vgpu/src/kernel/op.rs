@@ -28,7 +28,9 @@ impl Op {
     }
 }
 
+/// A tag of its own is quicker to dispatch on than one packed among its fields.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u8)]
 pub(crate) enum Code {
     Alu(Alu),
     Special(Special),

@@ -7,6 +7,7 @@ use crate::lanes::{self, ALL, Lanes, Plane};
 
 /// A word for each lane, with its undefined bits.
 #[derive(Clone, Copy, Default)]
+#[repr(C, align(32))]
 pub(crate) struct Column {
     pub values: Plane,
     pub undefined: Lanes,

@@ -1,7 +1,7 @@
 //! Applies the rules to all the lanes of a warp at once. The loops are shaped to vectorise.
 
 use super::{Tracked, undefined_bits};
-use crate::alu::{Alu, Apply, Float, Flow, Value, on_planes};
+use crate::alu::{Alu, Apply, Float, Flow, Subset, Value, on_planes};
 use crate::checks::definedness::{Origin, Shadows};
 use crate::lanes::{ALL, Plane};
 
@@ -102,7 +102,7 @@ struct Moved<'a>(Alu, [&'a Plane; 8]);
 
 impl Apply for Moved<'_> {
     type Output = [Plane; 2];
-    const ONLY_MOVES: bool = true;
+    const SUBSET: Subset = Subset::Moves;
 
     #[inline(always)]
     fn apply<A: Value, B: Value, C: Value, D: Value, R: Value>(

@@ -29,7 +29,7 @@ mod event;
 mod row;
 mod tracks;
 
-use crate::lanes::{Lanes, Plane};
+use crate::lanes::{self, ALL, Lanes, Plane};
 pub(crate) use event::{Event, Manner, Observer, Standpoint};
 use row::{LINE, Witness};
 use tracks::Tracks;
@@ -46,6 +46,25 @@ pub(crate) enum Layout {
     /// All at one address.
     Same,
     Scattered,
+}
+
+impl Layout {
+    #[inline(always)]
+    pub fn of(offsets: &Plane, lanes: Lanes, bytes: u32) -> Layout {
+        let (first, last) =
+            (offsets[lanes::first(lanes)], offsets[lanes.checked_ilog2().unwrap_or(0) as usize]);
+        let shift = bytes.trailing_zeros() % 8;
+        if lanes == ALL
+            && last == first + (31 << shift)
+            && lanes::all_zero(|lane| offsets[lane] ^ (first + ((lane as u32) << shift)))
+        {
+            Layout::Run
+        } else if last == first && lanes & lanes::select(|lane| offsets[lane] != first) == 0 {
+            Layout::Same
+        } else {
+            Layout::Scattered
+        }
+    }
 }
 
 /// The bytes of one page that an access touches.
@@ -164,6 +183,13 @@ impl History {
             self.make_room();
             self.pages[ticket.index as usize].check_and_record(&mut self.events, rivals, span, by, conflicts);
         }
+    }
+
+    /// Records a plain read of shared memory that has nothing to be checked against. Returns whether it did.
+    #[inline(always)]
+    pub fn defer(&mut self, ticket: Ticket, span: &Span<'_>, by: &Standpoint) -> bool {
+        let tracks = &mut self.pages[ticket.index as usize];
+        tracks.rivals(by.event.manner, self.is_shared) == 0 && tracks.defer(span, by)
     }
 
     /// Records the end of an asynchronous copy, which was checked when it began and while it ran.

@@ -1,5 +1,9 @@
 //! One witness for each granule of a page, with one entry for a line that a whole warp took in order.
 
+use std::hint::select_unpredictable;
+
+use crate::lanes::{self, Lanes, Plane};
+
 /// The index of an event, times 32, plus a lane. Event 0 is none.
 pub(super) type Witness = u32;
 pub(super) const LINE: usize = 32;
@@ -52,7 +56,10 @@ impl Row {
     #[inline(always)]
     pub fn get(&self, granule: usize) -> Witness {
         let (entry, within) = (self.lines.get(granule / LINE).copied().unwrap_or(0), granule % LINE);
-        if entry & 1 == 0 { entry | within as u32 } else { self.cells[entry as usize / 32][within] }
+        // Scattered lanes meet whole and expanded lines at random, so a branch would be mispredicted.
+        let is_whole = entry & 1 == 0;
+        let cells = self.cells.get(select_unpredictable(is_whole, 0, entry as usize / 32));
+        select_unpredictable(is_whole, entry | within as u32, cells.map_or(0, |cells| cells[within]))
     }
 
     #[inline(always)]
@@ -62,10 +69,44 @@ impl Row {
         &mut self.cells[index][granule % LINE]
     }
 
-    #[inline(never)]
+    /// Takes lanes from `remaining` until one meets a witness of any event but `ignored`. Each looks
+    /// `part` granules past its offset.
+    #[inline(always)]
+    pub fn next_met(
+        &self,
+        offsets: &Plane,
+        (shift, part): (u32, u32),
+        remaining: &mut Lanes,
+        ignored: u32,
+    ) -> Option<(usize, Witness)> {
+        while *remaining != 0 {
+            let lane = lanes::first(*remaining);
+            *remaining &= *remaining - 1;
+            let witness = self.get(((offsets[lane] >> shift) + part) as usize);
+            if is_some(witness) && witness / 32 != ignored {
+                return Some((lane, witness));
+            }
+        }
+        None
+    }
+
+    /// Puts each lane's new witness at its granule. Returns the lanes that displaced one, now in `olds`.
+    #[inline(always)]
+    pub fn exchange(&mut self, granules: &Plane, chosen: Lanes, news: &Plane, olds: &mut Plane) -> Lanes {
+        let mut met = 0;
+        for lane in lanes::each(chosen) {
+            let old = std::mem::replace(self.get_mut(granules[lane] as usize), news[lane]);
+            if is_some(old) {
+                (olds[lane], met) = (old, met | 1 << lane);
+            }
+        }
+        met
+    }
+
+    #[cold]
     fn expand(&mut self, line: usize) -> usize {
         let first = std::mem::replace(&mut self.lines[line], 32 * self.cells.len() as u32 + 1);
-        self.cells.push(crate::lanes::plane(|lane| first | lane as u32));
+        self.cells.push(lanes::plane(|lane| first | lane as u32));
         self.cells.len() - 1
     }
 

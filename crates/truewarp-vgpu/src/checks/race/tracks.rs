@@ -3,7 +3,7 @@
 use super::event::{CLASSES, Relation, STRONG_READ, STRONG_WRITE, WEAK_READ, WEAK_WRITE};
 use super::row::{self, Row, Witness};
 use super::{Conflict, Event, Layout, Manner, Observer, Span, Standpoint};
-use crate::lanes::{self, Lanes, Plane};
+use crate::lanes::{self, Lanes, Plane, vectorised};
 use crate::memory::PAGE_BYTES;
 
 const MAX_DEFERRED: usize = 256;
@@ -51,11 +51,12 @@ fn check(
     }
     // Lanes mostly meet the same event, so the latest of each relation is remembered.
     let (mut innocent, mut harmless, mut own) = (span.lanes, 0, 0);
-    for part in 0..(span.bytes >> shift) as usize {
-        for lane in lanes::each(innocent) {
-            let granule = (span.offsets[lane] >> shift) as usize + part;
-            let (witness, thread) = (row.get(granule), span.thread(lane));
-            if !row::is_some(witness) || witness / 32 == harmless || witness == own | thread as u32 {
+    for part in 0..span.bytes >> shift {
+        let mut remaining = innocent;
+        while let Some((lane, witness)) = row.next_met(span.offsets, (shift, part), &mut remaining, harmless)
+        {
+            let (granule, thread) = (((span.offsets[lane] >> shift) + part) as usize, span.thread(lane));
+            if witness == own | thread as u32 {
                 continue;
             }
             let (earlier, earlier_lane) = (events[witness as usize / 32], witness as usize % 32);
@@ -103,7 +104,7 @@ impl Tracks {
         can_wait
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn check_and_record(
         &mut self,
         events: &mut Vec<Event>,
@@ -172,8 +173,23 @@ impl Tracks {
     }
 
     /// Those of the `innocent` lanes of a plain store that overlap one another are added to `conflicts`.
-    #[inline(never)]
+    #[inline(always)]
     pub fn record(
+        &mut self,
+        events: &mut Vec<Event>,
+        span: &Span<'_>,
+        by: &Standpoint,
+        innocent: Lanes,
+        conflicts: &mut Vec<Conflict>,
+    ) {
+        vectorised(
+            #[inline(always)]
+            move || self.add_witnesses(events, span, by, innocent, conflicts),
+        );
+    }
+
+    #[inline(always)]
+    fn add_witnesses(
         &mut self,
         events: &mut Vec<Event>,
         span: &Span<'_>,
@@ -214,13 +230,11 @@ impl Tracks {
         let mut suspects = if class == WEAK_WRITE && span.sole.is_none() { innocent } else { 0 };
         // Lanes mostly meet the same two events, and only the warp's own are worth more in some lanes.
         let mut settled = ((0, 0), false);
-        for part in 0..(span.bytes >> shift) as usize {
-            for lane in lanes::each(chosen) {
-                let (granule, thread) = ((span.offsets[lane] >> shift) as usize + part, span.thread(lane));
-                let old = std::mem::replace(latest.get_mut(granule), new | thread as u32);
-                if !row::is_some(old) {
-                    continue;
-                }
+        let (mut olds, threads) = ([0; 32], lanes::plane(|lane| new | span.thread(lane) as u32));
+        for part in 0..span.bytes >> shift {
+            let places = lanes::plane(|lane| (span.offsets[lane] >> shift) + part);
+            for lane in lanes::each(latest.exchange(&places, chosen, &threads, &mut olds)) {
+                let (granule, thread, old) = (places[lane] as usize, span.thread(lane), olds[lane]);
                 if old / 32 == new / 32 && old % 32 != thread as u32 && lanes::contains(suspects, lane) {
                     let bytes = span.offsets[lane] as usize..(span.offsets[lane] + span.bytes) as usize;
                     conflicts.push(Conflict {
