@@ -4,10 +4,12 @@
     bench/checker.py prepare DIR      build the programs; needs nvcc, or pip to install it
     bench/checker.py run DIR          time them; needs only Python, DIR and the truewarp binary
 
-`run` prints TSV, and then each figure beside its target. It fails if a program does.
+`run` prints TSV, and then each figure beside its target. It fails if a program does. With no
+compute-sanitizer, the target is racecheck's time on an H100, as corpus/speed/h100.tsv records it.
 """
 
 import argparse
+import csv
 import os
 import shutil
 import statistics
@@ -22,6 +24,7 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parent.parent
 TOOLS = ["memcheck", "initcheck", "racecheck", "synccheck"]
 START_UP = "cub_reduce"
+RECORD = "h100.tsv"
 MB = 1e6
 
 
@@ -57,10 +60,19 @@ def prepare(directory: Path, nvcc: str | None) -> None:
     for case in find_cases():
         if case.name.startswith("speed/") or case.main.stem == START_UP:
             shutil.copy(toolkit.build(case, "-O3"), directory / case.main.stem)
+    shutil.copy(REPOSITORY / "corpus/speed" / RECORD, directory)
     # Under compute-sanitizer the programs need NVIDIA's runtime, in the version that built them.
     cuda = Path(shutil.which(toolkit.nvcc) or toolkit.nvcc).resolve().parent.parent
     for runtime in cuda.glob("lib*/libcudart.so.1?"):
         shutil.copy(runtime, directory)
+
+
+def recorded_racecheck(directory: Path, name: str) -> float:
+    with (directory / RECORD).open() as record:
+        rows = csv.DictReader(record, delimiter="\t")
+        return next(
+            float(it["wall_seconds"]) for it in rows if (it["case"], it["tool"]) == (name, "racecheck")
+        )
 
 
 def measure_once(command: list[str], cores: list[int]) -> Cost:
@@ -111,6 +123,9 @@ def run(directory: Path, truewarp: Path, sanitizer: str | None, runs: int, large
             costs.append(measure((name, size, "truewarp"), [*check, path, str(size)], two_cores, repeats))
             allowed = 8 * program.device_bytes(size) / MB + 100
             judge(f"{name} {size}, memory", costs[-1].peak_bytes / MB, allowed, "MB")
+        command = [*check, "--jobs", "1", path, str(program.size)]
+        alone = measure((name, program.size, "truewarp --jobs 1"), command, two_cores, runs)
+        verdicts.append(f"{name}, two threads: {alone.wall / costs[0].wall:.2f}x the speed of one")
         if large:
             time_ratio, memory_ratio = (
                 costs[1].wall / costs[0].wall,
@@ -120,13 +135,16 @@ def run(directory: Path, truewarp: Path, sanitizer: str | None, runs: int, large
         if sanitizer:
             bare = [path, str(program.size)]
             measure_once(bare, all_cores)  # fills the driver's cache of compiled PTX
-            total = sum(
-                measure((name, program.size, tool), [sanitizer, "--tool", tool, *bare], all_cores, runs).wall
+            peer = {
+                tool: measure((name, program.size, tool), [sanitizer, "--tool", tool, *bare], all_cores, runs)
                 for tool in TOOLS
-            )
+            }
+            total = sum(cost.wall for cost in peer.values())
             judge(f"{name}, beside compute-sanitizer's four tools", costs[0].wall, total, "s")
-    if not sanitizer:
-        verdicts.append("compute-sanitizer was not found, so nothing was compared with it")
+            judge(f"{name}, beside racecheck alone", costs[0].wall, peer["racecheck"].wall, "s")
+        else:
+            recorded = recorded_racecheck(directory, name)
+            judge(f"{name}, beside racecheck's recorded time", costs[0].wall, recorded, "s")
     print("", *verdicts, sep="\n")
 
 
