@@ -99,10 +99,16 @@ fn who(thread: &Thread) -> Element {
     Element::branch("who", [index("threadIdx", thread.index), index("blockIdx", thread.block)])
 }
 
-fn frame(name: &str, frame: &Frame) -> Element {
-    let function = frame.symbol.as_ref().map(|symbol| Element {
-        aliases: frame.function.iter().chain([symbol]).cloned().collect(),
-        ..Element::leaf("func", names::full(symbol))
+pub fn frame(name: &str, frame: &Frame) -> Element {
+    let function = frame.symbol.as_ref().map(|symbol| {
+        let full = names::full(symbol);
+        // The tool cuts from the first parenthesis to the last, so a lambda in `copy` is `copy const`.
+        let cut = full
+            .find('(')
+            .zip(full.rfind(')'))
+            .map(|(start, end)| [&full[..start], &full[end + 1..]].concat());
+        let aliases = frame.function.iter().chain([symbol]).cloned().chain(cut).collect();
+        Element { aliases, ..Element::leaf("func", full) }
     });
     let at = frame.location.iter().filter(|at| at.file != protocol::Frame::PTX);
     let position = at.flat_map(|at| [Element::leaf("path", &at.file), Element::leaf("line", at.line)]);

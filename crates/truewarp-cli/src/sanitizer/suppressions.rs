@@ -136,6 +136,18 @@ fn matches_stack<'a>(rules: impl Iterator<Item = &'a Element>, stack: &Element) 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::report::Frame;
+
+    #[test]
+    fn a_function_goes_by_each_of_its_names() {
+        let symbol = "_ZZN2io4copyEPiENKUlvE_clEv";
+        let frame = record::frame("frame", &Frame { symbol: Some(symbol.into()), ..Frame::default() });
+        let is = |name: &str| matches_field(&Element::leaf("func", name), &frame);
+        for name in [symbol, "io::copy const", "io::copy(int *)", "^io::c.*lambda", "*copy"] {
+            assert!(is(name), "{name}");
+        }
+        assert!(!is("io::copy(float *)") && !is("^copy") && !is("[copy"));
+    }
 
     #[test]
     fn only_the_runtime_and_the_start_of_a_thread_are_plumbing() {

@@ -11,6 +11,7 @@ fn check(project: &Project, steps: &str) -> Run {
 fn a_kernel_must_stay_in_the_live_regions() {
     let (project, overrun) = (Project::with_calls(), &["error[out-of-bounds]"]);
     check(&project, "pool zero take:64:128 fill:64 give:64 close fill").gives(0, &[]);
+    check(&project, "pool take:0:128 take:0:0 fill").gives(0, &[]);
     check(&project, "pool:128:128 fill").gives(0, &[]);
     check(&project, "pool take:0:64 resize:0:128 fill").gives(0, &[]);
     let run = check(&project, "pool take:64:124 name:64 fill:64").gives(1, overrun);

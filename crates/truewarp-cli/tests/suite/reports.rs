@@ -93,7 +93,7 @@ fn a_long_kernel_shows_its_progress_when_asked() {
     let run =
         |seconds| project.check(&["--progress", seconds, "--instruction-budget=3000000", "./app", SPIN]);
     run("0").says("truewarp: `spin`: 0 of 1 blocks, 2 million warp instructions\n");
-    assert!(!run("no").stderr.contains("blocks,"));
+    assert!(!run("no").says("--instruction-budget").stderr.contains("blocks,"));
 }
 
 #[test]

@@ -85,6 +85,8 @@ fn memchecks_options_choose_its_findings() {
         ("--track-stream-ordered-races use-after-free ./calls use_early free_early", &[after]),
         ("--track-stream-ordered-races no ./calls use_early free_early", &[]),
         ("--padding 1048576 ./calls _Z4fillPi:1048576", &["Invalid __global__ write of size 4 bytes"]),
+        ("./calls past_heap", &["Invalid __global__ write of size 4 bytes"]),
+        ("--check-device-heap no ./calls past_heap", &[]),
         ("./calls zero:1", &["Host API memory access error"]),
     ] {
         project.sanitize(line).lists(headlines);

@@ -112,7 +112,8 @@ impl VirtualGpu {
     /// Adds an unwritten part to this pool, or with none to the innermost that holds it. Returns its number.
     pub fn add_part(&self, pool: Option<usize>, address: Address, bytes: u64) -> Option<usize> {
         let memory = &mut self.state.lock().machine.memory;
-        let (allocation, bytes) = offsets_of(memory, address, bytes)?;
+        // An empty part would take the place of the live one that starts at its address.
+        let (allocation, bytes) = offsets_of(memory, address, bytes).filter(|_| bytes > 0)?;
         let holds = |it: &Pool| {
             pool.is_none_or(|id| id == it.id) && it.bytes.start <= bytes.start && bytes.end <= it.bytes.end
         };

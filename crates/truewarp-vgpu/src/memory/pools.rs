@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::PAGE_BYTES;
 use crate::lanes::{self, Lanes, Plane};
 use crate::report::{Place, Target};
 
@@ -43,6 +44,10 @@ impl Pool {
         self.parts.range(..=offset).next_back().map(|(_, part)| part).filter(|part| offset < part.bytes.end)
     }
 
+    fn allows(&self, offset: i64, bytes: u64) -> bool {
+        self.part_at(offset).is_some_and(|part| part.holds(offset, bytes))
+    }
+
     /// The live part that an access outside all parts most likely left.
     fn nearest(&self, offset: i64) -> Option<&Part> {
         let before = self.parts.range(..=offset).rev().find(|(_, part)| !part.freed);
@@ -66,10 +71,15 @@ impl Pools {
     /// The lanes whose access to the page at `page_start` is in a live part, or in no pool.
     #[cold]
     pub fn permitted(&self, allocation: usize, page_start: i64, offsets: &Plane, bytes: u8) -> Lanes {
+        let page_end = page_start + PAGE_BYTES as i64;
+        let overlaps = |pool: &&Pool| pool.bytes.start < page_end && page_start < pool.bytes.end;
+        let top = self.0.get(&allocation).and_then(|pools| pools.iter().rfind(overlaps));
+        if top.is_none_or(|pool| pool.allows(page_start, PAGE_BYTES as u64)) {
+            return lanes::ALL;
+        }
         lanes::select(|lane| {
             let offset = page_start + i64::from(offsets[lane]);
-            let pool = self.innermost(allocation, offset);
-            pool.is_none_or(|pool| pool.part_at(offset).is_some_and(|part| part.holds(offset, bytes.into())))
+            self.innermost(allocation, offset).is_none_or(|pool| pool.allows(offset, bytes.into()))
         })
     }
 
