@@ -30,6 +30,8 @@ pub fn short(symbol: &str) -> String {
     {
         return local.into();
     }
+    let name =
+        name.split_once("::").filter(|(first, _)| first.starts_with("_INTERNAL_")).map_or(&*name, |it| it.1);
     let is_abi = |part: &str| ["CUB_", "THRUST_", "_V_", "_GLOBAL__N_"].iter().any(|it| part.starts_with(it));
     let parts = name.split("::").enumerate().filter(|&(index, part)| index == 0 || !is_abi(part));
     parts.map(|(_, part)| part).collect::<Vec<_>>().join("::")
@@ -45,6 +47,11 @@ fn is_word(text: &str) -> bool {
 }
 
 fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
+    // nvcc marks what is local to a file with a hash that differs between checkouts.
+    let symbol = symbol
+        .strip_prefix("__nv_static_")
+        .and_then(|rest| Some(&rest[rest.find("_Z")?..]))
+        .unwrap_or(symbol);
     let cpp = || {
         let parsed =
             Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(MAX_DEPTH)).ok()?;
@@ -89,6 +96,8 @@ mod tests {
             ("_Z5saxpyfPKfPfi", "saxpy"),
             ("_Z3sumIiLi64EEvPT_", "sum<int, 64>"),
             ("_ZN12_GLOBAL__N_14fillEPi", "fill"),
+            ("_ZN29_INTERNAL_63aa5aff_4_a_cu_40e4bumpEPi", "bump"),
+            ("__nv_static_25__63aa5aff_4_a_cu_40efea6c__Z4fillPi", "fill"),
             ("_ZZ7reversePiE4tile", "tile"),
             ("_ZN3BoxltERKS_", "Box::operator<"),
             ("_ZN3cub16CUB_300001_SM_904ScanIN4some4long9namespace8IteratorIyEEEEvT_", "cub::Scan<...>"),

@@ -26,6 +26,7 @@ impl Layout<'_> {
         for (index, site) in finding.sites.iter().enumerate().filter(|(_, site)| site.kernel.is_some()) {
             if Some(index) != device && !(is_race && site.frames.len() == 1) {
                 lines.push(format!("    {}, at {}", site.label, self.innermost(site)));
+                lines.extend(by_thread(finding, index).filter(|_| !is_race));
             }
             lines.extend(self.stack(site.frames.get(1..).unwrap_or_default(), true));
         }
@@ -59,10 +60,7 @@ impl Layout<'_> {
         }];
         if let Some(index) = finding.device_site() {
             lines.push(format!("    at {}", self.innermost(&finding.sites[index])));
-            let thread = finding.facts.threads.get(index);
-            lines.extend(
-                thread.map(|it| format!("    by thread {} in block {}", triple(it.index), triple(it.block))),
-            );
+            lines.extend(by_thread(finding, index));
         }
         if let (Class::Unused, Some(allocation)) = (finding.class(), &finding.allocation) {
             let (bytes, offset) = (finding.facts.bytes.unwrap_or(0), finding.facts.offset.unwrap_or(0));
@@ -84,6 +82,8 @@ impl Layout<'_> {
             accesses.push(format!("{direction} access at {at}"));
             threads.push(format!("    {direction} Thread {} at {at}", triple(thread.index)));
         }
+        // The tool names a write first.
+        accesses.sort_by_key(|access| access.starts_with("Read"));
         let between = |separator| {
             format!("Race reported between {} [{} hazards]", accesses.join(separator), finding.count)
         };
@@ -151,6 +151,11 @@ impl Layout<'_> {
     fn path<'p>(&self, path: &'p str) -> &'p str {
         if self.options.strip_paths.0 { file_name(path) } else { path }
     }
+}
+
+fn by_thread(finding: &Finding, site: usize) -> Option<String> {
+    let thread = finding.facts.threads.get(site)?;
+    Some(format!("    by thread {} in block {}", triple(thread.index), triple(thread.block)))
 }
 
 fn triple([x, y, z]: [u32; 3]) -> String {
