@@ -31,9 +31,13 @@ impl Status {
     /// The code that this interface gives.
     pub fn in_terms_of(self, api: Api) -> Status {
         match (api, self) {
-            (Api::Driver, Status::InvalidConfiguration | Status::InvalidPitch | Status::InvalidDirection) => {
-                Status::InvalidValue
-            }
+            (
+                Api::Driver,
+                Status::InvalidConfiguration
+                | Status::InvalidPitch
+                | Status::InvalidDirection
+                | Status::InvalidChannels,
+            ) => Status::InvalidValue,
             (Api::Driver, Status::InvalidFunction) => Status::InvalidHandle,
             _ => self,
         }
@@ -86,7 +90,10 @@ statuses! {
     InvalidPitch = 12, c"cudaErrorInvalidPitchValue", c"", c"invalid pitch argument";
     InvalidSymbol = 13, c"cudaErrorInvalidSymbol", c"", c"invalid device symbol";
     InvalidDevicePointer = 17, c"cudaErrorInvalidDevicePointer", c"", c"invalid device pointer";
+    InvalidChannels = 20, c"cudaErrorInvalidChannelDescriptor", c"", c"invalid channel descriptor";
     InvalidDirection = 21, c"cudaErrorInvalidMemcpyDirection", c"", c"invalid copy direction for memcpy";
+    InvalidFilter = 26, c"cudaErrorInvalidFilterSetting", c"", c"the texels cannot be filtered";
+    InvalidNormalization = 27, c"cudaErrorInvalidNormSetting", c"", c"the texels cannot be normalised";
     InsufficientDriver = 35, c"cudaErrorInsufficientDriver", c"", c"the driver is too old for the runtime";
     MissingConfiguration = 52, c"cudaErrorMissingConfiguration", c"", c"the launch was not configured";
     InvalidFunction = 98, c"cudaErrorInvalidDeviceFunction", c"", c"invalid device function";

@@ -38,6 +38,7 @@ mod memory;
 #[doc(hidden)]
 pub mod modules;
 mod report;
+mod texture;
 
 pub use config::Config;
 pub use device::VirtualGpu;

@@ -116,3 +116,30 @@ pub struct Progress {
     /// The warp instructions that have run.
     pub instructions: u64,
 }
+
+/// What kernels have asked of the device runtime, and the host must now do.
+#[derive(Debug, Default)]
+pub struct Wishes {
+    /// In the order of their launches.
+    pub children: Vec<Child>,
+    /// The handle of a graph's condition, and its new value.
+    pub conditions: Vec<(u64, u32)>,
+}
+
+/// Work that a kernel has queued.
+#[derive(Debug)]
+pub struct Child {
+    /// It has not been checked.
+    pub work: ChildWork,
+    /// Whether it must wait for all else that its parent queues.
+    pub is_tail: bool,
+}
+
+/// What a kernel can queue. Another kernel is of its own module, and has its parameters packed.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub enum ChildWork {
+    Kernel { name: std::sync::Arc<str>, shape: truewarp_driver::Launch, parameters: Vec<u8> },
+    Copy { to: u64, from: u64, bytes: u64 },
+    Fill { to: u64, value: u32, bytes: u64 },
+}

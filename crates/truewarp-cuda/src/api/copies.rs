@@ -31,6 +31,8 @@ macro_rules! both_forms {
     };
 }
 
+pub(super) use both_forms;
+
 /// Queues copies that may run in any order, so they must not depend on each other.
 fn batch(call: &mut Call, lists: [In<u64>; 3], count: usize, stream: Handle) -> Result {
     let [to, from, bytes] = lists.map(|list| list.list(count));
@@ -105,7 +107,7 @@ both_forms! {
         cuMemcpy2D_v2, cuMemcpy2D_v2_ptds, cuMemcpy2DUnaligned_v2, cuMemcpy2DUnaligned_v2_ptds;
         cuMemcpy2DAsync_v2, cuMemcpy2DAsync_v2_ptsz
     )]
-    fn described, queue_described(call, shape: In<FlatCopy>) => copy(shape.get()?.copying());
+    fn described, queue_described(call, shape: In<FlatCopy>) => copy(shape.get()?.copying(call));
 
     #[export(
         cudaMemset, cudaMemset_ptds, cuMemsetD8_v2, cuMemsetD8_v2_ptds;

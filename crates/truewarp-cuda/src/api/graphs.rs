@@ -1,6 +1,7 @@
 //! A graph's shape, and its executable form.
 
 use super::prelude::*;
+use crate::runtime::conditions::Condition;
 
 /// `cudaGraphEdgeData`. An edge that would let its second node start early is taken for a full one.
 pub type EdgeData = [u8; 8];
@@ -74,6 +75,30 @@ exports!(
         require(!call.graphs.get(graph)?.is_child, "the graph belongs to a node of another")?;
         call.destroy_graph(graph);
         Ok(())
+    }
+
+    #[export(cudaGraphConditionalHandleCreate)]
+    fn create_condition(
+        call: &mut Call,
+        condition: Out<Handle>,
+        graph: Handle,
+        value: u32,
+        flags: u32,
+    ) -> Result {
+        call.graphs.get(graph).and(require(flags < 2, "a flag is unknown")).and(condition.check())?;
+        condition.set(call.conditions.add(Condition { value: 0, initial: (flags == 1).then_some(value) }))
+    }
+
+    #[export(cuGraphConditionalHandleCreate)]
+    fn driver_condition(
+        call: &mut Call,
+        condition: Out<Handle>,
+        graph: Handle,
+        _context: Handle,
+        value: u32,
+        flags: u32,
+    ) -> Result {
+        create_condition(call, condition, graph, value, flags)
     }
 
     #[export(cudaGraphClone, cuGraphClone)]

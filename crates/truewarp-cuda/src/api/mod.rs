@@ -3,6 +3,8 @@
 //! A name that differs between CUDA 12 and 13 is exported in its 13 form. The 12 form has the suffix
 //! `_cuda12`, and libcudart.so.12 jumps to it for each name in `cuda12_names.txt`.
 
+mod array_copies;
+mod arrays;
 mod capture;
 mod contexts;
 mod copies;
@@ -13,6 +15,7 @@ mod graphs;
 mod kernels;
 mod launch;
 mod lookup;
+mod mappings;
 mod memory;
 mod modules;
 mod nodes;
@@ -23,6 +26,7 @@ mod properties;
 mod registration;
 mod shapes;
 mod streams;
+mod textures;
 mod unsupported;
 
 mod prelude {
@@ -39,6 +43,8 @@ mod prelude {
 /// Every function that returns a code, with its address.
 fn exports() -> impl Iterator<Item = &'static (&'static str, *const ())> {
     let tables = [
+        array_copies::EXPORTS,
+        arrays::EXPORTS,
         capture::EXPORTS,
         contexts::EXPORTS,
         copies::EXPORTS,
@@ -49,6 +55,7 @@ fn exports() -> impl Iterator<Item = &'static (&'static str, *const ())> {
         kernels::EXPORTS,
         launch::EXPORTS,
         lookup::EXPORTS,
+        mappings::EXPORTS,
         memory::EXPORTS,
         modules::EXPORTS,
         nodes::EXPORTS,
@@ -57,6 +64,7 @@ fn exports() -> impl Iterator<Item = &'static (&'static str, *const ())> {
         pools::EXPORTS,
         properties::EXPORTS,
         streams::EXPORTS,
+        textures::EXPORTS,
         unsupported::EXPORTS,
     ];
     tables.into_iter().flatten()

@@ -37,6 +37,22 @@ struct AllocationShape {
     address: u64,
 }
 
+/// `cudaConditionalNodeParams`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct ChoiceShape {
+    condition: Handle,
+    form: u32,
+    count: u32,
+    bodies: *const Handle,
+}
+
+fn choice_work(call: &mut Call, shape: Out<ChoiceShape>) -> Result<Work> {
+    let given = shape.get()?;
+    let choice = call.choice(given.condition, given.form, given.count)?;
+    shape.set(ChoiceShape { bodies: choice.bodies.as_ptr(), ..given }).map(|()| Work::Choose(choice))
+}
+
 fn kernel_work(call: &mut Call, shape: In<KernelShape>) -> Result<Work> {
     let KernelShape { mut kernel, grid, block, shared_bytes, arguments } = shape.get()?;
     let is_first_version = ["KernelNode", "KernelNodeSetParams"].iter().any(|end| call.name.ends_with(end));
@@ -73,7 +89,8 @@ fn any_work(call: &mut Call, tagged: Out<u8>) -> Result<Work> {
         7 => event_work(call, shape.cast().get()?, Work::Record),
         10 => allocation_work(call, tagged.item(16).cast()),
         11 => shape.cast().get().map(Work::Free),
-        8 | 9 | 12 | 13 => call.unsupported("a conditional, semaphore or memory-operation node"),
+        13 => choice_work(call, tagged.item(16).cast()),
+        8 | 9 | 12 => call.unsupported("a semaphore or memory-operation node"),
         _ => Err(Status::InvalidValue.because(format_args!("{node_type} is not a type of node"))),
     }
 }
@@ -96,7 +113,7 @@ fn add(
 
 /// Gives a node other work of its type: in its graph, or in a plan made from that.
 fn change(call: &mut Call, plan: Option<Handle>, node: Handle, mut work: Work) -> Result {
-    if matches!(work, Work::Graph(_) | Work::Allocate(_) | Work::Free(_)) {
+    if matches!(work, Work::Graph(_) | Work::Choose(_) | Work::Allocate(_) | Work::Free(_)) {
         call.unsupported("a change to a node that allocates, frees or holds a graph");
     }
     let origin = call.origin();

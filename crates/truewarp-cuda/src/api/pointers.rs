@@ -68,7 +68,7 @@ exports!(
         let (memory_type, device, device_pointer, host_pointer) = match find(address).map(|(_, kind)| kind) {
             None => (0, -2, 0, address),
             Some(Kind::Pinned(_) | Kind::Registered(_)) => (1, 0, address, address),
-            Some(Kind::Device | Kind::Ordered(_)) => (2, 0, address, 0),
+            Some(Kind::Device | Kind::Array | Kind::Ordered(_)) => (2, 0, address, 0),
             Some(Kind::Managed) => (3, 0, address, address),
         };
         attributes.set(Attributes { memory_type, device, device_pointer, host_pointer })

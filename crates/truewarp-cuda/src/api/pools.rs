@@ -6,6 +6,8 @@ use crate::runtime::memory::Pool;
 const PINNED: i32 = 1;
 const ON_DEVICE: i32 = 1;
 const READ_AND_WRITE: i32 = 3;
+/// By the numbers of the attributes of graph memory.
+const OF_GRAPHS: [usize; 4] = [Pool::USED, Pool::USED_HIGH, Pool::RESERVED, Pool::RESERVED_HIGH];
 
 /// `cudaMemPoolProps`.
 #[derive(Clone, Copy)]
@@ -19,17 +21,17 @@ pub struct PoolProperties {
     reserved: [u8; 56],
 }
 
-fn check_place(call: &Call, allocation_type: i32, [location_type, device]: [i32; 2]) -> Result {
+pub fn check_place(call: &Call, allocation_type: i32, [location_type, device]: [i32; 2]) -> Result {
     require(allocation_type != 0 && location_type != 0, "the type of allocation or location is invalid")?;
     if (allocation_type, location_type) != (PINNED, ON_DEVICE) {
-        call.unsupported("a pool of host or managed memory");
+        call.unsupported("host or managed memory");
     }
     call.device(device)
 }
 
 impl PoolProperties {
     pub fn check(&self, call: &Call) -> Result {
-        require(self.handle_types == 0, "this device cannot share a pool")?;
+        require(matches!(self.handle_types, 0 | 1), "a pool can be shared only by a file descriptor")?;
         check_place(call, self.allocation_type, self.location)
     }
 }
@@ -147,6 +149,21 @@ exports!(
     fn access(call: &mut Call, flags: Out<i32>, pool: Handle, location: In<[i32; 2]>) -> Result {
         call.pools.table.get(pool)?;
         flags.set(if location.get()? == [ON_DEVICE, 0] { READ_AND_WRITE } else { 0 })
+    }
+
+    #[export(cudaDeviceGetGraphMemAttribute, cuDeviceGetGraphMemAttribute)]
+    fn graph_memory(call: &mut Call, device: i32, number: u32, value: Out<u64>) -> Result {
+        call.device(device).and(require(number < 4, "there is no such attribute"))?;
+        value.set(call.pools.of_graphs.attributes[OF_GRAPHS[number as usize]])
+    }
+
+    #[export(cudaDeviceSetGraphMemAttribute, cuDeviceSetGraphMemAttribute)]
+    fn set_graph_memory(call: &mut Call, device: i32, number: u32, value: In<u64>) -> Result {
+        call.device(device)?;
+        require(matches!(number, 1 | 3) && value.get()? == 0, "the attribute cannot be set to that")?;
+        let attributes = &mut call.pools.of_graphs.attributes;
+        attributes[OF_GRAPHS[number as usize]] = attributes[Pool::USED];
+        Ok(())
     }
 
     #[export(cudaDeviceGraphMemTrim, cuDeviceGraphMemTrim)]

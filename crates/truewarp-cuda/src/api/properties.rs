@@ -13,8 +13,6 @@ enum Fields {
     /// Added in CUDA 13.
     NewInts(&'static [i32]),
     Sizes(&'static [i32]),
-    /// This many ints of zero: the sizes of textures and surfaces.
-    Zeros(usize),
 }
 
 use Fields::*;
@@ -36,7 +34,8 @@ const LAYOUT: &[Fields] = &[
     OldInts(&[20]),
     Ints(&[21, 77]),
     OldInts(&[69]),
-    Zeros(37),
+    Ints(&[22, 23, 73, 74, 70, 71, 72, 45, 46, 24, 25, 26, 47, 48, 49, 52, 42, 43, 27, 28, 29, 53, 54]),
+    Ints(&[55, 56, 57, 58, 59, 60, 61, 62, 63, 64, 65, 66, 67, 68]),
     Sizes(&[30]),
     Ints(&[31, 32, 33, 34, 50, 35, 40, 41]),
     OldInts(&[36]),
@@ -70,7 +69,6 @@ fn write(call: &mut Call, properties: Out<u8>, device: i32, is_new: bool) -> Res
                 bytes.resize(bytes.len().next_multiple_of(8), 0);
                 bytes.extend(numbers.iter().flat_map(|number| i64::from(value(number)).to_ne_bytes()));
             }
-            (Zeros(count), _) => bytes.resize(bytes.len() + 4 * count, 0),
             (OldInts(_) | NewInts(_), _) => {}
         }
     }

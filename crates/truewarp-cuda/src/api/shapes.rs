@@ -8,6 +8,7 @@ use crate::runtime::transfers::{Copying, Direction, Fill, rows};
 const DEFAULT_KIND: u32 = 4;
 const ON_HOST: u32 = 1;
 const ON_DEVICE: u32 = 2;
+const IN_ARRAY: u32 = 3;
 const UNIFIED: u32 = 4;
 
 /// `cudaExtent`.
@@ -41,7 +42,7 @@ impl Pitched {
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct RuntimeSide {
-    array: usize,
+    array: Handle,
     position: [u64; 3],
     memory: Pitched,
 }
@@ -56,19 +57,28 @@ pub struct RuntimeCopy {
 }
 
 impl RuntimeCopy {
-    pub fn copying(self) -> Result<Copying> {
-        require(self.sides.iter().all(|side| side.array == 0), "an array was never created")?;
-        let [from, to] = self.sides.map(|RuntimeSide { position, memory, .. }| {
-            rows_at(memory.address, memory.pitch, memory.height, position)
+    /// An array's position counts texels, and so does the extent if either side is one.
+    pub fn copying(self, call: &mut Call) -> Result<Copying> {
+        let [from, to] = self.sides.map(|side| (side.array != Handle::NULL).then(|| call.array(side.array)));
+        let arrays = [from.transpose()?, to.transpose()?];
+        let unit = arrays[0].or(arrays[1]).map_or(1, |array| array.image.texel.bytes().into());
+        let in_bytes = |[x, y, z]: [u64; 3]| [x.saturating_mul(unit), y, z];
+        let [from, to] = [0, 1].map(|side| match (arrays[side], self.sides[side]) {
+            (Some(array), RuntimeSide { position, .. }) => {
+                array.rows(in_bytes(position), in_bytes(self.extent.0))
+            }
+            (None, RuntimeSide { position, memory, .. }) => {
+                Ok(rows_at(memory.address, memory.pitch, memory.height, position))
+            }
         });
-        Copying::new(to, from, self.extent.0, Direction::of(self.kind)?)
+        Copying::new(to?, from?, in_bytes(self.extent.0), Direction::of(self.kind)?)
     }
 
     pub fn of(Copying { from, to, extent }: Copying) -> Self {
         let sides = [from, to].map(|Rows { address, pitch, slice }| {
             let height = slice.checked_div(pitch).unwrap_or(0).max(extent[1]);
             RuntimeSide {
-                array: 0,
+                array: Handle::NULL,
                 position: [0; 3],
                 memory: Pitched { address, pitch, width: extent[0], height },
             }
@@ -93,9 +103,10 @@ pub struct PeerCopy {
 }
 
 impl PeerCopy {
-    pub fn copying(self, call: &Call) -> Result<Copying> {
+    pub fn copying(self, call: &mut Call) -> Result<Copying> {
         self.sides.iter().try_for_each(|side| call.device(side.device))?;
-        RuntimeCopy { sides: self.sides.map(|it| it.side), extent: self.extent, kind: DEFAULT_KIND }.copying()
+        RuntimeCopy { sides: self.sides.map(|it| it.side), extent: self.extent, kind: DEFAULT_KIND }
+            .copying(call)
     }
 }
 
@@ -106,11 +117,18 @@ struct DriverPointer {
     memory_type: u32,
     host: u64,
     device: u64,
-    array: usize,
+    array: Handle,
 }
 
-fn driver_copy(sides: [(DriverPointer, u64, u64, [u64; 3]); 2], extent: [u64; 3]) -> Result<Copying> {
+fn driver_copy(
+    call: &mut Call,
+    sides: [(DriverPointer, u64, u64, [u64; 3]); 2],
+    extent: [u64; 3],
+) -> Result<Copying> {
     let [from, to] = sides.map(|(pointer, pitch, height, position)| {
+        if pointer.memory_type == IN_ARRAY {
+            return call.array(pointer.array)?.rows(position, extent);
+        }
         let address = if pointer.memory_type == ON_HOST { pointer.host } else { pointer.device };
         require(
             matches!(pointer.memory_type, ON_HOST | ON_DEVICE | UNIFIED),
@@ -139,10 +157,10 @@ pub struct FlatCopy {
 }
 
 impl FlatCopy {
-    pub fn copying(self) -> Result<Copying> {
+    pub fn copying(self, call: &mut Call) -> Result<Copying> {
         let sides =
             self.sides.map(|FlatSide { position: [x, y], pointer, pitch }| (pointer, pitch, 0, [x, y, 0]));
-        driver_copy(sides, [self.extent[0], self.extent[1], 1])
+        driver_copy(call, sides, [self.extent[0], self.extent[1], 1])
     }
 }
 
@@ -167,8 +185,9 @@ pub struct DeepCopy {
 }
 
 impl DeepCopy {
-    pub fn copying(self) -> Result<Copying> {
+    pub fn copying(self, call: &mut Call) -> Result<Copying> {
         driver_copy(
+            call,
             self.sides.map(|side| (side.pointer, side.pitch, side.height, side.position)),
             self.extent,
         )
@@ -176,7 +195,8 @@ impl DeepCopy {
 
     pub fn of(copy: Copying) -> Self {
         let sides = RuntimeCopy::of(copy).sides.map(|RuntimeSide { memory, position, .. }| {
-            let pointer = DriverPointer { memory_type: UNIFIED, host: 0, device: memory.address, array: 0 };
+            let pointer =
+                DriverPointer { memory_type: UNIFIED, host: 0, device: memory.address, array: Handle::NULL };
             DeepSide { position, level: 0, pointer, reserved: 0, pitch: memory.pitch, height: memory.height }
         });
         Self { sides, extent: copy.extent }
@@ -184,10 +204,10 @@ impl DeepCopy {
 }
 
 /// The structure for three dimensions of whichever interface is being called.
-pub fn any_copy(call: &Call, copy: In<u8>) -> Result<Copying> {
+pub fn any_copy(call: &mut Call, copy: In<u8>) -> Result<Copying> {
     match call.api {
-        Api::Runtime => copy.cast::<RuntimeCopy>().get()?.copying(),
-        Api::Driver => copy.cast::<DeepCopy>().get()?.copying(),
+        Api::Runtime => copy.cast::<RuntimeCopy>().get()?.copying(call),
+        Api::Driver => copy.cast::<DeepCopy>().get()?.copying(call),
     }
 }
 

@@ -14,6 +14,8 @@ pub const UUID: [u8; 16] = *b"truewarp-vgpu-00";
 pub const PCI_BUS_ID: &str = "0000:01:00.0";
 /// Of the rows of pitched memory.
 pub const PITCH_ALIGNMENT: u64 = 512;
+/// In a texture on linear memory.
+pub const LINEAR_TEXELS: i32 = 1 << 28;
 /// The least and the greatest.
 pub const PRIORITIES: (i32, i32) = (0, -5);
 /// Deadlocks are found without it, so it only has to end a loop that never would.
@@ -87,7 +89,20 @@ pub fn attribute(number: i32) -> Option<i32> {
         83 | 89..=91 => 1,
         // Cooperative launch, registered memory and pools.
         95 | 99 | 115 => 1,
-        // Every other feature is absent, and textures and surfaces have no size.
+        // Virtual memory management, compression, and file descriptors, whose export ends the run.
+        102 | 103 | 107 | 119 => 1,
+        // The sizes of textures and surfaces, as an H100 gives them.
+        21 | 22 | 56 | 70 => 1 << 17,
+        23 | 57 => 1 << 16,
+        27 | 28 | 42 | 45 | 46 | 49 | 52 | 53 | 55 | 61 | 63 | 64 | 66 | 67 | 73 | 74 | 77 => 1 << 15,
+        24..=26 | 58..=60 => 1 << 14,
+        47 | 48 => 1 << 13,
+        29 | 43 | 62 | 65 => 2048,
+        54 | 68 => 2046,
+        69 => LINEAR_TEXELS,
+        71 => 65_000,
+        72 => (1 << 21) - 32,
+        // Every other feature is absent.
         _ if (1..=147).contains(&number) => 0,
         _ => return None,
     })

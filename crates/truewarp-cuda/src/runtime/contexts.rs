@@ -103,6 +103,7 @@ impl Call {
             self.release(block);
         }
         self.events.0.retain(|_, event| event.context != context);
+        self.destroy_images_of(context);
         self.destroy_streams_of(context);
         self.unload_modules_of(context);
         self.queue.forget_fault();

@@ -7,7 +7,7 @@ use truewarp_vgpu::hosted::Origin;
 use truewarp_vgpu::{self as vgpu, Mention};
 
 use super::memory::{self, Block, Kind};
-use super::{GPU, Runtime, launches, regions};
+use super::{GPU, Runtime, launches, regions, stalls};
 use crate::call::api_of;
 use crate::handles::Handle;
 use crate::host::stacks::{self, StackId};
@@ -61,7 +61,9 @@ pub fn during<T>(origin: Option<Origin>, work: impl FnOnce() -> T) -> T {
     *RUNNING.lock() = origin;
     let result = work();
     for found in GPU.take_findings() {
-        if let count @ 1.. = found.count().saturating_sub(is_sent_at_once(&found).into()) {
+        if found.awaits_memory() {
+            stalls::hold(convert(&found));
+        } else if let count @ 1.. = found.count().saturating_sub(is_sent_at_once(&found).into()) {
             protocol::report(Finding { count, ..convert(&found) });
         }
     }

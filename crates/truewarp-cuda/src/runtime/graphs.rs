@@ -85,8 +85,10 @@ impl Call {
             let node = self.nodes.get(original)?;
             let (origin, work) = (node.origin, node.work.clone());
             let after = node.after.iter().map(|earlier| clones[earlier]).collect();
-            if matches!(work, Work::Allocate(_) | Work::Free(_)) {
-                return Err(Status::NotSupported.because("a graph that allocates or frees cannot be cloned"));
+            if matches!(work, Work::Allocate(_) | Work::Free(_) | Work::Choose(_)) {
+                return Err(
+                    Status::NotSupported.because("a graph with memory or conditional nodes cannot be cloned")
+                );
             }
             let work = self.owned(work, depth)?;
             self.nodes
@@ -102,18 +104,14 @@ impl Call {
         let mut doomed = vec![graph];
         while let Some(graph) = doomed.pop() {
             for node in self.graphs.0.remove(&graph).unwrap_or_default().nodes {
-                if let Some(Node { work: Work::Graph(child), .. }) = self.nodes.0.remove(&node) {
-                    doomed.push(child);
-                }
+                doomed.extend(self.nodes.0.remove(&node).iter().flat_map(|node| node.work.graphs()));
             }
         }
     }
 
     pub fn destroy_node(&mut self, node: Handle) -> Result {
         let Node { graph, work, .. } = self.nodes.remove(node)?;
-        if let Work::Graph(child) = work {
-            self.destroy_graph(child);
-        }
+        work.graphs().iter().for_each(|&child| self.destroy_graph(child));
         self.graphs.get(graph)?.nodes.remove(&node);
         for other in self.graphs.get(graph)?.nodes.clone() {
             self.nodes.get(other)?.after.retain(|&earlier| earlier != node);

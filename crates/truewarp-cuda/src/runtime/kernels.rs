@@ -205,6 +205,24 @@ impl Call {
         Ok(Launch { given, function, info: info.into(), shape, parameters, cooperative })
     }
 
+    /// A launch that a kernel has made.
+    pub fn packed_launch(
+        &mut self,
+        kernel: Handle,
+        shape: truewarp_driver::Launch,
+        parameters: Vec<u8>,
+    ) -> Result<Launch> {
+        let (function, info) = self.decode(kernel)?;
+        Ok(Launch {
+            given: kernel.0,
+            function,
+            info: info.into(),
+            shape,
+            parameters: parameters.into(),
+            cooperative: false,
+        })
+    }
+
     /// Reports the other modules that registered this kernel's stub. Waiting for a launch spares
     /// reading them all at start-up, and a stub that is never launched does no harm.
     fn compare_twins(&mut self, kernel: Handle) -> Result {

@@ -24,6 +24,7 @@ pub enum Kind {
     Device,
     /// From this pool, or with null from a graph.
     Ordered(Handle),
+    Array,
     Managed,
     /// With these flags.
     Pinned(u32),
@@ -52,6 +53,8 @@ pub struct Pools {
     pub table: Table<Pool>,
     pub default: Handle,
     pub current: Handle,
+    /// Counts what graphs allocate.
+    pub of_graphs: Pool,
 }
 
 impl Pool {
@@ -83,7 +86,7 @@ impl Default for Pools {
     fn default() -> Self {
         let mut table = Table::default();
         let default = table.add(Pool::new(0));
-        Self { table, default, current: default }
+        Self { table, default, current: default, of_graphs: Pool::new(0) }
     }
 }
 
@@ -91,6 +94,7 @@ impl Kind {
     pub fn noun(self) -> &'static str {
         match self {
             Kind::Device | Kind::Ordered(_) => "device memory",
+            Kind::Array => "a CUDA array",
             Kind::Managed => "managed memory",
             Kind::Pinned(_) => "pinned host memory",
             Kind::Registered(_) => "registered host memory",
@@ -101,6 +105,7 @@ impl Kind {
         match self {
             Kind::Device | Kind::Managed => "free it with `cudaFree`, on every path",
             Kind::Ordered(_) => "free it with `cudaFreeAsync`, on every path",
+            Kind::Array => "free it with `cudaFreeArray`, on every path",
             Kind::Pinned(_) => "free it with `cudaFreeHost`, on every path",
             Kind::Registered(_) => "release it with `cudaHostUnregister`, on every path",
         }
@@ -108,7 +113,7 @@ impl Kind {
 
     /// Whether `cudaFree` takes it.
     pub fn is_on_device(self) -> bool {
-        matches!(self, Kind::Device | Kind::Ordered(_) | Kind::Managed)
+        matches!(self, Kind::Device | Kind::Ordered(_) | Kind::Array | Kind::Managed)
     }
 }
 
@@ -161,7 +166,7 @@ fn set_freed(number: usize, freed: Option<StackId>) {
     BLOCKS.lock().entry(number).and_modify(|block| block.freed = freed);
 }
 
-fn out_of_memory(bytes: u64) -> Error {
+pub fn out_of_memory(bytes: u64) -> Error {
     Status::OutOfMemory.because(format_args!("there is no room for {bytes} bytes"))
 }
 
@@ -190,7 +195,7 @@ impl Call {
             _ if bytes == 0 => return Ok(0),
             Kind::Pinned(_) if bytes <= pages::physical_bytes() => map_for_both(bytes, Start::Unwritten),
             Kind::Managed if bytes <= GPU.properties().memory_bytes => map_for_both(bytes, Start::Unwritten),
-            Kind::Device => GPU.allocate(bytes).ok(),
+            Kind::Device | Kind::Array => GPU.allocate(bytes).ok(),
             _ => None,
         };
         Ok(self.enter_block(kind, address.ok_or_else(|| out_of_memory(bytes))?, bytes)?.address)
@@ -234,8 +239,11 @@ impl Call {
     }
 
     fn count_in_pool(&mut self, block: Block, sign: i64) {
-        if let Kind::Ordered(pool) = block.kind {
-            self.pools.table.0.entry(pool).and_modify(|pool| pool.count(sign * block.bytes as i64));
+        let change = sign * block.bytes as i64;
+        match block.kind {
+            Kind::Ordered(Handle::NULL) => self.pools.of_graphs.count(change),
+            Kind::Ordered(pool) => _ = self.pools.table.0.entry(pool).and_modify(|pool| pool.count(change)),
+            _ => {}
         }
     }
 
@@ -289,7 +297,7 @@ impl Call {
         set_freed(number, Some(self.stack()));
         GPU.release(number);
         match kind {
-            Kind::Device | Kind::Ordered(_) => {}
+            Kind::Device | Kind::Ordered(_) | Kind::Array => {}
             Kind::Registered(_) => {
                 watch::dismiss(address..address + bytes);
                 GPU.unclaim(address);

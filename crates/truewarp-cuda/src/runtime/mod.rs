@@ -1,7 +1,10 @@
 //! The one state that the runtime and driver interfaces share.
 
+pub mod arrays;
 pub mod capture;
 pub mod card;
+mod children;
+pub mod conditions;
 pub mod contexts;
 pub mod events;
 pub mod findings;
@@ -9,11 +12,13 @@ pub mod graphs;
 pub mod images;
 pub mod kernels;
 pub mod launches;
+pub mod mappings;
 pub mod memory;
 pub mod modules;
 pub mod plans;
 pub mod queue;
 pub mod regions;
+mod stalls;
 pub mod streams;
 pub mod threads;
 pub mod transfers;
@@ -41,6 +46,9 @@ pub struct Runtime {
     pub queue: queue::Queue,
     pub events: Table<events::Event>,
     pub pools: memory::Pools,
+    pub mappings: mappings::Mappings,
+    pub arrays: Table<arrays::Array>,
+    pub views: Table<arrays::View>,
     pub modules: Table<modules::Module>,
     pub kernels: Table<kernels::Kernel>,
     pub links: Table<images::Link>,
@@ -52,5 +60,6 @@ pub struct Runtime {
     pub graphs: Table<graphs::Graph>,
     pub nodes: Table<graphs::Node>,
     pub plans: Table<plans::Plan>,
+    pub conditions: Table<conditions::Condition>,
     threads: FxHashMap<u64, threads::Thread>,
 }

@@ -18,7 +18,7 @@ const AUTO_FREE_ON_LAUNCH: u64 = 1;
 
 pub struct Plan {
     /// Each comes after those that it depends on. Child graphs are spliced in.
-    stages: Vec<Stage>,
+    pub stages: Vec<Stage>,
     pub flags: u64,
     lanes: Vec<Lane>,
     /// Launches of one plan never overlap.
@@ -32,6 +32,8 @@ pub struct Stage {
     pub origin: Origin,
     pub is_enabled: bool,
     after: Vec<usize>,
+    /// The plans of a conditional node's bodies.
+    pub bodies: Vec<Handle>,
 }
 
 impl Object for Plan {
@@ -63,7 +65,7 @@ impl Call {
             }
             after.sort();
             indices.insert(node, stages.len());
-            stages.push(Stage { node, work, origin, is_enabled: true, after });
+            stages.push(Stage { node, work, origin, is_enabled: true, after, bodies: Vec::new() });
         }
         Ok(())
     }
@@ -75,18 +77,34 @@ impl Call {
 
     pub fn instantiate(&mut self, graph: Handle, flags: u64) -> Result<Handle> {
         self.context()?;
-        let stages = self.stages(graph)?;
+        self.plan(graph, flags, 0)
+    }
+
+    fn plan(&mut self, graph: Handle, flags: u64, depth: usize) -> Result<Handle> {
+        require(depth < MAX_DEPTH, "graphs are nested too deeply")?;
+        let mut stages = self.stages(graph)?;
+        for stage in &mut stages {
+            if let Work::Choose(choice) = &stage.work {
+                stage.bodies =
+                    choice.bodies.iter().map(|&body| self.plan(body, 0, depth + 1)).collect::<Result<_>>()?;
+            }
+        }
         Ok(self.plans.add(Plan { stages, flags, lanes: Vec::new(), last_launch: None }))
     }
 
     pub fn destroy_plan(&mut self, plan: Handle) -> Result {
-        self.plans.remove(plan)?.lanes.into_iter().for_each(|lane| self.retire_lane(lane));
-        Ok(())
+        let Plan { lanes, stages, .. } = self.plans.remove(plan)?;
+        lanes.into_iter().for_each(|lane| self.retire_lane(lane));
+        stages.into_iter().flat_map(|stage| stage.bodies).try_for_each(|body| self.destroy_plan(body))
     }
 
     /// Takes the work of a graph of the same shape, or says which of its nodes is in the way.
     pub fn update_plan(&mut self, plan: Handle, graph: Handle) -> Result<Option<(Mismatch, Handle)>> {
-        let (new, old) = (self.stages(graph)?, &mut self.plans.get(plan)?.stages);
+        let new = self.stages(graph)?;
+        if new.iter().any(|stage| matches!(stage.work, Work::Choose(_))) {
+            self.unsupported("a graph that has conditional nodes");
+        }
+        let old = &mut self.plans.get(plan)?.stages;
         if new.len() != old.len() {
             return Ok(Some((Mismatch::Topology, Handle::NULL)));
         }
@@ -101,14 +119,28 @@ impl Call {
     }
 
     pub fn stage(&mut self, plan: Handle, node: Handle) -> Result<&mut Stage> {
-        let stage = self.plans.get(plan)?.stages.iter_mut().find(|stage| stage.node == node);
+        let mut plans = vec![plan];
+        let holder = loop {
+            let Some(next) = plans.pop() else { break plan };
+            let stages = &self.plans.get(next)?.stages;
+            if stages.iter().any(|stage| stage.node == node) {
+                break next;
+            }
+            plans.extend(stages.iter().flat_map(|stage| &stage.bodies));
+        };
+        let stage = self.plans.get(holder)?.stages.iter_mut().find(|stage| stage.node == node);
         stage.ok_or_else(|| Status::InvalidValue.because("the node is not part of the executable graph"))
     }
 
     pub fn launch_plan(&mut self, plan: Handle, stream: Handle) -> Result {
+        self.reset_conditions(plan)?;
+        let trunk = self.lane(stream)?;
+        self.run_plan(plan, trunk)
+    }
+
+    pub fn run_plan(&mut self, plan: Handle, trunk: Lane) -> Result {
         let found = self.plans.get(plan)?;
         let (stages, flags, last_launch) = (found.stages.clone(), found.flags, found.last_launch.clone());
-        let trunk = self.lane(stream)?;
         last_launch.into_iter().for_each(|signal| self.await_signal(trunk, signal));
         self.reclaim(&stages, flags, trunk)?;
 
@@ -129,7 +161,9 @@ impl Call {
             }
             tails[branch] = index;
             stage.after.iter().for_each(|&earlier| self.await_signal(lanes[branch], ends[earlier].clone()));
-            if stage.is_enabled {
+            if let Work::Choose(choice) = &stage.work {
+                outcome = outcome.and(self.choose(lanes[branch], choice, &stage.bodies));
+            } else if stage.is_enabled {
                 outcome = outcome.and(self.perform(lanes[branch], stage.origin, stage.work));
             }
             ends.push(self.signal(lanes[branch]));

@@ -12,7 +12,7 @@ use parking_lot::Condvar;
 use truewarp_vgpu::hosted::{Marker, Origin};
 
 use super::work::{Callback, Work};
-use super::{GPU, Runtime, findings, memory};
+use super::{GPU, Runtime, findings, memory, stalls};
 use crate::call::{self, Call};
 use crate::host::watch;
 use crate::status::{Result, Status};
@@ -50,6 +50,7 @@ impl Queue {
     }
 
     pub fn forget_fault(&mut self) {
+        stalls::confirm();
         (self.fault, self.is_fault_known) = (None, false);
     }
 
@@ -69,7 +70,7 @@ impl Call {
     /// Queues work. It fails here if it can be seen to.
     pub fn perform(&mut self, lane: Lane, origin: Origin, work: Work) -> Result {
         match work {
-            Work::Nothing | Work::Graph(_) => return Ok(()),
+            Work::Nothing | Work::Graph(_) | Work::Choose(_) => return Ok(()),
             Work::Record(event) => return self.record_on(lane, event),
             Work::Wait(event) => return self.wait_on(lane, event),
             Work::Allocate(number) => self.book_allocation(number),
@@ -111,15 +112,22 @@ impl Call {
                 self.start_callback(lane, callback);
                 return Ok(false);
             }
-            Step::Run(..) if self.queue.fault.is_some() => {}
-            Step::Run(origin, work) => findings::during(Some(*origin), || self.run(lane, *origin, work))?,
+            Step::Run(..) if self.queue.fault.is_some() => {
+                if stalls::is_beside(&GPU.mark(lane)) {
+                    stalls::give_up();
+                }
+            }
+            Step::Run(origin, work) => {
+                findings::during(Some(*origin), || self.run(lane, *origin, work))?;
+                stalls::place(lane);
+            }
         }
         Ok(true)
     }
 
     fn run(&mut self, lane: Lane, origin: Origin, work: &Work) -> Result {
         match work {
-            Work::Launch(launch) => self.queue.fault = launch.run(lane, origin)?,
+            Work::Launch(launch) => self.queue.fault = self.run_family(lane, origin, launch)?,
             Work::Copy(copy) => copy.run(lane, origin)?,
             Work::Fill(fill) => fill.run(lane, origin)?,
             &Work::Allocate(number) if !GPU.allocate_in_order(origin, lane, number) => {
@@ -200,7 +208,7 @@ impl Call {
     pub fn poll(&mut self, signal: &Signal) -> Result {
         let (marker, _) = signal.get().ok_or(Status::NotReady.quietly())?;
         GPU.wait(Some(marker));
-        self.learn_of_fault()
+        if stalls::is_beside(marker) { Ok(()) } else { self.learn_of_fault() }
     }
 
     pub fn wait_for_all(&mut self) -> Result {
@@ -210,6 +218,7 @@ impl Call {
     }
 
     fn learn_of_fault(&mut self) -> Result {
+        stalls::confirm();
         self.queue.is_fault_known = self.queue.fault.is_some();
         self.healthy()
     }

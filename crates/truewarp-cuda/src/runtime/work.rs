@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use super::conditions::Choice;
 use super::kernels::Launch;
 use super::transfers::{Copying, Fill};
 use crate::handles::Handle;
@@ -21,6 +22,8 @@ pub enum Work {
     Free(u64),
     /// Only ever a node's, which owns the graph.
     Graph(Handle),
+    /// Only ever a node's too.
+    Choose(Choice),
 }
 
 pub type HostFunction = extern "C" fn(*mut c_void);
@@ -47,6 +50,16 @@ impl Work {
             Work::Record(_) => 7,
             Work::Allocate(_) => 10,
             Work::Free(_) => 11,
+            Work::Choose(_) => 13,
+        }
+    }
+
+    /// The graphs that a node with this work owns.
+    pub fn graphs(&self) -> &[Handle] {
+        match self {
+            Work::Graph(child) => std::slice::from_ref(child),
+            Work::Choose(choice) => &choice.bodies,
+            _ => &[],
         }
     }
 }

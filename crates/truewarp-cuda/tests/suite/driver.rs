@@ -130,9 +130,9 @@ fn functions_are_found_by_version_and_default_stream() {
             [cuCtxCreate_v2, cuCtxCreate_v4, cuMemcpyHtoD_v2_ptds, cuInit].map(|it| it as usize)
         );
         assert_eq!([find(c"cuNothing", 13_000, 0), find(c"cudaMalloc", 13_000, 0)], [0; 2]);
-        entry(find(c"cuTexObjectCreate", 13_000, 0))(&[]);
+        entry(find(c"cuMipmappedArrayCreate", 13_000, 0))(&[]);
     })
-    .assert_unchecked("`cuTexObjectCreate`");
+    .assert_unchecked("`cuMipmappedArrayCreate`");
 }
 
 #[test]

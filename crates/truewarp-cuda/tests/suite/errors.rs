@@ -124,9 +124,9 @@ fn bad_handles_pointers_and_sizes_give_their_codes() {
 fn an_unsupported_call_ends_the_run_by_name_and_keeps_the_findings() {
     let run = run(|| {
         call!(cudaFree(8));
-        call!(cudaMallocArray());
+        call!(cudaMallocMipmappedArray());
     });
-    run.assert_unchecked("`cudaMallocArray`");
+    run.assert_unchecked("`cudaMallocMipmappedArray`");
     assert_eq!(run.findings[0].kind, "invalid-free");
 }
 

@@ -4,14 +4,18 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod device;
+mod device_runtime;
 mod driver;
 mod errors;
 mod fatbins;
 mod graphs;
 mod harness;
 mod host_memory;
+mod mappings;
 mod memory;
 mod program;
+mod recordings;
 mod streams;
+mod textures;
 
 use truewarp_cuda as _;

@@ -100,6 +100,14 @@ pub fn start() -> usize {
     module
 }
 
+/// Registers some declarations, and returns the stub of their kernel `test`.
+pub fn load(text: &str) -> usize {
+    let ptx = format!(".version 8.0 .target sm_75 .address_size 64 {text}");
+    let stub = Box::leak(Box::new(0u8)).word();
+    register(vec![fatbin(&[entry(1, 75, 0, &ptx)])], &[(stub, c"test")]);
+    stub
+}
+
 /// The first word of a `dim3`. The second is 1.
 pub const fn along_x(size: usize) -> usize {
     1 << 32 | size

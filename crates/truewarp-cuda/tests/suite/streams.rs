@@ -129,3 +129,17 @@ fn a_callback_must_not_call_cuda() {
     });
     assert_eq!(run.kinds(), ["api-error"]);
 }
+
+#[test]
+fn a_kernel_that_polls_is_a_deadlock_unless_another_stream_could_release_it() {
+    let [same, other] = run_each([false, true], |is_other| {
+        start();
+        let [first, second] = [(); 2].map(|()| make!(cudaStreamCreateWithFlags(NON_BLOCKING)));
+        let flag = upload(&[0]);
+        launch(AWAIT, 1, &[flag], first);
+        ok!(cudaStreamSynchronize(second));
+        add(flag, flag, 1, 1, if is_other { second } else { first });
+    });
+    assert_eq!(same.kinds(), ["deadlock"]);
+    other.assert_unchecked("another stream");
+}

@@ -5,17 +5,19 @@
 //! take the one scalar path, [`Alu::Float`].
 
 mod apply;
+mod dot;
 mod float;
 mod formulas;
 mod halves;
 mod number;
 
 pub(crate) use apply::{Apply, Subset, Value, lane_by_lane, on_planes};
+pub(crate) use dot::{Combination, Element, Product, Term};
 pub(crate) use float::{Clamp, Float, Operation};
 pub(crate) use formulas::possible_ones;
 use formulas::*;
 use halves::{Bf16, F16, Half};
-pub(crate) use number::{Format, Rounding};
+pub(crate) use number::{Format, Number, Rounding};
 
 /// How undefined bits pass through an operation.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -109,7 +109,7 @@ impl Format {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Number {
+pub(crate) struct Number {
     negative: bool,
     size: Size,
 }

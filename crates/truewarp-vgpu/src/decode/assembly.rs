@@ -8,7 +8,8 @@ use truewarp_ptx::{Body, Function, Position, StateSpace};
 use super::variables::{Homes, SharedKey};
 use super::{Decoder, Result, memory, slots};
 use crate::kernel::{
-    Code, FIRST_CONSTANT, Kernel, MAX_OPERATIONS, NONE, Op, Routine, SharedArray, Sites, Slot, SourceFrame,
+    Code, FIRST_CONSTANT, Kernel, MAX_OPERATIONS, NONE, Op, Routine, RuntimeCall, SharedArray, Sites, Slot,
+    SourceFrame,
 };
 use crate::lanes::Aligned;
 use crate::link::{Id, Placer};
@@ -67,7 +68,13 @@ pub(crate) fn decode(placer: Placer<'_>, entry: Id) -> std::result::Result<Kerne
     for (value, slot) in assembly.constants {
         constants[(slot - FIRST_CONSTANT) as usize] = Aligned([value; 32]);
     }
+    let launches = assembly.ops.iter().any(|op| op.code == Code::Runtime(RuntimeCall::Prepare));
+    let launchable = program.definitions().take_while(|_| launches).filter_map(|id| {
+        let child = Some(program.function(id)).filter(|it| it.is_entry)?;
+        Some((program.function_address(id), (child.name.into(), lay_out_parameters(child).ok()?.1)))
+    });
     Ok(Kernel {
+        launchable: launchable.collect(),
         name: function.name.into(),
         location: assembly.frames[0].location.clone(),
         blocks_communicate: assembly.ops.iter().any(memory::reaches_other_blocks),

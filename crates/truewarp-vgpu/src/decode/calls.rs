@@ -6,7 +6,7 @@ use super::modifiers::{B32, B64, Type};
 use super::slots::{FIRST_OUTGOING, MAX_SLOTS};
 use super::variables::signature;
 use super::{Decoder, Result, unsupported};
-use crate::kernel::{Code, Service, Signature, Slot, Stack};
+use crate::kernel::{Code, RuntimeCall, Service, Signature, Slot, Stack};
 use crate::link::{Id, Symbol};
 
 /// What a service is, and the words that it gives and takes.
@@ -18,6 +18,28 @@ fn service(name: &str) -> Option<(Service, [usize; 2])> {
         "__assertfail" => (Service::FailAssertion, [0, 9]),
         _ => return None,
     })
+}
+
+/// The same for the device runtime, which stands in for any definition that the program is linked with.
+fn runtime_call(name: &str) -> Option<(Code, [usize; 2])> {
+    let bare = name.strip_prefix("__cudaCDP2").or(name.strip_prefix("cuda"))?.trim_end_matches("_ptsz");
+    let (call, words) = match bare {
+        "Free" => return Some((Code::Service(Service::Free), [1, 2])),
+        "GetParameterBufferV2" => (RuntimeCall::Prepare, [2, 9]),
+        "LaunchDeviceV2" => (RuntimeCall::Launch, [1, 4]),
+        "StreamCreateWithFlags" | "EventCreateWithFlags" => (RuntimeCall::Create, [1, 3]),
+        "MemcpyAsync" => (RuntimeCall::Copy, [1, 9]),
+        "MemsetAsync" => (RuntimeCall::Fill, [1, 7]),
+        "Malloc" => (RuntimeCall::Allocate, [1, 4]),
+        "GraphSetConditional" => (RuntimeCall::SetCondition, [0, 3]),
+        "GetLastError" | "PeekAtLastError" => (RuntimeCall::Succeed, [1, 0]),
+        "StreamDestroy" | "EventDestroy" => (RuntimeCall::Succeed, [1, 2]),
+        "EventRecord" => (RuntimeCall::Succeed, [1, 4]),
+        "EventRecordWithFlags" | "StreamWaitEvent" => (RuntimeCall::Succeed, [1, 5]),
+        "GetErrorString" | "GetErrorName" => (RuntimeCall::DescribeError, [2, 1]),
+        _ => return None,
+    };
+    Some((Code::Runtime(call), words))
 }
 
 impl<'a> Decoder<'_, 'a> {
@@ -51,7 +73,11 @@ impl<'a> Decoder<'_, 'a> {
         if signature(&function.results, &function.parameters)? != shape {
             return Err(format!("the operands do not match the declaration of `{name}`"));
         }
-        if function.body.is_some() {
+        if let Some((code, _)) = runtime_call(name).filter(|it| it.1 == [results.len(), arguments.len()]) {
+            self.emit(code, &results, &arguments);
+            return Ok(());
+        }
+        if function.body.is_some() && !name.starts_with("__cudaCDP") {
             let routine = self.assembly.routine(id);
             self.exchange(Code::Call(routine), &[], &results, &arguments);
             return Ok(());
@@ -62,7 +88,7 @@ impl<'a> Decoder<'_, 'a> {
                 Ok(())
             }
             _ if name.starts_with("cuda") || name.starts_with("__cudaCDP") => {
-                Err(format!("`{name}` is part of the device runtime, which is not supported"))
+                Err(format!("`{name}` is a part of the device runtime that is not supported"))
             }
             _ => Err(format!("`{name}` is not defined by any linked module")),
         }

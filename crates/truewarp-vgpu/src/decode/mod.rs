@@ -7,11 +7,13 @@ mod atomic;
 mod calls;
 mod control;
 mod convert;
+mod matrix;
 mod memory;
 mod modifiers;
 mod operands;
 mod slots;
 mod special;
+mod textures;
 mod variables;
 
 use rustc_hash::FxHashMap;
@@ -58,8 +60,9 @@ struct Decoder<'m, 'a> {
 fn missing_feature(instruction: &Instruction<'_>) -> Option<&'static str> {
     let has = |modifier| instruction.has(modifier);
     Some(match instruction.opcode {
-        "mma" | "wmma" | "wgmma" | "tcgen05" | "ldmatrix" | "stmatrix" | "movmatrix" => "tensor cores",
-        "tex" | "tld4" | "txq" | "istypep" | "suld" | "sust" | "sured" | "suq" => "textures and surfaces",
+        "wgmma" | "tcgen05" => "asynchronous tensor cores",
+        "mma" if has("sp") || has("sp::ordered_metadata") => "sparse matrices",
+        "txq" | "suq" | "istypep" | "sured" => "queries and reductions on textures and surfaces",
         "tensormap" => "tensor maps",
         _ if has("tensor") || has("tensormap") || has("tensormap::generic") => "tensor maps",
         "mapa" | "getctarank" | "clusterlaunchcontrol" => "clusters",
@@ -99,6 +102,9 @@ impl<'a> Decoder<'_, 'a> {
             "mbarrier" => self.phased_barrier(operands),
             "cp" => self.asynchronous_copy(operands),
             "shfl" | "vote" | "match" | "redux" | "elect" => self.collective(opcode, operands),
+            "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => self.matrix(opcode, operands),
+            "tex" | "tld4" => self.texture(opcode == "tld4", operands),
+            "suld" | "sust" => self.surface(opcode == "sust", operands),
             "call" => self.call(operands),
             "alloca" | "stacksave" | "stackrestore" => self.stack(opcode, operands),
             "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" | "nanosleep" | "activemask"

@@ -11,9 +11,11 @@ use super::{State, VirtualGpu};
 pub use crate::checks::streams::Watch;
 use crate::checks::streams::{Clock, Work};
 pub use crate::memory::host::{HostMemory, Start};
+use crate::memory::layout::MAX_ALLOCATION_BYTES;
 use crate::memory::{PAGE_BYTES, host::Backing};
 use crate::modules::{Ending, Refusal};
 use crate::report::{Access, Action, Agent, Cause, Fault, Finding, Place, Severity};
+pub use crate::texture::{Channel, Edge, Geometry, Image, Sampler, Texel, Texture};
 
 /// The call that queues a piece of work.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +29,13 @@ pub struct Origin {
 /// All the work that a stream was ordered after at one time.
 #[derive(Clone, Default)]
 pub struct Marker(Clock);
+
+impl Marker {
+    /// Whether it comes after all that the other does.
+    pub fn includes(&self, other: &Marker) -> bool {
+        self.0.includes(&other.0)
+    }
+}
 
 /// Where an address lies.
 #[derive(Clone, Copy, Debug)]
@@ -186,6 +195,36 @@ impl VirtualGpu {
         let ending = task.launch(index, shape, parameters, cooperative);
         let shared = task.machine.memory.lenders.iter().filter(|_| task.running.signals_host);
         (ending, shared.map(|index| index + 1).collect())
+    }
+
+    /// Says what a handle stands for in kernels from now on.
+    pub fn set_texture(&self, handle: u64, texture: Option<Texture>) {
+        let textures = &mut self.state.lock().machine.textures;
+        match texture {
+            Some(texture) => textures.insert(handle, texture),
+            None => textures.remove(&handle),
+        };
+    }
+
+    /// Makes an allocation of addresses alone, which costs no memory and has no byte open.
+    pub fn reserve(&self, bytes: u64) -> Option<Address> {
+        let memory = &mut self.state.lock().machine.memory;
+        let (index, address) =
+            memory.allocate_for_system(Some(bytes).filter(|&it| it <= MAX_ALLOCATION_BYTES)?)?;
+        memory.allocations[index].region.bytes = 0;
+        Some(address)
+    }
+
+    /// Lets work reach only the first bytes of a reservation.
+    pub fn open(&self, reservation: Address, bytes: u64) {
+        let memory = &mut self.state.lock().machine.memory;
+        let index = memory.locate(reservation).0;
+        memory.allocations[index].region.bytes = bytes;
+    }
+
+    /// Swaps whole pages of two live allocations, with all that is known of them.
+    pub fn exchange(&self, addresses: [Address; 2], bytes: u64) {
+        self.state.lock().machine.memory.exchange(addresses, bytes);
     }
 
     /// Lets the host use the claim that starts here for something else.

@@ -6,9 +6,10 @@ use truewarp_driver::Function;
 use super::VirtualGpu;
 use super::kernels::Loaded;
 use crate::decode::decode;
+use crate::kernel::Code;
 use crate::link::{Id, Placements, Placer, Program, Symbol};
 use crate::memory::layout::MAX_STACK_BYTES;
-use crate::modules::{Limit, ModuleId, Refusal, VariableInfo};
+use crate::modules::{Limit, ModuleId, Refusal, VariableInfo, Wishes};
 
 pub(super) struct Module {
     program: Program,
@@ -56,7 +57,15 @@ impl VirtualGpu {
     /// Loads one kernel for good, and keeps nothing else of its module.
     pub(super) fn load_alone(&self, ptx: &str, entry: &str, shared_limit: u32) -> Result<Function, Refusal> {
         let module = self.load_module(vec![ptx.to_owned()])?;
-        let kernel = self.find_kernel(module, entry);
+        let kernel = self.find_kernel(module, entry).and_then(|kernel| {
+            let ops = &self.state.lock().kernels[kernel.0 - 1].kernel.ops;
+            match ops.iter().any(|op| matches!(op.code, Code::Runtime(_))) {
+                true => Err(Refusal::Unsupported(
+                    "the device runtime is supported only under `truewarp check`".into(),
+                )),
+                false => Ok(kernel),
+            }
+        });
         match kernel.and_then(|kernel| self.set_dynamic_shared_limit(kernel, shared_limit).map(|()| kernel)) {
             Ok(kernel) => {
                 self.state.lock().modules[module.0 - 1] = None;
@@ -126,6 +135,11 @@ impl VirtualGpu {
     /// What kernels have printed since the last call.
     pub fn take_printed(&self) -> Vec<u8> {
         std::mem::take(&mut self.state.lock().machine.printed)
+    }
+
+    /// What kernels have asked for since the last call.
+    pub fn take_wishes(&self) -> Wishes {
+        std::mem::take(&mut self.state.lock().machine.runtime.wishes)
     }
 
     pub fn limit(&self, limit: Limit) -> u64 {

@@ -178,6 +178,23 @@ impl Turn<'_, '_> {
                     self.copy(copying, op, pc, active);
                     next = self.unless_ended();
                 }
+                Code::WholeWarp => self.require_whole_warp(pc, active),
+                Code::Multiply(ref product) => vectorised(
+                    #[inline(always)]
+                    || self.multiply(product, op, active),
+                ),
+                Code::Texture(geometry, fetch) => {
+                    self.fetch_texture(geometry, fetch, op, pc, active);
+                    next = self.unless_ended();
+                }
+                Code::Surface(access) => {
+                    self.address_surface(access, op, pc, active);
+                    next = self.unless_ended();
+                }
+                Code::Runtime(call) => {
+                    self.call_runtime(call, op, pc, active);
+                    next = self.unless_ended();
+                }
                 Code::Sleep => {
                     let time = self.warp.registers.read(op.inputs[0])[lanes::first(active)];
                     self.run.machine.alone().time += u64::from(time.min(LONGEST_SLEEP));

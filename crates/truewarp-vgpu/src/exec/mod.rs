@@ -12,6 +12,7 @@ mod copies;
 mod hold;
 mod interpreter;
 mod journal;
+mod matrix;
 mod pages;
 mod paths;
 mod phased;
@@ -19,12 +20,15 @@ mod print;
 mod registers;
 mod reporting;
 mod request;
+mod runtime;
 mod scheduler;
 mod services;
 mod shortcuts;
 mod special;
+mod textures;
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use truewarp_driver::Launch;
 
 use crate::checks::definedness::Origins;
@@ -38,6 +42,7 @@ use crate::memory::stack::{Column, Stacks};
 use crate::memory::{Memory, Spares};
 use crate::modules::{Ending, Progress, Refusal};
 use crate::report::Log;
+use crate::texture::Texture;
 use block::{BlockState, Warp};
 use hold::Hold;
 use journal::Journal;
@@ -60,6 +65,9 @@ pub(crate) struct Machine {
     pub limits: [u64; 3],
     pub printed: Vec<u8>,
     pub progress_observer: Option<fn(Progress)>,
+    /// With the surfaces, by handle.
+    pub textures: FxHashMap<u64, Texture>,
+    pub runtime: runtime::DeviceRuntime,
     random: fastrand::Rng,
     /// Of global memory, in the present launch.
     history: History,
@@ -134,6 +142,8 @@ impl Machine {
             limits: [8 << 20, 1 << 10, 1 << 20],
             printed: Vec::new(),
             progress_observer: None,
+            textures: FxHashMap::default(),
+            runtime: Default::default(),
             history: History::new(false),
             launches: 0,
             time: 0,

@@ -23,6 +23,8 @@ pub(crate) struct Kernel {
     /// The routines that a function pointer can name, by address.
     pub pointable: FxHashMap<u64, u32>,
     pub constants: Arc<[Aligned]>,
+    /// The name and size of parameters of each kernel that it can launch, by address.
+    pub launchable: FxHashMap<u64, (Arc<str>, usize)>,
     /// The offset and size of each parameter.
     pub parameters: Vec<(usize, usize)>,
     pub parameter_bytes: usize,

@@ -1,6 +1,7 @@
 //! Operations on 32-bit register slots.
 
-use crate::alu::Alu;
+use crate::alu::{Alu, Product};
+use crate::texture::Geometry;
 
 /// Names a plane: a register's, or from [`FIRST_CONSTANT`] on, a constant's.
 pub(crate) type Slot = u32;
@@ -59,6 +60,14 @@ pub(crate) enum Code {
     /// Takes the address of an `mbarrier` object, and one value.
     Phased(Phased),
     Copy(Copying),
+    /// Checks that every lane of the warp is here.
+    WholeWarp,
+    Multiply(Product),
+    /// Takes a handle, and one plane each for the layer, x, y and z.
+    Texture(Geometry, Fetch),
+    /// Takes the same. Gives an address, and whether there is one.
+    Surface(SurfaceAccess),
+    Runtime(RuntimeCall),
     /// Takes a time in nanoseconds.
     Sleep,
     Exit,
@@ -89,6 +98,7 @@ impl Code {
                 Reach::Block
             }
             Code::Stack(_) | Code::Fence(_) | Code::Barrier(_) | Code::Collective(_) => Reach::Block,
+            Code::WholeWarp | Code::Multiply(_) | Code::Surface(_) => Reach::Block,
             // This is right for any operation, at a cost only in speed.
             _ => Reach::Machine,
         }
@@ -283,4 +293,46 @@ pub(crate) enum Copying {
         spared: u16,
         only_reads: bool,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Fetch {
+    Sample,
+    /// The coordinates are integers, and what is outside reads as zero.
+    Exact,
+    /// Gives this channel of four texels.
+    Gather(u8),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct SurfaceAccess {
+    pub geometry: Geometry,
+    pub beyond: Beyond,
+    pub bytes: u8,
+    pub stores: bool,
+}
+
+/// What an access outside a surface does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Beyond {
+    Trap,
+    Clamp,
+    Nothing,
+}
+
+/// The functions of the device runtime. None of them fails.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum RuntimeCall {
+    /// Takes a kernel and its shape, and gives a buffer for its parameters.
+    Prepare,
+    /// Takes that buffer and a stream.
+    Launch,
+    Copy,
+    Fill,
+    /// Stores the handle of a stream or event.
+    Create,
+    Allocate,
+    SetCondition,
+    Succeed,
+    DescribeError,
 }

@@ -252,6 +252,14 @@ impl Memory {
         !allocation.freed
     }
 
+    pub fn exchange(&mut self, addresses: [u64; 2], bytes: u64) {
+        let [(first, from), (second, to)] = addresses.map(|address| self.locate(address));
+        let pages =
+            |offset: i64| offset as usize / PAGE_BYTES..(offset as usize + bytes as usize) / PAGE_BYTES;
+        let [first, second] = self.allocations.get_disjoint_mut([first, second]).expect("there are two");
+        first.region.pages[pages(from)].swap_with_slice(&mut second.region.pages[pages(to)]);
+    }
+
     pub fn free(&mut self, index: usize) {
         let allocation = &mut self.allocations[index];
         self.spares.keep_pages(&mut allocation.region);

@@ -16,6 +16,8 @@ pub(crate) enum Fault {
     FreedInUse { access: Access, free: Access, place: Place },
     DivergentBarrier { first: Thread, second: Thread },
     CallerNotInMask { by: Thread, mask: u32 },
+    PartialWarp { by: Thread, lanes: u32 },
+    OutsideSurface { by: Thread, action: Action, at: [i32; 3], extent: [u32; 3] },
     Deadlock { waits: Vec<(Thread, Wait)>, unstarted_blocks: u64 },
     Trap { by: Thread, abort: Abort },
     Excused { fault: Box<Fault>, reason: &'static str },
@@ -33,6 +35,12 @@ pub(crate) enum Abort {
         count: u32,
     },
     CopySize(u64),
+    /// No texture has this handle, or unless it `samples`, no surface.
+    Handle {
+        handle: u64,
+        samples: bool,
+    },
+    Geometry,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,6 +64,7 @@ pub(crate) enum Decision {
     Phase,
     Size,
     Text,
+    Argument,
 }
 
 /// What sort of race it is.
@@ -177,7 +186,8 @@ impl Fault {
             Fault::Race { .. } => Kind::Race,
             Fault::StreamRace { .. } => Kind::StreamRace,
             Fault::FreedInUse { .. } => Kind::UseAfterFree,
-            Fault::DivergentBarrier { .. } => Kind::BarrierDivergence,
+            Fault::DivergentBarrier { .. } | Fault::PartialWarp { .. } => Kind::BarrierDivergence,
+            Fault::OutsideSurface { .. } => Kind::OutOfBounds,
             Fault::CallerNotInMask { .. } => Kind::BadMask,
             Fault::Deadlock { .. } => Kind::Deadlock,
             Fault::Trap { .. } => Kind::Trap,
@@ -210,6 +220,8 @@ impl Fault {
             Fault::DivergentBarrier { first, second } => vec![&first.site, &second.site],
             Fault::Deadlock { waits, .. } => waits.iter().map(|(thread, _)| &thread.site).collect(),
             Fault::CallerNotInMask { by, .. }
+            | Fault::PartialWarp { by, .. }
+            | Fault::OutsideSurface { by, .. }
             | Fault::InvalidHeapFree { by, .. }
             | Fault::Trap { by, .. } => {
                 vec![&by.site]

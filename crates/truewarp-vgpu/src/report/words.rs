@@ -33,6 +33,12 @@ impl Display for Finding {
 }
 
 impl Finding {
+    /// Whether it is a deadlock that a write from outside the launch could have ended. Not stable.
+    #[doc(hidden)]
+    pub fn awaits_memory(&self) -> bool {
+        matches!(&self.fault, Fault::Deadlock { waits, .. } if waits.iter().any(|it| it.1 == Wait::Memory))
+    }
+
     /// The parts of its text, for a front end that lays them out itself. Not stable.
     #[doc(hidden)]
     pub fn describe(&self) -> Description {
@@ -78,6 +84,7 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
                 Decision::Phase => "the phase of an `mbarrier`",
                 Decision::Size => "the size of an allocation",
                 Decision::Text => "what is printed",
+                Decision::Argument => "an argument of the device runtime",
             };
             write!(f, "an undefined value decides {decision}")?;
             thread(f, by, "used by")?;
@@ -116,6 +123,15 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
             write!(f, "the mask {mask:#010x} of a warp operation omits its caller")?;
             thread(f, by, "called by")
         }
+        Fault::PartialWarp { by, lanes } => {
+            write!(f, "only the lanes {lanes:#010x} of a warp run a matrix operation")?;
+            thread(f, by, "run by")
+        }
+        Fault::OutsideSurface { by, action, at: [x, y, z], extent: [width, height, depth] } => {
+            write!(f, "{action} at byte {x}, row {y} and slice {z} of a surface is out of bounds")?;
+            f.notes.push(format!("the surface measures {width} bytes by {height} by {depth}"));
+            thread(f, by, format_args!("{action} by"))
+        }
         Fault::Deadlock { waits, unstarted_blocks } => {
             f.write_str("threads wait for something that cannot happen")?;
             for (waiter, wait) in waits {
@@ -146,6 +162,14 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
                 Abort::Barrier { number, count } => {
                     write!(f, "there is no barrier {number} for {count} threads")
                 }
+                Abort::Handle { handle, samples } => {
+                    write!(
+                        f,
+                        "{handle:#x} is no live {} object",
+                        if *samples { "texture" } else { "surface" }
+                    )
+                }
+                Abort::Geometry => f.write_str("the coordinates do not suit the dimensions of the array"),
                 Abort::CopySize(bytes) => {
                     write!(f, "a bulk copy of {bytes} bytes, which is not a multiple of 16")
                 }
@@ -207,6 +231,16 @@ fn hint(fault: &Fault) -> &'static str {
         Fault::FreedInUse { .. } => "make the stream that frees wait for every stream that uses the memory",
         Fault::StreamRace { .. } => "make one stream wait for the other, or queue both on one stream",
         Fault::DivergentBarrier { .. } => "move the barrier out of code that only some threads run",
+        Fault::PartialWarp { .. } => "all 32 lanes must reach it, so let only whole warps skip it",
+        Fault::OutsideSurface { .. } => {
+            "check the coordinates, of which x counts bytes; or choose a boundary mode"
+        }
+        Fault::Trap { abort: Abort::Handle { .. }, .. } => {
+            "keep the object until all work that uses it has run"
+        }
+        Fault::Trap { abort: Abort::Geometry, .. } => {
+            "use the function for that kind of array: 3D, layered or cubemap"
+        }
         Fault::CallerNotInMask { .. } => "every lane that runs the operation must be in its mask",
         Fault::Deadlock { .. } => "make sure that what is awaited comes from a thread that is able to run",
         Fault::Trap { abort: Abort::Call(_), .. } => {

@@ -7,7 +7,7 @@ use crate::harness::{Rig, assert_says, checked, module};
 #[test]
 fn what_cannot_run_is_refused_by_name_and_line() {
     let cases = [
-        ("\n\nwmma.load.a.sync %r0;", "line 3: `wmma.load.a.sync`: tensor cores"),
+        ("\n\nwgmma.fence.sync;", "line 3: `wgmma.fence.sync`: asynchronous tensor cores"),
         ("add.relu.f32 %r0, %r0, %r0;", "`.relu` is not supported"),
         ("add.sat.u32 %r0, %r0, %r0;", "`.sat` is not supported"),
         ("add.u64 %d0, %r0, 1;", "expected a 64-bit register"),
@@ -15,7 +15,7 @@ fn what_cannot_run_is_refused_by_name_and_line() {
         ("mov.u32 %r32, 1;", "`%r32` is not a declared register"),
         ("bra nowhere;", "label"),
         ("barrier.cluster.arrive;", "clusters are not supported"),
-        ("tex.1d.v4.s32.s32 {%r0, %r1, %r2, %r3}, [%d0, {%r4}];", "textures"),
+        ("txq.width.b32 %r0, [%d0];", "textures"),
         ("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%d0, {%r0}], [tile];", "tensor maps"),
         ("call nobody, ();", "`nobody` is not a declared function"),
         (".local .b8 spill[0x7fffffffffff];", "with `spill`, local memory exceeds"),

@@ -99,7 +99,7 @@ impl Decoder<'_, '_> {
         Ok(self.modifiers.require(&["u32", "s32"])? == "s32")
     }
 
-    pub(super) fn take_rounding(&mut self) -> Option<Rounding> {
+    pub(in crate::decode) fn take_rounding(&mut self) -> Option<Rounding> {
         self.modifiers.take_with(rounding_named)
     }
 

@@ -1,0 +1,160 @@
+//! CUDA arrays, and texture and surface objects. An array is an allocation in rows, so every check applies to it.
+
+use truewarp_vgpu::hosted::{Geometry, Image, Rows, Sampler, Texel, Texture};
+
+use super::memory::{self, Kind};
+use super::transfers::Extent;
+use super::{GPU, card};
+use crate::call::Call;
+use crate::handles::{Handle, Object};
+use crate::status::{Result, Status, require};
+
+const LAYERED: u32 = 1;
+const FOR_SURFACES: u32 = 2;
+const CUBEMAP: u32 = 4;
+const FOR_GATHERING: u32 = 8;
+/// Lets the widest access to a surface be aligned in every row.
+const ROW_ALIGNMENT: u64 = 16;
+
+#[derive(Clone, Copy)]
+pub struct Array {
+    pub image: Image,
+    /// As the program gave it, with zero for an axis that it lacks.
+    pub extent: Extent,
+    pub flags: u32,
+    context: Handle,
+}
+
+impl Object for Array {
+    const NOUN: &str = "array";
+}
+
+/// The memory of a texture or surface.
+#[derive(Clone, Copy)]
+pub enum Resource {
+    Array(Handle),
+    Linear { address: u64, texel: Texel, bytes: u64 },
+    Pitched { address: u64, texel: Texel, size: [u64; 2], pitch: u64 },
+}
+
+/// A texture or surface object.
+pub struct View {
+    pub resource: Resource,
+    context: Handle,
+}
+
+impl Object for View {
+    const NOUN: &str = "texture or surface object";
+    const INVALID: Status = Status::InvalidValue;
+}
+
+/// `limits` are the device's attributes for each axis that the extent has.
+fn within(extent: Extent, limits: &[i32]) -> Result<[u32; 3]> {
+    let mut sizes = limits.iter().map(|&number| card::attribute(number).unwrap_or(0) as u64);
+    let fits = extent[0] > 0
+        && extent.iter().all(|&size| size == 0 || sizes.next().is_some_and(|most| size <= most));
+    require(fits, "the size is zero, or more than a texture of that kind can have")?;
+    Ok(extent.map(|size| size.max(1) as u32))
+}
+
+impl Array {
+    pub fn row_bytes(&self) -> u64 {
+        u64::from(self.image.extent[0] * self.image.texel.bytes())
+    }
+
+    /// A part of it, for a copy. Both the position and the extent start with bytes.
+    pub fn rows(&self, position: [u64; 3], extent: Extent) -> Result<Rows> {
+        let (Image { address, pitch, .. }, [_, height, depth]) =
+            (self.image, self.image.extent.map(u64::from));
+        let size = [self.row_bytes(), height, depth];
+        require(
+            (0..3).all(|axis| position[axis].saturating_add(extent[axis]) <= size[axis]),
+            "the copy leaves the array",
+        )?;
+        let ([x, y, z], slice) = (position, pitch * height);
+        Ok(Rows { address: address + z * slice + y * pitch + x, pitch, slice })
+    }
+}
+
+impl Call {
+    pub fn create_array(&mut self, texel: Texel, extent: Extent, flags: u32) -> Result<Handle> {
+        if flags > LAYERED | FOR_SURFACES | CUBEMAP | FOR_GATHERING {
+            self.unsupported("a sparse, deferred or graphics array");
+        }
+        let ([width, height, depth], is_layered, is_cube) =
+            (extent, flags & LAYERED != 0, flags & CUBEMAP != 0);
+        let (axes, limits): (_, &[_]) = match (height, depth, is_layered, is_cube) {
+            (_, 6.., _, true) if width == height && depth % 6 == 0 && (is_layered || depth == 6) => {
+                (2, &[27, 28, 26])
+            }
+            (0, 0, false, false) => (1, &[21]),
+            (1.., 0, false, false) => (2, &[22, 23]),
+            (1.., 1.., false, false) => (3, if depth > 16_384 { &[47, 48, 49] } else { &[24, 25, 26] }),
+            (0, 1.., true, false) => (1, &[42, 43]),
+            (1.., 1.., true, false) => (2, &[27, 28, 29]),
+            _ => return Err(Status::InvalidValue.because("the extent does not suit the flags")),
+        };
+        let (size, context) = (within(extent, limits)?, self.context()?);
+        let pitch = (width * u64::from(texel.bytes())).next_multiple_of(ROW_ALIGNMENT);
+        let address = self.allocate(Kind::Array, pitch * height.max(1) * depth.max(1))?;
+        let image =
+            Image { address, pitch, extent: size, geometry: Geometry { axes, is_layered, is_cube }, texel };
+        Ok(self.arrays.add(Array { image, extent, flags, context }))
+    }
+
+    pub fn array(&mut self, array: Handle) -> Result<Array> {
+        self.arrays.get(array).copied()
+    }
+
+    pub fn destroy_array(&mut self, array: Handle) -> Result {
+        let address = self.array(array)?.image.address;
+        self.free(address, |kind| kind == Kind::Array)?;
+        self.arrays.remove(array).map(drop)
+    }
+
+    pub fn image(&mut self, resource: Resource) -> Result<Image> {
+        let (address, texel, extent, pitch, axes) = match resource {
+            Resource::Array(array) => return Ok(self.array(array)?.image),
+            Resource::Linear { address, texel, bytes } => {
+                (address, texel, within([bytes / u64::from(texel.bytes()), 0, 0], &[69])?, 0, 1)
+            }
+            Resource::Pitched { address, texel, size: [width, height], pitch } => {
+                let extent = within([width, height, 0], &[70, 71])?;
+                let is_sound =
+                    (width * u64::from(texel.bytes())..1 << 21).contains(&pitch) && pitch % 32 == 0;
+                require(is_sound, "the pitch must hold a row, be a multiple of 32, and be under 2 MiB")?;
+                (address, texel, extent, pitch, 2)
+            }
+        };
+        require(memory::kind_near(address).is_some(), "the device cannot reach the memory")?;
+        require(address % 512 == 0, "the memory is not aligned to 512 bytes")?;
+        Ok(Image {
+            address,
+            pitch,
+            extent,
+            geometry: Geometry { axes, is_layered: false, is_cube: false },
+            texel,
+        })
+    }
+
+    /// With no sampler it is a surface.
+    pub fn create_view(&mut self, resource: Resource, sampler: Option<Sampler>) -> Result<Handle> {
+        let (image, context) = (self.image(resource)?, self.context()?);
+        let allows_surfaces =
+            matches!(resource, Resource::Array(it) if self.array(it)?.flags & FOR_SURFACES != 0);
+        require(sampler.is_some() || allows_surfaces, "a surface needs an array made for loads and stores")?;
+        let view = self.views.add(View { resource, context });
+        GPU.set_texture(view.0 as u64, Some(Texture { image, sampler }));
+        Ok(view)
+    }
+
+    pub fn destroy_view(&mut self, view: Handle) -> Result {
+        self.views.remove(view).map(|_| GPU.set_texture(view.0 as u64, None))
+    }
+
+    pub fn destroy_images_of(&mut self, context: Handle) {
+        self.arrays.0.retain(|_, array| array.context != context);
+        let views = self.views.0.extract_if(.., |_, view| view.context == context);
+        views.for_each(|(view, _)| GPU.set_texture(view.0 as u64, None));
+    }
+}

@@ -1,0 +1,81 @@
+//! Conditional nodes. Each body becomes an executable graph of its own, which the host launches.
+
+use std::sync::Arc;
+
+use super::contexts::LAST_WAIT;
+use super::graphs::Graph;
+use super::queue::Lane;
+use super::work::Work;
+use crate::call::Call;
+use crate::handles::{Handle, Object};
+use crate::status::{Result, Status, require};
+
+const IF: u32 = 0;
+const WHILE: u32 = 1;
+const SWITCH: u32 = 2;
+const MAX_BODIES: u32 = 1 << 16;
+/// Ends a loop that never would.
+const MAX_ROUNDS: usize = 1 << 20;
+
+pub struct Condition {
+    pub value: u32,
+    /// What each launch sets it to first.
+    pub initial: Option<u32>,
+}
+
+impl Object for Condition {
+    const NOUN: &str = "conditional handle";
+    const INVALID: Status = Status::InvalidValue;
+}
+
+#[derive(Clone)]
+pub struct Choice {
+    pub condition: Handle,
+    form: u32,
+    /// Graphs, which the node owns. The program holds a pointer to this list.
+    pub bodies: Arc<[Handle]>,
+}
+
+impl Call {
+    pub fn choice(&mut self, condition: Handle, form: u32, count: u32) -> Result<Choice> {
+        self.conditions.get(condition)?;
+        let is_sound = matches!((form, count), (IF, 1 | 2) | (WHILE, 1) | (SWITCH, 1..=MAX_BODIES));
+        require(is_sound, "that type of conditional node cannot have that many bodies")?;
+        let bodies =
+            (0..count).map(|_| self.graphs.add(Graph { is_child: true, ..Graph::default() })).collect();
+        Ok(Choice { condition, form, bodies })
+    }
+
+    /// Gives a plan's conditions, and those of its bodies, the values that a launch starts with.
+    pub fn reset_conditions(&mut self, plan: Handle) -> Result {
+        let choices = self.plans.get(plan)?.stages.iter().filter_map(|stage| match &stage.work {
+            Work::Choose(choice) => Some((choice.condition, stage.bodies.clone())),
+            _ => None,
+        });
+        for (condition, bodies) in choices.collect::<Vec<_>>() {
+            self.conditions.get(condition).map(|it| it.value = it.initial.unwrap_or(it.value))?;
+            bodies.into_iter().try_for_each(|body| self.reset_conditions(body))?;
+        }
+        Ok(())
+    }
+
+    pub fn choose(&mut self, lane: Lane, choice: &Choice, plans: &[Handle]) -> Result {
+        for _ in 0..MAX_ROUNDS {
+            if self.queue.holds(lane) {
+                self.drain(Some(LAST_WAIT));
+            }
+            if self.queue.holds(lane) {
+                self.unsupported("a conditional node behind a callback that does not return");
+            }
+            let value = self.conditions.get(choice.condition)?.value;
+            let chosen =
+                plans.get(if choice.form == SWITCH { value as usize } else { usize::from(value == 0) });
+            let Some(&plan) = chosen.filter(|_| self.queue.fault.is_none()) else { return Ok(()) };
+            self.run_plan(plan, lane)?;
+            if choice.form != WHILE {
+                return Ok(());
+            }
+        }
+        self.unsupported(&format!("a loop of more than {MAX_ROUNDS} rounds"))
+    }
+}

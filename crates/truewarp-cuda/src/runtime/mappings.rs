@@ -1,0 +1,173 @@
+//! Virtual memory management.
+//!
+//! A reservation is one allocation, open as far as its last accessible mapping. Physical memory is
+//! another that nothing can reach, and its pages move into a reservation for as long as it is mapped.
+
+use std::collections::BTreeMap;
+
+use truewarp_driver::Gpu;
+
+use super::{GPU, memory};
+use crate::call::Call;
+use crate::handles::{Handle, Object, Table};
+use crate::status::{Result, Status, require};
+
+pub const GRANULARITY: u64 = 2 << 20;
+
+/// `CUmemAllocationProp`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Properties {
+    pub allocation_type: i32,
+    handle_types: i32,
+    pub location: [i32; 2],
+    for_windows: usize,
+    flags: [u8; 8],
+}
+
+pub struct Physical {
+    address: u64,
+    bytes: u64,
+    pub properties: Properties,
+    /// The program's references, and its mapping.
+    holders: u32,
+}
+
+impl Object for Physical {
+    const NOUN: &str = "allocation handle";
+    const INVALID: Status = Status::InvalidValue;
+}
+
+#[derive(Clone, Copy)]
+pub struct Mapping {
+    bytes: u64,
+    pub physical: Handle,
+    /// A `CUmemAccess_flags`.
+    pub access: u32,
+}
+
+/// Both maps are by address.
+#[derive(Default)]
+pub struct Mappings {
+    pub physical: Table<Physical>,
+    reservations: BTreeMap<u64, u64>,
+    mapped: BTreeMap<u64, Mapping>,
+}
+
+fn require_granules(bytes: u64) -> Result {
+    require(bytes > 0 && bytes.is_multiple_of(GRANULARITY), "the size is not a multiple of the granularity")
+}
+
+impl Mappings {
+    /// The start and end of the reservation that holds a range.
+    fn reservation(&self, address: u64, bytes: u64) -> Result<(u64, u64)> {
+        let found =
+            self.reservations.range(..=address).next_back().map(|(&start, &size)| (start, start + size));
+        let found = found.filter(|&(_, end)| address.saturating_add(bytes) <= end);
+        found.ok_or_else(|| Status::InvalidValue.because("the range is not within one reservation"))
+    }
+
+    pub fn at(&self, address: u64) -> Result<Mapping> {
+        let found =
+            self.mapped.range(..=address).next_back().filter(|(start, it)| address - *start < it.bytes);
+        found.map(|(_, &it)| it).ok_or_else(|| Status::InvalidValue.because("the address is not mapped"))
+    }
+
+    /// The starts of the mappings that make up a range.
+    fn whole(&self, address: u64, bytes: u64) -> Result<Vec<u64>> {
+        self.reservation(address, bytes)?;
+        let inside = self.mapped.range(address..address + bytes);
+        let end =
+            inside.clone().try_fold(address, |end, (&start, it)| (start == end).then_some(end + it.bytes));
+        require(bytes > 0 && end == Some(address + bytes), "the range is not made of whole mappings")?;
+        Ok(inside.map(|(&start, _)| start).collect())
+    }
+
+    fn reopen(&self, address: u64) -> Result {
+        let (start, end) = self.reservation(address, 1)?;
+        let last = self.mapped.range(start..end).rfind(|(_, it)| it.access != 0);
+        GPU.open(start, last.map_or(0, |(at, it)| at + it.bytes - start));
+        Ok(())
+    }
+
+    pub fn set_access(&mut self, address: u64, bytes: u64, access: u32) -> Result {
+        for start in self.whole(address, bytes)? {
+            self.mapped.entry(start).and_modify(|it| it.access = access);
+        }
+        self.reopen(address)
+    }
+
+    pub fn create(&mut self, bytes: u64, properties: Properties) -> Result<Handle> {
+        require_granules(bytes)?;
+        let address = GPU.allocate(bytes).map_err(|_| memory::out_of_memory(bytes))?;
+        Ok(self.physical.add(Physical { address, bytes, properties, holders: 1 }))
+    }
+
+    pub fn retain(&mut self, physical: Handle) -> Result {
+        self.physical.get(physical).map(|it| it.holders += 1)
+    }
+
+    /// The program's own reference is all that it may give up.
+    pub fn release(&mut self, physical: Handle) -> Result {
+        let is_mapped = self.mapped.values().any(|it| it.physical == physical);
+        let found = self.physical.get(physical)?;
+        require(found.holders > is_mapped.into(), "the allocation handle was already released")?;
+        found.holders -= 1;
+        if found.holders == 0 {
+            release_at(self.physical.remove(physical)?.address);
+        }
+        Ok(())
+    }
+
+    pub fn reserve(&mut self, bytes: u64) -> Result<u64> {
+        require(bytes > 0 && bytes.is_multiple_of(4096), "the size is not a multiple of the host's pages")?;
+        let address = GPU.reserve(bytes).ok_or_else(|| memory::out_of_memory(bytes))?;
+        self.reservations.insert(address, bytes);
+        Ok(address)
+    }
+
+    pub fn unreserve(&mut self, address: u64, bytes: u64) -> Result {
+        require(self.reservations.get(&address) == Some(&bytes), "the range is not a reservation")?;
+        require(
+            self.mapped.range(address..address + bytes).next().is_none(),
+            "part of the range is still mapped",
+        )?;
+        self.reservations.remove(&address);
+        release_at(address);
+        Ok(())
+    }
+}
+
+fn release_at(address: u64) {
+    GPU.locate(address).inspect(|it| GPU.release(it.number));
+}
+
+impl Call {
+    pub fn map(&mut self, address: u64, bytes: u64, physical: Handle) -> Result {
+        if self.mappings.mapped.values().any(|it| it.physical == physical) {
+            self.unsupported("memory that is already mapped at another address");
+        }
+        let mappings = &mut self.mappings;
+        require_granules(bytes).and(mappings.reservation(address, bytes))?;
+        require(address.is_multiple_of(GRANULARITY), "the address is not a multiple of the granularity")?;
+        let is_free =
+            mappings.at(address).is_err() && mappings.mapped.range(address..address + bytes).next().is_none();
+        require(is_free, "part of the range is mapped already")?;
+        let found = mappings.physical.get(physical)?;
+        require(bytes <= found.bytes, "the allocation is smaller than the range")?;
+        GPU.exchange([found.address, address], bytes);
+        mappings.mapped.insert(address, Mapping { bytes, physical, access: 0 });
+        mappings.retain(physical)
+    }
+
+    pub fn unmap(&mut self, address: u64, bytes: u64) -> Result {
+        self.drain(None);
+        let mappings = &mut self.mappings;
+        for start in mappings.whole(address, bytes)? {
+            let Mapping { bytes, physical, .. } = mappings.mapped.remove(&start).expect("it was just listed");
+            GPU.exchange([mappings.physical.get(physical)?.address, start], bytes);
+            mappings.release(physical)?;
+        }
+        mappings.reopen(address)
+    }
+}
