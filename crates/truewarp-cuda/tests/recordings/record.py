@@ -234,8 +234,8 @@ def textures(warps: int) -> Iterator[Case]:
     for geometry, mode in product(("1d", "2d", "3d"), (1, 3)):
         yield fetch(f"tex.{geometry}.v4.f32.s32", geometry, "f32x1", (mode, 0, 0), warps)
     accesses = {"b8": "u8x1", "b32": "u8x4", "v2.b32": "f32x2", "v4.b32": "u32x4"}
-    for geometry, access, mode in product(list(GEOMETRIES)[:5], accesses, ("clamp", "zero")):
-        yield fetch(f"suld.b.{geometry}.{access}.{mode}", geometry, accesses[access], None, warps)
+    for geometry, access, beyond in product(list(GEOMETRIES)[:5], accesses, ("clamp", "zero")):
+        yield fetch(f"suld.b.{geometry}.{access}.{beyond}", geometry, accesses[access], None, warps)
 
 
 def cases(warps: int) -> Iterator[Case]:
