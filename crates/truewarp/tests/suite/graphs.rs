@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 
 use libloading::Library;
 use truewarp::ops::Add;
-use truewarp::{Device, Error, HashSet, HyperLogLog, Result, SliceMut};
+use truewarp::{Device, Error, HashSet, HyperLogLog, Order, Result, SliceMut, op};
 
 use crate::support::properties::running;
 use crate::support::{assert_same, random};
@@ -14,6 +14,7 @@ use crate::support::{assert_same, random};
 alone_on_cuda!(
     sort_and_scan_replay_with_new_data,
     table_and_sketch_replay_with_new_data,
+    merges_and_selections_replay_with_new_data,
     waiting_during_capture_is_refused
 );
 
@@ -181,6 +182,30 @@ fn table_and_sketch_replay_with_new_data(_: &Device) -> Result<()> {
             let mut kept = set.keys().to_vec()?;
             kept.sort();
             assert_same(&kept, &sorted);
+            Ok(())
+        })
+    })
+}
+
+fn merges_and_selections_replay_with_new_data(_: &Device) -> Result<()> {
+    let caller = Caller::new();
+    caller.lend(|device, sort| {
+        // SAFETY: as in `lend`. Everything here runs on the same stream.
+        let keys = unsafe { device.borrow_raw::<u32>(caller.keys, LEN)? };
+        let outputs = RefCell::new([device.zeros(LEN)?, device.zeros(LEN)?, device.zeros(100)?]);
+        let mut work = || {
+            let [halves, merged, least] = &mut *outputs.borrow_mut();
+            keys.iter().segmented_sort_into(&device.equal_segments(2, LEN / 2), Order::Ascending, halves)?;
+            halves.slice_mut(LEN / 2..)?.sort_by(Order::Ascending)?;
+            halves.slice(..LEN / 2).merge_into(halves.slice(LEN / 2..), Order::Ascending, merged)?;
+            keys.iter().top_k_by_key_into(op!(|key: u32| key), Order::Ascending, least)?;
+            sort()
+        };
+        work()?;
+        caller.capture_and_replay(work, || {
+            let ([_, merged, least], sorted) = (&*outputs.borrow(), keys.to_vec()?);
+            assert_same(&merged.to_vec()?, &sorted);
+            assert_same(&least.to_vec()?, &sorted[..100]);
             Ok(())
         })
     })
