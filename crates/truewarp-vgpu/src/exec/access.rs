@@ -267,6 +267,7 @@ impl Turn<'_, '_> {
         }
         let (run, BlockState { shared, spares, history, order, .. }) = (&mut *self.run, &mut *self.block);
         let id = group.page;
+        run.tracked += 1;
         let (page, history) = match id.shared {
             true => (shared[id.region].page(id.index, spares), history),
             false => {

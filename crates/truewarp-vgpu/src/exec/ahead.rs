@@ -2,7 +2,7 @@
 //!
 //! The launch advances in *steps*. First every resident block *runs ahead*, with the machine shared
 //! and unchanging, until it needs more than its own state and its journal. Then, on the launch's own
-//! thread and in order, the journals are replayed, and the warps that were held up take a turn.
+//! thread and in order, the journals are replayed, and the warps that were held up take turns.
 //!
 //! A block that runs ahead cannot acquire anything from another. So a store that it does not see, for
 //! being in another's journal, races with its load, and the replay says so.
@@ -25,9 +25,13 @@ use crate::kernel::Reach;
 const FIRST_TRY: u64 = 1 << 16;
 /// A block stops running ahead after this many, so that the others are not left waiting.
 const LONGEST_LEAD: u64 = 1 << 16;
+/// Held warps get up to this many turns, so that an exchange such as a look-back takes few steps.
+const SWEEPS: usize = 8;
 /// What a step, and an access in a journal, cost the launch's own thread, in instructions.
 const STEP_COST: u64 = 2048;
-const ACCESS_COST: u64 = 6;
+const ACCESS_COST: u64 = 12;
+/// What it is spared by each check of shared memory that runs ahead.
+const CHECK_GAIN: u64 = 8;
 const FIRST_CREDIT: u64 = 4 * STEP_COST;
 const MOST_CREDIT: u64 = 64 * STEP_COST;
 
@@ -89,6 +93,7 @@ struct Lead<'r> {
     instructions: u64,
     epoch: Epoch,
     ending: Option<Result<Ending, Refusal>>,
+    tracked: u64,
 }
 
 impl Run<'_> {
@@ -104,7 +109,15 @@ impl Run<'_> {
             .map(|resident| {
                 let journal =
                     self.machine.alone().spare_journals.pop().unwrap_or_else(|| Box::new(Journal::new()));
-                Lead { resident, journal, seed: self.random.u64(..), instructions, epoch, ending: None }
+                Lead {
+                    resident,
+                    journal,
+                    seed: self.random.u64(..),
+                    instructions,
+                    epoch,
+                    ending: None,
+                    tracked: 0,
+                }
             })
             .collect();
         let (machine, job, workspace) = (&*self.machine, self.job, self.workspace);
@@ -114,10 +127,12 @@ impl Run<'_> {
             let mut run = Run { instructions, epoch, ..fresh };
             run.run_ahead(lead.resident, unstarted);
             (lead.instructions, lead.epoch, lead.ending) = (run.instructions, run.epoch, run.ending);
+            lead.tracked = run.tracked;
         });
 
-        let mut cost = STEP_COST;
+        let (mut gain, mut cost) = (0, STEP_COST);
         for mut lead in leads {
+            gain += lead.instructions - instructions + CHECK_GAIN * lead.tracked;
             cost += ACCESS_COST * lead.journal.accesses() as u64;
             self.instructions += lead.instructions - instructions;
             self.epoch.advance_as(epoch, lead.epoch);
@@ -129,11 +144,13 @@ impl Run<'_> {
                 self.check_room(&lead.resident.block.state);
             }
         }
-        prospect.settle(self.instructions - instructions, cost, self.instructions);
+        prospect.settle(gain, cost, self.instructions);
+        (0..SWEEPS).for_each(|_| self.run_held(residents, unstarted));
+    }
 
+    fn run_held(&mut self, residents: &mut [Resident], unstarted: usize) {
         for resident in residents.iter_mut().filter(|it| it.block.is_held()) {
-            // Slow blocks lag less than at other times, since each that waits leaves a thread idle.
-            if self.ending.is_none() && self.random.u8(..resident.slowness().div_ceil(4)) == 0 {
+            if self.ending.is_none() && self.random.u8(..resident.slowness()) == 0 {
                 self.run_round(resident, unstarted, Warps::Held);
             }
         }

@@ -29,7 +29,7 @@ pub(super) struct Warp {
     pub committed: [Plane; 2],
     /// How many of its turns have run out of time.
     pub preemptions: u32,
-    /// Whether it can run no further ahead.
+    /// Whether its last turn ended at or just after an operation that cannot run ahead.
     pub is_held: bool,
 }
 

@@ -208,6 +208,7 @@ impl Turn<'_, '_> {
             match next {
                 Next::Continue => pc += 1,
                 Next::Pause(state) => {
+                    self.warp.is_held = op.reach == Reach::Machine;
                     self.file(pc + 1, lanes, state);
                     return next;
                 }

@@ -110,6 +110,8 @@ struct Run<'a> {
     instructions: u64,
     /// The count of instructions when progress was last reported.
     reported_instructions: u64,
+    /// How many accesses to a page the race check has seen, which are the dearest part of the work.
+    tracked: u64,
     /// Set when the launch must stop early.
     ending: Option<Result<Ending, Refusal>>,
     probation: Option<Probation>,
@@ -199,6 +201,7 @@ impl<'a> Run<'a> {
             epoch: Epoch::default(),
             instructions: 0,
             reported_instructions: 0,
+            tracked: 0,
             ending: None,
             probation: None,
             workspace,

@@ -117,8 +117,18 @@ impl Row {
         }
         let old = std::mem::take(self);
         self.prepare((old.lines.len() * LINE) << bits);
-        for granule in (0..old.lines.len() * LINE).filter(|&granule| is_some(old.get(granule))) {
-            (granule << bits..(granule + 1) << bits).for_each(|part| *self.get_mut(part) = old.get(granule));
+        for line in (0..self.lines.len()).filter(|line| old.lines[line >> bits] != 0) {
+            let (entry, first) = (old.lines[line >> bits], line * LINE % (LINE << bits));
+            let olds = if entry & 1 == 0 {
+                &lanes::plane(|it| entry | it as u32)
+            } else {
+                &old.cells[entry as usize / 32]
+            };
+            let cells = lanes::plane(|within| olds[((first + within) >> bits) % LINE]);
+            if !lanes::all_zero(|within| cells[within] / 32) {
+                self.lines[line] = 32 * self.cells.len() as u32 + 1;
+                self.cells.push(cells);
+            }
         }
     }
 
