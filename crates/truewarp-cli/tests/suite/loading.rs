@@ -58,3 +58,21 @@ fn a_cache_that_is_unsafe_or_unusable_is_left_alone() {
         assert_eq!(cache.join("truewarp").read_dir().map_or(0, Iterator::count), 0);
     }
 }
+
+#[test]
+fn a_compiler_may_ask_for_the_drivers_private_tables_but_a_runtime_may_not() {
+    let source = r#"int cuGetExportTable(void**, const void*);
+        __attribute__((constructor)) static void ask(void) {
+            static const char id[16] = "a private table";
+            void* table;
+            if (!cuGetExportTable(&table, id)) __builtin_trap();
+        }"#;
+    for (library, status) in [("libnvrtc.so.13", 0), ("libclosed.so", 125)] {
+        let project = Project::with_app();
+        fs::write(project.path("ask.c"), source).unwrap();
+        project.cc(&format!("-shared -fPIC ask.c -o {library}"));
+        let flags = "-Wl,-z,lazy,--allow-shlib-undefined,-rpath,$ORIGIN";
+        project.cc(&format!("app.c -Wl,--no-as-needed {library} libcuda.so.1 {flags} -o app"));
+        project.check(&["./app", FILL]).gives(status, &[]);
+    }
+}

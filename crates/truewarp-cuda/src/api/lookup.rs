@@ -25,6 +25,12 @@ fn find(name: &str, version: i32, is_per_thread: bool) -> Option<*const ()> {
     own_stream.or_else(|| with("")).filter(|_| !name.starts_with("cuda")).map(|&(_, address)| address)
 }
 
+/// NVIDIA's shared libraries that compile and link device code, and run none.
+fn is_compiler(object: &str) -> bool {
+    let name = object.rsplit('/').next().unwrap_or_default();
+    ["libnvrtc", "libnvJitLink", "libnvvm"].iter().any(|compiler| name.starts_with(compiler))
+}
+
 exports!(
     /// An unknown name gives null and no error, since clients ask for all that they know.
     #[export(cuGetProcAddress_v2, cudaGetDriverEntryPointByVersion, cudaGetDriverEntryPointByVersion_ptsz)]
@@ -78,9 +84,14 @@ exports!(
     }
 
     /// Only NVIDIA's own code asks for the private tables, and keeps their ids among its data.
+    /// Its compilers do without them. Any other caller is a runtime, whose work would go unchecked.
     #[export(cuGetExportTable, cudaGetExportTable)]
-    fn private_table(_: &mut Call, _table: usize, id: usize) -> Result {
+    fn private_table(_: &mut Call, table: Out<usize>, id: usize) -> Result {
         let object = stacks::object_of(id).map_or("the program".into(), |(object, _)| object);
+        if is_compiler(&object) {
+            table.set_if_wanted(0)?;
+            return Err(Status::NotFound.quietly());
+        }
         process::give_up(Gap::static_runtime(&object))
     }
 );
