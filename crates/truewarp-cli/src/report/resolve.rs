@@ -133,10 +133,17 @@ fn device_frame(at: &protocol::Frame) -> Frame {
 fn frame_at(file: &str, line: u32, column: u32) -> Frame {
     let mut folders = Path::new(file).ancestors().filter(|folder| folder.ends_with("include"));
     let is_library = LIBRARY_PATHS.iter().any(|part| file.contains(part))
-        || folders.any(|folder| folder.join("cuda_runtime.h").exists());
+        || folders.any(|folder| folder.join("cuda_runtime.h").exists())
+        || Path::new(file).ancestors().any(is_part_of_cccl);
     let real = file.contains("/../").then(|| Path::new(file).canonicalize().ok()).flatten();
     let file = real.map_or(file.replace("/./", "/"), |path| path.to_string_lossy().into());
     Frame { location: Some(Location { file, line, column }), is_library, ..Frame::default() }
+}
+
+/// Projects often bring their own CCCL, in a folder of any name.
+fn is_part_of_cccl(folder: &Path) -> bool {
+    let parts = [("cub", "version.cuh"), ("thrust", "version.h"), ("cuda", "std/version")];
+    parts.iter().any(|(name, marker)| folder.ends_with(name) && folder.join(marker).exists())
 }
 
 /// With no debug information, the name is all there is to go by.

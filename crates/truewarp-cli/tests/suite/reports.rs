@@ -105,3 +105,16 @@ fn sarif_places_each_finding_in_the_users_source() {
     let text = project.read("out.sarif").replace(&here, "/project");
     assert_snapshot!("sarif", text.replace(concat!('"', env!("CARGO_PKG_VERSION")), "\"VERSION"));
 }
+
+#[test]
+fn a_projects_own_copy_of_cccl_counts_as_a_library() {
+    let (project, toolkit) = (Project::with_app(), "/usr/local/cuda/include");
+    let ptx = fs::read_to_string(project.path("kernels.ptx")).unwrap();
+    fs::write(project.path("kernels.ptx"), ptx.replace(toolkit, "vendor/cub")).unwrap();
+    fs::create_dir_all(project.path("vendor/cub")).unwrap();
+    let innermost =
+        || project.check(&["./app", OVERRUN]).json["findings"][0]["sites"][0]["frames"][0].clone();
+    assert_eq!(innermost()["library"], false);
+    fs::write(project.path("vendor/cub/version.cuh"), "").unwrap();
+    assert_eq!(innermost()["library"], true);
+}
