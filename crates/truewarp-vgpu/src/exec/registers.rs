@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::alu::Alu;
 use crate::checks::definedness::{Shadow, Shadows};
-use crate::checks::propagation::{Operands, Tracked};
+use crate::checks::propagation::{Operands, Sums, Terms, Tracked};
 use crate::kernel::{FIRST_CONSTANT, Kernel, Op, Routine, Slot};
 use crate::lanes::{self, ALL, Aligned, Lanes, Plane};
 use crate::memory::stack::Column;
@@ -27,6 +27,7 @@ pub(super) struct Registers {
     undefined: Vec<Lanes>,
     /// Meaningful only for those lanes, and only as long as they need.
     shadows: Vec<Shadows>,
+    sums: Sums,
 }
 
 /// The slots of the running function, for work on defined values.
@@ -63,6 +64,7 @@ impl Registers {
     pub fn reset(&mut self, kernel: &Kernel) {
         self.constants = kernel.constants.clone();
         self.base = 0;
+        self.sums.clear();
         self.enter(0, &kernel.routines[0], ALL);
     }
 
@@ -199,8 +201,34 @@ impl Registers {
     pub fn propagate(&mut self, alu: Alu, op: &Op, affected: Lanes) -> [Lanes; 2] {
         lanes::vectorised(
             #[inline(always)]
-            || self.propagate_inline(alu, op, affected),
+            || {
+                let cancelled = self.follow_sums(alu, op, affected);
+                self.propagate_inline(alu, op, affected).map(|tainted| tainted & !cancelled)
+            },
         )
+    }
+
+    /// Remembers a sum, or returns the lanes in which a difference leaves no undefined term.
+    #[inline(always)]
+    fn follow_sums(&mut self, alu: Alu, op: &Op, affected: Lanes) -> Lanes {
+        let words = match alu {
+            Alu::Add32 | Alu::Sub32 => 1,
+            Alu::Add64 | Alu::Sub64 => 2,
+            _ => return 0,
+        };
+        let [a_low, a_high, b_low, b_high, ..] = self.planes(op, [words, words, 0, 0, words]);
+        let undefined = [0, 2].map(|first| self.undefined_in(&op.inputs[first..first + words]));
+        let values = [[*a_low, *a_high], [*b_low, *b_high]];
+        let terms = Terms { values, undefined, affected, is_wide: words == 2 };
+        if matches!(alu, Alu::Add32 | Alu::Add64) {
+            self.sums.remember(terms);
+            return 0;
+        }
+        // All unwritten memory holds one value, so only their origins tell two such terms apart.
+        let origin = |index, lane| self.operand(&op.inputs, index, lane).origin.index();
+        lanes::each(affected & undefined[0] & undefined[1])
+            .filter(|&lane| origin(0, lane) == origin(1, lane) && self.sums.cancels(&terms, lane))
+            .fold(0, |cancelled, lane| cancelled | 1 << lane)
     }
 
     #[inline(always)]

@@ -139,3 +139,36 @@ fn a_known_fault_of_a_library_is_a_note_only_inside_its_frames() {
     assert_eq!(severity(body, "cub/block/block_scan.cuh"), Severity::Error);
     assert_eq!(severity(&body.replace("%r0", "%r1"), look_back), Severity::Error);
 }
+
+#[test]
+fn an_exclusive_scan_by_subtraction_is_defined_up_to_the_first_undefined_item() {
+    for (written, step) in [
+        (10, "@%p1 add.u32 %r2, %r2, %r1; mov.u32 %r1, %r2;"),
+        (0, "@%p1 add.u32 %r2, %r2, %r1; mov.u32 %r1, %r2;"),
+        (10, "selp.b32 %r2, %r2, 0, %p1; add.u32 %r1, %r1, %r2;"),
+        (0, "add.u32 %r2, %r1, %r2; selp.b32 %r1, %r2, %r1, %p1;"),
+    ] {
+        let steps = [1, 2, 4, 8, 16].map(|by| format!("shfl.sync.up.b32 %r2|%p1, %r1, {by}, 0, -1; {step}"));
+        let body = format!(
+            "setp.lt.u32 %p0, %t, {written}; @%p0 st.global.b32 [%item], 3;
+            ld.global.b32 %r0, [%item]; // !
+            mov.u32 %r1, %r0; {} sub.u32 %r1, %r1, %r0;
+            setp.le.u32 %p0, %t, {written}; @%p0 st.global.b32 [%mine], %r1;",
+            steps.concat()
+        );
+        assert_eq!(clean(&body, (1, 32))[written], 3 * written as u32);
+        let (right, wrong) =
+            (format!("le.u32 %p0, %t, {written}"), format!("le.u32 %p0, %t, {}", written + 1));
+        twins(&body, (1, 32), (&right, &wrong), Kind::Uninit);
+    }
+}
+
+#[test]
+fn a_difference_cancels_only_the_very_term_that_was_added() {
+    let body = "mov.u64 %d4, 0x700000007;
+        ld.global.b64 %d1, [%in]; // !
+        ld.global.b64 %d2, [%in+8];
+        add.u64 %d3, %d1, %d4; sub.u64 %d3, %d3, %d1; cvt.u32.u64 %r0, %d3; st.global.b32 [%mine], %r0;";
+    assert_eq!(clean(body, (1, 4)), [7; 4]);
+    twins(body, (1, 4), ("%d3, %d3, %d1", "%d3, %d3, %d2"), Kind::Uninit);
+}

@@ -4,12 +4,14 @@
 //! products spoil the bits above an undefined one. Comparisons are defined when the defined bits
 //! decide them. Everything else spoils its whole result.
 
+mod sums;
 #[cfg(test)]
 mod tests;
 mod warp;
 
 use super::definedness::{Origin, Shadow};
 use crate::alu::{Alu, Flow, Value, possible_ones};
+pub(crate) use sums::{Sums, Terms};
 pub(crate) use warp::Operands;
 
 /// A value of up to 64 bits, with its undefined bits.
