@@ -74,7 +74,7 @@ pub fn during<T>(origin: Option<Origin>, work: impl FnOnce() -> T) -> T {
 }
 
 impl Runtime {
-    /// Judges the host's own access to pinned or managed memory, and returns whether it races.
+    /// Judges the host's own access to pinned or managed memory, and returns whether it is a fault.
     pub fn host_access(&self, addresses: Range<u64>, writes: bool) -> bool {
         during(None, || GPU.host_access(addresses, writes, || stacks::capture().0))
     }

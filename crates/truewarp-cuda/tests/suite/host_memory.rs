@@ -155,6 +155,57 @@ fn managed_memory_that_nothing_has_touched_is_unwritten() {
     });
 }
 
+/// Leaves a sum of unwritten memory in the third word of a page, and waits.
+fn spoil(page: usize) {
+    let unwritten = make!(cudaMalloc(4));
+    add(page + 8, unwritten, 1, 1, 0);
+    ok!(cudaDeviceSynchronize(); cudaFree(unwritten));
+}
+
+#[test]
+fn an_undefined_result_in_the_hosts_memory_is_a_fault_once_the_host_reads_it() {
+    let variants: [_; 9] = std::array::from_fn(|index| (KINDS[index / 3], index % 3));
+    let runs = run_each(variants, |(kind, variant)| {
+        with_page(kind, |page| {
+            spoil(page);
+            assert_eq!(peek(page), 1);
+            (variant == 1).then(|| poke(page + 8, 0));
+            (variant != 2).then(|| peek(page + 8));
+        })
+    });
+    for (index, run) in runs.iter().enumerate() {
+        assert_eq!(run.kinds(), ["uninit"][..usize::from(index % 3 == 0)], "{index}");
+    }
+    assert_eq!(runs[0].findings[0].sites[0].label, "read by the host");
+}
+
+#[test]
+fn an_undefined_result_in_managed_memory_reaches_later_kernels() {
+    bug_with_twin("uninit", |fixed| {
+        with_page(Kind::Managed, |page| {
+            let result = upload(&[0]);
+            spoil(page);
+            fixed.then(|| add(page + 8, page, 1, 1, 0));
+            add(result, page + 8, 1, 1, 0);
+            download::<1>(result);
+            ok!(cudaFree(result));
+        })
+    });
+}
+
+#[test]
+fn an_undefined_result_that_is_copied_to_pinned_memory_is_reported_once() {
+    let run = run(|| {
+        with_page(Kind::Pinned, |page| {
+            let buffer = upload(&[0; 3]);
+            spoil(buffer);
+            ok!(cudaMemcpy(page, buffer, 12, TO_HOST); cudaFree(buffer));
+            peek(page + 8);
+        })
+    });
+    assert_eq!(run.kinds(), ["uninit"]);
+}
+
 #[test]
 fn neighbours_in_one_page_can_be_registered_apart() {
     run(|| {

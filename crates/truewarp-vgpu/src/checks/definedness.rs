@@ -176,6 +176,11 @@ impl PageShadow {
         }
     }
 
+    /// Whether any byte has been written with undefined bits, as against never written.
+    pub fn has_details(&self) -> bool {
+        self.states.iter().fold(0, |all, state| all | state) > UNWRITTEN
+    }
+
     pub fn get(&self, word: usize, bytes: u8) -> Shadow {
         let (unwritten, detailed) = (self.states[word] & bytes, self.states[word] >> 4 & bytes);
         if detailed == 0 {

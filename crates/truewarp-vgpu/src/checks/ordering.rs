@@ -4,6 +4,9 @@
 //! at each synchronising operation, and an access is stamped from it. Knowledge then takes the form
 //! "all that these threads did up to this stamp". Barriers raise a *floor* for a block or a warp;
 //! what releases and acquires carry further is a [`View`] of such floors and of single threads.
+//!
+//! The PTX model wants a fence and its flag in one thread. CUDA's own definition of `__threadfence`
+//! also lets every thread fence, and one raise the flag after a barrier. Both count here.
 
 use rustc_hash::FxHashMap;
 
@@ -35,18 +38,27 @@ fn key(actor: u32, part: usize) -> u64 {
     u64::from(actor) << 7 | part as u64
 }
 
-#[derive(Clone)]
+/// The keys under which a view can know of a thread's access.
+fn keys_of(actors: Actors, actor: u32, lane: usize) -> [u64; 3] {
+    [key(actor - actors.locate(actor).1, WHOLE_BLOCK), key(actor, WHOLE_WARP), key(actor, lane)]
+}
+
+#[derive(Clone, Default)]
 pub(crate) struct BlockOrder {
     pub first_actor: u32,
     pub floor: u32,
     now: u32,
     /// What all its threads have acquired.
     view: View,
+    /// What any of them had fenced for the device before the last barrier, which all can now release.
+    fenced: View,
+    /// What any of them had seen released before the last barrier, but not acquired.
+    seen: View,
 }
 
 impl BlockOrder {
     pub fn new(first_actor: u32) -> Self {
-        Self { first_actor, floor: 0, now: 1, view: View::default() }
+        Self { first_actor, now: 1, ..Self::default() }
     }
 
     /// Closes the present stamp and returns it.
@@ -78,6 +90,12 @@ impl BlockOrder {
             warp.stamp = self.now;
             warp.pairs = None;
             warp.lane_views.drain(..).for_each(|view| self.view.join(&view));
+            self.fenced.join(&std::mem::take(&mut warp.fenced));
+            if warp.has_pending {
+                warp.threads
+                    .iter()
+                    .for_each(|thread| self.seen.join(&thread.pending[Scope::Device as usize]));
+            }
         }
     }
 }
@@ -95,6 +113,9 @@ pub(crate) struct WarpOrder {
     /// What each has besides. Empty while none has anything.
     lane_views: Vec<View>,
     has_fenced: bool,
+    /// What any lane has fenced for the device since the block's last barrier, and as of the warp's.
+    fenced: View,
+    fenced_by_all: View,
     /// Whether a relaxed load has ever seen a release.
     has_pending: bool,
     /// Empty until the warp first fences or observes a release.
@@ -116,7 +137,7 @@ struct ThreadOrder {
 pub(crate) struct Release {
     view: View,
     key: u64,
-    /// 0 if nothing has been released.
+    /// 0 if the view holds all that has been released.
     stamp: u32,
 }
 
@@ -127,7 +148,11 @@ impl Release {
     }
 
     fn extend(&mut self, other: &Release) {
-        if self.stamp == 0 { *self = other.clone() } else { other.add_to(&mut self.view) }
+        if self.stamp == 0 && self.view.is_empty() {
+            *self = other.clone()
+        } else {
+            other.add_to(&mut self.view)
+        }
     }
 }
 
@@ -147,7 +172,8 @@ impl WarpOrder {
     pub fn knowledge(&self) -> Self {
         let (pairs, view, lane_views) = (self.pairs.clone(), self.view.clone(), self.lane_views.clone());
         let threads = if self.has_pending { self.threads.clone() } else { Vec::new() };
-        Self { pairs, view, lane_views, threads, ..*self }
+        let (fenced, fenced_by_all) = Default::default();
+        Self { pairs, view, lane_views, threads, fenced, fenced_by_all, ..*self }
     }
 
     /// Whether `lane` is ordered after an access, by means other than the two floors.
@@ -158,11 +184,17 @@ impl WarpOrder {
         {
             return true;
         }
-        let block_key = key(actor - actors.locate(actor).1, WHOLE_BLOCK);
-        self.has_acquired(block, lane, &[block_key, key(actor, WHOLE_WARP), key(actor, other)], stamp)
+        self.has_acquired(block, lane, &keys_of(actors, actor, other), stamp)
     }
 
-    /// The same, for the end of an asynchronous copy.
+    /// Whether this warp or its block has read a flag that released an access, even with no acquire.
+    pub fn has_seen_release(&self, block: &BlockOrder, actors: Actors, access: (u32, usize, u32)) -> bool {
+        let (actor, other, stamp) = access;
+        let covers = |view: &View| keys_of(actors, actor, other).iter().any(|&key| stamp <= view.get(key));
+        covers(&block.seen) || self.threads.iter().any(|it| covers(&it.pending[Scope::Device as usize]))
+    }
+
+    /// As [`Self::knows`], for the end of an asynchronous copy.
     pub fn knows_copy(
         &self,
         block: &BlockOrder,
@@ -209,6 +241,7 @@ impl WarpOrder {
         let closed = self.tick(block);
         if alive & !members == 0 {
             (self.floor, self.pairs) = (closed, None);
+            self.fenced_by_all.join(&self.fenced);
         } else {
             let pairs = self.pairs.get_or_insert_default();
             let latest = |other| lanes::each(members).map(|lane| pairs[lane][other]).max().unwrap_or(0);
@@ -232,6 +265,11 @@ impl WarpOrder {
                 self.acquire_lane(lane, &pending);
             }
             let known = self.snapshot(common.clone(), lane, closed);
+            if scope == Scope::Device {
+                self.fenced.join(&known.view);
+                self.fenced
+                    .raise(key(self.actor, if active == lanes::ALL { WHOLE_WARP } else { lane }), closed);
+            }
             self.threads[lane].fenced[..=scope as usize].fill(known);
         }
     }
@@ -253,8 +291,8 @@ impl WarpOrder {
 
     /// Whether a write by this warp could release anything.
     #[inline(always)]
-    pub fn may_release(&self, transfer: Transfer) -> bool {
-        transfer.release || self.has_fenced && transfer.scope.is_some()
+    pub fn may_release(&self, block: &BlockOrder, transfer: Transfer) -> bool {
+        transfer.release || transfer.scope.is_some() && (self.has_fenced || !block.fenced.is_empty())
     }
 
     /// A strong write, which adds to what its address holds.
@@ -275,6 +313,11 @@ impl WarpOrder {
             let known = now.as_ref().unwrap_or(&self.thread(lane).fenced[scope]);
             if known.stamp != 0 {
                 releases.entry(address).or_default().extend(known);
+            }
+            if scope == Scope::Device as usize {
+                for fenced in [&block.fenced, &self.fenced_by_all].into_iter().filter(|it| !it.is_empty()) {
+                    releases.entry(address).or_default().view.join(fenced);
+                }
             }
         }
     }

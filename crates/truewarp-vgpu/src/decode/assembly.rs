@@ -78,6 +78,7 @@ pub(crate) fn decode(placer: Placer<'_>, entry: Id) -> std::result::Result<Kerne
         name: function.name.into(),
         location: assembly.frames[0].location.clone(),
         blocks_communicate: assembly.ops.iter().any(memory::reaches_other_blocks),
+        claims_slots: assembly.ops.iter().any(Op::compares_and_swaps),
         signals_host: assembly.signals_host,
         ops: assembly.ops,
         routines: assembly.routines,

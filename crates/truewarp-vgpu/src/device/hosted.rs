@@ -253,27 +253,39 @@ impl VirtualGpu {
         self.state.lock().start(origin, stream).transfer(transfer, extent)
     }
 
-    /// Judges the host's own access to mapped bytes against the work that it has not waited for.
-    /// Returns whether it races, and only then asks for its number.
+    /// Judges the host's own access to mapped bytes, against the work that it has not waited for and
+    /// the undefined results that work has left. Returns whether it is a fault, and only then asks for its number.
     pub fn host_access(&self, addresses: Range<u64>, writes: bool, call: impl FnOnce() -> u32) -> bool {
-        let mut state = self.state.lock();
-        let (index, offset) = state.machine.memory.locate(addresses.start);
-        let Some(allocation) = state.machine.memory.allocations.get(index) else { return false };
-        let (Some(host), Ok(start)) = (&allocation.region.host, usize::try_from(offset)) else {
+        let State { machine, kernels, .. } = &mut *self.state.lock();
+        let (index, offset) = machine.memory.locate(addresses.start);
+        let Some(allocation) = machine.memory.allocations.get_mut(index) else { return false };
+        let length = (addresses.end - addresses.start).min(allocation.region.bytes) as usize;
+        let target = allocation.target(index);
+        let (Some(host), Ok(start)) = (&mut allocation.region.host, usize::try_from(offset)) else {
             return false;
         };
-        let length = (addresses.end - addresses.start).min(allocation.region.bytes) as usize;
-        let found = super::transfers::pieces(start, length).find_map(|(_, page, part)| {
-            let (touch, offset) = host.pending(page)?.against_host(part, writes)?;
-            Some((touch, (page * PAGE_BYTES + offset) as i64))
-        });
-        let Some((touch, offset)) = found else { return false };
-        let fault = Fault::StreamRace {
-            earlier: super::queues::access(&state.kernels, touch),
-            later: Access { by: Agent::Host { call: call() }, action: Action::plain(writes) },
-            place: Place::Within(allocation.target(index), offset),
-        };
-        state.machine.log.record(Cause::StreamRace([touch.work, Work::Call("")]), 1, || fault);
+        let pieces = || super::transfers::pieces(start, length);
+        let place = |page: usize, offset: usize| Place::Within(target, (page * PAGE_BYTES + offset) as i64);
+        let access = || Access { by: Agent::Host { call: call() }, action: Action::plain(writes) };
+        if writes {
+            host.forget_undefined_results(start / PAGE_BYTES..(start + length).div_ceil(PAGE_BYTES));
+        }
+        if let Some((page, (touch, offset))) =
+            pieces().find_map(|(_, page, part)| Some((page, host.pending(page)?.against_host(part, writes)?)))
+        {
+            let earlier = super::queues::access(kernels, touch);
+            let fault = Fault::StreamRace { earlier, later: access(), place: place(page, offset) };
+            machine.log.record(Cause::StreamRace([touch.work, Work::Call("")]), 1, || fault);
+        } else if let Some((page, (offset, origin))) =
+            pieces().find_map(|(_, page, part)| Some((page, host.undefined_result(page, part)?)))
+        {
+            host.forget_undefined_results(0..usize::MAX);
+            let source = machine.origins.get_mut().source(origin).clone();
+            let fault = Fault::UndefinedRead { access: access(), place: place(page, offset), source };
+            machine.log.record(Cause::Output { allocation: index, computed: true }, 1, || fault);
+        } else {
+            return false;
+        }
         true
     }
 }
@@ -307,10 +319,13 @@ impl Task<'_> {
                 })
             }),
             Transfer::Copy { from, to, is_output } => rows(from, to).for_each(|(from, to)| {
-                if is_output {
-                    self.download(from, width, |_, _| {});
+                if !is_output {
+                    return self.copy(from, to, width);
                 }
-                self.copy(from, to, width);
+                // Output is judged here, and arrives defined so that the host's read is no second fault.
+                let mut row = Vec::with_capacity(width as usize);
+                self.download(from, width, |_, piece| row.extend_from_slice(piece));
+                self.write(to, width, |done, piece| piece.copy_from_slice(&row[done..][..piece.len()]));
             }),
             Transfer::Upload { from, to, read } => rows(from, to)
                 .for_each(|(from, to)| self.write(to, width, |done, piece| read(from + done as u64, piece))),

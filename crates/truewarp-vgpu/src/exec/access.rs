@@ -242,7 +242,9 @@ impl Turn<'_, '_> {
         let ((page, history), cargo) =
             (page_of(&mut self.run.machine, self.block, group.page), &self.run.cargo);
         self.run.epoch.advance_if(write_page(page, &request.span(group), cargo));
-        if *history.has_releases(page.ticket) || self.warp.order.may_release(request.transfer) {
+        if *history.has_releases(page.ticket)
+            || self.warp.order.may_release(&self.block.order, request.transfer)
+        {
             lanes::each(group.lanes).for_each(|lane| self.publish(request, group, lane));
         }
         group.lanes
@@ -263,7 +265,7 @@ impl Turn<'_, '_> {
             (self.site(request.pc), request.action != Action::Read, request.span(group));
         let mut manner = Manner::new(request.transfer, writes);
         if request.action == Action::Atomic {
-            manner = manner.atomic(request.returns);
+            manner = manner.atomic(request.returns, self.run.job.kernel.ops[request.pc as usize].counts());
         }
         let (run, BlockState { shared, spares, history, order, .. }) = (&mut *self.run, &mut *self.block);
         let id = group.page;

@@ -54,6 +54,7 @@ impl Turn<'_, '_> {
     /// Leaves what each lane found in the cargo.
     #[inline(always)]
     fn update_group(&mut self, op: &Op, request: &Request<'_>, group: Group, update: Update) {
+        let may_release = self.warp.order.may_release(&self.block.order, request.transfer);
         let (page, history) = page_of(&mut self.run.machine, self.block, group.page);
         // The two memories round and flush differently, and a generic address can be in either.
         let update = match update {
@@ -61,8 +62,7 @@ impl Turn<'_, '_> {
             Update::Combine(Alu::AddF64InGlobal) if group.page.shared => Update::Combine(Alu::AddF64InShared),
             _ => update,
         };
-        let synchronises =
-            self.warp.order.may_release(request.transfer) || *history.has_releases(page.ticket);
+        let synchronises = may_release || *history.has_releases(page.ticket);
         let (registers, mut slow) = (&self.warp.registers, group.lanes);
         if let (Update::Combine(alu), false, 4) = (update, synchronises, request.transfer.bytes)
             && registers.undefined(op.inputs[2]) & group.lanes == 0
@@ -149,7 +149,7 @@ impl Turn<'_, '_> {
     /// A store replaces what was released at its address; an atomic adds to it.
     pub(super) fn publish(&mut self, request: &Request<'_>, group: Group, lane: usize) {
         let (transfer, may_release) =
-            (narrowed(request, group), self.warp.order.may_release(request.transfer));
+            (narrowed(request, group), self.warp.order.may_release(&self.block.order, request.transfer));
         for address in elements(request, lane) {
             let mut releases = [&mut self.block.releases, &mut self.run.releases];
             if request.action == Action::Write {

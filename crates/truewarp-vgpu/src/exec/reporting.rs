@@ -217,12 +217,29 @@ impl Turn<'_, '_> {
         let (earlier, later) = (conflict.earlier.manner, event.manner);
         let (reader, writer) = if earlier.writes() { (later, earlier) } else { (earlier, later) };
         let both_store = reader.writes() && !reader.is_atomic() && !writer.is_atomic();
+        // A table's slot is claimed whole, while its key and value are read and updated apart.
+        let is_table = self.run.job.kernel.claims_slots;
+        let is_probe = writer.is_atomic()
+            && reader.has_size_of(writer)
+            && !writer.counts_within_block(group.page.shared);
+        let (actors, Event { actor, stamp, .. }) = (self.run.actors, conflict.earlier);
+        let shares_block = actors.locate(actor).0 == actors.locate(event.actor).0;
         if earlier.is_strong() && later.is_strong() {
-            Pattern::Mismatched
-        } else if !reader.writes() && writer.is_atomic() && reader.has_size_of(writer) {
+            let shares_scope = shares_block || earlier.reaches_device() && later.reaches_device();
+            let has_atomic = earlier.is_atomic() || later.is_atomic();
+            if is_table && shares_scope && has_atomic { Pattern::Piecewise } else { Pattern::Mismatched }
+        } else if !reader.writes() && (is_probe || is_table && writer.is_strong()) {
             Pattern::Probe
         } else if both_store && self.stores_same_value(request, group, event, conflict) {
             Pattern::SameValue
+        } else if later.writes()
+            && self.warp.order.has_seen_release(
+                &self.block.order,
+                actors,
+                (actor, conflict.earlier_lane, stamp),
+            )
+        {
+            Pattern::Unacquired
         } else {
             Pattern::Unordered
         }

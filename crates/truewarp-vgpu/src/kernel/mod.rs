@@ -35,6 +35,8 @@ pub(crate) struct Kernel {
     pub max_threads: Option<u64>,
     /// Whether one block can observe another without a race.
     pub blocks_communicate: bool,
+    /// Whether it has a compare-and-swap, as every insertion into a hash table does.
+    pub claims_slots: bool,
     /// Whether it can synchronise with the host while it runs.
     pub signals_host: bool,
     pub sites: Sites,

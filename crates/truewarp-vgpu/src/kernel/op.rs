@@ -1,6 +1,6 @@
 //! Operations on 32-bit register slots.
 
-use crate::alu::{Alu, Product};
+use crate::alu::{Alu, Operation, Product};
 use crate::texture::Geometry;
 
 /// Names a plane: a register's, or from [`FIRST_CONSTANT`] on, a constant's.
@@ -211,6 +211,25 @@ pub(crate) enum Update {
     Combine(Alu),
     Exchange,
     CompareAndSwap,
+}
+
+impl Op {
+    pub fn compares_and_swaps(&self) -> bool {
+        matches!(self.code, Code::Atomic(_, Update::CompareAndSwap))
+    }
+
+    /// Whether it is an atomic that adds or subtracts, unlike those that set flags or keep an extreme.
+    #[inline(always)]
+    pub fn counts(&self) -> bool {
+        use Alu::*;
+        match self.code {
+            Code::Atomic(_, Update::Combine(Float(float))) => float.operation == Operation::Add,
+            Code::Atomic(_, Update::Combine(alu)) => {
+                matches!(alu, Add32 | Add64 | AddF32Flushing | AddF64InGlobal | Increment | Decrement)
+            }
+            _ => false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,6 +3,9 @@
 //! The host may change them at any time, so a page is copied in when a piece of work first touches it,
 //! and what the work changed is copied back when it ends. The host's writes cannot be seen one by one,
 //! so a page counts as defined throughout once anything has touched it.
+//!
+//! The exception is a result computed from undefined bits. Scratch may hold those, so storing one is
+//! no fault. It is remembered, and its page is watched for the host's read, until the host writes there.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,6 +13,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{PAGE_BYTES, Page, Spares};
+use crate::checks::definedness::{Origin, Shadow};
 use crate::checks::streams::{Clock, PageUses, Watch};
 
 /// How the virtual GPU reaches the host's memory. It asks only for bytes that were mapped.
@@ -43,12 +47,20 @@ pub(crate) struct Backing {
     borrowed: Vec<(usize, Box<[u8; PAGE_BYTES]>)>,
     /// The other pages that work still pending has touched.
     pending: FxHashMap<usize, PageUses>,
+    /// The pages that work has left undefined results in.
+    spoiled: FxHashMap<usize, Box<Page>>,
+}
+
+/// The bytes of a range that were computed from undefined bits.
+fn undefined_results(page: &Page, range: Range<usize>) -> impl Iterator<Item = (usize, Shadow)> {
+    page.shadow.undefined_bytes(range).filter(|(_, shadow)| shadow.origin.is_computed())
 }
 
 impl Backing {
     pub fn new(memory: &'static dyn HostMemory, addresses: Range<u64>, start: Start) -> Self {
         let touched = (start == Start::Unwritten).then(FxHashSet::default);
-        Self { memory, addresses, touched, borrowed: Vec::new(), pending: FxHashMap::default() }
+        let (pending, spoiled) = Default::default();
+        Self { memory, addresses, touched, borrowed: Vec::new(), pending, spoiled }
     }
 
     pub fn base(&self) -> u64 {
@@ -67,7 +79,12 @@ impl Backing {
         let (address, part) = self.part(index);
         let is_first_use = self.touched.as_mut().is_some_and(|touched| touched.insert(index));
         let mut page = spares.take_page(!(is_first_use && self.memory.is_untouched(address)));
-        self.memory.read(address + part.start as u64, &mut page.words.as_flattened_mut()[part]);
+        self.memory.read(address + part.start as u64, &mut page.words.as_flattened_mut()[part.clone()]);
+        if let Some(old) = self.spoiled.remove(&index)
+            && old.words.as_flattened()[part.clone()] == page.words.as_flattened()[part.clone()]
+        {
+            undefined_results(&old, part).for_each(|(offset, shadow)| page.shadow.set_byte(offset, shadow));
+        }
         if let Some(uses) = self.pending.remove(&index) {
             page.uses = uses;
         }
@@ -85,21 +102,47 @@ impl Backing {
                 next = (start..part.end).find(|&at| after[at] == before[at]).unwrap_or(part.end);
                 self.memory.write(address + start as u64, &after[start..next]);
             }
-            self.memory.watch(address, page.uses.watch());
             self.pending.insert(index, std::mem::replace(&mut page.uses, PageUses::new()));
-            spares.keep_page(page);
+            if page.shadow.has_details() && undefined_results(&page, part).next().is_some() {
+                self.spoiled.insert(index, page);
+            } else {
+                spares.keep_page(page);
+            }
+            self.watch(index);
         }
+    }
+
+    fn watch(&self, index: usize) {
+        let for_races = self.pending.get(&index).map_or(Watch::Nothing, PageUses::watch);
+        let watch = if self.spoiled.contains_key(&index) { Watch::Everything } else { for_races };
+        self.memory.watch(self.part(index).0, watch);
+    }
+
+    /// The first undefined result among these bytes of a page, which the host is about to read.
+    pub fn undefined_result(&self, index: usize, bytes: Range<usize>) -> Option<(usize, Origin)> {
+        let page = self.spoiled.get(&index)?;
+        let (offset, shadow) = undefined_results(page, bytes).next()?;
+        // Not every write of the host's is seen.
+        let ((address, part), mut present) = (self.part(index), [0; PAGE_BYTES]);
+        self.memory.read(address + part.start as u64, &mut present[part.clone()]);
+        (present[part.clone()] == page.words.as_flattened()[part]).then_some((offset, shadow.origin))
+    }
+
+    /// Takes these pages for defined from now on.
+    pub fn forget_undefined_results(&mut self, pages: Range<usize>) {
+        let forgotten: Vec<_> =
+            self.spoiled.extract_if(|index, _| pages.contains(index)).map(|it| it.0).collect();
+        forgotten.into_iter().for_each(|index| self.watch(index));
     }
 
     /// Forgets the work that the host has waited for, and returns whether any is left.
     pub fn settle(&mut self, host: &Clock) -> bool {
-        let (base, memory) = (self.base(), self.memory);
-        self.pending.retain(|index, uses| {
-            if uses.settle(host) {
-                memory.watch(base + (index * PAGE_BYTES) as u64, uses.watch());
-            }
+        let mut changed = Vec::new();
+        self.pending.retain(|&index, uses| {
+            changed.extend(uses.settle(host).then_some(index));
             !uses.is_idle()
         });
+        changed.into_iter().for_each(|index| self.watch(index));
         !self.pending.is_empty()
     }
 

@@ -264,6 +264,9 @@ impl Memory {
         let allocation = &mut self.allocations[index];
         self.spares.keep_pages(&mut allocation.region);
         allocation.region.pages = Vec::new();
+        if let Some(host) = &mut allocation.region.host {
+            host.forget_undefined_results(0..usize::MAX);
+        }
         allocation.freed = true;
         self.used_bytes -= allocation.capacity;
         self.pools.0.remove(&index);

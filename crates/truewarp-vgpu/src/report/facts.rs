@@ -37,7 +37,9 @@ fn facts(fault: &Fault) -> Facts {
         }
         Fault::FreedInUse { access, free, place } => made(&[access, free], place),
         Fault::UndefinedUse { by, source, .. } => Facts { threads: vec![number(by)], ..loaded(source) },
-        Fault::UndefinedOutput { computed: true, source, .. } => loaded(source),
+        Fault::UndefinedOutput { computed: true, source, .. } | Fault::UndefinedRead { source, .. } => {
+            loaded(source)
+        }
         Fault::UndefinedOutput { place, bytes, .. } => Facts { bytes: Some(*bytes), ..made(&[], place) },
         Fault::InvalidHeapFree { by, .. } => {
             Facts { space: Some("heap"), threads: vec![number(by)], ..Facts::default() }

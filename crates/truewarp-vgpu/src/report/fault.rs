@@ -11,6 +11,7 @@ pub(crate) enum Fault {
     InvalidHeapFree { by: Thread, place: Place, freed: bool },
     UndefinedUse { by: Thread, decides: Decision, source: Source },
     UndefinedOutput { place: Place, bytes: u64, computed: bool, source: Source },
+    UndefinedRead { access: Access, place: Place, source: Source },
     Race { earlier: Access, later: Access, place: Place, pattern: Pattern },
     StreamRace { earlier: Access, later: Access, place: Place },
     FreedInUse { access: Access, free: Access, place: Place },
@@ -74,8 +75,13 @@ pub(crate) enum Pattern {
     /// Both accesses are strong, but differ in size or have too narrow a scope.
     Mismatched,
     SameValue,
-    /// A plain read against an atomic of the same size: how hash tables probe.
+    /// A plain read against an atomic: how hash tables probe.
     Probe,
+    /// An atomic against a strong access of another size: how hash tables update part of a slot.
+    Piecewise,
+    /// A write after a flag that released the earlier access was read with no acquire. Stores do not
+    /// run ahead of the loads that they depend on.
+    Unacquired,
     /// The earlier access is an asynchronous copy that nobody has waited for.
     InFlight,
 }
@@ -180,8 +186,14 @@ impl Fault {
             Fault::BadAccess { violation: Violation::Freed | Violation::Returned, .. } => Kind::UseAfterFree,
             Fault::BadAccess { violation: Violation::Misaligned, .. } => Kind::Misaligned,
             Fault::InvalidFree { .. } | Fault::InvalidHeapFree { .. } => Kind::InvalidFree,
-            Fault::UndefinedUse { source, .. } | Fault::UndefinedOutput { source, .. } => {
-                if matches!(source, Source::AbsentLane(_)) { Kind::BadMask } else { Kind::Uninit }
+            Fault::UndefinedUse { source, .. }
+            | Fault::UndefinedOutput { source, .. }
+            | Fault::UndefinedRead { source, .. } => {
+                if matches!(source, Source::AbsentLane(_)) {
+                    Kind::BadMask
+                } else {
+                    Kind::Uninit
+                }
             }
             Fault::Race { .. } => Kind::Race,
             Fault::StreamRace { .. } => Kind::StreamRace,
@@ -198,9 +210,11 @@ impl Fault {
     pub fn severity(&self) -> Severity {
         match self {
             Fault::UndefinedOutput { computed: false, .. } => Severity::Warning,
-            Fault::Race { pattern: Pattern::SameValue | Pattern::Probe, .. } | Fault::Excused { .. } => {
-                Severity::Note
+            Fault::Race {
+                pattern: Pattern::SameValue | Pattern::Probe | Pattern::Piecewise | Pattern::Unacquired,
+                ..
             }
+            | Fault::Excused { .. } => Severity::Note,
             _ => Severity::Error,
         }
     }
@@ -213,7 +227,9 @@ impl Fault {
             Fault::InvalidFree { .. } => Vec::new(),
             Fault::Excused { fault, .. } => fault.sites(),
             Fault::UndefinedUse { by, source, .. } => [&by.site].into_iter().chain(source.site()).collect(),
-            Fault::UndefinedOutput { source, .. } => source.site().into_iter().collect(),
+            Fault::UndefinedOutput { source, .. } | Fault::UndefinedRead { source, .. } => {
+                source.site().into_iter().collect()
+            }
             Fault::Race { earlier, later, .. } | Fault::StreamRace { earlier, later, .. } => {
                 earlier.site().into_iter().chain(later.site()).collect()
             }

@@ -1,7 +1,7 @@
 //! Formal faults inside CUB, Thrust and cooperative groups that their users cannot mend. They are shown as notes.
 //!
-//! An entry knows its fault by the library's own source files among the frames, so it needs line
-//! information. A value that the user left unwritten has its origin elsewhere, and stays an error.
+//! An entry knows its fault by the library's own source files among the frames, or, since clang does not
+//! say where code was inlined, by its kernel's name. A value that the user left unwritten has its origin elsewhere, and stays an error.
 
 use super::{Access, Action, Agent, Decision, Fault, Pattern, Place, Site, Source, Target};
 
@@ -11,7 +11,7 @@ pub(super) struct Entry {
     applies: fn(&Entry, &Fault) -> bool,
 }
 
-const ENTRIES: [Entry; 4] = [
+const ENTRIES: [Entry; 5] = [
     Entry {
         reason: "CUB's look-back calls the operator on lanes that hold no tile, and discards the result",
         files: &["cub/agent/single_pass_scan_operators.cuh"],
@@ -37,6 +37,11 @@ const ENTRIES: [Entry; 4] = [
         reason: "a tile of several warps acquires in one lane, and tells the other lanes by a shuffle",
         files: &["cooperative_groups/details/reduce.h", "cooperative_groups/details/scan.h"],
         applies: races_on_own_scratch,
+    },
+    Entry {
+        reason: "CUB's search for runs scatters the items that it discards to one slot, which it never reads",
+        files: &["cub/agent/agent_rle.cuh"],
+        applies: scatters_to_one_slot,
     },
 ];
 
@@ -80,8 +85,9 @@ fn overwrites_earlier_tile(entry: &Entry, fault: &Fault) -> bool {
     // A read in the user's own predicate is not the library's.
     let is_library =
         |site: &Site| ["cub/", "thrust/", "cuda/std/"].iter().any(|it| site.frames[0].file.contains(it));
+    let selects = |site: &Site| entry.holds(site) || site.kernel.contains("DeviceSelectSweepKernel");
     reader.block != writer.block
-        && [reader, writer].iter().all(|it| entry.holds(&it.site) && is_library(&it.site))
+        && [reader, writer].iter().all(|it| selects(&it.site) && is_library(&it.site))
 }
 
 fn races_on_own_scratch(entry: &Entry, fault: &Fault) -> bool {
@@ -90,4 +96,18 @@ fn races_on_own_scratch(entry: &Entry, fault: &Fault) -> bool {
     };
     let is_own = |site: &Site| entry.holds(site) && site.frames[0].file.contains("cooperative_groups");
     [earlier, later].iter().all(|access| access.site().is_some_and(is_own))
+}
+
+fn scatters_to_one_slot(entry: &Entry, fault: &Fault) -> bool {
+    let Fault::Race {
+        earlier: Access { by: Agent::Thread(first), action: Action::Write },
+        later: Access { by: Agent::Thread(second), action: Action::Write },
+        place: Place::Within(Target::Shared { .. }, _),
+        ..
+    } = fault
+    else {
+        return false;
+    };
+    (first.warp, &first.site.frames) == (second.warp, &second.site.frames)
+        && (entry.holds(&first.site) || first.site.kernel.contains("DeviceRleSweepKernel"))
 }

@@ -97,6 +97,11 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
             origin(f, source)?;
             accesses(f, [], place)
         }
+        Fault::UndefinedRead { access, place, source } => {
+            write!(f, "the host reads a result computed from an undefined value, at {place}")?;
+            accesses(f, [access], place)?;
+            origin(f, source)
+        }
         Fault::Race { earlier, later, place, pattern } => {
             let suffix = if *pattern == Pattern::SameValue { " of the same value" } else { "" };
             match (earlier.action, later.action) {
@@ -196,7 +201,9 @@ fn hint(fault: &Fault) -> &'static str {
         Fault::InvalidFree { .. } | Fault::InvalidHeapFree { .. } => {
             "free each allocation once, by the address that it was given"
         }
-        Fault::UndefinedUse { source, .. } | Fault::UndefinedOutput { source, .. } => match source {
+        Fault::UndefinedUse { source, .. }
+        | Fault::UndefinedOutput { source, .. }
+        | Fault::UndefinedRead { source, .. } => match source {
             Source::Register => "give the variable a value on every path",
             Source::Memory => "write all of the output, or copy only the part that was written",
             Source::Load(..) => "write the memory first, or leave out the threads that have no item",
@@ -208,6 +215,10 @@ fn hint(fault: &Fault) -> &'static str {
             }
             (Pattern::Probe, ..) => {
                 "the read may be stale; order it after the atomic, or make it a relaxed load"
+            }
+            (Pattern::Piecewise, ..) => "harmless on current GPUs; give both accesses the same size",
+            (Pattern::Unacquired, ..) => {
+                "harmless on current GPUs; put a fence after the read of the flag (`__threadfence()` in CUDA)"
             }
             (Pattern::InFlight, ..) => {
                 "wait for the asynchronous copy first; a barrier alone does not complete it"

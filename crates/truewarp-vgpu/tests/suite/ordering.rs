@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use truewarp_vgpu::Kind;
+use truewarp_vgpu::{Kind, Severity};
 
 use crate::harness::{Rig, clean, findings_with, twins};
 
@@ -61,6 +61,27 @@ fn the_last_block_sees_every_block() {
     {
         twins(LAST_BLOCK, (50, 64), weakened, Kind::Race);
     }
+}
+
+#[test]
+fn every_thread_may_fence_and_one_raise_the_flag_after_a_barrier() {
+    let body = LAST_BLOCK.replace("bar.sync 0;", "membar.gl; bar.sync 0;").replace("acq_rel", "acquire");
+    assert_eq!(clean(&body, (20, 64))[..64], [19 * 10; 64]);
+    for weaker in ["setp.lt.u32 %p4, %t, 63; @%p4 membar.gl;", "membar.cta;"] {
+        twins(&body, (20, 64), ("membar.gl;", weaker), Kind::Race);
+    }
+    twins(&body, (20, 64), ("bar.sync 0;", "bar.warp.sync -1;"), Kind::Race);
+    let one_warp = body.replace("bar.sync 0;", "bar.warp.sync -1;").replace("%r2, 64", "%r2, 32");
+    twins(&one_warp, (20, 32), ("bar.warp.sync -1;", ""), Kind::Race);
+}
+
+#[test]
+fn a_missing_acquire_is_a_note_only_before_a_write() {
+    let severity = |body: &str, weaker| twins(body, (20, 64), ("acq_rel", weaker), Kind::Race).severity();
+    let clears = LAST_BLOCK.replace("ld.global.b32 %r5, [%d0];", "mov.u32 %r5, 0; st.global.b32 [%d0], -1;");
+    assert_eq!(severity(LAST_BLOCK, "release"), Severity::Error);
+    assert_eq!(severity(&clears, "release"), Severity::Note);
+    assert_eq!(severity(&clears, "acquire"), Severity::Error);
 }
 
 #[test]

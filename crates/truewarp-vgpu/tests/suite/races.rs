@@ -1,8 +1,9 @@
 //! Races within a block, and the patterns that are only notes.
 
+use truewarp_driver::{Gpu, Launch};
 use truewarp_vgpu::{Kind, Severity};
 
-use crate::harness::{Rig, assert_says, clean, module, twins};
+use crate::harness::{Rig, assert_says, checked, clean, findings_with, module, twins};
 
 #[test]
 fn a_missing_barrier_between_warps() {
@@ -78,7 +79,45 @@ fn a_shared_histogram() {
         ld.shared.b32 %r2, [%r0]; // !
         st.global.b32 [%mine], %r2;";
     assert_eq!(clean(body, (2, 256)), [64; 512]);
-    assert_eq!(twins(body, (2, 256), ("barrier.sync 0;", ""), Kind::Race).severity(), Severity::Note);
+    assert_eq!(twins(body, (2, 256), ("barrier.sync 0;", ""), Kind::Race).severity(), Severity::Error);
+}
+
+#[test]
+fn a_plain_read_against_an_atomic_is_a_note_only_where_it_may_be_a_probe() {
+    let claim = "atom.global.cas.b32 %r3, [%mine], 0, 1;";
+    for (space, atomic, elsewhere, severity) in [
+        ("shared", "atom.shared.cas.b32 %r1, [tile], 0, %t", "", Severity::Note),
+        ("shared", "red.shared.max.u32 [tile], %t", "", Severity::Note),
+        ("shared", "red.shared.add.f32 [tile], 0f3f800000", "", Severity::Error),
+        ("shared", "red.shared.add.u32 [tile], 1", claim, Severity::Note),
+        ("global", "red.global.add.u32 [%in], 1", "", Severity::Note),
+        ("global", "red.global.cta.add.u32 [%in], 1", "", Severity::Error),
+        ("global", "atom.global.cas.b64 %d0, [%in], 0, 1", "", Severity::Note),
+        ("global", "red.global.max.u64 [%in], 1", "", Severity::Error),
+    ] {
+        let address = if space == "shared" { "tile" } else { "%in" };
+        let body = format!(
+            "st.shared.b32 [%slot], 0; st.global.b32 [%item], 0; bar.sync 0; {elsewhere}
+            ld.{space}.b32 %r0, [{address}];
+            {atomic};"
+        );
+        let rig = Rig::new();
+        rig.run(&body, (1, 64));
+        assert_eq!(rig.only_finding().severity(), severity, "{atomic}");
+    }
+}
+
+#[test]
+fn a_table_may_update_part_of_a_slot_that_it_claims_whole() {
+    let body = "atom.gpu.global.cas.b64 %d0, [%out], 0, 1; red.gpu.global.add.u32 [%out+4], 1;";
+    for (change, severity) in [
+        (("", ""), Severity::Note),
+        (("red.gpu", "red.cta"), Severity::Error),
+        (("cas.b64 %d0, [%out], 0,", "max.u64 %d0, [%out],"), Severity::Error),
+    ] {
+        let worst = findings_with(body, (2, 1), change, 0).iter().map(|it| it.severity()).max();
+        assert_eq!(worst, Some(severity), "{change:?}");
+    }
 }
 
 #[test]
@@ -144,5 +183,23 @@ fn a_librarys_in_place_selection_is_a_note_only_between_blocks() {
         let rig = Rig::new();
         rig.launch_on(rig.stream, &ptx, shape, [rig.upload(&[0]), 0]).unwrap();
         assert_eq!(rig.only_finding().severity(), severity);
+    }
+}
+
+#[test]
+fn a_librarys_scatter_to_one_slot_is_a_note_only_within_a_warp() {
+    for (file, kernel, writers, severity) in [
+        ("cub/agent/agent_rle.cuh", "test", "lt.u32 %p0, %t, 32", Severity::Note),
+        ("cub/agent/agent_rle.cuh", "test", "eq.u32 %p0, %lane, 0", Severity::Error),
+        ("cub/warp/warp_exchange.cuh", "DeviceRleSweepKernel", "lt.u32 %p0, %t, 32", Severity::Note),
+        ("cub/warp/warp_exchange.cuh", "test", "lt.u32 %p0, %t, 32", Severity::Error),
+    ] {
+        let body = format!("setp.{writers};\n.loc 1 5 1\n@%p0 st.shared.b32 [tile], %t;");
+        let ptx = module(&body).replace("test(", &format!("{kernel}(")) + &format!("\n.file 1 \"{file}\"");
+        let rig = Rig::new();
+        let shape = Launch { grid: [1; 3], block: [64, 1, 1], dynamic_shared_bytes: 0 };
+        let kernel = rig.gpu.load(&ptx, kernel, 0).unwrap();
+        checked!(rig.gpu.launch(rig.stream, kernel, shape, &[0; 16])).unwrap();
+        assert_eq!(rig.only_finding().severity(), severity, "{file}, {writers}");
     }
 }

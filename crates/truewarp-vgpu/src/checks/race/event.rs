@@ -24,6 +24,8 @@ impl Manner {
     const OBSERVES: u16 = 1 << 7;
     /// The end of an asynchronous copy, which its own thread is not ordered after.
     const DETACHED: u16 = 1 << 8;
+    /// An atomic that adds or subtracts.
+    const COUNTS: u16 = 1 << 9;
 
     #[inline(always)]
     pub fn new(transfer: Transfer, writes: bool) -> Self {
@@ -36,8 +38,14 @@ impl Manner {
     }
 
     #[inline(always)]
-    pub fn atomic(self, observes: bool) -> Self {
-        Self(self.0 | Self::ATOMIC | if observes { Self::OBSERVES } else { 0 })
+    pub fn atomic(self, observes: bool, counts: bool) -> Self {
+        let flag = |is_set, flag| if is_set { flag } else { 0 };
+        Self(self.0 | Self::ATOMIC | flag(observes, Self::OBSERVES) | flag(counts, Self::COUNTS))
+    }
+
+    /// Whether it updates a total that only its own block adds to, and a barrier could complete.
+    pub fn counts_within_block(self, is_shared: bool) -> bool {
+        self.has(Self::COUNTS) && (is_shared || !self.reaches_device())
     }
 
     #[inline(always)]
@@ -69,7 +77,7 @@ impl Manner {
     }
 
     #[inline(always)]
-    pub(super) fn reaches_device(self) -> bool {
+    pub fn reaches_device(self) -> bool {
         self.has(Self::DEVICE)
     }
 
