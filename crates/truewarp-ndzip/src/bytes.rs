@@ -1,0 +1,100 @@
+//! From bytes on the host to bytes on the host, through any device.
+
+use std::io::{BufRead, Read};
+
+use truewarp::{Device, DeviceKind};
+
+use crate::grid::Grid;
+use crate::{Error, Result, cpu, gpu};
+
+/// How much a call read and wrote, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sizes {
+    /// The values.
+    pub raw: u64,
+    /// Their coded form.
+    pub compressed: u64,
+}
+
+/// Codes one stream after another. Each result lies in the same memory.
+pub struct Coder<'a> {
+    device: &'a Device,
+    output: Vec<u8>,
+}
+
+impl Coder<'_> {
+    pub fn new(device: &Device) -> Coder<'_> {
+        Coder { device, output: Vec::new() }
+    }
+
+    pub fn encode(&mut self, grid: &Grid, values: &[u8]) -> Result<&[u8]> {
+        assert_eq!(values.len(), grid.bytes());
+        let room = grid.max_stream_words() * grid.word_bytes();
+        if self.device.kind() == DeviceKind::Cpu {
+            let words = cpu::compress(grid, values, self.output(room));
+            return Ok(&self.output[..words * grid.word_bytes()]);
+        }
+        let (launcher, values) = (self.device.launcher()?, self.device.upload(values)?);
+        // SAFETY: the buffers are new, and so aligned and apart. Only the words written are read.
+        let stream = unsafe {
+            let mut stream = launcher.unwritten::<u8>(room)?;
+            let (from, to) = (values.as_device_ptr().address(), stream.as_device_ptr().address());
+            stream.truncate(gpu::compress(&launcher, grid, from, to)?.get()? as usize * grid.word_bytes());
+            stream
+        };
+        let output = self.output(stream.len());
+        stream.copy_to_host(output)?;
+        Ok(output)
+    }
+
+    /// `stream` must be whole words, and hold nothing else.
+    pub fn decode(&mut self, grid: &Grid, stream: &[u8]) -> Result<&mut [u8]> {
+        let (device, words) = (self.device, stream.len() / grid.word_bytes());
+        grid.require_plausible(words)?;
+        let output = self.output(grid.bytes());
+        let used = if device.kind() == DeviceKind::Cpu {
+            cpu::decompress(grid, stream, output)?
+        } else {
+            let (launcher, stream) = (device.launcher()?, device.upload(stream)?);
+            // SAFETY: the buffers are new, and so aligned and apart. Success means that all values are written.
+            unsafe {
+                let values = launcher.unwritten::<u8>(output.len())?;
+                let (from, to) = (stream.as_device_ptr().address(), values.as_device_ptr().address());
+                let used = gpu::decompress(&launcher, grid, from, words, to)?.get()?;
+                values.copy_to_host(output)?;
+                used as usize
+            }
+        };
+        if used == words { Ok(output) } else { Err(Error::long_stream(used, words)) }
+    }
+
+    fn output(&mut self, bytes: usize) -> &mut [u8] {
+        if self.output.len() < bytes {
+            self.output = vec![0; bytes];
+        }
+        &mut self.output[..bytes]
+    }
+}
+
+/// Appends up to `bytes` bytes, and gives their number. Memory grows with what arrives, so a false
+/// length costs nothing.
+pub fn append_up_to(input: impl Read, bytes: usize, to: &mut Vec<u8>) -> Result<usize> {
+    input.take(bytes as u64).read_to_end(to).map_err(Error::Read)
+}
+
+/// As [`append_up_to`], for bytes of the named part that must all be there.
+pub fn append(input: impl Read, bytes: usize, to: &mut Vec<u8>, part: &str) -> Result<()> {
+    match bytes - append_up_to(input, bytes, to)? {
+        0 => Ok(()),
+        missing => Err(lacking(part, missing as u64)),
+    }
+}
+
+pub fn lacking(part: &str, missing: u64) -> Error {
+    Error::Truncated(format!("{part} lacks at least {missing} of its bytes"))
+}
+
+pub fn is_at_end(mut input: impl BufRead) -> Result<bool> {
+    Ok(input.fill_buf().map_err(Error::Read)?.is_empty())
+}

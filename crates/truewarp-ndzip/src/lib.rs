@@ -1,0 +1,40 @@
+//! Lossless compression of `f32` and `f64` grids in the format of [ndzip](https://github.com/celerity/ndzip),
+//! on every Truewarp device. All devices give the same bytes, and refuse damaged input.
+//!
+//! ```
+//! let device = truewarp::Device::best();
+//! let heights: Vec<f32> = (0..128 * 256).map(|i| (i / 256 + i % 256) as f32).collect();
+//!
+//! let stream = truewarp_ndzip::compress(&device.upload(&heights)?, &[128, 256])?;
+//! assert!(stream.len() < heights.len() / 2);
+//! assert_eq!(truewarp_ndzip::decompress::<f32>(&stream, &[128, 256])?.to_vec()?, heights);
+//! # Ok::<(), truewarp_ndzip::Error>(())
+//! ```
+//!
+//! | To code | See |
+//! | --- | --- |
+//! | an array on a device | [`compress`], [`decompress`], and their `_into` forms, which do not wait |
+//! | files or bytes, with type, shape and checksums | [`container`], [`npy`] |
+//! | the files of ndzip's own tool | [`ChunkedFile`] |
+
+mod array;
+mod buffers;
+mod bytes;
+mod chunked;
+pub mod container;
+mod cpu;
+mod error;
+mod gpu;
+mod grid;
+pub mod npy;
+
+pub use array::{ArrayInfo, Value, ValueType};
+pub use buffers::{compress, compress_into, decompress, decompress_into, max_stream_len};
+pub use bytes::Sizes;
+pub use chunked::ChunkedFile;
+pub use error::{Error, Result};
+
+/// Makes the manual's examples part of the tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/ndzip.md")]
+struct Manual;
