@@ -3,7 +3,7 @@
 //! `check` runs a program with the drop-in libraries of `install` preloaded, and follows the events
 //! that they append to a file. `report` resolves findings to source and lays them out. `build` steers
 //! nvcc towards programs that can be checked. `sanitizer` is a second face of `check`, with
-//! compute-sanitizer's options, output and files.
+//! compute-sanitizer's options, output and files. `codec` has the commands that compress arrays.
 
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
@@ -11,6 +11,8 @@
 mod build;
 #[cfg(target_os = "linux")]
 mod check;
+#[cfg(feature = "codec")]
+mod codec;
 #[cfg(target_os = "linux")]
 mod install;
 mod options;
@@ -58,12 +60,18 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Check(options) => check::run(&options),
         Command::Build(options) => build::run(&options),
         Command::ComputeSanitizer { arguments } => sanitizer::run(arguments),
+        #[cfg(feature = "codec")]
+        Command::Codec(command) => Ok(codec::run(&command)),
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn execute(_: Command) -> anyhow::Result<u8> {
-    anyhow::bail!("the checker needs Linux; run it in a Linux container, or under WSL on Windows")
+fn execute(command: Command) -> anyhow::Result<u8> {
+    match command {
+        #[cfg(feature = "codec")]
+        Command::Codec(command) => Ok(codec::run(&command)),
+        _ => anyhow::bail!("the checker needs Linux; run it in a Linux container, or under WSL on Windows"),
+    }
 }
 
 /// Writes to standard error in one piece, with colour only on a terminal. A closed pipe must not

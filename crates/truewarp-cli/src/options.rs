@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use truewarp_protocol::{Filter, Name};
 
-/// Finds the bugs in CUDA programs, with no GPU
+/// Finds the bugs in CUDA programs, with no GPU, and compresses grids of floats
 #[derive(Parser)]
 #[command(name = "truewarp", version)]
 pub struct Options {
@@ -31,6 +31,9 @@ pub enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    #[cfg(feature = "codec")]
+    #[command(flatten)]
+    Codec(crate::codec::Command),
 }
 
 const CHECK_STATUS: &str = "Exit status: 1 on errors, 125 if the program could not be fully checked, and \
