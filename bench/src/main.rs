@@ -7,6 +7,7 @@ mod harness;
 mod inputs;
 mod ordering;
 mod sketches;
+mod streaming;
 mod tables;
 mod timer;
 
@@ -21,7 +22,7 @@ use cases::Case;
 use harness::{Harness, Mode};
 
 /// The cases of `bench`.
-const ALGORITHMS: &[&[Case]] = &[cases::ALL, ordering::ALL];
+const ALGORITHMS: &[&[Case]] = &[cases::ALL, ordering::ALL, streaming::ALL];
 
 /// The cases of `bench-tables`.
 const CONTAINERS: &[&[Case]] = &[tables::ALL, sketches::ALL];

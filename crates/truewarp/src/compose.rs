@@ -37,6 +37,21 @@ pub fn on_keys<T: Element, K: Op<(T,)>, O: Op<(K::Output, K::Output), Output = b
     )
 }
 
+/// `(first(item), second(item))`.
+pub fn both<T: Element, A: Op<(T,)>, B: Op<(T,)>>(
+    first: A,
+    second: B,
+) -> impl Op<(T,), Output = (A::Output, B::Output)> {
+    Closure::<(T,), _, _, _>::from_parts(
+        (first.captures(), second.captures()),
+        #[inline(always)]
+        move |_, item| (first.call(item), second.call(item)),
+        move |captures: Dev<(A::Captures, B::Captures)>, item| {
+            (first.trace(captures.0, item), second.trace(captures.1, item))
+        },
+    )
+}
+
 /// Gives the item, and beside it `op` of the argument that `choose` takes from it. Where `choose` says
 /// false, `op` does not run and the result is zero.
 pub fn beside<T: Element, A: Element, C: Op<(T,), Output = (A, bool)>, O: Op<(A,)>>(

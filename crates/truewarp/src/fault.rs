@@ -8,8 +8,10 @@ use crate::kernel::{IntoVal, Ordering, Ptr, Scope, Val, device};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Fault {
-    /// An index of a `gather` is negative or past the end.
-    #[error("`gather` was given an index out of range, at position {position} of its indices")]
+    /// An index of a `gather` or a `scatter_into` is negative or past the end.
+    #[error(
+        "`gather` or `scatter_into` was given an index out of range, at position {position} of its indices"
+    )]
     IndexOutOfRange {
         /// Where in the indices it stands. If several are bad, this is one of them.
         position: u64,
@@ -30,6 +32,20 @@ pub enum Fault {
     #[error("offset {position} of the segments is negative, below the one before it, or past the items' end")]
     BadOffset {
         /// Where in the offsets it stands. If several are bad, this is one of them.
+        position: u64,
+    },
+    /// An edge of [`Bins`](crate::Bins) is a NaN or below the one before it, or even bins are too narrow for their type.
+    #[error(
+        "bin edge {position} is a NaN or below the one before it, or even bins are too narrow to have distinct edges"
+    )]
+    UnsortedEdges {
+        /// Where in the edges it stands. If several are bad, this is one of them.
+        position: u64,
+    },
+    /// A run to decode has a negative length, or a range to copy does not lie within its two arrays.
+    #[error("run or range {position} has a negative length, or does not lie within its arrays")]
+    BadRange {
+        /// Where in the runs or ranges it stands. If several are bad, this is one of them.
         position: u64,
     },
     /// A block gave up waiting for an earlier one.
@@ -85,9 +101,12 @@ pub(crate) enum Code {
     Truncated = 16,
     Damaged = 17,
     BadOffset = 5,
+    UnsortedEdges = 6,
+    BadRange = 7,
 }
 
 const CODE_SHIFT: u32 = 56;
+const MAX_NUMBER: u64 = (1 << CODE_SHIFT) - 1;
 
 impl Code {
     pub fn bits(self) -> u64 {
@@ -96,7 +115,7 @@ impl Code {
 }
 
 pub(crate) fn decode(word: u64) -> Result<(), Fault> {
-    let number = word & ((1 << CODE_SHIFT) - 1);
+    let number = word & MAX_NUMBER;
     match word - number {
         0 => Ok(()),
         code if code == Code::IndexOutOfRange.bits() => Err(Fault::IndexOutOfRange { position: number }),
@@ -105,6 +124,8 @@ pub(crate) fn decode(word: u64) -> Result<(), Fault> {
         code if code == Code::BadOffset.bits() => Err(Fault::BadOffset { position: number }),
         code if code == Code::Truncated.bits() => Err(Fault::Truncated { needed: number }),
         code if code == Code::Damaged.bits() => Err(Fault::Damaged { part: number }),
+        code if code == Code::UnsortedEdges.bits() => Err(Fault::UnsortedEdges { position: number }),
+        code if code == Code::BadRange.bits() => Err(Fault::BadRange { position: number }),
         _ => Err(Fault::Stalled),
     }
 }
@@ -121,6 +142,15 @@ pub(crate) fn raise_bits(word: Ptr<u64>, bits: Val<u64>) {
     word.store_atomic(bits, Ordering::Relaxed, Scope::Device);
 }
 
+/// Writes the number of a result's items to `count`, and reports it if the output had no room for them all.
+#[device]
+pub(crate) fn report_count(word: Ptr<u64>, count: Ptr<u64>, total: Val<u64>, capacity: Val<u64>) {
+    count.store(total);
+    if total > capacity {
+        raise(word, Code::OutputTooShort, total.min(MAX_NUMBER));
+    }
+}
+
 /// The fault word of one call on the CPU.
 #[derive(Debug, Default)]
 pub struct HostFaults(AtomicU64);
@@ -129,6 +159,14 @@ impl HostFaults {
     #[cold]
     pub(crate) fn raise(&self, code: Code, number: u64) {
         self.0.store(number | code.bits(), atomic::Ordering::Relaxed);
+    }
+
+    /// Gives back `total`, the number of a result's items, and reports it if the output had no room for them all.
+    pub(crate) fn counted(&self, total: u64, capacity: usize) -> u64 {
+        if total > capacity as u64 {
+            self.raise(Code::OutputTooShort, total.min(MAX_NUMBER));
+        }
+        total
     }
 
     /// Runs `work`, and gives its result unless it raised a fault.

@@ -29,6 +29,7 @@
 //! | choose where work runs, and get data there | [`Device`] |
 //! | hold data, and change it in place | [`Buffer`], [`Slice`] |
 //! | compute from data without changing it | [`View`], [`Filtered`] |
+//! | treat one array as many, or count it in bins | [`Segments`], [`Bins`] |
 //! | look keys up, join and group | [`table`] |
 //! | count or filter keys in little memory | [`HyperLogLog`], [`BloomFilter`] |
 //! | write an operator | [`op!`], [`macro@operator`], [`ops`] |
@@ -38,6 +39,7 @@
 extern crate self as truewarp;
 
 mod algorithms;
+mod bitmap;
 mod compose;
 mod cpu;
 mod device;
@@ -54,7 +56,7 @@ pub mod table;
 mod tuning;
 pub mod view;
 
-pub use algorithms::{Combined, Filtered, Order, Segments};
+pub use algorithms::{Bins, Combined, Filtered, Order, Segments};
 pub use device::{Device, DeviceKind};
 pub use error::{Error, Findings, Result};
 pub use fault::{Fault, FaultKind};
@@ -86,6 +88,10 @@ mod manual {
     struct Library;
     #[doc = include_str!("../../../docs/sorting.md")]
     struct Sorting;
+    #[doc = include_str!("../../../docs/segments.md")]
+    struct Segments;
+    #[doc = include_str!("../../../docs/counting.md")]
+    struct Counting;
     #[doc = include_str!("../../../docs/sketches.md")]
     struct Sketches;
     #[doc = include_str!("../../../docs/operators.md")]

@@ -1,8 +1,8 @@
 //! The built-in operators. Write others with [`op!`](crate::op).
 
 use crate::__support::host::Arithmetic;
-use crate::kernel::{Val, select};
-use crate::{Number, Op, Scalar};
+use crate::kernel::{Dev, Val, select};
+use crate::{Number, Op, Scalar, op};
 
 macro_rules! built_in {
     ($(#[$doc:meta])* $name:ident<$Bound:ident>, commutative: $commutative:expr, $call:expr, $trace:expr) => {
@@ -59,6 +59,56 @@ built_in! {
     Max<Scalar>, commutative: !T::KIND.is_float(),
     |a, b| if (a >= b) | is_nan(a) { a } else { b },
     |a, b| select(a.ge(b) | traced_is_nan(a), a, b)
+}
+
+macro_rules! best_indexed {
+    ($(#[$doc:meta])* $name:ident, largest: $largest:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default)]
+        pub struct $name;
+
+        // SAFETY: both forms are those of one operator that captures nothing.
+        unsafe impl<T: Scalar> Op<((u64, T), (u64, T))> for $name {
+            type Output = (u64, T);
+            type Captures = ();
+
+            // Ties are settled by index, so the order of combining does not matter.
+            const COMMUTATIVE: bool = true;
+
+            fn captures(&self) {}
+
+            #[inline(always)]
+            fn call(&self, pairs: ((u64, T), (u64, T))) -> (u64, T) {
+                better::<T, $largest>().call(pairs)
+            }
+
+            fn trace(&self, (): (), pairs: Dev<((u64, T), (u64, T))>) -> Dev<(u64, T)> {
+                better::<T, $largest>().trace((), pairs)
+            }
+        }
+    };
+}
+
+best_indexed! {
+    /// Of two pairs of an index and a value, as `enumerate` gives them, the one with the smaller value. A NaN wins, and
+    /// a tie goes to the lower index.
+    ArgMin, largest: false
+}
+
+best_indexed! {
+    /// As [`ArgMin`], for the larger value.
+    ArgMax, largest: true
+}
+
+#[inline(always)]
+fn better<T: Scalar, const LARGEST: bool>() -> impl Op<((u64, T), (u64, T)), Output = (u64, T), Captures = ()>
+{
+    op!(|a: (u64, T), b: (u64, T)| {
+        let (a_is_nan, b_is_nan) = (a.1 != a.1, b.1 != b.1);
+        let a_holds = a_is_nan | if LARGEST { a.1 >= b.1 } else { a.1 <= b.1 };
+        let b_holds = b_is_nan | if LARGEST { b.1 >= a.1 } else { b.1 <= a.1 };
+        if a_holds & (!b_holds | (a.0 < b.0)) { a } else { b }
+    })
 }
 
 #[inline(always)]

@@ -81,6 +81,16 @@ impl Workload {
     }
 }
 
+impl Workload {
+    pub fn loaded<S: Source, T: Element>(len: usize) -> Workload {
+        Workload { width: width_for(S::WIDEST.max(size_of::<T>() / 2)), ..Workload::striped::<T>(len) }
+    }
+
+    pub fn widened(self, factor: u32) -> Workload {
+        Workload { width: self.width * factor, ..self }
+    }
+}
+
 fn width_for(item_bytes: usize) -> u32 {
     (PACK_BYTES / item_bytes.next_power_of_two()).max(1) as u32
 }

@@ -1,9 +1,9 @@
 //! Atomic accesses and fences, under PTX's scoped memory model.
 
-use super::{Ptr, Space};
+use super::{Ptr, Space, layout};
 use crate::record::{self, Effect, Instruction, Word, emit};
 use crate::scalar::{Integer, Number};
-use crate::{IntoVal, Val};
+use crate::{Dev, Element, IntoVal, Val};
 
 /// What an atomic access orders, as in `std::sync::atomic`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -162,6 +162,20 @@ integer_updates! {
     fetch_or: "or", Self::bits();
     /// Flips bits, and gives the value before.
     fetch_xor: "xor", Self::bits();
+}
+
+impl<T: Element> Ptr<T> {
+    /// Writes an item that is one scalar of up to eight bytes, as a relaxed atomic store of device scope.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn store_relaxed(self, value: Dev<T>) {
+        let place = layout::Place::Memory {
+            space: "relaxed.gpu.global",
+            base: self.base.word(),
+            offset: self.offset,
+        };
+        layout::store::<T>(place, &[value], align_of::<T>());
+    }
 }
 
 impl<S: Space> Ptr<u32, S> {

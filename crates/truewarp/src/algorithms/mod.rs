@@ -6,11 +6,18 @@
 
 mod adjacent;
 mod bounds;
+mod exact_sum;
+mod expand;
+mod histogram;
 mod merge;
 mod order;
 mod reduce;
+mod runs;
 mod scan;
+mod scatter;
 mod search;
+mod segmented_reduce;
+mod segmented_scan;
 mod segments;
 mod select;
 mod sets;
@@ -20,6 +27,7 @@ mod top;
 mod transform;
 
 pub(crate) use adjacent::{LEFT, RIGHT};
+pub use histogram::Bins;
 pub use order::Order;
 pub use segments::Segments;
 pub use select::Filtered;

@@ -1,7 +1,9 @@
 //! How a kernel receives and reads a view.
 
+use std::cell::Cell;
+
 use super::Call;
-use crate::kernel::{Dev, DevicePtr, Lift, Ptr, Tile, TileShape, Val, device, select};
+use crate::kernel::{Dev, DevicePtr, Lift, Ptr, Tile, TileShape, Val, block, device, select, thread};
 use crate::view::Access;
 use crate::{Element, Source};
 
@@ -63,22 +65,23 @@ impl<S: Source> Reader<S> {
     /// See [`Tile::read`].
     #[device]
     pub fn read<R: Lift>(&self, tile: &Tile, consume: impl Fn(&Tile, Vec<Dev<S::Item>>) -> R) -> R::Lifted {
-        let read = |first, pack| {
-            self.source.read(self.input.params, Access { first, pack, fault_word: self.fault_word() })
+        // Rows are read in order, and only the first can hold the view's first item.
+        let past_first_row = Cell::new(false);
+        let pack = |first| {
+            let (pack, is_past_start) = (Some(tile.shape().width), past_first_row.replace(true));
+            self.source
+                .read(self.input.params, Access { first, pack, is_past_start, fault_word: self.fault_word() })
         };
-        tile.read(
-            self.input.aligned,
-            |first| read(first, Some(tile.shape().width)),
-            |index| read(index, None)[0],
-            consume,
-        )
+        tile.read(self.input.aligned, pack, |index| self.item(index), consume)
     }
 
     /// The item at `index`, which lies within the view.
     #[track_caller]
     pub fn item(&self, index: Val<u64>) -> Dev<S::Item> {
-        self.source
-            .read(self.input.params, Access { first: index, pack: None, fault_word: self.fault_word() })[0]
+        self.source.read(
+            self.input.params,
+            Access { first: index, pack: None, is_past_start: false, fault_word: self.fault_word() },
+        )[0]
     }
 
     pub fn len(&self) -> Val<u64> {
@@ -88,5 +91,31 @@ impl<S: Source> Reader<S> {
     #[device]
     pub fn load(&self, tile: &Tile) -> Vec<Dev<S::Item>> {
         self.read(tile, |_, items| items)
+    }
+
+    /// Visits each of this thread's items, with the blocks of the launch taking the tiles in turn.
+    #[device]
+    pub fn for_each(&self, shape: TileShape, visit: impl Fn(Dev<S::Item>)) {
+        let mut next = block::index() as u64;
+        while next < self.tiles(shape) {
+            self.read(&self.tile(shape, next), |tile, items| {
+                for (item, value) in (0..).zip(items) {
+                    if tile.is_real(item) {
+                        visit(value);
+                    }
+                }
+            });
+            next += block::count() as u64;
+        }
+    }
+}
+
+/// Visits each number below `count` in one thread of the block.
+#[device]
+pub(crate) fn for_each_in_block(count: Val<u32>, visit: impl Fn(Val<u32>)) {
+    let mut next = thread::index();
+    while next < count {
+        visit(next);
+        next += block::threads();
     }
 }

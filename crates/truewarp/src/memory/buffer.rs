@@ -73,14 +73,23 @@ impl<T: Element> Buffer<T> {
         device.require_able_to_wait()?;
         // SAFETY: it is cut to the items that were written before it is read or given out.
         let mut kept = unsafe { Buffer::unwritten(device, most)? };
-        let count = write(&mut kept)?.get()? as usize;
-        kept.truncate(count);
-        if count < most / 2 { kept.iter().collect() } else { Ok(kept) }
+        let count = write(&mut kept)?.get()?;
+        kept.cut_to(count).map(|()| kept)
     }
 
     /// Shortens it to at most `len` items, and keeps its memory.
     pub fn truncate(&mut self, len: usize) {
         self.span.len = self.span.len.min(len);
+    }
+
+    /// As [`truncate`](Self::truncate), but gives the memory back if that leaves most of it unused.
+    pub(crate) fn cut_to(&mut self, len: u64) -> Result<()> {
+        let mostly_unused = (len as usize) < self.len() / 2;
+        self.truncate(len as usize);
+        if mostly_unused {
+            *self = self.iter().collect()?;
+        }
+        Ok(())
     }
 }
 

@@ -107,7 +107,8 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
     ) -> View<'a, impl Source<Item = (K, (V, bool))> + use<S, K, V, H>> {
         let steps = self.storage.steps();
         let find = beside(op!(|key: K| (key, true)), chain(canonical(), steps.find()));
-        self.storage.read_by(keys.map_scattered(find, chain(canonical(), steps.home_address())))
+        let home = chain(canonical(), steps.home_address());
+        self.storage.read_by(keys.map_scattered(find, move |key: K| home.call((key,))))
     }
 
     pub fn contains<'a, S: Source<Item = K>>(

@@ -18,14 +18,14 @@ pub use generate::{Range, Repeat};
 pub use map::Map;
 pub use memory::Memory;
 pub use reverse::Reverse;
-pub(crate) use scattered::SCATTERED_READ_BYTES;
+pub(crate) use scattered::{Locate, SCATTERED_READ_BYTES, Scattered};
 pub use source::Source;
 pub(crate) use source::{Access, Storage};
 pub use zip::Zip;
 
 use crate::gpu::{Allocation, Call};
 pub use crate::sketch::MayContain;
-use crate::{Buffer, Device, Element, Error, Result, Slice, SliceMut};
+use crate::{Buffer, Device, Element, Error, Pending, Result, Slice, SliceMut};
 
 /// An array that is computed where it is read. Adaptors cost nothing until an algorithm consumes the
 /// view, and then fuse into its kernel.
@@ -138,6 +138,44 @@ impl<'a, S: Source> View<'a, S> {
         self.source()?;
         // SAFETY: passed on to the caller.
         unsafe { Buffer::written_by(&self.device, self.len, write) }
+    }
+
+    /// Room for a result of up to this view's length, in a call that waits to learn how long that is.
+    ///
+    /// # Safety
+    ///
+    /// It is cut to the items that were written before it is read or given out.
+    pub(crate) unsafe fn room_for_some<T: Element>(&self) -> Result<Buffer<T>> {
+        self.source()?;
+        self.device.require_able_to_wait()?;
+        // SAFETY: passed on to the caller.
+        unsafe { Buffer::unwritten(&self.device, self.len) }
+    }
+
+    /// Two results of one length, up to this view's. Waits.
+    ///
+    /// # Safety
+    ///
+    /// `write` writes as many items to the start of both outputs as it says.
+    pub(crate) unsafe fn collect_pairs<A: Element, B: Element>(
+        &self,
+        write: impl FnOnce(&mut Slice<A>, &mut Slice<B>) -> Result<Pending<u64>>,
+    ) -> Result<(Buffer<A>, Buffer<B>)> {
+        // SAFETY: both are cut below.
+        let (mut first, mut second) = unsafe { (self.room_for_some()?, self.room_for_some()?) };
+        let count = write(&mut first, &mut second)?.get()?;
+        first.cut_to(count).and(second.cut_to(count)).map(|()| (first, second))
+    }
+
+    /// Checks that two outputs are on this view's device, and equally long.
+    pub(crate) fn require_paired_outputs<A: Element, B: Element>(
+        &self,
+        first: &Slice<A>,
+        second: &Slice<B>,
+    ) -> Result<()> {
+        self.device.require_same_memory(first.device())?;
+        self.device.require_same_memory(second.device())?;
+        crate::error::same_length(first.len(), second.len())
     }
 }
 

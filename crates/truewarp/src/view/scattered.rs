@@ -11,22 +11,35 @@ const PREFETCH_DISTANCE: usize = 24;
 
 /// A `map` whose operator takes such a read. A GPU's thread then gets fewer items, and the CPU prefetches.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Scattered<S, O, A> {
+pub struct Scattered<S, O, A> {
     source: S,
     len: usize,
     op: O,
     address: A,
 }
 
+/// Says where on the host an operator will read for an item.
+pub trait Locate<T>: Copy + Send + Sync + 'static {
+    /// That address.
+    fn address(&self, item: T) -> u64;
+}
+
+impl<T, F: Fn(T) -> u64 + Copy + Send + Sync + 'static> Locate<T> for F {
+    #[inline(always)]
+    fn address(&self, item: T) -> u64 {
+        self(item)
+    }
+}
+
 impl<'a, S: Source> View<'a, S> {
-    /// As `map`. `address` says where on the host `op` will read for an item.
+    /// As `map`, with `address` to [`Locate`] what `op` reads.
     pub(crate) fn map_scattered<O, A>(self, op: O, address: A) -> View<'a, Scattered<S, O, A>> {
         let len = self.len;
         self.adapt(|source| Scattered { source, len, op, address })
     }
 }
 
-impl<S: Source, O: Op<(S::Item,)>, A: Op<(S::Item,), Output = u64>> Source for Scattered<S, O, A> {
+impl<S: Source, O: Op<(S::Item,)>, A: Locate<S::Item>> Source for Scattered<S, O, A> {
     type Item = O::Output;
     type Params = (S::Params, O::Captures);
 
@@ -49,7 +62,7 @@ impl<S: Source, O: Op<(S::Item,)>, A: Op<(S::Item,), Output = u64>> Source for S
             if S::LOADED <= SCATTERED_READ_BYTES && index + PREFETCH_DISTANCE < self.len {
                 // The consumer may never reach that item, so its faults do not count.
                 let later = self.source.get(index + PREFETCH_DISTANCE, &HostFaults::default());
-                cpu::prefetch(self.address.call((later,)));
+                cpu::prefetch(self.address.address(later));
             }
             self.op.call((self.source.get(index, faults),))
         }

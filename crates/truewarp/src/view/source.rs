@@ -46,6 +46,8 @@ pub struct Access {
     pub(crate) first: Val<u64>,
     /// The width of an aligned pack, or `None` for one item.
     pub(crate) pack: Option<u32>,
+    /// Whether `first` is known not to be zero.
+    pub(crate) is_past_start: bool,
     pub(crate) fault_word: Ptr<u64>,
 }
 
@@ -55,7 +57,7 @@ impl Access {
     }
 
     pub(crate) fn single(self, index: Val<u64>) -> Access {
-        Access { first: index, pack: None, ..self }
+        Access { first: index, pack: None, is_past_start: false, ..self }
     }
 
     pub(crate) fn indices(self) -> impl Iterator<Item = Val<u64>> {

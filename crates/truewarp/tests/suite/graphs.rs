@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 
 use libloading::Library;
 use truewarp::ops::Add;
-use truewarp::{Device, Error, HashSet, HyperLogLog, Order, Result, SliceMut, op};
+use truewarp::{Bins, Device, Error, HashSet, HyperLogLog, Order, Result, Segments, SliceMut, op};
 
 use crate::support::properties::running;
 use crate::support::{assert_same, random};
@@ -15,6 +15,7 @@ alone_on_cuda!(
     sort_and_scan_replay_with_new_data,
     table_and_sketch_replay_with_new_data,
     merges_and_selections_replay_with_new_data,
+    segments_runs_and_counts_replay_with_new_data,
     waiting_during_capture_is_refused
 );
 
@@ -206,6 +207,41 @@ fn merges_and_selections_replay_with_new_data(_: &Device) -> Result<()> {
             let ([_, merged, least], sorted) = (&*outputs.borrow(), keys.to_vec()?);
             assert_same(&merged.to_vec()?, &sorted);
             assert_same(&least.to_vec()?, &sorted[..100]);
+            Ok(())
+        })
+    })
+}
+
+fn segments_runs_and_counts_replay_with_new_data(_: &Device) -> Result<()> {
+    let caller = Caller::new();
+    caller.lend(|device, sort| {
+        // SAFETY: as in `lend`. The sort has ended whenever these are read.
+        let keys = unsafe { device.borrow_raw::<u32>(caller.keys, LEN)? };
+        let (bytes, bins) =
+            (keys.iter().map(op!(|key: u32| key >> 24)), Bins::<f64>::even(device, 256, 0.0..=256.0)?);
+        let zeros = |len| device.zeros::<u64>(len);
+        let outputs =
+            RefCell::new((device.zeros(256)?, zeros(257)?, zeros(256)?, zeros(256)?, device.zeros(LEN)?));
+        // Each byte has one run, and three ways lead to its length.
+        let mut work = || {
+            let (heads, offsets, counted, summed, decoded) = &mut *outputs.borrow_mut();
+            sort()?;
+            bytes.histogram_into(&bins, counted)?;
+            _ = bytes.run_length_encode_into(heads, &mut *offsets.slice_mut(1..)?)?;
+            offsets.inclusive_scan_in_place(Add)?;
+            device.repeat(1, LEN).segmented_reduce_into(
+                &Segments::from_offsets(&*offsets),
+                0,
+                Add,
+                summed,
+            )?;
+            heads.iter().run_length_decode_into(&*summed, decoded).map(drop)
+        };
+        work()?;
+        caller.capture_and_replay(work, || {
+            let (_, _, counted, summed, decoded) = &*outputs.borrow();
+            assert_same(&summed.to_vec()?, &counted.to_vec()?);
+            assert_same(&decoded.to_vec()?, &bytes.to_vec()?);
             Ok(())
         })
     })

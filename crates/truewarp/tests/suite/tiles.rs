@@ -1,14 +1,10 @@
 //! The paths that a real GPU takes only on long inputs, brought within the virtual device's reach.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-use truewarp::internals::{Setting, override_policy, watch_policies};
+use truewarp::internals::{Setting, override_policy};
 use truewarp::{Device, Result};
 
 use crate::support::properties::{self, Property};
-use crate::support::virtual_gpu;
+use crate::support::{assert_every_row_runs, virtual_gpu};
 
 on_virtual!(
     every_row_of_every_policy,
@@ -18,25 +14,8 @@ on_virtual!(
     other_schedules_and_cards,
 );
 
-/// For each policy, the rows that have not been chosen yet.
-type Unused = Arc<Mutex<BTreeMap<&'static str, Vec<Setting>>>>;
-
 fn every_row_of_every_policy(_: &Device) -> Result<()> {
-    for property in properties::ALL {
-        // Rows are chosen by the input's size for each multiprocessor, so one reaches them soonest.
-        let (device, unused) = (virtual_gpu(|config| config.multiprocessors = 1), Unused::default());
-        let record = unused.clone();
-        watch_policies(&device, move |policy, chosen, rows| {
-            record.lock().entry(policy).or_insert_with(|| rows.to_vec()).retain(|&row| row != chosen);
-        });
-        let mut len = 16;
-        while unused.lock().is_empty() || unused.lock().values().any(|rows| !rows.is_empty()) {
-            assert!(len <= 1 << 22, "these rows never ran: {:?}", unused.lock());
-            property(&device, len + 1)?;
-            len *= 2;
-        }
-    }
-    Ok(())
+    properties::ALL.into_iter().try_for_each(assert_every_row_runs)
 }
 
 /// Gives the policy tiles of one item for each thread.

@@ -47,6 +47,7 @@ impl<S: Source, const SIDE: bool> Source for Neighbours<S, SIDE> {
         let mut items = self.source.read(params, access);
         let last = access.first + u64::from(access.count() - 1);
         let (outside, exists) = match SIDE {
+            LEFT if access.is_past_start => (access.first - 1, Val::new(true)),
             LEFT => (access.first.max(1) - 1, access.first.gt(0)),
             RIGHT => ((last + 1).min(len - 1), last.lt(len - 1)),
         };

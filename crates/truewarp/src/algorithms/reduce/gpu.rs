@@ -101,6 +101,21 @@ fn fold_share<S: Source>(
     if may_reorder { fold_lanes(total, op).value } else { total.value }
 }
 
+/// The combination of the real items of a warp's tile, in lane 0.
+#[device]
+pub fn fold_tile<V: Traced + Copy>(
+    tile: &Tile,
+    items: &[V],
+    may_reorder: bool,
+    op: &impl Fn(V, V) -> V,
+) -> V {
+    if may_reorder {
+        fold_lanes(fold_own(tile, 0, items, op), op).value
+    } else {
+        fold_in_order(tile, items, op).value
+    }
+}
+
 /// The combination of the real ones of this thread's `items`, which start at its item number `first`.
 #[device]
 fn fold_own<V: Traced + Copy>(tile: &Tile, first: u32, items: &[V], op: &impl Fn(V, V) -> V) -> Maybe<V> {

@@ -1,19 +1,19 @@
 //! Combining all items into one.
 
 pub(super) mod cpu;
-mod gpu;
+pub(super) mod gpu;
 
 use super::identity;
 use crate::kernel::{Closure, Dev};
-use crate::ops::{Add, Max, Min};
+use crate::ops::{Add, ArgMax, ArgMin, Max, Min};
 use crate::view::Storage;
-use crate::{Commutative, Element, Error, Number, Op, Pending, Result, Scalar, Source, View, op};
+use crate::{Element, Error, Number, Op, Pending, Result, Scalar, Source, View, op};
 
 impl<'a, S: Source> View<'a, S> {
     /// Combines `initial` and then every item, in order.
     ///
     /// `op` must be associative. It sees only `initial`, real items and its own results, always with the
-    /// earlier on the left, so `initial` need not be an identity. Wrapping it in [`Commutative`] lets
+    /// earlier on the left, so `initial` need not be an identity. Wrapping it in [`Commutative`](crate::Commutative) lets
     /// items be reordered, which can be faster.
     pub fn reduce<O>(&self, initial: S::Item, op: O) -> Result<Pending<S::Item>>
     where
@@ -65,7 +65,7 @@ impl<'a, S: Source> View<'a, S> {
     where
         S::Item: Scalar,
     {
-        self.best_indexed::<false>("argmin")
+        self.clone().enumerate().reduce_then(ArgMin, identity(), Err(Error::Empty("argmin")))
     }
 
     /// The index and the value of the item that [`max`](Self::max) gives.
@@ -73,26 +73,12 @@ impl<'a, S: Source> View<'a, S> {
     where
         S::Item: Scalar,
     {
-        self.best_indexed::<true>("argmax")
+        self.clone().enumerate().reduce_then(ArgMax, identity(), Err(Error::Empty("argmax")))
     }
 
     /// The number of items that pass `test`.
     pub fn count(&self, test: impl Op<(S::Item,), Output = bool>) -> Result<Pending<u64>> {
         self.clone().map(test).cast::<u64>().sum()
-    }
-
-    fn best_indexed<const LARGEST: bool>(&self, name: &'static str) -> Result<Pending<(u64, S::Item)>>
-    where
-        S::Item: Scalar,
-    {
-        // Ties are settled by index, so the order of combining does not matter.
-        let better = op!(|a: (u64, S::Item), b: (u64, S::Item)| {
-            let (a_is_nan, b_is_nan) = (a.1 != a.1, b.1 != b.1);
-            let a_holds = a_is_nan | if LARGEST { a.1 >= b.1 } else { a.1 <= b.1 };
-            let b_holds = b_is_nan | if LARGEST { b.1 >= a.1 } else { b.1 <= a.1 };
-            if a_holds & (!b_holds | (a.0 < b.0)) { a } else { b }
-        });
-        self.clone().enumerate().reduce_then(Commutative(better), identity(), Err(Error::Empty(name)))
     }
 
     /// `finish` of the combination of all items, or `if_empty`.
@@ -121,6 +107,6 @@ impl<'a, S: Source> View<'a, S> {
     }
 }
 
-const fn is_half<T: Number>() -> bool {
+pub(super) const fn is_half<T: Number>() -> bool {
     T::KIND.is_float() && T::KIND.bits == 16
 }

@@ -2,12 +2,14 @@
 
 mod cpu;
 mod gpu;
+mod partition;
 
 use std::fmt;
 
 use super::adjacent::LEFT;
 use super::require_stageable;
-use crate::kernel::{Closure, Dev, Maybe, Val, if_else};
+use crate::gpu::Allocation;
+use crate::kernel::{Closure, Dev, DevicePtr, Maybe, Val, if_else};
 use crate::view::{Storage, Zip};
 use crate::{Buffer, Element, IntoView, Number, Op, Pending, Result, Slice, Source, View, op};
 
@@ -63,6 +65,56 @@ impl<'a, S: Source> View<'a, S> {
             },
         );
         Filtered { flagged: self.with_neighbours::<LEFT>().map(starts_run) }
+    }
+
+    /// Takes the items as keys, and keeps the first of each run of equal ones with its one of `values`. Keys are
+    /// compared as in [`unique`](Self::unique). There must be a value for each.
+    pub fn unique_by_key<V: Source>(
+        self,
+        values: impl IntoView<'a, Source = V>,
+    ) -> Filtered<'a, impl Source<Item = ((S::Item, V::Item), bool)>> {
+        let pair = op!(|((key, is_head), value): ((S::Item, bool), V::Item)| ((key, value), is_head));
+        Filtered { flagged: self.with_run_heads().zip(values).map(pair) }
+    }
+
+    /// Each item, and whether it is the first of a run of equal ones.
+    pub(super) fn with_run_heads(self) -> View<'a, impl Source<Item = (S::Item, bool)> + use<S>> {
+        self.unique().flagged
+    }
+
+    /// Writes each item to the one of `outputs`, if any, that its flags name. The result is each output's count.
+    ///
+    /// # Safety
+    ///
+    /// At most one flag of an item is set. Each output holds as many items as it says, on this device, and is among
+    /// the `writes` that the caller may make. `C` is `PARTS` times `u64`.
+    unsafe fn split<'s, D: Storage, C: Element, const PARTS: usize>(
+        &'s self,
+        outputs: [(D, usize); PARTS],
+        writes: impl IntoIterator<Item = &'s Allocation>,
+    ) -> Result<Pending<C>>
+    where
+        S: Source<Item = (D::Item, [bool; PARTS])>,
+    {
+        let source = self.source()?;
+        require_stageable::<D::Item>("a filter")?;
+        if self.is_empty() {
+            return Pending::known(self.device(), C::zeroed());
+        }
+        // SAFETY: the source holds `len` items on this device, and both forms write the counts.
+        unsafe {
+            Pending::<C>::written_by(self.device(), |counts| match self.begin(writes)? {
+                Some(call) => gpu::split(
+                    &call,
+                    source,
+                    self.len(),
+                    outputs,
+                    DevicePtr::new(counts.as_device_ptr().address()),
+                ),
+                None => cpu::split(source, self.len(), outputs)
+                    .map(|totals| counts.memory().host_ptr().cast::<[u64; PARTS]>().write(totals)),
+            })
+        }
     }
 }
 
@@ -120,21 +172,14 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
     /// The rest of `output` is left alone. If it is too short, that is
     /// [`Fault::OutputTooShort`](crate::Fault::OutputTooShort).
     pub fn write_into(&self, output: &mut Slice<T>) -> Result<Pending<u64>> {
-        let (view, source) = (&self.flagged, self.flagged.source()?);
-        view.device().require_same_memory(output.device())?;
-        require_stageable::<T>("a filter")?;
-        if view.is_empty() {
-            return Pending::known(view.device(), 0);
-        }
-        let (len, to, capacity) = (view.len(), output.memory(), output.len());
-        // SAFETY: the source holds `len` items and the output `capacity`, on this device. Both forms
-        // write the count.
-        unsafe {
-            Pending::written_by(view.device(), |count| match view.begin(output.allocation())? {
-                Some(call) => gpu::select(&call, source, len, to, capacity, count.as_device_ptr()),
-                None => cpu::select(source, len, to, capacity).map(|kept| count.memory().set(0, kept)),
-            })
-        }
+        self.flagged.source()?;
+        self.flagged.device().require_same_memory(output.device())?;
+        // SAFETY: the output is on this device, and borrowed for writing.
+        unsafe { self.as_one_part().split([(output.memory(), output.len())], output.allocation()) }
+    }
+
+    fn as_one_part(&self) -> View<'a, impl Source<Item = (T, [bool; 1])> + use<T, S>> {
+        self.flagged.clone().map(op!(|(item, kept): (T, bool)| (item, [kept])))
     }
 
     /// The number of kept items.
@@ -162,6 +207,22 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
             },
         );
         self.flagged.reduce_then(op, after_initial, Ok(initial))
+    }
+}
+
+impl<A: Element, B: Element, S: Source<Item = ((A, B), bool)>> Filtered<'_, S> {
+    /// The two halves of the kept pairs, each in a new buffer. Waits, to learn how many there are.
+    pub fn unzip(&self) -> Result<(Buffer<A>, Buffer<B>)> {
+        // SAFETY: the count says how many items were written.
+        unsafe { self.flagged.collect_pairs(|first, second| self.unzip_into(first, second)) }
+    }
+
+    /// As [`write_into`](Self::write_into), with the halves of each pair going to two outputs of one length.
+    pub fn unzip_into(&self, first: &mut Slice<A>, second: &mut Slice<B>) -> Result<Pending<u64>> {
+        self.flagged.require_paired_outputs(first, second)?;
+        let writes = first.allocation().into_iter().chain(second.allocation());
+        // SAFETY: both outputs are on this device, as long, and borrowed for writing.
+        unsafe { self.as_one_part().split([(Zip(first.memory(), second.memory()), first.len())], writes) }
     }
 }
 

@@ -40,6 +40,19 @@ impl<'a, S: Source<Item: Integer>> Segments<'a, S> {
         self.offsets.clone().map(super::as_index())
     }
 
+    /// The offsets for `len` items on `device`, none past `len`. Reading a bad one raises the fault.
+    pub(crate) fn offsets_within(
+        &self,
+        device: &Device,
+        len: usize,
+    ) -> View<'a, impl Source<Item = u64> + use<S>> {
+        let len = len as u64;
+        let judge = op!(|(position, (offset, before, _)): (u64, (u64, u64, bool))| {
+            (offset.min(len), (before <= offset) & (offset <= len), position)
+        });
+        self.offsets().on(device).with_neighbours::<LEFT>().enumerate().map(judge).checked(Code::BadOffset)
+    }
+
     /// The offsets for `len` items on `device`, in a buffer where they never fall and never pass `len`. If they
     /// had to be changed for that, the fault is raised.
     ///
@@ -47,14 +60,10 @@ impl<'a, S: Source<Item: Integer>> Segments<'a, S> {
     ///
     /// As for [`Buffer::scratch`]: it is dropped before the public call returns.
     pub(crate) unsafe fn checked_offsets(&self, device: &Device, len: usize) -> Result<Buffer<u64>> {
-        let len = len as u64;
-        let judge = op!(|(position, (offset, before, _)): (u64, (u64, u64, bool))| {
-            (offset.min(len), (before <= offset) & (offset <= len), position)
-        });
-        let clamped = self.offsets().on(device).with_neighbours::<LEFT>().enumerate().map(judge);
+        let clamped = self.offsets_within(device, len);
         // SAFETY: the scan writes every item, and the caller vouches for the rest.
         let mut offsets = unsafe { Buffer::scratch(device, clamped.len())? };
-        clamped.checked(Code::BadOffset).inclusive_scan_into(Max, &mut offsets)?;
+        clamped.inclusive_scan_into(Max, &mut offsets)?;
         Ok(offsets)
     }
 }

@@ -1,0 +1,104 @@
+//! Each warp works through its [`Share`] alone. Its lanes hold 32 runs at a time, and each item finds its own
+//! among them by shuffles.
+
+use super::Shifts;
+use crate::fault;
+use crate::gpu::{Call, Input, Reader, Share};
+use crate::kernel::warp::{self, LANES};
+use crate::kernel::{Dev, DevicePtr, Val, device, thread};
+use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::{Element, Op, Result, Source};
+
+/// The knob is the number of blocks for each multiprocessor.
+const POLICY: Policy = Policy { name: "expand", settings: &[(0, Setting::new(256, 4, 0, 32))] };
+
+#[derive(Clone, Copy, Element)]
+struct Arguments {
+    ends: DevicePtr<u64>,
+    capacity: u64,
+    count: DevicePtr<u64>,
+}
+
+/// There is at least one run.
+pub unsafe fn expand<S: Source, R: Source<Item = Shifts>, P: Op<((u64, S::Item),)>, const STEP: u64>(
+    call: &Call,
+    (items, len): (S, usize),
+    (runs, runs_len): (R, usize),
+    ends: DevicePtr<u64>,
+    put: P,
+    capacity: usize,
+    count: DevicePtr<u64>,
+) -> Result<()> {
+    let kernel = call.kernel::<(Input<S::Params>, Input<R::Params>, Arguments, P::Captures), _>(
+        "expand",
+        call.tuning(&POLICY, Workload::striped::<S::Item>(capacity)),
+        move |tuning, (input, runs_input, arguments, captures)| {
+            let put = |index, item| _ = put.trace(captures, ((index, item),));
+            expand_share(
+                tuning,
+                &Reader::new(items, input),
+                &Reader::new(runs, runs_input),
+                arguments,
+                STEP,
+                &put,
+            );
+        },
+    )?;
+    let (tile, blocks) = (kernel.tuning.tile, Share::blocks(call, kernel.tuning, capacity, runs_len));
+    let (items, runs) = (call.input(&items, len, tile), call.input(&runs, runs_len, tile));
+    let arguments = (items, runs, Arguments { ends, capacity: capacity as u64, count }, put.captures());
+    // SAFETY: each of the runs' items goes to one thread, and the caller vouches for where they are read and put.
+    unsafe { call.launch(&kernel, blocks, arguments) }
+}
+
+#[device]
+fn expand_share<S: Source, R: Source<Item = Shifts>>(
+    tuning: Tuning,
+    items: &Reader<S>,
+    runs: &Reader<R>,
+    arguments: Dev<Arguments>,
+    step: u64,
+    put: &impl Fn(Val<u64>, Dev<S::Item>),
+) {
+    let (shape, last_run) = (Share::tile(tuning), runs.len() - 1);
+    let total = arguments.ends.at(last_run).load();
+    if thread::global_index() == 0 {
+        fault::report_count(items.fault_word(), arguments.count, total, arguments.capacity);
+    }
+    let bounds = (Val::new(0), total.min(arguments.capacity));
+    let share = Share::of_warp(bounds, runs.len(), |run| arguments.ends.at(run).load());
+
+    let (mut run, mut position) = (share.first_segment, share.first_item);
+    while position < share.end_item {
+        let own = (run + warp::lane() as u64).min(last_run);
+        let (end, shifts) = (arguments.ends.at(own).load().min(share.end_item), runs.item(own));
+        let stop = warp::shuffle(end, LANES - 1);
+        while position < stop {
+            let ahead = |end: Val<u64>| end.saturating_sub(position).min(u64::from(shape.items())) as u32;
+            let (own_end, len) = (ahead(end), ahead(stop));
+            let offsets = || (0..shape.rows).map(|row| warp::lane() + row * LANES);
+            // Clamped, not skipped: loads without branches can all be in flight at once.
+            let read = |offset: Val<u32>| {
+                let offset = offset.min(len - 1);
+                let (from, to) = warp::shuffle(shifts, first_lane_above(own_end, offset));
+                let number = position + offset as u64;
+                (to + number, items.item(from + number * step))
+            };
+            for (offset, (index, item)) in offsets().zip(offsets().map(read).collect::<Vec<_>>()) {
+                if offset < len {
+                    put(index, item);
+                }
+            }
+            position += len as u64;
+        }
+        run += u64::from(LANES);
+    }
+}
+
+/// The first lane whose `value` is above this lane's `bound`. The values never fall, and the last is above it.
+#[device]
+fn first_lane_above(value: Val<u32>, bound: Val<u32>) -> Val<u32> {
+    [16u32, 8, 4, 2, 1].into_iter().fold(Val::new(0), |lane, distance| {
+        if warp::shuffle(value, lane + (distance - 1)) > bound { lane } else { lane + distance }
+    })
+}

@@ -1,0 +1,146 @@
+//! Many runs of any lengths, written at once: copies of one item each, or of one range each.
+
+mod cpu;
+mod gpu;
+
+use super::as_index;
+use super::scatter::Target;
+use crate::fault::Code;
+use crate::view::{Storage, Zip};
+use crate::{Buffer, Device, Integer, IntoView, Op, Pending, Result, Slice, Source, View, compose, op};
+
+/// Where a run reads and writes. The runs' items are numbered one after another, and item `i` is read at
+/// `from + step * i` and written at `to + i`, both wrapping. This is `(from, to)`.
+type Shifts = (u64, u64);
+
+impl<'a, S: Source> View<'a, S> {
+    /// Each item as many times as its one of `lengths` says. It undoes
+    /// [`run_length_encode`](Self::run_length_encode). Waits, to learn the length.
+    ///
+    /// A length may be of any integer type, and zero. A negative one gives [`Fault::BadRange`](crate::Fault::BadRange).
+    #[doc(alias = "repeat")]
+    #[doc(alias = "expand")]
+    pub fn run_length_decode(
+        &self,
+        lengths: impl IntoView<'a, Source: Source<Item: Integer>>,
+    ) -> Result<Buffer<S::Item>> {
+        self.device().require_able_to_wait()?;
+        // SAFETY: it is dropped here.
+        let ends = unsafe { self.ends_of_runs(lengths.into_view())? };
+        let len = ends.slice(ends.len().saturating_sub(1)..).to_vec()?.pop().unwrap_or(0);
+        // SAFETY: the runs fill it.
+        unsafe {
+            Buffer::written_by(self.device(), len as usize, |output| self.decode(&ends, output).map(drop))
+        }
+    }
+
+    /// Writes the result of [`run_length_decode`](Self::run_length_decode) to the start of `output` and gives its
+    /// length, with no wait. The output is treated as in [`Filtered::write_into`](crate::Filtered::write_into).
+    pub fn run_length_decode_into(
+        &self,
+        lengths: impl IntoView<'a, Source: Source<Item: Integer>>,
+        output: &mut Slice<S::Item>,
+    ) -> Result<Pending<u64>> {
+        self.device().require_same_memory(output.device())?;
+        // SAFETY: it is dropped here.
+        self.decode(&unsafe { self.ends_of_runs(lengths.into_view())? }, output)
+    }
+
+    /// Copies many ranges at once: `lengths[i]` items from index `starts[i]` on, to `output` from index
+    /// `targets[i]` on. The three must be equally long. The rest of `output` is left alone.
+    ///
+    /// A range that leaves the view or the output is not copied, and gives
+    /// [`Fault::BadRange`](crate::Fault::BadRange). Where targets overlap, each item comes whole from one of the
+    /// ranges. Lengths that add up to more than the output's give
+    /// [`Fault::OutputTooShort`](crate::Fault::OutputTooShort).
+    #[doc(alias = "batched")]
+    #[doc(alias = "memcpy")]
+    pub fn copy_ranges_into(
+        &self,
+        starts: impl IntoView<'a, Source: Source<Item: Integer>>,
+        lengths: impl IntoView<'a, Source: Source<Item: Integer>>,
+        targets: impl IntoView<'a, Source: Source<Item: Integer>>,
+        output: &mut Slice<S::Item>,
+    ) -> Result<()> {
+        self.source()?;
+        let ranges = starts.into_view().map(as_index()).zip(targets.into_view().map(as_index()));
+        let ranges = ranges.zip(lengths.into_view().map(as_index())).on(self.device());
+        let (readable, writable) = (self.len() as u64, output.len() as u64);
+        let length = op!(|((from, to), len): (Shifts, u64)| {
+            (len, (from <= readable) & (to <= writable) & (len <= (readable - from).min(writable - to)))
+        });
+        let shifts = op!(|(((from, to), len), end): ((Shifts, u64), u64)| (from + len - end, to + len - end));
+        // SAFETY: the scratch is dropped here, and the output is borrowed for writing. Only good ranges have items.
+        unsafe {
+            let (ends, target) =
+                (ends(self.device(), ranges.clone().map(length))?, Target::new(self.device(), output)?);
+            self.expand::<1>(ranges.zip(&ends).map(shifts), &ends, target.put(), output).map(drop)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`ends`].
+    unsafe fn ends_of_runs(&self, lengths: View<'a, impl Source<Item: Integer>>) -> Result<Buffer<u64>> {
+        self.clone().zip(lengths.clone()).source()?;
+        let length = op!(|len: u64| (len, len < u64::MAX));
+        // SAFETY: passed on to the caller.
+        unsafe { ends(self.device(), lengths.map(as_index()).map(length)) }
+    }
+
+    /// There is an end for each item, and the output is on this device.
+    fn decode(&self, ends: &Slice<u64>, output: &mut Slice<S::Item>) -> Result<Pending<u64>> {
+        let shifts = self.device().range(0..self.len() as u64).map(op!(|run: u64| (run, 0u64)));
+        // SAFETY: each run reads its own item, and each index of the output comes once.
+        unsafe { self.expand::<0>(shifts, ends, compose::store(output.as_device_ptr()), output) }
+    }
+
+    /// Gives `put` each of the runs' items with its index, up to as many as `output` holds. The result is their
+    /// full number.
+    ///
+    /// # Safety
+    ///
+    /// There is an end for each run, and they never fall. The runs read within this view, and `put` may write what
+    /// they give it to `output`, which is on this device.
+    unsafe fn expand<const STEP: u64>(
+        &self,
+        runs: View<'_, impl Source<Item = Shifts>>,
+        ends: &Slice<u64>,
+        put: impl Op<((u64, S::Item),)>,
+        output: &Slice<S::Item>,
+    ) -> Result<Pending<u64>> {
+        let both = self.clone().join(runs, Zip).reading(ends);
+        let Zip(items, runs) = both.source()?;
+        if ends.is_empty() {
+            return Pending::known(self.device(), 0);
+        }
+        let (items, runs, capacity) = ((items, self.len()), (runs, ends.len()), output.len());
+        // SAFETY: passed on to the caller. Both forms write the count.
+        unsafe {
+            Pending::written_by(self.device(), |count| match both.begin(output.allocation())? {
+                Some(call) => {
+                    let (ends, count) = (ends.as_device_ptr(), count.as_device_ptr());
+                    gpu::expand::<_, _, _, STEP>(&call, items, runs, ends, put, capacity, count)
+                }
+                None => cpu::expand::<_, STEP>(items.0, runs, ends.memory(), put, capacity)
+                    .map(|total| count.memory().set(0, total)),
+            })
+        }
+    }
+}
+
+/// Where each run ends, given its length and whether that is good. A bad run is a fault, and has no items.
+///
+/// # Safety
+///
+/// As for [`Buffer::scratch`]: the result is dropped before the public call returns.
+unsafe fn ends(device: &Device, lengths: View<'_, impl Source<Item = (u64, bool)>>) -> Result<Buffer<u64>> {
+    let judge =
+        op!(|(run, (len, is_good)): (u64, (u64, bool))| (if is_good { len } else { 0 }, is_good, run));
+    let lengths = lengths.on(device).enumerate().map(judge).checked(Code::BadRange);
+    lengths.source()?;
+    // SAFETY: the scan writes every item, and the caller vouches for the rest.
+    let mut ends = unsafe { Buffer::scratch(device, lengths.len())? };
+    lengths.inclusive_scan_into(op!(|a: u64, b: u64| a.saturating_add(b)), &mut ends)?;
+    Ok(ends)
+}

@@ -1,0 +1,218 @@
+//! Each block counts in shared memory, and adds its counts to the result at the end.
+
+use super::rule::{OUTSIDE, Rule};
+use super::{BYTE_VALUES, Channel, MAX_CHANNELS};
+use crate::gpu::{Call, Input, Reader, Tuned, for_each_in_block};
+use crate::kernel::warp::{self, LANES};
+use crate::kernel::{Dev, DevicePtr, Ordering, Ptr, Scope, Val, block, device, shared, thread, when};
+use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::{Number, Result, Source};
+
+// In all of these the knob is the number of a block's counters, and the launch has as many blocks as are resident.
+const FEW_BINS: Policy = Policy {
+    name: "histogram",
+    settings: &[(0, Setting::new(256, 8, 2, 1024)), (1 << 14, Setting::new(512, 16, 3, 8192))],
+};
+const BYTES: Policy = Policy {
+    name: "histogram_of_bytes",
+    settings: &[(0, Setting::new(256, 16, 2, 1024)), (1 << 16, Setting::new(512, 64, 2, 8192))],
+};
+const MANY_BINS: Policy =
+    Policy { name: "histogram_of_many_bins", settings: &[(0, Setting::new(1024, 8, 1, 49152))] };
+const CACHED: Policy = Policy { name: "histogram_cached", settings: &[(0, Setting::new(512, 8, 3, 4096))] };
+
+/// A block counts in 32 bits, in up to [`MAX_CHANNELS`] channels that have counters of their own.
+const MAX_BLOCK_ITEMS: usize = 1 << 31;
+
+type Arguments<S, R, const CHANNELS: usize> =
+    (Input<<S as Source>::Params>, [Channel<R>; CHANNELS], DevicePtr<u64>, u32);
+
+pub unsafe fn count<T: Number, S: Source<Item = [T; CHANNELS]>, R: Rule<T>, const CHANNELS: usize>(
+    call: &Call,
+    source: S,
+    len: usize,
+    channels: [Channel<R>; CHANNELS],
+    counts: DevicePtr<u64>,
+    bins: usize,
+) -> Result<()> {
+    let kernel = kernel_for::<T, S, R, CHANNELS>(call, source, len, bins)?;
+    let resident = call.multiprocessors() * kernel.tuning.resident.max(1) as usize;
+    let blocks = kernel.tuning.tiles(len).min(resident.max(len.div_ceil(MAX_BLOCK_ITEMS)));
+    // SAFETY: there is a count for each bin, and blocks only add to them, atomically.
+    unsafe {
+        call.fill_bytes(counts, bins, 0)?;
+        call.launch(
+            &kernel,
+            blocks,
+            (call.input(&source, len, kernel.tuning.tile), channels, counts, bins as u32),
+        )
+    }
+}
+
+fn kernel_for<T: Number, S: Source<Item = [T; CHANNELS]>, R: Rule<T>, const CHANNELS: usize>(
+    call: &Call,
+    source: S,
+    len: usize,
+    bins: usize,
+) -> Result<Tuned<Arguments<S, R, CHANNELS>>> {
+    let tuning = |policy| call.tuning(policy, Workload::streamed::<S>(len));
+    let rules =
+        |channels: Dev<[Channel<R>; CHANNELS]>| channels.map(|(rule, start)| (R::in_kernel(rule), start));
+    if const { size_of::<T>() == 1 } {
+        return call.kernel(
+            "histogram",
+            tuning(&BYTES),
+            move |tuning, arguments: Dev<Arguments<S, R, CHANNELS>>| {
+                count_bytes(tuning, &Reader::new(source, arguments.0), &rules(arguments.1), arguments.2);
+            },
+        );
+    }
+    let room =
+        call.queue().gpu().properties().shared_bytes_per_block as usize / size_of::<u32>() - LANES as usize;
+    let holds_all = |tuning: &Tuning| (bins..=room).contains(&(tuning.knob as usize));
+    // Clearing and adding up many counters pays only if a block has many items.
+    let choices =
+        if len / call.multiprocessors() >= bins { &[&FEW_BINS, &MANY_BINS][..] } else { &[&FEW_BINS] };
+    match choices.iter().map(|policy| tuning(policy)).find(holds_all) {
+        Some(tuning) => {
+            call.kernel("histogram", tuning, move |tuning, arguments: Dev<Arguments<S, R, CHANNELS>>| {
+                count_all(
+                    tuning,
+                    &Reader::new(source, arguments.0),
+                    &rules(arguments.1),
+                    arguments.2,
+                    arguments.3,
+                );
+            })
+        }
+        None => call.kernel(
+            "histogram",
+            tuning(&CACHED),
+            move |tuning, arguments: Dev<Arguments<S, R, CHANNELS>>| {
+                count_cached(tuning, &Reader::new(source, arguments.0), &rules(arguments.1), arguments.2);
+            },
+        ),
+    }
+}
+
+/// Counts each of `slots` slots in several `copies`, a power of two. With one for each lane, no two lanes ever meet in
+/// a bank, whatever the data. `visit` is given a way to count a slot, and `flush` each total that is not zero.
+#[device]
+fn with_counters(
+    room: u32,
+    (slots, copies): (Val<u32>, Val<u32>),
+    visit: &dyn Fn(&dyn Fn(Val<u32>)),
+    flush: &dyn Fn(Val<u32>, Val<u64>),
+) {
+    let counters = shared::<u32>(room);
+    for_each_in_block(slots * copies, |counter| counters.at(counter).store(0));
+    block::barrier();
+    let own = counters.at(warp::lane() & (copies - 1));
+    let one = if crate::gpu::x("OPAQUE", 0) == 1 { block::count().min(1) } else { Val::new(1) };
+    visit(&|slot| own.at(slot * copies).add_atomic(one, Scope::Block));
+    block::barrier();
+    for_each_in_block(slots, |slot| {
+        let (mut total, mut copy) = (0u32, 0u32);
+        while copy < copies {
+            total += counters.at(slot * copies + ((copy + thread::index()) & (copies - 1))).load();
+            copy += 1;
+        }
+        if total > 0 {
+            flush(slot, total as u64);
+        }
+    });
+}
+
+/// Calls `visit` for each value with its bin among those of all channels, and whether it has one.
+#[device]
+fn for_each_bin<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize>(
+    tuning: Tuning,
+    reader: &Reader<S>,
+    rules: &[(impl Fn(Val<T>) -> Val<u32>, Val<u32>)],
+    visit: &dyn Fn(Val<u32>, Val<bool>),
+) {
+    reader.for_each(tuning.tile, |item| {
+        for (channel, (value, (rule, start))) in item.into_iter().zip(rules).enumerate() {
+            let bin = rule(value);
+            visit(if channel == 0 { bin } else { bin + *start }, bin != OUTSIDE);
+        }
+    });
+}
+
+/// Counts each value of a byte, and finds the bins of those values afterwards.
+#[device]
+fn count_bytes<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize>(
+    tuning: Tuning,
+    reader: &Reader<S>,
+    rules: &[(impl Fn(Val<T>) -> Val<u32>, Val<u32>)],
+    counts: Ptr<u64>,
+) {
+    let slots = BYTE_VALUES * CHANNELS.clamp(1, MAX_CHANNELS) as u32;
+    let copies = 1 << (tuning.knob / slots).clamp(1, LANES).ilog2();
+    let visit = |count: &dyn Fn(Val<u32>)| {
+        reader.for_each(tuning.tile, |item| {
+            (0..).zip(item).for_each(|(channel, value)| count(value as u8 as u32 + channel * BYTE_VALUES));
+        });
+    };
+    with_counters(slots * copies, (Val::new(slots), Val::new(copies)), &visit, &|slot, total| {
+        for (channel, (rule, start)) in (0u32..).zip(rules) {
+            let bin = rule(slot as u8 as T);
+            if (slot / BYTE_VALUES == channel) & (bin != OUTSIDE) {
+                counts.at(*start + bin).add_atomic(total, Scope::Device);
+            }
+        }
+    });
+}
+
+/// For bins that all fit in shared memory.
+#[device]
+fn count_all<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize>(
+    tuning: Tuning,
+    reader: &Reader<S>,
+    rules: &[(impl Fn(Val<T>) -> Val<u32>, Val<u32>)],
+    counts: Ptr<u64>,
+    bins: Val<u32>,
+) {
+    let copies = 1u32 << (tuning.knob / bins).min(LANES).highest_bit();
+    // One more slot takes the values that have no bin, which is faster than a branch.
+    let visit = |count: &dyn Fn(Val<u32>)| {
+        for_each_bin(tuning, reader, rules, &|bin, exists| count(if exists { bin } else { bins }));
+    };
+    with_counters(tuning.knob + LANES, (bins + 1, copies), &visit, &|bin, total| {
+        if bin < bins {
+            counts.at(bin).add_atomic(total, Scope::Device);
+        }
+    });
+}
+
+/// Each counter in shared memory goes to the first bin that asks for it, and other bins are counted in the result
+/// itself. So the bins that most items fall in, whose atomics would queue up there, nearly always have one.
+#[device]
+fn count_cached<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize>(
+    tuning: Tuning,
+    reader: &Reader<S>,
+    rules: &[(impl Fn(Val<T>) -> Val<u32>, Val<u32>)],
+    counts: Ptr<u64>,
+) {
+    let (owners, slots) = (shared::<u32>(tuning.knob), Val::new(tuning.knob));
+    for_each_in_block(slots, |slot| owners.at(slot).store(OUTSIDE));
+    let count_bin = |bin: Val<u32>, count: &dyn Fn(Val<u32>)| {
+        // Fibonacci hashing, so that bins at a regular distance do not share a counter.
+        let slot = (bin * 0x9e37_79b9u32) >> (u32::BITS - tuning.knob.ilog2());
+        let mut owner = owners.at(slot).load_atomic(Ordering::Relaxed, Scope::Block);
+        if owner == OUTSIDE {
+            owner = owners.at(slot).compare_and_swap(OUTSIDE, bin, Ordering::Relaxed, Scope::Block);
+        }
+        if (owner == bin) | (owner == OUTSIDE) {
+            count(slot)
+        } else {
+            counts.at(bin).add_atomic(1, Scope::Device)
+        }
+    };
+    let visit = |count: &dyn Fn(Val<u32>)| {
+        for_each_bin(tuning, reader, rules, &|bin, exists| when(exists, || count_bin(bin, count)));
+    };
+    with_counters(tuning.knob, (slots, Val::new(1)), &visit, &|slot, total| {
+        counts.at(owners.at(slot).load()).add_atomic(total, Scope::Device);
+    });
+}

@@ -1,0 +1,105 @@
+//! One result for each run of equal keys.
+
+mod cpu;
+mod gpu;
+mod lengths;
+
+use super::require_stageable;
+use crate::ops::Add;
+use crate::gpu::Call;
+use crate::kernel::DevicePtr;
+use crate::view::{Memory, Storage, Zip};
+use crate::{Buffer, Element, Error, Integer, IntoView, Op, Pending, Result, Slice, Source, View};
+
+impl<'a, S: Source> View<'a, S> {
+    /// Takes the items as keys, and gives the first key of each run of equal ones and the combination of that
+    /// run's `values`. Waits, to learn how many runs there are.
+    ///
+    /// Keys are compared as in [`unique`](Self::unique), and `op` is used as in
+    /// [`inclusive_scan`](Self::inclusive_scan). There must be a value for each key.
+    pub fn reduce_by_key<V: Element>(
+        &self,
+        values: impl IntoView<'a, Source: Source<Item = V>>,
+        op: impl Op<(V, V), Output = V>,
+    ) -> Result<(Buffer<S::Item>, Buffer<V>)> {
+        // SAFETY: the count says how many items were written.
+        unsafe { self.collect_pairs(|keys, totals| self.reduce_by_key_into(values, op, keys, totals)) }
+    }
+
+    /// Writes the results of [`reduce_by_key`](Self::reduce_by_key) to the starts of `keys` and `totals`, which
+    /// must be equally long, and gives the number of runs, with no wait. Both are treated as in
+    /// [`Filtered::write_into`](crate::Filtered::write_into).
+    pub fn reduce_by_key_into<V: Element>(
+        &self,
+        values: impl IntoView<'a, Source: Source<Item = V>>,
+        op: impl Op<(V, V), Output = V>,
+        keys: &mut Slice<S::Item>,
+        totals: &mut Slice<V>,
+    ) -> Result<Pending<u64>> {
+        require_stageable::<(S::Item, V)>("a reduction by key")?;
+        let view = self.clone().with_run_heads().zip(values);
+        // SAFETY: `write_runs` gives all that the kernel asks for.
+        view.write_runs(op, keys, totals, |call, source, output, count| unsafe {
+            gpu::reduce(call, source, view.len(), op, output, count)
+        })
+    }
+
+    /// The first item of each run of equal ones, and the run's length. Waits.
+    ///
+    /// `L` is any integer type that can hold the view's length.
+    #[doc(alias = "rle")]
+    pub fn run_length_encode<L: Integer>(&self) -> Result<(Buffer<S::Item>, Buffer<L>)> {
+        // SAFETY: the count says how many items were written.
+        unsafe { self.collect_pairs(|items, lengths| self.run_length_encode_into(items, lengths)) }
+    }
+
+    /// As [`reduce_by_key_into`](Self::reduce_by_key_into), for [`run_length_encode`](Self::run_length_encode).
+    pub fn run_length_encode_into<L: Integer>(
+        &self,
+        items: &mut Slice<S::Item>,
+        lengths: &mut Slice<L>,
+    ) -> Result<Pending<u64>> {
+        use crate::__support::host::cast;
+        let len = self.len();
+        if cast::<L, u128>(cast(len)) != len as u128 {
+            let name = std::any::type_name::<L>();
+            return Err(Error::Unsupported(format!(
+                "a run of {len} items would be too long for `{name}`: ask for wider lengths"
+            )));
+        }
+        let view = self.clone().with_run_heads().zip(self.device().repeat(cast::<u8, L>(1), len));
+        // SAFETY: `write_runs` gives all that the kernel asks for, and `L` holds the length.
+        view.write_runs(Add, items, lengths, |call, Zip(heads, _), output, count| unsafe {
+            lengths::encode(call, heads, len, output, count)
+        })
+    }
+}
+
+/// Each item is a key, whether that is a head, and a value.
+impl<K: Element, V: Element, S: Source<Item = ((K, bool), V)>> View<'_, S> {
+    /// Writes each run's first key and its total. On a GPU, `launch` does that, and writes the count. It is given a
+    /// source that is not empty, the outputs with their capacity, and where the count goes.
+    fn write_runs(
+        &self,
+        op: impl Op<(V, V), Output = V>,
+        keys: &mut Slice<K>,
+        totals: &mut Slice<V>,
+        launch: impl FnOnce(&Call, S, (Zip<Memory<K>, Memory<V>>, usize), DevicePtr<u64>) -> Result<()>,
+    ) -> Result<Pending<u64>> {
+        let source = self.source()?;
+        self.require_paired_outputs(keys, totals)?;
+        if self.is_empty() {
+            return Pending::known(self.device(), 0);
+        }
+        let (to, capacity) = (Zip(keys.memory(), totals.memory()), keys.len());
+        // SAFETY: the source holds `len` items and both outputs `capacity`, on this device. Both forms write the count.
+        unsafe {
+            Pending::written_by(self.device(), |count| {
+                match self.begin(keys.allocation().into_iter().chain(totals.allocation()))? {
+                    Some(call) => launch(&call, source, (to, capacity), count.as_device_ptr()),
+                    None => cpu::reduce(source, self.len(), op, to, capacity).map(|runs| count.memory().set(0, runs)),
+                }
+            })
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Writing items at indices that the user chooses, and that may therefore repeat.
+
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use super::as_index;
+use crate::bitmap::Bitmap;
+use crate::fault::Code;
+use crate::kernel::{Closure, Dev, DevicePtr, Val, when};
+use crate::view::{Memory, Storage};
+use crate::{Device, Element, Integer, IntoView, Op, Result, Slice, Source, View, op};
+
+impl<'a, S: Source> View<'a, S> {
+    /// Writes each item to `output` at its one of `indices`, which may be of any integer type. The rest of `output`
+    /// is left alone.
+    ///
+    /// Of items with the same index, one is written whole; which one is open. An index that is negative or past the
+    /// end gives [`Fault::IndexOutOfRange`](crate::Fault::IndexOutOfRange), and its item is not written.
+    #[doc(alias = "put")]
+    pub fn scatter_into(
+        &self,
+        indices: impl IntoView<'a, Source: Source<Item: Integer>>,
+        output: &mut Slice<S::Item>,
+    ) -> Result<()> {
+        let len = output.len() as u64;
+        let judge =
+            op!(|(position, (item, index)): (u64, (S::Item, u64))| ((index, item), index < len, position));
+        let pairs = self.clone().zip(indices.into_view().map(as_index())).enumerate().map(judge);
+        pairs.source()?;
+        // SAFETY: the target is dropped here, and the output is borrowed for writing.
+        unsafe {
+            let target = Target::new(self.device(), output)?;
+            pairs.begin(output.allocation())?;
+            pairs.checked(Code::IndexOutOfRange).map(target.put()).run(None)
+        }
+    }
+}
+
+/// An output where several threads may write the same item.
+///
+/// A single scalar is stored atomically. Anything larger could tear, so only the thread that claims its bit writes it.
+pub(super) struct Target<T> {
+    items: DevicePtr<T>,
+    len: u64,
+    claims: Bitmap,
+}
+
+impl<T: Element> Target<T> {
+    /// # Safety
+    ///
+    /// As for [`Bitmap::scratch`].
+    pub unsafe fn new(device: &Device, output: &Slice<T>) -> Result<Target<T>> {
+        device.require_same_memory(output.device())?;
+        // SAFETY: passed on to the caller.
+        let claims = unsafe { Bitmap::scratch(device, if is_one_word::<T>() { 0 } else { output.len() })? };
+        Ok(Target { items: output.as_device_ptr(), len: output.len() as u64, claims })
+    }
+
+    /// Writes an item at an index, unless that is past the end.
+    ///
+    /// # Safety
+    ///
+    /// It runs on the target's stream, while the caller may write the output and nothing else accesses that.
+    pub unsafe fn put(&self) -> impl Op<((u64, T),), Output = ()> + use<T> {
+        // SAFETY: it runs only where there is a bit for each item, on indices that were checked.
+        let claim = unsafe { self.claims.claim() };
+        Closure::<((u64, T),), _, _, _>::from_parts(
+            (self.items, self.len, claim.captures()),
+            #[inline(always)]
+            move |(items, len, _), ((index, item),)| {
+                // SAFETY: the index is within the output, and the store is atomic or the only one.
+                unsafe {
+                    if index < len && is_one_word::<T>() {
+                        store_atomic(Memory::new(items).host_ptr().add(index as usize), item);
+                    } else if index < len && claim.call((index,)) {
+                        Memory::new(items).set(index as usize, item);
+                    }
+                }
+            },
+            move |(items, len, claims), (index_and_item,)| {
+                let (index, item): (Val<u64>, Dev<T>) = index_and_item;
+                when(index.lt(len), || match is_one_word::<T>() {
+                    true => items.at(index).store_relaxed(item),
+                    false => when(claim.trace(claims, (index,)), || items.at(index).store(item)),
+                });
+            },
+        )
+    }
+}
+
+/// Whether `T` is one scalar of up to eight bytes, with no padding and aligned to its size.
+#[inline(always)]
+fn is_one_word<T: Element>() -> bool {
+    let mut scalars = 0;
+    T::fields(0, &mut |_, _| scalars += 1);
+    scalars == 1 && size_of::<T>() <= 8 && [T::SCALAR_BYTES, align_of::<T>()] == [size_of::<T>(); 2]
+}
+
+/// # Safety
+///
+/// [`is_one_word`] holds for `T`, `to` may be written, and meanwhile all accesses to it are atomic.
+#[inline(always)]
+unsafe fn store_atomic<T>(to: *mut T, item: T) {
+    let bits = &raw const item;
+    // SAFETY: each arm has the size and the alignment of `T`, and the caller vouches for the rest.
+    unsafe {
+        match size_of::<T>() {
+            1 => AtomicU8::from_ptr(to.cast()).store(bits.cast::<u8>().read(), Relaxed),
+            2 => AtomicU16::from_ptr(to.cast()).store(bits.cast::<u16>().read(), Relaxed),
+            4 => AtomicU32::from_ptr(to.cast()).store(bits.cast::<u32>().read(), Relaxed),
+            _ => AtomicU64::from_ptr(to.cast()).store(bits.cast::<u64>().read(), Relaxed),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Combining the items of each segment into one.
+
+mod cpu;
+mod gpu;
+
+use super::reduce::is_half;
+use super::{Segments, require_stageable};
+use crate::error::same_length;
+use crate::kernel::{Closure, Dev, if_else};
+use crate::ops::{Add, ArgMax, ArgMin};
+use crate::{Buffer, Element, Integer, Number, Op, Result, Scalar, Slice, Source, View, op};
+
+/// What a segment comes to: its total, whether it has any item and so a total, and its offset.
+type Outcome<T> = (T, bool, u64);
+
+impl<S: Source> View<'_, S> {
+    /// [`reduce`](Self::reduce) of each segment. An empty one gives `initial`.
+    ///
+    /// The time depends on the numbers of items and of segments, not on the segments' lengths. The grouping is fixed
+    /// by the device and the offsets, so every run gives the same bits.
+    pub fn segmented_reduce(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+        initial: S::Item,
+        op: impl Op<(S::Item, S::Item), Output = S::Item>,
+    ) -> Result<Buffer<S::Item>> {
+        self.for_segments(segments, |output| self.segmented_reduce_into(segments, initial, op, output))
+    }
+
+    /// As [`segmented_reduce`](Self::segmented_reduce), into an `output` with an item for each segment.
+    pub fn segmented_reduce_into<O: Op<(S::Item, S::Item), Output = S::Item>>(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+        initial: S::Item,
+        op: O,
+        output: &mut Slice<S::Item>,
+    ) -> Result<()> {
+        let after_initial = Closure::<Outcome<S::Item>, _, _, _>::from_parts(
+            (initial, op.captures()),
+            #[inline(always)]
+            move |(initial, _), (total, exists, _)| if exists { op.call((initial, total)) } else { initial },
+            move |(initial, captures): Dev<(S::Item, O::Captures)>, (total, exists, _)| {
+                if_else(exists, || op.trace(captures, (initial, total)), || initial)
+            },
+        );
+        self.reduce_segments(segments, op, after_initial, output)
+    }
+
+    /// [`sum`](Self::sum) of each segment.
+    pub fn segmented_sum(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+    ) -> Result<Buffer<S::Item>>
+    where
+        S::Item: Number,
+    {
+        self.for_segments(segments, |output| {
+            if const { is_half::<S::Item>() } {
+                let rounded =
+                    op!(|total: f32, exists: bool, _: u64| (if exists { total } else { 0.0 }) as S::Item);
+                return self.clone().cast::<f32>().reduce_segments(segments, Add, rounded, output);
+            }
+            self.segmented_reduce_into(segments, S::Item::zeroed(), Add, output)
+        })
+    }
+
+    /// [`argmin`](Self::argmin) of each segment, with the index counted from the segment's start. An empty
+    /// segment gives the index `u64::MAX` and the value zero.
+    pub fn segmented_argmin(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+    ) -> Result<Buffer<(u64, S::Item)>>
+    where
+        S::Item: Scalar,
+    {
+        self.best_of_segments(segments, ArgMin)
+    }
+
+    /// As [`segmented_argmin`](Self::segmented_argmin), for the largest item.
+    pub fn segmented_argmax(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+    ) -> Result<Buffer<(u64, S::Item)>>
+    where
+        S::Item: Scalar,
+    {
+        self.best_of_segments(segments, ArgMax)
+    }
+
+    fn best_of_segments(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+        better: impl Op<((u64, S::Item), (u64, S::Item)), Output = (u64, S::Item)>,
+    ) -> Result<Buffer<(u64, S::Item)>> {
+        let none = (u64::MAX, S::Item::zeroed());
+        let from_start = op!(|best: (u64, S::Item), exists: bool, start: u64| {
+            if exists { (best.0 - start, best.1) } else { none }
+        });
+        self.for_segments(segments, |output| {
+            self.clone().enumerate().reduce_segments(segments, better, from_start, output)
+        })
+    }
+
+    /// A buffer with an item for each segment. `write` is a form of `reduce_segments`.
+    fn for_segments<T: Element>(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+        write: impl FnOnce(&mut Slice<T>) -> Result<()>,
+    ) -> Result<Buffer<T>> {
+        self.source().and(segments.offsets().source())?;
+        // SAFETY: a reduction that succeeds writes every item, even if the offsets are bad.
+        unsafe { Buffer::written_by(self.device(), segments.len(), write) }
+    }
+
+    fn reduce_segments<F: Op<Outcome<S::Item>>>(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+        op: impl Op<(S::Item, S::Item), Output = S::Item>,
+        finish: F,
+        output: &mut Slice<F::Output>,
+    ) -> Result<()> {
+        let both = self.clone().join(segments.offsets(), crate::view::Zip);
+        let crate::view::Zip(items, offsets) = both.source()?;
+        self.device().require_same_memory(output.device())?;
+        same_length(segments.len(), output.len())?;
+        require_stageable::<S::Item>("a segmented reduction")?;
+        if segments.is_empty() {
+            return Ok(());
+        }
+        let (items, offsets, to) = ((items, self.len()), (offsets, segments.len() + 1), output.memory());
+        // SAFETY: all three are on this device, with these lengths, and the borrows keep the output apart.
+        unsafe {
+            match both.begin(output.allocation())? {
+                Some(call) => gpu::reduce(&call, items, offsets, op, finish, to),
+                None => cpu::reduce(items, offsets, op, finish, to),
+            }
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Running totals that start again with each segment, or each run of equal keys.
+
+mod cpu;
+mod gpu;
+
+use super::Segments;
+use crate::bitmap::Bitmap;
+use crate::{Buffer, Element, Integer, IntoView, Op, Result, Slice, Source, View, op};
+
+impl<'a, S: Source> View<'a, S> {
+    /// [`inclusive_scan`](Self::inclusive_scan) of each segment on its own.
+    ///
+    /// Items before the first offset are scanned as one more segment, and so are those from the last offset on.
+    pub fn segmented_inclusive_scan(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+        op: impl Op<(S::Item, S::Item), Output = S::Item>,
+    ) -> Result<Buffer<S::Item>> {
+        // SAFETY: a scan writes every item.
+        unsafe { self.new_output(|output| self.segmented_inclusive_scan_into(segments, op, output)) }
+    }
+
+    /// As [`segmented_inclusive_scan`](Self::segmented_inclusive_scan), into an `output` as long as the view.
+    pub fn segmented_inclusive_scan_into(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+        op: impl Op<(S::Item, S::Item), Output = S::Item>,
+        output: &mut Slice<S::Item>,
+    ) -> Result<()> {
+        self.scan_segments::<false>(segments, S::Item::zeroed(), op, output)
+    }
+
+    /// [`exclusive_scan`](Self::exclusive_scan) of each segment on its own, each from `initial`. Otherwise as
+    /// [`segmented_inclusive_scan`](Self::segmented_inclusive_scan).
+    pub fn segmented_exclusive_scan(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+        initial: S::Item,
+        op: impl Op<(S::Item, S::Item), Output = S::Item>,
+    ) -> Result<Buffer<S::Item>> {
+        // SAFETY: a scan writes every item.
+        unsafe { self.new_output(|output| self.segmented_exclusive_scan_into(segments, initial, op, output)) }
+    }
+
+    /// As [`segmented_exclusive_scan`](Self::segmented_exclusive_scan), into an `output` as long as the view.
+    pub fn segmented_exclusive_scan_into(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+        initial: S::Item,
+        op: impl Op<(S::Item, S::Item), Output = S::Item>,
+        output: &mut Slice<S::Item>,
+    ) -> Result<()> {
+        self.scan_segments::<true>(segments, initial, op, output)
+    }
+
+    /// Takes the items as keys, and gives the [`inclusive_scan`](Self::inclusive_scan) of `values` within each run
+    /// of equal ones. Keys are compared as in [`unique`](Self::unique). There must be a value for each.
+    pub fn inclusive_scan_by_key<V: Element>(
+        &self,
+        values: impl IntoView<'a, Source: Source<Item = V>>,
+        op: impl Op<(V, V), Output = V>,
+    ) -> Result<Buffer<V>> {
+        // SAFETY: a scan writes every item.
+        unsafe { self.new_output(|output| self.inclusive_scan_by_key_into(values, op, output)) }
+    }
+
+    /// As [`inclusive_scan_by_key`](Self::inclusive_scan_by_key), into an `output` of the same length.
+    pub fn inclusive_scan_by_key_into<V: Element>(
+        &self,
+        values: impl IntoView<'a, Source: Source<Item = V>>,
+        op: impl Op<(V, V), Output = V>,
+        output: &mut Slice<V>,
+    ) -> Result<()> {
+        self.values_with_heads(values.into_view()).scan_from_heads::<false>(V::zeroed(), op, output)
+    }
+
+    /// As [`inclusive_scan_by_key`](Self::inclusive_scan_by_key), with the
+    /// [`exclusive_scan`](Self::exclusive_scan) of each run from `initial`.
+    pub fn exclusive_scan_by_key<V: Element>(
+        &self,
+        values: impl IntoView<'a, Source: Source<Item = V>>,
+        initial: V,
+        op: impl Op<(V, V), Output = V>,
+    ) -> Result<Buffer<V>> {
+        // SAFETY: a scan writes every item.
+        unsafe { self.new_output(|output| self.exclusive_scan_by_key_into(values, initial, op, output)) }
+    }
+
+    /// As [`exclusive_scan_by_key`](Self::exclusive_scan_by_key), into an `output` of the same length.
+    pub fn exclusive_scan_by_key_into<V: Element>(
+        &self,
+        values: impl IntoView<'a, Source: Source<Item = V>>,
+        initial: V,
+        op: impl Op<(V, V), Output = V>,
+        output: &mut Slice<V>,
+    ) -> Result<()> {
+        self.values_with_heads(values.into_view()).scan_from_heads::<true>(initial, op, output)
+    }
+
+    fn values_with_heads<V: Source>(
+        &self,
+        values: View<'a, V>,
+    ) -> View<'a, impl Source<Item = (V::Item, bool)> + use<S, V>> {
+        let drop_key = op!(|((_, is_head), value): ((S::Item, bool), V::Item)| (value, is_head));
+        self.clone().with_run_heads().zip(values).map(drop_key)
+    }
+
+    fn scan_segments<const EXCLUSIVE: bool>(
+        &self,
+        segments: &Segments<'_, impl Source<Item: Integer>>,
+        initial: S::Item,
+        op: impl Op<(S::Item, S::Item), Output = S::Item>,
+        output: &mut Slice<S::Item>,
+    ) -> Result<()> {
+        self.require_output(output)?;
+        // SAFETY: it is dropped here. It has a bit for each offset, as those are at most the length, and nothing reads
+        // it while they are set.
+        let heads = unsafe {
+            let heads = Bitmap::scratch(self.device(), self.len() + 1)?;
+            let offsets = segments.offsets_within(self.device(), self.len());
+            offsets.map(heads.claim()).run(None)?;
+            heads
+        };
+        self.clone()
+            .zip(heads.with_first_set().first(self.len()))
+            .scan_from_heads::<EXCLUSIVE>(initial, op, output)
+    }
+}
+
+/// Each item comes with whether it is a head, as the first is.
+impl<T: Element, S: Source<Item = (T, bool)>> View<'_, S> {
+    /// An inclusive scan ignores `initial`.
+    fn scan_from_heads<const EXCLUSIVE: bool>(
+        &self,
+        initial: T,
+        op: impl Op<(T, T), Output = T>,
+        output: &mut Slice<T>,
+    ) -> Result<()> {
+        self.require_output(output)?;
+        let (source, to) = (self.source()?, output.memory());
+        // SAFETY: both hold `len` items on this device, and the borrows keep them apart.
+        unsafe {
+            match self.begin(output.allocation())? {
+                Some(call) => gpu::scan::<_, _, _, EXCLUSIVE>(&call, source, self.len(), initial, op, to),
+                None => cpu::scan::<_, EXCLUSIVE>(source, self.len(), initial, op, to),
+            }
+        }
+    }
+}

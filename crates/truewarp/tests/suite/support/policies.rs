@@ -1,0 +1,29 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use truewarp::Result;
+use truewarp::internals::{Setting, watch_policies};
+
+use super::properties::Property;
+use super::virtual_gpu;
+
+/// For each policy, the rows that have not been chosen yet.
+type Unused = Arc<Mutex<BTreeMap<&'static str, Vec<Setting>>>>;
+
+/// Checks `property` on the virtual device at rising lengths, until each policy that it uses has chosen all its rows.
+pub fn assert_every_row_runs(property: Property) -> Result<()> {
+    // Rows are chosen by the input's size for each multiprocessor, so one reaches them soonest.
+    let (device, unused) = (virtual_gpu(|config| config.multiprocessors = 1), Unused::default());
+    let record = unused.clone();
+    watch_policies(&device, move |policy, chosen, rows| {
+        record.lock().entry(policy).or_insert_with(|| rows.to_vec()).retain(|&row| row != chosen);
+    });
+    let mut len = 16;
+    while unused.lock().is_empty() || unused.lock().values().any(|rows| !rows.is_empty()) {
+        assert!(len <= 1 << 22, "these rows never ran: {:?}", unused.lock());
+        property(&device, len + 1)?;
+        len *= 2;
+    }
+    Ok(())
+}
