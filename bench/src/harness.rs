@@ -1,5 +1,7 @@
 //! Timing as `bench/peers/bench.cuh` does it, and the rows that come of it.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -13,6 +15,8 @@ const EVICTION_BYTES: usize = 512 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
+    /// Runs each call once.
+    Run,
     Time,
     Verify,
     TimeAndVerify,
@@ -58,6 +62,8 @@ impl Outcome {
 
 pub struct Harness {
     pub device: Device,
+    /// Set during the first call of what is measured, and not while its input is made.
+    pub is_in_call: Arc<AtomicBool>,
     mode: Mode,
     /// The timer, and what is read to empty L2.
     timing: Option<(Timer, Buffer<u64>)>,
@@ -72,10 +78,10 @@ pub fn median(runs: usize, mut once: impl FnMut() -> Result<f64>) -> Result<f64>
 impl Harness {
     pub fn new(device: Device, mode: Mode) -> Result<Harness> {
         let timing = match mode {
-            Mode::Verify => None,
+            Mode::Run | Mode::Verify => None,
             _ => Some((Timer::new(&device)?, device.zeros(EVICTION_BYTES / 8)?)),
         };
-        Ok(Harness { device, mode, timing })
+        Ok(Harness { device, is_in_call: Arc::default(), mode, timing })
     }
 
     /// Times `run`, and gives the result of its last call.
@@ -99,7 +105,10 @@ impl Harness {
         reset(state)?;
         self.device.trim()?;
         let (before, started) = (reserved(), Instant::now());
-        let result = run(state)?;
+        self.is_in_call.store(true, Relaxed);
+        let result = run(state);
+        self.is_in_call.store(false, Relaxed);
+        let result = result?;
         let (first_ms, scratch_bytes) =
             (started.elapsed().as_secs_f64() * 1e3, reserved().saturating_sub(before));
         let Some((timer, junk)) = &self.timing else { return Ok((Timing::default(), result)) };
@@ -128,13 +137,13 @@ impl Harness {
         Ok((Timing { device_us, wall_us, first_ms, scratch_bytes }, run(state)?))
     }
 
-    /// `verify` checks the result, unless only times are wanted.
+    /// `verify` checks the result, if the mode asks for that.
     pub fn outcome(
         &self,
         timing: Timing,
         bytes: usize,
         verify: impl FnOnce() -> Result<bool>,
     ) -> Result<Outcome> {
-        Ok(Outcome { timing, bytes, correct: self.mode == Mode::Time || verify()? })
+        Ok(Outcome { timing, bytes, correct: matches!(self.mode, Mode::Run | Mode::Time) || verify()? })
     }
 }

@@ -8,15 +8,16 @@ mod inputs;
 mod ordering;
 mod sketches;
 mod streaming;
+mod sweep;
 mod tables;
 mod timer;
+mod tune;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use truewarp::internals::{self, Setting};
-use truewarp::{Device, vgpu};
+use truewarp::{Device, internals, vgpu};
 
 use cases::Case;
 use harness::{Harness, Mode};
@@ -66,6 +67,8 @@ enum Command {
         #[arg(required = true)]
         settings: Vec<String>,
     },
+    /// Search for the fastest tile shapes on GPU 0, and write them to the library's source
+    Tune(tune::Options),
     /// Write the PTX of the benchmarks' kernels to a folder, for `ptxas -v`; needs no GPU
     Ptx {
         /// Where the files go
@@ -83,7 +86,8 @@ fn main() -> Result<()> {
         Command::Bench { sizes, only } => bench(ALGORITHMS, sizes.iter().map(|size| 1 << size), &only),
         Command::BenchTables { len, only } => bench(CONTAINERS, [len as usize], &only),
         Command::BenchCpu => cpu::run(),
-        Command::Sweep { policy, case, len, settings } => sweep(&policy, &case, len, &settings),
+        Command::Sweep { policy, case, len, settings } => sweep::run(&policy, &case, len, &settings),
+        Command::Tune(options) => tune::run(&options),
         Command::Ptx { folder, only } => write_ptx(&folder, &only),
     }
 }
@@ -113,47 +117,6 @@ fn bench(groups: &[&[Case]], lengths: impl IntoIterator<Item = usize>, only: &st
     }
     ensure!(failures == 0, "{failures} results were wrong");
     Ok(())
-}
-
-fn sweep(policy: &str, case: &str, len: usize, grids: &[String]) -> Result<()> {
-    let case = every_case().find(|known| known.name() == case).with_context(|| {
-        format!("no case `{case}`; there are {}", every_case().map(Case::name).collect::<Vec<_>>().join(", "))
-    })?;
-    let harness = Harness::new(Device::cuda(0)?, Mode::Time)?;
-    let mut results = Vec::new();
-    for grid in grids {
-        for setting in
-            combinations(grid).with_context(|| format!("`{grid}` is not THREADS:REGISTERS:RESIDENT:KNOB"))?
-        {
-            internals::override_policy(&harness.device, policy, Some(setting));
-            results.push(((case.run)(&harness, len)?.timing, setting));
-        }
-    }
-    results.sort_by(|a, b| a.0.device_us.total_cmp(&b.0.device_us));
-    println!("{policy}, {}, {len} items", case.name());
-    for (timing, Setting { threads, registers, resident, knob }) in results {
-        println!(
-            "{:10.2} us  {threads}:{registers}:{resident}:{knob}  first call {:.0} ms",
-            timing.device_us, timing.first_ms
-        );
-    }
-    Ok(())
-}
-
-fn combinations(grid: &str) -> Result<Vec<Setting>> {
-    let lists = grid.split(':').map(|list| list.split(',').map(str::parse).collect::<Result<Vec<u32>, _>>());
-    let [threads, registers, resident, knobs] = &lists.collect::<Result<Vec<_>, _>>()?[..] else {
-        anyhow::bail!("there must be four lists");
-    };
-    let mut settings = Vec::new();
-    for &threads in threads {
-        for &registers in registers {
-            for &resident in resident {
-                settings.extend(knobs.iter().map(|&knob| Setting { threads, registers, resident, knob }));
-            }
-        }
-    }
-    Ok(settings)
 }
 
 /// Runs each case on a virtual GPU so small that a short input gets the tuning of a long one.

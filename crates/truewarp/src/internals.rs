@@ -2,7 +2,7 @@
 
 use crate::Device;
 use crate::tuning::Policy;
-pub use crate::tuning::Setting;
+pub use crate::tuning::{ROWS, Row, Setting};
 
 type Rewrite = Box<dyn Fn(&str, &str) -> String + Send + Sync>;
 type Watch = Box<dyn Fn(&'static str, Setting, &[Setting]) + Send + Sync>;
@@ -21,7 +21,7 @@ impl Hooks {
 
     pub fn chose(&self, policy: &Policy, setting: Setting) {
         if let Some(watch) = &self.watch {
-            watch(policy.name, setting, &policy.settings.iter().map(|row| row.1).collect::<Vec<_>>());
+            watch(policy.name, setting, &policy.rows.iter().map(|row| row.setting).collect::<Vec<_>>());
         }
     }
 

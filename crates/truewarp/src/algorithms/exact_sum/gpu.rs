@@ -6,14 +6,11 @@ use super::{DIGIT_BITS, Format, LIMB_STEP};
 use crate::gpu::{Call, Input, Reader, for_each_in_block};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{DevicePtr, Ordering, Ptr, Scope, Shared, Val, block, device, shared, thread, when};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Float, Integer, Op, Result, Source};
 
 /// The knob is the number of blocks for each multiprocessor.
-const POLICY: Policy = Policy {
-    name: "reproducible_sum",
-    settings: &[(0, Setting::new(256, 8, 0, 1)), (1 << 14, Setting::new(512, 16, 0, 8))],
-};
+const POLICY: Policy = Policy::named("reproducible_sum");
 
 /// One lane's limb takes at most one digit of each of its items, and has 31 bits and a sign.
 const MAX_BLOCK_ITEMS: usize = (LANES as usize) << (31 - DIGIT_BITS);

@@ -6,11 +6,11 @@ use crate::fault;
 use crate::gpu::{Call, Input, Reader, Share};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Val, device, thread};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Op, Result, Source};
 
 /// The knob is the number of blocks for each multiprocessor.
-const POLICY: Policy = Policy { name: "expand", settings: &[(0, Setting::new(256, 4, 0, 32))] };
+const POLICY: Policy = Policy::named("expand");
 
 #[derive(Clone, Copy, Element)]
 struct Arguments {

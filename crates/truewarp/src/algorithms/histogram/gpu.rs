@@ -5,21 +5,14 @@ use super::{BYTE_VALUES, Channel, MAX_CHANNELS};
 use crate::gpu::{Call, Input, Reader, Tuned, for_each_in_block};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Ordering, Ptr, Scope, Val, block, device, shared, thread, when};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Number, Result, Source};
 
 // In all of these the knob is the number of a block's counters, and the launch has as many blocks as are resident.
-const FEW_BINS: Policy = Policy {
-    name: "histogram",
-    settings: &[(0, Setting::new(256, 8, 2, 1024)), (1 << 14, Setting::new(512, 16, 3, 8192))],
-};
-const BYTES: Policy = Policy {
-    name: "histogram_of_bytes",
-    settings: &[(0, Setting::new(256, 16, 2, 1024)), (1 << 16, Setting::new(512, 64, 2, 8192))],
-};
-const MANY_BINS: Policy =
-    Policy { name: "histogram_of_many_bins", settings: &[(0, Setting::new(1024, 8, 1, 49152))] };
-const CACHED: Policy = Policy { name: "histogram_cached", settings: &[(0, Setting::new(512, 8, 3, 4096))] };
+const FEW_BINS: Policy = Policy::named("histogram");
+const BYTES: Policy = Policy::named("histogram_of_bytes");
+const MANY_BINS: Policy = Policy::named("histogram_of_many_bins");
+const CACHED: Policy = Policy::named("histogram_cached");
 
 /// A block counts in 32 bits, in up to [`MAX_CHANNELS`] channels that have counters of their own.
 const MAX_BLOCK_ITEMS: usize = 1 << 31;

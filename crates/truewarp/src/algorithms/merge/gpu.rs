@@ -6,21 +6,15 @@ use super::short_segments;
 use super::staged::{Less, Staged};
 use crate::gpu::{Call, Input, Reader, Tuned};
 use crate::kernel::{Dev, DevicePtr, Val, block, device, select, thread};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Element, Error, Op, Result, Source};
 
 /// An odd number of items for each thread keeps neighbouring threads in different banks of shared memory.
-const NARROW: Policy = Policy {
-    name: "merge",
-    settings: &[(0, Setting::new(512, 9, 0, 0)), (1 << 12, Setting::new(256, 23, 4, 0))],
-};
+const NARROW: Policy = Policy::named("merge");
 
 /// For items of more than one register.
-const WIDE: Policy = Policy {
-    name: "merge_wide",
-    settings: &[(0, Setting::new(256, 14, 0, 0)), (1 << 13, Setting::new(256, 38, 0, 0))],
-};
+const WIDE: Policy = Policy::named("merge_wide");
 
 fn tuning<T: Element>(call: &Call, len: usize) -> Tuning {
     call.tuning(if size_of::<T>() <= 4 { &NARROW } else { &WIDE }, Workload::striped::<T>(len))

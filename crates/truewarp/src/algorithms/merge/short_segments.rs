@@ -8,14 +8,14 @@ use super::staged::{Less, Staged};
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Ordering, Scope, Val, block, device, select, shared, thread};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Element, Op, Result, Source};
 
-const NARROW: Policy = Policy { name: "sort_segments", settings: &[(0, Setting::new(256, 9, 8, 0))] };
+const NARROW: Policy = Policy::named("sort_segments");
 
 /// For items of more than one register.
-const WIDE: Policy = Policy { name: "sort_segments_wide", settings: &[(0, Setting::new(256, 18, 0, 0))] };
+const WIDE: Policy = Policy::named("sort_segments_wide");
 
 /// Two places in a block share a word.
 const PLACE_BITS: u32 = 16;

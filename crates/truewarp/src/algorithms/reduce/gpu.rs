@@ -3,11 +3,11 @@
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Maybe, Ptr, Tile, TileShape, Traced, Val, block, device, thread};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Op, Result, Source};
 
 /// The knob is the number of blocks for each multiprocessor.
-const POLICY: Policy = Policy { name: "reduce", settings: &[(0, Setting::new(256, 16, 4, 4))] };
+const POLICY: Policy = Policy::named("reduce");
 
 /// Which warp-sized tiles each warp folds: `first`, `first + step` and so on, `rounds` at most.
 #[derive(Clone, Copy, Element)]

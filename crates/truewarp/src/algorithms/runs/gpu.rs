@@ -4,15 +4,12 @@
 use crate::fault::{self, Code};
 use crate::gpu::{Call, Input, Reader, Tuned, heads_of, join_runs, scan_runs, stage, write_out};
 use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, Val, block, device, shared, warp};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::{Memory, Zip};
 use crate::{Element, Op, Result, Source};
 
 /// The knob is the pause between polls, in nanoseconds.
-const POLICY: Policy = Policy {
-    name: "reduce_by_key",
-    settings: &[(0, Setting::new(128, 16, 0, 20)), (1 << 14, Setting::new(256, 32, 0, 50)), (1 << 18, Setting::new(512, 48, 2, 50))],
-};
+const POLICY: Policy = Policy::named("reduce_by_key");
 
 #[derive(Clone, Copy, Element)]
 pub struct Arguments<K, V> {

@@ -5,19 +5,12 @@ use super::gpu::{Arguments, launch};
 use crate::fault::{self, Code};
 use crate::gpu::{Call, Flags, Input, Reader, stage, write_out};
 use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, Val, block, device, shared, thread, warp};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::{Memory, Zip};
 use crate::{Element, Integer, Result, Source};
 
 /// The knob is the pause between polls, in nanoseconds. A tile has at most 2^16 items.
-const POLICY: Policy = Policy {
-    name: "run_length_encode",
-    settings: &[
-        (0, Setting::new(128, 16, 0, 20)),
-        (1 << 13, Setting::new(256, 32, 0, 50)),
-        (1 << 17, Setting::new(512, 48, 2, 50)),
-    ],
-};
+const POLICY: Policy = Policy::named("run_length_encode");
 
 /// `len` is at least one, and `L` holds it.
 pub unsafe fn encode<K: Element, L: Integer, S: Source<Item = (K, bool)>>(
@@ -30,7 +23,9 @@ pub unsafe fn encode<K: Element, L: Integer, S: Source<Item = (K, bool)>>(
     let kernel = call.kernel::<(Input<S::Params>, Arguments<K, L>, ()), _>(
         "run_length_encode",
         call.tuning(&POLICY, Workload::packed::<S, K>(len).widened(crate::gpu::x("WIDE", 1))),
-        move |tuning, (input, arguments, ())| encode_tile::<K, L, S>(tuning, &Reader::new(source, input), arguments),
+        move |tuning, (input, arguments, ())| {
+            encode_tile::<K, L, S>(tuning, &Reader::new(source, input), arguments)
+        },
     )?;
     // SAFETY: passed on to the caller.
     unsafe { launch(call, &kernel, (source, len), output, count, ()) }
@@ -46,7 +41,8 @@ fn encode_tile<K: Element, L: Integer, S: Source<Item = (K, bool)>>(
     let tile = reader.tile(tuning.tile, block::index() as u64);
     let heads = reader.read(&tile, |tile, items| {
         let heads = Flags::new((0..).zip(&items).map(|(item, &(_, is_head))| is_head & tile.is_real(item)));
-        let offsets: Vec<_> = (0..tuning.tile.items_per_thread()).map(|item| tile.offset(item) as u16).collect();
+        let offsets: Vec<_> =
+            (0..tuning.tile.items_per_thread()).map(|item| tile.offset(item) as u16).collect();
         stage(tuning.tile, &offsets, &heads, staged)
     });
     warp::barrier();

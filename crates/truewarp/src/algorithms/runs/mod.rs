@@ -5,9 +5,9 @@ mod gpu;
 mod lengths;
 
 use super::require_stageable;
-use crate::ops::Add;
 use crate::gpu::Call;
 use crate::kernel::DevicePtr;
+use crate::ops::Add;
 use crate::view::{Memory, Storage, Zip};
 use crate::{Buffer, Element, Error, Integer, IntoView, Op, Pending, Result, Slice, Source, View};
 
@@ -97,7 +97,8 @@ impl<K: Element, V: Element, S: Source<Item = ((K, bool), V)>> View<'_, S> {
             Pending::written_by(self.device(), |count| {
                 match self.begin(keys.allocation().into_iter().chain(totals.allocation()))? {
                     Some(call) => launch(&call, source, (to, capacity), count.as_device_ptr()),
-                    None => cpu::reduce(source, self.len(), op, to, capacity).map(|runs| count.memory().set(0, runs)),
+                    None => cpu::reduce(source, self.len(), op, to, capacity)
+                        .map(|runs| count.memory().set(0, runs)),
                 }
             })
         }

@@ -3,20 +3,12 @@
 use crate::fault::{self, Code};
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, block, device};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Memory;
 use crate::{Element, Op, Result, Source};
 
 /// The knob is the pause between polls, in nanoseconds.
-const POLICY: Policy = Policy {
-    name: "scan",
-    settings: &[
-        (0, Setting::new(128, 16, 0, 20)),
-        (1 << 12, Setting::new(256, 32, 0, 100)),
-        (1 << 16, Setting::new(256, 48, 0, 100)),
-        (1 << 18, Setting::new(512, 96, 0, 100)),
-    ],
-};
+const POLICY: Policy = Policy::named("scan");
 
 #[derive(Clone, Copy, Element)]
 struct Arguments<T> {

@@ -3,11 +3,11 @@
 use super::NOT_FOUND;
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::{DevicePtr, Ordering, Ptr, Scope, Val, block, device, select, thread, warp};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Result, Source};
 
 /// The knob is the number of blocks for each multiprocessor.
-const POLICY: Policy = Policy { name: "search", settings: &[(0, Setting::new(256, 32, 0, 4))] };
+const POLICY: Policy = Policy::named("search");
 
 const NOT_IN_TILE: u32 = u32::MAX;
 

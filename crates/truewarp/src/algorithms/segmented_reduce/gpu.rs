@@ -9,16 +9,15 @@ use crate::kernel::warp::{self, LANES};
 use crate::kernel::{
     Dev, DevicePtr, LookBack, Maybe, Ordering, Ptr, Scope, Shared, Tile, Val, block, device, shared,
 };
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Memory;
 use crate::{Element, Op, Result, Source};
 
 /// The knob is the number of blocks for each multiprocessor.
-const POLICY: Policy = Policy { name: "segmented_reduce", settings: &[(0, Setting::new(256, 16, 4, 4))] };
+const POLICY: Policy = Policy::named("segmented_reduce");
 
 /// For items that are larger than what is loaded for them, as with an index. They would spill under the other's bound.
-const WIDENED: Policy =
-    Policy { name: "segmented_reduce_widened", settings: &[(0, Setting::new(128, 12, 0, 16))] };
+const WIDENED: Policy = Policy::named("segmented_reduce_widened");
 
 const PAUSE_NANOSECONDS: u32 = 100;
 

@@ -3,15 +3,12 @@
 use crate::fault::{self, Code};
 use crate::gpu::{Call, Input, Reader, heads_of, join_runs, scan_runs};
 use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, block, device, select};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Memory;
 use crate::{Element, Op, Result, Source};
 
 /// The knob is the pause between polls, in nanoseconds.
-const POLICY: Policy = Policy {
-    name: "segmented_scan",
-    settings: &[(0, Setting::new(128, 8, 0, 20)), (1 << 13, Setting::new(256, 24, 0, 100))],
-};
+const POLICY: Policy = Policy::named("segmented_scan");
 
 #[derive(Clone, Copy, Element)]
 struct Arguments<T> {

@@ -4,19 +4,12 @@
 use crate::fault::{self, Code};
 use crate::gpu::{Call, Flags, Input, Reader, stage, write_out};
 use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, Val, block, device, shared, thread, warp};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Element, Result, Source};
 
 /// The knob is the pause between polls, in nanoseconds.
-const POLICY: Policy = Policy {
-    name: "select",
-    settings: &[
-        (0, Setting::new(128, 16, 0, 20)),
-        (1 << 13, Setting::new(256, 32, 0, 50)),
-        (1 << 17, Setting::new(512, 48, 2, 50)),
-    ],
-};
+const POLICY: Policy = Policy::named("select");
 
 #[derive(Clone, Copy, Element)]
 struct Arguments {

@@ -9,7 +9,7 @@ use super::plan::{self, Plan};
 use super::{Job, Placement};
 use crate::gpu::{Call, Input, Reader, Tuned};
 use crate::kernel::{Dev, DevicePtr, Ptr, block, device, select, when};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Integer, Op, Result, Source};
 
@@ -17,28 +17,14 @@ use crate::{Integer, Op, Result, Source};
 ///
 /// Long inputs are limited by how well the memory takes scattered writes, so they get the largest tile
 /// that leaves two blocks to a multiprocessor: each digit's run is then longest.
-const NARROW: Policy = Policy {
-    name: "sort",
-    settings: &[
-        (0, Setting::new(256, 8, 0, 8)),
-        (1 << 11, Setting::new(256, 32, 0, 4)),
-        (1 << 16, Setting::new(512, 32, 0, 4)),
-    ],
-};
+const NARROW: Policy = Policy::named("sort");
 
 /// For larger items, of which a tile needs just as many.
-const WIDE: Policy = Policy {
-    name: "sort_wide",
-    settings: &[
-        (0, Setting::new(256, 16, 0, 8)),
-        (1 << 12, Setting::new(256, 32, 0, 4)),
-        (1 << 16, Setting::new(512, 64, 0, 4)),
-    ],
-};
+const WIDE: Policy = Policy::named("sort_wide");
 
 /// For the copy that stands in for no pass, or follows an odd number. The knob is the number of blocks for each
 /// multiprocessor.
-const COPY: Policy = Policy { name: "sort_copy", settings: &[(0, Setting::new(256, 16, 0, 8))] };
+const COPY: Policy = Policy::named("sort_copy");
 
 /// Tile states may take this share of the data's size. Narrow items then go in several launches, which
 /// keeps scratch within 5% of the data.

@@ -6,20 +6,13 @@ use crate::kernel::warp::{self, LANES};
 use crate::kernel::{
     Dev, DevicePtr, DigitRanks, IntoVal, Ordering, Ptr, Scope, Tile, Val, block, device, shared, when,
 };
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Integer, Op, Result, Source};
 
 pub const DIGITS: usize = DigitRanks::DIGITS as usize;
 
 /// The knob is the number of blocks for each multiprocessor.
-const POLICY: Policy = Policy {
-    name: "sort_histogram",
-    settings: &[
-        (0, Setting::new(256, 8, 0, 1)),
-        (1 << 12, Setting::new(512, 16, 0, 1)),
-        (1 << 16, Setting::new(512, 16, 0, 3)),
-    ],
-};
+const POLICY: Policy = Policy::named("sort_histogram");
 
 /// A block counts in 32 bits.
 const MAX_BLOCK_ITEMS: usize = 1 << 31;

@@ -1,11 +1,11 @@
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::{DevicePtr, Ptr, Scope, Val, block, device, thread};
-use crate::tuning::{Policy, Setting, Workload};
+use crate::tuning::{Policy, Workload};
 use crate::{Result, Source};
 
 /// Each thread takes one item at a time. The knob is the number of blocks for each multiprocessor, which
 /// is bounded because the limit may be far below the length.
-const POLICY: Policy = Policy { name: "tally", settings: &[(0, Setting::new(256, 1, 0, 512))] };
+const POLICY: Policy = Policy::named("tally");
 
 type Arguments<S> = (Input<<S as Source>::Params>, (DevicePtr<u64>, bool), DevicePtr<u64>);
 

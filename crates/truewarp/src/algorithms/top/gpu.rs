@@ -5,16 +5,13 @@ use super::bracket::{Bracket, PARTS, is_settled, narrowed, next_split};
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Maybe, Ptr, Scope, Tile, Val, block, device, shared, thread};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Integer, Result, Source};
 
 /// The knob is the number of blocks for each multiprocessor.
-const SELECTION: Policy = Policy {
-    name: "select_rank",
-    settings: &[(0, Setting::new(512, 8, 0, 1)), (1 << 16, Setting::new(512, 16, 0, 3))],
-};
+const SELECTION: Policy = Policy::named("select_rank");
 
-const MINIMA: Policy = Policy { name: "batch_minima", settings: &[(0, Setting::new(256, 16, 0, 0))] };
+const MINIMA: Policy = Policy::named("batch_minima");
 
 /// A block counts in 32 bits.
 const MAX_BLOCK_ITEMS: usize = 1 << 31;

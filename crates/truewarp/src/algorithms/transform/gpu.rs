@@ -1,14 +1,13 @@
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::{Dev, DevicePtr, block, device};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::{Memory, SCATTERED_READ_BYTES};
 use crate::{Result, Source};
 
-const POLICY: Policy = Policy { name: "transform", settings: &[(0, Setting::new(256, 8, 0, 0))] };
+const POLICY: Policy = Policy::named("transform");
 
 /// For look-ups. Left to itself, the compiler saves registers by spacing out the loads of one bucket.
-const SCATTERED: Policy =
-    Policy { name: "transform_scattered", settings: &[(0, Setting::new(256, 4, 4, 0))] };
+const SCATTERED: Policy = Policy::named("transform_scattered");
 
 type Arguments<S> = (Input<<S as Source>::Params>, DevicePtr<<S as Source>::Item>, bool);
 

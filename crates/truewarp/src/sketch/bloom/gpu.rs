@@ -9,14 +9,11 @@ use crate::kernel::Ordering::Relaxed;
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Scope, TileShape, block, device, shared};
 use crate::sketch::recent::Recent;
-use crate::tuning::{Policy, Setting, Workload};
+use crate::tuning::{Policy, Workload};
 use crate::{Result, Source};
 
 /// The knob is the mebibytes of filter in a pass, or 0 for a single pass.
-const POLICY: Policy = Policy {
-    name: "bloom_add",
-    settings: &[(0, Setting::new(256, 2, 0, 24)), (1 << 14, Setting::new(256, 8, 0, 24))],
-};
+const POLICY: Policy = Policy::named("bloom_add");
 
 /// More passes than this take as long to hash the keys as one pass takes over its misses.
 const MAX_PASSES: usize = 20;

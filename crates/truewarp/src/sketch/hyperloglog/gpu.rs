@@ -8,21 +8,15 @@ use crate::gpu::{Call, Input, Reader};
 use crate::kernel::Ordering::Relaxed;
 use crate::kernel::{Dev, DevicePtr, Ptr, Scope, TileShape, Val, block, device, shared, thread};
 use crate::sketch::recent::{Recent, for_each_index};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Result, Source};
 
 /// The knob is the number of blocks for each multiprocessor.
-const LOCAL: Policy = Policy {
-    name: "hll_local",
-    settings: &[(0, Setting::new(1024, 4, 1, 1)), (1 << 16, Setting::new(1024, 16, 1, 1))],
-};
+const LOCAL: Policy = Policy::named("hll_local");
 
 /// There is one block for each multiprocessor. The knob is the factor by which the number of keys seen
 /// grows before the bounds are taken anew.
-const SCREENED: Policy = Policy {
-    name: "hll_screened",
-    settings: &[(0, Setting::new(1024, 4, 1, 8)), (1 << 16, Setting::new(1024, 16, 1, 8))],
-};
+const SCREENED: Policy = Policy::named("hll_screened");
 
 const BOUND_BITS: u32 = 4;
 const MAX_BOUND: u32 = (1 << BOUND_BITS) - 1;

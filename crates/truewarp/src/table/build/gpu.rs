@@ -8,11 +8,11 @@ use crate::kernel::{Dev, DevicePtr, Ptr, Scope, Shared, Val, block, device, sele
 use crate::table::gpu::{Slots, count_pass};
 use crate::table::keys::traced_same;
 use crate::table::layout::*;
-use crate::tuning::{Policy, Setting, Workload};
+use crate::tuning::{Policy, Workload};
 use crate::{Element, Op, Pending, Result, Slice};
 
 /// Only the threads and the resident blocks count. A block always has room for the largest group.
-const POLICY: Policy = Policy { name: "table_build", settings: &[(0, Setting::new(512, 1, 4, 0))] };
+const POLICY: Policy = Policy::named("table_build");
 
 /// The table of indices is at most half full. Afterwards its memory holds the heads.
 const CELLS: u32 = 2 * MAX_GROUP_ENTRIES;

@@ -4,11 +4,11 @@ use super::{Groups, spread};
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Maybe, Ptr, Scope, Val, block, device, shared, thread, when};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Integer, Op, Result, Source};
 
 /// The counters leave room for one block on a multiprocessor.
-const POLICY: Policy = Policy { name: "sort_count_groups", settings: &[(0, Setting::new(1024, 16, 0, 0))] };
+const POLICY: Policy = Policy::named("sort_count_groups");
 
 /// Two splits of eight bits.
 const MAX_GROUPS: usize = 1 << 16;

@@ -4,12 +4,12 @@ use super::{Groups, spread};
 use crate::algorithms::merge::Staged;
 use crate::gpu::{Call, Input, Reader, Tuned};
 use crate::kernel::{Dev, Ordering, Scope, Val, block, device, select, shared, thread, when};
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Element, Integer, Op, Result, Source};
 
 /// Its registers count items, whatever their size. The knob is the number of bins for each thread.
-const POLICY: Policy = Policy { name: "sort_finish", settings: &[(0, Setting::new(512, 9, 3, 8))] };
+const POLICY: Policy = Policy::named("sort_finish");
 
 /// Ranking within a bin is quadratic, so a group with a fuller one is merged instead.
 const MAX_IN_BIN: u32 = 32;

@@ -6,14 +6,14 @@ use crate::gpu::{Call, Input, Reader};
 use crate::kernel::{
     Dev, DevicePtr, DigitRanks, Ordering, Scope, Tile, Val, block, device, shared, thread, when,
 };
-use crate::tuning::{Policy, Setting, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Element, Integer, Op, Result, Source};
 
-const NARROW: Policy = Policy { name: "sort_split", settings: &[(0, Setting::new(384, 32, 2, 0))] };
+const NARROW: Policy = Policy::named("sort_split");
 
 /// For items of more than one register.
-const WIDE: Policy = Policy { name: "sort_split_wide", settings: &[(0, Setting::new(512, 32, 2, 0))] };
+const WIDE: Policy = Policy::named("sort_split_wide");
 
 /// Splits each of some `stretches`, of up to `longest` items, into `digits` parts of `1 << group_bits` groups.
 pub struct Level {

@@ -1,4 +1,10 @@
-//! Tile shapes as data. Each algorithm has a [`Policy`] beside its kernel.
+//! Tile shapes as data. Each kernel names a [`Policy`], whose rows `cargo xtask tune` writes.
+
+mod rows;
+
+use std::fmt;
+
+pub use rows::ROWS;
 
 use crate::kernel::{PACK_BYTES, TileShape};
 use crate::{Element, Source};
@@ -19,7 +25,7 @@ impl Tuning {
     }
 }
 
-/// One row of a policy.
+/// The shape of a block's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Setting {
     /// Threads in a block.
@@ -35,11 +41,13 @@ pub struct Setting {
 /// Items larger than this many registers are not held to a setting's `resident`, as they would spill.
 const MAX_BOUNDED_ITEM: u32 = 4;
 
-impl Setting {
-    pub(crate) const fn new(threads: u32, registers: u32, resident: u32, knob: u32) -> Setting {
-        Setting { threads, registers, resident, knob }
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}:{}", self.threads, self.registers, self.resident, self.knob)
     }
+}
 
+impl Setting {
     pub(crate) fn tuning(self, workload: Workload) -> Tuning {
         let fitting = (self.registers / workload.item_registers).max(1);
         let width = workload.width.min(1 << fitting.ilog2());
@@ -95,17 +103,51 @@ fn width_for(item_bytes: usize) -> u32 {
     (PACK_BYTES / item_bytes.next_power_of_two()).max(1) as u32
 }
 
-/// The settings of one kernel, measured on an H100 with `cargo xtask sweep`.
+/// A setting, and where it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Row {
+    /// The name of its policy.
+    pub policy: &'static str,
+    /// It holds from this many registers of input for each multiprocessor, up to the policy's next row.
+    /// Short inputs get small tiles, so that they still spread over the card.
+    pub from: usize,
+    /// What holds there.
+    pub setting: Setting,
+}
+
+const fn row(
+    policy: &'static str,
+    from: usize,
+    threads: u32,
+    registers: u32,
+    resident: u32,
+    knob: u32,
+) -> Row {
+    Row { policy, from, setting: Setting { threads, registers, resident, knob } }
+}
+
+/// The rows of one kernel, in rising order.
 pub(crate) struct Policy {
     pub name: &'static str,
-    /// Each setting holds from this many registers of input for each multiprocessor, in rising order.
-    /// Short inputs get small tiles, so that they still spread over the card.
-    pub settings: &'static [(usize, Setting)],
+    pub rows: &'static [Row],
 }
 
 impl Policy {
+    /// In a constant, a name with no rows is an error at compile time.
+    pub const fn named(name: &'static str) -> Policy {
+        let mut first = 0;
+        while !ROWS[first].policy.eq_ignore_ascii_case(name) {
+            first += 1;
+        }
+        let (rest, mut count) = (ROWS.split_at(first).1, 1);
+        while count < rest.len() && rest[count].policy.eq_ignore_ascii_case(name) {
+            count += 1;
+        }
+        Policy { name, rows: rest.split_at(count).0 }
+    }
+
     pub fn setting(&self, workload: Workload, multiprocessors: usize) -> Setting {
         let share = workload.len.saturating_mul(workload.item_registers as usize) / multiprocessors;
-        self.settings.iter().rfind(|(from, _)| share >= *from).unwrap_or(&self.settings[0]).1
+        self.rows.iter().rfind(|row| share >= row.from).unwrap_or(&self.rows[0]).setting
     }
 }
