@@ -11,8 +11,10 @@
 mod build;
 #[cfg(target_os = "linux")]
 mod check;
-#[cfg(feature = "codec")]
+#[cfg(feature = "library")]
 mod codec;
+#[cfg(feature = "library")]
+mod devices;
 #[cfg(target_os = "linux")]
 mod install;
 mod options;
@@ -54,22 +56,19 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
-#[cfg(target_os = "linux")]
 fn execute(command: Command) -> anyhow::Result<u8> {
     match command {
+        #[cfg(target_os = "linux")]
         Command::Check(options) => check::run(&options),
+        #[cfg(target_os = "linux")]
         Command::Build(options) => build::run(&options),
+        #[cfg(target_os = "linux")]
         Command::ComputeSanitizer { arguments } => sanitizer::run(arguments),
-        #[cfg(feature = "codec")]
+        #[cfg(feature = "library")]
+        Command::Devices => devices::run(),
+        #[cfg(feature = "library")]
         Command::Codec(command) => Ok(codec::run(&command)),
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn execute(command: Command) -> anyhow::Result<u8> {
-    match command {
-        #[cfg(feature = "codec")]
-        Command::Codec(command) => Ok(codec::run(&command)),
+        #[cfg(not(target_os = "linux"))]
         _ => anyhow::bail!("the checker needs Linux; run it in a Linux container, or under WSL on Windows"),
     }
 }

@@ -31,7 +31,10 @@ pub enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
-    #[cfg(feature = "codec")]
+    /// List the devices that the library can use, and say why a GPU cannot be
+    #[cfg(feature = "library")]
+    Devices,
+    #[cfg(feature = "library")]
     #[command(flatten)]
     Codec(crate::codec::Command),
 }

@@ -1,6 +1,6 @@
 //! The codec's commands, end to end.
 
-#![cfg(feature = "codec")]
+#![cfg(feature = "library")]
 
 use std::fs;
 use std::io::Write;

@@ -78,6 +78,8 @@ pub trait Gpu: Send + Sync {
     unsafe fn order(&self, earlier: Stream, later: Stream) -> Result<()>;
     /// Waits until all work on `stream` has run.
     unsafe fn synchronize(&self, stream: Stream) -> Result<()>;
+    /// Waits until all work on every stream has run, whoever made the stream.
+    fn synchronize_all(&self) -> Result<()>;
     /// Whether work queued on `stream` is being recorded in a graph instead of run.
     unsafe fn is_capturing(&self, stream: Stream) -> Result<bool>;
 

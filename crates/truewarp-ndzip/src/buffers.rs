@@ -4,6 +4,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use truewarp::view::Memory;
 use truewarp::{Buffer, Device, DeviceKind, Element, IntoView, Pending, Slice};
 
+use crate::error::require_all_used;
 use crate::grid::Grid;
 use crate::{Error, Result, Value, cpu, gpu};
 
@@ -65,10 +66,8 @@ pub fn decompress<'a, T: Value>(
     grid.require_plausible(words)?;
     // SAFETY: decoding writes every value, and the buffer is dropped on failure.
     let mut values = unsafe { output(stream.device(), grid.values())? };
-    match decompress_into(stream, shape, &mut values)?.get()? as usize {
-        used if used == words => Ok(values),
-        used => Err(Error::long_stream(used, words)),
-    }
+    let used = decompress_into(stream, shape, &mut values)?.get()?;
+    require_all_used(used as usize, words).map(|()| values)
 }
 
 /// As [`decompress`], but it only queues the work, on the device of `stream`. Gives the number of words
@@ -95,20 +94,27 @@ pub fn decompress_into<'a, T: Value>(
 
 fn grid_of<T: Value>(len: usize, shape: &[usize]) -> Result<Grid> {
     let grid = Grid::new(T::TYPE, shape)?;
-    match grid.values() {
-        values if values == len => Ok(grid),
+    require_values(shape, len).map(|()| grid)
+}
+
+/// The shape's size must not overflow.
+pub(crate) fn require_values(shape: &[usize], len: usize) -> Result<()> {
+    match shape.iter().product::<usize>() {
+        values if values == len => Ok(()),
         values => Err(Error::Shape(format!("the shape {shape:?} has {values} values, and the array {len}"))),
     }
 }
 
+/// The CPU's coders take Rust's slices, which may not be unwritten.
+///
 /// # Safety
 ///
-/// As for [`Launcher::unwritten`](truewarp::Launcher::unwritten).
-unsafe fn output<T: Element>(device: &Device, len: usize) -> truewarp::Result<Buffer<T>> {
+/// As for [`Device::unwritten`].
+pub(crate) unsafe fn output<T: Element>(device: &Device, len: usize) -> truewarp::Result<Buffer<T>> {
     match device.kind() {
         DeviceKind::Cpu => device.zeros(len),
         // SAFETY: passed on to the caller.
-        _ => unsafe { device.launcher()?.unwritten(len) },
+        _ => unsafe { device.unwritten(len) },
     }
 }
 

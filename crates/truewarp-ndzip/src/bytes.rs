@@ -4,6 +4,7 @@ use std::io::{BufRead, Read};
 
 use truewarp::{Device, DeviceKind};
 
+use crate::error::require_all_used;
 use crate::grid::Grid;
 use crate::{Error, Result, cpu, gpu};
 
@@ -38,7 +39,7 @@ impl Coder<'_> {
         let (launcher, values) = (self.device.launcher()?, self.device.upload(values)?);
         // SAFETY: the buffers are new, and so aligned and apart. Only the words written are read.
         let stream = unsafe {
-            let mut stream = launcher.unwritten::<u8>(room)?;
+            let mut stream = self.device.unwritten::<u8>(room)?;
             let (from, to) = (values.as_device_ptr().address(), stream.as_device_ptr().address());
             stream.truncate(gpu::compress(&launcher, grid, from, to)?.get()? as usize * grid.word_bytes());
             stream
@@ -59,14 +60,14 @@ impl Coder<'_> {
             let (launcher, stream) = (device.launcher()?, device.upload(stream)?);
             // SAFETY: the buffers are new, and so aligned and apart. Success means that all values are written.
             unsafe {
-                let values = launcher.unwritten::<u8>(output.len())?;
+                let values = device.unwritten::<u8>(output.len())?;
                 let (from, to) = (stream.as_device_ptr().address(), values.as_device_ptr().address());
                 let used = gpu::decompress(&launcher, grid, from, words, to)?.get()?;
                 values.copy_to_host(output)?;
                 used as usize
             }
         };
-        if used == words { Ok(output) } else { Err(Error::long_stream(used, words)) }
+        require_all_used(used, words).map(|()| output)
     }
 
     fn output(&mut self, bytes: usize) -> &mut [u8] {

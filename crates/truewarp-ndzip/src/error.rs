@@ -45,12 +45,15 @@ impl Error {
     pub(crate) fn short_stream(needed_words: usize) -> Error {
         Error::Truncated(format!("a stream of this type and shape should have {needed_words} words or more"))
     }
+}
 
-    pub(crate) fn long_stream(used_words: usize, words: usize) -> Error {
-        Error::Shape(format!(
-            "with this type and shape the stream ends after {used_words} of its {words} words"
-        ))
+pub(crate) fn require_all_used(used_words: usize, words: usize) -> Result<()> {
+    if used_words == words {
+        return Ok(());
     }
+    Err(Error::Shape(format!(
+        "with this type and shape the stream ends after {used_words} of its {words} words"
+    )))
 }
 
 /// What a kernel found in a stream becomes the error that the CPU gives for it.

@@ -1,10 +1,11 @@
+use std::any::Any;
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
 
-use truewarp_driver::Stream;
+use truewarp_driver::{Cuda, Stream};
 
-use crate::gpu::{Context, Queue};
+use crate::gpu::{Context, Lender, Queue};
 use crate::{Error, Result, Statistics};
 
 /// The three sorts of [`Device`].
@@ -51,6 +52,11 @@ impl Device {
         Device::on(Context::cuda(ordinal)?, None)
     }
 
+    /// How many GPUs NVIDIA's driver sees, or why it sees none.
+    pub fn cuda_count() -> Result<u32> {
+        Ok(Cuda::count()?)
+    }
+
     /// The host's cores, through rayon's current thread pool.
     pub fn cpu() -> Device {
         Device { queue: None }
@@ -76,10 +82,24 @@ impl Device {
     /// and every buffer used on it. A graph captured from it holds addresses of those buffers and of
     /// this device's scratch: launch it only while all of them live, and in order with this stream.
     pub unsafe fn from_raw_stream(ordinal: u32, stream: *mut c_void) -> Result<Device> {
-        Device::on(Context::cuda(ordinal)?, Some(Stream(stream as usize)))
+        // SAFETY: passed on to the caller.
+        unsafe { Device::from_raw_stream_with_owner(ordinal, stream, ()) }
     }
 
-    fn on(context: Arc<Context>, borrowed: Option<Stream>) -> Result<Device> {
+    /// As [`from_raw_stream`](Self::from_raw_stream), but it holds `owner` until the stream's last use.
+    ///
+    /// # Safety
+    ///
+    /// The same, except that the stream need only live as long as `owner`.
+    pub unsafe fn from_raw_stream_with_owner(
+        ordinal: u32,
+        stream: *mut c_void,
+        owner: impl Any + Send + Sync,
+    ) -> Result<Device> {
+        Device::on(Context::cuda(ordinal)?, Some((Stream(stream as usize), Box::new(owner))))
+    }
+
+    fn on(context: Arc<Context>, borrowed: Option<(Stream, Lender)>) -> Result<Device> {
         Ok(Device { queue: Some(Arc::new(Queue::new(context, borrowed)?)) })
     }
 
@@ -91,6 +111,16 @@ impl Device {
     /// Which sort of device this is.
     pub fn kind(&self) -> DeviceKind {
         self.queue().map_or(DeviceKind::Cpu, |queue| queue.context().kind)
+    }
+
+    /// The card's name, compute capability and memory, or the CPU's number of threads.
+    pub fn description(&self) -> String {
+        let Some(card) = self.queue().map(|queue| queue.gpu().properties()) else {
+            return format!("{} threads", rayon::current_num_threads());
+        };
+        let (major, minor) = (card.compute_capability / 10, card.compute_capability % 10);
+        let gibibytes = card.memory_bytes as f64 / f64::from(1 << 30);
+        format!("{}, compute capability {major}.{minor}, {gibibytes:.1} GiB", card.name)
     }
 
     /// Another stream on the same memory. Use [`View::on`](crate::View::on) to run work there.
@@ -111,12 +141,18 @@ impl Device {
         self.queue().map_or(Ok(()), |queue| queue.wait())
     }
 
+    /// Waits for all of this process's work on this GPU, other libraries' streams included. Faults stay for
+    /// their streams' next waits. No stream of the process may be capturing a graph.
+    pub fn synchronize_all(&self) -> Result<()> {
+        self.queue().map_or(Ok(()), |queue| queue.context().wait_for_all())
+    }
+
     /// Gives the pool's idle memory back to the driver. It waits for the streams that used it.
     pub fn trim(&self) -> Result<()> {
         self.queue().map_or(Ok(()), |queue| queue.context().trim())
     }
 
-    /// What all streams of this GPU have allocated and compiled. `None` for the CPU.
+    /// What all streams of this GPU have allocated, compiled and waited for. `None` for the CPU.
     pub fn statistics(&self) -> Option<Statistics> {
         self.queue().map(|queue| queue.context().statistics())
     }

@@ -32,6 +32,7 @@
 //! | treat one array as many, or count it in bins | [`Segments`], [`Bins`] |
 //! | look keys up, join and group | [`table`] |
 //! | count or filter keys in little memory | [`HyperLogLog`], [`BloomFilter`] |
+//! | work on another library's buffers and streams | [`Device::borrow_raw`], [`Device::from_raw_stream`], the feature `cudarc` |
 //! | write an operator | [`op!`], [`macro@operator`], [`ops`] |
 //! | write a kernel | [`kernel`], [`Device::compile`], [`Launcher`] |
 
@@ -42,6 +43,8 @@ mod algorithms;
 mod bitmap;
 mod compose;
 mod cpu;
+#[cfg(feature = "cudarc")]
+pub mod cudarc;
 mod device;
 mod error;
 mod fault;
@@ -100,6 +103,9 @@ mod manual {
     struct Kernels;
     #[doc = include_str!("../../../docs/tables.md")]
     struct Tables;
+    #[doc = include_str!("../../../docs/interop.md")]
+    #[cfg(feature = "cudarc")]
+    struct Interop;
 }
 
 /// The settings and the reports of the virtual device.

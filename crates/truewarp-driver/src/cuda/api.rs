@@ -77,6 +77,7 @@ api! {
     cuDevicePrimaryCtxRelease_v2(device: c_int);
     cuCtxPushCurrent_v2(context: Handle);
     cuCtxPopCurrent_v2(context: *mut Handle);
+    cuCtxSynchronize();
     cuThreadExchangeStreamCaptureMode(mode: *mut c_int);
     cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
     cuMemAlloc_v2(address: *mut Address, bytes: usize);

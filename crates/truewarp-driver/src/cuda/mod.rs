@@ -29,23 +29,19 @@ impl Cuda {
         Cuda::open_with(OsStr::new(LIBRARY), ordinal)
     }
 
+    /// The number of cards that the driver sees.
+    pub fn count() -> Result<u32> {
+        start(&Api::load(OsStr::new(LIBRARY))?)
+    }
+
     fn open_with(library: &OsStr, ordinal: u32) -> Result<Cuda> {
         let api = Api::load(library)?;
-        let (mut version, mut count, mut device, mut context) = (0, 0, 0, ptr::null_mut());
-        // SAFETY: each call writes one value, to a local of the right type.
-        unsafe {
-            api.cuDriverGetVersion(&mut version)?;
-            if version < MIN_DRIVER_VERSION {
-                let (major, minor) = (version / 1000, version % 1000 / 10);
-                return Err(Error::NoDriver(format!("it supports CUDA {major}.{minor}, and 11.2 is needed")));
-            }
-            api.cuInit(0).map_err(|failure| Error::NoDevice(failure.error.to_string()))?;
-            api.cuDeviceGetCount(&mut count)?;
-            if i64::from(ordinal) >= count.into() {
-                return Err(Error::NoDevice(format!("there is no GPU {ordinal}: the driver sees {count}")));
-            }
-            api.cuDeviceGet(&mut device, ordinal as c_int)?;
+        let (count, mut device, mut context) = (start(&api)?, 0, ptr::null_mut());
+        if ordinal >= count {
+            return Err(Error::NoDevice(format!("there is no GPU {ordinal}: the driver sees {count}")));
         }
+        // SAFETY: the call writes one `int`.
+        unsafe { api.cuDeviceGet(&mut device, ordinal as c_int)? };
         let properties = read_properties(&api, device)?;
         if properties.compute_capability < MIN_COMPUTE_CAPABILITY {
             let (name, capability) = (&properties.name, f64::from(properties.compute_capability) / 10.0);
@@ -83,6 +79,22 @@ impl Cuda {
             result
         })
     }
+}
+
+/// Starts the driver, and gives the number of cards.
+fn start(api: &Api) -> Result<u32> {
+    let (mut version, mut count) = (0, 0);
+    // SAFETY: each call writes one value, to a local of the right type.
+    unsafe {
+        api.cuDriverGetVersion(&mut version)?;
+        if version < MIN_DRIVER_VERSION {
+            let (major, minor) = (version / 1000, version % 1000 / 10);
+            return Err(Error::NoDriver(format!("it supports CUDA {major}.{minor}, and 11.2 is needed")));
+        }
+        api.cuInit(0).map_err(|failure| Error::NoDevice(failure.error.to_string()))?;
+        api.cuDeviceGetCount(&mut count)?;
+    }
+    Ok(count as u32)
 }
 
 fn read_properties(api: &Api, device: c_int) -> Result<Properties> {
@@ -189,6 +201,11 @@ impl Gpu for Cuda {
     unsafe fn synchronize(&self, stream: Stream) -> Result<()> {
         // SAFETY: the caller gives a live stream.
         self.outside_capture(|api| unsafe { Ok(api.cuStreamSynchronize(handle(stream))?) })
+    }
+
+    fn synchronize_all(&self) -> Result<()> {
+        // SAFETY: the call takes nothing but the current context.
+        self.in_context(|api| unsafe { Ok(api.cuCtxSynchronize()?) })
     }
 
     unsafe fn is_capturing(&self, stream: Stream) -> Result<bool> {

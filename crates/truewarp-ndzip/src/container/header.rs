@@ -114,8 +114,12 @@ impl Header {
         slices.start * in_slice..slices.end * in_slice
     }
 
+    pub fn shape(&self, chunk: usize) -> Vec<usize> {
+        [&[self.slices(chunk).len()], &self.folded[1..]].concat()
+    }
+
     pub fn grid(&self, chunk: usize) -> Result<Grid> {
-        Grid::new(self.array.value_type, &[&[self.slices(chunk).len()], &self.folded[1..]].concat())
+        Grid::new(self.array.value_type, &self.shape(chunk))
     }
 
     /// It covers the header's checksum and the chunk's number, so a chunk is good only in its own place.

@@ -21,15 +21,18 @@
 
 mod header;
 mod reader;
+mod writer;
 
 use std::io::{Read, Write};
 
 use header::Header;
 pub use reader::Reader;
-use truewarp::Device;
+use truewarp::{Device, Slice};
+use writer::Writer;
 
+use crate::buffers::require_values;
 use crate::bytes::{Coder, append_up_to};
-use crate::{ArrayInfo, Error, Result, Sizes};
+use crate::{ArrayInfo, Error, Result, Sizes, Value};
 
 /// A size of chunk that keeps all cores or a GPU busy. Smaller ones are quicker to read alone.
 pub const CHUNK_BYTES: usize = 16 << 20;
@@ -52,40 +55,46 @@ pub fn compress(
     array: &ArrayInfo,
     chunk_bytes: usize,
     mut input: impl Read,
-    mut output: impl Write,
+    output: impl Write,
 ) -> Result<Sizes> {
     let (header, total) = (Header::new(array, chunk_bytes)?, array.bytes()?);
     let mismatch = |found: &str| {
         let ArrayInfo { value_type, shape, .. } = array;
         format!("{value_type} values in the shape {shape:?} take {total} bytes, and the input has {found}")
     };
-    let (mut coder, mut values, mut index) = (Coder::new(device), Vec::new(), Vec::new());
-    let mut sizes = Sizes::default();
-    let mut write = |bytes: &[u8], sizes: &mut Sizes| {
-        sizes.compressed += bytes.len() as u64;
-        output.write_all(bytes).map_err(Error::Write)
-    };
-
-    write(header.bytes(), &mut sizes)?;
+    let (mut coder, mut values, mut read) = (Coder::new(device), Vec::new(), 0);
+    let mut writer = Writer::new(&header, output)?;
     for chunk in 0..header.chunks() {
         let grid = header.grid(chunk)?;
         values.clear();
-        sizes.raw += append_up_to(&mut input, grid.bytes(), &mut values)? as u64;
+        read += append_up_to(&mut input, grid.bytes(), &mut values)?;
         if values.len() < grid.bytes() {
-            return Err(Error::Truncated(mismatch(&sizes.raw.to_string())));
+            return Err(Error::Truncated(mismatch(&read.to_string())));
         }
         swap_if_big_endian(array, &mut values);
-        let stream = coder.encode(&grid, &values)?;
-        index.extend(sizes.compressed.to_le_bytes());
-        write(bytemuck::bytes_of(&[stream.len() as u32, header.checksum(chunk, stream)]), &mut sizes)?;
-        write(stream, &mut sizes)?;
+        writer.push(coder.encode(&grid, &values)?)?;
     }
     if append_up_to(input, 1, &mut Vec::new())? > 0 {
         return Err(Error::Shape(mismatch("more")));
     }
-    write(&index, &mut sizes)?;
-    output.flush().map_err(Error::Write)?;
-    Ok(sizes)
+    writer.finish()
+}
+
+/// As [`compress`], for an array in C order that is on a device already. Only its streams come to the host.
+pub fn compress_slice<T: Value>(
+    values: &Slice<T>,
+    shape: &[usize],
+    chunk_bytes: usize,
+    output: impl Write,
+) -> Result<Sizes> {
+    let header = Header::new(&ArrayInfo::new(T::TYPE, shape), chunk_bytes)?;
+    require_values(shape, values.len())?;
+    let mut writer = Writer::new(&header, output)?;
+    for chunk in 0..header.chunks() {
+        let stream = crate::compress(values.slice(header.values(chunk)), &header.shape(chunk))?;
+        writer.push(bytemuck::cast_slice(&stream.to_vec()?))?;
+    }
+    writer.finish()
 }
 
 /// Streams are made of little-endian values, whose neighbouring bits are alike.

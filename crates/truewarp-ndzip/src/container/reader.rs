@@ -1,12 +1,14 @@
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
-use bytemuck::pod_read_unaligned;
-use truewarp::Device;
+use bytemuck::{pod_collect_to_vec, pod_read_unaligned};
+use truewarp::{Buffer, Device};
 
 use super::{FRAME_BYTES, Header, OFFSET_BYTES, swap_if_big_endian};
+use crate::buffers::output;
 use crate::bytes::{Coder, append, append_up_to};
-use crate::{ArrayInfo, Error, Result, Sizes};
+use crate::error::require_all_used;
+use crate::{ArrayInfo, Error, Result, Sizes, Value, decompress_into};
 
 /// No stream is this many times smaller than its values.
 const MAX_RATIO: u64 = 64;
@@ -46,16 +48,29 @@ impl<R: Read> Reader<R> {
     /// Writes all the values, and checks every byte of the container, which must end the input.
     ///
     /// After an error, `output` has the chunks before the bad one.
-    pub fn decompress(mut self, device: &Device, mut output: impl Write) -> Result<Sizes> {
-        let (mut coder, mut bytes) = (Coder::new(device), Vec::new());
-        let mut sizes = Sizes { raw: 0, compressed: self.header.bytes().len() as u64 };
+    pub fn decompress(self, device: &Device, mut output: impl Write) -> Result<Sizes> {
+        let mut coder = Coder::new(device);
+        let sizes = self.for_each_stream(|header, chunk, stream| {
+            output.write_all(decode(header, chunk, stream, &mut coder)?).map_err(Error::Write)
+        })?;
+        output.flush().map_err(Error::Write)?;
+        Ok(sizes)
+    }
+
+    /// Visits each chunk's stream once it has passed its checksum, and then checks the rest.
+    fn for_each_stream(
+        mut self,
+        mut visit: impl FnMut(&Header, usize, &[u8]) -> Result<()>,
+    ) -> Result<Sizes> {
+        let mut bytes = Vec::new();
+        let mut sizes =
+            Sizes { raw: self.array().bytes()? as u64, compressed: self.header.bytes().len() as u64 };
         // Two checksums compare the index with the true offsets, in constant memory.
         let (mut offsets, mut index) = (crc32fast::Hasher::new(), crc32fast::Hasher::new());
         for chunk in 0..self.chunks() {
             offsets.update(&sizes.compressed.to_le_bytes());
-            let values = self.next_chunk(chunk, &mut coder, &mut bytes)?;
-            output.write_all(values).map_err(Error::Write)?;
-            sizes.raw += values.len() as u64;
+            self.next_stream(chunk, &mut bytes)?;
+            visit(&self.header, chunk, &bytes)?;
             sizes.compressed += (FRAME_BYTES + bytes.len()) as u64;
         }
         for _ in 0..self.chunks() {
@@ -68,7 +83,6 @@ impl<R: Read> Reader<R> {
         if append_up_to(self.input, 1, &mut bytes)? > 0 {
             return Err(Error::Damaged("bytes follow the end of the container".into()));
         }
-        output.flush().map_err(Error::Write)?;
         Ok(sizes)
     }
 
@@ -78,13 +92,7 @@ impl<R: Read> Reader<R> {
         Ok(pod_read_unaligned(&bytes))
     }
 
-    /// Reads a chunk into `stream`, and gives its values.
-    fn next_chunk<'a>(
-        &mut self,
-        chunk: usize,
-        coder: &'a mut Coder,
-        stream: &mut Vec<u8>,
-    ) -> Result<&'a [u8]> {
+    fn next_stream(&mut self, chunk: usize, stream: &mut Vec<u8>) -> Result<()> {
         let (grid, part) = (self.header.grid(chunk)?, format!("chunk {chunk}"));
         let [length, checksum] = self.next::<[u32; 2]>(&part)?;
         let length = length as usize;
@@ -96,10 +104,14 @@ impl<R: Read> Reader<R> {
         if self.header.checksum(chunk, stream) != checksum {
             return Err(Error::Damaged(format!("{part} fails its checksum")));
         }
-        let values = coder.decode(&grid, stream)?;
-        swap_if_big_endian(&self.header.array, values);
-        Ok(values)
+        Ok(())
     }
+}
+
+fn decode<'a>(header: &Header, chunk: usize, stream: &[u8], coder: &'a mut Coder) -> Result<&'a [u8]> {
+    let values = coder.decode(&header.grid(chunk)?, stream)?;
+    swap_if_big_endian(&header.array, values);
+    Ok(values)
 }
 
 impl<R: Read + Seek> Reader<R> {
@@ -107,6 +119,27 @@ impl<R: Read + Seek> Reader<R> {
     /// that array.
     pub fn check_length(&mut self) -> Result<()> {
         self.returning(|reader, start| reader.find_index(start).map(drop))
+    }
+
+    /// All the values, in a buffer on `device`: in stored order, but always in the machine's byte order.
+    /// It checks what [`decompress`](Self::decompress) does.
+    pub fn decompress_to_buffer<T: Value>(mut self, device: &Device) -> Result<Buffer<T>> {
+        let stored = self.array().value_type;
+        if stored != T::TYPE {
+            return Err(Error::Unsupported(format!("the container holds {stored} values, not {}", T::TYPE)));
+        }
+        self.check_length()?;
+        // SAFETY: the chunks cover the array, and the buffer is dropped on failure.
+        let mut values = unsafe { output(device, self.array().bytes()? / stored.size())? };
+        self.for_each_stream(|header, chunk, stream| {
+            let stream = device.upload(&pod_collect_to_vec::<u8, T::Word>(stream))?;
+            let mut part = values.slice_mut(header.values(chunk))?;
+            require_all_used(
+                decompress_into::<T>(&stream, &header.shape(chunk), &mut part)?.get()? as usize,
+                stream.len(),
+            )
+        })?;
+        Ok(values)
     }
 
     /// The values of one chunk. It reads and checks only that chunk and its entry of the index.
@@ -125,7 +158,9 @@ impl<R: Read + Seek> Reader<R> {
                 return Err(Error::Damaged(format!("the container's index puts chunk {chunk} past the end")));
             }
             reader.seek(SeekFrom::Start(start + offset))?;
-            Ok(reader.next_chunk(chunk, &mut Coder::new(device), &mut Vec::new())?.to_vec())
+            let mut stream = Vec::new();
+            reader.next_stream(chunk, &mut stream)?;
+            Ok(decode(&reader.header, chunk, &stream, &mut Coder::new(device))?.to_vec())
         })
     }
 

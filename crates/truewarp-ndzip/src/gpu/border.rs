@@ -45,7 +45,7 @@ pub unsafe fn copy<W: Integer>(
         |towards, (cubes, border)| copy_tile::<W>(towards == Towards::Stream as u32, cubes, border),
     )?;
     // SAFETY: the first block, which is always launched, writes it.
-    let stream_words = unsafe { launcher.unwritten(1)? };
+    let stream_words = unsafe { launcher.device().unwritten(1)? };
     let border = Border {
         len: grid.border() as u64,
         cubes: grid.cubes() as u32,

@@ -8,7 +8,7 @@ use truewarp_ndzip::{ArrayInfo, Error, Result, ValueType};
 
 use crate::support::{assert_refused, assert_same_bits, data_file, varied_values};
 
-on_every_device!(version_1_stays_readable);
+on_every_device!(version_1_stays_readable, buffers_give_the_same_file);
 
 fn pack(device: &Device, array: &ArrayInfo, values: &[u8]) -> Result<Vec<u8>> {
     let mut file = Vec::new();
@@ -34,6 +34,25 @@ fn version_1_stays_readable(device: &Device) -> Result<()> {
     assert_eq!(found, array);
     assert_same_bits(&decoded, &values, "the values");
     assert_same_bits(&pack(device, &array, &values)?, &file, "the file");
+    Ok(())
+}
+
+fn buffers_give_the_same_file(device: &Device) -> Result<()> {
+    for shape in [&[130, 64][..], &[0, 3], &[]] {
+        let bytes = varied_values(ValueType::F32, shape.iter().product());
+        let (values, mut file) =
+            (device.upload(&bytemuck::pod_collect_to_vec::<u8, f32>(&bytes))?, Vec::new());
+        container::compress_slice(&values, shape, 1, &mut file)?;
+        assert_same_bits(
+            &file,
+            &pack(&Device::cpu(), &ArrayInfo::new(ValueType::F32, shape), &bytes)?,
+            shape,
+        );
+        let open = |file| Reader::new(Cursor::new(file));
+        assert_same_bits(&open(&file[..])?.decompress_to_buffer::<f32>(device)?.to_vec()?, &bytes, shape);
+        assert_refused(open(&file)?.decompress_to_buffer::<f64>(device), "holds f32 values");
+        assert_refused(container::compress_slice(&values, &[7], 1, Vec::new()), "has 7 values");
+    }
     Ok(())
 }
 

@@ -121,6 +121,11 @@ impl Gpu for VirtualGpu {
         machine.log.take(|moment| queues.is_due(moment)).map_or(Ok(()), |report| Err(report.into_error()))
     }
 
+    fn synchronize_all(&self) -> Result<()> {
+        self.state.lock().queues.wait(None);
+        Ok(())
+    }
+
     unsafe fn is_capturing(&self, stream: Stream) -> Result<bool> {
         self.state.lock().queues.clock(stream, "is_capturing").map(|_| false)
     }

@@ -33,6 +33,7 @@ pub use segments::Segments;
 pub use select::Filtered;
 pub use sets::Combined;
 
+use crate::__support::Kind;
 use crate::{Element, Error, Integer, Op, Result, op};
 
 pub(crate) fn identity<T: Element>() -> impl Op<(T,), Output = T> {
@@ -46,6 +47,14 @@ pub(crate) fn key_of<K: Element, V: Element>() -> impl Op<((K, V),), Output = K>
 /// Takes any integer to `u64`. One that is negative or too large becomes `u64::MAX`, which is past every end.
 pub(crate) fn as_index<I: Integer>() -> impl Op<(I,), Output = u64> {
     op!(|index: I| if (index as u128 >> 64) as u64 == 0 { index as u64 } else { u64::MAX })
+}
+
+/// The kind of `T`, if that is one scalar with no padding, aligned to its size.
+#[inline(always)]
+fn only_scalar<T: Element>() -> Option<Kind> {
+    let (mut scalars, mut last) = (0, None);
+    T::fields(0, &mut |_, kind| (scalars, last) = (scalars + 1, Some(kind)));
+    last.filter(|_| scalars == 1 && [T::SCALAR_BYTES, align_of::<T>()] == [size_of::<T>(); 2])
 }
 
 /// The largest item that sorts and filters take. They pass a tile of them through shared memory.

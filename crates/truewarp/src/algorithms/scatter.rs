@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use super::as_index;
+use super::{as_index, only_scalar};
 use crate::bitmap::Bitmap;
 use crate::fault::Code;
 use crate::kernel::{Closure, Dev, DevicePtr, Val, when};
@@ -87,12 +87,9 @@ impl<T: Element> Target<T> {
     }
 }
 
-/// Whether `T` is one scalar of up to eight bytes, with no padding and aligned to its size.
 #[inline(always)]
 fn is_one_word<T: Element>() -> bool {
-    let mut scalars = 0;
-    T::fields(0, &mut |_, _| scalars += 1);
-    scalars == 1 && size_of::<T>() <= 8 && [T::SCALAR_BYTES, align_of::<T>()] == [size_of::<T>(); 2]
+    only_scalar::<T>().is_some() && size_of::<T>() <= 8
 }
 
 /// # Safety

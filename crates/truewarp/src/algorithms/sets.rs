@@ -76,7 +76,7 @@ where
         self.left.source().and(self.right.source())?;
         let most = self.left.len().saturating_add(if self.keeps.lone_right { self.right.len() } else { 0 });
         // SAFETY: `write_into` writes as many items as it says.
-        unsafe { Buffer::collected(self.left.device(), most, |output| self.write_into(output)) }
+        unsafe { self.left.collect_some(most, |output| self.write_into(output)) }
     }
 
     /// The items, on the host. Waits.

@@ -1,4 +1,4 @@
-//! Memory from the pool, and the bookkeeping that keeps streams from racing on it.
+//! Memory from the pool or from the caller, and the bookkeeping that keeps streams from racing on it.
 
 use std::sync::Arc;
 
@@ -10,7 +10,8 @@ use super::pool::Block;
 use crate::Result;
 
 pub(crate) struct Allocation {
-    block: Block,
+    /// `None` for the caller's memory.
+    block: Option<Block>,
     home: Arc<Queue>,
     /// The stream that wrote last, then those that have read since, and so run after it.
     users: Mutex<SmallVec<[Arc<Queue>; 2]>>,
@@ -18,11 +19,12 @@ pub(crate) struct Allocation {
 
 impl Allocation {
     pub(super) fn new(home: &Arc<Queue>, block: Block) -> Allocation {
-        Allocation { block, home: home.clone(), users: Mutex::new(smallvec![home.clone()]) }
+        Allocation { block: Some(block), home: home.clone(), users: Mutex::new(smallvec![home.clone()]) }
     }
 
-    pub fn address(&self) -> u64 {
-        self.block.address
+    /// For memory that comes from `home` and goes back to it, whichever streams use it meanwhile.
+    pub fn borrowed(home: &Arc<Queue>) -> Allocation {
+        Allocation { block: None, home: home.clone(), users: Mutex::new(smallvec![home.clone()]) }
     }
 
     /// Orders `queue` after the last write.
@@ -50,8 +52,8 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         // If the streams cannot be ordered, leaking the block is the safe way out.
-        if self.before_write(&self.home).is_ok() {
-            self.home.put_back(self.block);
+        if let (Ok(()), Some(block)) = (self.before_write(&self.home), self.block) {
+            self.home.put_back(block);
         }
     }
 }

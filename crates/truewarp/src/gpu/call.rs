@@ -66,10 +66,10 @@ impl<'a> Call<'a> {
         setting.tuning(workload)
     }
 
-    /// Unwritten memory that outlives the call.
-    pub fn allocate<T>(&self, len: usize, purpose: Purpose) -> Result<Allocation> {
+    /// Unwritten memory that outlives the call: its address, and its owner.
+    pub fn allocate<T>(&self, len: usize, purpose: Purpose) -> Result<(u64, Allocation)> {
         let block = self.queue.take(bytes_of::<T>(len)? as u64, purpose, self.capturing)?;
-        Ok(Allocation::new(self.queue, block))
+        Ok((block.address, Allocation::new(self.queue, block)))
     }
 
     /// Unwritten memory for the work that this call queues.

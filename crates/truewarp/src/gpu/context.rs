@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
@@ -26,6 +27,8 @@ pub struct Statistics {
     pub allocations: u64,
     /// How many of the library's kernels were compiled.
     pub kernels: u64,
+    /// How often a call waited for a stream's work, or for the whole GPU's.
+    pub waits: u64,
 }
 
 /// A kernel that the GPU has compiled.
@@ -45,6 +48,7 @@ pub(crate) struct Context {
     pub(super) kernels: RwLock<FxHashMap<(TypeId, Tuning), (Loaded, Tuning)>>,
     /// By their PTX. Different types often record the same text, and compiling it is the slow part.
     compiled: RwLock<FxHashMap<String, Loaded>>,
+    waits: AtomicU64,
 }
 
 impl Context {
@@ -56,6 +60,7 @@ impl Context {
             pool: Mutex::default(),
             kernels: RwLock::default(),
             compiled: RwLock::default(),
+            waits: AtomicU64::new(0),
         })
     }
 
@@ -100,7 +105,17 @@ impl Context {
         self.pool.lock().trim(&*self.gpu)
     }
 
+    pub fn wait_for_all(&self) -> Result<()> {
+        self.count_wait();
+        Ok(self.gpu.synchronize_all()?)
+    }
+
+    pub fn count_wait(&self) {
+        self.waits.fetch_add(1, Relaxed);
+    }
+
     pub fn statistics(&self) -> Statistics {
-        Statistics { kernels: self.compiled.read().len() as u64, ..self.pool.lock().statistics }
+        let (kernels, pool) = (self.compiled.read().len() as u64, self.pool.lock().statistics);
+        Statistics { kernels, waits: pool.waits + self.waits.load(Relaxed), ..pool }
     }
 }

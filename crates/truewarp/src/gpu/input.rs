@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::Call;
-use crate::kernel::{Dev, DevicePtr, Lift, Ptr, Tile, TileShape, Val, block, device, select, thread};
+use crate::kernel::{Dev, DevicePtr, Lift, Ptr, Tile, TileShape, Val, block, device, select};
 use crate::view::Access;
 use crate::{Element, Source};
 
@@ -107,15 +107,5 @@ impl<S: Source> Reader<S> {
             });
             next += block::count() as u64;
         }
-    }
-}
-
-/// Visits each number below `count` in one thread of the block.
-#[device]
-pub(crate) fn for_each_in_block(count: Val<u32>, visit: impl Fn(Val<u32>)) {
-    let mut next = thread::index();
-    while next < count {
-        visit(next);
-        next += block::threads();
     }
 }

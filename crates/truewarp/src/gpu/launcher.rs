@@ -6,7 +6,7 @@ use super::{Call, CompiledKernel};
 use crate::kernel::{BlockShape, Dev, DevicePtr, LookBack, TileShape};
 use crate::tuning::Tuning;
 use crate::view::Memory;
-use crate::{Buffer, Device, Element, Result, Slice, View};
+use crate::{Device, Element, Result, Slice, View};
 
 /// Helps to wrap kernels of your own in a safe call that behaves as the library's do: it is ordered
 /// with other streams, compiles once, reports bad data at the next wait, and can be captured in a graph.
@@ -40,14 +40,9 @@ impl Launcher<'_> {
         Ok(items.as_device_ptr())
     }
 
-    /// A buffer for kernels to fill, which saves clearing it.
-    ///
-    /// # Safety
-    ///
-    /// No item may be read before it is written, so safe code must not get the buffer until then.
-    pub unsafe fn unwritten<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
-        // SAFETY: passed on to the caller.
-        unsafe { Buffer::unwritten(self.device, len) }
+    /// The device that the call runs on.
+    pub fn device(&self) -> &Device {
+        self.device
     }
 
     /// The kernel that `trace` records for `variant`, traced and compiled once for each GPU.

@@ -19,14 +19,10 @@ pub use compiled::CompiledKernel;
 pub(crate) use context::Context;
 pub use context::Statistics;
 pub(crate) use flags::Flags;
-pub(crate) use input::{Input, Reader, for_each_in_block};
+pub(crate) use input::{Input, Reader};
 pub use launcher::Launcher;
 pub(crate) use pool::Purpose;
-pub(crate) use queue::Queue;
+pub(crate) use queue::{Lender, Queue};
 pub(crate) use run_scan::{heads_of, join_runs, scan_runs};
 pub(crate) use share::{Share, leading_lanes};
 pub(crate) use staging::{stage, write_out};
-
-pub(crate) fn x(name: &str, default: u32) -> u32 {
-    std::env::var(format!("X_{name}")).map_or(default, |text| text.parse().unwrap())
-}

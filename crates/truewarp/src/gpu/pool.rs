@@ -102,6 +102,7 @@ impl Pool {
             // SAFETY: an owner's stream is alive. Waiting for one that captures would ruin its graph.
             unsafe {
                 if !gpu.is_capturing(owner.stream)? {
+                    self.statistics.waits += 1;
                     gpu.synchronize(owner.stream)?;
                     self.free(gpu, owner, |block| !block.captured)?;
                 }

@@ -1,5 +1,6 @@
 //! One stream, and the little memory that its kernels keep between launches.
 
+use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -35,10 +36,14 @@ struct Mailbox(NonNull<u8>);
 // SAFETY: it owns the memory, which belongs to no thread.
 unsafe impl Send for Mailbox {}
 
+/// Whatever keeps a stream of the caller's alive.
+pub(crate) type Lender = Box<dyn Any + Send + Sync>;
+
 pub(crate) struct Queue {
     context: Arc<Context>,
     owner: Owner,
-    owns_stream: bool,
+    /// `None` if the stream is our own.
+    lender: Option<Lender>,
     control: Block,
     look_back: Mutex<LookBackStates>,
     /// Locked from reading the fault word until that is cleared.
@@ -46,8 +51,8 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub fn new(context: Arc<Context>, borrowed: Option<Stream>) -> Result<Queue> {
-        let gpu = &*context.gpu;
+    pub fn new(context: Arc<Context>, borrowed: Option<(Stream, Lender)>) -> Result<Queue> {
+        let (gpu, (borrowed, lender)) = (&*context.gpu, borrowed.unzip());
         let stream = borrowed.map_or_else(|| gpu.create_stream(), Ok)?;
         // SAFETY: the stream is new, or the caller of `from_raw_stream` vouched for it.
         if unsafe { gpu.is_capturing(stream)? } {
@@ -65,13 +70,18 @@ impl Queue {
             }
         })?;
         let (look_back, mailbox) = Default::default();
-        let queue = Queue { context, owner, owns_stream: borrowed.is_none(), control, look_back, mailbox };
+        let queue = Queue { context, owner, lender, control, look_back, mailbox };
         queue.clear(control.address, CONTROL_BYTES)?;
         Ok(queue)
     }
 
     pub fn context(&self) -> &Arc<Context> {
         &self.context
+    }
+
+    #[cfg(feature = "cudarc")]
+    pub fn lender<T: Any>(&self) -> Option<&T> {
+        self.lender.as_ref()?.downcast_ref()
     }
 
     pub fn gpu(&self) -> &dyn Gpu {
@@ -126,6 +136,7 @@ impl Queue {
     /// Both ranges are valid, and nothing else writes either meanwhile.
     pub unsafe fn download_and_wait(&self, from: Address, to: *mut u8, bytes: usize) -> Result<()> {
         self.require_able_to_wait()?;
+        self.context.count_wait();
         let (gpu, stream, mut mailbox) = (self.gpu(), self.stream(), self.mailbox.lock());
         let word = match &*mailbox {
             Some(mailbox) => mailbox.0.as_ptr(),
@@ -207,7 +218,7 @@ impl Drop for Queue {
             _ = self.gpu().synchronize(self.stream());
             _ = self.context.pool.lock().remove_owner(self.gpu(), self.owner);
             _ = mailbox.map(|mailbox| self.gpu().free_pinned(mailbox.0));
-            if self.owns_stream {
+            if self.lender.is_none() {
                 _ = self.gpu().destroy_stream(self.stream());
             }
         }

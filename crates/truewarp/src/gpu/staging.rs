@@ -8,7 +8,7 @@ use crate::kernel::{Dev, Ptr, Shared, TileShape, Val, device};
 use crate::view::Storage;
 
 /// What each lane writes out at a time.
-const WRITTEN_BYTES: usize = 16;
+const WRITTEN_BYTES: usize = 8;
 
 /// Puts the items that are flagged side by side at `staged`, in order, and gives their number. No barrier.
 #[device]
@@ -54,7 +54,7 @@ pub(crate) fn write_out<D: Storage>(
     let skew = if count > 0 { first as u32 % LANES } else { 0 };
     let mut next = warp::lane() - skew;
     let mut to = D::advanced(output, first - skew as u64 + warp::lane() as u64);
-    let rounds = crate::gpu::x("ROUNDS", (WRITTEN_BYTES / size_of::<D::Item>().max(4)).max(1) as u32);
+    let rounds = (WRITTEN_BYTES / size_of::<D::Item>().max(4)).max(1) as u32;
     while (next as i32) < count as i32 {
         // Clamped, not skipped: loads without branches can all be in flight at once.
         let offsets = || (0..rounds).map(|round| round * LANES);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::slice::Span;
 use crate::gpu::{Call, Purpose};
-use crate::{Device, Element, Pending, Result, Slice, cpu};
+use crate::{Device, Element, Result, Slice, cpu};
 
 /// An array that owns its memory on a device. Every item is always written.
 ///
@@ -16,13 +16,6 @@ pub struct Buffer<T> {
 }
 
 impl<T: Element> Buffer<T> {
-    /// # Safety
-    ///
-    /// The items must be written before they are read or the buffer reaches the user.
-    pub(crate) unsafe fn unwritten(device: &Device, len: usize) -> Result<Buffer<T>> {
-        Buffer::allocate(device, len, Purpose::Storage)
-    }
-
     /// A buffer for the steps of one public call. A graph that captured such a call shares it with later ones.
     ///
     /// # Safety
@@ -33,14 +26,16 @@ impl<T: Element> Buffer<T> {
     }
 
     fn allocate(device: &Device, len: usize, purpose: Purpose) -> Result<Buffer<T>> {
-        let (mut host, allocation) = match device.queue() {
+        let (address, allocation, host) = match device.queue() {
             Some(queue) => {
-                (Vec::new(), Some(Arc::new(Call::new(queue, [], [])?.allocate::<T>(len, purpose)?)))
+                let (address, allocation) = Call::new(queue, [], [])?.allocate::<T>(len, purpose)?;
+                (address, Some(Arc::new(allocation)), Vec::new())
             }
-            None => (cpu::reserve::<T>(len)?, None),
+            None => {
+                let mut host = cpu::reserve::<T>(len)?;
+                (host.as_mut_ptr().expose_provenance() as u64, None, host)
+            }
         };
-        let address =
-            allocation.as_ref().map_or(host.as_mut_ptr().expose_provenance() as u64, |own| own.address());
         Ok(Buffer { span: Span { device: device.clone(), address, len, allocation }, _host: host })
     }
 
@@ -55,26 +50,9 @@ impl<T: Element> Buffer<T> {
         write: impl FnOnce(&mut Slice<T>) -> Result<()>,
     ) -> Result<Buffer<T>> {
         // SAFETY: the buffer is given out only once it is written.
-        let mut buffer = unsafe { Buffer::unwritten(device, len)? };
+        let mut buffer = unsafe { device.unwritten(len)? };
         write(&mut buffer)?;
         Ok(buffer)
-    }
-
-    /// What `write` puts at the start of room for `most` items. Waits, to learn how many that is.
-    ///
-    /// # Safety
-    ///
-    /// `write` must write as many items as it says, and read none first.
-    pub(crate) unsafe fn collected(
-        device: &Device,
-        most: usize,
-        write: impl FnOnce(&mut Slice<T>) -> Result<Pending<u64>>,
-    ) -> Result<Buffer<T>> {
-        device.require_able_to_wait()?;
-        // SAFETY: it is cut to the items that were written before it is read or given out.
-        let mut kept = unsafe { Buffer::unwritten(device, most)? };
-        let count = write(&mut kept)?.get()?;
-        kept.cut_to(count).map(|()| kept)
     }
 
     /// Shortens it to at most `len` items, and keeps its memory.
@@ -97,6 +75,15 @@ impl Device {
     /// A buffer of `len` items whose scalars are all zero.
     pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
         self.repeat(T::zeroed(), len).collect()
+    }
+
+    /// A buffer for a kernel or an `_into` call to fill, which saves clearing it.
+    ///
+    /// # Safety
+    ///
+    /// No item may be read before it is written, so safe code must not get the buffer until then.
+    pub unsafe fn unwritten<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::allocate(self, len, Purpose::Storage)
     }
 }
 

@@ -48,6 +48,11 @@ impl<T, Stored: Element> Pending<T, Stored> {
     pub fn as_slice(&self) -> &Slice<Stored> {
         &self.slot
     }
+
+    /// As [`as_slice`](Self::as_slice), to keep.
+    pub fn into_buffer(self) -> Buffer<Stored> {
+        self.slot
+    }
 }
 
 impl<T, Stored: Element> fmt::Debug for Pending<T, Stored> {

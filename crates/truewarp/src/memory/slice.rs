@@ -15,7 +15,7 @@ pub(super) struct Span {
     /// On the CPU, a host address.
     pub address: u64,
     pub len: usize,
-    /// `None` on the CPU and for borrowed memory.
+    /// `None` on the CPU.
     pub allocation: Option<Arc<Allocation>>,
 }
 
@@ -132,14 +132,14 @@ pub struct SliceMut<'a, T> {
 }
 
 impl Device {
-    /// Uses `len` items of the caller's memory where they are, with no copy.
+    /// Uses `len` items of the caller's memory where they are, with no copy. Dropping the result hands
+    /// them back: what is queued on this stream from then on runs after every use of them.
     ///
     /// # Safety
     ///
     /// `address` must point to `len` valid items in this device's memory. Until the work queued on them
-    /// has run, they must stay allocated, and all other use of them must be ordered with that work,
-    /// which includes use through another stream. They must not overlap another argument of a call that
-    /// writes either.
+    /// has run, they must stay allocated, and all other use of them must be ordered with this stream.
+    /// They must not overlap another argument of a call that writes either.
     pub unsafe fn borrow_raw<'a, T: Element>(&self, address: u64, len: usize) -> Result<SliceMut<'a, T>> {
         let address = if len == 0 { align_of::<T>() as u64 } else { address };
         if address == 0 || !address.is_multiple_of(align_of::<T>() as u64) {
@@ -148,10 +148,8 @@ impl Device {
                 "the address {address:#x} is null or misaligned for `{name}`"
             )));
         }
-        Ok(SliceMut {
-            span: Span { device: self.clone(), address, len, allocation: None },
-            items: PhantomData,
-        })
+        let allocation = self.queue().map(|queue| Arc::new(Allocation::borrowed(queue)));
+        Ok(SliceMut { span: Span { device: self.clone(), address, len, allocation }, items: PhantomData })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Keeps a frequent key from sending every one of its copies to the same word of global memory.
 
 use crate::kernel::Ordering::Relaxed;
-use crate::kernel::{Ptr, Scope, Shared, Val, block, device, shared, thread};
+use crate::kernel::{Ptr, Scope, Shared, Val, block, device, shared};
 
 const SLOTS: u32 = 512;
 
@@ -17,7 +17,7 @@ impl Recent {
     pub fn new() -> Recent {
         let slots = shared::<u64>(SLOTS);
         // No hash that belongs in a slot has these low bits.
-        for_each_index(SLOTS, |slot| slots.at(slot).store((!slot) as u64));
+        block::for_each_index(Val::new(SLOTS), &|slot| slots.at(slot).store((!slot) as u64));
         Recent(slots)
     }
 
@@ -27,15 +27,5 @@ impl Recent {
         let slot = self.0.at(hash as u32 % SLOTS);
         // Lanes can load one word together, but take turns to swap it.
         slot.load_atomic(Relaxed, Scope::Block) != hash && slot.swap(hash, Relaxed, Scope::Block) != hash
-    }
-}
-
-/// Spreads the indices below `count` over the threads of the block.
-#[device]
-pub fn for_each_index(count: u32, visit: impl Fn(Val<u32>)) {
-    let mut index = thread::index();
-    while index < count {
-        visit(index);
-        index += block::threads();
     }
 }

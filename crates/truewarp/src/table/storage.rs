@@ -55,8 +55,7 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Storage<K, V, H> {
             capacity.keys = capacity.keys.max((slots as f64 * capacity.max_load) as usize);
         }
         // SAFETY: passed on to the caller. The spare words, which align the heads, are never read.
-        let words =
-            unsafe { Buffer::unwritten(device, shape.buckets as usize * Self::BUCKET_WORDS + HEAD_WORDS)? };
+        let words = unsafe { device.unwritten(shape.buckets as usize * Self::BUCKET_WORDS + HEAD_WORDS)? };
         Ok(Storage { words, shape, capacity, hasher, entry: PhantomData })
     }
 

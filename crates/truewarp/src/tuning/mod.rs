@@ -87,15 +87,11 @@ impl Workload {
         let item_registers = (S::LOADED as u32).div_ceil(4).max(held / MAX_BOUNDED_ITEM).max(1);
         Workload { len, item_registers, width: width_for(S::WIDEST) }
     }
-}
 
-impl Workload {
-    pub fn loaded<S: Source, T: Element>(len: usize) -> Workload {
-        Workload { width: width_for(S::WIDEST.max(size_of::<T>() / 2)), ..Workload::striped::<T>(len) }
-    }
-
-    pub fn widened(self, factor: u32) -> Workload {
-        Workload { width: self.width * factor, ..self }
+    /// Holding `len` pairs `T`, whose halves `S` loads apart. A thread takes two packs of each in a row, which
+    /// halves the scans across the warp.
+    pub fn paired<S: Source, T: Element>(len: usize) -> Workload {
+        Workload { width: 2 * width_for(S::WIDEST.max(size_of::<T>() / 2)), ..Workload::striped::<T>(len) }
     }
 }
 

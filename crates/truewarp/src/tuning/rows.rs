@@ -40,6 +40,7 @@ pub const ROWS: &[Row] = &[
     row("segmented_reduce_widened", 0, 128, 12, 0, 16),
     row("segmented_scan", 0, 128, 8, 0, 20),
     row("segmented_scan", 1 << 13, 256, 24, 0, 100),
+    row("segmented_scan", 1 << 18, 512, 32, 2, 100),
     row("select", 0, 128, 16, 0, 20),
     row("select", 1 << 13, 256, 32, 0, 50),
     row("select", 1 << 17, 512, 48, 2, 50),

@@ -140,16 +140,32 @@ impl<'a, S: Source> View<'a, S> {
         unsafe { Buffer::written_by(&self.device, self.len, write) }
     }
 
-    /// Room for a result of up to this view's length, in a call that waits to learn how long that is.
+    /// Room for a result of up to `most` items, in a call that waits to learn how long that is.
     ///
     /// # Safety
     ///
     /// It is cut to the items that were written before it is read or given out.
-    pub(crate) unsafe fn room_for_some<T: Element>(&self) -> Result<Buffer<T>> {
+    pub(crate) unsafe fn room_for<T: Element>(&self, most: usize) -> Result<Buffer<T>> {
         self.source()?;
         self.device.require_able_to_wait()?;
         // SAFETY: passed on to the caller.
-        unsafe { Buffer::unwritten(&self.device, self.len) }
+        unsafe { self.device.unwritten(most) }
+    }
+
+    /// What `write` puts at the start of room for `most` items. Waits.
+    ///
+    /// # Safety
+    ///
+    /// `write` writes as many items as it says, and reads none first.
+    pub(crate) unsafe fn collect_some<T: Element>(
+        &self,
+        most: usize,
+        write: impl FnOnce(&mut Slice<T>) -> Result<Pending<u64>>,
+    ) -> Result<Buffer<T>> {
+        // SAFETY: it is cut below.
+        let mut kept = unsafe { self.room_for(most)? };
+        let count = write(&mut kept)?.get()?;
+        kept.cut_to(count).map(|()| kept)
     }
 
     /// Two results of one length, up to this view's. Waits.
@@ -162,7 +178,7 @@ impl<'a, S: Source> View<'a, S> {
         write: impl FnOnce(&mut Slice<A>, &mut Slice<B>) -> Result<Pending<u64>>,
     ) -> Result<(Buffer<A>, Buffer<B>)> {
         // SAFETY: both are cut below.
-        let (mut first, mut second) = unsafe { (self.room_for_some()?, self.room_for_some()?) };
+        let (mut first, mut second) = unsafe { (self.room_for(self.len)?, self.room_for(self.len)?) };
         let count = write(&mut first, &mut second)?.get()?;
         first.cut_to(count).and(second.cut_to(count)).map(|()| (first, second))
     }
@@ -213,5 +229,8 @@ macro_rules! viewed_whole {
         }
     )*};
 }
+
+#[cfg(feature = "cudarc")]
+pub(crate) use viewed_whole;
 
 viewed_whole!(Slice<T>, Buffer<T>, SliceMut<'_, T>);

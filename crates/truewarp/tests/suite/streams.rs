@@ -11,6 +11,8 @@ on_every_device!(
     memory_is_reused_only_after_other_streams,
     buffer_outlives_the_streams_that_used_it,
     wait_for_orders_borrowed_memory,
+    borrowed_memory_goes_back_to_its_stream,
+    waiting_for_all_covers_other_streams,
     threads_share_one_stream,
     threads_share_one_buffer,
 );
@@ -58,6 +60,25 @@ fn wait_for_orders_borrowed_memory(device: &Device) -> Result<()> {
     reader.wait_for(device)?;
     // SAFETY: the buffer outlives the wait below, and its one write was just ordered first.
     let borrowed = unsafe { reader.borrow_raw::<u64>(ones.as_device_ptr().address(), len)? };
+    assert_eq!(borrowed.iter().sum()?.get()?, len as u64);
+    Ok(())
+}
+
+fn borrowed_memory_goes_back_to_its_stream(device: &Device) -> Result<()> {
+    let (other, len) = (device.new_stream()?, many_tiles(device));
+    let ones = device.repeat(1u64, len).collect()?;
+    // SAFETY: the buffer outlives the wait below, and is used only on its own stream.
+    unsafe { device.borrow_raw::<u64>(ones.as_device_ptr().address(), len)? }.on(&other)?.fill(2)?;
+    assert_eq!(ones.iter().sum()?.get()?, 2 * len as u64);
+    other.synchronize()
+}
+
+fn waiting_for_all_covers_other_streams(device: &Device) -> Result<()> {
+    let (writer, len) = (device.new_stream()?, many_tiles(device));
+    let ones = writer.repeat(1u64, len).collect()?;
+    device.synchronize_all()?;
+    // SAFETY: the buffer outlives the wait below, and its one write has run.
+    let borrowed = unsafe { device.borrow_raw::<u64>(ones.as_device_ptr().address(), len)? };
     assert_eq!(borrowed.iter().sum()?.get()?, len as u64);
     Ok(())
 }

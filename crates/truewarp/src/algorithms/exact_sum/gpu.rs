@@ -3,7 +3,7 @@
 
 use super::rounding::{Bytes, CARRY_STEPS, absorb, flags_of, rounded};
 use super::{DIGIT_BITS, Format, LIMB_STEP};
-use crate::gpu::{Call, Input, Reader, for_each_in_block};
+use crate::gpu::{Call, Input, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{DevicePtr, Ordering, Ptr, Scope, Shared, Val, block, device, shared, thread, when};
 use crate::tuning::{Policy, Tuning, Workload};
@@ -49,7 +49,7 @@ pub unsafe fn sum<S: Source<Item: Float>, R: Float>(
 fn add_block<S: Source<Item: Float>>(tuning: Tuning, reader: &Reader<S>, total: Ptr<i64>) {
     let format = Format::of::<S::Item>();
     let limbs = shared::<i32>(format.limbs() * LANES);
-    for_each_in_block(Val::new(format.limbs() * LANES), |limb| limbs.at(limb).store(0));
+    block::for_each_index(Val::new(format.limbs() * LANES), &|limb| limbs.at(limb).store(0));
     block::barrier();
 
     let (own, mut not_finite) = (limbs.at(warp::lane()), 0f32);
@@ -71,7 +71,7 @@ fn add_block<S: Source<Item: Float>>(tuning: Tuning, reader: &Reader<S>, total: 
     }
 
     block::barrier();
-    for_each_in_block(Val::new(format.limbs()), |limb| {
+    block::for_each_index(Val::new(format.limbs()), &|limb| {
         let of_lane = |lane| limbs.at(limb * LANES + (thread::index() + lane) % LANES).load() as i64;
         let sum = (0..LANES).map(of_lane).fold(Val::new(0), |sum, part| sum + part);
         if sum != 0 {
@@ -105,7 +105,7 @@ fn round<T: Float, R: Float>(total: Ptr<i64>, result: Ptr<R>) {
     let format = Format::of::<T>();
     let (limbs, none) = (shared::<i64>(format.limbs() + CARRY_STEPS), (format.limbs(), 0u32));
     let mut used = none;
-    for_each_in_block(Val::new(format.limbs() + CARRY_STEPS), |place| {
+    block::for_each_index(Val::new(format.limbs() + CARRY_STEPS), &|place| {
         let limb = if place < format.limbs() { total.at(place).load() } else { 0 };
         limbs.at(place).store(limb);
         if limb != 0 {

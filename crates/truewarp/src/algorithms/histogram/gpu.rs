@@ -2,7 +2,7 @@
 
 use super::rule::{OUTSIDE, Rule};
 use super::{BYTE_VALUES, Channel, MAX_CHANNELS};
-use crate::gpu::{Call, Input, Reader, Tuned, for_each_in_block};
+use crate::gpu::{Call, Input, Reader, Tuned};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Ordering, Ptr, Scope, Val, block, device, shared, thread, when};
 use crate::tuning::{Policy, Tuning, Workload};
@@ -98,13 +98,12 @@ fn with_counters(
     flush: &dyn Fn(Val<u32>, Val<u64>),
 ) {
     let counters = shared::<u32>(room);
-    for_each_in_block(slots * copies, |counter| counters.at(counter).store(0));
+    block::for_each_index(slots * copies, &|counter| counters.at(counter).store(0));
     block::barrier();
     let own = counters.at(warp::lane() & (copies - 1));
-    let one = if crate::gpu::x("OPAQUE", 0) == 1 { block::count().min(1) } else { Val::new(1) };
-    visit(&|slot| own.at(slot * copies).add_atomic(one, Scope::Block));
+    visit(&|slot| own.at(slot * copies).add_atomic(1, Scope::Block));
     block::barrier();
-    for_each_in_block(slots, |slot| {
+    block::for_each_index(slots, &|slot| {
         let (mut total, mut copy) = (0u32, 0u32);
         while copy < copies {
             total += counters.at(slot * copies + ((copy + thread::index()) & (copies - 1))).load();
@@ -188,7 +187,7 @@ fn count_cached<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usiz
     counts: Ptr<u64>,
 ) {
     let (owners, slots) = (shared::<u32>(tuning.knob), Val::new(tuning.knob));
-    for_each_in_block(slots, |slot| owners.at(slot).store(OUTSIDE));
+    block::for_each_index(slots, &|slot| owners.at(slot).store(OUTSIDE));
     let count_bin = |bin: Val<u32>, count: &dyn Fn(Val<u32>)| {
         // Fibonacci hashing, so that bins at a regular distance do not share a counter.
         let slot = (bin * 0x9e37_79b9u32) >> (u32::BITS - tuning.knob.ilog2());

@@ -1,8 +1,8 @@
 use std::ops::Range;
 
-use crate::cpu::{map_chunks, vectorized};
+use crate::cpu::{chunk_range, map_chunks, vectorized};
 use crate::fault::HostFaults;
-use crate::{Op, Result, Source};
+use crate::{Commutative, Op, Result, Source};
 
 /// Running totals of a commutative reduction: enough to fill several vector registers.
 const LANES: usize = 32;
@@ -19,6 +19,26 @@ where
     let totals =
         HostFaults::watch(|faults| map_chunks(len, &|chunk| unsafe { fold(source, chunk, op, faults) }))??;
     Ok(in_pairs(&totals, op))
+}
+
+/// The first of the best items, with its index. `pick` chooses among items and `pick_first` among such pairs.
+///
+/// Pairs and ties do not fit vector registers, so only the first of the best chunks is searched for the item itself.
+/// `len` is at least one.
+pub unsafe fn best<S: Source, O, P>(source: S, len: usize, pick: O, pick_first: P) -> Result<(u64, S::Item)>
+where
+    O: Op<(S::Item, S::Item), Output = S::Item>,
+    P: Op<((u64, S::Item), (u64, S::Item)), Output = (u64, S::Item)>,
+{
+    let first_best = |a, b| pick_first.call((a, b));
+    HostFaults::watch(|faults| {
+        // SAFETY: every chunk lies below `len`.
+        let bests = map_chunks(len, &|chunk| unsafe { fold(source, chunk, Commutative(pick), faults) })?;
+        let (chunk, _) = (0..).zip(bests).reduce(first_best).expect("there is a chunk");
+        // SAFETY: as above.
+        let indexed = |index| (index as u64, unsafe { source.get(index, faults) });
+        Ok(chunk_range(chunk as usize, len).map(indexed).reduce(first_best).expect("it has an item"))
+    })?
 }
 
 /// A tree keeps the rounding error of a float sum from growing with the length.

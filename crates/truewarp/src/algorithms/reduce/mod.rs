@@ -49,7 +49,7 @@ impl<'a, S: Source> View<'a, S> {
     where
         S::Item: Scalar,
     {
-        self.reduce_then(Min, identity(), Err(Error::Empty("min")))
+        self.best_value(Min, ArgMin, "min")
     }
 
     /// The largest item, by the rules of [`min`](Self::min).
@@ -57,7 +57,7 @@ impl<'a, S: Source> View<'a, S> {
     where
         S::Item: Scalar,
     {
-        self.reduce_then(Max, identity(), Err(Error::Empty("max")))
+        self.best_value(Max, ArgMax, "max")
     }
 
     /// The index and the value of the item that [`min`](Self::min) gives.
@@ -65,7 +65,7 @@ impl<'a, S: Source> View<'a, S> {
     where
         S::Item: Scalar,
     {
-        self.clone().enumerate().reduce_then(ArgMin, identity(), Err(Error::Empty("argmin")))
+        self.best(Min, ArgMin, "argmin")
     }
 
     /// The index and the value of the item that [`max`](Self::max) gives.
@@ -73,12 +73,44 @@ impl<'a, S: Source> View<'a, S> {
     where
         S::Item: Scalar,
     {
-        self.clone().enumerate().reduce_then(ArgMax, identity(), Err(Error::Empty("argmax")))
+        self.best(Max, ArgMax, "argmax")
     }
 
     /// The number of items that pass `test`.
     pub fn count(&self, test: impl Op<(S::Item,), Output = bool>) -> Result<Pending<u64>> {
         self.clone().map(test).cast::<u64>().sum()
+    }
+
+    fn best<T: Element>(
+        &self,
+        pick: impl Op<(T, T), Output = T>,
+        pick_first: impl Op<((u64, T), (u64, T)), Output = (u64, T)>,
+        name: &'static str,
+    ) -> Result<Pending<(u64, T)>>
+    where
+        S: Source<Item = T>,
+    {
+        if self.device().queue().is_some() || self.is_empty() {
+            return self.clone().enumerate().reduce_then(pick_first, identity(), Err(Error::Empty(name)));
+        }
+        // SAFETY: the source holds `len` items on the CPU.
+        Pending::known(self.device(), unsafe { cpu::best(self.source()?, self.len(), pick, pick_first)? })
+    }
+
+    fn best_value<T: Element, O: Op<(T, T), Output = T>>(
+        &self,
+        pick: O,
+        pick_first: impl Op<((u64, T), (u64, T)), Output = (u64, T)>,
+        name: &'static str,
+    ) -> Result<Pending<T>>
+    where
+        S: Source<Item = T>,
+    {
+        if const { O::COMMUTATIVE } || self.device().queue().is_some() || self.is_empty() {
+            return self.reduce_then(pick, identity(), Err(Error::Empty(name)));
+        }
+        // SAFETY: the source holds `len` items on the CPU.
+        Pending::known(self.device(), unsafe { cpu::best(self.source()?, self.len(), pick, pick_first)?.1 })
     }
 
     /// `finish` of the combination of all items, or `if_empty`.

@@ -32,7 +32,7 @@ pub unsafe fn reduce<K: Element, V: Element, S: Source<Item = ((K, bool), V)>, O
 ) -> Result<()> {
     let kernel = call.kernel::<(Input<S::Params>, Arguments<K, V>, O::Captures), _>(
         "reduce_by_key",
-        call.tuning(&POLICY, Workload::loaded::<S, (K, V)>(len).widened(crate::gpu::x("WIDE", 2))),
+        call.tuning(&POLICY, Workload::paired::<S, (K, V)>(len)),
         move |tuning, (input, arguments, captures)| {
             reduce_tile::<K, V, S>(tuning, &Reader::new(source, input), arguments, &|a, b| {
                 op.trace(captures, (a, b))

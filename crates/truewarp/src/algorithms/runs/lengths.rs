@@ -22,7 +22,7 @@ pub unsafe fn encode<K: Element, L: Integer, S: Source<Item = (K, bool)>>(
 ) -> Result<()> {
     let kernel = call.kernel::<(Input<S::Params>, Arguments<K, L>, ()), _>(
         "run_length_encode",
-        call.tuning(&POLICY, Workload::packed::<S, K>(len).widened(crate::gpu::x("WIDE", 1))),
+        call.tuning(&POLICY, Workload::packed::<S, K>(len)),
         move |tuning, (input, arguments, ())| {
             encode_tile::<K, L, S>(tuning, &Reader::new(source, input), arguments)
         },

@@ -34,7 +34,7 @@ pub unsafe fn scan<
 ) -> Result<()> {
     let kernel = call.kernel::<(Input<S::Params>, Arguments<T>, O::Captures), _>(
         "segmented_scan",
-        call.tuning(&POLICY, Workload::packed::<S, T>(len).widened(crate::gpu::x("WIDE", 1))),
+        call.tuning(&POLICY, Workload::packed::<S, T>(len)),
         move |tuning, (input, arguments, captures)| {
             let op = |a, b| op.trace(captures, (a, b));
             scan_tile::<T, S>(tuning, &Reader::new(source, input), arguments, EXCLUSIVE, &op);

@@ -31,7 +31,7 @@ pub unsafe fn split<D: Storage, S: Source<Item = (D::Item, [bool; PARTS])>, cons
 ) -> Result<()> {
     let kernel = call.kernel::<(Input<S::Params>, Outputs<D, PARTS>, Arguments), _>(
         "select",
-        call.tuning(&POLICY, Workload::packed::<S, D::Item>(len).widened(crate::gpu::x("WIDE", 1))),
+        call.tuning(&POLICY, Workload::packed::<S, D::Item>(len)),
         move |tuning, (input, outputs, arguments)| {
             split_tile::<D, S, PARTS>(tuning, &Reader::new(source, input), outputs, arguments);
         },

@@ -159,7 +159,7 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
     pub fn collect(&self) -> Result<Buffer<T>> {
         self.flagged.source()?;
         // SAFETY: `write_into` writes as many items as it says.
-        unsafe { Buffer::collected(self.flagged.device(), self.flagged.len(), |kept| self.write_into(kept)) }
+        unsafe { self.flagged.collect_some(self.flagged.len(), |kept| self.write_into(kept)) }
     }
 
     /// The kept items, on the host. Waits.

@@ -66,7 +66,7 @@ impl<S: Source> View<'_, S> {
         write: impl FnOnce([&mut Slice<T>; PARTS]) -> Result<Pending<[u64; PARTS]>>,
     ) -> Result<[Buffer<T>; PARTS]> {
         // SAFETY: each is cut to the items that were written before it is read or given out.
-        let parts = (0..PARTS).map(|_| unsafe { self.room_for_some() }).collect::<Result<Vec<_>>>()?;
+        let parts = (0..PARTS).map(|_| unsafe { self.room_for(self.len()) }).collect::<Result<Vec<_>>>()?;
         let mut parts: [Buffer<T>; PARTS] = parts.try_into().expect("there is a buffer for each part");
         let counts = write(parts.each_mut().map(|part| &mut **part))?.get()?;
         parts.iter_mut().zip(counts).try_for_each(|(part, count)| part.cut_to(count))?;

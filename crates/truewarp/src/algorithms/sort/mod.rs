@@ -8,6 +8,8 @@ mod gpu;
 mod histogram;
 mod pass;
 mod plan;
+#[cfg(target_arch = "x86_64")]
+mod quick;
 mod top_down;
 
 use super::order::{Order, Radix, with_radix};
@@ -15,7 +17,7 @@ use super::{identity, key_of, require_stageable};
 use crate::__support::host::cast;
 use crate::compose::{chain, on_keys};
 use crate::gpu::Allocation;
-use crate::view::{Storage, Zip};
+use crate::view::{Memory, Storage, Zip};
 use crate::{Buffer, Element, Error, Integer, IntoView, Op, Result, Slice, Source, View};
 
 /// Whether a sort reads the storage that it writes.
@@ -33,7 +35,7 @@ pub(super) struct Target<'s, D> {
 }
 
 impl<T: Element> Slice<T> {
-    pub(super) fn as_target(&self, placement: Placement) -> Target<'_, crate::view::Memory<T>> {
+    pub(super) fn as_target(&self, placement: Placement) -> Target<'_, Memory<T>> {
         Target { storage: self.memory(), writes: [self.allocation(), None], placement }
     }
 
@@ -41,7 +43,7 @@ impl<T: Element> Slice<T> {
         &'s self,
         values: &'s Slice<V>,
         placement: Placement,
-    ) -> Target<'s, Zip<crate::view::Memory<T>, crate::view::Memory<V>>> {
+    ) -> Target<'s, Zip<Memory<T>, Memory<V>>> {
         let storage = Zip(self.memory(), values.memory());
         Target { storage, writes: [self.allocation(), values.allocation()], placement }
     }
@@ -68,12 +70,12 @@ impl<T: Element> Slice<T> {
     /// Like every sort here, it keeps every value's bits. It takes scratch of the size of the data, and from
     /// 4 MiB of it, under 5% more. It skips the bytes in which no two keys differ, and sorted input.
     pub fn sort(&mut self) -> Result<()> {
-        self.sort_by_key(identity(), Order::Ascending)
+        self.sort_whole::<STABLE>(Order::Ascending)
     }
 
     /// Sorts in descending order. Equal keys keep their order, and NaNs are still last.
     pub fn sort_descending(&mut self) -> Result<()> {
-        self.sort_by_key(identity(), Order::Descending)
+        self.sort_whole::<STABLE>(Order::Descending)
     }
 
     /// Sorts by `key` of each item, which is computed anew wherever it is needed.
@@ -92,15 +94,20 @@ impl<T: Element> Slice<T> {
     /// As [`sort`](Self::sort), but equal items may end in any order, and in another on each run.
     ///
     /// On a GPU it is faster for millions of keys of four to eight bytes that spread evenly over some range.
-    /// It judges that on the device, and gives other keys to the stable sort.
+    /// It judges that on the device, and gives other keys to the stable sort. On the CPU it is faster for floats.
     pub fn sort_unstable(&mut self) -> Result<()> {
-        self.sort_unstable_by_key(identity(), Order::Ascending)
+        self.sort_whole::<UNSTABLE>(Order::Ascending)
     }
 
     /// As [`sort_unstable`](Self::sort_unstable), by `key` of each item.
     pub fn sort_unstable_by_key(&mut self, key: impl Op<(T,)>, order: Order) -> Result<()> {
         // SAFETY: the slice is borrowed for writing, and the view is just its items.
         unsafe { self.iter().sort_to::<UNSTABLE, _>(self.as_target(Placement::InPlace), key, order) }
+    }
+
+    fn sort_whole<const IS_STABLE: bool>(&mut self, order: Order) -> Result<()> {
+        // SAFETY: the slice is borrowed for writing, and the view is just its items.
+        unsafe { self.iter().sort_whole_to::<IS_STABLE>(self.as_target(Placement::InPlace), order) }
     }
 }
 
@@ -113,7 +120,9 @@ impl<'a, S: Source> View<'a, S> {
 
     /// Writes the items in sorted order to `output`, which must be as long.
     pub fn sort_into(&self, order: Order, output: &mut Slice<S::Item>) -> Result<()> {
-        self.sort_by_key_into(identity(), order, output)
+        self.require_output(output)?;
+        // SAFETY: the output was just checked, and is borrowed for writing.
+        unsafe { self.sort_whole_to::<STABLE>(output.as_target(Placement::Apart), order) }
     }
 
     /// As [`Slice::sort_by_key`], into an `output` of the same length.
@@ -130,7 +139,9 @@ impl<'a, S: Source> View<'a, S> {
 
     /// As [`Slice::sort_unstable`], into an `output` of the same length.
     pub fn sort_unstable_into(&self, order: Order, output: &mut Slice<S::Item>) -> Result<()> {
-        self.sort_unstable_by_key_into(identity(), order, output)
+        self.require_output(output)?;
+        // SAFETY: the output was just checked, and is borrowed for writing.
+        unsafe { self.sort_whole_to::<UNSTABLE>(output.as_target(Placement::Apart), order) }
     }
 
     /// As [`Slice::sort_unstable_by_key`], into an `output` of the same length.
@@ -181,6 +192,32 @@ impl<'a, S: Source> View<'a, S> {
         let positions = self.device().range(0..self.len() as u64).cast::<I>();
         // SAFETY: a sort writes every item before it reads any.
         unsafe { self.new_output(|keys| self.sort_pairs_into(positions, order, keys, indices)) }.map(drop)
+    }
+
+    /// Sorts items that are their own keys.
+    ///
+    /// # Safety
+    ///
+    /// As for [`sort_to`](Self::sort_to).
+    unsafe fn sort_whole_to<const IS_STABLE: bool>(
+        &self,
+        target: Target<Memory<S::Item>>,
+        order: Order,
+    ) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            if let (None, Some(quicksort)) =
+                (self.device().queue(), quick::Quicksort::of::<S::Item>(IS_STABLE))
+            {
+                if target.placement == Placement::Apart {
+                    super::transform::cpu::write(self.source()?, self.len(), target.storage)?;
+                }
+                quicksort.sort(target.storage, self.len(), order);
+                return Ok(());
+            }
+            self.sort_to::<IS_STABLE, _>(target, identity(), order)
+        }
     }
 
     /// # Safety

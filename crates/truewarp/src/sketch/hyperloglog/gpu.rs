@@ -7,7 +7,7 @@ use super::register_and_rank;
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::Ordering::Relaxed;
 use crate::kernel::{Dev, DevicePtr, Ptr, Scope, TileShape, Val, block, device, shared, thread};
-use crate::sketch::recent::{Recent, for_each_index};
+use crate::sketch::recent::Recent;
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Result, Source};
 
@@ -72,7 +72,7 @@ fn fill_and_merge<S: Source<Item = u64>>(
     precision: u32,
 ) {
     let (count, own) = (1 << precision, shared::<u32>(1 << precision));
-    for_each_index(count / 4, |pack| own.at(4 * pack).store_pack(&[Val::new(0); 4]));
+    block::for_each_index(Val::new(count / 4), &|pack| own.at(4 * pack).store_pack(&[Val::new(0); 4]));
     block::barrier();
 
     for_each_batch(tile, reader, (Val::new(0), reader.tiles(tile)), |hashes| {
@@ -86,7 +86,7 @@ fn fill_and_merge<S: Source<Item = u64>>(
     });
 
     block::barrier();
-    for_each_index(count, |index| {
+    block::for_each_index(Val::new(count), &|index| {
         // Blocks end together, so each starts its merge at another place.
         let register = (index + block::index() * block::threads()) % count;
         let rank = own.at(register).load();
@@ -156,7 +156,9 @@ fn screen<S: Source<Item = u64>>(
 ) {
     let (bounds_log2, words) = (tuning.knob, (1 << tuning.knob) / BOUNDS_PER_WORD);
     let (own, recent) = (shared::<u32>(words), Recent::new());
-    for_each_index(words / 4, |pack| own.at(4 * pack).store_pack(&bounds.at(4 * pack).load_pack(4)));
+    block::for_each_index(Val::new(words / 4), &|pack| {
+        own.at(4 * pack).store_pack(&bounds.at(4 * pack).load_pack(4))
+    });
     block::barrier();
 
     for_each_batch(tuning.tile, &Reader::new(hashes, input), tiles, |hashes| {
