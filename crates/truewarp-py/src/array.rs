@@ -1,0 +1,158 @@
+//! An array in C order on a device, whoever owns its memory.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use truewarp::{Buffer, DeviceKind, Element, Integer, Number, Slice, SliceMut};
+
+use crate::device::Device;
+use crate::dlpack;
+use crate::dtype::DType;
+use crate::work::{Result, invalid, run};
+
+/// It is never written once it is made.
+#[pyclass(frozen, module = "truewarp._native")]
+#[derive(Clone)]
+pub struct Array {
+    pub device: Device,
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    /// Of as many items as the shape has, which `owner` keeps alive.
+    pub address: u64,
+    pub owner: Arc<dyn Send + Sync>,
+}
+
+/// An array's items, for reading.
+pub struct Items<'a, T>(SliceMut<'a, T>);
+
+impl<T> Deref for Items<'_, T> {
+    type Target = Slice<T>;
+
+    fn deref(&self) -> &Slice<T> {
+        &self.0
+    }
+}
+
+impl Array {
+    /// One axis. The buffer is on `device`'s stream, and its items have the size of `dtype`.
+    pub fn new<T: Element>(device: &Device, buffer: Buffer<T>, dtype: DType) -> Array {
+        assert_eq!(size_of::<T>(), dtype.size());
+        let (shape, address) = (vec![buffer.len()], buffer.as_device_ptr().address());
+        Array { device: device.clone(), dtype, shape, address, owner: Arc::new(buffer) }
+    }
+
+    /// A result that was computed on this array's stream.
+    pub fn result<T: Element>(&self, buffer: Buffer<T>, dtype: DType) -> Array {
+        Array::new(&self.device, buffer, dtype)
+    }
+
+    /// A result of `len` items, all of which `write` writes if it succeeds.
+    ///
+    /// # Safety
+    ///
+    /// `write` must keep to that, and read none first.
+    pub unsafe fn written<T: Element>(
+        &self,
+        len: usize,
+        write: impl FnOnce(&mut Slice<T>) -> truewarp::Result<()>,
+    ) -> truewarp::Result<Buffer<T>> {
+        // SAFETY: the buffer is given out only once it is written.
+        let mut buffer = unsafe { self.device.inner.unwritten(len)? };
+        write(&mut buffer).map(|()| buffer)
+    }
+
+    /// The items, as any number of their size.
+    pub fn items<T: Number>(&self) -> Result<Items<'_, T>> {
+        if size_of::<T>() != self.dtype.size() {
+            return Err(crate::dtype::unsupported(self.dtype.name()).into());
+        }
+        // SAFETY: any bits make a number, they are only read, and the owner frees them in the stream's order.
+        Ok(Items(unsafe { self.device.inner.borrow_raw(self.address, self.size())? }))
+    }
+
+    /// The same shape as `other`, which has as many items.
+    pub fn shaped_as(self, other: &Array) -> Array {
+        assert_eq!(self.size(), other.size());
+        Array { shape: other.shape.clone(), ..self }
+    }
+
+    /// Waits.
+    pub fn only_item<T: Number>(&self) -> Result<T> {
+        let mut item = [T::zeroed()];
+        self.items()?.copy_to_host(&mut item)?;
+        Ok(item[0])
+    }
+
+    fn copied<T: Integer>(&self, device: &Device) -> Result<Array> {
+        let items = self.items::<T>()?;
+        if self.device.inner.kind() == DeviceKind::Cpu {
+            return Ok(Array::new(device, device.inner.upload(items.iter().as_host()?)?, self.dtype));
+        }
+        let host = items.to_vec()?;
+        if device.inner.kind() != DeviceKind::Cpu {
+            return Ok(Array::new(device, device.inner.upload(&host)?, self.dtype));
+        }
+        let address = host.as_ptr().expose_provenance() as u64;
+        Ok(Array { device: device.clone(), address, owner: Arc::new(host), ..self.clone() })
+    }
+}
+
+#[pymethods]
+impl Array {
+    #[getter]
+    fn dtype(&self) -> &'static str {
+        self.dtype.name()
+    }
+
+    #[getter]
+    fn shape(&self) -> Vec<usize> {
+        self.shape.clone()
+    }
+
+    #[getter]
+    pub fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn reshape(&self, shape: Vec<usize>) -> Result<Array> {
+        if size_of_shape(&shape) != Some(self.size()) {
+            return Err(invalid(format!("{} items do not have the shape {shape:?}", self.size())));
+        }
+        Ok(Array { shape, ..self.clone() })
+    }
+
+    /// The array itself if it is in that device's memory, and otherwise a copy there.
+    pub fn to(&self, py: Python, device: &Device) -> Result<Array> {
+        if self.device.shares_memory_with(device) {
+            return Ok(self.clone());
+        }
+        run(py, || Ok(with_type!(self.dtype, T in bits, self.copied::<T>(device)?).shaped_as(self)))
+    }
+
+    fn __dlpack_device__(&self) -> Result<(i32, i32)> {
+        dlpack::location(&self.device)
+    }
+
+    #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]
+    fn __dlpack__<'py>(
+        &self,
+        py: Python<'py>,
+        stream: Option<isize>,
+        max_version: Option<(u32, u32)>,
+        dl_device: Option<(i32, i32)>,
+        copy: Option<bool>,
+    ) -> Result<Bound<'py, PyCapsule>> {
+        if copy == Some(true) || dl_device.is_some_and(|asked| Some(asked) != self.__dlpack_device__().ok()) {
+            return Err(pyo3::exceptions::PyBufferError::new_err("a result is only given as it is").into());
+        }
+        dlpack::to_capsule(py, self, stream, max_version.is_some_and(|(major, _)| major >= 1))
+    }
+}
+
+/// The number of items, unless the product of some of the lengths overflows.
+pub fn size_of_shape(shape: &[usize]) -> Option<usize> {
+    shape.iter().try_fold(8isize, |bytes, &length| bytes.checked_mul(length.max(1).try_into().ok()?))?;
+    Some(shape.iter().product())
+}

@@ -1,0 +1,79 @@
+//! Runs, histograms, and membership in a short range of integers.
+
+use pyo3::prelude::*;
+use truewarp::ops::Add;
+use truewarp::{Bins, Integer, Number, op};
+
+use crate::array::Array;
+use crate::dtype::Family::{Float, Int, Uint};
+use crate::dtype::{BOOL, DType, I64, unsupported};
+use crate::keys::canonical;
+use crate::work::{Result, run};
+
+/// One item of each run of equal ones, and if asked for, the runs' lengths. All NaNs are equal.
+#[pyfunction]
+pub fn runs(py: Python, array: &Array, with_lengths: bool) -> Result<(Array, Option<Array>)> {
+    run(py, || {
+        with_type!(array.dtype, T in bits, {
+            let items = array.items::<T>()?;
+            let keys = items.iter().map(canonical(array.dtype));
+            if !with_lengths {
+                return Ok((array.result(keys.unique().collect()?, array.dtype), None));
+            }
+            let (keys, lengths) = keys.run_length_encode::<u64>()?;
+            Ok((array.result(keys, array.dtype), Some(array.result(lengths, I64))))
+        })
+    })
+}
+
+/// Zero, and then the running sums of `lengths`.
+#[pyfunction]
+pub fn offsets(py: Python, lengths: &Array) -> Result<Array> {
+    run(py, || {
+        let mut offsets = lengths.device.inner.zeros(lengths.size() + 1)?;
+        lengths
+            .items::<u64>()?
+            .iter()
+            .cast::<u64>()
+            .inclusive_scan_into(Add, &mut *offsets.slice_mut(1..)?)?;
+        Ok(lengths.result(offsets, I64))
+    })
+}
+
+/// The edges have the items' type, or are `float64` for integers. The caller has checked their order.
+#[pyfunction]
+pub fn histogram(py: Python, array: &Array, edges: &Array) -> Result<Array> {
+    fn count<T: Number, E: Number>(array: &Array, edges: &Array) -> Result<Array> {
+        let bins = Bins::from_edges(&*edges.items::<E>()?)?;
+        Ok(array.result(array.items::<T>()?.iter().histogram(&bins)?, I64))
+    }
+    run(py, || match (array.dtype, edges.dtype) {
+        (DType(Float, 4), DType(Float, 4)) => count::<f32, f32>(array, edges),
+        (DType(Int, 8), DType(Int, 8)) => count::<i64, i64>(array, edges),
+        (DType(Uint, 8), DType(Uint, 8)) => count::<u64, u64>(array, edges),
+        (items, DType(Float, 8)) => with_type!(items, T in [
+            Uint, 1 => u8; Int, 4 => i32; Int, 8 => i64; Float, 8 => f64;
+        ] count::<T, f64>(array, edges)),
+        (_, other) => Err(unsupported(other.name()).into()),
+    })
+}
+
+/// Whether each integer is among `members`, which all lie from the one with the bits `low` to less than `span` above it.
+#[pyfunction]
+pub fn is_in_range_table(py: Python, array: &Array, members: &Array, low: u64, span: u32) -> Result<Array> {
+    fn look_up<T: Integer>(array: &Array, members: &Array, low: u64, span: u32) -> Result<Array> {
+        let (device, slot_of) = (&array.device.inner, op!(|item: T| (item - low as T).min(span as T) as u32));
+        // Every integer outside the range has the last slot.
+        let mut flags = device.zeros::<u8>(span as usize + 1)?;
+        device
+            .repeat(1, members.size())
+            .scatter_into(members.items::<T>()?.iter().map(slot_of), &mut flags)?;
+        Ok(array.result(flags.iter().gather(array.items::<T>()?.iter().map(slot_of)).collect()?, BOOL))
+    }
+    run(py, || with_type!(array.dtype, T in wide_bits, look_up::<T>(array, members, low, span)))
+}
+
+#[pyfunction]
+pub fn negate(py: Python, flags: &Array) -> Result<Array> {
+    run(py, || Ok(flags.result(flags.items::<u8>()?.iter().map(op!(|flag: u8| flag == 0)).collect()?, BOOL)))
+}

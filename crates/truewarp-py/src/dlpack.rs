@@ -1,0 +1,255 @@
+//! DLPack's capsules, in and out, in the forms before and since its version 1.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use pyo3::exceptions::PyBufferError;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use truewarp::DeviceKind;
+
+use crate::array::{Array, size_of_shape};
+use crate::device::{Device, Lingering};
+use crate::dtype::{DType, Family};
+use crate::moves::{Layout, dense_strides};
+use crate::work::{Result, invalid, run};
+
+const CPU: i32 = 1;
+const CUDA: i32 = 2;
+const CUDA_HOST: i32 = 3;
+const CUDA_MANAGED: i32 = 13;
+
+/// The consumer says that it needs no ordering.
+const ANY_STREAM: isize = -1;
+
+/// By their codes.
+const FAMILIES: [&str; 7] = ["int", "uint", "float", "handle", "bfloat", "complex", "bool"];
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Tensor {
+    data: *mut c_void,
+    device: [i32; 2],
+    axes: i32,
+    code: u8,
+    bits: u8,
+    lanes: u16,
+    shape: *const i64,
+    /// In items. Null means C order.
+    strides: *const i64,
+    byte_offset: u64,
+}
+
+type Deleter<M> = Option<unsafe extern "C" fn(*mut M)>;
+
+#[repr(C)]
+struct Legacy {
+    tensor: Tensor,
+    context: *mut c_void,
+    deleter: Deleter<Legacy>,
+}
+
+#[repr(C)]
+struct Versioned {
+    version: [u32; 2],
+    context: *mut c_void,
+    deleter: Deleter<Versioned>,
+    flags: u64,
+    tensor: Tensor,
+}
+
+/// A tensor with the means to release it.
+trait Managed: Sized + 'static {
+    /// The name of its capsule, before and after a consumer has taken it.
+    const NAMES: [&CStr; 2];
+
+    fn new(tensor: Tensor, deleter: Deleter<Self>) -> Self;
+    fn deleter(&self) -> Deleter<Self>;
+    /// `None` if it has a layout that is not known here.
+    fn tensor(&self) -> Option<Tensor>;
+}
+
+impl Managed for Legacy {
+    const NAMES: [&CStr; 2] = [c"dltensor", c"used_dltensor"];
+
+    fn new(tensor: Tensor, deleter: Deleter<Self>) -> Self {
+        Legacy { tensor, context: ptr::null_mut(), deleter }
+    }
+
+    fn deleter(&self) -> Deleter<Self> {
+        self.deleter
+    }
+
+    fn tensor(&self) -> Option<Tensor> {
+        Some(self.tensor)
+    }
+}
+
+impl Managed for Versioned {
+    const NAMES: [&CStr; 2] = [c"dltensor_versioned", c"used_dltensor_versioned"];
+
+    fn new(tensor: Tensor, deleter: Deleter<Self>) -> Self {
+        Versioned { version: [1, 0], context: ptr::null_mut(), deleter, flags: 0, tensor }
+    }
+
+    fn deleter(&self) -> Deleter<Self> {
+        self.deleter
+    }
+
+    fn tensor(&self) -> Option<Tensor> {
+        (self.version[0] == 1).then_some(self.tensor)
+    }
+}
+
+/// A tensor that is ours to release.
+struct Taken<M: Managed>(NonNull<M>);
+
+// SAFETY: it is only read, and DLPack lets any thread release it.
+unsafe impl<M: Managed> Send for Taken<M> {}
+// SAFETY: as above.
+unsafe impl<M: Managed> Sync for Taken<M> {}
+
+impl<M: Managed> Drop for Taken<M> {
+    fn drop(&mut self) {
+        // SAFETY: the tensor is live, and released only here.
+        unsafe { self.0.as_ref().deleter().map(|delete| delete(self.0.as_ptr())) };
+    }
+}
+
+pub fn location(device: &Device) -> Result<(i32, i32)> {
+    match device.inner.kind() {
+        DeviceKind::Cpu => Ok((CPU, 0)),
+        DeviceKind::Cuda => Ok((CUDA, device.ordinal as i32)),
+        other => Err(PyBufferError::new_err(format!("DLPack has no {other} device")).into()),
+    }
+}
+
+/// Takes a tensor in `device`'s memory whose writes are ordered before that stream. It copies one that is not in C order.
+///
+/// Unless the producer frees memory in the order of that same stream, letting go of the tensor waits.
+#[pyfunction]
+pub fn from_capsule(capsule: &Bound<PyCapsule>, device: &Device, shares_stream: bool) -> Result<Array> {
+    let (tensor, mut owner) = match capsule.is_valid_checked(Some(Versioned::NAMES[0])) {
+        true => take::<Versioned>(capsule)?,
+        false => take::<Legacy>(capsule)?,
+    };
+    let found = match tensor.device {
+        [CPU | CUDA_HOST, _] => (CPU, 0),
+        [CUDA_MANAGED, ordinal] => (CUDA, ordinal),
+        [kind, ordinal] => (kind, ordinal),
+    };
+    if found != location(device)? {
+        return Err(invalid(format!("the array is on DLPack's device {found:?}, and not with the others")));
+    }
+    if !shares_stream {
+        owner = Arc::new(Lingering(device.inner.clone(), owner));
+    }
+    let numbers = |start: *const i64| match tensor.axes {
+        // SAFETY: a live tensor has a length and a stride for each axis.
+        1.. => unsafe { std::slice::from_raw_parts(start, tensor.axes as usize) },
+        _ => &[],
+    };
+    let shape: Vec<_> = numbers(tensor.shape).iter().map(|&length| length as usize).collect();
+    size_of_shape(&shape).ok_or_else(|| invalid(format!("the shape {shape:?} is too large")))?;
+    let strides =
+        if tensor.strides.is_null() { dense_strides(&shape) } else { numbers(tensor.strides).to_vec() };
+    let (dtype, layout) = (dtype_of(&tensor)?, Layout::new(shape, &strides)?);
+    let first = (tensor.data.expose_provenance() as u64).wrapping_add(tensor.byte_offset);
+    let address = first.wrapping_sub(layout.first * dtype.size() as u64);
+    let memory = Array { device: device.clone(), dtype, shape: vec![layout.span], address, owner };
+    if layout.is_dense() { layout.read(&memory) } else { run(capsule.py(), move || layout.read(&memory)) }
+}
+
+fn take<M: Managed>(capsule: &Bound<PyCapsule>) -> Result<(Tensor, Arc<dyn Send + Sync>)> {
+    let managed = capsule.pointer_checked(Some(M::NAMES[0]))?.cast::<M>();
+    // SAFETY: a capsule of that name holds a live `M`. Renaming it makes that ours, and the name is static.
+    unsafe {
+        let tensor =
+            managed.as_ref().tensor().ok_or_else(|| PyBufferError::new_err("the DLPack version is not 1"))?;
+        ffi::PyCapsule_SetName(capsule.as_ptr(), M::NAMES[1].as_ptr());
+        Ok((tensor, Arc::new(Taken(managed))))
+    }
+}
+
+fn dtype_of(&Tensor { code, bits, lanes, .. }: &Tensor) -> PyResult<DType> {
+    DType::named(&match (FAMILIES.get(usize::from(code)), bits, lanes) {
+        (Some(&"bool"), 8, 1) => "bool".into(),
+        (Some(family), _, 1) => format!("{family}{bits}"),
+        _ => format!("with DLPack's code {code} and {lanes} x {bits} bits"),
+    })
+}
+
+/// What a capsule of ours points to.
+#[repr(C)]
+struct Given<M> {
+    managed: M,
+    _shape_and_strides: [Vec<i64>; 2],
+    _owner: Arc<dyn Send + Sync>,
+}
+
+/// Memory that goes to another stream is complete when it is given, and reused only once the GPU is idle.
+pub fn to_capsule<'py>(
+    py: Python<'py>,
+    array: &Array,
+    stream: Option<isize>,
+    is_versioned: bool,
+) -> Result<Bound<'py, PyCapsule>> {
+    let (mut owner, (kind, ordinal)) = (array.owner.clone(), location(&array.device)?);
+    let stream = stream.unwrap_or(1);
+    if array.device.stream().is_some_and(|own| stream != ANY_STREAM && own != stream as usize) {
+        run(py, || Ok(array.device.inner.synchronize()?))?;
+        owner = Arc::new(Lingering(array.device.inner.clone(), owner));
+    }
+    let axes = [array.shape.iter().map(|&length| length as i64).collect(), dense_strides(&array.shape)];
+    let tensor = Tensor {
+        data: ptr::with_exposed_provenance_mut(array.address as usize),
+        device: [kind, ordinal],
+        axes: array.shape.len() as i32,
+        code: match array.dtype.0 {
+            Family::Int => 0,
+            Family::Uint => 1,
+            Family::Float => 2,
+            Family::Bool => 6,
+        },
+        bits: 8 * array.dtype.size() as u8,
+        lanes: 1,
+        shape: axes[0].as_ptr(),
+        strides: axes[1].as_ptr(),
+        byte_offset: 0,
+    };
+    if is_versioned {
+        give::<Versioned>(py, tensor, axes, owner)
+    } else {
+        give::<Legacy>(py, tensor, axes, owner)
+    }
+}
+
+fn give<M: Managed>(
+    py: Python<'_>,
+    tensor: Tensor,
+    _shape_and_strides: [Vec<i64>; 2],
+    _owner: Arc<dyn Send + Sync>,
+) -> Result<Bound<'_, PyCapsule>> {
+    unsafe extern "C" fn delete<M>(managed: *mut M) {
+        // SAFETY: it is the first field of the box below, and is deleted once.
+        drop(unsafe { Box::from_raw(managed.cast::<Given<M>>()) });
+    }
+
+    unsafe extern "C" fn delete_unless_taken<M: Managed>(capsule: *mut ffi::PyObject) {
+        // SAFETY: while the capsule has its first name, it still owns the box.
+        unsafe {
+            if ffi::PyCapsule_IsValid(capsule, M::NAMES[0].as_ptr()) != 0 {
+                delete::<M>(ffi::PyCapsule_GetPointer(capsule, M::NAMES[0].as_ptr()).cast());
+            }
+        }
+    }
+
+    let given = Box::new(Given { managed: M::new(tensor, Some(delete::<M>)), _shape_and_strides, _owner });
+    let pointer = NonNull::from(Box::leak(given)).cast();
+    // SAFETY: the box lives until the capsule or its consumer deletes it.
+    Ok(unsafe {
+        PyCapsule::new_with_pointer_and_destructor(py, pointer, M::NAMES[0], Some(delete_unless_taken::<M>))?
+    })
+}

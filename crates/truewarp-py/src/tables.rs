@@ -1,0 +1,199 @@
+//! Hash tables. The keys of every call have the type that the table was made with.
+
+use parking_lot::RwLock;
+use pyo3::prelude::*;
+use truewarp::{HashMap, HashMultiMap, HashSet, Integer, Op, op};
+
+use crate::array::Array;
+use crate::device::Device;
+use crate::dtype::{BOOL, DType, Family, I64};
+use crate::keys::{BySize, by_size, canonical, float_bits};
+use crate::work::{Result, invalid, run};
+
+#[pyclass(frozen, module = "truewarp._native")]
+pub struct Set {
+    device: Device,
+    dtype: DType,
+    table: RwLock<BySize<HashSet<u32>, HashSet<u64>>>,
+}
+
+#[pymethods]
+impl Set {
+    #[new]
+    fn new(py: Python, keys: &Array) -> Result<Set> {
+        run(py, || {
+            let table = match keys.dtype.size() {
+                4 => BySize::Narrow(HashSet::build(keys.items()?.iter().map(canonical(keys.dtype)))?),
+                _ => BySize::Wide(HashSet::build(keys.items()?.iter().map(canonical(keys.dtype)))?),
+            };
+            Ok(Set { device: keys.device.clone(), dtype: keys.dtype, table: RwLock::new(table) })
+        })
+    }
+
+    fn insert(&self, py: Python, keys: &Array) -> Result<u64> {
+        run(
+            py,
+            || by_size!(&mut *self.table.write(), set => Ok(set.insert(keys.items()?.iter().map(canonical(self.dtype)))?)),
+        )
+    }
+
+    fn erase(&self, py: Python, keys: &Array) -> Result<u64> {
+        run(
+            py,
+            || by_size!(&mut *self.table.write(), set => Ok(set.erase(keys.items()?.iter().map(canonical(self.dtype)))?.get()?)),
+        )
+    }
+
+    /// `refused` names the keys that count as absent in any case: "nan", or "negative" as a signed integer.
+    #[pyo3(signature = (keys, refused = None))]
+    fn contains(&self, py: Python, keys: &Array, refused: Option<&str>) -> Result<Array> {
+        fn look_up<T: Integer>(set: &HashSet<T>, keys: &Array, [mask, limit]: [u64; 2]) -> Result<Array> {
+            let items = keys.items::<T>()?;
+            let found =
+                set.contains(items.iter().map(canonical(keys.dtype))).on(&keys.device.inner).zip(&*items);
+            let allowed =
+                op!(|(is_found, key): (bool, T)| (is_found & ((key & mask as T) <= limit as T)) as u8);
+            Ok(keys.result(found.map(allowed).collect()?, BOOL))
+        }
+        let allowed = match (refused, float_bits(self.dtype)) {
+            (Some("nan"), Some([magnitude, infinity, _])) => [magnitude, infinity],
+            (Some("negative"), _) => [u64::MAX, i64::MAX as u64],
+            _ => [0, 0],
+        };
+        run(py, || by_size!(&*self.table.read(), set => look_up(set, keys, allowed)))
+    }
+
+    fn keys(&self, py: Python) -> Result<Array> {
+        run(
+            py,
+            || by_size!(&*self.table.read(), set => Ok(Array::new(&self.device, set.keys().collect()?, self.dtype))),
+        )
+    }
+
+    fn __len__(&self, py: Python) -> Result<usize> {
+        run(py, || by_size!(&*self.table.read(), set => Ok(set.len()?)))
+    }
+}
+
+/// Keys and values have eight bytes each.
+#[pyclass(frozen, module = "truewarp._native")]
+pub struct Map {
+    device: Device,
+    key_type: DType,
+    value_type: DType,
+    table: RwLock<HashMap<u64, u64>>,
+}
+
+/// The rule is an argument of the kernels, so one set of them serves every rule and type.
+fn combiner(rule: &str, DType(family, _): DType) -> Result<impl Op<(u64, u64), Output = u64> + use<>> {
+    const FIRST: u8 = 0;
+    const LAST: u8 = 1;
+    const SUM: u8 = 2;
+    const MIN: u8 = 3;
+    let known = ["first", "last", "sum", "min", "max"];
+    let unknown = || invalid(format!("combine must be one of {known:?}, not {rule:?}"));
+    let rule = known.iter().position(|name| *name == rule).ok_or_else(unknown)? as u8;
+    let (is_float, sign) = (family == Family::Float, if family == Family::Int { 1u64 << 63 } else { 0 });
+    Ok(op!(|a: u64, b: u64| {
+        let (x, y) = (f64::from_bits(a), f64::from_bits(b));
+        let (is_not_above, is_not_below) = if is_float {
+            ((x <= y) | x.is_nan(), (x >= y) | x.is_nan())
+        } else {
+            (a ^ sign <= b ^ sign, a ^ sign >= b ^ sign)
+        };
+        match rule {
+            FIRST => a,
+            LAST => b,
+            SUM if is_float => (x + y).to_bits(),
+            SUM => a + b,
+            MIN if is_not_above => a,
+            MIN => b,
+            _ if is_not_below => a,
+            _ => b,
+        }
+    }))
+}
+
+#[pymethods]
+impl Map {
+    #[new]
+    fn new(py: Python, device: &Device, key_type: &str, value_type: &str) -> Result<Map> {
+        let (key_type, value_type) = (DType::named(key_type)?, DType::named(value_type)?);
+        run(py, || {
+            Ok(Map {
+                device: device.clone(),
+                key_type,
+                value_type,
+                table: HashMap::new(&device.inner)?.into(),
+            })
+        })
+    }
+
+    fn insert(&self, py: Python, keys: &Array, values: &Array, rule: &str) -> Result<u64> {
+        run(py, || {
+            let (keys, values, combine) = (keys.items()?, values.items()?, combiner(rule, self.value_type)?);
+            Ok(self
+                .table
+                .write()
+                .insert_or_combine(keys.iter().map(canonical(self.key_type)).zip(&*values), combine)?)
+        })
+    }
+
+    fn erase(&self, py: Python, keys: &Array) -> Result<u64> {
+        run(py, || Ok(self.table.write().erase(keys.items()?.iter().map(canonical(self.key_type)))?.get()?))
+    }
+
+    fn contains(&self, py: Python, keys: &Array) -> Result<Array> {
+        run(py, || {
+            let (table, items) = (self.table.read(), keys.items()?);
+            let found = table.contains(items.iter().map(canonical(self.key_type))).on(&keys.device.inner);
+            Ok(keys.result(found.collect()?, BOOL))
+        })
+    }
+
+    fn find(&self, py: Python, keys: &Array, default: &Array) -> Result<Array> {
+        run(py, || {
+            let (table, items, default) = (self.table.read(), keys.items()?, default.only_item::<u64>()?);
+            let found = table.find(items.iter().map(canonical(self.key_type))).on(&keys.device.inner);
+            let values =
+                found.map(op!(|(value, is_found): (u64, bool)| if is_found { value } else { default }));
+            Ok(keys.result(values.collect()?, self.value_type))
+        })
+    }
+
+    fn entries(&self, py: Python) -> Result<(Array, Array)> {
+        run(py, || {
+            let (keys, values) = self.table.read().entries().unzip()?;
+            Ok((
+                Array::new(&self.device, keys, self.key_type),
+                Array::new(&self.device, values, self.value_type),
+            ))
+        })
+    }
+
+    fn __len__(&self, py: Python) -> Result<usize> {
+        run(py, || Ok(self.table.read().len()?))
+    }
+}
+
+/// The indices of each pair of equal keys of eight bytes, by left and then by right. -1 stands for no match.
+#[pyfunction]
+pub fn join(py: Python, left: &Array, right: &Array, keeps_unmatched: bool) -> Result<(Array, Array)> {
+    run(py, || {
+        let (asked, stored, as_key) = (left.items::<u64>()?, right.items::<u64>()?, canonical(left.dtype));
+        let places = right.device.inner.range(0..stored.len() as u64);
+        let (table, asked) =
+            (HashMultiMap::build(stored.iter().map(as_key).zip(places))?, asked.iter().map(as_key));
+        let pairs = if keeps_unmatched {
+            let marked = op!(|(left, right, is_found): (u64, u64, bool)| (
+                left,
+                if is_found { right } else { u64::MAX }
+            ));
+            table.left_join(asked).collect()?.iter().map(marked).collect()?
+        } else {
+            table.join(asked).collect()?
+        };
+        let rights = pairs.iter().map(op!(|(_, right): (u64, u64)| right)).collect()?;
+        Ok((crate::reductions::indices_of(left, &pairs)?, left.result(rights, I64)))
+    })
+}

@@ -1,0 +1,123 @@
+"""The functions that have NumPy's names give its answers."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from support import DTYPES, FLOATS, INTEGERS, arrays, assert_same, assert_sums, axes_of, flat, terms
+
+import truewarp as tw
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+@given(terms(), st.data(), st.booleans())
+def test_sum(device, a, data, keepdims):
+    axis = data.draw(axes_of(a) | st.sets(st.integers(0, a.ndim - 1)).map(tuple))
+    found = tw.sum(a, axis, keepdims=keepdims, device=device)
+    assert_sums(found, lambda items: np.sum(items, axis, keepdims=keepdims), a)
+
+
+@given(terms(), st.data())
+def test_cumsum(device, a, data):
+    axis = data.draw(axes_of(a))
+    assert_sums(tw.cumsum(a, axis, device=device), lambda items: np.cumsum(items, axis), a)
+
+
+@given(arrays(), st.data(), st.booleans())
+def test_extremes(device, a, data, keepdims):
+    axis = data.draw(axes_of(a))
+    for name in ["min", "max", "argmin", "argmax"]:
+        if (a.size if axis is None else a.shape[axis]) == 0:
+            with pytest.raises(ValueError, match="at least one item"):
+                getattr(tw, name)(a, axis, device=device)
+        else:
+            found = getattr(tw, name)(a, axis, keepdims=keepdims, device=device)
+            assert_same(found, getattr(np, name)(a, axis, keepdims=keepdims))
+
+
+@given(arrays(), st.data(), st.integers(0, 3))
+def test_diff(device, a, data, n):
+    axis = data.draw(st.integers(-a.ndim, a.ndim - 1))
+    found = tw.diff(a, n, axis, device=device)
+    assert found is a if n == 0 else assert_same(found, np.diff(a, n, axis)) is None
+
+
+@given(arrays(), st.data())
+def test_sorts(device, a, data):
+    axis = data.draw(axes_of(a))
+    assert_same(tw.sort(a, axis, device=device), np.sort(a, axis))
+    assert_same(tw.argsort(a, axis, device=device), np.argsort(a, axis, kind="stable"))
+    stable = tw.sort(a, axis, "stable", device=device)
+    assert stable.tobytes() == np.sort(a, axis, "stable").astype(stable.dtype).tobytes()
+
+
+@given(arrays(), st.tuples(st.booleans(), st.booleans(), st.booleans()))
+def test_unique(device, a, wanted):
+    assert_same(tw.unique(a, *wanted, device=device), np.unique(a, *wanted))
+
+
+@given(arrays(shape=flat), arrays(), st.sampled_from(["left", "right"]))
+def test_searchsorted(device, a, v, side):
+    assert_same(tw.searchsorted(np.sort(a), v, side, device=device), np.searchsorted(np.sort(a), v, side))
+
+
+@given(arrays(), arrays(), st.booleans())
+def test_isin(device, a, members, invert):
+    expected = (a[..., None] == members.ravel()).any(-1) ^ invert
+    assert_same(tw.isin(a, members, invert=invert, device=device), expected)
+
+
+# NumPy finds even bins by arithmetic in the items' type, which is too coarse in float16 to agree with its edges.
+@given(
+    arrays(st.sampled_from(INTEGERS + FLOATS[1:]), min_value=-1e6, max_value=1e6),
+    st.integers(1, 20),
+    st.none() | st.just((-3, 100)) | st.just((0.5, 2.0)),
+    st.booleans(),
+)
+def test_even_histogram(device, a, bins, limits, density):
+    try:
+        expected = np.histogram(a, bins, limits, density)
+    except ValueError:
+        with pytest.raises(ValueError, match="Too many bins"):
+            tw.histogram(a, bins, limits, density, device=device)
+    else:
+        assert_same(tw.histogram(a, bins, limits, density, device=device), expected)
+
+
+@given(arrays(), arrays(st.sampled_from(INTEGERS + FLOATS), flat, allow_nan=False))
+def test_histogram_with_edges(device, a, edges):
+    assume(edges.size >= 2)
+    assert_same(tw.histogram(a, np.sort(edges), device=device), np.histogram(a, np.sort(edges)))
+
+
+@pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES if dtype.itemsize >= 4], ids=str)
+def test_long_arrays(device, dtype):
+    """These take the paths for many items: several tiles or threads, ordered needles, and flags."""
+    length = 5000 if device == "virtual" else 150_000
+    a = np.random.default_rng(1).integers(0, length, length).astype(dtype)
+    a -= a.dtype.type(0 if dtype.kind == "u" else 99)
+    ordered, members = np.sort(a), a[:999]
+    assert_same(tw.sort(a, device=device), ordered)
+    assert_same(tw.argsort(a, device=device), np.argsort(a, kind="stable"))
+    assert_same(tw.unique(a, return_counts=True, device=device), np.unique(a, return_counts=True))
+    assert_same(tw.searchsorted(ordered, a, device=device), np.searchsorted(ordered, a))
+    assert_same(tw.isin(a, members, device=device), np.isin(a, members))
+    assert_same((tw.argmin(a, device=device), tw.max(a, device=device)), (np.argmin(a), np.max(a)))
+
+
+def test_scalars_and_lists(device):
+    assert_same(tw.sum(np.float32(2), device=device), np.float32(2))
+    assert_same(tw.cumsum(3, device=device), np.cumsum(3))
+    assert_same(tw.argsort(np.array(3), device=device), np.argsort(np.array(3)))
+    assert_same(tw.searchsorted([1, 2, 3], 2.5, device=device), np.searchsorted([1, 2, 3], 2.5))
+    assert_same(tw.isin(2, [1, 2], device=device), np.isin(2, [1, 2]))
+    assert_same(tw.sort(np.broadcast_to([2, 1], (2, 2)), device=device), np.array([[1, 2], [1, 2]]))
+    assert_same(tw.isin([-1, 5], np.array([2**64 - 1, 5], "u8"), device=device), np.array([False, True]))
+
+
+def test_results_are_writable_and_apart_from_their_input(device):
+    a = np.array([7])
+    for result in [tw.sort(a, device=device), tw.unique(a, device=device), tw.cumsum(a, device=device)]:
+        result[0] = 1
+    assert a[0] == 7

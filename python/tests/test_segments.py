@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import arrays, assert_same, assert_sums, flat, terms
+
+import truewarp as tw
+
+
+@given(terms(shape=flat), st.data())
+def test_segmented_reduce(device, a, data):
+    offsets = sorted(data.draw(st.lists(st.integers(0, a.size), min_size=1)))
+    parts = [slice(*pair) for pair in zip(offsets, offsets[1:], strict=False)]
+    sums = tw.segmented_reduce(a, np.array(offsets, "u2"), device=device)
+    assert_sums(sums, lambda items: np.array([items[part].sum() for part in parts], items.sum().dtype), a)
+    limits = {"b": (False, True), "f": (-np.inf, np.inf)}.get(a.dtype.kind)
+    low, high = limits or (np.iinfo(a.dtype).min, np.iinfo(a.dtype).max)
+    for op, if_empty in [("min", high), ("max", low), ("argmin", -1), ("argmax", -1)]:
+        expected = [getattr(np, op)(a[part]) if a[part].size else if_empty for part in parts]
+        found = tw.segmented_reduce(a, offsets, op, device=device)
+        assert_same(found, np.array(expected, np.intp if op.startswith("arg") else a.dtype))
+
+
+@pytest.mark.parametrize("offsets", [[0, 2, 1], [-1, 2], [0, 4]])
+def test_bad_offsets_are_named_and_leave_the_device_usable(device, offsets):
+    with pytest.raises(ValueError, match="offset . of the segments"):
+        tw.segmented_reduce([1, 2, 3], offsets, device=device)
+    assert tw.sum([1, 2, 3], device=device) == 6
+
+
+@given(arrays(shape=flat), st.data())
+def test_reduce_by_key(device, keys, data):
+    values = data.draw(terms(shape=keys.shape))
+    distinct, group = np.unique(keys, return_inverse=True)
+    members = [group == number for number in range(distinct.size)]
+    found, sums = tw.reduce_by_key(keys, values, device=device)
+    assert_same(found, distinct)
+    assert_sums(sums, lambda items: np.array([items[own].sum() for own in members], items.sum().dtype), values)
+    maxima = tw.reduce_by_key(keys, values, "max", device=device)[1]
+    assert_same(maxima, np.array([values[own].max() for own in members], values.dtype))
+
+
+@given(arrays(), st.data(), st.booleans())
+def test_topk(device, a, data, largest):
+    axis = data.draw(st.integers(-a.ndim, a.ndim - 1))
+    k = data.draw(st.integers(0, a.shape[axis]))
+    keys = a if not largest else -a if a.dtype.kind == "f" else ~a
+    indices = np.argsort(keys, axis, kind="stable").take(range(k), axis)
+    found = tw.topk(a, k, axis, largest=largest, device=device)
+    assert_same(found, (np.take_along_axis(a, indices, axis), indices))

@@ -1,0 +1,51 @@
+"""NumPy's sorts, scans and counts, with hash tables, sketches and a codec, on NVIDIA GPUs and on CPUs.
+
+Each function takes arrays of NumPy, PyTorch, CuPy or JAX, and answers in the same library and place.
+`device` is "cpu", "cuda", "cuda:N" or "virtual", and says where to compute; by default, where the data is.
+"""
+
+import os
+
+from . import _native
+from ._codec import compress, decompress
+from ._counting import histogram, isin, unique
+from ._devices import trim
+from ._native import DeviceError
+from ._reductions import argmax, argmin, cumsum, diff, max, min, sum
+from ._segments import reduce_by_key, segmented_reduce
+from ._sketches import BloomFilter, HyperLogLog
+from ._sorting import argsort, searchsorted, sort, topk
+from ._tables import HashMap, HashSet, join
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "BloomFilter",
+    "DeviceError",
+    "HashMap",
+    "HashSet",
+    "HyperLogLog",
+    "argmax",
+    "argmin",
+    "argsort",
+    "compress",
+    "cumsum",
+    "decompress",
+    "diff",
+    "histogram",
+    "isin",
+    "join",
+    "max",
+    "min",
+    "reduce_by_key",
+    "searchsorted",
+    "segmented_reduce",
+    "sort",
+    "sum",
+    "topk",
+    "trim",
+    "unique",
+]
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_native.after_fork)

@@ -1,0 +1,43 @@
+"""Devices by name, and the streams that are borrowed from other libraries."""
+
+import re
+import threading
+
+from ._native import Device
+
+CPU = Device.cpu()
+
+# Each borrowed stream has scratch of its own, so only the latest are kept.
+_MAX_STREAMS = 64
+
+_lock = threading.Lock()
+_named = {"cpu": CPU}
+_borrowed: dict[tuple[int, int], Device] = {}
+
+
+def named(name: str) -> Device:
+    """The one device of this name, with a stream of its own."""
+    if device := _named.get(name):
+        return device
+    if name == "virtual":
+        return _named.setdefault(name, Device.virtual_gpu())
+    if name == "cuda":
+        return named("cuda:0")
+    if match := re.fullmatch(r"cuda:(0|[1-9][0-9]{0,5})", name):
+        return _named.setdefault(name, Device.cuda(int(match[1])))
+    raise ValueError(f"device must be 'cpu', 'cuda', 'cuda:N' or 'virtual', not {name!r}")
+
+
+def on_stream(ordinal: int, stream: int, owner: object = None) -> Device:
+    if device := _borrowed.get((ordinal, stream)):
+        return device
+    with _lock:
+        if len(_borrowed) >= _MAX_STREAMS:
+            del _borrowed[next(iter(_borrowed))]
+        return _borrowed.setdefault((ordinal, stream), Device.on_stream(ordinal, stream, owner))
+
+
+def trim() -> None:
+    """Gives the GPU memory that Truewarp keeps for reuse back to the driver, and so to other libraries."""
+    for device in {device.name: device for device in [*_named.values(), *_borrowed.values()]}.values():
+        device.trim()
