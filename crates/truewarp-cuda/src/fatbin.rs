@@ -33,7 +33,7 @@ pub enum Error {
 }
 
 /// A little-endian number of `N` bytes.
-fn field<const N: usize>(bytes: &[u8], offset: usize) -> Result<u64, Error> {
+pub fn field<const N: usize>(bytes: &[u8], offset: usize) -> Result<u64, Error> {
     let field = bytes.get(offset..offset + N).ok_or(Error::Malformed("a header is cut short"))?;
     Ok(field.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)))
 }

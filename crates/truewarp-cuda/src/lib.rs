@@ -10,6 +10,7 @@ mod call;
 mod fatbin;
 mod handles;
 mod host;
+mod objects;
 mod pointers;
 mod protocol;
 mod runtime;

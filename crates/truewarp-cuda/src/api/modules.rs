@@ -62,12 +62,12 @@ fn add_to_link(
     call: &mut Call,
     link: Handle,
     input_type: i32,
-    texts: impl FnOnce() -> Result<Vec<String>>,
+    image: impl FnOnce() -> Result<Vec<u8>>,
 ) -> Result {
     if input_type == INPUT_NVVM {
         call.unsupported("code for link-time optimisation");
     }
-    call.links.get(link)?.texts.extend(texts()?);
+    call.links.get(link)?.texts.extend(offered(images::texts_to_link(image()?, compute_capability()))?);
     Ok(())
 }
 
@@ -187,14 +187,12 @@ exports!(
 
     #[export(cuLinkAddData, cuLinkAddData_v2)]
     fn link_data(call: &mut Call, link: Handle, input_type: i32, image: In<u8>, size: usize) -> Result {
-        add_to_link(call, link, input_type, || {
-            offered(images::texts(images::bytes(image, size)?, compute_capability()))
-        })
+        add_to_link(call, link, input_type, || images::bytes(image, size))
     }
 
     #[export(cuLinkAddFile, cuLinkAddFile_v2)]
     fn link_file(call: &mut Call, link: Handle, input_type: i32, path: In<c_char>) -> Result {
-        add_to_link(call, link, input_type, || in_file(path))
+        add_to_link(call, link, input_type, || images::file(&path.text()?))
     }
 
     #[export(cuLinkComplete)]

@@ -1,6 +1,7 @@
 //! The process that the library lives in: its pages, signals, stacks, forks and exit.
 
 pub mod faults;
+pub mod nvrtc;
 pub mod pages;
 pub mod process;
 pub mod stacks;

@@ -2,7 +2,9 @@
 
 use crate::fatbin::{self, MAX_PTX_BYTES};
 use crate::handles::Object;
+use crate::host::nvrtc;
 use crate::host::pages::{self, PAGE_BYTES};
+use crate::objects::{self, ARCHIVE_MAGIC, ELF_MAGIC};
 use crate::pointers::In;
 use crate::status::{Result, Status, require};
 
@@ -72,6 +74,10 @@ fn unwrap(wrapper: Wrapper, card: u32) -> Texts {
     if texts.is_empty() { Err(lack.unwrap_or(fatbin::Error::NoPtx).into()) } else { Ok(texts) }
 }
 
+fn from_nvrtc(starts_with: impl Fn(&[u8]) -> bool) -> Texts {
+    Ok(vec![nvrtc::ptx_of(starts_with).ok_or(fatbin::Error::NoPtx)?])
+}
+
 /// The PTX of an image whose size only its contents tell.
 pub fn texts_at(image: In<u8>, card: u32) -> Texts {
     let address = image.address() as u64;
@@ -81,6 +87,9 @@ pub fn texts_at(image: In<u8>, card: u32) -> Texts {
     }
     if magic == fatbin::MAGIC.to_le_bytes() {
         return Ok(vec![fatbin_at(address, card)?]);
+    }
+    if magic == ELF_MAGIC {
+        return from_nvrtc(|cubin| fetch(address, cubin.len()).is_some_and(|image| image == cubin));
     }
     let mut bytes = Vec::new();
     while bytes.len() <= MAX_PTX_BYTES {
@@ -94,12 +103,15 @@ pub fn texts_at(image: In<u8>, card: u32) -> Texts {
     texts(bytes, card)
 }
 
-/// The PTX of a fat binary, of PTX itself, or of what was linked here.
+/// The PTX of a fat binary, of PTX itself, of a cubin from NVRTC, or of what was linked here.
 pub fn texts(image: Vec<u8>, card: u32) -> Texts {
     if image.starts_with(&fatbin::MAGIC.to_le_bytes()) {
         return Ok(vec![fatbin::ptx(&image, card)?]);
     }
-    if image.starts_with(b"\x7fELF") || image.starts_with(b"!<arch>") {
+    if image.starts_with(ELF_MAGIC) {
+        return from_nvrtc(|cubin| image.starts_with(cubin));
+    }
+    if image.starts_with(ARCHIVE_MAGIC) {
         return Err(fatbin::Error::NoPtx.into());
     }
     let text = fatbin::text(image);
@@ -107,6 +119,14 @@ pub fn texts(image: Vec<u8>, card: u32) -> Texts {
         true => Ok(text.split(PART_MARK).filter(|part| !part.is_empty()).map(str::to_owned).collect()),
         false => Err(Problem::NotAnImage),
     }
+}
+
+/// What an image adds to a link. A static library adds all its members, needed or not.
+pub fn texts_to_link(image: Vec<u8>, card: u32) -> Texts {
+    if !objects::is_for_host(&image) {
+        return texts(image, card);
+    }
+    objects::fatbins(&image)?.into_iter().map(|part| Ok(fatbin::ptx(part, card)?)).collect()
 }
 
 pub fn bytes(image: In<u8>, size: usize) -> Result<Vec<u8>> {

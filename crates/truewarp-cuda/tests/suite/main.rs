@@ -13,6 +13,8 @@ mod harness;
 mod host_memory;
 mod mappings;
 mod memory;
+mod nvrtc;
+mod objects;
 mod program;
 mod recordings;
 mod streams;
