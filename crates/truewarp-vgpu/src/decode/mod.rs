@@ -7,6 +7,7 @@ mod atomic;
 mod calls;
 mod control;
 mod convert;
+mod legacy;
 mod matrix;
 mod memory;
 mod modifiers;
@@ -80,6 +81,7 @@ impl<'a> Decoder<'_, 'a> {
             return Err(format!("{feature} are not supported"));
         }
         self.modifiers = Modifiers::of(instruction);
+        self.imply_legacy_modifiers(instruction)?;
         self.set_guard(instruction)?;
         let (opcode, mut operands) = (instruction.opcode, instruction.operands.as_slice());
         if self.modifiers.take("L2::cache_hint") {

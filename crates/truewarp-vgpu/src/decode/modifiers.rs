@@ -63,6 +63,12 @@ impl<'a> Modifiers<'a> {
         Self(SmallVec::from_slice(&instruction.modifiers))
     }
 
+    pub fn imply(&mut self, name: &'a str) {
+        if !self.0.contains(&name) {
+            self.0.push(name);
+        }
+    }
+
     pub fn take(&mut self, name: &str) -> bool {
         self.take_any(&[name]).is_some()
     }

@@ -28,6 +28,7 @@ pub(crate) enum Symbol {
 
 struct Outline<'a> {
     module: Module<'a>,
+    architecture: u32,
     /// A name's definition, or failing that its declaration.
     names: FxHashMap<&'a str, Symbol>,
     strings: Section<'a>,
@@ -59,7 +60,8 @@ impl From<truewarp_ptx::Error> for Refusal {
 
 fn outline(text: &str, unit: usize) -> Result<Outline<'_>, Refusal> {
     let module = truewarp_ptx::parse(text)?;
-    if module.address_size != 64 {
+    // Before the directive existed, a module had the addresses of the process that loaded it.
+    if module.address_size != 64 && module.version >= (2, 3) {
         return Err(Refusal::Unsupported("only `.address_size 64` is supported".into()));
     }
     let mut names = FxHashMap::default();
@@ -81,7 +83,8 @@ fn outline(text: &str, unit: usize) -> Result<Outline<'_>, Refusal> {
         }
     }
     let files = module.files.iter().map(|(&number, path)| (number, path.as_str().into())).collect();
-    Ok(Outline { strings: module.parse_section("debug_str")?, module, names, files })
+    let (architecture, strings) = (architecture(&module)?, module.parse_section("debug_str")?);
+    Ok(Outline { architecture, strings, module, names, files })
 }
 
 fn architecture(module: &Module<'_>) -> Result<u32, Refusal> {
@@ -95,7 +98,7 @@ impl Program {
         let (mut units, mut target) = (Vec::new(), 0);
         for text in texts {
             let unit = Unit::try_new(text, |text| outline(text, units.len()))?;
-            target = target.max(architecture(&unit.borrow_dependent().module)?);
+            target = target.max(unit.borrow_dependent().architecture);
             units.push(unit);
         }
         Ok(Self { number, units, target, address_taken: OnceCell::new() })
@@ -103,6 +106,11 @@ impl Program {
 
     fn outline(&self, unit: usize) -> &Outline<'_> {
         self.units[unit].borrow_dependent()
+    }
+
+    /// The architecture that a function's own module names.
+    pub fn target_of(&self, id: Id) -> u32 {
+        self.outline(id.unit).architecture
     }
 
     pub fn function(&self, id: Id) -> &Function<'_> {

@@ -83,3 +83,23 @@ fn a_fingerprint_ignores_names_and_lines_but_not_what_callees_do() {
         assert_ne!(fingerprint(from, to), fingerprint(from, from));
     }
 }
+
+#[test]
+fn code_for_the_first_cards_flushes_subnormals_and_has_64_bit_addresses() {
+    let text = ".version 1.4 .target sm_10, map_f64_to_f32
+        .entry test(.param .u64 a, .param .u64 b) { .reg .u64 %a; .reg .f32 %f<3>; ld.param.u64 %a, [a];
+        ld.global.f32 %f0, [%a]; ld.global.f32 %f1, [%a+4];
+        add.f32 %f2, %f0, %f0; st.global.f32 [%a], %f2; mad.f32 %f2, %f1, %f1, %f1; st.global.f32 [%a+4], %f2; }";
+    let rig = Rig::new();
+    let outcome = |text: &str| {
+        let values = rig.upload(&[1, 3f32.to_bits()]);
+        rig.launch_on(rig.stream, text, (1, 1), [values, 0]).map(|()| rig.download(values, 2))
+    };
+    assert_eq!(outcome(text).unwrap(), [0, 12f32.to_bits()]);
+    let later =
+        text.replace("1.4 .target sm_10, map_f64_to_f32", "2.0 .target sm_20").replace("mad", "mad.rn");
+    assert_eq!(outcome(&later).unwrap(), [2, 12f32.to_bits()]);
+    rig.assert_silent();
+    assert_says(&outcome(&later.replace("2.0", "2.3")).unwrap_err(), "`.address_size 64`");
+    assert_says(&outcome(&text.replace("ld.param.u64", "ld.param.f64")).unwrap_err(), "doubles");
+}
