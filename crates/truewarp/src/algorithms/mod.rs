@@ -1,4 +1,4 @@
-//! One folder for each algorithm: its API in `mod.rs`, its kernels and their tuning in `gpu.rs`, and its
+//! One folder for each algorithm: its API in `mod.rs`, its kernels in `gpu.rs`, and its
 //! CPU form in `cpu.rs`.
 //!
 //! The functions in `gpu.rs` and `cpu.rs` are `unsafe` for one reason, which the API checks: each source
