@@ -8,7 +8,9 @@ Every result is compared with the first peer's. The ratio is the faster peer's t
 import argparse
 import statistics
 import time
+import timeit
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,7 +24,7 @@ DTYPES = ["int32", "int64", "float32", "float64"]
 SHORT_CALLS = 2000
 
 
-def uniform(dtype: str, length: int, seed: int) -> Any:  # noqa: ANN401
+def uniform(dtype: str, length: int, seed: int) -> Any:
     random = np.random.default_rng(seed)
     if dtype.startswith("float"):
         return random.random(length).astype(dtype)
@@ -39,8 +41,8 @@ def repeating(dtype: str, length: int) -> tuple[Any, Any]:
 def on_cpu(dtype: str, length: int) -> Iterator[tuple[str, Calls]]:
     a, (items, members) = uniform(dtype, length, 1), repeating(dtype, length)
 
-    def both(name: str, *arguments: Any, **options: Any) -> tuple[str, Calls]:  # noqa: ANN401
-        return name, {it.__name__: lambda it=it: getattr(it, name)(*arguments, **options) for it in (tw, np)}  # type: ignore[misc]
+    def both(name: str, *arguments: Any, **options: Any) -> tuple[str, Calls]:
+        return name, {it.__name__: partial(getattr(it, name), *arguments, **options) for it in (tw, np)}
 
     for name in ["sum", "min", "max", "argmin", "argmax", "cumsum", "diff", "sort"]:
         yield both(name, a)
@@ -75,7 +77,7 @@ def on_gpu(dtype: str, length: int) -> Iterator[tuple[str, Calls]]:
     )
 
 
-def agree(found: Any, expected: Any, module: Any, is_sum: bool) -> bool:  # noqa: ANN401
+def agree(found: Any, expected: Any, module: Any, is_sum: bool) -> bool:
     if isinstance(found, tuple):
         return all(agree(*pair, module, is_sum) for pair in zip(found, expected, strict=True))
     found = module.asarray(found)
@@ -99,11 +101,7 @@ def print_overheads(arrays: dict[str, Any], wait: Callable[[], None]) -> None:
     print("\nfunction\tarray\tus")
     for name in ["sum", "cumsum", "sort"]:
         for library, array in arrays.items():
-
-            def many(function: Any = getattr(tw, name), array: Any = array) -> None:  # noqa: ANN401
-                for _ in range(SHORT_CALLS):
-                    function(array)
-
+            many = partial(timeit.timeit, partial(getattr(tw, name), array), number=SHORT_CALLS)
             print(name, library, f"{milliseconds(many, wait, 3) * 1e3 / SHORT_CALLS:.1f}", sep="\t")
 
 
@@ -116,7 +114,7 @@ def main() -> None:
     options = parser.parse_args()
     cases, length, short = on_cpu, 10**7, {"numpy": np.ones(8, "f4")}
     module: Any = np
-    wait: Callable[[], None] = lambda: None  # noqa: E731
+    wait: Callable[[], None] = lambda: None
     if options.device == "cuda":
         import cupy
         import torch

@@ -7,8 +7,10 @@ use truewarp::internals::{self, Setting};
 use crate::cases::Case;
 use crate::every_case;
 use crate::harness::{Harness, Mode};
+use crate::tune::{passes_checks, require_known};
 
 pub fn run(policy: &str, case: &str, len: usize, grids: &[String]) -> Result<()> {
+    require_known(policy)?;
     let case = every_case().find(|known| known.name() == case).with_context(|| {
         format!("no case `{case}`; there are {}", every_case().map(Case::name).collect::<Vec<_>>().join(", "))
     })?;
@@ -18,6 +20,10 @@ pub fn run(policy: &str, case: &str, len: usize, grids: &[String]) -> Result<()>
         for setting in
             combinations(grid).with_context(|| format!("`{grid}` is not THREADS:REGISTERS:RESIDENT:KNOB"))?
         {
+            if !passes_checks(case, policy, setting) {
+                eprintln!("{setting} is left out: it fails on the virtual device");
+                continue;
+            }
             internals::override_policy(&harness.device, policy, Some(setting));
             results.push(((case.run)(&harness, len)?.timing, setting));
         }

@@ -47,9 +47,7 @@ pub struct Options {
 type Judge = (&'static Case, usize);
 
 pub fn run(options: &Options) -> Result<()> {
-    for policy in &options.policy {
-        ensure!(ROWS.iter().any(|row| row.policy == policy), "there is no policy `{policy}`");
-    }
+    options.policy.iter().try_for_each(|policy| require_known(policy))?;
     let device = Device::cuda(0)?;
     let judges = survey(&device, options)?;
     ensure!(!judges.is_empty(), "none of these cases uses these policies");
@@ -60,6 +58,11 @@ pub fn run(options: &Options) -> Result<()> {
         std::fs::write(&options.output, table(&harness.device.to_string(), &rows))
             .with_context(|| format!("cannot write `{}`", options.output.display()))?;
     }
+    Ok(())
+}
+
+pub fn require_known(policy: &str) -> Result<()> {
+    ensure!(ROWS.iter().any(|row| row.policy == policy), "there is no policy `{policy}`");
     Ok(())
 }
 
@@ -132,7 +135,7 @@ fn neighbours(setting: Setting) -> impl Iterator<Item = Setting> {
 }
 
 /// Not every setting suits every kernel, so a card sees only those that are right on the virtual device.
-fn passes_checks(case: &Case, policy: &str, setting: Setting) -> bool {
+pub fn passes_checks(case: &Case, policy: &str, setting: Setting) -> bool {
     let trial = || -> Result<bool> {
         let mut config = vgpu::Config::default();
         config.multiprocessors = 1;

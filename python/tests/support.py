@@ -68,6 +68,10 @@ def assert_sums(found, add, array):
     expected = add(array)
     if array.dtype.kind != "f":
         return assert_same(found, expected)
-    assert (type(found), found.shape, found.dtype.name) == (type(expected), expected.shape, expected.dtype.name)
+    assert (type(found), found.shape, found.dtype.name) == (
+        type(expected),
+        expected.shape,
+        expected.dtype.name,
+    )
     count, magnitude = add(np.ones(array.shape)), add(np.abs(array.astype(float)))
     assert np.all(np.abs(found.astype(float) - expected) <= count * np.finfo(array.dtype).eps * magnitude)

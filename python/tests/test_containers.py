@@ -12,7 +12,7 @@ import truewarp as tw
 
 
 def as_python(keys):
-    return ["nan" if key != key else key for key in keys.tolist()]
+    return ["nan" if np.isnan(key) else key for key in keys.tolist()]
 
 
 @st.composite
@@ -30,7 +30,11 @@ def test_set(device, keys):
     assert table.discard(removed) == len(model & set(as_python(removed)))
     model -= set(as_python(removed))
     assert_same(table.contains(asked), np.array([key in model for key in as_python(asked)], bool))
-    assert (len(table), set(as_python(table.keys())), table.keys().dtype.name) == (len(model), model, first.dtype.name)
+    assert (len(table), set(as_python(table.keys())), table.keys().dtype.name) == (
+        len(model),
+        model,
+        first.dtype.name,
+    )
 
 
 RULES = {"first": lambda a, b: a, "last": lambda a, b: b, "sum": np.add, "min": np.minimum, "max": np.maximum}
@@ -58,7 +62,9 @@ def test_map(device, batch, data, rule):
 def test_join(device, keys, how):
     left, right = map(as_python, keys)
     unmatched = [-1] if how == "left" else []
-    pairs = [(i, j) for i, a in enumerate(left) for j in [j for j, b in enumerate(right) if a == b] or unmatched]
+    pairs = [
+        (i, j) for i, a in enumerate(left) for j in [j for j, b in enumerate(right) if a == b] or unmatched
+    ]
     assert_same(tw.join(*keys, how, device=device), tuple(np.array(pairs, np.intp).reshape(-1, 2).T))
 
 
@@ -77,7 +83,11 @@ def test_keys_must_fit(device):
 def test_sketches_pickle_and_merge(device, dtype):
     keys = np.arange(3000).astype(dtype)
     for make in [tw.HyperLogLog, lambda **options: tw.BloomFilter(keys.size, **options)]:
-        whole, first, second = make(dtype=dtype), make(dtype=dtype, device=device), make(dtype=dtype, device=device)
+        whole, first, second = (
+            make(dtype=dtype),
+            make(dtype=dtype, device=device),
+            make(dtype=dtype, device=device),
+        )
         for sketch, part in [(whole, keys), (first, keys[:2000]), (second, keys[1000:])]:
             sketch.add(part)
         merged = first | pickle.loads(pickle.dumps(second))

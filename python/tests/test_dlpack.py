@@ -97,10 +97,10 @@ def test_work_runs_after_the_producer_and_before_the_consumer(name):
     skip_without_a_gpu()
     if name == "torch":
         streams = [module.cuda.stream(module.cuda.Stream()) for _ in range(2)]
-        zeros = lambda count: module.zeros(count, dtype=module.int32, device="cuda")  # noqa: E731
+        zeros = lambda count: module.zeros(count, dtype=module.int32, device="cuda")
     else:
         streams = [module.cuda.Stream(non_blocking=True), module.cuda.Stream.ptds]
-        zeros = lambda count: module.zeros(count, "i4")  # noqa: E731
+        zeros = lambda count: module.zeros(count, "i4")
     table = tw.HashSet(np.empty(0, "i4"), device="cuda")
     for stream in [contextlib.nullcontext(), *streams] * 2:
         with stream:

@@ -73,7 +73,9 @@ def test_other_threads_run_during_a_call():
 def test_threads_share_a_table(device):
     table = tw.HashSet(np.empty(0, int), device=device)
     with ThreadPoolExecutor(4) as pool:
-        assert sum(pool.map(table.add, [np.arange(start, start + 200) for start in range(0, 800, 100)])) == 900
+        assert (
+            sum(pool.map(table.add, [np.arange(start, start + 200) for start in range(0, 800, 100)])) == 900
+        )
 
 
 def _sum_of_many(_):

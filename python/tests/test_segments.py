@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,7 +12,7 @@ import truewarp as tw
 @given(terms(shape=flat), st.data())
 def test_segmented_reduce(device, a, data):
     offsets = sorted(data.draw(st.lists(st.integers(0, a.size), min_size=1)))
-    parts = [slice(*pair) for pair in zip(offsets, offsets[1:], strict=False)]
+    parts = [slice(*pair) for pair in pairwise(offsets)]
     sums = tw.segmented_reduce(a, np.array(offsets, "u2"), device=device)
     assert_sums(sums, lambda items: np.array([items[part].sum() for part in parts], items.sum().dtype), a)
     limits = {"b": (False, True), "f": (-np.inf, np.inf)}.get(a.dtype.kind)
@@ -35,7 +37,9 @@ def test_reduce_by_key(device, keys, data):
     members = [group == number for number in range(distinct.size)]
     found, sums = tw.reduce_by_key(keys, values, device=device)
     assert_same(found, distinct)
-    assert_sums(sums, lambda items: np.array([items[own].sum() for own in members], items.sum().dtype), values)
+    assert_sums(
+        sums, lambda items: np.array([items[own].sum() for own in members], items.sum().dtype), values
+    )
     maxima = tw.reduce_by_key(keys, values, "max", device=device)[1]
     assert_same(maxima, np.array([values[own].max() for own in members], values.dtype))
 

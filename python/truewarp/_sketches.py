@@ -29,7 +29,7 @@ class _Sketch:
         """Where the sketch is."""
         return self._device.name
 
-    def _copy_on(self, device: Device) -> Any:  # noqa: ANN401
+    def _copy_on(self, device: Device) -> Any:
         return self._NATIVE.from_bytes(device, stored_as(self.dtype).itemsize, self.to_bytes())
 
     def _take(self, keys: AnyArray) -> tuple[Call, Array]:
@@ -51,7 +51,9 @@ class _Sketch:
         self._sketch.merge(other._sketch if other._device is self._device else other._copy_on(self._device))
 
     def __or__(self, other: Self) -> Self:
-        merged = self.from_bytes(self.to_bytes(), self.dtype, device=None if self._follows_keys else self.device)
+        merged = self.from_bytes(
+            self.to_bytes(), self.dtype, device=None if self._follows_keys else self.device
+        )
         merged.merge(other)
         return merged
 

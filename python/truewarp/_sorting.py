@@ -65,7 +65,9 @@ def topk(
         shape = [k if axis in rows.axes else 1 for axis in range(len(rows.shape))]
         indices = columns = _native.top_indices(keys, k, largest).reshape(shape)
     else:
-        indices, columns = (rows.restored(each, k) for each in _native.argsort_rows(keys, rows.length, largest))
+        indices, columns = (
+            rows.restored(each, k) for each in _native.argsort_rows(keys, rows.length, largest)
+        )
     return call.give(_native.take(rows.items, indices)), call.give(columns)
 
 

@@ -112,7 +112,9 @@ class HashMap(_Table):
 
     def _insert(self, keys: Array, values: Array, combine: Combine) -> int:
         if keys.shape != values.shape:
-            raise ValueError(f"the keys have the shape {tuple(keys.shape)}, and the values {tuple(values.shape)}")
+            raise ValueError(
+                f"the keys have the shape {tuple(keys.shape)}, and the values {tuple(values.shape)}"
+            )
         if combine == "sum" and self.value_dtype == np.bool:
             raise TypeError("values of dtype bool have no sums: use integers")
         return self._table.insert(keys, as_keys(values, 8), combine)

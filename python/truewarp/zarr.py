@@ -34,7 +34,7 @@ class Ndzip(ArrayBytesCodec):
     def to_dict(self) -> dict[str, JSON]:
         return {"name": _NAME}
 
-    def validate(self, **array: Any) -> None:  # noqa: ANN401
+    def validate(self, **array: Any) -> None:
         dtype = array["dtype"].to_native_dtype()
         if dtype.newbyteorder("=") not in (np.float32, np.float64):
             raise TypeError(f"{_NAME} takes float32 and float64, not {dtype}")
@@ -50,5 +50,7 @@ class Ndzip(ArrayBytesCodec):
         values = await asyncio.to_thread(decompress, chunk_data.to_bytes())
         dtype = chunk_spec.dtype.to_native_dtype().newbyteorder("=")
         if (values.shape, values.dtype) != (chunk_spec.shape, dtype):
-            raise ValueError(f"a chunk holds {values.dtype} {values.shape}, and not {dtype} {chunk_spec.shape}")
+            raise ValueError(
+                f"a chunk holds {values.dtype} {values.shape}, and not {dtype} {chunk_spec.shape}"
+            )
         return chunk_spec.prototype.nd_buffer.from_numpy_array(values)

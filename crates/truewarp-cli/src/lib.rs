@@ -31,9 +31,7 @@ use std::path::Path;
 
 use clap::Parser;
 use options::{Command, Options};
-
-/// The exit status when a program could not be fully checked, or the command itself failed.
-const NOT_CHECKED: u8 = 125;
+use truewarp_protocol::NOT_CHECKED;
 
 /// Runs the command and returns its exit status. The first argument is the command's own name; if that
 /// is `compute-sanitizer`, it stands in for that tool.

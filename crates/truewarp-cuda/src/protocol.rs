@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 pub use truewarp_protocol::*;
-use truewarp_vgpu::{self as vgpu, Config, Mention};
+use truewarp_vgpu::Config;
 
 static SETTINGS: LazyLock<Option<Settings>> = LazyLock::new(Settings::from_environment);
 
@@ -57,62 +57,4 @@ pub fn report(finding: Finding) {
         true => Event::Finding(Box::new(finding)),
         false => Event::Repeated { variant, count: finding.count },
     });
-}
-
-/// Puts one of the virtual GPU's findings into the protocol's terms.
-///
-/// `allocation` looks one up by its number, and `host_stack` says where the host made a call.
-/// `block` is the shape of the running launch's blocks.
-pub fn convert(
-    finding: &vgpu::Finding,
-    block: [u32; 3],
-    allocation: impl FnOnce(usize) -> Option<Allocation>,
-    host_stack: impl Fn(&Mention) -> Stack,
-) -> Finding {
-    let description = finding.describe();
-    let site = |mention: Mention| {
-        let stack = match &mention.kernel {
-            Some(kernel) => Stack::Device {
-                kernel: kernel.to_string(),
-                frames: mention.frames.iter().map(frame).collect(),
-            },
-            None => host_stack(&mention),
-        };
-        Site { label: mention.label, stack }
-    };
-    Finding {
-        kind: finding.kind().name().into(),
-        severity: match finding.severity() {
-            vgpu::Severity::Note => Severity::Note,
-            vgpu::Severity::Warning => Severity::Warning,
-            vgpu::Severity::Error => Severity::Error,
-        },
-        message: description.message,
-        sites: description.mentions.into_iter().map(site).collect(),
-        context: Vec::new(),
-        allocation: description.allocation.and_then(allocation),
-        notes: description.notes,
-        why: description.why.into(),
-        hint: description.hint.into(),
-        count: finding.count(),
-        facts: facts(finding.facts(), block),
-    }
-}
-
-fn facts(facts: vgpu::Facts, [x, y, _]: [u32; 3]) -> Facts {
-    let thread = |(block, n)| Thread { block, index: [n % x, n / x % y, n / x / y] };
-    Facts {
-        space: facts.space.map(String::from),
-        offset: facts.offset,
-        bytes: facts.bytes,
-        actions: facts.actions,
-        threads: facts.threads.into_iter().map(thread).collect(),
-        ..Facts::default()
-    }
-}
-
-/// A position in device code.
-pub fn frame(location: &vgpu::Location) -> Frame {
-    let function = location.function.as_deref().map(String::from);
-    Frame { file: location.file.to_string(), line: location.line, column: location.column, function }
 }

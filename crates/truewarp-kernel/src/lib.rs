@@ -49,7 +49,9 @@ pub use element::{Dev, Element, Lift, Traced};
 pub use half::{bf16, f16};
 pub use kernel::{BlockShape, Kernel};
 pub use memory::{Atomic, DevicePtr, Global, Ordering, PACK_BYTES, Ptr, Scope, Shared, Space, fence, shared};
-pub use op::{Closure, Commutative, Op};
+#[doc(hidden)]
+pub use op::Closure;
+pub use op::{Commutative, Op};
 pub use record::TraceError;
 pub use scalar::{Float, Integer, Number, Scalar};
 pub use truewarp_macros::{Element, device, op, operator};

@@ -60,7 +60,7 @@ impl Kind {
     }
 
     /// 16-bit floats are kept as bits and computed as `f32`.
-    pub(crate) fn is_half(self) -> bool {
+    pub const fn is_half(self) -> bool {
         self.is_float() && self.bits == 16
     }
 

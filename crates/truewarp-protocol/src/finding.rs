@@ -46,6 +46,8 @@ pub struct Facts {
     pub actions: Vec<String>,
     /// The threads at the first sites.
     pub threads: Vec<Thread>,
+    /// Whether a kernel freed a block of its heap for the second time.
+    pub is_double_free: bool,
     /// The call that returned an error.
     pub failed_call: Option<FailedCall>,
 }
@@ -88,6 +90,16 @@ impl Finding {
     pub fn variant(&self) -> u64 {
         let stacks: Vec<_> = self.sites.iter().chain(&self.context).map(|site| &site.stack).collect();
         hash((self.cause(), stacks, &self.facts.space, self.facts.bytes, &self.facts.failed_call))
+    }
+}
+
+impl Site {
+    /// How the label of a kernel's launch ends.
+    pub const LAUNCHED: &str = " was launched";
+
+    /// The label of the launch of `kernel`.
+    pub fn launch_label(kernel: impl std::fmt::Display) -> String {
+        format!("{kernel}{}", Site::LAUNCHED)
     }
 }
 

@@ -20,6 +20,9 @@ pub use finding::{
 };
 use serde::{Deserialize, Serialize};
 
+/// The exit status when a program could not be fully checked, or the command itself failed.
+pub const NOT_CHECKED: u8 = 125;
+
 /// How long the command may take to see an event.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -139,11 +142,14 @@ impl Gap {
         }
     }
 
-    /// `what`, such as "kernel `scan`", comes only as machine code.
-    pub fn no_ptx(what: &str) -> Self {
+    /// `what`, such as "kernel `scan`", comes only as machine code. `arch` is the card's compute capability.
+    pub fn no_ptx(what: &str, arch: u32) -> Self {
         Self {
             reason: format!("{what} has no PTX, and the checker does not read machine code"),
-            remedy: format!("{}, or pass `-gencode arch=compute_90,code=compute_90` to nvcc", Self::REBUILD),
+            remedy: format!(
+                "rebuild it from clean with `truewarp build --arch {arch} -- YOUR BUILD COMMAND`, \
+                 or pass `-gencode arch=compute_{arch},code=compute_{arch}` to nvcc"
+            ),
         }
     }
 }

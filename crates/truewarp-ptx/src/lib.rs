@@ -1,4 +1,4 @@
-//! A parser for NVIDIA's PTX.
+//! A parser for NVIDIA's PTX. Not stable: it serves the virtual GPU alone.
 //!
 //! [`parse`] turns text into a [`Module`] that borrows from it. The parser knows PTX's grammar and
 //! its scopes, but no instruction: an opcode, its modifiers and its operands are left for the

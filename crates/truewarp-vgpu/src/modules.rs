@@ -39,13 +39,6 @@ pub enum Refusal {
     CooperativeTooLarge(String),
 }
 
-impl Refusal {
-    /// Whether the checker fell short, rather than doing what a real card would.
-    pub fn is_unchecked(&self) -> bool {
-        matches!(self, Refusal::Unsupported(_) | Refusal::Malformed(_) | Refusal::Unfinished(_))
-    }
-}
-
 /// What a kernel takes and needs.
 #[derive(Clone, Debug)]
 pub struct KernelInfo {

@@ -1,7 +1,7 @@
 //! What the CPU algorithms share: chunks for rayon, and vector instructions chosen at run time.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
@@ -38,6 +38,25 @@ pub(crate) fn map_chunks<R: Send>(len: usize, work: &(dyn Fn(Range<usize>) -> R 
         results.set_len(len.div_ceil(CHUNK));
     }
     Ok(results)
+}
+
+/// Hands out the chunks of `0..len` in order to whichever thread asks, where rayon would start some far ahead.
+pub(crate) struct Chunks {
+    len: usize,
+    next: AtomicUsize,
+}
+
+impl Chunks {
+    /// Runs `work` once on each thread that could get a chunk.
+    pub fn share(len: usize, work: &(dyn Fn(&Chunks) + Sync)) {
+        let chunks = Chunks { len, next: AtomicUsize::new(0) };
+        on_threads(len.div_ceil(CHUNK), &|| work(&chunks));
+    }
+
+    pub fn take(&self) -> Option<Range<usize>> {
+        let chunk = self.next.fetch_add(1, Relaxed);
+        (chunk < self.len.div_ceil(CHUNK)).then(|| chunk_range(chunk, self.len))
+    }
 }
 
 /// Runs `work` once on each of up to `limit` threads.

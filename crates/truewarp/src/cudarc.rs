@@ -9,9 +9,6 @@ use ::cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnD
 use crate::view::Memory;
 use crate::{Device, Element, Error, IntoView, Result, Slice, SliceMut, View};
 
-/// The handle that means another stream in each thread.
-const PER_THREAD_STREAM: usize = 2;
-
 /// One of cudarc's buffers as a [`Slice`] to read. Dropping it hands the buffer back; do not leak it.
 pub struct Borrowed<'a, T> {
     items: SliceMut<'a, T>,
@@ -26,12 +23,14 @@ pub struct BorrowedMut<'a, T: Element>(Borrowed<'a, T>);
 impl Device {
     /// Queues work on one of cudarc's streams, and keeps that alive.
     pub fn from_cudarc(stream: &Arc<CudaStream>) -> Result<Device> {
-        let handle = stream.cu_stream();
-        if handle.addr() == PER_THREAD_STREAM {
-            return Err(Error::Unsupported("a device needs one stream, and not one for each thread".into()));
+        if !stream.context().is_primary() {
+            return Err(Error::Unsupported(
+                "cudarc's context must be its GPU's primary one: use `CudaContext::new`".into(),
+            ));
         }
+        let (ordinal, handle) = (stream.context().ordinal() as u32, stream.cu_stream());
         // SAFETY: the stream is of that GPU's primary context, and lives as long as its `Arc`.
-        unsafe { Device::from_raw_stream_with_owner(ordinal_of(stream)?, handle.cast(), stream.clone()) }
+        unsafe { Device::from_raw_stream_with_owner(ordinal, handle.cast(), stream.clone()) }
     }
 
     /// Borrows a `CudaSlice` or a view of one. The device must come from [`from_cudarc`](Self::from_cudarc).
@@ -52,27 +51,20 @@ impl Device {
         Ok(BorrowedMut(Borrowed { items: unsafe { self.borrow_raw(address, len)? }, _hand_back }))
     }
 
-    /// This device's stream, if `items` are on its GPU.
+    /// This device's stream, if `items` come from its `CudaContext`. cudarc orders streams only within one such object.
     fn stream_for<T>(&self, items: &impl DeviceSlice<T>) -> Result<&CudaStream> {
         let stream = self.queue().and_then(|queue| queue.lender::<Arc<CudaStream>>()).ok_or_else(|| {
             Error::Unsupported("only a device from `Device::from_cudarc` can borrow cudarc's buffers".into())
         })?;
-        match (ordinal_of(stream)?, ordinal_of(items.stream())?) {
-            (own, other) if own == other => Ok(stream),
-            (own, other) => {
-                Err(Error::WrongDevice { expected: format!("GPU {own}"), found: format!("GPU {other}") })
-            }
+        let (own, other) = (stream.context(), items.stream().context());
+        if Arc::ptr_eq(own, other) {
+            return Ok(stream);
         }
+        Err(Error::WrongDevice {
+            expected: format!("the stream's `CudaContext`, on GPU {}", own.ordinal()),
+            found: format!("another, on GPU {}", other.ordinal()),
+        })
     }
-}
-
-fn ordinal_of(stream: &CudaStream) -> Result<u32> {
-    if !stream.context().is_primary() {
-        return Err(Error::Unsupported(
-            "cudarc's context must be its GPU's primary one: use `CudaContext::new`".into(),
-        ));
-    }
-    Ok(stream.context().ordinal() as u32)
 }
 
 impl<T> Deref for Borrowed<'_, T> {

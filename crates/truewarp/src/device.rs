@@ -8,6 +8,9 @@ use truewarp_driver::{Cuda, Stream};
 use crate::gpu::{Context, Lender, Queue};
 use crate::{Error, Result, Statistics};
 
+/// The handle that means another stream in each thread.
+const PER_THREAD_STREAM: usize = 2;
+
 /// The three sorts of [`Device`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -71,10 +74,11 @@ impl Device {
     /// A new virtual GPU with another schedule or other limits.
     #[cfg(feature = "virtual")]
     pub fn virtual_gpu_with(config: crate::vgpu::Config) -> Result<Device> {
-        Device::on(Context::new(Box::new(crate::vgpu::VirtualGpu::new(config)), DeviceKind::Virtual), None)
+        Device::on(Context::new(Box::new(truewarp_vgpu::VirtualGpu::new(config)), DeviceKind::Virtual), None)
     }
 
-    /// Queues work on a `CUstream` or `cudaStream_t` of the caller's. It must not be capturing yet.
+    /// Queues work on a `CUstream` or `cudaStream_t` of the caller's. It must not be capturing yet, nor be the
+    /// per-thread stream.
     ///
     /// # Safety
     ///
@@ -96,6 +100,9 @@ impl Device {
         stream: *mut c_void,
         owner: impl Any + Send + Sync,
     ) -> Result<Device> {
+        if stream.addr() == PER_THREAD_STREAM {
+            return Err(Error::Unsupported("a device needs one stream, and not one for each thread".into()));
+        }
         Device::on(Context::cuda(ordinal)?, Some((Stream(stream as usize), Box::new(owner))))
     }
 

@@ -52,6 +52,7 @@ mod gpu;
 pub mod hash;
 #[doc(hidden)]
 pub mod internals;
+mod kernel_parts;
 mod memory;
 pub mod ops;
 mod sketch;
@@ -65,7 +66,7 @@ pub use error::{Error, Findings, Result};
 pub use fault::{Fault, FaultKind};
 pub use gpu::{CompiledKernel, Launcher, Statistics};
 pub use memory::{Buffer, Pending, Pinned, Slice, SliceMut};
-pub use sketch::{BloomFilter, HyperLogLog};
+pub use sketch::{BloomFilter, HyperLogLog, MayContain};
 pub use table::{Capacity, HashMap, HashMultiMap, HashMultiSet, HashSet};
 #[doc(hidden)]
 pub use truewarp_kernel::__support;
@@ -110,4 +111,6 @@ mod manual {
 
 /// The settings and the reports of the virtual device.
 #[cfg(feature = "virtual")]
-pub use truewarp_vgpu as vgpu;
+pub mod vgpu {
+    pub use truewarp_vgpu::{Config, Finding, Kind, Location, Report, Severity};
+}

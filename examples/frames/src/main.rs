@@ -29,10 +29,10 @@ fn main() -> Result<()> {
 
     let mut step = |frame| {
         let arrays = Arrays {
-            cells: &mut *device.borrow_cudarc_mut(&mut cells)?,
-            indices: &mut *device.borrow_cudarc_mut(&mut indices)?,
-            counts: &mut *device.borrow_cudarc_mut(&mut counts)?,
-            starts: &mut *device.borrow_cudarc_mut(&mut starts)?,
+            cells: &mut device.borrow_cudarc_mut(&mut cells)?,
+            indices: &mut device.borrow_cudarc_mut(&mut indices)?,
+            counts: &mut device.borrow_cudarc_mut(&mut counts)?,
+            starts: &mut device.borrow_cudarc_mut(&mut starts)?,
         };
         grid.step(frame, arrays)
     };

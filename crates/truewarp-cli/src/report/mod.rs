@@ -101,6 +101,14 @@ pub struct Allocation {
     pub freed: Option<Vec<Frame>>,
 }
 
+impl Allocation {
+    /// Where it was made, and where it was freed, each with its label.
+    pub fn events(&self) -> impl Iterator<Item = (String, &Vec<Frame>)> {
+        let events = [("made", Some(&self.made)), ("freed", self.freed.as_ref())];
+        events.into_iter().filter_map(|(event, frames)| Some((format!("{} was {event}", self.name), frames?)))
+    }
+}
+
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Frame {
     #[serde(flatten)]

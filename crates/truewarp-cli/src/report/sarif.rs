@@ -49,10 +49,7 @@ pub fn write(mut file: File, outcome: &Outcome) -> std::io::Result<()> {
 fn result(finding: &Finding) -> Value {
     let mut places: Vec<_> =
         finding.sites.iter().chain(&finding.context).map(|site| (site.label.clone(), &site.frames)).collect();
-    if let Some(allocation) = &finding.allocation {
-        places.push((format!("{} was made", allocation.name), &allocation.made));
-        places.extend(allocation.freed.iter().map(|freed| (format!("{} was freed", allocation.name), freed)));
-    }
+    places.extend(finding.allocation.iter().flat_map(|allocation| allocation.events()));
     let related = places.into_iter().filter_map(|(label, frames)| Some((label, best_location(frames)?)));
     let related = related.enumerate().map(
         |(id, (label, at))| json!({"id": id, "message": message(&label), "physicalLocation": physical(at)}),

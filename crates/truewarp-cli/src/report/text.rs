@@ -23,12 +23,9 @@ pub fn finding(finding: &Finding, sources: &mut Sources, names_seed: bool) -> St
     // A note asks for no action, so it is kept short.
     if finding.severity > Severity::Note {
         context.iter().for_each(|site| places.list(&site.label, &site.frames));
-        if let Some(allocation) = &finding.allocation {
-            for (event, frames) in [("made", Some(&allocation.made)), ("freed", allocation.freed.as_ref())] {
-                if let Some(frames) = frames.filter(|&frames| shown.iter().all(|site| site.frames != *frames))
-                {
-                    places.list(&format!("{} was {event}", allocation.name), frames);
-                }
+        for (label, frames) in finding.allocation.iter().flat_map(|allocation| allocation.events()) {
+            if shown.iter().all(|site| site.frames != *frames) {
+                places.list(&label, frames);
             }
         }
     }

@@ -35,11 +35,9 @@ impl Layout<'_> {
         if let Some((_, moment)) = host {
             stacks[0].0 = format!("Saved host backtrace up to driver entry point at {moment}");
         }
-        if let Some(allocation) = &finding.allocation {
-            let events = [("made", Some(&allocation.made)), ("freed", allocation.freed.as_ref())];
-            for (event, frames) in events {
-                let new = frames.filter(|frames| stacks.iter().all(|(_, shown)| shown != frames));
-                stacks.extend(new.map(|frames| (format!("{} was {event}", allocation.name), frames)));
+        for (label, frames) in finding.allocation.iter().flat_map(|allocation| allocation.events()) {
+            if stacks.iter().all(|(_, shown)| *shown != frames) {
+                stacks.push((label, frames));
             }
         }
         for (heading, frames) in stacks {

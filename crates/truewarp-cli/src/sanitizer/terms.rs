@@ -80,8 +80,8 @@ impl Finding {
             }
             Class::FreeBeforeUse => format!("Use-after-free on allocation of size {} bytes", grouped(size)),
             Class::BadHeapFree => {
-                let is_double = self.message.ends_with("already freed");
-                let problem = if is_double { "Double free" } else { "Invalid pointer to free" };
+                let problem =
+                    if self.facts.is_double_free { "Double free" } else { "Invalid pointer to free" };
                 format!("Malloc/Free error encountered: {problem}")
             }
             Class::FailedCall(FailedCall { function, error, code, description }) => {
@@ -135,7 +135,7 @@ impl Finding {
         let site = self.sites.iter().chain(&self.context).find(|site| site.kernel.is_none())?;
         Some(match self.class() {
             Class::Leak | Class::Unused => (site, "allocation time"),
-            _ if site.label.ends_with("was launched") => (site, "kernel launch time"),
+            _ if site.label.ends_with(truewarp_protocol::Site::LAUNCHED) => (site, "kernel launch time"),
             _ => (site, "error"),
         })
     }

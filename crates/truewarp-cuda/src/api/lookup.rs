@@ -33,7 +33,12 @@ fn is_compiler(object: &str) -> bool {
 
 exports!(
     /// An unknown name gives null and no error, since clients ask for all that they know.
-    #[export(cuGetProcAddress_v2, cudaGetDriverEntryPointByVersion, cudaGetDriverEntryPointByVersion_ptsz)]
+    #[export(
+        cuGetProcAddress_v2,
+        cuGetProcAddress_v2_ptsz,
+        cudaGetDriverEntryPointByVersion,
+        cudaGetDriverEntryPointByVersion_ptsz
+    )]
     fn address(
         call: &mut Call,
         name: In<c_char>,

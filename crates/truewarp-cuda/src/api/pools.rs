@@ -1,7 +1,7 @@
 //! Stream-ordered memory and its pools.
 
 use super::prelude::*;
-use crate::runtime::memory::Pool;
+use crate::runtime::pools::Pool;
 
 const PINNED: i32 = 1;
 const ON_DEVICE: i32 = 1;

@@ -51,8 +51,12 @@ extern "C" fn __cudaInitModule(module: Handle) -> bool {
     let status = enter("__cudaInitModule", |call| {
         for (pointer, name) in call.modules.get(module)?.managed.clone() {
             let variable = call.variable(module, &name);
-            let address =
-                variable.unwrap_or_else(|_| process::give_up(Gap::no_ptx(&format!("variable `{name}`"))));
+            let address = variable.unwrap_or_else(|_| {
+                process::give_up(Gap::no_ptx(
+                    &format!("variable `{name}`"),
+                    crate::runtime::card::compute_capability(),
+                ))
+            });
             // SAFETY: the pointer was registered, and lasts until its module is unregistered.
             unsafe { Out::at(pointer) }.set(address.address)?;
         }

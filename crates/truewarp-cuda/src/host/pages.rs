@@ -79,13 +79,16 @@ pub unsafe fn retire(address: u64, bytes: u64) {
 }
 
 /// Copies bytes that may not be readable, through the kernel. Returns whether they were.
-pub fn read_if_readable(address: u64, into: &mut [u8]) -> bool {
+///
+/// # Safety
+/// Where a sandbox forbids that, the bytes must be readable if they are mapped.
+pub unsafe fn read_if_readable(address: u64, into: &mut [u8]) -> bool {
     let ours = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
     let theirs = libc::iovec { iov_base: pointer(address), iov_len: into.len() };
     // SAFETY: the kernel checks the source, and the buffer is as long as is said.
     let copied = unsafe { libc::process_vm_readv(libc::getpid(), &ours, 1, &theirs, 1, 0) };
     if copied < 0 && std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT) {
-        // SAFETY: a sandbox forbids the call, so it must do that the program offered mapped bytes.
+        // SAFETY: the bytes are mapped, and the caller vouches for the rest.
         return is_mapped(address, into.len() as u64).then(|| unsafe { read(address, into) }).is_some();
     }
     copied == into.len() as isize

@@ -6,8 +6,6 @@ use super::watch;
 use crate::call;
 use crate::protocol::{self, Event, Gap};
 
-const UNCHECKED_STATUS: i32 = 125;
-
 static INITIALISED: AtomicBool = AtomicBool::new(false);
 static FORKED: AtomicBool = AtomicBool::new(false);
 
@@ -44,7 +42,7 @@ pub fn exit_unchecked() -> ! {
     // SAFETY: null stands for every open stream.
     unsafe {
         libc::fflush(std::ptr::null_mut());
-        libc::_exit(UNCHECKED_STATUS)
+        libc::_exit(protocol::NOT_CHECKED.into())
     }
 }
 

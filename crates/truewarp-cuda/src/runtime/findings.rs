@@ -4,44 +4,25 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 use truewarp_vgpu::hosted::Origin;
-use truewarp_vgpu::{self as vgpu, Mention};
+use truewarp_vgpu::{self as vgpu};
 
 use super::memory::{self, Block, Kind};
-use super::{GPU, Runtime, launches, regions, stalls};
+use super::{GPU, Runtime, conversion, regions, stalls};
 use crate::call::api_of;
 use crate::handles::Handle;
 use crate::host::stacks::{self, StackId};
-use crate::protocol::{self, Event, Facts, FailedCall, Finding, Severity, Site, Stack};
+use crate::protocol::{self, Event, Facts, FailedCall, Finding, Severity, Site};
 use crate::status::{Api, Status};
-
-const LAUNCHED: &str = "the kernel was launched";
 
 /// The call whose work is running. The virtual GPU reports from inside it.
 static RUNNING: Mutex<Option<Origin>> = Mutex::new(None);
 
-fn site(label: impl ToString, call: u32) -> Site {
+pub(super) fn site(label: impl ToString, call: u32) -> Site {
     Site { label: label.to_string(), stack: StackId(call).stack() }
 }
 
 fn convert(found: &vgpu::Finding) -> Finding {
-    let stack = |mention: &Mention| mention.call.map_or(Stack::Unknown, |call| StackId(call).stack());
-    let allocation =
-        |number| memory::block(number).map(|it| it.describe()).or_else(|| regions::describe(number));
-    let mut finding = protocol::convert(found, launches::block_shape(), allocation, stack);
-    let vgpu::Description { mentions, allocation, .. } = found.describe();
-    finding.notes.extend(allocation.into_iter().flat_map(regions::notes));
-    let launches = mentions.iter().filter_map(|it| it.kernel.as_ref().zip(it.call));
-    finding
-        .context
-        .extend(launches.map(|(kernel, call)| site(format_args!("`{kernel}` was launched"), call)));
-    if let Some(origin) = RUNNING.lock().filter(|it| mentions.iter().all(|named| named.call != Some(it.call)))
-    {
-        let is_launch = origin.name.contains("Launch") || origin.name.starts_with('<');
-        let label = if is_launch { LAUNCHED.into() } else { format!("`{}` was called", origin.name) };
-        let places = if finding.sites.is_empty() { &mut finding.sites } else { &mut finding.context };
-        places.push(site(label, origin.call));
-    }
-    finding
+    conversion::convert(found, *RUNNING.lock())
 }
 
 /// Reports a first occurrence at once, so that it outlives a kernel that never ends.
@@ -208,7 +189,7 @@ pub fn duplicate_kernel(name: &str, definitions: Vec<Site>, bodies_differ: bool,
     protocol::report(Finding {
         severity,
         sites: definitions,
-        context: vec![site(LAUNCHED, launch.call)],
+        context: vec![site(Site::launch_label("the kernel"), launch.call)],
         why: why.into(),
         ..finding("duplicate-kernel", message, hint)
     });

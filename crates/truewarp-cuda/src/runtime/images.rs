@@ -45,7 +45,8 @@ type Texts = std::result::Result<Vec<String>, Problem>;
 fn fetch(address: u64, bytes: usize) -> Option<Vec<u8>> {
     (bytes <= MAX_FATBIN_BYTES && pages::is_mapped(address, bytes as u64)).then_some(())?;
     let mut copy = vec![0; bytes];
-    pages::read_if_readable(address, &mut copy).then_some(copy)
+    // SAFETY: the program offered these bytes as an image, which NVIDIA's driver would read too.
+    unsafe { pages::read_if_readable(address, &mut copy) }.then_some(copy)
 }
 
 fn fatbin_at(address: u64, card: u32) -> std::result::Result<String, fatbin::Error> {

@@ -177,7 +177,9 @@ impl Call {
             None => GPU.find_kernel(self.loaded(module, &about(&name))?, &name).map_err(|refusal| {
                 match refusal {
                     // It was registered, so it must be in a part that has only machine code.
-                    Refusal::NotFound(_) => process::give_up(Gap::no_ptx(&about(&name))),
+                    Refusal::NotFound(_) => {
+                        process::give_up(Gap::no_ptx(&about(&name), super::card::compute_capability()))
+                    }
                     _ => refused(&about(&name), refusal),
                 }
             })?,
@@ -241,7 +243,10 @@ impl Call {
             let object = self.object_of(module).unwrap_or_default();
             definitions.push(Site {
                 label: format!("compiled into {}", object.rsplit('/').next().unwrap_or_default()),
-                stack: Stack::Device { kernel: name.to_string(), frames: vec![protocol::frame(&location)] },
+                stack: Stack::Device {
+                    kernel: name.to_string(),
+                    frames: vec![super::conversion::frame(&location)],
+                },
             });
             objects.push(object);
         }

@@ -9,7 +9,7 @@ use truewarp_vgpu::hosted::{Origin, Start};
 use super::work::Work;
 use super::{GPU, findings};
 use crate::call::Call;
-use crate::handles::{Handle, Object, Table};
+use crate::handles::Handle;
 use crate::host::stacks::StackId;
 use crate::host::watch::{self, Watched};
 use crate::host::{faults, pages};
@@ -40,54 +40,6 @@ pub struct Block {
     pub context: Handle,
     pub made: StackId,
     pub freed: Option<StackId>,
-}
-
-pub struct Pool {
-    /// By the number of each attribute.
-    pub attributes: [u64; 9],
-    /// Zero for no limit.
-    max_bytes: u64,
-}
-
-pub struct Pools {
-    pub table: Table<Pool>,
-    pub default: Handle,
-    pub current: Handle,
-    /// Counts what graphs allocate.
-    pub of_graphs: Pool,
-}
-
-impl Pool {
-    pub const RELEASE_THRESHOLD: usize = 4;
-    pub const RESERVED: usize = 5;
-    pub const RESERVED_HIGH: usize = 6;
-    pub const USED: usize = 7;
-    pub const USED_HIGH: usize = 8;
-
-    pub fn new(max_bytes: u64) -> Self {
-        Self { attributes: [0, 1, 1, 1, 0, 0, 0, 0, 0], max_bytes }
-    }
-
-    /// Addresses are never reused, so a pool reserves just what is in use.
-    fn count(&mut self, change: i64) {
-        let used = self.attributes[Self::USED].wrapping_add_signed(change);
-        for (now, high) in [(Self::USED, Self::USED_HIGH), (Self::RESERVED, Self::RESERVED_HIGH)] {
-            (self.attributes[now], self.attributes[high]) = (used, self.attributes[high].max(used));
-        }
-    }
-}
-
-impl Object for Pool {
-    const NOUN: &str = "memory pool";
-    const INVALID: Status = Status::InvalidValue;
-}
-
-impl Default for Pools {
-    fn default() -> Self {
-        let mut table = Table::default();
-        let default = table.add(Pool::new(0));
-        Self { table, default, current: default, of_graphs: Pool::new(0) }
-    }
 }
 
 impl Kind {
@@ -138,10 +90,12 @@ pub fn block_near(address: u64) -> Option<Block> {
     block(GPU.locate(address)?.number)
 }
 
-/// What a context owns, or with none what all do.
+/// What ends with a context, or with none all that is allocated. Stream-ordered memory outlives its context.
 pub fn live_blocks(context: Option<Handle>) -> Vec<Block> {
-    let is_owned = |block: &&Block| block.freed.is_none() && context.is_none_or(|it| it == block.context);
-    BLOCKS.lock().values().filter(is_owned).copied().collect()
+    let ends_with =
+        |block: &Block, context| block.context == context && !matches!(block.kind, Kind::Ordered(_));
+    let is_wanted = |block: &&Block| block.freed.is_none() && context.is_none_or(|it| ends_with(block, it));
+    BLOCKS.lock().values().filter(is_wanted).copied().collect()
 }
 
 /// The kind of memory that an address is in or near, unless it is the host's ordinary memory.
@@ -162,7 +116,7 @@ pub fn map_for_both(bytes: u64, start: Start) -> Option<u64> {
     Some(address)
 }
 
-fn set_freed(number: usize, freed: Option<StackId>) {
+pub(super) fn set_freed(number: usize, freed: Option<StackId>) {
     BLOCKS.lock().entry(number).and_modify(|block| block.freed = freed);
 }
 
@@ -171,7 +125,7 @@ pub fn out_of_memory(bytes: u64) -> Error {
 }
 
 /// The live block that starts here, or else a finding.
-fn freeable(by: Origin, address: u64, accepts: fn(Kind) -> bool) -> Result<Block> {
+pub(super) fn freeable(by: Origin, address: u64, accepts: fn(Kind) -> bool) -> Result<Block> {
     let near = block_near(address);
     near.filter(|it| it.address == address && it.freed.is_none() && accepts(it.kind)).ok_or_else(|| {
         findings::invalid_free(by, address, near);
@@ -180,7 +134,7 @@ fn freeable(by: Origin, address: u64, accepts: fn(Kind) -> bool) -> Result<Block
 }
 
 impl Call {
-    fn enter_block(&mut self, kind: Kind, address: u64, bytes: u64) -> Result<Block> {
+    pub(super) fn enter_block(&mut self, kind: Kind, address: u64, bytes: u64) -> Result<Block> {
         let (number, context) = (GPU.locate(address).expect("it was just allocated").number, self.context()?);
         let block = Block { number, kind, address, bytes, context, made: self.stack(), freed: None };
         BLOCKS.lock().insert(number, block);
@@ -217,50 +171,6 @@ impl Call {
         self.enter_block(Kind::Registered(flags), address, bytes).map(drop)
     }
 
-    /// Memory that exists only from when its allocation runs.
-    pub fn reserve(&mut self, pool: Handle, bytes: u64) -> Result<Block> {
-        self.context()?;
-        let address = GPU.allocate(bytes).map_err(|_| out_of_memory(bytes))?;
-        self.enter_block(Kind::Ordered(pool), address, bytes).inspect(|&block| self.discard(block))
-    }
-
-    pub fn allocate_in_order(&mut self, pool: Handle, bytes: u64, stream: Handle) -> Result<u64> {
-        let is_captured = self.stream(stream)?.capturing.is_some();
-        let &mut Pool { attributes, max_bytes } = self.pools.table.get(pool)?;
-        if bytes == 0 {
-            return Ok(0);
-        }
-        if max_bytes != 0 && attributes[Pool::USED].saturating_add(bytes) > max_bytes {
-            return Err(out_of_memory(bytes));
-        }
-        let block = self.reserve(if is_captured { Handle::NULL } else { pool }, bytes)?;
-        self.submit(stream, Work::Allocate(block.number))?;
-        Ok(block.address)
-    }
-
-    fn count_in_pool(&mut self, block: Block, sign: i64) {
-        let change = sign * block.bytes as i64;
-        match block.kind {
-            Kind::Ordered(Handle::NULL) => self.pools.of_graphs.count(change),
-            Kind::Ordered(pool) => _ = self.pools.table.0.entry(pool).and_modify(|pool| pool.count(change)),
-            _ => {}
-        }
-    }
-
-    /// The host's record of an allocation that is being queued.
-    pub fn book_allocation(&mut self, number: usize) {
-        set_freed(number, None);
-        self.count_in_pool(block(number).expect("it was reserved"), 1);
-    }
-
-    /// The host's record of a free that is being queued.
-    pub fn book_free(&mut self, by: Origin, address: u64) -> Result {
-        let block = freeable(by, address, |kind| matches!(kind, Kind::Device | Kind::Ordered(_)))?;
-        set_freed(block.number, Some(StackId(by.call)));
-        self.count_in_pool(block, -1);
-        Ok(())
-    }
-
     /// Frees memory of a kind that the call accepts, after waiting for the device.
     pub fn free(&mut self, address: u64, accepts: fn(Kind) -> bool) -> Result {
         match self.api {
@@ -293,7 +203,7 @@ impl Call {
         self.discard(block);
     }
 
-    fn discard(&mut self, Block { number, kind, address, bytes, .. }: Block) {
+    pub(super) fn discard(&mut self, Block { number, kind, address, bytes, .. }: Block) {
         set_freed(number, Some(self.stack()));
         GPU.release(number);
         match kind {

@@ -6,6 +6,7 @@ pub mod card;
 mod children;
 pub mod conditions;
 pub mod contexts;
+mod conversion;
 pub mod events;
 pub mod findings;
 pub mod graphs;
@@ -16,6 +17,7 @@ pub mod mappings;
 pub mod memory;
 pub mod modules;
 pub mod plans;
+pub mod pools;
 pub mod queue;
 pub mod regions;
 mod stalls;
@@ -45,7 +47,7 @@ pub struct Runtime {
     pub streams: streams::Streams,
     pub queue: queue::Queue,
     pub events: Table<events::Event>,
-    pub pools: memory::Pools,
+    pub pools: pools::Pools,
     pub mappings: mappings::Mappings,
     pub arrays: Table<arrays::Array>,
     pub views: Table<arrays::View>,

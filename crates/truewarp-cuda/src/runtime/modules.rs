@@ -39,7 +39,7 @@ impl Module {
 
 fn gap_of_image(what: &str, problem: &Problem) -> Gap {
     let (reason, remedy) = match problem {
-        Problem::Fatbin(fatbin::Error::NoPtx) => return Gap::no_ptx(what),
+        Problem::Fatbin(fatbin::Error::NoPtx) => return Gap::no_ptx(what, card::compute_capability()),
         Problem::Fatbin(fatbin::Error::OtherArchitecture(other)) => (
             format!("{what} has no PTX that sm_{} can run", card::compute_capability()),
             format!("check it with `--arch {other}`, or build it for this architecture"),

@@ -130,6 +130,9 @@ fn functions_are_found_by_version_and_default_stream() {
             [cuCtxCreate_v2, cuCtxCreate_v4, cuMemcpyHtoD_v2_ptds, cuInit].map(|it| it as usize)
         );
         assert_eq!([find(c"cuNothing", 13_000, 0), find(c"cudaMalloc", 13_000, 0)], [0; 2]);
+        let (find_again, mut init) = (entry(find(c"cuGetProcAddress", 12_000, 2)), 0usize);
+        find_again(&[c"cuInit".as_ptr() as usize, &raw mut init as usize, 12_000, 2, 0]);
+        assert_eq!(init, found[3]);
         entry(find(c"cuMipmappedArrayCreate", 13_000, 0))(&[]);
     })
     .assert_unchecked("`cuMipmappedArrayCreate`");

@@ -158,6 +158,17 @@ fn stream_ordered_memory_lives_only_between_its_two_calls() {
 }
 
 #[test]
+fn stream_ordered_memory_outlives_a_reset() {
+    let [freed, kept] = run_each([true, false], |frees| {
+        let buffer = make!(cudaMallocAsync(8, 0));
+        ok!(cudaDeviceReset());
+        frees.then(|| ok!(cudaMemset(buffer, 0, 8); cudaFree(buffer)));
+    });
+    freed.assert_clean();
+    assert_eq!(kept.kinds(), ["leak"]);
+}
+
+#[test]
 fn a_pool_counts_and_limits_its_memory() {
     run(|| {
         let pool = make!(cudaMemPoolCreate(&[1usize, 1, 0, 100, 0, 0, 0, 0, 0, 0, 0]));

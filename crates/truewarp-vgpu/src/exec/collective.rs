@@ -139,9 +139,7 @@ impl Turn<'_, '_> {
             _ => [[self.vote(collective, parts, members); 32], [0; 32]],
         };
         for part in parts {
-            for (&output, plane) in part.op.outputs.iter().zip(&results) {
-                self.warp.registers.write(output, plane, part.lanes & members);
-            }
+            self.warp.registers.write_outputs(part.op, &results, part.lanes & members);
         }
         for Taint { output, lane, shadow } in self.run.taints.drain(..) {
             self.warp.registers.taint(part_of(parts, lane).op.outputs[output], lane, shadow);

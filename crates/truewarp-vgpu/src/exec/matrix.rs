@@ -59,7 +59,7 @@ impl Turn<'_, '_> {
             }
         }
         let registers = &mut self.warp.registers;
-        op.outputs.iter().zip(&results).for_each(|(&output, plane)| registers.write(output, plane, active));
+        registers.write_outputs(op, &results, active);
         for (output, lane, shadow) in taints.into_iter().filter(|it| lanes::contains(active, it.1)) {
             let bits = shadow.bits | registers.shadow(output, lane).bits;
             registers.taint(output, lane, Shadow { bits, ..shadow });

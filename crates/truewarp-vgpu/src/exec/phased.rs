@@ -35,10 +35,7 @@ impl Turn<'_, '_> {
         self.each_object(request, phased, |turn, lane, address| {
             [results[0][lane], results[1][lane]] = turn.operate(phased, lane, address, values[lane]).split();
         });
-        op.outputs
-            .iter()
-            .zip(&results)
-            .for_each(|(&output, plane)| self.warp.registers.write(output, plane, active));
+        self.warp.registers.write_outputs(op, &results, active);
         if matches!(phased, Phased::Test { .. }) && lanes::each(active).any(|lane| results[0][lane] == 0) {
             self.warp.polls.poll((self.trace, pc), self.run.epoch);
             return Next::Pause(State::Yielded);

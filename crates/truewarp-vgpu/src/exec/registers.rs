@@ -118,6 +118,12 @@ impl Registers {
         self.write_tainted(slot, plane, active, 0);
     }
 
+    /// Writes defined values to each of an operation's outputs.
+    #[inline(always)]
+    pub fn write_outputs(&mut self, op: &Op, results: &[Plane], active: Lanes) {
+        op.outputs.iter().zip(results).for_each(|(&output, plane)| self.write(output, plane, active));
+    }
+
     /// Writes values, of which those in the `tainted` lanes already have their shadows.
     #[inline(always)]
     pub fn write_tainted(&mut self, slot: Slot, plane: &Plane, active: Lanes, tainted: Lanes) {

@@ -37,10 +37,7 @@ impl Turn<'_, '_> {
             let Some(result) = self.answer(call, words, pc, lane) else { return };
             [results[0][lane], results[1][lane]] = result.split();
         }
-        op.outputs
-            .iter()
-            .zip(&results)
-            .for_each(|(&output, plane)| self.warp.registers.write(output, plane, active));
+        self.warp.registers.write_outputs(op, &results, active);
     }
 
     /// Gives nothing if the launch has ended.

@@ -46,10 +46,7 @@ impl Turn<'_, '_> {
             };
             [results[0][lane], results[1][lane]] = result.split();
         }
-        op.outputs
-            .iter()
-            .zip(&results)
-            .for_each(|(&output, plane)| self.warp.registers.write(output, plane, active));
+        self.warp.registers.write_outputs(op, &results, active);
     }
 
     #[cold]

@@ -198,9 +198,6 @@ impl Turn<'_, '_> {
                 }
             }
         }
-        op.outputs
-            .iter()
-            .zip(&results)
-            .for_each(|(&output, plane)| self.warp.registers.write(output, plane, active));
+        self.warp.registers.write_outputs(op, &results, active);
     }
 }

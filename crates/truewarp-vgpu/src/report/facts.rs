@@ -16,6 +16,8 @@ pub struct Facts {
     pub actions: Vec<String>,
     /// The block of each of the first mentions, and the thread's number in it.
     pub threads: Vec<([u32; 3], u32)>,
+    /// Whether a kernel freed a block of its heap for the second time.
+    pub is_double_free: bool,
 }
 
 impl Finding {
@@ -41,9 +43,12 @@ fn facts(fault: &Fault) -> Facts {
             loaded(source)
         }
         Fault::UndefinedOutput { place, bytes, .. } => Facts { bytes: Some(*bytes), ..made(&[], place) },
-        Fault::InvalidHeapFree { by, .. } => {
-            Facts { space: Some("heap"), threads: vec![number(by)], ..Facts::default() }
-        }
+        Fault::InvalidHeapFree { by, freed, .. } => Facts {
+            space: Some("heap"),
+            threads: vec![number(by)],
+            is_double_free: *freed,
+            ..Facts::default()
+        },
         Fault::DivergentBarrier { first: by, .. }
         | Fault::CallerNotInMask { by, .. }
         | Fault::Trap { by, .. } => Facts { threads: vec![number(by)], ..Facts::default() },
@@ -60,9 +65,9 @@ fn made(accesses: &[&Access], place: &Place) -> Facts {
     Facts {
         space: Some(space),
         offset,
-        bytes: None,
         actions: accesses.iter().map(|access| access.action.to_string()).collect(),
         threads: accesses.iter().map_while(thread).collect(),
+        ..Facts::default()
     }
 }
 

@@ -52,7 +52,7 @@ fn only_the_kernel_that_cannot_run_is_refused() {
         ("clustered", "clusters"),
     ] {
         let refusal = rig.gpu.find_kernel(module, name).unwrap_err();
-        assert!(refusal.is_unchecked());
+        assert!(matches!(refusal, Refusal::Unsupported(_) | Refusal::Malformed(_)), "{refusal}");
         assert_says(&refusal, phrase);
     }
     let kernel = rig.gpu.find_kernel(module, "fine").unwrap();

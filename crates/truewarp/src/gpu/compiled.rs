@@ -19,6 +19,8 @@ pub struct CompiledKernel<A> {
 impl Device {
     /// Compiles a kernel of your own for this GPU, real or virtual. The CPU runs no kernels.
     ///
+    /// A kernel stays loaded for good, and is compiled only once.
+    ///
     /// ```
     /// use truewarp::kernel::{DevicePtr, Kernel, Ptr, Val, thread};
     /// use truewarp::{Device, device};
@@ -41,7 +43,7 @@ impl Device {
     /// ```
     pub fn compile<A: Element>(&self, kernel: &Kernel<A>) -> Result<CompiledKernel<A>> {
         let queue = self.kernel_queue()?;
-        Ok(CompiledKernel::new(queue, queue.context().load(kernel)?))
+        Ok(CompiledKernel::new(queue, queue.context().load_once(kernel)?))
     }
 
     pub(super) fn kernel_queue(&self) -> Result<&Arc<Queue>> {

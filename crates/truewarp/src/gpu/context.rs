@@ -25,7 +25,7 @@ pub struct Statistics {
     pub idle_bytes: u64,
     /// How often memory was taken from the driver.
     pub allocations: u64,
-    /// How many of the library's kernels were compiled.
+    /// How many kernels were compiled.
     pub kernels: u64,
     /// How often a call waited for a stream's work, or for the whole GPU's.
     pub waits: u64,
@@ -75,7 +75,7 @@ impl Context {
         Ok(open.entry(ordinal).or_insert(context).clone())
     }
 
-    pub fn load<A>(&self, kernel: &Kernel<A>) -> Result<Loaded> {
+    fn load<A>(&self, kernel: &Kernel<A>) -> Result<Loaded> {
         let (name, needed, limit) =
             (kernel.name(), kernel.shared_bytes(), self.gpu.properties().shared_bytes_per_block);
         if needed > limit {

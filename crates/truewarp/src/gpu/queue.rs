@@ -48,6 +48,8 @@ pub(crate) struct Queue {
     look_back: Mutex<LookBackStates>,
     /// Locked from reading the fault word until that is cleared.
     mailbox: Mutex<Option<Mailbox>>,
+    /// What a wait that could not report it found.
+    deferred: Mutex<Option<Error>>,
 }
 
 impl Queue {
@@ -69,8 +71,8 @@ impl Queue {
                 _ = borrowed.is_none().then(|| gpu.destroy_stream(stream));
             }
         })?;
-        let (look_back, mailbox) = Default::default();
-        let queue = Queue { context, owner, lender, control, look_back, mailbox };
+        let (look_back, mailbox, deferred) = Default::default();
+        let queue = Queue { context, owner, lender, control, look_back, mailbox, deferred };
         queue.clear(control.address, CONTROL_BYTES)?;
         Ok(queue)
     }
@@ -129,6 +131,14 @@ impl Queue {
         unsafe { self.download_and_wait(0, std::ptr::null_mut(), 0) }
     }
 
+    /// Waits for the stream, and leaves what went wrong in it to the next wait.
+    pub fn wait_quietly(&self) {
+        // SAFETY: the stream is alive.
+        if let Err(error) = unsafe { self.gpu().synchronize(self.stream()) } {
+            self.deferred.lock().get_or_insert(error.into());
+        }
+    }
+
     /// As [`wait`](Self::wait), after copying `bytes` to the host.
     ///
     /// # Safety
@@ -156,6 +166,7 @@ impl Queue {
             }
             word.cast::<u64>().read()
         };
+        self.deferred.lock().take().map_or(Ok(()), Err)?;
         if word != 0 {
             self.clear(self.control.address, FAULT_BYTES as u64)?;
         }

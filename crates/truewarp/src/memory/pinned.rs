@@ -126,16 +126,13 @@ impl<T: Element> Slice<T> {
 }
 
 impl<T> Drop for Pinned<T> {
-    /// Failures here have nobody to be reported to.
     fn drop(&mut self) {
-        // SAFETY: the stream is alive, and the memory is freed only after its last transfer.
-        unsafe {
-            if let Some(queue) = &self.in_flight {
-                _ = queue.gpu().synchronize(queue.stream());
-            }
-            if let Some(queue) = self.device.queue() {
-                _ = queue.gpu().free_pinned(self.items.cast());
-            }
+        if let Some(queue) = &self.in_flight {
+            queue.wait_quietly();
+        }
+        if let Some(queue) = self.device.queue() {
+            // SAFETY: the last transfer has ended. A failure has nobody to be reported to.
+            _ = unsafe { queue.gpu().free_pinned(self.items.cast()) };
         }
     }
 }

@@ -137,8 +137,8 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// `address` must point to `len` valid items in this device's memory. Until the work queued on them
-    /// has run, they must stay allocated, and all other use of them must be ordered with this stream.
+    /// `address` must point to `len` valid items in this device's memory. For all of `'a`, and until the work
+    /// queued on them has run, they must stay allocated, and all other use of them must be ordered with this stream.
     /// They must not overlap another argument of a call that writes either.
     pub unsafe fn borrow_raw<'a, T: Element>(&self, address: u64, len: usize) -> Result<SliceMut<'a, T>> {
         let address = if len == 0 { align_of::<T>() as u64 } else { address };

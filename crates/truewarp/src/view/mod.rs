@@ -24,7 +24,6 @@ pub(crate) use source::{Access, Storage};
 pub use zip::Zip;
 
 use crate::gpu::{Allocation, Call};
-pub use crate::sketch::MayContain;
 use crate::{Buffer, Device, Element, Error, Pending, Result, Slice, SliceMut};
 
 /// An array that is computed where it is read. Adaptors cost nothing until an algorithm consumes the

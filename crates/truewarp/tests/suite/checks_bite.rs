@@ -20,6 +20,7 @@ on_virtual!(
     own_kernel_without_its_barrier,
     own_kernel_without_its_bound,
     unordered_streams,
+    findings_outlast_a_wait_that_cannot_report_them,
 );
 
 /// The errors that `outcome` holds, of which there must be one of this kind.
@@ -152,6 +153,16 @@ fn own_kernel_without_its_bound(device: &Device) -> Result<()> {
     assert_eq!((errors.len(), own_lines(&errors[0])[0]), (1, INCREMENT_LINE));
     assert_eq!(run(true)?, [1, 2, 3]);
     Ok(())
+}
+
+fn findings_outlast_a_wait_that_cannot_report_them(device: &Device) -> Result<()> {
+    let kernel = Kernel::<DevicePtr<u32>>::trace("mirror", THREADS, |items| mirror(items, false))?;
+    let items = device.upload(&(0..THREADS).collect::<Vec<_>>())?;
+    // SAFETY: the GPU is virtual, and reports the race.
+    unsafe { device.compile(&kernel)?.launch(1, items.as_device_ptr())? };
+    items.copy_to_pinned(&mut device.pinned(items.len())?)?;
+    errors_of(device.synchronize(), Kind::Race);
+    assert_usable(device)
 }
 
 fn unordered_streams(device: &Device) -> Result<()> {

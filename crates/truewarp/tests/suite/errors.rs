@@ -38,6 +38,13 @@ fn out_of_memory(device: &Device) -> Result<()> {
     assert_usable(device)
 }
 
+#[test]
+fn the_per_thread_stream_is_refused() {
+    // SAFETY: the handle is valid in every context.
+    let refused = unsafe { Device::from_raw_stream(0, std::ptr::without_provenance_mut(2)) };
+    assert!(matches!(refused, Err(Error::Unsupported(why)) if why.contains("each thread")));
+}
+
 fn full_device(_: &Device) -> Result<()> {
     let device = virtual_gpu(|config| config.memory_bytes = 1 << 20);
     let keys: Vec<_> = (0..150_000u32).rev().collect();

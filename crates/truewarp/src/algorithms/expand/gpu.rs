@@ -3,9 +3,10 @@
 
 use super::Shifts;
 use crate::fault;
-use crate::gpu::{Call, Input, Reader, Share};
+use crate::gpu::{Call, Input, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Val, device, thread};
+use crate::kernel_parts::Share;
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Op, Result, Source};
 

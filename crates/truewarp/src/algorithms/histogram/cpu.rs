@@ -1,12 +1,12 @@
 //! Each thread counts in a table of its own, and adds that to the result. With more bins than that is worth, all count
 //! in the result itself.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::rule::{OUTSIDE, Rule};
 use super::{BYTE_VALUES, Channel};
 use crate::__support::host::cast;
-use crate::cpu::{CHUNK, chunk_range, for_each_chunk, on_threads, vectorized};
+use crate::cpu::{Chunks, for_each_chunk, vectorized};
 use crate::fault::HostFaults;
 use crate::view::Memory;
 use crate::{Number, Result, Source};
@@ -47,17 +47,15 @@ pub unsafe fn count<T: Number, const CHANNELS: usize>(
                 chunk.flat_map(item).for_each(|(channel, value)| add(bin_of(channel, value), 1));
             });
         }
-        let (chunks, next_chunk) = (len.div_ceil(CHUNK), AtomicUsize::new(0));
         let copies = if slots <= MAX_COPIED_BINS { COPIES } else { 1 };
-        on_threads(chunks, &|| {
+        Chunks::share(len, &|chunks| {
             let mut table = vec![0u64; slots * copies];
-            let own_chunks = std::iter::repeat_with(|| next_chunk.fetch_add(1, Relaxed));
-            for chunk in own_chunks.take_while(|&chunk| chunk < chunks) {
+            while let Some(chunk) = chunks.take() {
                 let table = &mut table[..];
                 vectorized(
                     #[inline(always)]
                     move || {
-                        for index in chunk_range(chunk, len) {
+                        for index in chunk {
                             for (channel, value) in item(index) {
                                 let slot = match size_of::<T>() {
                                     1 => Some(

@@ -140,5 +140,5 @@ impl<'a, S: Source> View<'a, S> {
 }
 
 pub(super) const fn is_half<T: Number>() -> bool {
-    T::KIND.is_float() && T::KIND.bits == 16
+    T::KIND.is_half()
 }

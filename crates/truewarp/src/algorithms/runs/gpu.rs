@@ -2,8 +2,9 @@
 //! only a warp's first needs anything from earlier warps.
 
 use crate::fault::{self, Code};
-use crate::gpu::{Call, Input, Reader, Tuned, heads_of, join_runs, scan_runs, stage, write_out};
+use crate::gpu::{Call, Input, Reader, Tuned};
 use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, Val, block, device, shared, warp};
+use crate::kernel_parts::{heads_of, join_runs, scan_runs, stage, write_out};
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::{Memory, Zip};
 use crate::{Element, Op, Result, Source};
@@ -21,6 +22,9 @@ pub struct Arguments<K, V> {
     pub epoch: u32,
 }
 
+/// With the source's parameters and the operator's captures.
+type AllArguments<P, K, V, C> = (Input<P>, Arguments<K, V>, C);
+
 /// `len` is at least one.
 pub unsafe fn reduce<K: Element, V: Element, S: Source<Item = ((K, bool), V)>, O: Op<(V, V), Output = V>>(
     call: &Call,
@@ -30,7 +34,7 @@ pub unsafe fn reduce<K: Element, V: Element, S: Source<Item = ((K, bool), V)>, O
     output: (Zip<Memory<K>, Memory<V>>, usize),
     count: DevicePtr<u64>,
 ) -> Result<()> {
-    let kernel = call.kernel::<(Input<S::Params>, Arguments<K, V>, O::Captures), _>(
+    let kernel = call.kernel::<AllArguments<S::Params, K, V, O::Captures>, _>(
         "reduce_by_key",
         call.tuning(&POLICY, Workload::paired::<S, (K, V)>(len)),
         move |tuning, (input, arguments, captures)| {
@@ -46,7 +50,7 @@ pub unsafe fn reduce<K: Element, V: Element, S: Source<Item = ((K, bool), V)>, O
 /// Launches this kernel or that for run lengths.
 pub unsafe fn launch<K: Element, V: Element, S: Source, C: Element>(
     call: &Call,
-    kernel: &Tuned<(Input<S::Params>, Arguments<K, V>, C)>,
+    kernel: &Tuned<AllArguments<S::Params, K, V, C>>,
     (source, len): (S, usize),
     (output, capacity): (Zip<Memory<K>, Memory<V>>, usize),
     count: DevicePtr<u64>,

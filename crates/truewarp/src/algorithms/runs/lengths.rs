@@ -3,8 +3,9 @@
 
 use super::gpu::{Arguments, launch};
 use crate::fault::{self, Code};
-use crate::gpu::{Call, Flags, Input, Reader, stage, write_out};
+use crate::gpu::{Call, Input, Reader};
 use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, Val, block, device, shared, thread, warp};
+use crate::kernel_parts::{Flags, stage, write_out};
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::{Memory, Zip};
 use crate::{Element, Integer, Result, Source};

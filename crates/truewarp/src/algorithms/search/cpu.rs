@@ -1,8 +1,8 @@
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::NOT_FOUND;
-use crate::cpu::{CHUNK, chunk_range, on_threads, vectorized};
+use crate::cpu::{Chunks, vectorized};
 use crate::fault::HostFaults;
 use crate::{Result, Source};
 
@@ -10,14 +10,10 @@ use crate::{Result, Source};
 const BATCH: usize = 256;
 
 pub unsafe fn first_true(source: impl Source<Item = bool>, len: usize) -> Result<u64> {
-    let (next, first, chunks) = (AtomicUsize::new(0), AtomicU64::new(NOT_FOUND), len.div_ceil(CHUNK));
+    let first = AtomicU64::new(NOT_FOUND);
     HostFaults::watch(|faults| {
-        // Threads take chunks in order, where rayon would start some of them far ahead.
-        on_threads(chunks, &|| {
-            let numbers =
-                std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&number| number < chunks);
-            let wanted = numbers.map(|number| chunk_range(number, len));
-            for chunk in wanted.take_while(|chunk| (chunk.start as u64) < first.load(Relaxed)) {
+        Chunks::share(len, &|chunks| {
+            while let Some(chunk) = chunks.take().filter(|chunk| (chunk.start as u64) < first.load(Relaxed)) {
                 // SAFETY: the chunk lies below `len`.
                 if let Some(index) = unsafe { search(source, chunk, faults) } {
                     first.fetch_min(index as u64, Relaxed);

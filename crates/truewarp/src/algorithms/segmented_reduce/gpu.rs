@@ -4,11 +4,12 @@
 use super::Outcome;
 use crate::algorithms::reduce::gpu::fold_tile;
 use crate::fault::{self, Code};
-use crate::gpu::{Call, Input, Reader, Share, heads_of, join_runs, leading_lanes, scan_runs};
+use crate::gpu::{Call, Input, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{
     Dev, DevicePtr, LookBack, Maybe, Ordering, Ptr, Scope, Shared, Tile, Val, block, device, shared,
 };
+use crate::kernel_parts::{Share, heads_of, join_runs, leading_lanes, scan_runs};
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Memory;
 use crate::{Element, Op, Result, Source};

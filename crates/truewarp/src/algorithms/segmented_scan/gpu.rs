@@ -1,8 +1,9 @@
 //! One pass: each warp scans its runs in registers, and looks back for what precedes its first head.
 
 use crate::fault::{self, Code};
-use crate::gpu::{Call, Input, Reader, heads_of, join_runs, scan_runs};
+use crate::gpu::{Call, Input, Reader};
 use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, block, device, select};
+use crate::kernel_parts::{heads_of, join_runs, scan_runs};
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Memory;
 use crate::{Element, Op, Result, Source};

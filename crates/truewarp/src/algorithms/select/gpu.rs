@@ -2,8 +2,9 @@
 //! says where.
 
 use crate::fault::{self, Code};
-use crate::gpu::{Call, Flags, Input, Reader, stage, write_out};
+use crate::gpu::{Call, Input, Reader};
 use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, Val, block, device, shared, thread, warp};
+use crate::kernel_parts::{Flags, stage, write_out};
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Element, Result, Source};

@@ -69,6 +69,7 @@ impl<'a, S: Source> View<'a, S> {
 
     /// Takes the items as keys, and keeps the first of each run of equal ones with its one of `values`. Keys are
     /// compared as in [`unique`](Self::unique). There must be a value for each.
+    #[expect(clippy::type_complexity, reason = "an alias cannot name an `impl`")]
     pub fn unique_by_key<V: Source>(
         self,
         values: impl IntoView<'a, Source = V>,

@@ -89,22 +89,18 @@ impl<D: Storage, O: Op<(D::Item,), Output: Integer>> Sorter<D, O> {
         let share = |task: usize| {
             range.start + range.len() * task / tasks..range.start + range.len() * (task + 1) / tasks
         };
-        let mut places: Vec<_> = (0..tasks).map(|_| Mutex::new([0; DIGITS])).collect();
+        let mut shares: Vec<_> = (0..tasks).map(|_| Mutex::new([0; DIGITS])).collect();
         // SAFETY: the shares lie within `range`.
-        for_each_task(tasks, &|task| *places[task].lock() = unsafe { self.count(share(task), byte, side) });
+        for_each_task(tasks, &|task| *shares[task].lock() = unsafe { self.count(share(task), byte, side) });
         let counts: Counts =
-            std::array::from_fn(|digit| places.iter_mut().map(|counts| counts.get_mut()[digit]).sum());
+            std::array::from_fn(|digit| shares.iter_mut().map(|counts| counts.get_mut()[digit]).sum());
         if counts.contains(&range.len()) {
             return (counts, side);
         }
         let mut next = starts(&counts, range.start);
-        for places in &mut places {
-            for (place, next) in places.get_mut().iter_mut().zip(&mut next) {
-                *next += std::mem::replace(place, *next);
-            }
-        }
+        let places: Vec<_> = shares.iter_mut().map(|own| take_places(&mut next, own.get_mut())).collect();
         // SAFETY: the places come from counting these same items, so tasks write apart and within `range`.
-        for_each_task(tasks, &|task| unsafe { self.scatter(share(task), byte, side, *places[task].lock()) });
+        for_each_task(tasks, &|task| unsafe { self.scatter(share(task), byte, side, places[task].clone()) });
         (counts, 1 - side)
     }
 
@@ -122,7 +118,12 @@ impl<D: Storage, O: Op<(D::Item,), Output: Integer>> Sorter<D, O> {
             for (byte, counts) in
                 counts[..bytes].iter().enumerate().filter(|(_, counts)| !counts.contains(&range.len()))
             {
-                self.scatter(range.clone(), byte, side, starts(counts, range.start));
+                self.scatter(
+                    range.clone(),
+                    byte,
+                    side,
+                    take_places(&mut starts(counts, range.start), counts),
+                );
                 side = 1 - side;
             }
             if side == 1 {
@@ -155,15 +156,20 @@ impl<D: Storage, O: Op<(D::Item,), Output: Integer>> Sorter<D, O> {
     }
 
     /// Moves each item of `range` to the next of its digit's `places` in the other array.
-    unsafe fn scatter(self, range: Range<usize>, byte: usize, side: usize, mut places: Counts) {
+    unsafe fn scatter(
+        self,
+        range: Range<usize>,
+        byte: usize,
+        side: usize,
+        mut places: [Range<usize>; DIGITS],
+    ) {
         let (from, to) = (self.arrays[side], self.arrays[1 - side]);
         for index in range {
             // SAFETY: the index lies in `range`, and the caller gives places that are this task's own.
             unsafe {
                 let item = read(from, index);
-                let place = &mut places[self.digit(item, byte)];
-                to.set(*place, item);
-                *place += 1;
+                // Rust does not fix the bits of a computed NaN, so a key made of them may have changed.
+                to.set(places[self.digit(item, byte)].next().expect("an item keeps its key"), item);
             }
         }
     }
@@ -191,6 +197,14 @@ impl<D: Storage, O: Op<(D::Item,), Output: Integer>> Sorter<D, O> {
 unsafe fn read<D: Storage>(array: D, index: usize) -> D::Item {
     // SAFETY: passed on to the caller.
     unsafe { array.get(index, &HostFaults::default()) }
+}
+
+/// The next places of each digit, as many as `counts` says.
+fn take_places(next: &mut Counts, counts: &Counts) -> [Range<usize>; DIGITS] {
+    std::array::from_fn(|digit| {
+        next[digit] += counts[digit];
+        next[digit] - counts[digit]..next[digit]
+    })
 }
 
 fn starts(counts: &Counts, mut next: usize) -> Counts {

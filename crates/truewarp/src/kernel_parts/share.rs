@@ -3,7 +3,7 @@
 //! This is the merge path of Merrill and Garland's sparse matrix product: the items and the segments' ends form one
 //! sequence, which is cut into equal parts. So a long segment is shared, and so is a long stretch of empty ones.
 
-use super::Call;
+use crate::gpu::Call;
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{TileShape, Val, block, device};
 use crate::tuning::Tuning;

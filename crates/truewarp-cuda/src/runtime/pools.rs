@@ -1,0 +1,106 @@
+//! Memory pools, and allocation in a stream's order.
+
+use truewarp_driver::Gpu;
+use truewarp_vgpu::hosted::Origin;
+
+use super::GPU;
+use super::memory::{Block, Kind, block, freeable, out_of_memory, set_freed};
+use super::work::Work;
+use crate::call::Call;
+use crate::handles::{Handle, Object, Table};
+use crate::host::stacks::StackId;
+use crate::status::{Result, Status};
+
+pub struct Pool {
+    /// By the number of each attribute.
+    pub attributes: [u64; 9],
+    /// Zero for no limit.
+    max_bytes: u64,
+}
+
+pub struct Pools {
+    pub table: Table<Pool>,
+    pub default: Handle,
+    pub current: Handle,
+    /// Counts what graphs allocate.
+    pub of_graphs: Pool,
+}
+
+impl Pool {
+    pub const RELEASE_THRESHOLD: usize = 4;
+    pub const RESERVED: usize = 5;
+    pub const RESERVED_HIGH: usize = 6;
+    pub const USED: usize = 7;
+    pub const USED_HIGH: usize = 8;
+
+    pub fn new(max_bytes: u64) -> Self {
+        Self { attributes: [0, 1, 1, 1, 0, 0, 0, 0, 0], max_bytes }
+    }
+
+    /// Addresses are never reused, so a pool reserves just what is in use.
+    fn count(&mut self, change: i64) {
+        let used = self.attributes[Self::USED].wrapping_add_signed(change);
+        for (now, high) in [(Self::USED, Self::USED_HIGH), (Self::RESERVED, Self::RESERVED_HIGH)] {
+            (self.attributes[now], self.attributes[high]) = (used, self.attributes[high].max(used));
+        }
+    }
+}
+
+impl Object for Pool {
+    const NOUN: &str = "memory pool";
+    const INVALID: Status = Status::InvalidValue;
+}
+
+impl Default for Pools {
+    fn default() -> Self {
+        let mut table = Table::default();
+        let default = table.add(Pool::new(0));
+        Self { table, default, current: default, of_graphs: Pool::new(0) }
+    }
+}
+
+impl Call {
+    /// Memory that exists only from when its allocation runs.
+    pub fn reserve(&mut self, pool: Handle, bytes: u64) -> Result<Block> {
+        self.context()?;
+        let address = GPU.allocate(bytes).map_err(|_| out_of_memory(bytes))?;
+        self.enter_block(Kind::Ordered(pool), address, bytes).inspect(|&block| self.discard(block))
+    }
+
+    pub fn allocate_in_order(&mut self, pool: Handle, bytes: u64, stream: Handle) -> Result<u64> {
+        let is_captured = self.stream(stream)?.capturing.is_some();
+        let &mut Pool { attributes, max_bytes } = self.pools.table.get(pool)?;
+        if bytes == 0 {
+            return Ok(0);
+        }
+        if max_bytes != 0 && attributes[Pool::USED].saturating_add(bytes) > max_bytes {
+            return Err(out_of_memory(bytes));
+        }
+        let block = self.reserve(if is_captured { Handle::NULL } else { pool }, bytes)?;
+        self.submit(stream, Work::Allocate(block.number))?;
+        Ok(block.address)
+    }
+
+    fn count_in_pool(&mut self, block: Block, sign: i64) {
+        let change = sign * block.bytes as i64;
+        match block.kind {
+            Kind::Ordered(Handle::NULL) => self.pools.of_graphs.count(change),
+            Kind::Ordered(pool) => _ = self.pools.table.0.entry(pool).and_modify(|pool| pool.count(change)),
+            _ => {}
+        }
+    }
+
+    /// The host's record of an allocation that is being queued.
+    pub fn book_allocation(&mut self, number: usize) {
+        set_freed(number, None);
+        self.count_in_pool(block(number).expect("it was reserved"), 1);
+    }
+
+    /// The host's record of a free that is being queued.
+    pub fn book_free(&mut self, by: Origin, address: u64) -> Result {
+        let block = freeable(by, address, |kind| matches!(kind, Kind::Device | Kind::Ordered(_)))?;
+        set_freed(block.number, Some(StackId(by.call)));
+        self.count_in_pool(block, -1);
+        Ok(())
+    }
+}
