@@ -37,9 +37,14 @@ impl<S: Source, const SIDE: bool> Source for Neighbours<S, SIDE> {
 
     #[inline(always)]
     unsafe fn get(&self, index: usize, faults: &HostFaults) -> Self::Item {
-        let neighbour = if SIDE == LEFT { index.saturating_sub(1) } else { (index + 1).min(self.len - 1) };
-        // SAFETY: both indices are below `len`.
-        unsafe { (self.source.get(index, faults), self.source.get(neighbour, faults), neighbour != index) }
+        let neighbour = if SIDE == LEFT { index.wrapping_sub(1) } else { index + 1 };
+        let exists = neighbour < self.len;
+        // SAFETY: each index that is read is below `len`.
+        unsafe {
+            let item = self.source.get(index, faults);
+            // A clamped index would keep the loads from being vectorised.
+            (item, if exists { self.source.get(neighbour, faults) } else { item }, exists)
+        }
     }
 
     /// Within a pack the items are each other's neighbours, so only one more is read.

@@ -4,8 +4,12 @@ use crate::cpu::{chunk_range, map_chunks, vectorized};
 use crate::fault::HostFaults;
 use crate::{Commutative, Op, Result, Source};
 
-/// Running totals of a commutative reduction: enough to fill several vector registers.
-const LANES: usize = 32;
+/// The most running totals of a commutative reduction. Their number is left to run time, because the compiler
+/// unrolls a loop of fixed length and then often fails to vectorise it.
+const MAX_LANES: usize = 256;
+
+/// Shorter ranges are not worth setting lanes up for.
+const MIN_ITEMS_FOR_LANES: usize = 64;
 
 /// Larger items do not fit vector registers, and gain nothing from lanes.
 const MAX_LANE_BYTES: usize = 8;
@@ -59,23 +63,38 @@ where
         move || {
             // SAFETY: every index used below lies in `range`.
             let item = |index| unsafe { source.get(index, faults) };
-            let mut next = range.start + 1;
             let mut total = item(range.start);
-            if O::COMMUTATIVE && size_of::<S::Item>() <= MAX_LANE_BYTES && range.len() >= LANES {
-                let mut lanes: [_; LANES] = std::array::from_fn(|lane| item(range.start + lane));
-                next = range.start + LANES;
-                while next + LANES <= range.end {
-                    for (lane, total) in lanes.iter_mut().enumerate() {
-                        *total = op.call((*total, item(next + lane)));
-                    }
-                    next += LANES;
+            if !O::COMMUTATIVE || size_of::<S::Item>() > MAX_LANE_BYTES || range.len() < MIN_ITEMS_FOR_LANES {
+                for index in range.start + 1..range.end {
+                    total = op.call((total, item(index)));
                 }
-                total = in_pairs(&lanes, op);
+                return total;
             }
-            for index in next..range.end {
-                total = op.call((total, item(index)));
+            // Totals go from one array to the other. In place, a minimum would take masked stores, which are slow.
+            let (width, mut arrays) = (MAX_LANES.min(1 << range.len().ilog2()), [[total; MAX_LANES]; 2]);
+            let [mut lanes, mut next] = arrays.each_mut().map(|array| &mut array[..width]);
+            for (lane, total) in lanes.iter_mut().enumerate() {
+                *total = item(range.start + lane);
             }
-            total
+            for start in (range.start + width..range.end).step_by(width) {
+                let count = width.min(range.end - start);
+                for (lane, (next, &total)) in next[..count].iter_mut().zip(&*lanes).enumerate() {
+                    *next = op.call((total, item(start + lane)));
+                }
+                if count < width {
+                    next[count..].copy_from_slice(&lanes[count..]);
+                }
+                std::mem::swap(&mut lanes, &mut next);
+            }
+            while lanes.len() > 1 {
+                let (low, high) = lanes.split_at(lanes.len() / 2);
+                for (next, (&low, &high)) in next.iter_mut().zip(low.iter().zip(high)) {
+                    *next = op.call((low, high));
+                }
+                let half = low.len();
+                (lanes, next) = (&mut next[..half], lanes);
+            }
+            lanes[0]
         },
     )
 }
