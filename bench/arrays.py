@@ -67,6 +67,15 @@ def on_gpu(dtype: str, length: int) -> Iterator[tuple[str, Calls]]:
     yield "argsort", three(lambda: tw.argsort(t), lambda: cupy.argsort(a), lambda: t.argsort(stable=True))
     yield "cumsum", three(lambda: tw.cumsum(t), lambda: cupy.cumsum(a), lambda: torch.cumsum(t, 0))
     yield "unique", three(lambda: tw.unique(t_items), lambda: cupy.unique(items), lambda: t_items.unique())
+    yield "unique, of uniform items", three(lambda: tw.unique(t), lambda: cupy.unique(a), lambda: t.unique())
+    yield (
+        "unique, with counts",
+        three(
+            lambda: tw.unique(t_items, return_counts=True),
+            lambda: cupy.unique(items, return_counts=True),
+            lambda: t_items.unique(return_counts=True),
+        ),
+    )
     yield (
         "isin",
         three(

@@ -6,6 +6,7 @@ import numpy as np
 
 from . import _native
 from ._call import Call, to_host
+from ._devices import CPU
 from ._libraries import NUMPY, AnyArray, library_of
 from ._native import Array
 from ._segments import Groups
@@ -16,6 +17,16 @@ from ._tables import as_keys, differ_in_sign
 _FLAGS_PER_ITEM = 8
 # With fewer items, finding that range takes longer than the flags save.
 _MIN_ITEMS_FOR_FLAGS = 1 << 12
+# With fewer items, the waits of dropping repeats take longer than sorting them.
+_MIN_ITEMS_FOR_THINNING = 1 << 23
+
+
+def _gains_by_thinning(items: Array, call: Call) -> bool:
+    return (
+        items.size >= _MIN_ITEMS_FOR_THINNING
+        and call.device is not CPU
+        and np.dtype(items.dtype).itemsize >= 4
+    )
 
 
 def unique(
@@ -35,7 +46,10 @@ def unique(
         values, counts = groups.keys, groups.counts
         results = [values, _native.take(groups.order, _native.strided(groups.offsets, [values.size], [1]))]
     else:
-        values, counts = _native.runs(_native.sort(items), return_counts)
+        is_thinned = not return_counts and _gains_by_thinning(items, call)
+        values, counts = _native.runs(
+            _native.sort(_native.thinned(items) if is_thinned else items), return_counts
+        )
         results = [values]
     if return_inverse:
         results.append(bounds(values, items, False, call.device).reshape(items.shape))

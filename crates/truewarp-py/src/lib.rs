@@ -18,6 +18,7 @@ mod reductions;
 mod sketches;
 mod sorting;
 mod tables;
+mod thinning;
 mod work;
 
 #[pyo3::pymodule]
@@ -39,6 +40,7 @@ mod _native {
         sketches::{Bloom, Registers},
         sorting::{argsort, argsort_rows, bounds, sort, top_indices},
         tables::{Map, Set, join},
+        thinning::thinned,
         work::{DeviceError, after_fork},
     };
 

@@ -1,11 +1,14 @@
 //! Sorts, and searches of what is sorted.
 
 use pyo3::prelude::*;
-use truewarp::{Number, Order, Segments, op};
+use truewarp::{DeviceKind, Number, Order, Segments, op};
 
 use crate::array::Array;
 use crate::dtype::I64;
 use crate::work::{Result, invalid, run};
+
+/// A merge sort of this many items is one launch, where a radix sort has one for each byte.
+const ONE_BLOCK: usize = 1024;
 
 fn order(is_descending: bool) -> Order {
     if is_descending { Order::Descending } else { Order::Ascending }
@@ -13,14 +16,19 @@ fn order(is_descending: bool) -> Order {
 
 #[pyfunction]
 pub fn sort(py: Python, array: &Array) -> Result<Array> {
-    run(py, || {
-        with_type!(array.dtype, T in numbers, {
-            let items = array.items::<T>()?;
-            // SAFETY: a sort writes every item.
-            let sorted = unsafe { array.written(items.len(), |to| items.iter().sort_unstable_into(Order::Ascending, to))? };
-            Ok(array.result(sorted, array.dtype))
-        })
-    })
+    fn sort<T: Number>(array: &Array) -> Result<Array> {
+        let items = array.items::<T>()?;
+        let is_short = items.len() <= ONE_BLOCK && array.device.inner.kind() != DeviceKind::Cpu;
+        let write = |to: &mut _| {
+            if const { size_of::<T>() >= 4 } && is_short {
+                return items.iter().sort_by_into(Order::Ascending, to);
+            }
+            items.iter().sort_unstable_into(Order::Ascending, to)
+        };
+        // SAFETY: a sort writes every item.
+        Ok(array.result(unsafe { array.written(items.len(), write)? }, array.dtype))
+    }
+    run(py, || with_type!(array.dtype, T in numbers, sort::<T>(array)))
 }
 
 /// Stable.

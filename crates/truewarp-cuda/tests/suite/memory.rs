@@ -162,7 +162,7 @@ fn stream_ordered_memory_outlives_a_reset() {
     let [freed, kept] = run_each([true, false], |frees| {
         let buffer = make!(cudaMallocAsync(8, 0));
         ok!(cudaDeviceReset());
-        frees.then(|| ok!(cudaMemset(buffer, 0, 8); cudaFree(buffer)));
+        frees.then(|| ok!(cudaMemset(buffer, 0, 8); cudaDeviceSynchronize(); cudaFree(buffer)));
     });
     freed.assert_clean();
     assert_eq!(kept.kinds(), ["leak"]);

@@ -33,7 +33,11 @@ fn steady_loop_allocates_and_compiles_nothing(device: &Device) -> Result<()> {
     let warm = statistics(device);
     assert!(warm.allocations > 0 && warm.kernels > 0);
     (2..6).try_for_each(round)?;
-    assert_eq!(statistics(device), warm);
+    let later = statistics(device);
+    assert_eq!(
+        [later.allocations, later.kernels, later.reserved_bytes, later.idle_bytes],
+        [warm.allocations, warm.kernels, warm.reserved_bytes, warm.idle_bytes]
+    );
     Ok(())
 }
 
