@@ -98,6 +98,7 @@ def test_sketches_pickle_and_merge(device, dtype):
             assert merged.estimate() == pytest.approx(keys.size, rel=0.03)
         else:
             assert merged.contains(keys).all() and merged.contains(-1 - keys).mean() < 0.02
+            assert keys[0] in merged
 
 
 def test_a_pickle_names_only_what_is_public():

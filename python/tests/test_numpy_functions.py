@@ -108,7 +108,7 @@ def test_long_arrays(device, dtype):
 
 @pytest.mark.parametrize("dtype", ["f4", "i8"])
 @pytest.mark.parametrize(
-    ("length", "distinct"), [(0, 1), (9, 1), (9000, 9000), (9000, 300), (9000, 999), (700_000, 150_000)]
+    ("length", "distinct"), [(0, 1), (9, 1), (9000, 9000), (9000, 300), (9000, 999), (2_000_000, 180_000)]
 )
 def test_unique_of_many_repeats(device, monkeypatch, dtype, length, distinct):
     """A GPU first drops repeats, after no, one or two passes on a hash."""
@@ -124,12 +124,20 @@ def test_unique_of_many_repeats(device, monkeypatch, dtype, length, distinct):
 
 def test_scalars_and_lists(device):
     assert_same(tw.sum(np.float32(2), device=device), np.float32(2))
+    for name in ["sum", "argmax", "cumsum"]:
+        assert_same(getattr(tw, name)(np.array(3), 0, device=device), getattr(np, name)(np.array(3), 0))
     assert_same(tw.cumsum(3, device=device), np.cumsum(3))
     assert_same(tw.argsort(np.array(3), device=device), np.argsort(np.array(3)))
     assert_same(tw.searchsorted([1, 2, 3], 2.5, device=device), np.searchsorted([1, 2, 3], 2.5))
     assert_same(tw.isin(2, [1, 2], device=device), np.isin(2, [1, 2]))
     assert_same(tw.sort(np.broadcast_to([2, 1], (2, 2)), device=device), np.array([[1, 2], [1, 2]]))
     assert_same(tw.isin([-1, 5], np.array([2**64 - 1, 5], "u8"), device=device), np.array([False, True]))
+
+
+def test_any_byte_but_zero_is_true(device):
+    mask = np.array([2, 255, 0], "u1").view(bool)
+    assert_same(tw.sum(mask, device=device), np.int64(2))
+    assert_same(tw.unique(mask, device=device), np.array([False, True]))
 
 
 def test_results_are_writable_and_apart_from_their_input(device):

@@ -1,6 +1,7 @@
 """Bad arguments, threads and forks."""
 
 import multiprocessing
+import pickle
 import re
 import sys
 import threading
@@ -26,6 +27,8 @@ def test_an_unsupported_dtype_is_named(dtype):
     ("error", "words", "call"),
     [
         (ValueError, "not 'gpu'", lambda: tw.sum([1], device="gpu")),
+        (ValueError, "not 0", lambda: tw.sum([1], device=0)),
+        (TypeError, "HashSet cannot be pickled", lambda: pickle.dumps(tw.HashSet([1]))),
         (tw.DeviceError, "no usable", lambda: tw.sum([1], device="cuda:999")),
         (np.exceptions.AxisError, "axis 1", lambda: tw.sort([1], 1)),
         (TypeError, "masked", lambda: tw.sum(np.ma.masked_less([1, 2], 2))),

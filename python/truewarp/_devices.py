@@ -23,7 +23,7 @@ def named(name: str) -> Device:
         return _named.setdefault(name, Device.virtual_gpu())
     if name == "cuda":
         return named("cuda:0")
-    if match := re.fullmatch(r"cuda:(0|[1-9][0-9]{0,5})", name):
+    if isinstance(name, str) and (match := re.fullmatch(r"cuda:(0|[1-9][0-9]{0,5})", name)):
         return _named.setdefault(name, Device.cuda(int(match[1])))
     raise ValueError(f"device must be 'cpu', 'cuda', 'cuda:N' or 'virtual', not {name!r}")
 

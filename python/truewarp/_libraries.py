@@ -57,6 +57,9 @@ class _NumPy(Library):
         flags = array.flags
         if not (flags.c_contiguous and flags.aligned and array.dtype in _DTYPES):
             array = array.astype(supported(array.dtype), order="C")
+        if array.dtype.kind == "b":
+            # NumPy takes any byte but zero as True, and Pillow's masks hold 255.
+            array = np.asarray(array.view(np.uint8) != 0)
         return from_capsule(array.__dlpack__(max_version=_VERSION), CPU, True)
 
     def give(self, array: Array, device: Device = CPU) -> AnyArray:

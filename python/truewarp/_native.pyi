@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 from typing import Self, final
 
+from typing_extensions import CapsuleType
+
 VERSION: str
 
 class DeviceError(RuntimeError): ...
@@ -39,7 +41,7 @@ class Array:
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
-    ) -> object: ...
+    ) -> CapsuleType: ...
 
 @final
 class Set:

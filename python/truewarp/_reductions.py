@@ -54,9 +54,10 @@ def argmax(
 def cumsum(a: AnyArray, axis: int | None = None, *, device: str | None = None) -> AnyArray:
     """As `numpy.cumsum`. Floats are added in another order, which is the same on every run."""
     call = Call(device, a)
+    items = call.take(a)
     if axis is None:
-        return call.give(_native.running_sums(call.take(a)))
-    rows = Rows.along(call.take(a), axis)
+        return call.give(_native.running_sums(items))
+    rows = Rows.along(items if items.shape else items.reshape([1]), axis)
     if rows.count == 1:
         return call.give(rows.restored(_native.running_sums(rows.items)))
     terms, dtype = as_terms(rows.items)

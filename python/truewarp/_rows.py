@@ -24,7 +24,7 @@ class Rows:
     def __init__(self, array: Array, axis: int | tuple[int, ...] | None) -> None:
         self.items, self.shape = array, array.shape
         rank = len(self.shape)
-        if axis is None or (rank == 1 and axis in (0, -1)):
+        if axis is None or (rank <= 1 and axis in (0, -1)):
             self.axes: Sequence[int] = range(rank)
             self.outer, self.count, self.length = [], 1, array.size
             return

@@ -120,3 +120,6 @@ class BloomFilter(_Sketch):
         """For each key, False only if it was never added."""
         call, taken = self._take(keys)
         return call.give(self._sketch.contains(taken).reshape(taken.shape))
+
+    def __contains__(self, key: float) -> bool:
+        return bool(self.contains(key))

@@ -1,6 +1,6 @@
 """Hash tables, and the join that is built on them."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -59,6 +59,11 @@ class _Table:
 
     def __len__(self) -> int:
         return len(self._table)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"a {type(self).__name__} cannot be pickled or copied: build another from its contents"
+        )
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self)} {self.dtype} keys on {self.device}>"

@@ -23,18 +23,22 @@ const ROUNDS: [(u32, u64); 2] = [(12, 0xbf58_476d_1ce4_e5b9), (10, 0x94d0_49bb_1
 /// With more distinct values in a group, too many of them share a cell or span two tiles.
 const MAX_DISTINCT_IN_GROUP: u64 = 512;
 
-/// With fewer items for each distinct value, sorting them all is as fast.
-const MIN_REPEATS: u64 = 4;
+/// One item in this many, from the start, decides what is done. A wrong guess costs only time.
+const SAMPLED: usize = 8;
+
+/// The share of such a sample that is distinct when each value comes four times. With more, sorting all is as fast.
+const MAX_DISTINCT_SHARE: f64 = 0.8;
 
 /// Some of the items in some order, among them one of each pattern of bits. Waits.
 #[pyfunction]
 pub fn thinned(py: Python, array: &Array) -> Result<Array> {
     fn thin<T: Integer>(array: &Array) -> Result<Array> {
-        let (items, mut sketch) = (array.items::<T>()?, HyperLogLog::new(&array.device.inner, 10)?);
-        sketch.add(&*items)?;
+        let (items, mut sketch) = (array.items::<T>()?, HyperLogLog::new(&array.device.inner, 12)?);
+        let sampled = items.len() / SAMPLED;
+        sketch.add(items.slice(..sampled))?;
         let distinct = sketch.estimate()?.get()?;
         let bits = distinct.div_ceil(MAX_DISTINCT_IN_GROUP).next_power_of_two().ilog2().next_multiple_of(8);
-        if bits > GROUP_BITS || distinct >= items.len() as u64 / MIN_REPEATS {
+        if bits > GROUP_BITS || distinct as f64 >= MAX_DISTINCT_SHARE * sampled as f64 {
             return Ok(array.clone());
         }
         if bits == 0 {
