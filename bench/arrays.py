@@ -120,6 +120,7 @@ def main() -> None:
     parser.add_argument("--length", type=int, help="10^7 on the CPU and 10^8 on the GPU, unless given")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--only", default="", help="run only the functions whose name contains this")
+    parser.add_argument("--dtypes", nargs="+", default=DTYPES)
     options = parser.parse_args()
     cases, length, short = on_cpu, 10**7, {"numpy": np.ones(8, "f4")}
     module: Any = np
@@ -132,7 +133,7 @@ def main() -> None:
         short = {"torch": torch.ones(8, device="cuda"), "cupy": cupy.ones(8, "f4")}
 
     print("function\tdtype\tratio\tms")
-    for dtype in DTYPES:
+    for dtype in options.dtypes:
         for name, calls in cases(dtype, options.length or length):
             if options.only not in name:
                 continue

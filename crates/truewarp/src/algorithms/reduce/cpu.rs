@@ -1,5 +1,6 @@
 use std::ops::Range;
 
+use crate::algorithms::only_scalar;
 use crate::cpu::{chunk_range, map_chunks, vectorized};
 use crate::fault::HostFaults;
 use crate::{Commutative, Op, Result, Source};
@@ -64,7 +65,13 @@ where
             // SAFETY: every index used below lies in `range`.
             let item = |index| unsafe { source.get(index, faults) };
             let mut total = item(range.start);
-            if !O::COMMUTATIVE || size_of::<S::Item>() > MAX_LANE_BYTES || range.len() < MIN_ITEMS_FOR_LANES {
+            // The compiler reorders operations on integers by itself, and keeps those totals in registers.
+            let is_integer = only_scalar::<S::Item>().is_some_and(|kind| !kind.is_float());
+            if is_integer
+                || !O::COMMUTATIVE
+                || size_of::<S::Item>() > MAX_LANE_BYTES
+                || range.len() < MIN_ITEMS_FOR_LANES
+            {
                 for index in range.start + 1..range.end {
                     total = op.call((total, item(index)));
                 }
