@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use truewarp::ops::Add;
-use truewarp::{Buffer, Element, Number, Segments, f16, op};
+use truewarp::{Buffer, DeviceKind, Element, Number, Op, Segments, f16, op};
 
 use crate::array::Array;
 use crate::dtype::{BOOL, DType, Family, I64};
@@ -68,20 +68,21 @@ pub fn running_sums(py: Python, array: &Array) -> Result<Array> {
 /// Each item's successor less the item. The last has no successor, and means nothing.
 #[pyfunction]
 pub fn differences(py: Python, array: &Array) -> Result<Array> {
-    fn subtract<T: Number>(array: &Array) -> Result<Array> {
+    fn apply<T: Number>(array: &Array, op: impl Op<(T, T), Output = T>) -> Result<Array> {
         let items = array.items::<T>()?;
-        let rises = items.iter().adjacent_difference_right(op!(|item: T, next: T| next - item));
-        Ok(array.result(rises.collect()?, array.dtype))
+        // The view's loads are masked, and AVX2 has none for items this small.
+        if const { size_of::<T>() < 4 } && array.device.inner.kind() == DeviceKind::Cpu {
+            let mut copy = items.iter().collect()?;
+            copy.adjacent_difference_right_in_place(op)?;
+            return Ok(array.result(copy, array.dtype));
+        }
+        Ok(array.result(items.iter().adjacent_difference_right(op).collect()?, array.dtype))
     }
     run(py, || match array.dtype {
-        BOOL => {
-            let items = array.items::<u8>()?;
-            let changes = items.iter().adjacent_difference_right(op!(|a: u8, b: u8| (a != b) as u8));
-            Ok(array.result(changes.collect()?, BOOL))
-        }
+        BOOL => apply(array, op!(|a: u8, b: u8| (a != b) as u8)),
         _ => with_type!(array.dtype, T in [
             Float, 2 => f16; Float, 4 => f32; Float, 8 => f64; _, 1 => u8; _, 2 => u16; _, 4 => u32; _, 8 => u64;
-        ] subtract::<T>(array)),
+        ] apply(array, op!(|item: T, next: T| next - item))),
     })
 }
 
