@@ -24,7 +24,8 @@ pub fn run(policy: &str, case: &str, len: usize, grids: &[String]) -> Result<()>
                 eprintln!("{setting} is left out: it fails on the virtual device");
                 continue;
             }
-            internals::override_policy(&harness.device, policy, Some(setting));
+            // SAFETY: the setting has just passed the checks.
+            unsafe { internals::override_policy(&harness.device, policy, Some(setting)) };
             results.push(((case.run)(&harness, len)?.timing, setting));
         }
     }

@@ -99,7 +99,8 @@ fn survey(device: &Device, options: &Options) -> Result<BTreeMap<usize, Vec<Judg
 
 fn climb(harness: &Harness, row: Row, judges: &[Judge]) -> Result<Setting> {
     let times = |setting| -> Result<Vec<f64>> {
-        override_policy(&harness.device, row.policy, Some(setting));
+        // SAFETY: the setting is the row's own, or has passed the checks.
+        unsafe { override_policy(&harness.device, row.policy, Some(setting)) };
         judges.iter().map(|&(case, len)| Ok((case.run)(harness, len)?.timing.device_us)).collect()
     };
     let (mut best, mut tried) = ((row.setting, times(row.setting)?), vec![row.setting]);
@@ -114,7 +115,8 @@ fn climb(harness: &Harness, row: Row, judges: &[Judge]) -> Result<Setting> {
             }
         }
     }
-    override_policy(&harness.device, row.policy, None);
+    // SAFETY: this restores the rows.
+    unsafe { override_policy(&harness.device, row.policy, None) };
     Ok(best.0)
 }
 
@@ -140,7 +142,8 @@ pub fn passes_checks(case: &Case, policy: &str, setting: Setting) -> bool {
         let mut config = vgpu::Config::default();
         config.multiprocessors = 1;
         let harness = Harness::new(Device::virtual_gpu_with(config)?, Mode::Verify)?;
-        override_policy(&harness.device, policy, Some(setting));
+        // SAFETY: the device is virtual.
+        unsafe { override_policy(&harness.device, policy, Some(setting)) };
         let outcome = (case.run)(&harness, TRIAL_LEN)?;
         harness.device.synchronize()?;
         Ok(outcome.correct)

@@ -31,7 +31,11 @@ impl Hooks {
 }
 
 /// Replaces every row of the named policy on this GPU, or with `None` restores them.
-pub fn override_policy(device: &Device, policy: &str, setting: Option<Setting>) {
+///
+/// # Safety
+///
+/// Kernels trust their settings. On a real GPU, this one must have passed the virtual device's checks.
+pub unsafe fn override_policy(device: &Device, policy: &str, setting: Option<Setting>) {
     if let Some(queue) = device.queue() {
         let settings = &mut queue.context().hooks.write().settings;
         settings.retain(|(name, _)| name != policy);

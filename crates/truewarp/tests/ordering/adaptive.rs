@@ -3,8 +3,7 @@
 use truewarp::Order::Ascending;
 use truewarp::{Device, Result, op};
 
-use crate::support::{Guarded, many_tiles, random};
-use crate::tagged::shrink;
+use crate::support::{Guarded, many_tiles, random, shrink};
 
 on_every_device!(any_bytes_may_be_constant, one_item_out_of_order_is_noticed);
 on_virtual!(skipped_passes_in_an_odd_number_of_portions);

@@ -1,8 +1,8 @@
 use truewarp::Order::Descending;
 use truewarp::{Device, Error, Result, op};
 
-use crate::support::{Guarded, assert_same, few_sizes, many_tiles, random, virtual_gpu};
-use crate::tagged::{self, assert_permutation, less, less_lying, shrink, some_values};
+use crate::support::{Guarded, assert_same, few_sizes, many_tiles, random, shrink, virtual_gpu};
+use crate::tagged::{self, assert_permutation, less, less_lying, some_values};
 
 on_every_device!(
     sorts_stably,

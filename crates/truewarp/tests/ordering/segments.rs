@@ -1,9 +1,9 @@
 use truewarp::Order::Descending;
 use truewarp::{Device, DeviceKind, Error, Fault, Result, Segments};
 
-use crate::support::properties::assert_usable;
 use crate::support::{Guarded, many_tiles, random};
-use crate::tagged::{self, assert_permutation, less, less_lying, shrink, some_values};
+use crate::support::{properties::assert_usable, shrink};
+use crate::tagged::{self, assert_permutation, less, less_lying, some_values};
 
 on_every_device!(
     segments_of_every_length,

@@ -1,8 +1,7 @@
 //! Items whose low half is a key and whose high half shows whether equal keys kept their order. Most tests
 //! share them, so that few kernels are compiled.
 
-use truewarp::internals::{Setting, override_policy};
-use truewarp::{Device, Op, op};
+use truewarp::{Op, op};
 
 /// Keys below `values`, at most 2^16.
 pub fn items(len: usize, values: u32) -> Vec<u32> {
@@ -39,9 +38,4 @@ pub fn assert_permutation(found: &[u32], items: &[u32]) {
     found.sort_unstable();
     items.sort_unstable();
     crate::support::assert_same(&found, &items);
-}
-
-/// Gives a policy of a virtual GPU this tile, so that short inputs take many.
-pub fn shrink(device: &Device, policy: &str, threads: u32, registers: u32, knob: u32) {
-    override_policy(device, policy, Some(Setting { threads, registers, resident: 0, knob }));
 }

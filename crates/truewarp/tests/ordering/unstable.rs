@@ -4,8 +4,7 @@ use parking_lot::Mutex;
 use truewarp::Order::{Ascending, Descending};
 use truewarp::{Device, DeviceKind, Result, op};
 
-use crate::support::{Guarded, few_sizes, random, virtual_gpu};
-use crate::tagged::shrink;
+use crate::support::{Guarded, few_sizes, random, shrink, virtual_gpu};
 
 on_every_device!(short_inputs, keys_of_every_spread, items_keep_their_other_fields);
 on_virtual!(many_groups_on_a_small_card, even_keys_skip_the_stable_passes);

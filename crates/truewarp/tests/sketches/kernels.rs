@@ -8,7 +8,7 @@ use truewarp::internals::{Setting, intercept_ptx, override_policy, watch_policie
 use truewarp::{BloomFilter, Device, HyperLogLog, Result};
 
 use crate::reference::{check_bloom, check_hyperloglog, hash};
-use crate::support::{Guarded, Item, random, virtual_gpu};
+use crate::support::{Guarded, Item, random, shrink, virtual_gpu};
 
 on_virtual!(
     path_follows_the_shared_memory_of_the_card,
@@ -63,11 +63,7 @@ fn many_schedules(_: &Device) -> Result<()> {
     for _ in 0..12 {
         let device = virtual_gpu(|config| config.multiprocessors = fastrand::u32(1..6));
         for policy in ["hll_local", "hll_screened"] {
-            override_policy(
-                &device,
-                policy,
-                Some(Setting { threads: 128, registers: 4, resident: 0, knob: 2 }),
-            );
+            shrink(&device, policy, 128, 4, 2);
         }
         let keys = zipf(fastrand::usize(2000..4000));
         check_hyperloglog(&device, &keys, 5)?;
@@ -89,9 +85,12 @@ fn screening_in_many_phases(device: &Device) -> Result<()> {
 
 fn filter_in_several_passes(device: &Device) -> Result<()> {
     let blocks = (1 << 15) + 1;
-    override_policy(device, "bloom_add", Some(Setting { threads: 256, registers: 8, resident: 0, knob: 1 }));
+    let setting = Setting { threads: 256, registers: 8, resident: 0, knob: 1 };
+    // SAFETY: this test holds the setting to the virtual device's checks too.
+    unsafe { override_policy(device, "bloom_add", Some(setting)) };
     let checked = check_bloom(device, &random(2 * blocks), blocks);
-    override_policy(device, "bloom_add", None);
+    // SAFETY: this restores the rows.
+    unsafe { override_policy(device, "bloom_add", None) };
     checked
 }
 

@@ -1,11 +1,10 @@
 //! The paths that a real GPU takes only on long inputs, brought within the virtual device's reach.
 
-use truewarp::internals::{Setting, override_policy};
 use truewarp::{Device, Result};
 
 use crate::lengths::Lengths;
 use crate::support::properties::Property;
-use crate::support::{assert_every_row_runs, virtual_gpu};
+use crate::support::{assert_every_row_runs, shrink, virtual_gpu};
 use crate::{histograms, moves, reproducible_sum, runs, segments};
 
 on_virtual!(
@@ -39,7 +38,7 @@ fn lengths_that_reach_the_largest_tiles(device: &Device) -> Result<()> {
 
 fn look_back_across_many_groups(device: &Device) -> Result<()> {
     for (policy, knob) in [("segmented_reduce", 100), ("segmented_scan", 20), ("reduce_by_key", 20)] {
-        override_policy(device, policy, Some(Setting { threads: 32, registers: 1, resident: 0, knob }));
+        shrink(device, policy, 32, 1, knob);
     }
     for lengths in [Lengths::Whole, Lengths::Mixed] {
         let len = 32 * 200 - fastrand::usize(..2);
@@ -52,7 +51,7 @@ fn look_back_across_many_groups(device: &Device) -> Result<()> {
 
 fn many_tiles_for_each_warp(device: &Device) -> Result<()> {
     for policy in ["segmented_reduce", "expand"] {
-        override_policy(device, policy, Some(Setting { threads: 64, registers: 8, resident: 0, knob: 1 }));
+        shrink(device, policy, 64, 8, 1);
     }
     for lengths in Lengths::ALL {
         segments::sum(device, 20_000, lengths)?;

@@ -1,10 +1,9 @@
 //! The paths that a real GPU takes only on long inputs, brought within the virtual device's reach.
 
-use truewarp::internals::{Setting, override_policy};
 use truewarp::{Device, Result};
 
 use crate::support::properties::{self, Property};
-use crate::support::{assert_every_row_runs, virtual_gpu};
+use crate::support::{assert_every_row_runs, shrink, virtual_gpu};
 
 on_virtual!(
     every_row_of_every_policy,
@@ -18,14 +17,9 @@ fn every_row_of_every_policy(_: &Device) -> Result<()> {
     properties::ALL.into_iter().try_for_each(assert_every_row_runs)
 }
 
-/// Gives the policy tiles of one item for each thread.
-fn shrink(device: &Device, policy: &str, threads: u32, knob: u32) {
-    override_policy(device, policy, Some(Setting { threads, registers: 1, resident: 0, knob }));
-}
-
 fn look_back_across_many_groups(device: &Device) -> Result<()> {
-    shrink(device, "scan", 32, 20);
-    shrink(device, "select", 32, 20);
+    shrink(device, "scan", 32, 1, 20);
+    shrink(device, "select", 32, 1, 20);
     let checks: [Property; 3] = [properties::prefix_sum, properties::ordered_scan, properties::select];
     // Tiles look back within groups of 32, and then over 32 groups at a time. The last length is short,
     // so that it meets the states that a longer launch left.
@@ -36,7 +30,7 @@ fn look_back_across_many_groups(device: &Device) -> Result<()> {
 }
 
 fn more_blocks_than_threads_in_a_reduction(device: &Device) -> Result<()> {
-    shrink(device, "reduce", 64, 100);
+    shrink(device, "reduce", 64, 1, 100);
     for blocks in [2, 63, 64, 65, 129, 400, 401] {
         properties::sum(device, 64 * blocks - 1)?;
         properties::ordered_reduce(device, 64 * blocks - 1)?;
@@ -46,7 +40,7 @@ fn more_blocks_than_threads_in_a_reduction(device: &Device) -> Result<()> {
 
 fn sort_in_several_portions(device: &Device) -> Result<()> {
     // A tile's states are as large as these tiles, so the limit on scratch allows few in one launch.
-    shrink(device, "sort", 256, 4);
+    shrink(device, "sort", 256, 1, 4);
     let len = 256 * 330 + 1;
     properties::stable_sort(device, len)?;
     device.trim()?;

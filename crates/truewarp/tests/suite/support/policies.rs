@@ -2,11 +2,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use truewarp::Result;
-use truewarp::internals::{Setting, watch_policies};
+use truewarp::internals::{Setting, override_policy, watch_policies};
+use truewarp::{Device, DeviceKind, Result};
 
 use super::properties::Property;
 use super::virtual_gpu;
+
+/// Gives a policy of a virtual GPU this tile, so that short inputs take many.
+pub fn shrink(device: &Device, policy: &str, threads: u32, registers: u32, knob: u32) {
+    assert_eq!(device.kind(), DeviceKind::Virtual);
+    // SAFETY: the device is virtual.
+    unsafe { override_policy(device, policy, Some(Setting { threads, registers, resident: 0, knob })) };
+}
 
 /// For each policy, the rows that have not been chosen yet.
 type Unused = Arc<Mutex<BTreeMap<&'static str, Vec<Setting>>>>;
