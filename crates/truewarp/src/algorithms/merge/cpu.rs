@@ -93,9 +93,25 @@ unsafe fn sort_to_side<D: Storage>(
             both(range.len(), &|half| sort_to_side(arrays, halves[half].clone(), 1 - side, less));
             return merge(arrays[1 - side], halves, less, to, range.start, faults);
         }
-        for index in range.clone() {
-            let (item, mut place) = (arrays[0].get(index, faults), index);
-            while place > range.start && less.call((item, to.get(place - 1, faults))) {
+        sort_by_insertion(arrays[0], to, range, |a, b| less.call((a, b)));
+    }
+}
+
+/// Sorts `range` of `from` into the same range of `to`, stably. They may be one array.
+#[inline(always)]
+pub unsafe fn sort_by_insertion<D: Storage>(
+    from: D,
+    to: D,
+    range: Range<usize>,
+    less: impl Fn(D::Item, D::Item) -> bool,
+) {
+    // Plain memory raises no faults.
+    let faults = &HostFaults::default();
+    for index in range.clone() {
+        // SAFETY: the indices lie in `range`, and `to` is written up to `index`.
+        unsafe {
+            let (item, mut place) = (from.get(index, faults), index);
+            while place > range.start && less(item, to.get(place - 1, faults)) {
                 to.set(place, to.get(place - 1, faults));
                 place -= 1;
             }

@@ -1,6 +1,6 @@
 //! Sorting and merging with a comparator, of whole arrays and of segments.
 
-mod cpu;
+pub(super) mod cpu;
 mod gpu;
 mod pass;
 mod pieces;

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use super::{Job, Placement};
 use crate::__support::host::{cast, shr};
+use crate::algorithms::merge::cpu::sort_by_insertion;
 use crate::algorithms::transform;
 use crate::cpu::{for_each_task, map_chunks};
 use crate::fault::HostFaults;
@@ -64,7 +65,8 @@ impl<D: Storage, O: Op<(D::Item,), Output: Integer>> Sorter<D, O> {
         // SAFETY: each part lies within `range`, and has one task.
         unsafe {
             if range.len() <= MAX_INSERTED {
-                self.insert(range, side);
+                let less = |a, b| self.radix.call((a,)) < self.radix.call((b,));
+                sort_by_insertion(self.arrays[side], self.arrays[0], range, less);
             } else if bytes == 0
                 || (bytes <= MAX_UPWARD_PASSES && range.len() * D::LOADED <= MAX_CACHED_BYTES)
             {
@@ -170,23 +172,6 @@ impl<D: Storage, O: Op<(D::Item,), Output: Integer>> Sorter<D, O> {
                 let item = read(from, index);
                 // Rust does not fix the bits of a computed NaN, so a key made of them may have changed.
                 to.set(places[self.digit(item, byte)].next().expect("an item keeps its key"), item);
-            }
-        }
-    }
-
-    unsafe fn insert(self, range: Range<usize>, side: usize) {
-        let (from, to) = (self.arrays[side], self.arrays[0]);
-        for index in range.clone() {
-            // SAFETY: the indices lie in `range`, and the output is written up to `index`.
-            unsafe {
-                let (item, mut place) = (read(from, index), index);
-                while place > range.start
-                    && self.radix.call((read(to, place - 1),)) > self.radix.call((item,))
-                {
-                    to.set(place, read(to, place - 1));
-                    place -= 1;
-                }
-                to.set(place, item);
             }
         }
     }
