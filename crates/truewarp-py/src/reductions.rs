@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use truewarp::ops::Add;
-use truewarp::{Buffer, DeviceKind, Element, Number, Op, Segments, f16, op};
+use truewarp::{Buffer, Element, Number, Op, Segments, f16, op};
 
 use crate::array::Array;
 use crate::dtype::{BOOL, DType, Family, I64};
@@ -69,14 +69,7 @@ pub fn running_sums(py: Python, array: &Array) -> Result<Array> {
 #[pyfunction]
 pub fn differences(py: Python, array: &Array) -> Result<Array> {
     fn apply<T: Number>(array: &Array, op: impl Op<(T, T), Output = T>) -> Result<Array> {
-        let items = array.items::<T>()?;
-        // The view's loads are masked, and AVX2 has none for items this small.
-        if const { size_of::<T>() < 4 } && array.device.inner.kind() == DeviceKind::Cpu {
-            let mut copy = items.iter().collect()?;
-            copy.adjacent_difference_right_in_place(op)?;
-            return Ok(array.result(copy, array.dtype));
-        }
-        Ok(array.result(items.iter().adjacent_difference_right(op).collect()?, array.dtype))
+        Ok(array.result(array.items::<T>()?.iter().adjacent_difference_right(op).collect()?, array.dtype))
     }
     run(py, || match array.dtype {
         BOOL => apply(array, op!(|a: u8, b: u8| (a != b) as u8)),

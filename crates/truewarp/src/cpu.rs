@@ -105,12 +105,12 @@ pub(crate) fn prefetch(address: u64) {
 pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     {
-        #[target_feature(enable = "avx2,fma,bmi2,lzcnt,popcnt")]
+        #[target_feature(enable = "avx2,fma,f16c,bmi2,lzcnt,popcnt")]
         fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
         use std::is_x86_feature_detected as has;
-        if has!("avx2") && has!("fma") && has!("bmi2") && has!("lzcnt") && has!("popcnt") {
+        if has!("avx2") && has!("fma") && has!("f16c") && has!("bmi2") && has!("lzcnt") && has!("popcnt") {
             // SAFETY: the processor has every feature that the function is compiled for.
             return unsafe { with_avx2(work) };
         }

@@ -37,6 +37,7 @@ impl<S: Source, O: Op<(S::Item,)>> Source for Map<S, O> {
 
     const WIDEST: usize = S::WIDEST;
     const LOADED: usize = S::LOADED;
+    const HAS_SPECIAL_ENDS: bool = S::HAS_SPECIAL_ENDS;
 
     fn params(&self) -> Self::Params {
         (self.source.params(), self.op.captures())
@@ -50,6 +51,12 @@ impl<S: Source, O: Op<(S::Item,)>> Source for Map<S, O> {
     unsafe fn get(&self, index: usize, faults: &HostFaults) -> O::Output {
         // SAFETY: the inner source has the same length.
         self.op.call((unsafe { self.source.get(index, faults) },))
+    }
+
+    #[inline(always)]
+    unsafe fn get_inner(&self, index: usize, faults: &HostFaults) -> O::Output {
+        // SAFETY: the inner source has the same length.
+        self.op.call((unsafe { self.source.get_inner(index, faults) },))
     }
 
     fn read(&self, (params, captures): Dev<Self::Params>, access: Access) -> Vec<Dev<O::Output>> {

@@ -23,6 +23,10 @@ pub trait Source: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const LOADED: usize;
 
+    /// Whether `get_inner` is faster than `get`.
+    #[doc(hidden)]
+    const HAS_SPECIAL_ENDS: bool = false;
+
     #[doc(hidden)]
     fn params(&self) -> Self::Params;
 
@@ -35,6 +39,16 @@ pub trait Source: Copy + Send + Sync + 'static {
     /// The source is on the CPU, its memory is still borrowed, and `index` is within its view.
     #[doc(hidden)]
     unsafe fn get(&self, index: usize, faults: &HostFaults) -> Self::Item;
+
+    /// # Safety
+    ///
+    /// As for `get`, and `index` is neither the first nor the last of its view.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn get_inner(&self, index: usize, faults: &HostFaults) -> Self::Item {
+        // SAFETY: passed on to the caller.
+        unsafe { self.get(index, faults) }
+    }
 
     #[doc(hidden)]
     fn read(&self, params: Dev<Self::Params>, access: Access) -> Vec<Dev<Self::Item>>;

@@ -19,9 +19,10 @@ fn left_at_every_boundary(device: &Device) -> Result<()> {
 
 fn right_at_every_boundary(device: &Device) -> Result<()> {
     for items in boundary_sizes(device).into_iter().map(random::<u16>) {
-        let mut differences = Guarded::new(device, &items)?;
+        let (mut differences, expected) = (Guarded::new(device, &items)?, right(&items, u16::wrapping_sub));
+        assert_same(&differences.view().adjacent_difference_right(Subtract).to_vec()?, &expected);
         differences.slice().adjacent_difference_right_in_place(Subtract)?;
-        differences.assert_holds(&right(&items, u16::wrapping_sub))?;
+        differences.assert_holds(&expected)?;
     }
     Ok(())
 }

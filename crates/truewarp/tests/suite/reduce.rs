@@ -126,6 +126,25 @@ fn extremes_of_floats(device: &Device) -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn the_cpu_finds_the_first_extreme_at_each_edge_of_its_search() -> Result<()> {
+    fn check<T: Item + Scalar>(usual: T, extreme: T) -> Result<()> {
+        let len = 2 * 65_536 + 1025;
+        for first in [0, 1023, 1024, 65_535, 65_536, 66_560, len - 2, len - 1] {
+            for repeated in [false, true] {
+                let mut items = vec![usual; len];
+                items[first..if repeated { len } else { first + 1 }].fill(extreme);
+                assert_extremes(&Device::cpu(), &items)?;
+            }
+        }
+        Ok(())
+    }
+    check(7i8, -1)?;
+    check(1.0f32, 2.0)?;
+    check(0.0f32, -0.0)?;
+    check(1.0f32, f32::NAN)
+}
+
 fn counts(device: &Device) -> Result<()> {
     for items in few_sizes(device).into_iter().map(random::<u8>) {
         let limit = u8::random();

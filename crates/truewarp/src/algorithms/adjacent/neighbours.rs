@@ -26,6 +26,7 @@ impl<S: Source, const SIDE: bool> Source for Neighbours<S, SIDE> {
 
     const WIDEST: usize = S::WIDEST;
     const LOADED: usize = S::LOADED;
+    const HAS_SPECIAL_ENDS: bool = true;
 
     fn params(&self) -> Self::Params {
         (self.source.params(), self.len as u64)
@@ -45,6 +46,14 @@ impl<S: Source, const SIDE: bool> Source for Neighbours<S, SIDE> {
             // A clamped index would keep the loads from being vectorised.
             (item, if exists { self.source.get(neighbour, faults) } else { item }, exists)
         }
+    }
+
+    /// `get` takes masked loads, and AVX2 has none for items of under four bytes.
+    #[inline(always)]
+    unsafe fn get_inner(&self, index: usize, faults: &HostFaults) -> Self::Item {
+        let neighbour = if SIDE == LEFT { index - 1 } else { index + 1 };
+        // SAFETY: an inner item has a neighbour on each side.
+        unsafe { (self.source.get(index, faults), self.source.get(neighbour, faults), true) }
     }
 
     /// Within a pack the items are each other's neighbours, so only one more is read.

@@ -15,6 +15,9 @@ const MIN_ITEMS_FOR_LANES: usize = 64;
 /// Larger items do not fit vector registers, and gain nothing from lanes.
 const MAX_LANE_BYTES: usize = 8;
 
+/// The items that are searched one by one for the best.
+const SEARCHED_ITEMS: usize = 1024;
+
 /// `len` is at least one.
 pub unsafe fn reduce<S: Source, O>(source: S, len: usize, op: O) -> Result<S::Item>
 where
@@ -28,8 +31,8 @@ where
 
 /// The first of the best items, with its index. `pick` chooses among items and `pick_first` among such pairs.
 ///
-/// Pairs and ties do not fit vector registers, so only the first of the best chunks is searched for the item itself.
-/// `len` is at least one.
+/// Pairs and ties do not fit vector registers, so the search narrows to the first of the best chunks, and then to
+/// the first of its best parts. `len` is at least one.
 pub unsafe fn best<S: Source, O, P>(source: S, len: usize, pick: O, pick_first: P) -> Result<(u64, S::Item)>
 where
     O: Op<(S::Item, S::Item), Output = S::Item>,
@@ -37,12 +40,17 @@ where
 {
     let first_best = |a, b| pick_first.call((a, b));
     HostFaults::watch(|faults| {
-        // SAFETY: every chunk lies below `len`.
-        let bests = map_chunks(len, &|chunk| unsafe { fold(source, chunk, Commutative(pick), faults) })?;
-        let (chunk, _) = (0..).zip(bests).reduce(first_best).expect("there is a chunk");
-        // SAFETY: as above.
+        // SAFETY: every range lies below `len`, and has an item.
+        let best_of = |range| unsafe { fold(source, range, Commutative(pick), faults) };
+        let (chunk, _) = (0..).zip(map_chunks(len, &best_of)?).reduce(first_best).expect("there is a chunk");
+        let chunk = chunk_range(chunk as usize, len);
+        let part_at = |start: usize| start..chunk.end.min(start + SEARCHED_ITEMS);
+        let parts =
+            chunk.clone().step_by(SEARCHED_ITEMS).map(|start| (start as u64, best_of(part_at(start))));
+        let (start, _) = parts.reduce(first_best).expect("it has a part");
+        // SAFETY: the part lies below `len`.
         let indexed = |index| (index as u64, unsafe { source.get(index, faults) });
-        Ok(chunk_range(chunk as usize, len).map(indexed).reduce(first_best).expect("it has an item"))
+        Ok(part_at(start as usize).map(indexed).reduce(first_best).expect("it has an item"))
     })?
 }
 

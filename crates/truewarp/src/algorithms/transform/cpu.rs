@@ -10,9 +10,22 @@ pub unsafe fn write<S: Source>(source: S, len: usize, output: impl Storage<Item 
             vectorized(
                 #[inline(always)]
                 move || {
-                    for index in chunk {
-                        // SAFETY: the index is below `len`, and only this task has it.
-                        unsafe { output.set(index, source.get(index, faults)) };
+                    // SAFETY: each index is below `len`, and only this task has it. The ends of the view are
+                    // ends of chunks.
+                    unsafe {
+                        if const { S::HAS_SPECIAL_ENDS } {
+                            let last = chunk.end - 1;
+                            for index in chunk.start + 1..last {
+                                output.set(index, source.get_inner(index, faults));
+                            }
+                            for index in [chunk.start, last].into_iter().take(chunk.len()) {
+                                output.set(index, source.get(index, faults));
+                            }
+                        } else {
+                            for index in chunk {
+                                output.set(index, source.get(index, faults));
+                            }
+                        }
                     }
                 },
             );
