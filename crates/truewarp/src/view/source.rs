@@ -90,6 +90,13 @@ pub(crate) trait Storage: Source {
     /// Unwritten room for `len` items, for the work that `call` queues.
     fn scratch(call: &Call, len: usize) -> Result<Self>;
 
+    /// As [`Source::get`], with the same needs. Plain memory raises no faults.
+    #[inline(always)]
+    unsafe fn item(&self, index: usize) -> Self::Item {
+        // SAFETY: passed on to the caller.
+        unsafe { self.get(index, &HostFaults::default()) }
+    }
+
     /// # Safety
     ///
     /// As for [`Source::get`], and nothing else accesses this item meanwhile.

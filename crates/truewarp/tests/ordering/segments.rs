@@ -1,8 +1,8 @@
 use truewarp::Order::Descending;
 use truewarp::{Device, DeviceKind, Error, Fault, Result, Segments};
 
-use crate::support::{Guarded, many_tiles, random};
-use crate::support::{properties::assert_usable, shrink};
+use crate::support::properties::assert_usable;
+use crate::support::{Guarded, many_tiles, random, shrink};
 use crate::tagged::{self, assert_permutation, less, less_lying, some_values};
 
 on_every_device!(

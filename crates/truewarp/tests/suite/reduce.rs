@@ -3,7 +3,9 @@ use std::ops::Add;
 use truewarp::ops::Multiply;
 use truewarp::{Commutative, Device, Error, Number, Result, Scalar, bf16, f16, op};
 
-use crate::support::{Guarded, Item, Padded, assert_same, boundary_sizes, few_sizes, properties, random};
+use crate::support::{
+    CPU_CHUNK, Guarded, Item, Padded, assert_same, boundary_sizes, few_sizes, properties, random,
+};
 
 on_every_device!(
     sums_at_every_boundary,
@@ -129,8 +131,8 @@ fn extremes_of_floats(device: &Device) -> Result<()> {
 #[test]
 fn the_cpu_finds_the_first_extreme_at_each_edge_of_its_search() -> Result<()> {
     fn check<T: Item + Scalar>(usual: T, extreme: T) -> Result<()> {
-        let len = 2 * 65_536 + 1025;
-        for first in [0, 1023, 1024, 65_535, 65_536, 66_560, len - 2, len - 1] {
+        let len = 2 * CPU_CHUNK + 1025;
+        for first in [0, 1023, 1024, CPU_CHUNK - 1, CPU_CHUNK, CPU_CHUNK + 1024, len - 2, len - 1] {
             for repeated in [false, true] {
                 let mut items = vec![usual; len];
                 items[first..if repeated { len } else { first + 1 }].fill(extreme);

@@ -105,14 +105,12 @@ pub unsafe fn sort_by_insertion<D: Storage>(
     range: Range<usize>,
     less: impl Fn(D::Item, D::Item) -> bool,
 ) {
-    // Plain memory raises no faults.
-    let faults = &HostFaults::default();
     for index in range.clone() {
         // SAFETY: the indices lie in `range`, and `to` is written up to `index`.
         unsafe {
-            let (item, mut place) = (from.get(index, faults), index);
-            while place > range.start && less(item, to.get(place - 1, faults)) {
-                to.set(place, to.get(place - 1, faults));
+            let (item, mut place) = (from.item(index), index);
+            while place > range.start && less(item, to.item(place - 1)) {
+                to.set(place, to.item(place - 1));
                 place -= 1;
             }
             to.set(place, item);

@@ -9,7 +9,6 @@ use crate::__support::host::{cast, shr};
 use crate::algorithms::merge::cpu::sort_by_insertion;
 use crate::algorithms::transform;
 use crate::cpu::{for_each_task, map_chunks};
-use crate::fault::HostFaults;
 use crate::view::Storage;
 use crate::{Integer, Op, Result, Source};
 
@@ -34,7 +33,7 @@ pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,), Outp
         if placement == Placement::Apart {
             transform::cpu::write(source, len, output)?;
         }
-        let radix_at = |index| radix.call((read(output, index),));
+        let radix_at = |index| radix.call((output.item(index),));
         let falls =
             |chunk: Range<usize>| (chunk.start.max(1)..chunk.end).any(|at| radix_at(at) < radix_at(at - 1));
         if map_chunks(len, &falls)?.contains(&true) {
@@ -129,7 +128,7 @@ impl<D: Storage, O: Op<(D::Item,), Output: Integer>> Sorter<D, O> {
                 side = 1 - side;
             }
             if side == 1 {
-                range.for_each(|index| self.arrays[0].set(index, read(self.arrays[1], index)));
+                range.for_each(|index| self.arrays[0].set(index, self.arrays[1].item(index)));
             }
         }
     }
@@ -138,7 +137,7 @@ impl<D: Storage, O: Op<(D::Item,), Output: Integer>> Sorter<D, O> {
         let (from, mut counts) = (self.arrays[side], [0; DIGITS]);
         for index in range {
             // SAFETY: the index lies in `range`.
-            counts[self.digit(unsafe { read(from, index) }, byte)] += 1;
+            counts[self.digit(unsafe { from.item(index) }, byte)] += 1;
         }
         counts
     }
@@ -152,7 +151,7 @@ impl<D: Storage, O: Op<(D::Item,), Output: Integer>> Sorter<D, O> {
         let from = self.arrays[side];
         for index in range {
             // SAFETY: the index lies in `range`.
-            let item = unsafe { read(from, index) };
+            let item = unsafe { from.item(index) };
             (0..BYTES).for_each(|byte| counts[byte][self.digit(item, byte)] += 1);
         }
     }
@@ -169,19 +168,12 @@ impl<D: Storage, O: Op<(D::Item,), Output: Integer>> Sorter<D, O> {
         for index in range {
             // SAFETY: the index lies in `range`, and the caller gives places that are this task's own.
             unsafe {
-                let item = read(from, index);
+                let item = from.item(index);
                 // Rust does not fix the bits of a computed NaN, so a key made of them may have changed.
                 to.set(places[self.digit(item, byte)].next().expect("an item keeps its key"), item);
             }
         }
     }
-}
-
-/// Plain memory raises no faults.
-#[inline(always)]
-unsafe fn read<D: Storage>(array: D, index: usize) -> D::Item {
-    // SAFETY: passed on to the caller.
-    unsafe { array.get(index, &HostFaults::default()) }
 }
 
 /// The next places of each digit, as many as `counts` says.

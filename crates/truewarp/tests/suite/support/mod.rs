@@ -11,7 +11,7 @@ pub use compare::{Guarded, assert_same};
 pub use devices::{Sharing, run, virtual_gpu};
 pub use items::{Item, Matrix, Padded, multiply, random, random_flags};
 pub use policies::{assert_every_row_runs, shrink};
-pub use sizes::{boundary_sizes, few_sizes, many_tiles};
+pub use sizes::{CPU_CHUNK, boundary_sizes, few_sizes, many_tiles};
 
 /// Makes a module of tests, one for each device, from each `fn(&Device) -> Result<()>`.
 macro_rules! on_every_device {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use truewarp::{Device, DeviceKind};
 
 const MAX_TILE: usize = 1 << 15;
-const CPU_CHUNK: usize = 1 << 16;
+pub const CPU_CHUNK: usize = 1 << 16;
 /// Times a large enough power of two, this is a multiple of every tile.
 const ODD_FACTORS: usize = 3 * 5 * 7;
 
