@@ -8,32 +8,20 @@ defects of the corpus's bugs, which score.py has left built.
 import argparse
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
 from cases import ROOT, Toolkit, add_common_options, check, find_cases
+from shell import documented_commands, run
 
 EXAMPLE = ROOT.parent / "examples/cmake"
-MANUAL = ROOT.parent / "docs/ci.md"
-
-
-def documented_steps() -> list[str]:
-    """The commands of the manual's first shell block, of which the last runs CTest."""
-    block = MANUAL.read_text().split("```sh\n")[1].split("```")[0]
-    return block.replace("\\\n", "").splitlines()
 
 
 def planted_bug() -> str:
     lines = (EXAMPLE / "series.cuh").read_text().splitlines()
     return next(f"series.cuh:{number}" for number, line in enumerate(lines, 1) if "// <- bug" in line)
-
-
-def run(script: str, directory: Path, environment: dict[str, str]) -> subprocess.CompletedProcess[str]:
-    shell = ["sh", "-ec", f"exec 2>&1; {script}"]
-    return subprocess.run(shell, cwd=directory, env=environment, capture_output=True, text=True, check=False)
 
 
 def defects(directory: Path) -> dict[str, list[str]]:
@@ -50,7 +38,7 @@ def defects(directory: Path) -> dict[str, list[str]]:
 def follow_manual(project: Path, environment: dict[str, str]) -> str | None:
     """What went wrong on the way from the example's source to its bug, if anything."""
     shutil.copytree(EXAMPLE, project)
-    *preparation, memcheck = documented_steps()
+    *preparation, memcheck = documented_commands("ci.md", 0)
     build = run("\n".join(preparation), project, environment)
     if build.returncode:
         return f"the build failed:\n{build.stdout}"
