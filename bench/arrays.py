@@ -108,7 +108,7 @@ def milliseconds(call: Callable[[], Any], wait: Callable[[], None], runs: int) -
 def print_overheads(arrays: dict[str, Any], wait: Callable[[], None]) -> None:
     """The host's time for each of many calls on eight items."""
     print("\nfunction\tarray\tus")
-    for name in ["sum", "cumsum", "sort"]:
+    for name in ["sum", "cumsum", "sort", "argsort", "unique", "histogram"]:
         for library, array in arrays.items():
             many = partial(timeit.timeit, partial(getattr(tw, name), array), number=SHORT_CALLS)
             print(name, library, f"{milliseconds(many, wait, 3) * 1e3 / SHORT_CALLS:.1f}", sep="\t")
