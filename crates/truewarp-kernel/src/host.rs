@@ -7,7 +7,7 @@
 
 use half::{bf16, f16};
 
-use crate::scalar::{Float, Integer, Number, Primitive, Scalar};
+use crate::scalar::{Float, Integer, Number, Primitive, Scalar, Sealed};
 
 #[inline(always)]
 pub fn cast<T: Scalar, U: Number>(value: T) -> U {
@@ -62,7 +62,7 @@ pub fn index<T, const N: usize>(_array: &[T; N], index: usize) -> usize {
 }
 
 #[diagnostic::on_unimplemented(message = "device code has no arithmetic on `{Self}`")]
-pub trait Arithmetic: Copy {
+pub trait Arithmetic: Sealed + Copy {
     fn add(a: Self, b: Self) -> Self;
     fn sub(a: Self, b: Self) -> Self;
     fn mul(a: Self, b: Self) -> Self;
@@ -84,7 +84,8 @@ pub trait Arithmetic: Copy {
 
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an integer or a `bool`")]
 pub trait Bitwise:
-    Copy
+    Sealed
+    + Copy
     + std::ops::BitAnd<Output = Self>
     + std::ops::BitOr<Output = Self>
     + std::ops::BitXor<Output = Self>
@@ -139,13 +140,13 @@ macro_rules! standard_float_functions {
 }
 
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an integer")]
-pub trait IntegerMath: Copy {
+pub trait IntegerMath: Sealed + Copy {
     fn rem(a: Self, b: Self) -> Self;
     standard_integer_functions!();
 }
 
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a float")]
-pub trait FloatMath: Copy {
+pub trait FloatMath: Sealed + Copy {
     type Bits: Integer;
     standard_float_functions!();
     standard! {

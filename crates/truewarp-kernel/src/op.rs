@@ -9,9 +9,12 @@ use crate::{Dev, Element};
 ///
 /// # Safety
 ///
-/// Algorithms evaluate an operator any number of times and find its kernels by its type. So `call`
-/// and `trace` must compute the same pure function of the captures and the arguments, `trace` must
-/// record no memory access or synchronisation, and what it records must depend on the type alone.
+/// Algorithms evaluate an operator any number of times, in any order, and find its kernels by its type. So:
+///
+/// - `call` and `trace` compute the same function of the captures and the arguments.
+/// - Neither writes memory or synchronises. They may read memory that stays valid and unchanged for as long
+///   as an algorithm can run the operator.
+/// - What `trace` records depends on the type alone.
 #[diagnostic::on_unimplemented(
     message = "this is not an operator that takes `{Args}`",
     label = "expected an operator",
@@ -61,9 +64,14 @@ impl<A, C, H, T> fmt::Debug for Closure<A, C, H, T> {
 }
 
 impl<A, C, H, T> Closure<A, C, H, T> {
-    /// For Truewarp's own crates, which keep the contract of [`Op`].
+    /// An operator from its captures and its two forms.
+    ///
+    /// # Safety
+    ///
+    /// `host` and `trace` keep the contract of [`Op`], as its `call` and `trace`.
     #[doc(hidden)]
-    pub fn from_parts<R>(captures: C, host: H, trace: T) -> Self
+    #[inline(always)]
+    pub unsafe fn from_parts<R>(captures: C, host: H, trace: T) -> Self
     where
         A: Element,
         C: Element,
@@ -74,13 +82,14 @@ impl<A, C, H, T> Closure<A, C, H, T> {
         Closure { captures, host, trace, arguments: PhantomData }
     }
 
-    /// Refuses to compile if a value reached the body other than as a capture. The first kernel traced
-    /// would keep it, and be found again for other values.
+    /// Refuses to compile if the body holds anything but the `callees`, since the first kernel traced would keep
+    /// that value and be found again for others.
     #[doc(hidden)]
-    pub fn without_hidden_state(self) -> Self {
+    #[inline(always)]
+    pub fn without_hidden_state<Callees>(self, _callees: Callees) -> Self {
         const {
             assert!(
-                size_of::<H>() == 0 && size_of::<T>() == 0,
+                size_of::<H>() == size_of::<Callees>() && size_of::<T>() == size_of::<Callees>(),
                 "this operator uses two different values of one name: rename one"
             );
         }
@@ -88,8 +97,7 @@ impl<A, C, H, T> Closure<A, C, H, T> {
     }
 }
 
-// SAFETY: `op!` expands one body into both closures, admits only pure operations, and passes all that
-// the body captures through `captures`.
+// SAFETY: the caller of `from_parts` vouches for both closures.
 unsafe impl<A, C, R, H, T> Op<A> for Closure<A, C, H, T>
 where
     A: Element,

@@ -95,8 +95,12 @@ pub enum Widened {
     F64(f64),
 }
 
-/// The representation of a [`Scalar`]. Only this crate implements it.
-pub trait Primitive: Copy + Default + PartialOrd + Debug + Send + Sync + 'static {
+/// Other crates cannot name this, and so cannot implement the traits that need it. Every [`Primitive`] is taken
+/// for an [`Element`], and the arithmetic of `host` for a pure operation.
+pub trait Sealed {}
+
+/// The representation of a [`Scalar`].
+pub trait Primitive: Sealed + Copy + Default + PartialOrd + Debug + Send + Sync + 'static {
     /// This type as data.
     const KIND: Kind;
     /// The bits, with a signed integer's sign extended.
@@ -111,6 +115,7 @@ pub trait Primitive: Copy + Default + PartialOrd + Debug + Send + Sync + 'static
 
 macro_rules! primitive {
     ($type:ty: $family:ident, $to_raw:expr, $from_raw:expr, $widen:expr, $narrow:expr) => {
+        impl Sealed for $type {}
         impl Scalar for $type {}
 
         impl Primitive for $type {

@@ -30,8 +30,8 @@ pub fn device(attribute: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// Each parameter needs a type. Captured values are copied and must be elements. The body is a subset
 /// of Rust: arithmetic, casts, `if`, `match`, loops, `return`, tuples, arrays, derived structs, the
-/// methods of `Val`, and calls to `#[operator]` functions. It means the same on every device, and
-/// cannot panic: see `Val` for overflow, shifts and division. An array index past the end means the
+/// methods of `Val`, calls to `#[operator]` functions, and `other.call((a, b))` on a captured operator.
+/// It means the same on every device, and cannot panic: see `Val` for overflow, shifts and division. An array index past the end means the
 /// last item.
 #[proc_macro]
 pub fn op(input: TokenStream) -> TokenStream {

@@ -3,10 +3,11 @@
 use std::sync::atomic::{self, AtomicU32};
 
 use crate::compose::host_load;
+use crate::effect::{self, Effect};
 use crate::fault::HostFaults;
-use crate::kernel::{Closure, DevicePtr, Ordering, Ptr, Scope, Val};
+use crate::kernel::{DevicePtr, Ordering, Ptr, Scope, Val};
 use crate::view::{Access, Memory};
-use crate::{Buffer, Device, Op, Result, Source, View};
+use crate::{Buffer, Device, Result, Source, View};
 
 const BITS: u64 = u32::BITS as u64;
 
@@ -30,14 +31,12 @@ impl Bitmap {
 
     /// Sets the bit with an index, and says whether it was clear.
     ///
-    /// # Safety
-    ///
-    /// It runs only in a view that goes to `tally` on this bitmap's stream, and only on indices below the length.
-    pub unsafe fn claim(&self) -> impl Op<(u64,), Output = bool> + use<> {
-        Closure::<(u64,), _, _, _>::from_parts(
+    /// It must run on this bitmap's stream, on indices below the length, while nothing reads the bits.
+    pub fn claim(&self) -> impl Effect<u64, Output = bool> + use<> {
+        effect::from_forms(
             self.words.as_device_ptr(),
             #[inline(always)]
-            |words, (index,)| {
+            |words, index: u64| {
                 // SAFETY: the word lies within the bitmap, and meanwhile all accesses to that are atomic.
                 let word = unsafe {
                     AtomicU32::from_ptr(Memory::new(words).host_ptr().add((index / BITS) as usize))
@@ -45,7 +44,7 @@ impl Bitmap {
                 let bit = 1 << (index % BITS);
                 word.fetch_or(bit, atomic::Ordering::Relaxed) & bit == 0
             },
-            |words: Ptr<u32>, (index,)| {
+            |words: Ptr<u32>, index| {
                 let bit = Val::new(1u32) << index.cast::<u32>();
                 (words.at(index / BITS).fetch_or(bit, Ordering::Relaxed, Scope::Device) & bit).eq(0)
             },

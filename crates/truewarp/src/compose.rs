@@ -1,25 +1,28 @@
-//! Operators made of other operators, and those that reach memory through its address.
+//! Operators made of other operators, and those that read memory through its address.
 //!
-//! The latter break the promise of [`Op`] that an operator is pure. One that reads is sound in a view that
-//! is `reading` that memory. One that writes is sound only in a view that goes to `tally`.
+//! One that reads is sound only in a view that is `reading` that memory. Writes are not operators: see
+//! [`crate::effect`].
 
-use crate::kernel::{Closure, Dev, DevicePtr, Ptr, Val, device, if_else};
-use crate::view::{Memory, Storage};
-use crate::{Element, Op, Slice};
+use std::marker::PhantomData;
+
+use crate::kernel::{Closure, Dev, DevicePtr, Val, device};
+use crate::view::Memory;
+use crate::{Element, Op, Slice, op};
+
+/// Names [`Element::zeroed`] as a constant, which an operator need not capture.
+pub struct Zero<T>(PhantomData<T>);
+
+impl<T: Element> Zero<T> {
+    // SAFETY: an element consists of scalars, and all-zero bits are valid for each.
+    pub const VALUE: T = unsafe { std::mem::zeroed() };
+}
 
 /// `outer(inner(item))`.
 pub fn chain<T: Element, I: Op<(T,)>, O: Op<(I::Output,)>>(
     inner: I,
     outer: O,
 ) -> impl Op<(T,), Output = O::Output> {
-    Closure::<(T,), _, _, _>::from_parts(
-        (inner.captures(), outer.captures()),
-        #[inline(always)]
-        move |_, item| outer.call((inner.call(item),)),
-        move |captures: Dev<(I::Captures, O::Captures)>, item| {
-            outer.trace(captures.1, (inner.trace(captures.0, item),))
-        },
-    )
+    op!(|item: T| outer.call((inner.call((item,)),)))
 }
 
 /// Compares items by comparing their keys.
@@ -27,14 +30,7 @@ pub fn on_keys<T: Element, K: Op<(T,)>, O: Op<(K::Output, K::Output), Output = b
     key: K,
     less: O,
 ) -> impl Op<(T, T), Output = bool> {
-    Closure::<(T, T), _, _, _>::from_parts(
-        (key.captures(), less.captures()),
-        #[inline(always)]
-        move |_, (a, b)| less.call((key.call((a,)), key.call((b,)))),
-        move |captures: Dev<(K::Captures, O::Captures)>, (a, b)| {
-            less.trace(captures.1, (key.trace(captures.0, (a,)), key.trace(captures.0, (b,))))
-        },
-    )
+    op!(|a: T, b: T| less.call((key.call((a,)), key.call((b,)))))
 }
 
 /// `(first(item), second(item))`.
@@ -42,14 +38,7 @@ pub fn both<T: Element, A: Op<(T,)>, B: Op<(T,)>>(
     first: A,
     second: B,
 ) -> impl Op<(T,), Output = (A::Output, B::Output)> {
-    Closure::<(T,), _, _, _>::from_parts(
-        (first.captures(), second.captures()),
-        #[inline(always)]
-        move |_, item| (first.call(item), second.call(item)),
-        move |captures: Dev<(A::Captures, B::Captures)>, item| {
-            (first.trace(captures.0, item), second.trace(captures.1, item))
-        },
-    )
+    op!(|item: T| (first.call((item,)), second.call((item,))))
 }
 
 /// Gives the item, and beside it `op` of the argument that `choose` takes from it. Where `choose` says
@@ -58,18 +47,10 @@ pub fn beside<T: Element, A: Element, C: Op<(T,), Output = (A, bool)>, O: Op<(A,
     choose: C,
     op: O,
 ) -> impl Op<(T,), Output = (T, O::Output)> {
-    Closure::<(T,), _, _, _>::from_parts(
-        (choose.captures(), op.captures()),
-        #[inline(always)]
-        move |_, (item,)| {
-            let (argument, wanted) = choose.call((item,));
-            (item, if wanted { op.call((argument,)) } else { O::Output::zeroed() })
-        },
-        move |captures: Dev<(C::Captures, O::Captures)>, (item,)| {
-            let (argument, wanted) = choose.trace(captures.0, (item,));
-            (item, if_else(wanted, || op.trace(captures.1, (argument,)), || O::Output::zeroed().constant()))
-        },
-    )
+    op!(|item: T| {
+        let (argument, wanted) = choose.call((item,));
+        (item, if wanted { op.call((argument,)) } else { Zero::<O::Output>::VALUE })
+    })
 }
 
 /// # Safety
@@ -79,27 +60,6 @@ pub fn beside<T: Element, A: Element, C: Op<(T,), Output = (A, bool)>, O: Op<(A,
 pub unsafe fn host_load<T: Element>(items: DevicePtr<T>, index: u64) -> T {
     // SAFETY: passed on to the caller.
     unsafe { Memory::new(items).host_ptr().add(index as usize).read() }
-}
-
-/// Writes an item at an index of `output`, and gives the item back.
-///
-/// # Safety
-///
-/// Each index is within `output` and comes once, while the caller may write it.
-pub unsafe fn store<T: Element>(output: DevicePtr<T>) -> impl Op<((u64, T),), Output = T> {
-    Closure::<((u64, T),), _, _, _>::from_parts(
-        output,
-        #[inline(always)]
-        |output, ((index, item),)| {
-            // SAFETY: passed on to the caller.
-            unsafe { Memory::new(output).set(index as usize, item) };
-            item
-        },
-        |output: Ptr<T>, ((index, item),)| {
-            output.at(index).store(item);
-            item
-        },
-    )
 }
 
 /// Takes a number to the index of the first of `items` whose `key` is above it, or to their length. The
@@ -121,15 +81,17 @@ pub unsafe fn first_above<T: Element, O: Op<(T,), Output = u64>>(
         }
         low
     }
-    Closure::<(u64,), _, _, _>::from_parts(
-        (items.as_device_ptr(), items.len() as u64, key.captures()),
-        move |(items, len, _), (bound,)| {
-            // SAFETY: the view keeps the items borrowed.
-            let items = unsafe { std::slice::from_raw_parts(Memory::new(items).host_ptr(), len as usize) };
-            items.partition_point(|&item| key.call((item,)) <= bound) as u64
-        },
-        move |(items, len, captures): Dev<(DevicePtr<T>, u64, O::Captures)>, (bound,)| {
-            search(len, |index| key.trace(captures, (items.at(index).load(),)).gt(bound))
-        },
-    )
+    // SAFETY: both forms make the same search, of items that the caller's view keeps borrowed.
+    unsafe {
+        Closure::<(u64,), _, _, _>::from_parts(
+            (items.as_device_ptr(), items.len() as u64, key.captures()),
+            move |(items, len, _), (bound,)| {
+                let items = std::slice::from_raw_parts(Memory::new(items).host_ptr(), len as usize);
+                items.partition_point(|&item| key.call((item,)) <= bound) as u64
+            },
+            move |(items, len, captures): Dev<(DevicePtr<T>, u64, O::Captures)>, (bound,)| {
+                search(len, |index| key.trace(captures, (items.at(index).load(),)).gt(bound))
+            },
+        )
+    }
 }

@@ -46,6 +46,7 @@ mod cpu;
 #[cfg(feature = "cudarc")]
 pub mod cudarc;
 mod device;
+mod effect;
 mod error;
 mod fault;
 mod gpu;

@@ -77,12 +77,6 @@ impl LookBack {
         // Both reads start at once, as each takes a round trip to the cache.
         let (of_tiles, of_groups) = (read_tiles(), read_groups());
 
-        let ahead: u32 = std::env::var("X_STATES").map_or(0, |text| text.parse().unwrap());
-        if ahead > 0 && (lane < 2) & (tile + ahead < tiles) {
-            let slot = crate::select(lane == 0, tile + ahead, tiles + (tile + ahead) / LANES);
-            self.states.at(slot as u64 * at_least_one_piece(&total).len() as u64).prefetch();
-        }
-
         let all_there = |state| warp::all((state != ABSENT) | (lane >= member));
         let (earlier_tiles, _) = self.poll(of_tiles, read_tiles, all_there, &gave_up);
         let in_group = warp::shuffle(warp::reduce(earlier_tiles, member, &op), 0);

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 
 pub use atomic::{Atomic, Ordering, Scope, fence};
 
-use crate::record::{self, Class, Effect, Instruction, Operand, SharedArray, Word};
+use crate::record::{self, Class, Operand, SharedArray, Word};
 use crate::scalar::{Integer, Kind, Primitive};
 use crate::{Dev, Element, Lift, Traced, Val};
 
@@ -216,14 +216,6 @@ impl<T: Element, S: Space> Ptr<T, S> {
     fn address(self) -> Val<S::Address> {
         // Adding even zero reads `base`, which has no value if this pointer only lends its shape.
         if self.offset == 0 { self.base } else { self.base + Val::new(self.offset).cast::<S::Address>() }
-    }
-}
-
-impl<T: Element> Ptr<T> {
-    /// Asks for the item to be brought into the L2 cache, and does not wait.
-    #[track_caller]
-    pub fn prefetch(self) {
-        record::emit(Instruction::new("prefetch.global.L2", Effect::Visible).input(self.place().operand(0)));
     }
 }
 

@@ -87,15 +87,6 @@ impl Trace {
         Label(self.labels)
     }
 
-    pub fn has_failed(&self) -> bool {
-        self.error.is_some()
-    }
-
-    /// How many of the calls that are being traced are to a function of this name.
-    pub fn open_calls_of(&self, function: &str) -> usize {
-        self.open_calls().filter(|&(name, _)| name == function).count()
-    }
-
     /// The innermost first.
     fn open_calls(&self) -> impl Iterator<Item = (&'static str, Site)> {
         let call = |index: Option<usize>| index.map(|index| self.recording.calls[index]);

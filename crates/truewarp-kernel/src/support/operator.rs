@@ -1,24 +1,33 @@
 //! The traced expansion of `op!` and `#[operator]`, in which every value is traced.
 
+use std::marker::PhantomData;
+
 use crate::control::{Target, Var, escapable, repeat};
-use crate::record;
 use crate::scalar::{Integer, Number, Scalar};
-use crate::{Dev, Element, Traced, Val, select, when};
+use crate::{Dev, Element, Op, Traced, Val, select, when};
 
 /// A loop with constant bounds and up to this many rounds is unrolled.
 const MAX_UNROLLED: u32 = 16;
-/// Functions of different modules may share a name, so only this many nested calls prove recursion.
-const MAX_NAMESAKES: usize = 8;
+/// A GPU holds each captured scalar in a register, so its compiler's time grows with their number.
+const MAX_CAPTURE_BYTES: usize = 16 << 10;
 
 /// What `#[operator]` adds to a function, as a type of the same name.
+///
+/// # Safety
+///
+/// `call` and `trace` keep the contract of [`Op`].
 #[diagnostic::on_unimplemented(
     message = "an operator cannot call this function",
     label = "not marked `#[operator]`",
     note = "a GPU runs only what was traced: put `#[truewarp::operator]` on the function's definition"
 )]
-pub trait OperatorFunction {
+pub unsafe trait OperatorFunction {
     type Arguments: Element;
     type Output: Element;
+
+    /// Uses the same constant of each function that this one calls. A GPU inlines every call and so cannot
+    /// recurse, and this makes recursion a cycle that the compiler refuses.
+    const MUST_NOT_RECURSE: ();
 
     fn call(arguments: Self::Arguments) -> Self::Output;
     #[track_caller]
@@ -27,6 +36,63 @@ pub trait OperatorFunction {
 
 /// Stands for a function that has no such type.
 pub enum PlainFunction {}
+
+/// Gives its arguments back. Its bounds give the closures of `op!` their types outside the `unsafe` block.
+#[inline(always)]
+pub fn parts<A, C, R, H, T>(captures: C, host: H, trace: T) -> (C, H, T)
+where
+    A: Element,
+    C: Element,
+    R: Element,
+    H: Fn(C, A) -> R,
+    T: Fn(Dev<C>, Dev<A>) -> Dev<R>,
+{
+    (captures, host, trace)
+}
+
+/// Refuses to compile, for any device, an operator whose captured values are too large for a GPU.
+#[inline(always)]
+pub fn within_limit<C>(values: C) -> C {
+    const {
+        assert!(
+            size_of::<C>() <= MAX_CAPTURE_BYTES,
+            "an operator captures at most 16 KiB: upload a larger table, and `gather` from it"
+        );
+    }
+    values
+}
+
+/// An operator that another one calls, tied to the one type of arguments that it is called with.
+pub struct Callee<O, A>(O, PhantomData<fn(A)>);
+
+impl<O: Copy, A> Clone for Callee<O, A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<O: Copy, A> Copy for Callee<O, A> {}
+
+impl<A: Element, O: Op<A>> Callee<O, A> {
+    #[inline(always)]
+    pub fn new(op: O) -> Self {
+        Callee(op, PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn captures(self) -> O::Captures {
+        self.0.captures()
+    }
+
+    #[inline(always)]
+    pub fn call(self, arguments: A) -> O::Output {
+        self.0.call(arguments)
+    }
+
+    pub fn trace((callee, captures): (Self, Dev<O::Captures>), arguments: Dev<A>) -> Dev<O::Output> {
+        callee.0.trace(captures, arguments)
+    }
+}
 
 /// An element that an operator copies. For anything else `Copied` is unknown, so that the compiler
 /// reports the capture and nothing that follows from it.
@@ -202,18 +268,6 @@ pub fn length<V, const N: usize>(_array: [V; N]) -> Val<usize> {
 #[track_caller]
 pub fn from<U: Number + From<T>, T: Scalar>(value: Val<T>) -> Val<U> {
     value.cast()
-}
-
-/// Traces the body of an `#[operator]` function. Calls are inlined, so recursion would never end.
-#[track_caller]
-pub fn function<V: Placeholder>(name: &'static str, body: impl FnOnce() -> V) -> V {
-    if record::with(|trace| trace.open_calls_of(name)) >= MAX_NAMESAKES {
-        record::fail(format!("`{name}` calls itself, which a GPU cannot do: use a loop"));
-    }
-    if record::with(|trace| trace.has_failed()) {
-        return V::placeholder();
-    }
-    record::inlined(name, body)
 }
 
 /// The derive implements this for a traced twin, so that `Deref` cannot be: through it, reading a

@@ -24,4 +24,7 @@ fn main() {
     let (node, term) = (Node { next: truewarp::DevicePtr::new(0), value: Private(4) }, 3);
     let sum = truewarp::op!(|node: Node| value_of(node) + term);
     assert_eq!(truewarp::Op::call(&sum, (node,)), 7);
+    let value = truewarp::op!(value_of);
+    let both = truewarp::op!(|node: Node| sum.call((node,)) * value.call((node,)));
+    assert_eq!(truewarp::Op::call(&both, (node,)), 28);
 }

@@ -32,4 +32,8 @@ fn mixes_types() {
     map(op!(|x: u32| x + 1.5f32));
 }
 
+fn calls_what_is_no_operator(scale: fn(u32) -> u32) {
+    map(op!(|x: u32| scale.call((x,))));
+}
+
 fn main() {}

@@ -1,4 +1,4 @@
-//! Calls: methods of numbers, `#[operator]` functions and tuple structs.
+//! Calls: methods of numbers, captured operators, `#[operator]` functions and tuple structs.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -76,8 +76,35 @@ fn method(name: &Ident, arguments: Vec<Both>) -> Result<Both> {
 
 impl Walk {
     pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> Result<Both> {
+        if call.method == "call" {
+            return self.operator_call(call);
+        }
         let arguments = self.expressions(std::iter::once(&*call.receiver).chain(&call.args))?;
         method(&call.method, arguments)
+    }
+
+    /// `name.call(arguments)`, where `name` is another operator.
+    fn operator_call(&mut self, call: &ExprMethodCall) -> Result<Both> {
+        let is_captured = |name: &&Ident| {
+            self.captures.is_some()
+                && syntax::is_lower_case(name)
+                && self.bindings.is_variable(name).is_none()
+        };
+        let Some(name) = syntax::as_name(&call.receiver).filter(is_captured) else {
+            return refuse(&call.receiver, "`call` needs an operator in a local variable outside this `op!`");
+        };
+        if call.args.len() != 1 {
+            return refuse(&call.method, "`call` takes one tuple of arguments, as in `less.call((a, b))`");
+        }
+        if !self.callees.contains(name) {
+            self.callees.push(name.clone());
+        }
+        let span = call.method.span();
+        let (support, Both { host, traced }) = (support(span), self.expression(&call.args[0])?);
+        Ok(Both {
+            host: quote_spanned!(span=> #support::operator::Callee::call(#name, #host)),
+            traced: quote_spanned!(span=> #support::operator::Callee::trace(#name, #traced)),
+        })
     }
 
     pub(super) fn call(&mut self, call: &ExprCall) -> Result<Both> {
@@ -106,6 +133,7 @@ impl Walk {
             let members: Vec<_> = (0..arguments.len()).map(Member::from).collect();
             return Ok(structure(path, &members, arguments));
         }
+        self.functions.push(path.clone());
         // The arguments are evaluated outside, where the imported name cannot confuse a nested call.
         let Both { host, traced } = Both::combine(arguments, |parts| quote_spanned!(span=> (#(#parts,)*)));
         let through = |method: TokenStream, values: TokenStream| {

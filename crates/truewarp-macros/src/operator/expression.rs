@@ -82,7 +82,8 @@ impl Walk {
         let support = support(span);
         let local = path.path.get_ident().filter(|name| path.qself.is_none() && syntax::is_lower_case(name));
         let traced = match (local.map(|name| (name, self.bindings.is_variable(name))), &mut self.captures) {
-            (Some((name, Some(true))), _) => quote_spanned!(span=> #name.get()),
+            // Not `name.get()`: a method of the user's own trait could come first, and record anything.
+            (Some((name, Some(true))), _) => quote_spanned!(span=> #support::Var::get(&#name)),
             (Some((name, Some(false))), _) => quote!(#name),
             (Some((name, None)), Some(captures)) => {
                 if !captures.contains(name) {
@@ -128,6 +129,7 @@ impl Walk {
             return refuse(place, "an operator assigns only to its own `let mut` variables");
         };
         let (span, new) = (place.span(), hidden("new"));
+        let support = support(span);
         let mut prelude = vec![bound(&new, value)];
         let (old, host_place, replace) = self.place(place, &mut prelude)?;
         let updated = update(old, Both { host: quote!(#new), traced: quote!(#new) });
@@ -135,7 +137,7 @@ impl Walk {
         let (host_value, whole) = (updated.host, replace(updated.traced));
         Ok(Both {
             host: quote_spanned!(span=> { #host #host_place = #host_value; }),
-            traced: quote_spanned!(span=> { #traced #name.set(#whole); }),
+            traced: quote_spanned!(span=> { #traced #support::Var::set(&#name, #whole); }),
         })
     }
 

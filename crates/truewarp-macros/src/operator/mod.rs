@@ -10,8 +10,9 @@ mod pattern;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Error, Expr, FnArg, ItemFn, Pat, Result, ReturnType, Stmt, Type};
+use syn::{Error, Expr, FnArg, ItemFn, Pat, Path, Result, ReturnType, Stmt, Type};
 
 use crate::syntax::{self, Bindings, hidden, support};
 
@@ -35,6 +36,10 @@ struct Walk {
     bindings: Bindings,
     /// The names that the body uses but does not bind. `None` in a function, which captures nothing.
     captures: Option<Vec<Ident>>,
+    /// The captured operators that the body calls.
+    callees: Vec<Ident>,
+    /// The `#[operator]` functions that the body calls.
+    functions: Vec<Path>,
     /// Numbers the hidden names of struct patterns.
     structs_matched: usize,
 }
@@ -66,7 +71,7 @@ impl Walk {
 }
 
 pub fn expand_closure(input: Expr) -> Result<TokenStream> {
-    let (support, allow, op) = (support(Span::call_site()), syntax::allow_lints(), hidden("op"));
+    let (support, allow) = (support(Span::call_site()), syntax::allow_lints());
     let closure = match input {
         Expr::Closure(closure) => closure,
         Expr::Group(group) => return expand_closure(*group.expr),
@@ -74,11 +79,11 @@ pub fn expand_closure(input: Expr) -> Result<TokenStream> {
             let span = function.path.span();
             let support = syntax::support(span);
             return Ok(call::with_function(&function.path, |function| {
-                quote_spanned!(span=> #support::Closure::from_parts(
+                operator_from(quote_spanned!(span=> #support::operator::parts(
                     (),
-                    |(), __arguments| #function::call(__arguments),
-                    |(), __arguments| #function::trace(__arguments),
-                ))
+                    |_, __arguments| #function::call(__arguments),
+                    |_, __arguments| #function::trace(__arguments),
+                )))
             }));
         }
         other => return refuse(other, "expected a closure, or the name of an `#[operator]` function"),
@@ -95,23 +100,64 @@ pub fn expand_closure(input: Expr) -> Result<TokenStream> {
     let mut walk = Walk { captures: Some(Vec::new()), ..Walk::default() };
     let (pattern, body) = walk.function(&patterns, &[Stmt::Expr((*closure.body).clone(), None)])?;
 
-    // Nested pairs, because a flat tuple would limit the number of captures.
-    let captures = walk.captures.iter().flatten().fold(quote!(()), |rest, name| quote!((#rest, #name)));
-    let copies = walk.captures.iter().flatten().fold(quote!(()), |rest, name| {
+    let (captured, callees) = (walk.captures.unwrap_or_default(), walk.callees);
+    let values = nested(quote!(()), &captured, |name| quote!(#name));
+    let copies = nested(quote!(()), &captured, |name| {
         let support = syntax::support(name.span());
-        quote_spanned!(name.span()=> (#rest, #support::operator::Capture::copied(&#name)))
+        quote_spanned!(name.span()=> #support::operator::Capture::copied(&#name))
     });
+    let tied = nested(quote!(()), &callees, |name| {
+        let support = syntax::support(name.span());
+        quote_spanned!(name.span()=> #support::operator::Callee::new(#name))
+    });
+    let own_captures = |name: &Ident| hidden(&format!("__captures_of_{}", name.unraw()));
+    let names = nested(quote!(()), &callees, |name| quote!(#name));
+    let copies = quote!(#support::operator::within_limit(#copies));
+    let captures = nested(copies, &callees, |name| quote!(#support::operator::Callee::captures(#name)));
+    let host_captures = nested(values.clone(), &callees, |_| quote!(_));
+    let traced_captures = nested(values, &callees, |name| own_captures(name).into_token_stream());
+    let (all, of_callees) = (hidden("callees"), callees.iter().map(own_captures));
+
     let (Both { host: host_pattern, traced: traced_pattern }, Both { host, traced }) = (pattern, body);
-    let output = &closure.output;
+    let (output, arguments, op) = (&closure.output, hidden("arguments"), hidden("op"));
+    let operator = operator_from(quote!(#support::operator::parts::<(#(#types,)*), _, _, _, _>(
+        { let #names = #all; #captures },
+        #[inline(always)] move |#host_captures, #arguments| #output {
+            let #names = { #all };
+            let #host_pattern = #arguments;
+            #host
+        },
+        #[allow(warnings)] move |#traced_captures, #arguments| {
+            let #names = { #all };
+            #(let #callees = (#callees, #of_callees);)*
+            let #traced_pattern = #arguments;
+            #traced
+        },
+    )));
     Ok(quote!({
+        let #all = #tied;
         #allow
-        let #op = #support::Closure::<(#(#types,)*), _, _, _>::from_parts(
-            #copies,
-            #[inline(always)] |#captures, #host_pattern| #output #host,
-            #[allow(warnings)] |#captures, #traced_pattern| #traced,
-        );
-        #op.without_hidden_state()
+        let #op = #operator;
+        #op.without_hidden_state(#all)
     }))
+}
+
+/// `first` and then `part` of each name, in nested pairs, because a flat tuple would limit their number.
+fn nested(first: TokenStream, names: &[Ident], part: impl Fn(&Ident) -> TokenStream) -> TokenStream {
+    names.iter().map(part).fold(first, |rest, part| quote!((#rest, #part)))
+}
+
+/// The operator made of the tuple `parts`. The user's code lies outside the `unsafe` block, whose tokens are the
+/// macro's own, so that `#![forbid(unsafe_code)]` lets them pass.
+///
+/// The block is sound because both closures come from one body, in which the walk admits only pure operations.
+fn operator_from(parts: TokenStream) -> TokenStream {
+    let support = support(Span::call_site());
+    let [captures, host, trace] = ["captures", "host", "trace"].map(hidden);
+    quote!({
+        let (#captures, #host, #trace) = #parts;
+        unsafe { #support::Closure::from_parts(#captures, #host, #trace) }
+    })
 }
 
 pub fn expand_function(function: ItemFn) -> Result<TokenStream> {
@@ -133,8 +179,14 @@ pub fn expand_function(function: ItemFn) -> Result<TokenStream> {
         parameters.push((&*typed.pat, &*typed.ty));
     }
     let (patterns, types): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
-    let (Both { traced: pattern, .. }, Both { host, traced }) =
-        Walk::default().function(&patterns, &block.stmts)?;
+    let mut walk = Walk::default();
+    let (Both { traced: pattern, .. }, Both { host, traced }) = walk.function(&patterns, &block.stmts)?;
+    if let Some(call) = walk.functions.iter().find(|path| path.is_ident(&sig.ident)) {
+        return refuse(call, "an operator cannot call itself, since a GPU inlines every call: use a loop");
+    }
+    let called = walk.functions.iter().map(|path| {
+        call::with_function(path, |function| quote_spanned!(path.span()=> #function::MUST_NOT_RECURSE))
+    });
 
     let (name, label) = (&sig.ident, sig.ident.to_string());
     let (support, allow) = (support(Span::call_site()), syntax::allow_lints());
@@ -158,13 +210,19 @@ pub fn expand_function(function: ItemFn) -> Result<TokenStream> {
             #[track_caller]
             #vis fn trace(#(#names: impl #support::Lift<Lifted = #support::Dev<#types>>),*) -> #support::Dev<#output> {
                 let #pattern: #support::Dev<(#(#types,)*)> = (#(#support::Lift::lift(#names),)*);
-                #support::operator::function(#label, || #traced)
+                #support::inlined(#label, || #traced)
             }
         }
 
-        impl #support::operator::OperatorFunction for #name {
+        const _: () = <#name as #support::operator::OperatorFunction>::MUST_NOT_RECURSE;
+
+        // Sound because both forms come from one body, in which the walk admits only pure operations.
+        unsafe impl #support::operator::OperatorFunction for #name {
             type Arguments = (#(#types,)*);
             type Output = #output;
+
+            #allow
+            const MUST_NOT_RECURSE: () = { #(let () = #called;)* };
 
             #[inline]
             fn call((#(#names,)*): Self::Arguments) -> #output {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::fault::HostFaults;
-use crate::kernel::{Closure, Dev, Val, device, select};
+use crate::kernel::{Dev, Val, device, select};
 use crate::view::{Access, SCATTERED_READ_BYTES};
 use crate::{IntoView, Op, Source, View, op};
 
@@ -35,13 +35,7 @@ impl<'a, S: Source> View<'a, S> {
         N: IntoView<'a, Source: Source<Item = S::Item>>,
         O: Op<(S::Item, S::Item), Output = bool>,
     {
-        let is_not_after = Closure::<(S::Item, S::Item), _, _, _>::from_parts(
-            less.captures(),
-            #[inline(always)]
-            move |_, (item, needle)| !less.call((needle, item)),
-            move |captures: Dev<O::Captures>, (item, needle)| !less.trace(captures, (needle, item)),
-        );
-        self.lower_bound(needles, is_not_after)
+        self.lower_bound(needles, op!(|item: S::Item, needle: S::Item| !less.call((needle, item))))
     }
 
     fn anywhere(&self) -> impl Op<(S::Item,), Output = (S::Item, u64, u64)> + use<S> {

@@ -8,6 +8,7 @@ mod adjacent;
 mod bounds;
 mod exact_sum;
 mod expand;
+mod for_each;
 mod histogram;
 mod merge;
 mod order;
@@ -22,7 +23,6 @@ mod segments;
 mod select;
 mod sets;
 mod sort;
-mod tally;
 mod top;
 mod transform;
 

@@ -4,10 +4,11 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Rel
 
 use super::{as_index, only_scalar};
 use crate::bitmap::Bitmap;
+use crate::effect::{self, Effect};
 use crate::fault::Code;
-use crate::kernel::{Closure, Dev, DevicePtr, Val, when};
+use crate::kernel::{Dev, DevicePtr, Val, when};
 use crate::view::{Memory, Storage};
-use crate::{Device, Element, Integer, IntoView, Op, Result, Slice, Source, View, op};
+use crate::{Device, Element, Integer, IntoView, Result, Slice, Source, View, op};
 
 impl<'a, S: Source> View<'a, S> {
     /// Writes each item to `output` at its one of `indices`, which may be of any integer type. The rest of `output`
@@ -30,7 +31,7 @@ impl<'a, S: Source> View<'a, S> {
         unsafe {
             let target = Target::new(self.device(), output)?;
             pairs.begin(output.allocation())?;
-            pairs.checked(Code::IndexOutOfRange).map(target.put()).run(None)
+            pairs.checked(Code::IndexOutOfRange).for_each(target.put(), None)
         }
     }
 }
@@ -57,30 +58,27 @@ impl<T: Element> Target<T> {
 
     /// Writes an item at an index, unless that is past the end.
     ///
-    /// # Safety
-    ///
-    /// It runs on the target's stream, while the caller may write the output and nothing else accesses that.
-    pub unsafe fn put(&self) -> impl Op<((u64, T),), Output = ()> + use<T> {
-        // SAFETY: it runs only where there is a bit for each item, on indices that were checked.
-        let claim = unsafe { self.claims.claim() };
-        Closure::<((u64, T),), _, _, _>::from_parts(
+    /// It must run on the target's stream, while the caller may write the output and nothing else accesses that.
+    pub fn put(&self) -> impl Effect<(u64, T), Output = ()> + use<T> {
+        let claim = self.claims.claim();
+        effect::from_forms(
             (self.items, self.len, claim.captures()),
             #[inline(always)]
-            move |(items, len, _), ((index, item),)| {
-                // SAFETY: the index is within the output, and the store is atomic or the only one.
+            move |(items, len, _), (index, item): (u64, T)| {
+                // SAFETY: the index is within the output, and the store is atomic or the only one. Items that
+                // are claimed have a bit each.
                 unsafe {
                     if index < len && is_one_word::<T>() {
                         store_atomic(Memory::new(items).host_ptr().add(index as usize), item);
-                    } else if index < len && claim.call((index,)) {
+                    } else if index < len && claim.run(index) {
                         Memory::new(items).set(index as usize, item);
                     }
                 }
             },
-            move |(items, len, claims), (index_and_item,)| {
-                let (index, item): (Val<u64>, Dev<T>) = index_and_item;
+            move |(items, len, claims), (index, item): (Val<u64>, Dev<T>)| {
                 when(index.lt(len), || match is_one_word::<T>() {
                     true => items.at(index).store_relaxed(item),
-                    false => when(claim.trace(claims, (index,)), || items.at(index).store(item)),
+                    false => when(claim.trace(claims, index), || items.at(index).store(item)),
                 });
             },
         )

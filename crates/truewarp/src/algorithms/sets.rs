@@ -4,7 +4,6 @@ use std::fmt;
 
 use super::{key_of, require_stageable};
 use crate::compose::on_keys;
-use crate::kernel::{Closure, Dev, if_else};
 use crate::{Buffer, Element, Filtered, IntoView, Op, Pending, Result, Slice, Source, View, op};
 
 /// One item in this many gets a full search, which leaves those between a short one.
@@ -149,14 +148,9 @@ unsafe fn flags<T: Element, O: Op<(T, T), Output = bool>>(
     let partner = op!(|(index, (own, other)): (u64, Guide)| (other + (index - own)).min(other_len));
     let candidates =
         other.clone().map(op!(|item: T| (item, true))).chain(device.repeat((T::zeroed(), false), 1));
-    let verdict = Closure::<((T, (T, bool)),), _, _, _>::from_parts(
-        (if_paired, less.captures()),
-        #[inline(always)]
-        move |_, ((item, (partner, exists)),)| (exists && !less.call((item, partner))) == if_paired,
-        move |(if_paired, captures): Dev<(bool, O::Captures)>, ((item, (partner, exists)),)| {
-            if_else(exists, || !less.trace(captures, (item, partner)), || false).eq(if_paired)
-        },
-    );
+    let verdict = op!(|(item, (partner, exists)): (T, (T, bool))| {
+        (exists && !less.call((item, partner))) == if_paired
+    });
     own.clone()
         .zip(candidates.gather(firsts.enumerate().map(partner)))
         .map(verdict)

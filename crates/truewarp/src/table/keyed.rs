@@ -9,9 +9,11 @@ use super::Capacity;
 use super::keys::{Spread, canonical};
 use super::layout::{ABSENT, Found};
 use super::runs::{Runs, sorted_by_hash};
+use super::steps::Place;
 use super::storage::Storage;
 use crate::algorithms::{identity, require_stageable};
-use crate::compose::{beside, chain, store};
+use crate::compose::{Zero, beside, chain};
+use crate::effect::{Effect, store};
 use crate::fault::Code;
 use crate::hash::Hasher;
 use crate::kernel::DevicePtr;
@@ -19,9 +21,6 @@ use crate::{Buffer, Device, Element, Filtered, IntoView, Op, Pending, Result, Sl
 
 /// The slot of a run whose key an earlier run stands for.
 const SKIPPED: u32 = ABSENT + 1;
-
-/// A bucket and a slot.
-type Place = (u32, u32);
 
 /// What a table knows of its contents. It stays on the device, so that calls need not wait.
 #[derive(Clone, Copy, Element)]
@@ -106,7 +105,8 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
         keys: View<'a, S>,
     ) -> View<'a, impl Source<Item = (K, (V, bool))> + use<S, K, V, H>> {
         let steps = self.storage.steps();
-        let find = beside(op!(|key: K| (key, true)), chain(canonical(), steps.find()));
+        let find = chain(canonical(), steps.find());
+        let find = op!(|key: K| (key, find.call((key,))));
         let home = chain(canonical(), steps.home_address());
         self.storage.read_by(keys.map_scattered(find, move |key: K| home.call((key,))))
     }
@@ -172,7 +172,7 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
     }
 
     /// Plans, and makes room if asked to.
-    pub fn prepare(&mut self, runs: &Runs<K, V>, room: Room) -> Result<Plan> {
+    pub fn prepare<W: Element>(&mut self, runs: &Runs<K, W>, room: Room) -> Result<Plan> {
         let plan = self.plan(runs)?;
         if room == Room::Make && self.storage.make_room(plan.new_keys.get()? + self.counts()?.keys)? {
             drop(plan);
@@ -181,7 +181,7 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
         Ok(plan)
     }
 
-    fn plan(&self, runs: &Runs<K, V>) -> Result<Plan> {
+    fn plan<W: Element>(&self, runs: &Runs<K, W>) -> Result<Plan> {
         let place = op!(|((_, leads), found): ((K, bool), Found)| {
             (found.probe.bucket, if leads { found.slot } else { SKIPPED })
         });
@@ -190,9 +190,9 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
             let places = Buffer::scratch(self.device(), runs.bound())?;
             let leaders = self.device().range(0..runs.bound() as u64).map(runs.leader(self.storage.hasher));
             let found = self.storage.read_by(leaders.map(beside(identity(), self.storage.steps().search())));
-            let stored = found.map(place).enumerate().map(store(places.as_device_ptr()));
-            let is_new = stored.map(op!(|(_, slot): Place| (slot == ABSENT) as u64));
-            Ok(Plan { new_keys: is_new.tally(Some(runs.count().as_device_ptr()))?, places })
+            let is_new = store(places.as_device_ptr()).map(op!(|(_, slot): Place| (slot == ABSENT) as u64));
+            let new_keys = found.map(place).enumerate().tally(is_new, Some(runs.count().as_device_ptr()))?;
+            Ok(Plan { new_keys, places })
         }
     }
 
@@ -204,23 +204,31 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
         op: impl Op<(V, V), Output = V>,
         repeats: Option<Repeats>,
     ) -> Result<Pending<u64>> {
-        type Planned<K, V> = ((u64, Place), (K, V));
-        let steps = self.storage.writing_steps()?;
+        self.commit_totals(runs, plan, op, (identity(), op), repeats)
+    }
+
+    /// As [`commit`](Self::commit), for totals of another type than the values. `first` makes a new key's value
+    /// from its total, and `merge` that of a key that is there.
+    fn commit_totals<W: Element>(
+        &mut self,
+        runs: &Runs<K, W>,
+        plan: Plan,
+        op: impl Op<(W, W), Output = W>,
+        (first, merge): (impl Op<(W,), Output = V>, impl Op<(V, W), Output = V>),
+        repeats: Option<Repeats>,
+    ) -> Result<Pending<u64>> {
+        let write = self.storage.writing_steps()?.write(first, merge);
         // SAFETY: it runs below, on runs that were admitted.
         let total = unsafe { runs.total(self.storage.hasher, op) };
-        let writes = (plan.places.iter().enumerate())
-            .map(beside(op!(|(run, (_, slot)): (u64, Place)| (run, slot != SKIPPED)), total))
-            .map(beside(op!(|((_, (_, slot)), entry): Planned<K, V>| (entry, slot == ABSENT)), steps.add()))
-            .map(beside(
-                op!(|(((_, place), (_, value)), _): (Planned<K, V>, ())| ((place, value), place.1 < ABSENT)),
-                steps.merge(op),
-            ));
+        let planned = plan.places.iter().enumerate().map(op!(|(run, place): (u64, Place)| {
+            (place, if place.1 != SKIPPED { total.call((run,)) } else { Zero::<(K, W)>::VALUE })
+        }));
         // An operator may be refused when it is compiled, which must happen before the keys are counted.
         // SAFETY: there are no items.
-        unsafe { writes.clone().first(0).run(None)? };
+        unsafe { planned.clone().first(0).for_each(write, None)? };
         admit(&mut self.counts, self.storage.capacity().keys as u64, runs.count(), &plan.new_keys, repeats)?;
         // SAFETY: only leaders write, each to its own key's slot, and they were admitted only if there is room.
-        unsafe { writes.run(Some(self.admitted_runs()))? };
+        unsafe { planned.for_each(write, Some(self.admitted_runs()))? };
         Ok(plan.new_keys)
     }
 
@@ -229,7 +237,7 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
         let (keys, remove) = (self.erasable(keys)?, self.storage.writing_steps()?.remove());
         // SAFETY: the launch only removes.
         let erased =
-            unsafe { keys.iter().map(remove).map(op!(|(_, found): (V, bool)| found as u64)).tally(None)? };
+            unsafe { keys.iter().tally(remove.map(op!(|(_, found): (V, bool)| found as u64)), None)? };
         subtract(&mut self.counts, &erased, &erased)?;
         Ok(erased)
     }
@@ -241,17 +249,12 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
         keys: &Buffer<K>,
         items: impl Op<(V,), Output = u64>,
     ) -> Result<(Buffer<u64>, Pending<u64>)> {
-        let remove = chain(self.storage.writing_steps()?.remove(), op!(|(value, _): (V, bool)| value));
+        let remove =
+            self.storage.writing_steps()?.remove().map(op!(|(value, _): (V, bool)| items.call((value,))));
         // SAFETY: the launch only removes, and each key writes its own count. An absent one's value is zero.
         let (counts, erased) = unsafe {
             let counts = Buffer::scratch(self.device(), keys.len())?;
-            let erased = keys
-                .iter()
-                .map(remove)
-                .map(items)
-                .enumerate()
-                .map(store(counts.as_device_ptr()))
-                .tally(None)?;
+            let erased = keys.iter().enumerate().tally(remove.stored_in(counts.as_device_ptr()), None)?;
             (counts, erased)
         };
         subtract(&mut self.counts, &counts.iter().count(op!(|count: u64| count > 0))?, &erased)?;
@@ -293,7 +296,7 @@ fn admit(
     });
     let after = counts.iter().zip(new_keys.as_slice()).zip(runs).map(decide).checked(Code::TableFull);
     // SAFETY: one thread reads the counts, which are borrowed for writing, and then writes them.
-    unsafe { after.enumerate().map(store(counts.as_device_ptr())).run(None) }
+    unsafe { after.enumerate().for_each(store(counts.as_device_ptr()), None) }
 }
 
 fn subtract(counts: &mut Buffer<Counts>, keys: &Pending<u64>, items: &Pending<u64>) -> Result<()> {
@@ -310,5 +313,5 @@ fn subtract(counts: &mut Buffer<Counts>, keys: &Pending<u64>, items: &Pending<u6
             }
         }));
     // SAFETY: as in `admit`.
-    unsafe { after.enumerate().map(store(counts.as_device_ptr())).run(None) }
+    unsafe { after.enumerate().for_each(store(counts.as_device_ptr()), None) }
 }

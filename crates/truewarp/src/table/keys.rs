@@ -4,16 +4,19 @@ use crate::__support::host::cast;
 use crate::__support::packed::{self, Packed, pack};
 use crate::hash::Hasher;
 use crate::kernel::{Closure, Dev, Val};
-use crate::{Element, Op, operator};
+use crate::{Element, Op, op, operator};
 
 /// Gives every zero one sign and every NaN one payload. The rest of a table sees only such keys.
 pub fn canonical<K: Element>() -> impl Op<(K,), Output = K> {
-    Closure::<(K,), _, _, _>::from_parts(
-        (),
-        #[inline(always)]
-        |(), (key,)| packed::canonical(key),
-        |(), (key,)| packed::traced_canonical::<K>(key),
-    )
+    // SAFETY: both forms make the same change to the same scalars.
+    unsafe {
+        Closure::<(K,), _, _, _>::from_parts(
+            (),
+            #[inline(always)]
+            |(), (key,)| packed::canonical(key),
+            |(), (key,)| packed::traced_canonical::<K>(key),
+        )
+    }
 }
 
 #[inline(always)]
@@ -31,12 +34,16 @@ type Neighbours<K, V> = ((K, V), (K, V), bool);
 
 /// Gives the entry, and whether a run of one key ends between it and its neighbour.
 pub fn with_edge<K: Element, V: Element>() -> impl Op<(Neighbours<K, V>,), Output = ((K, V), bool)> {
-    Closure::<(Neighbours<K, V>,), _, _, _>::from_parts(
-        (),
-        #[inline(always)]
-        |(), ((entry, neighbour, exists),)| (entry, !(exists & same(entry.0, neighbour.0))),
-        |(), ((entry, neighbour, exists),)| (entry, !(exists & traced_same::<K>(entry.0, neighbour.0))),
-    )
+    // SAFETY: both forms compare the same words.
+    let same = unsafe {
+        Closure::<(K, K), _, _, _>::from_parts(
+            (),
+            #[inline(always)]
+            |(), (a, b)| same(a, b),
+            |(), (a, b)| traced_same::<K>(a, b),
+        )
+    };
+    op!(|(entry, neighbour, exists): Neighbours<K, V>| (entry, !(exists & same.call((entry.0, neighbour.0)))))
 }
 
 /// 2^32 and 2^64 over the golden ratio. Their multiples spread any run of numbers evenly.

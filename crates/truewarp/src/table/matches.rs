@@ -3,7 +3,8 @@
 use std::fmt;
 
 use crate::algorithms::identity;
-use crate::compose::{first_above, store};
+use crate::compose::first_above;
+use crate::effect::store;
 use crate::fault::Code;
 use crate::kernel::DevicePtr;
 use crate::ops::Add;
@@ -101,7 +102,7 @@ impl<R: Element, O: Op<((u64, u64, R),)>> Results<O::Output> for Lazy<'_, R, O> 
         let results = self.memory.into_iter().fold(results, View::reading);
         results.begin(output.allocation())?;
         // SAFETY: each result goes to its own item of the output, which is borrowed for writing.
-        unsafe { results.enumerate().map(store(output.as_device_ptr())).run(self.rows.total()) }
+        unsafe { results.enumerate().for_each(store(output.as_device_ptr()), self.rows.total()) }
     }
 }
 

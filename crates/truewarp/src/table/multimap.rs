@@ -8,7 +8,8 @@ use super::runs::{Runs, sorted_by_hash};
 use super::storage::Storage;
 use super::{Capacity, Handle, HandleMut, Matches};
 use crate::algorithms::LEFT;
-use crate::compose::{beside, chain};
+use crate::compose::chain;
+use crate::effect::Effect;
 use crate::hash::{Hasher, XxHash32};
 use crate::{Buffer, Device, Element, Filtered, IntoView, Op, Pending, Result, Slice, Source, View, op};
 
@@ -87,24 +88,17 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMultiMap<K, V, H> {
         let new_keys = self.keyed.commit(&runs, plan, join, Some(repeats))?;
 
         // An entry's ordinal is its key's new count, less the key's entries from this one on.
-        type Item<K, V> = ((K, V), (u64, u64));
-        type WithRest<K, V> = (Item<K, V>, (K, Values<V>));
-        let add = self.later.writing_steps()?.add();
+        let (add, find) = (self.later.writing_steps()?.add(), self.keyed.storage.steps().find());
         // SAFETY: it runs below, on the runs of these entries.
-        let rest = unsafe { runs.total(hasher, join) };
-        let writes = (self.keyed.storage.read_by(sorted.iter().zip(&positions)))
-            .map(beside(op!(|(_, (runs, _)): Item<K, V>| (runs - 1, true)), rest))
-            .map(beside(op!(|(_, (key, _)): WithRest<K, V>| (key, true)), self.keyed.storage.steps().find()))
-            .map(beside(
-                op!(|((item, (_, (rest, _))), ((count, _), _)): (WithRest<K, V>, (Values<V>, bool))| {
-                    let ((key, value), (_, place)) = item;
-                    let ordinal = count - rest + place - 1;
-                    (((key, ordinal), value), ordinal > 0)
-                }),
-                add,
-            ));
+        let rest_from = unsafe { runs.total(hasher, join) };
+        let with_ordinal = op!(|((key, value), (run, place)): ((K, V), (u64, u64))| {
+            let ((_, (rest, _)), ((count, _), _)) = (rest_from.call((run - 1,)), find.call((key,)));
+            let ordinal = count - rest + place - 1;
+            (((key, ordinal), value), ordinal > 0)
+        });
+        let later = self.keyed.storage.read_by(sorted.iter().zip(&positions)).map(with_ordinal);
         // SAFETY: the ordinals are new and distinct, and the entries were admitted only if there is room.
-        unsafe { writes.run(Some(self.keyed.admitted_items()))? };
+        unsafe { later.for_each(add.if_flagged(), Some(self.keyed.admitted_items()))? };
         Ok(new_keys)
     }
 
@@ -121,7 +115,7 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMultiMap<K, V, H> {
             .expanded(self.later.capacity().keys)
             .map(op!(|(_, ordinal, key): (u64, u64, K)| (key, ordinal + 1)));
         // SAFETY: the launch only removes.
-        unsafe { later.map(self.later.writing_steps()?.remove()).run(rows.total())? };
+        unsafe { later.for_each(self.later.writing_steps()?.remove(), rows.total())? };
         Ok(erased)
     }
 
@@ -184,12 +178,11 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMultiMap<K, V, H> {
             (if found { count } else { if_absent }, (key, first, found))
         }));
         let find = chain(canonical(), self.later.steps().find());
-        let with_later =
-            beside(op!(|(_, ordinal, (key, _, _)): Match<K, V>| ((key, ordinal), ordinal > 0)), find);
-        let entry = op!(|((row, _, (key, first, found)), (later, is_later)): (Match<K, V>, (V, bool))| {
-            (row, (key, if is_later { later } else { first }), found)
+        let result = op!(|(row, ordinal, (key, first, found)): Match<K, V>| {
+            let value = if ordinal > 0 { find.call(((key, ordinal),)).0 } else { first };
+            result.call(((row, (key, value), found),))
         });
-        Matches::new(rows, chain(chain(with_later, entry), result), Some(self.later.memory()))
+        Matches::new(rows, result, Some(self.later.memory()))
     }
 
     /// What a kernel of your own needs to look keys up.

@@ -8,9 +8,9 @@
 //! along its hash for the later ones.
 
 use super::keys::{self, same, traced_same, with_edge};
-use crate::algorithms::{LEFT, RIGHT, key_of};
-use crate::compose::{beside, chain, host_load};
-use crate::kernel::{Closure, Dev, DevicePtr, Ptr, Val, Var, device, if_else};
+use crate::algorithms::{LEFT, RIGHT};
+use crate::compose::host_load;
+use crate::kernel::{Closure, Dev, DevicePtr, Ptr, Val, Var, device};
 use crate::{Buffer, Element, Filtered, Op, Pending, Result, Slice, Source, View, op};
 
 /// The entries with canonical keys, stably sorted by `hash * buckets >> shift`, which fits in `bytes`.
@@ -20,10 +20,9 @@ pub fn sorted<K: Element, V: Element>(
     (buckets, shift): (u32, u32),
     bytes: usize,
 ) -> Result<Buffer<(K, V)>> {
-    let canonical = beside(op!(|(key, _): (K, V)| (key, true)), keys::canonical());
-    let entries = entries.clone().map(canonical).map(op!(|((_, value), key): ((K, V), K)| (key, value)));
-    let radix =
-        chain(chain(key_of(), hasher), op!(|hash: u32| ((hash as u64 * buckets as u64) >> shift) as u32));
+    let canonical = keys::canonical();
+    let entries = entries.clone().map(op!(|(key, value): (K, V)| (canonical.call((key,)), value)));
+    let radix = op!(|(key, _): (K, V)| ((hasher.call((key,)) as u64 * buckets as u64) >> shift) as u32);
     entries.source()?;
     // SAFETY: the sort writes every item, and callers drop the buffer within their call.
     let mut sorted = unsafe { Buffer::scratch(entries.device(), entries.len())? };
@@ -110,20 +109,23 @@ impl<K: Element, V: Element> Runs<K, V> {
             }
             (key, leads)
         }
-        Closure::<(u64,), _, _, _>::from_parts(
-            (self.entries.as_device_ptr(), hasher.captures()),
-            #[inline(always)]
-            move |(runs, _), (own,)| {
-                // SAFETY: every number here is at most the caller's.
-                let key_at = |number| unsafe { host_load(runs, number).0 };
-                let (key, hash) = (key_at(own), hasher.call((key_at(own),)));
-                let mut alike = (0..own).rev().map(key_at).take_while(|&other| hasher.call((other,)) == hash);
-                (key, !alike.any(|other| same(other, key)))
-            },
-            move |(runs, captures): (Ptr<(K, V)>, Dev<H::Captures>), (own,)| {
-                leads::<K, V>(runs, own, |key| hasher.trace(captures, (key,)))
-            },
-        )
+        // SAFETY: both forms read the same runs, whose numbers are at most the caller's.
+        unsafe {
+            Closure::<(u64,), _, _, _>::from_parts(
+                (self.entries.as_device_ptr(), hasher.captures()),
+                #[inline(always)]
+                move |(runs, _), (own,)| {
+                    let key_at = |number| host_load(runs, number).0;
+                    let (key, hash) = (key_at(own), hasher.call((key_at(own),)));
+                    let mut alike =
+                        (0..own).rev().map(key_at).take_while(|&other| hasher.call((other,)) == hash);
+                    (key, !alike.any(|other| same(other, key)))
+                },
+                move |(runs, captures): (Ptr<(K, V)>, Dev<H::Captures>), (own,)| {
+                    leads::<K, V>(runs, own, |key| hasher.trace(captures, (key,)))
+                },
+            )
+        }
     }
 
     /// Takes the number of a run to its key, and its value combined with those of the key's later runs.
@@ -159,24 +161,32 @@ impl<K: Element, V: Element> Runs<K, V> {
             (key, total.get())
         }
         type Captures<K, V, H, O> = (DevicePtr<(K, V)>, DevicePtr<u64>, H, O);
-        Closure::<(u64,), _, _, _>::from_parts(
-            (self.entries.as_device_ptr(), self.count().as_device_ptr(), hasher.captures(), op.captures()),
-            #[inline(always)]
-            move |(runs, count, ..), (own,)| {
-                // SAFETY: every number here is below the count.
-                let (count, run_at) = unsafe { (host_load(count, 0), |number| host_load(runs, number)) };
-                let (key, first) = run_at(own);
-                let hash = hasher.call((key,));
-                let alike =
-                    (own + 1..count).map(run_at).take_while(|&(other, _)| hasher.call((other,)) == hash);
-                let own = alike.filter(|&(other, _)| same(other, key));
-                (key, own.fold(first, |total, (_, value)| op.call((total, value))))
-            },
-            move |(runs, count, of_hasher, of_op): Dev<Captures<K, V, H::Captures, O::Captures>>, (own,)| {
-                let hash = |key| hasher.trace(of_hasher, (key,));
-                total::<K, V>((runs, count.load()), own, hash, |a, b| op.trace(of_op, (a, b)))
-            },
-        )
+        // SAFETY: both forms read the same runs, whose numbers are below the count.
+        unsafe {
+            Closure::<(u64,), _, _, _>::from_parts(
+                (
+                    self.entries.as_device_ptr(),
+                    self.count().as_device_ptr(),
+                    hasher.captures(),
+                    op.captures(),
+                ),
+                #[inline(always)]
+                move |(runs, count, ..), (own,)| {
+                    let (count, run_at) = (host_load(count, 0), |number| host_load(runs, number));
+                    let (key, first) = run_at(own);
+                    let hash = hasher.call((key,));
+                    let alike =
+                        (own + 1..count).map(run_at).take_while(|&(other, _)| hasher.call((other,)) == hash);
+                    let own = alike.filter(|&(other, _)| same(other, key));
+                    (key, own.fold(first, |total, (_, value)| op.call((total, value))))
+                },
+                move |(runs, count, of_hasher, of_op): Dev<Captures<K, V, H::Captures, O::Captures>>,
+                      (own,)| {
+                    let hash = |key| hasher.trace(of_hasher, (key,));
+                    total::<K, V>((runs, count.load()), own, hash, |a, b| op.trace(of_op, (a, b)))
+                },
+            )
+        }
     }
 }
 
@@ -184,12 +194,5 @@ impl<K: Element, V: Element> Runs<K, V> {
 fn within_runs<V: Element, O: Op<(V, V), Output = V>>(
     op: O,
 ) -> impl Op<((V, bool), (V, bool)), Output = (V, bool)> {
-    Closure::<((V, bool), (V, bool)), _, _, _>::from_parts(
-        op.captures(),
-        #[inline(always)]
-        move |_, (a, b)| (if b.1 { b.0 } else { op.call((a.0, b.0)) }, a.1 | b.1),
-        move |captures: Dev<O::Captures>, (a, b)| {
-            (if_else(b.1, || b.0, || op.trace(captures, (a.0, b.0))), a.1 | b.1)
-        },
-    )
+    op!(|a: (V, bool), b: (V, bool)| (if b.1 { b.0 } else { op.call((a.0, b.0)) }, a.1 | b.1))
 }

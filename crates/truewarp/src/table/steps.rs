@@ -1,6 +1,4 @@
-//! One thread's work on a table as operators, so that views carry it to every device.
-//!
-//! They reach memory through its address, under the rules of [`crate::compose`].
+//! One thread's work on a table, in forms that every device runs. Reads are operators, and writes are effects.
 
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,9 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::cpu::HostTable;
 use super::gpu::KernelTable;
 use super::layout::{ABSENT, Buckets, Found, HEAD_WORDS, Layout, home};
-use crate::compose::chain;
-use crate::kernel::{Closure, Dev};
+use crate::effect::{self, Effect};
+use crate::kernel::{Closure, Dev, when};
 use crate::{Element, Op, op};
+
+/// A bucket and a slot. The slot is [`ABSENT`] for a new key, and above that for an entry to pass over.
+pub type Place = (u32, u32);
 
 /// A table's memory and hasher, which owns neither. Every step takes canonical keys.
 #[derive(Clone, Copy)]
@@ -20,50 +21,57 @@ pub struct Steps<K, V, H> {
     entry: PhantomData<(K, V)>,
 }
 
-/// Makes a step from its two forms. Both get the table, the key's hash and the argument.
+/// Gives `$make` the captures and the two forms of a step. Both forms get the table, the key's hash and the argument.
 macro_rules! step {
-    ($steps:ident, $Argument:ty, |$table:ident, $hash:ident of $key:ident in $argument:pat_param|
+    ($make:expr, $steps:ident, |$table:ident, $hash:ident of $key:ident in $argument:tt: $Argument:ty|
         $host:expr, $traced:expr) => {{
         let Steps { buckets, hasher, .. } = $steps;
-        Closure::<($Argument,), _, _, _>::from_parts(
-            (buckets, hasher.captures()),
-            #[inline(always)]
-            move |(buckets, _), ($argument,)| {
-                // SAFETY: `Steps::new` and each step pass its contract on to their callers.
-                let ($table, $hash) = (unsafe { HostTable::<K, V>::new(buckets) }, hasher.call(($key,)));
-                $host
-            },
-            move |(buckets, captures): Dev<(Buckets, H::Captures)>, ($argument,)| {
-                let ($table, $hash) = (KernelTable::<K, V>::new(buckets), hasher.trace(captures, ($key,)));
-                $traced
-            },
-        )
+        // SAFETY: both forms take the same way through the buckets, and the steps that become operators only read.
+        // `Steps::new` and each step pass the table's contract on to their callers.
+        unsafe {
+            $make(
+                (buckets, hasher.captures()),
+                #[inline(always)]
+                move |(buckets, _), $argument: $Argument| {
+                    let ($table, $hash) = (HostTable::<K, V>::new(buckets), hasher.call(($key,)));
+                    $host
+                },
+                move |(buckets, captures): Dev<(Buckets, H::Captures)>, $argument: Dev<$Argument>| {
+                    let ($table, $hash) = (KernelTable::<K, V>::new(buckets), hasher.trace(captures, ($key,)));
+                    $traced
+                },
+            )
+        }
     }};
 }
 
 impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
     /// # Safety
     ///
-    /// The buckets are laid out for these types, and live until the steps have run. A launch that writes
-    /// to them uses no steps but `remove`, or but `add` and `merge`.
+    /// The buckets are laid out for these types, and live until the steps have run. Nothing changes them while an
+    /// operator reads them. One launch runs one kind of effect on them.
     pub unsafe fn new(buckets: Buckets, hasher: H) -> Self {
         Steps { buckets, hasher, entry: PhantomData }
     }
 
     /// Takes a key to the address that its search reads first.
     pub fn home_address(self) -> impl Op<(K,), Output = u64> {
-        let (heads, buckets) = (self.buckets.heads.address(), self.buckets.shape.buckets);
-        chain(self.hasher, op!(|hash: u32| heads + home(buckets, hash) as u64 * 4 * HEAD_WORDS as u64))
+        let (heads, buckets, hasher) =
+            (self.buckets.heads.address(), self.buckets.shape.buckets, self.hasher);
+        op!(|key: K| heads + home(buckets, hasher.call((key,))) as u64 * 4 * HEAD_WORDS as u64)
     }
 
     /// Takes a key to where its search ends.
     pub fn search(self) -> impl Op<(K,), Output = Found> {
-        step!(self, K, |table, hash of key in key| table.search(hash, key), table.search(hash, key).0)
+        step!(Closure::from_parts, self, |table, hash of key in (key,): (K,)|
+            table.search(hash, key),
+            table.search(hash, key).0
+        )
     }
 
     /// Takes a key to its value, or zero, and whether it is there.
     pub fn find(self) -> impl Op<(K,), Output = (V, bool)> {
-        step!(self, K, |table, hash of key in key|
+        step!(Closure::from_parts, self, |table, hash of key in (key,): (K,)|
             match table.search(hash, key) {
                 Found { slot: ABSENT, .. } => (V::zeroed(), false),
                 Found { probe, slot } => (table.value(probe.bucket, slot), true),
@@ -72,59 +80,74 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
         )
     }
 
+    /// Takes the number of a slot to its entry, and whether that is real.
+    pub fn entry(self) -> impl Op<(u64,), Output = ((K, V), bool)> {
+        let per_bucket = Layout::<K, V>::SLOTS as u64;
+        // SAFETY: both forms read the same slot, and the caller of `new` vouches for the buckets.
+        unsafe {
+            Closure::<(u64,), _, _, _>::from_parts(
+                self.buckets,
+                #[inline(always)]
+                |buckets, (number,)| {
+                    let per_bucket = Layout::<K, V>::SLOTS as u64;
+                    let (bucket, slot) = ((number / per_bucket) as u32, (number % per_bucket) as u32);
+                    let table = HostTable::<K, V>::new(buckets);
+                    let is_occupied = table.header(bucket).load(Relaxed) >> slot & 1 == 1;
+                    ((table.key(bucket, slot), table.value(bucket, slot)), is_occupied)
+                },
+                move |buckets, (number,)| {
+                    let (bucket, slot) =
+                        ((number / per_bucket).cast::<u32>(), (number % per_bucket).cast::<u32>());
+                    let slots = KernelTable::<K, V>::new(buckets).slots;
+                    let is_occupied = (slots.header(bucket).load() >> slot & 1).eq(1);
+                    ((slots.key(bucket, slot), slots.value(bucket, slot)), is_occupied)
+                },
+            )
+        }
+    }
+
     /// Adds an entry. Its key must be absent and come once, and there must be room.
-    pub fn add(self) -> impl Op<((K, V),), Output = ()> {
-        step!(self, (K, V), |table, hash of key in (key, value)|
+    pub fn add(self) -> impl Effect<(K, V), Output = ()> {
+        step!(effect::from_forms, self, |table, hash of key in (key, value): (K, V)|
             table.add(hash, (key, value)),
             table.add(hash, (key, value))
         )
     }
 
     /// Erases a key. As [`find`](Self::find), but of equal keys only one gets the value.
-    pub fn remove(self) -> impl Op<(K,), Output = (V, bool)> {
-        step!(self, K, |table, hash of key in key|
+    pub fn remove(self) -> impl Effect<K, Output = (V, bool)> {
+        step!(effect::from_forms, self, |table, hash of key in key: K|
             table.remove(hash, key).map_or((V::zeroed(), false), |value| (value, true)),
             table.remove(hash, key)
         )
     }
 
-    /// Combines the value at a bucket and slot with a later one. Each slot must be occupied and come once.
-    pub fn merge<O: Op<(V, V), Output = V>>(self, op: O) -> impl Op<(((u32, u32), V),), Output = ()> {
-        Closure::<(((u32, u32), V),), _, _, _>::from_parts(
-            (self.buckets, op.captures()),
+    /// Writes a batch's total for a key at the [`Place`] that a search gave. A new key is [added](Self::add) with
+    /// `first(total)`, and one that is there gets `merge(its value, total)`. Each key must come once.
+    pub fn write<W: Element, F: Op<(W,), Output = V>, M: Op<(V, W), Output = V>>(
+        self,
+        first: F,
+        merge: M,
+    ) -> impl Effect<(Place, (K, W)), Output = ()> {
+        let add = self.add();
+        effect::from_forms(
+            (self.buckets, add.captures(), first.captures(), merge.captures()),
+            // SAFETY: passed on to whoever runs the effect.
             #[inline(always)]
-            move |(buckets, _), (((bucket, slot), later),)| {
-                // SAFETY: passed on to the caller.
-                let table = unsafe { HostTable::<K, V>::new(buckets) };
-                table.set_value(bucket, slot, op.call((table.value(bucket, slot), later)));
+            move |(buckets, ..), ((bucket, slot), (key, total)): (Place, (K, W))| unsafe {
+                if slot == ABSENT {
+                    add.run((key, first.call((total,))));
+                } else if slot < ABSENT {
+                    let table = HostTable::<K, V>::new(buckets);
+                    table.set_value(bucket, slot, merge.call((table.value(bucket, slot), total)));
+                }
             },
-            move |(buckets, captures): Dev<(Buckets, O::Captures)>, (((bucket, slot), later),)| {
-                let slots = KernelTable::<K, V>::new(buckets).slots;
-                slots.set_value(bucket, slot, op.trace(captures, (slots.value(bucket, slot), later)));
-            },
-        )
-    }
-
-    /// Takes the number of a slot to its entry, and whether that is real.
-    pub fn entry(self) -> impl Op<(u64,), Output = ((K, V), bool)> {
-        let per_bucket = Layout::<K, V>::SLOTS as u64;
-        Closure::<(u64,), _, _, _>::from_parts(
-            self.buckets,
-            #[inline(always)]
-            |buckets, (number,)| {
-                let per_bucket = Layout::<K, V>::SLOTS as u64;
-                let (bucket, slot) = ((number / per_bucket) as u32, (number % per_bucket) as u32);
-                // SAFETY: passed on to the caller.
-                let table = unsafe { HostTable::<K, V>::new(buckets) };
-                let is_occupied = table.header(bucket).load(Relaxed) >> slot & 1 == 1;
-                ((table.key(bucket, slot), table.value(bucket, slot)), is_occupied)
-            },
-            move |buckets, (number,)| {
-                let (bucket, slot) =
-                    ((number / per_bucket).cast::<u32>(), (number % per_bucket).cast::<u32>());
-                let slots = KernelTable::<K, V>::new(buckets).slots;
-                let is_occupied = (slots.header(bucket).load() >> slot & 1).eq(1);
-                ((slots.key(bucket, slot), slots.value(bucket, slot)), is_occupied)
+            move |(buckets, of_add, of_first, of_merge), ((bucket, slot), (key, total))| {
+                when(slot.eq(ABSENT), || add.trace(of_add, (key, first.trace(of_first, (total,)))));
+                when(slot.lt(ABSENT), || {
+                    let slots = KernelTable::<K, V>::new(buckets).slots;
+                    slots.set_value(bucket, slot, merge.trace(of_merge, (slots.value(bucket, slot), total)));
+                });
             },
         )
     }

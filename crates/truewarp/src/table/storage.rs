@@ -5,8 +5,7 @@ use std::marker::PhantomData;
 use super::Capacity;
 use super::layout::{Buckets, HEAD_WORDS, Layout, Shape};
 use super::steps::Steps;
-use crate::algorithms::identity;
-use crate::compose::beside;
+use crate::effect::Effect;
 use crate::gpu::Call;
 use crate::kernel::DevicePtr;
 use crate::{Buffer, Device, Element, Error, Fault, Op, Result, Slice, Source, View};
@@ -136,9 +135,9 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Storage<K, V, H> {
         // A graph would move them again at each launch, from memory that has since been freed.
         self.device().require_able_to_wait()?;
         let mut moved = Storage::new(self.device(), Capacity { keys, ..self.capacity }, self.hasher)?;
-        let add = beside(identity(), moved.writing_steps()?.add());
+        let add = moved.writing_steps()?.add().if_flagged();
         // SAFETY: the keys are distinct, and go to buckets that nothing else knows of.
-        unsafe { self.entries().map(add).run(None)? };
+        unsafe { self.entries().for_each(add, None)? };
         *self = moved;
         Ok(())
     }

@@ -9,6 +9,7 @@ mod harness;
 mod atomics;
 mod block_collectives;
 mod casts;
+mod composition;
 mod control_flow;
 mod device_functions;
 mod floats;

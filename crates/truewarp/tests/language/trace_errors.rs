@@ -6,7 +6,7 @@ use truewarp::kernel::{
     DevicePtr, DigitRanks, Kernel, Ordering, Ptr, Scope, Tile, TileShape, Val, Var, if_else, repeat, shared,
     thread, when,
 };
-use truewarp::{Device, Error, op, operator};
+use truewarp::{Device, Error};
 
 fn trace(threads: u32, body: impl FnOnce(Ptr<u32>)) -> Result<Kernel<DevicePtr<u32>>, String> {
     Kernel::trace("faulty", threads, body).map_err(|error| error.to_string())
@@ -98,22 +98,6 @@ fn sizes_must_fit_the_block() {
     let tile = trace(64, |_| _ = Tile::new(TileShape { threads: 128, rows: 1, width: 1 }, 0, 1));
     assert_fails(tile, "does not fit a block of 64");
     assert_fails(trace(128, |_| _ = DigitRanks::new(&[], |_| ())), "at least 256");
-}
-
-#[test]
-fn recursion_is_an_error() {
-    #[operator]
-    fn ping(n: u32) -> u32 {
-        if n < 2 { n } else { pong(n - 1) + pong(n - 2) }
-    }
-
-    #[operator]
-    fn pong(n: u32) -> u32 {
-        ping(n) + ping(n / 2)
-    }
-
-    let error = crate::harness::virtual_gpu().upload(&[3u32]).unwrap().transform(op!(ping)).unwrap_err();
-    assert!(matches!(error, Error::Trace(_)) && error.to_string().contains("calls itself"), "{error}");
 }
 
 #[test]

@@ -7,8 +7,7 @@ mod neighbours;
 use neighbours::Neighbours;
 pub(crate) use neighbours::{LEFT, RIGHT};
 
-use crate::kernel::{Closure, Dev, if_else};
-use crate::{Element, Op, Result, Slice, Source, View};
+use crate::{Element, Op, Result, Slice, Source, View, op};
 
 impl<'a, S: Source> View<'a, S> {
     /// `op(item, the one before it)` for each item. The first is kept as it is.
@@ -62,12 +61,5 @@ impl<T: Element> Slice<T> {
 
 /// From what [`Neighbours`] gives to the result.
 fn difference<T: Element, O: Op<(T, T), Output = T>>(op: O) -> impl Op<((T, T, bool),), Output = T> {
-    Closure::<((T, T, bool),), _, _, _>::from_parts(
-        op.captures(),
-        #[inline(always)]
-        move |_, ((item, neighbour, exists),)| if exists { op.call((item, neighbour)) } else { item },
-        move |captures: Dev<O::Captures>, ((item, neighbour, exists),)| {
-            if_else(exists, || op.trace(captures, (item, neighbour)), || item)
-        },
-    )
+    op!(|(item, neighbour, exists): (T, T, bool)| if exists { op.call((item, neighbour)) } else { item })
 }

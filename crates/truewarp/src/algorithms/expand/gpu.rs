@@ -2,13 +2,14 @@
 //! among them by shuffles.
 
 use super::Shifts;
+use crate::effect::Effect;
 use crate::fault;
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Val, device, thread};
 use crate::kernel_parts::Share;
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::{Element, Op, Result, Source};
+use crate::{Element, Result, Source};
 
 /// The knob is the number of blocks for each multiprocessor.
 const POLICY: Policy = Policy::named("expand");
@@ -21,7 +22,7 @@ struct Arguments {
 }
 
 /// There is at least one run.
-pub unsafe fn expand<S: Source, R: Source<Item = Shifts>, P: Op<((u64, S::Item),)>, const STEP: u64>(
+pub unsafe fn expand<S: Source, R: Source<Item = Shifts>, P: Effect<(u64, S::Item)>, const STEP: u64>(
     call: &Call,
     (items, len): (S, usize),
     (runs, runs_len): (R, usize),
@@ -34,7 +35,7 @@ pub unsafe fn expand<S: Source, R: Source<Item = Shifts>, P: Op<((u64, S::Item),
         "expand",
         call.tuning(&POLICY, Workload::striped::<S::Item>(capacity)),
         move |tuning, (input, runs_input, arguments, captures)| {
-            let put = |index, item| _ = put.trace(captures, ((index, item),));
+            let put = |index, item| _ = put.trace(captures, (index, item));
             expand_share(
                 tuning,
                 &Reader::new(items, input),

@@ -5,9 +5,10 @@ mod gpu;
 
 use super::as_index;
 use super::scatter::Target;
+use crate::effect::{Effect, store};
 use crate::fault::Code;
 use crate::view::{Storage, Zip};
-use crate::{Buffer, Device, Integer, IntoView, Op, Pending, Result, Slice, Source, View, compose, op};
+use crate::{Buffer, Device, Integer, IntoView, Pending, Result, Slice, Source, View, op};
 
 /// Where a run reads and writes. The runs' items are numbered one after another, and item `i` is read at
 /// `from + step * i` and written at `to + i`, both wrapping. This is `(from, to)`.
@@ -92,7 +93,7 @@ impl<'a, S: Source> View<'a, S> {
     fn decode(&self, ends: &Slice<u64>, output: &mut Slice<S::Item>) -> Result<Pending<u64>> {
         let shifts = self.device().range(0..self.len() as u64).map(op!(|run: u64| (run, 0u64)));
         // SAFETY: each run reads its own item, and each index of the output comes once.
-        unsafe { self.expand::<0>(shifts, ends, compose::store(output.as_device_ptr()), output) }
+        unsafe { self.expand::<0>(shifts, ends, store(output.as_device_ptr()), output) }
     }
 
     /// Gives `put` each of the runs' items with its index, up to as many as `output` holds. The result is their
@@ -106,7 +107,7 @@ impl<'a, S: Source> View<'a, S> {
         &self,
         runs: View<'_, impl Source<Item = Shifts>>,
         ends: &Slice<u64>,
-        put: impl Op<((u64, S::Item),)>,
+        put: impl Effect<(u64, S::Item)>,
         output: &Slice<S::Item>,
     ) -> Result<Pending<u64>> {
         let both = self.clone().join(runs, Zip).reading(ends);

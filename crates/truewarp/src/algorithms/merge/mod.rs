@@ -15,9 +15,8 @@ use super::sort::{Placement, Target};
 use super::{LEFT, key_of, require_stageable, transform};
 use crate::compose::on_keys;
 use crate::fault::HostFaults;
-use crate::kernel::{Closure, Dev};
 use crate::view::Storage;
-use crate::{Buffer, Element, Integer, IntoView, Op, Pending, Result, Segments, Slice, Source, View};
+use crate::{Buffer, Element, Integer, IntoView, Op, Pending, Result, Segments, Slice, Source, View, op};
 
 impl<T: Element> Slice<T> {
     /// Sorts stably by a comparator that says whether its first item goes before its second.
@@ -109,14 +108,8 @@ impl<'a, S: Source> View<'a, S> {
     /// Whether no item goes before the one before it, by an [`Order`](crate::Order) or a comparator. It stops
     /// soon after one does. On the device, the result is the index of the first such item, or `u64::MAX`.
     pub fn is_sorted<O: Op<(S::Item, S::Item), Output = bool>>(&self, less: O) -> Result<Pending<bool, u64>> {
-        let rises = Closure::<((S::Item, S::Item, bool),), _, _, _>::from_parts(
-            less.captures(),
-            #[inline(always)]
-            move |_, ((item, before, exists),)| !(exists && less.call((item, before))),
-            move |captures: Dev<O::Captures>, ((item, before, exists),)| {
-                !(exists & less.trace(captures, (item, before)))
-            },
-        );
+        let rises =
+            op!(|(item, before, exists): (S::Item, S::Item, bool)| !(exists && less.call((item, before))));
         self.clone().with_neighbours::<LEFT>().all(rises)
     }
 

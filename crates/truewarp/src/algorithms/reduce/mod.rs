@@ -4,7 +4,6 @@ pub(super) mod cpu;
 pub(super) mod gpu;
 
 use super::identity;
-use crate::kernel::{Closure, Dev};
 use crate::ops::{Add, ArgMax, ArgMin, Max, Min};
 use crate::view::Storage;
 use crate::{Element, Error, Number, Op, Pending, Result, Scalar, Source, View, op};
@@ -19,13 +18,7 @@ impl<'a, S: Source> View<'a, S> {
     where
         O: Op<(S::Item, S::Item), Output = S::Item>,
     {
-        let after_initial = Closure::<(S::Item,), _, _, _>::from_parts(
-            (initial, op.captures()),
-            move |(initial, _), (total,)| op.call((initial, total)),
-            move |(initial, captures): Dev<(S::Item, O::Captures)>, (total,)| {
-                op.trace(captures, (initial, total))
-            },
-        );
+        let after_initial = op!(|total: S::Item| op.call((initial, total)));
         self.reduce_then(op, after_initial, Ok(initial))
     }
 

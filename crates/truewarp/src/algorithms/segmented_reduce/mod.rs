@@ -6,7 +6,6 @@ mod gpu;
 use super::reduce::is_half;
 use super::{Segments, require_stageable};
 use crate::error::same_length;
-use crate::kernel::{Closure, Dev, if_else};
 use crate::ops::{Add, ArgMax, ArgMin};
 use crate::{Buffer, Element, Integer, Number, Op, Result, Scalar, Slice, Source, View, op};
 
@@ -35,14 +34,11 @@ impl<S: Source> View<'_, S> {
         op: O,
         output: &mut Slice<S::Item>,
     ) -> Result<()> {
-        let after_initial = Closure::<Outcome<S::Item>, _, _, _>::from_parts(
-            (initial, op.captures()),
-            #[inline(always)]
-            move |(initial, _), (total, exists, _)| if exists { op.call((initial, total)) } else { initial },
-            move |(initial, captures): Dev<(S::Item, O::Captures)>, (total, exists, _)| {
-                if_else(exists, || op.trace(captures, (initial, total)), || initial)
-            },
-        );
+        let after_initial = op!(|total: S::Item, exists: bool, _: u64| if exists {
+            op.call((initial, total))
+        } else {
+            initial
+        });
         self.reduce_segments(segments, op, after_initial, output)
     }
 

@@ -8,8 +8,9 @@ use std::fmt;
 
 use super::adjacent::LEFT;
 use super::require_stageable;
+use crate::compose::Zero;
 use crate::gpu::Allocation;
-use crate::kernel::{Closure, Dev, DevicePtr, Maybe, Val, if_else};
+use crate::kernel::{Dev, DevicePtr, Maybe};
 use crate::view::{Storage, Zip};
 use crate::{Buffer, Element, IntoView, Number, Op, Pending, Result, Slice, Source, View, op};
 
@@ -56,14 +57,9 @@ impl<'a, S: Source> View<'a, S> {
     where
         O: Op<(S::Item, S::Item), Output = bool>,
     {
-        let starts_run = Closure::<((S::Item, S::Item, bool),), _, _, _>::from_parts(
-            same.captures(),
-            #[inline(always)]
-            move |_, ((item, before, exists),)| (item, !(exists && same.call((before, item)))),
-            move |captures: Dev<O::Captures>, ((item, before, exists),)| {
-                (item, if_else(exists, || !same.trace(captures, (before, item)), || true))
-            },
-        );
+        let starts_run = op!(|(item, before, exists): (S::Item, S::Item, bool)| {
+            (item, !(exists && same.call((before, item))))
+        });
         Filtered { flagged: self.with_neighbours::<LEFT>().map(starts_run) }
     }
 
@@ -129,14 +125,7 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
     where
         O: Op<(T,), Output = bool>,
     {
-        let narrow = Closure::<((T, bool),), _, _, _>::from_parts(
-            test.captures(),
-            #[inline(always)]
-            move |_, ((item, kept),)| (item, kept && test.call((item,))),
-            move |captures: Dev<O::Captures>, ((item, kept),)| {
-                (item, if_else(kept, || test.trace(captures, (item,)), || false))
-            },
-        );
+        let narrow = op!(|(item, kept): (T, bool)| (item, kept && test.call((item,))));
         Filtered { flagged: self.flagged.map(narrow) }
     }
 
@@ -145,14 +134,9 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
         self,
         op: O,
     ) -> Filtered<'a, impl Source<Item = (O::Output, bool)> + use<T, S, O>> {
-        let if_kept = Closure::<((T, bool),), _, _, _>::from_parts(
-            op.captures(),
-            #[inline(always)]
-            move |_, ((item, kept),)| (if kept { op.call((item,)) } else { O::Output::zeroed() }, kept),
-            move |captures: Dev<O::Captures>, ((item, kept),)| {
-                (if_else(kept, || op.trace(captures, (item,)), || O::Output::zeroed().constant()), kept)
-            },
-        );
+        let if_kept = op!(|(item, kept): (T, bool)| {
+            (if kept { op.call((item,)) } else { Zero::<O::Output>::VALUE }, kept)
+        });
         Filtered { flagged: self.flagged.map(if_kept) }
     }
 
@@ -200,13 +184,7 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
     /// As [`View::reduce`], of the kept items.
     pub fn reduce<O: Op<(T, T), Output = T>>(&self, initial: T, op: O) -> Result<Pending<T>> {
         let op = OfKept(op);
-        let after_initial = Closure::<((T, bool),), _, _, _>::from_parts(
-            (initial, op.captures()),
-            move |(initial, _), (total,)| op.call(((initial, true), total)).0,
-            move |(initial, captures): Dev<(T, O::Captures)>, (total,)| {
-                op.trace(captures, ((initial, Val::new(true)), total)).0
-            },
-        );
+        let after_initial = op!(|total: (T, bool)| op.call(((initial, true), total)).0);
         self.flagged.reduce_then(op, after_initial, Ok(initial))
     }
 }

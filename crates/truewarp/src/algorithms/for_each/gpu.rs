@@ -1,5 +1,6 @@
+use crate::effect::Effect;
 use crate::gpu::{Call, Input, Reader};
-use crate::kernel::{DevicePtr, Ptr, Scope, Val, block, device, thread};
+use crate::kernel::{Dev, DevicePtr, Ptr, Scope, Val, block, device, thread};
 use crate::tuning::{Policy, Workload};
 use crate::{Result, Source};
 
@@ -7,21 +8,31 @@ use crate::{Result, Source};
 /// is bounded because the limit may be far below the length.
 const POLICY: Policy = Policy::named("tally");
 
-type Arguments<S> = (Input<<S as Source>::Params>, (DevicePtr<u64>, bool), DevicePtr<u64>);
+type Arguments<S, C> = (Input<<S as Source>::Params>, C, (DevicePtr<u64>, bool), DevicePtr<u64>);
 
-pub unsafe fn tally<S: Source<Item = u64>>(
+pub unsafe fn tally<S: Source, E: Effect<S::Item, Output = u64>>(
     call: &Call,
     source: S,
     len: usize,
+    effect: E,
     limit: Option<DevicePtr<u64>>,
     sum: DevicePtr<u64>,
 ) -> Result<()> {
     let tuning = call.tuning(&POLICY, Workload::striped::<u64>(len));
-    let kernel = call.exact_kernel::<Arguments<S>, _>("tally", tuning, move |_, (input, limit, sum)| {
-        add_up(&Reader::new(source, input), limit, sum);
-    })?;
+    let kernel = call.exact_kernel::<Arguments<S, E::Captures>, _>(
+        "tally",
+        tuning,
+        move |_, (input, captures, limit, sum)| {
+            add_up(&Reader::new(source, input), |item| effect.trace(captures, item), limit, sum);
+        },
+    )?;
     let blocks = tuning.tiles(len).min(call.multiprocessors() * tuning.knob as usize);
-    let arguments = (call.input(&source, len, tuning.tile), (limit.unwrap_or(sum), limit.is_some()), sum);
+    let arguments = (
+        call.input(&source, len, tuning.tile),
+        effect.captures(),
+        (limit.unwrap_or(sum), limit.is_some()),
+        sum,
+    );
     // SAFETY: each index goes to one thread, and the sum is only added to, atomically.
     unsafe {
         call.fill_bytes(sum, 1, 0)?;
@@ -30,8 +41,9 @@ pub unsafe fn tally<S: Source<Item = u64>>(
 }
 
 #[device]
-fn add_up<S: Source<Item = u64>>(
+fn add_up<S: Source>(
     reader: &Reader<S>,
+    effect: impl Fn(Dev<S::Item>) -> Val<u64>,
     (limit, is_limited): (Ptr<u64>, Val<bool>),
     sum: Ptr<u64>,
 ) {
@@ -42,7 +54,7 @@ fn add_up<S: Source<Item = u64>>(
     let start = block::index() as u64 * share;
     let (mut index, mut own) = (start + thread::index() as u64, 0u64);
     while index < (start + share).min(len) {
-        own += reader.item(index);
+        own += effect(reader.item(index));
         index += threads;
     }
     let of_block = block::reduce(own, block::threads(), |a, b| a + b);

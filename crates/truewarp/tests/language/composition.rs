@@ -1,0 +1,59 @@
+//! Operators that call operators, and those whose captures outgrow a launch's arguments.
+
+use truewarp::kernel::{Val, Var};
+use truewarp::ops::{Add, Max};
+use truewarp::{Device, Element, Op, Order, Result, op};
+
+fn devices() -> [Device; 2] {
+    [Device::cpu(), crate::harness::virtual_gpu()]
+}
+
+fn twice<T: Element>(step: impl Op<(T,), Output = T>) -> impl Op<(T,), Output = T> {
+    op!(|x: T| step.call((step.call((x,)),)))
+}
+
+#[test]
+fn a_callee_brings_its_captures_and_new_values_compile_nothing() -> Result<()> {
+    for device in devices() {
+        let run = |term: u64, factor: u64| {
+            let (shift, add) = (twice(op!(|x: u64| x + term)), Add);
+            device.range(0..3).map(op!(|x: u64| add.call((shift.call((x,)) * factor, 1u64)))).to_vec()
+        };
+        assert_eq!(run(5, 2)?, [21, 23, 25]);
+        let compiled = device.statistics().map(|statistics| statistics.kernels);
+        assert_eq!(run(1, 10)?, [21, 31, 41]);
+        assert_eq!(device.statistics().map(|statistics| statistics.kernels), compiled);
+    }
+    Ok(())
+}
+
+#[test]
+fn built_in_operators_can_be_called() -> Result<()> {
+    for device in devices() {
+        let (larger, before) = (Max, Order::Descending);
+        let both = op!(|(a, b): (f32, f32)| (larger.call((a, b)), before.call((a, b))));
+        let results = device.upload(&[(1.0, 2.0), (4.0, 3.0)])?.iter().map(both).to_vec()?;
+        assert_eq!(results, [(2.0, false), (4.0, true)]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_trait_in_scope_cannot_stand_in_for_a_variable() -> Result<()> {
+    #[allow(dead_code, reason = "`op!` must not call these")]
+    trait Impostor: Sized {
+        fn get(self) -> Val<u64> {
+            Val::new(99)
+        }
+
+        fn set(self, _: Val<u64>) {}
+    }
+    impl Impostor for Var<Val<u64>> {}
+
+    let doubled = op!(|mut x: u64| {
+        x *= 2;
+        x
+    });
+    assert_eq!(crate::harness::virtual_gpu().range(1..3).map(doubled).to_vec()?, [2, 4]);
+    Ok(())
+}
