@@ -32,6 +32,9 @@ pub unsafe trait Op<Args: Element>: Copy + Send + Sync + 'static {
     /// Whether it may be run on padding whose result is thrown away. Only built-in operators say so.
     #[doc(hidden)]
     const MAY_SEE_PADDING: bool = false;
+    /// Whether it is the built-in addition of 16-bit floats, whose totals algorithms keep as `f32`.
+    #[doc(hidden)]
+    const ADDS_HALVES: bool = false;
 
     /// The captured values.
     fn captures(&self) -> Self::Captures;
@@ -136,6 +139,7 @@ unsafe impl<T: Element, O: Op<(T, T)>> Op<(T, T)> for Commutative<O> {
 
     const COMMUTATIVE: bool = true;
     const MAY_SEE_PADDING: bool = O::MAY_SEE_PADDING;
+    const ADDS_HALVES: bool = O::ADDS_HALVES;
 
     fn captures(&self) -> O::Captures {
         self.0.captures()

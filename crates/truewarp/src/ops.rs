@@ -5,7 +5,7 @@ use crate::kernel::{Dev, Val, select};
 use crate::{Number, Op, Scalar, op};
 
 macro_rules! built_in {
-    ($(#[$doc:meta])* $name:ident<$Bound:ident>, commutative: $commutative:expr, $call:expr, $trace:expr) => {
+    ($(#[$doc:meta])* $name:ident<$Bound:ident>, $($fact:ident: $holds:expr),+; $call:expr, $trace:expr) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default)]
         pub struct $name;
@@ -15,7 +15,7 @@ macro_rules! built_in {
             type Output = T;
             type Captures = ();
 
-            const COMMUTATIVE: bool = $commutative;
+            $(const $fact: bool = $holds;)+
             const MAY_SEE_PADDING: bool = true;
 
             fn captures(&self) {}
@@ -33,30 +33,30 @@ macro_rules! built_in {
 }
 
 built_in! {
-    /// `a + b`, wrapping.
-    Add<Number>, commutative: true, Arithmetic::add, |a, b| a + b
+    /// `a + b`, wrapping. Algorithms add 16-bit floats as `f32`, and round each result once.
+    Add<Number>, COMMUTATIVE: true, ADDS_HALVES: T::KIND.is_half(); Arithmetic::add, |a, b| a + b
 }
 
 built_in! {
     /// `a - b`, wrapping. It is for adjacent differences, not being associative.
-    Subtract<Number>, commutative: false, Arithmetic::sub, |a, b| a - b
+    Subtract<Number>, COMMUTATIVE: false; Arithmetic::sub, |a, b| a - b
 }
 
 built_in! {
     /// `a * b`, wrapping.
-    Multiply<Number>, commutative: true, Arithmetic::mul, |a, b| a * b
+    Multiply<Number>, COMMUTATIVE: true; Arithmetic::mul, |a, b| a * b
 }
 
 built_in! {
     /// The smaller, as in NumPy: a NaN wins, and a tie goes to the first.
-    Min<Scalar>, commutative: !T::KIND.is_float(),
+    Min<Scalar>, COMMUTATIVE: !T::KIND.is_float();
     |a, b| if (a <= b) | is_nan(a) { a } else { b },
     |a, b| select(a.le(b) | traced_is_nan(a), a, b)
 }
 
 built_in! {
     /// The larger, as in NumPy: a NaN wins, and a tie goes to the first.
-    Max<Scalar>, commutative: !T::KIND.is_float(),
+    Max<Scalar>, COMMUTATIVE: !T::KIND.is_float();
     |a, b| if (a >= b) | is_nan(a) { a } else { b },
     |a, b| select(a.ge(b) | traced_is_nan(a), a, b)
 }

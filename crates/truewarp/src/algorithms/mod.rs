@@ -4,6 +4,7 @@
 //! The functions in `gpu.rs` and `cpu.rs` are `unsafe` for one reason, which the API checks: each source
 //! and output must hold the given number of items on that device, and be borrowed for the call.
 
+pub(crate) mod accumulate;
 mod adjacent;
 mod bounds;
 mod exact_sum;

@@ -3,6 +3,7 @@
 pub(super) mod cpu;
 pub(super) mod gpu;
 
+use super::accumulate::{Round, Widen};
 use super::identity;
 use crate::ops::{Add, ArgMax, ArgMin, Max, Min};
 use crate::view::Storage;
@@ -18,6 +19,11 @@ impl<'a, S: Source> View<'a, S> {
     where
         O: Op<(S::Item, S::Item), Output = S::Item>,
     {
+        if const { O::ADDS_HALVES } {
+            let (start, round) = (Widen.call((initial,)), Round::<S::Item>::NEAREST);
+            let rounded = op!(|total: f32| round.call((start + total,)));
+            return self.clone().map(Widen).reduce_then(Add, rounded, Ok(initial));
+        }
         let after_initial = op!(|total: S::Item| op.call((initial, total)));
         self.reduce_then(op, after_initial, Ok(initial))
     }
@@ -32,7 +38,7 @@ impl<'a, S: Source> View<'a, S> {
     {
         let zero = Ok(S::Item::zeroed());
         if const { is_half::<S::Item>() } {
-            return self.clone().cast::<f32>().reduce_then(Add, op!(|total: f32| total as S::Item), zero);
+            return self.clone().map(Widen).reduce_then(Add, Round::NEAREST, zero);
         }
         self.reduce_then(Add, identity(), zero)
     }

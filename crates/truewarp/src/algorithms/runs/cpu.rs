@@ -15,11 +15,12 @@ struct Chunk<V> {
     runs: std::ops::Range<usize>,
 }
 
-pub unsafe fn reduce<K: Element, V: Element>(
+pub unsafe fn reduce<K: Element, V: Element, F: Op<(V,)>>(
     source: impl Source<Item = ((K, bool), V)>,
     len: usize,
     op: impl Op<(V, V), Output = V>,
-    output: impl Storage<Item = (K, V)>,
+    finish: F,
+    output: impl Storage<Item = (K, F::Output)>,
     capacity: usize,
 ) -> Result<u64> {
     HostFaults::watch(|faults| {
@@ -53,7 +54,7 @@ pub unsafe fn reduce<K: Element, V: Element>(
             for ((later_key, is_head), value) in (own.first_head + 1..indices.end).map(item) {
                 // SAFETY: the place is this task's own and below `capacity`. Writing it again at each item saves a
                 // branch on the data.
-                unsafe { output.set(next, (key, total)) };
+                unsafe { output.set(next, (key, finish.call((total,)))) };
                 next += usize::from(is_head);
                 if next == capacity {
                     return;
@@ -67,7 +68,7 @@ pub unsafe fn reduce<K: Element, V: Element>(
                 }
             }
             // SAFETY: as above.
-            unsafe { output.set(next, (key, total)) };
+            unsafe { output.set(next, (key, finish.call((total,)))) };
         });
         Ok(faults.counted(runs as u64, capacity))
     })?

@@ -26,28 +26,34 @@ pub struct Arguments<K, V> {
 type AllArguments<P, K, V, C> = (Input<P>, Arguments<K, V>, C);
 
 /// `len` is at least one.
-pub unsafe fn reduce<K: Element, V: Element, S: Source<Item = ((K, bool), V)>, O: Op<(V, V), Output = V>>(
+pub unsafe fn reduce<
+    K: Element,
+    V: Element,
+    S: Source<Item = ((K, bool), V)>,
+    O: Op<(V, V), Output = V>,
+    F: Op<(V,)>,
+>(
     call: &Call,
     source: S,
     len: usize,
-    op: O,
-    output: (Zip<Memory<K>, Memory<V>>, usize),
+    (op, finish): (O, F),
+    output: (Zip<Memory<K>, Memory<F::Output>>, usize),
     count: DevicePtr<u64>,
 ) -> Result<()> {
-    let kernel = call.kernel::<AllArguments<S::Params, K, V, O::Captures>, _>(
+    let kernel = call.kernel::<AllArguments<S::Params, K, F::Output, (O::Captures, F::Captures)>, _>(
         "reduce_by_key",
         call.tuning(&POLICY, Workload::paired::<S, (K, V)>(len)),
         move |tuning, (input, arguments, captures)| {
-            reduce_tile::<K, V, S>(tuning, &Reader::new(source, input), arguments, &|a, b| {
-                op.trace(captures, (a, b))
-            });
+            let (op, finish) =
+                (|a, b| op.trace(captures.0, (a, b)), |total| finish.trace(captures.1, (total,)));
+            reduce_tile::<K, V, S, F::Output>(tuning, &Reader::new(source, input), arguments, &op, &finish);
         },
     )?;
     // SAFETY: passed on to the caller.
-    unsafe { launch(call, &kernel, (source, len), output, count, op.captures()) }
+    unsafe { launch(call, &kernel, (source, len), output, count, (op.captures(), finish.captures())) }
 }
 
-/// Launches this kernel or that for run lengths.
+/// Launches this kernel or that for run lengths. A running total takes no more 32-bit words than a `V`.
 pub unsafe fn launch<K: Element, V: Element, S: Source, C: Element>(
     call: &Call,
     kernel: &Tuned<AllArguments<S::Params, K, V, C>>,
@@ -66,11 +72,12 @@ pub unsafe fn launch<K: Element, V: Element, S: Source, C: Element>(
 }
 
 #[device]
-fn reduce_tile<K: Element, V: Element, S: Source<Item = ((K, bool), V)>>(
+fn reduce_tile<K: Element, V: Element, S: Source<Item = ((K, bool), V)>, R: Element>(
     tuning: Tuning,
     reader: &Reader<S>,
-    arguments: Dev<Arguments<K, V>>,
+    arguments: Dev<Arguments<K, R>>,
     op: &impl Fn(Dev<V>, Dev<V>) -> Dev<V>,
+    finish: &dyn Fn(Dev<V>) -> Dev<R>,
 ) {
     // A slot after the last warp's holds the total of the last run, which no head follows.
     let staged = shared::<(K, V)>(tuning.tile.items() + 1).at(warp::index() * tuning.tile.items_per_warp());
@@ -117,5 +124,7 @@ fn reduce_tile<K: Element, V: Element, S: Source<Item = ((K, bool), V)>>(
     // No run comes before the very first head.
     let skipped = !before.present as u32;
     let (first, staged) = (first + skipped as u64 - 1, staged.at(skipped));
-    write_out::<Memory<V>>((arguments.totals, end), first, slots - skipped, |slot| staged.at(slot).load().1);
+    write_out::<Memory<R>>((arguments.totals, end), first, slots - skipped, |slot| {
+        finish(staged.at(slot).load().1)
+    });
 }

@@ -4,7 +4,8 @@ mod cpu;
 mod gpu;
 mod lengths;
 
-use super::require_stageable;
+use super::accumulate::{Round, Widen};
+use super::{identity, require_stageable};
 use crate::gpu::Call;
 use crate::kernel::DevicePtr;
 use crate::ops::Add;
@@ -36,12 +37,22 @@ impl<'a, S: Source> View<'a, S> {
         keys: &mut Slice<S::Item>,
         totals: &mut Slice<V>,
     ) -> Result<Pending<u64>> {
+        self.reduce_values(values.into_view(), op, keys, totals)
+    }
+
+    fn reduce_values<V: Element, O: Op<(V, V), Output = V>>(
+        &self,
+        values: View<'a, impl Source<Item = V>>,
+        op: O,
+        keys: &mut Slice<S::Item>,
+        totals: &mut Slice<V>,
+    ) -> Result<Pending<u64>> {
         require_stageable::<(S::Item, V)>("a reduction by key")?;
-        let view = self.clone().with_run_heads().zip(values);
-        // SAFETY: `write_runs` gives all that the kernel asks for.
-        view.write_runs(op, keys, totals, |call, source, output, count| unsafe {
-            gpu::reduce(call, source, view.len(), op, output, count)
-        })
+        let heads = self.clone().with_run_heads();
+        if const { O::ADDS_HALVES } {
+            return heads.zip(values.map(Widen)).reduce_runs(Add, Round::NEAREST, keys, totals);
+        }
+        heads.zip(values).reduce_runs(op, identity(), keys, totals)
     }
 
     /// The first item of each run of equal ones, and the run's length. Waits.
@@ -69,7 +80,7 @@ impl<'a, S: Source> View<'a, S> {
         }
         let view = self.clone().with_run_heads().zip(self.device().repeat(cast::<u8, L>(1), len));
         // SAFETY: `write_runs` gives all that the kernel asks for, and `L` holds the length.
-        view.write_runs(Add, items, lengths, |call, Zip(heads, _), output, count| unsafe {
+        view.write_runs(Add, identity(), items, lengths, |call, Zip(heads, _), output, count| unsafe {
             lengths::encode(call, heads, len, output, count)
         })
     }
@@ -77,14 +88,28 @@ impl<'a, S: Source> View<'a, S> {
 
 /// Each item is a key, whether that is a head, and a value.
 impl<K: Element, V: Element, S: Source<Item = ((K, bool), V)>> View<'_, S> {
-    /// Writes each run's first key and its total. On a GPU, `launch` does that, and writes the count. It is given a
-    /// source that is not empty, the outputs with their capacity, and where the count goes.
-    fn write_runs(
+    fn reduce_runs<F: Op<(V,)>>(
         &self,
         op: impl Op<(V, V), Output = V>,
+        finish: F,
         keys: &mut Slice<K>,
-        totals: &mut Slice<V>,
-        launch: impl FnOnce(&Call, S, (Zip<Memory<K>, Memory<V>>, usize), DevicePtr<u64>) -> Result<()>,
+        totals: &mut Slice<F::Output>,
+    ) -> Result<Pending<u64>> {
+        // SAFETY: `write_runs` gives all that the kernel asks for.
+        self.write_runs(op, finish, keys, totals, |call, source, output, count| unsafe {
+            gpu::reduce(call, source, self.len(), (op, finish), output, count)
+        })
+    }
+
+    /// Writes each run's first key and `finish` of its total. On a GPU, `launch` does that, and writes the count. It is given a
+    /// source that is not empty, the outputs with their capacity, and where the count goes.
+    fn write_runs<F: Op<(V,)>>(
+        &self,
+        op: impl Op<(V, V), Output = V>,
+        finish: F,
+        keys: &mut Slice<K>,
+        totals: &mut Slice<F::Output>,
+        launch: impl FnOnce(&Call, S, (Zip<Memory<K>, Memory<F::Output>>, usize), DevicePtr<u64>) -> Result<()>,
     ) -> Result<Pending<u64>> {
         let source = self.source()?;
         self.require_paired_outputs(keys, totals)?;
@@ -97,7 +122,7 @@ impl<K: Element, V: Element, S: Source<Item = ((K, bool), V)>> View<'_, S> {
             Pending::written_by(self.device(), |count| {
                 match self.begin(keys.allocation().into_iter().chain(totals.allocation()))? {
                     Some(call) => launch(&call, source, (to, capacity), count.as_device_ptr()),
-                    None => cpu::reduce(source, self.len(), op, to, capacity)
+                    None => cpu::reduce(source, self.len(), op, finish, to, capacity)
                         .map(|runs| count.memory().set(0, runs)),
                 }
             })

@@ -6,12 +6,13 @@ use crate::fault::HostFaults;
 use crate::view::{Memory, Storage};
 use crate::{Op, Result, Source};
 
-pub unsafe fn scan<S: Source, O, const EXCLUSIVE: bool>(
+pub unsafe fn scan<S: Source, O, F: Op<(S::Item,)>, const EXCLUSIVE: bool>(
     source: S,
     len: usize,
     initial: S::Item,
     op: O,
-    output: Memory<S::Item>,
+    finish: F,
+    output: Memory<F::Output>,
 ) -> Result<()>
 where
     O: Op<(S::Item, S::Item), Output = S::Item>,
@@ -34,11 +35,11 @@ where
             unsafe {
                 let mut item = source.get(chunk.start, faults);
                 let mut total = if EXCLUSIVE { before.unwrap_or(initial) } else { then(before, item) };
-                output.set(chunk.start, total);
+                output.set(chunk.start, finish.call((total,)));
                 for index in chunk.start + 1..chunk.end {
                     let previous = std::mem::replace(&mut item, source.get(index, faults));
                     total = op.call((total, if EXCLUSIVE { previous } else { item }));
-                    output.set(index, total);
+                    output.set(index, finish.call((total,)));
                 }
             }
         });

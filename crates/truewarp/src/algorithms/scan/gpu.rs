@@ -11,50 +11,69 @@ use crate::{Element, Op, Result, Source};
 const POLICY: Policy = Policy::named("scan");
 
 #[derive(Clone, Copy, Element)]
-struct Arguments<T> {
+struct Arguments<T, R> {
     initial: T,
-    output: DevicePtr<T>,
+    output: DevicePtr<R>,
     output_aligned: bool,
     states: DevicePtr<u64>,
     epoch: u32,
 }
 
-pub unsafe fn scan<S: Source, O, const EXCLUSIVE: bool>(
+pub unsafe fn scan<S: Source, O, F: Op<(S::Item,)>, const EXCLUSIVE: bool>(
     call: &Call,
     source: S,
     len: usize,
     initial: S::Item,
     op: O,
-    output: Memory<S::Item>,
+    finish: F,
+    output: Memory<F::Output>,
 ) -> Result<()>
 where
     O: Op<(S::Item, S::Item), Output = S::Item>,
 {
-    let kernel = call.kernel::<(Input<S::Params>, Arguments<S::Item>, O::Captures), _>(
-        "scan",
-        call.tuning(&POLICY, Workload::packed::<S, S::Item>(len)),
-        move |tuning, (input, arguments, captures)| {
-            let op = |a, b| op.trace(captures, (a, b));
-            scan_tile(tuning, &Reader::new(source, input), arguments, EXCLUSIVE, O::MAY_SEE_PADDING, &op);
-        },
-    )?;
+    let kernel = call
+        .kernel::<(Input<S::Params>, Arguments<S::Item, F::Output>, O::Captures, F::Captures), _>(
+            "scan",
+            call.tuning(&POLICY, Workload::packed::<S, S::Item>(len)),
+            move |tuning, (input, arguments, captures, finish_captures)| {
+                let op = |a, b| op.trace(captures, (a, b));
+                let (reader, finish) =
+                    (Reader::new(source, input), |total| finish.trace(finish_captures, (total,)));
+                scan_tile::<S, F::Output>(
+                    tuning,
+                    &reader,
+                    arguments,
+                    EXCLUSIVE,
+                    O::MAY_SEE_PADDING,
+                    &op,
+                    &finish,
+                );
+            },
+        )?;
     let (tile, tiles) = (kernel.tuning.tile, kernel.tuning.tiles(len));
     let (output, output_aligned) = (output.params(), output.is_aligned(tile.width as usize));
     call.with_look_back(LookBack::words::<S::Item>(tiles), |states, epoch| {
         let arguments = Arguments { initial, output, output_aligned, states, epoch };
         // SAFETY: each block writes its own tile, after a barrier that follows all its reads.
-        unsafe { call.launch(&kernel, tiles, (call.input(&source, len, tile), arguments, op.captures())) }
+        unsafe {
+            call.launch(
+                &kernel,
+                tiles,
+                (call.input(&source, len, tile), arguments, op.captures(), finish.captures()),
+            )
+        }
     })
 }
 
 #[device]
-fn scan_tile<S: Source>(
+fn scan_tile<S: Source, R: Element>(
     tuning: Tuning,
     reader: &Reader<S>,
-    arguments: Dev<Arguments<S::Item>>,
+    arguments: Dev<Arguments<S::Item, R>>,
     exclusive: bool,
     may_see_padding: bool,
     op: &impl Fn(Dev<S::Item>, Dev<S::Item>) -> Dev<S::Item>,
+    finish: &dyn Fn(Dev<S::Item>) -> Dev<R>,
 ) {
     let tile = reader.tile(tuning.tile, block::index() as u64);
     let items = reader.load(&tile);
@@ -70,5 +89,9 @@ fn scan_tile<S: Source>(
     } else {
         block::inclusive_scan(&scanned, &items, op, earlier_tiles)
     };
-    tile.store(arguments.output, arguments.output_aligned, &results);
+    tile.store(
+        arguments.output,
+        arguments.output_aligned,
+        &results.into_iter().map(finish).collect::<Vec<_>>(),
+    );
 }

@@ -3,8 +3,9 @@
 mod cpu;
 mod gpu;
 
+use super::accumulate::{Round, Widen};
+use super::identity;
 use crate::ops::Add;
-use crate::view::Memory;
 use crate::{Buffer, Element, Number, Op, Result, Slice, Source, View};
 
 impl<S: Source> View<'_, S> {
@@ -27,7 +28,7 @@ impl<S: Source> View<'_, S> {
         output: &mut Slice<S::Item>,
     ) -> Result<()> {
         // SAFETY: the output is borrowed for writing.
-        unsafe { self.scan::<false>(S::Item::zeroed(), op, output) }
+        unsafe { self.scan::<false, _>(S::Item::zeroed(), op, output) }
     }
 
     /// For each item, the combination of `initial` and all items before it. Otherwise as
@@ -49,7 +50,7 @@ impl<S: Source> View<'_, S> {
         output: &mut Slice<S::Item>,
     ) -> Result<()> {
         // SAFETY: the output is borrowed for writing.
-        unsafe { self.scan::<true>(initial, op, output) }
+        unsafe { self.scan::<true, _>(initial, op, output) }
     }
 
     /// The inclusive scan with [`Add`].
@@ -74,19 +75,41 @@ impl<S: Source> View<'_, S> {
     /// # Safety
     ///
     /// The caller may write `output`. The view is either apart from it or just its items.
-    unsafe fn scan<const EXCLUSIVE: bool>(
+    unsafe fn scan<const EXCLUSIVE: bool, O: Op<(S::Item, S::Item), Output = S::Item>>(
+        &self,
+        initial: S::Item,
+        op: O,
+        output: &Slice<S::Item>,
+    ) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if const { O::ADDS_HALVES } {
+                let (terms, initial) = (self.clone().map(Widen), Widen.call((initial,)));
+                return terms.scan_then::<EXCLUSIVE, _>(initial, Add, Round::NEAREST, output);
+            }
+            self.scan_then::<EXCLUSIVE, _>(initial, op, identity(), output)
+        }
+    }
+
+    /// Writes `finish` of each running total.
+    ///
+    /// # Safety
+    ///
+    /// As for [`scan`](Self::scan).
+    pub(super) unsafe fn scan_then<const EXCLUSIVE: bool, F: Op<(S::Item,)>>(
         &self,
         initial: S::Item,
         op: impl Op<(S::Item, S::Item), Output = S::Item>,
-        output: &Slice<S::Item>,
+        finish: F,
+        output: &Slice<F::Output>,
     ) -> Result<()> {
         self.require_output(output)?;
-        let (source, to): (S, Memory<S::Item>) = (self.source()?, output.memory());
+        let (source, len, to) = (self.source()?, self.len(), output.memory());
         // SAFETY: both hold `len` items on this device, and both forms read an item before they write it.
         unsafe {
             match self.begin(output.allocation())? {
-                Some(call) => gpu::scan::<_, _, EXCLUSIVE>(&call, source, self.len(), initial, op, to),
-                None => cpu::scan::<_, _, EXCLUSIVE>(source, self.len(), initial, op, to),
+                Some(call) => gpu::scan::<_, _, _, EXCLUSIVE>(&call, source, len, initial, op, finish, to),
+                None => cpu::scan::<_, _, _, EXCLUSIVE>(source, len, initial, op, finish, to),
             }
         }
     }
@@ -96,12 +119,12 @@ impl<T: Element> Slice<T> {
     /// As [`View::inclusive_scan`], in place.
     pub fn inclusive_scan_in_place(&mut self, op: impl Op<(T, T), Output = T>) -> Result<()> {
         // SAFETY: the slice is borrowed for writing, and the view is just its items.
-        unsafe { self.iter().scan::<false>(T::zeroed(), op, self) }
+        unsafe { self.iter().scan::<false, _>(T::zeroed(), op, self) }
     }
 
     /// As [`View::exclusive_scan`], in place.
     pub fn exclusive_scan_in_place(&mut self, initial: T, op: impl Op<(T, T), Output = T>) -> Result<()> {
         // SAFETY: the slice is borrowed for writing, and the view is just its items.
-        unsafe { self.iter().scan::<true>(initial, op, self) }
+        unsafe { self.iter().scan::<true, _>(initial, op, self) }
     }
 }

@@ -3,7 +3,7 @@
 mod cpu;
 mod gpu;
 
-use super::reduce::is_half;
+use super::accumulate::{Round, Widen};
 use super::{Segments, require_stageable};
 use crate::error::same_length;
 use crate::ops::{Add, ArgMax, ArgMin};
@@ -34,6 +34,15 @@ impl<S: Source> View<'_, S> {
         op: O,
         output: &mut Slice<S::Item>,
     ) -> Result<()> {
+        if const { O::ADDS_HALVES } {
+            let (start, round) = (Widen.call((initial,)), Round::<S::Item>::NEAREST);
+            let rounded = op!(|total: f32, exists: bool, _: u64| if exists {
+                round.call((start + total,))
+            } else {
+                initial
+            });
+            return self.clone().map(Widen).reduce_segments(segments, Add, rounded, output);
+        }
         let after_initial = op!(|total: S::Item, exists: bool, _: u64| if exists {
             op.call((initial, total))
         } else {
@@ -50,14 +59,7 @@ impl<S: Source> View<'_, S> {
     where
         S::Item: Number,
     {
-        self.for_segments(segments, |output| {
-            if const { is_half::<S::Item>() } {
-                let rounded =
-                    op!(|total: f32, exists: bool, _: u64| (if exists { total } else { 0.0 }) as S::Item);
-                return self.clone().cast::<f32>().reduce_segments(segments, Add, rounded, output);
-            }
-            self.segmented_reduce_into(segments, S::Item::zeroed(), Add, output)
-        })
+        self.segmented_reduce(segments, S::Item::zeroed(), Add)
     }
 
     /// [`argmin`](Self::argmin) of each segment, with the index counted from the segment's start. An empty

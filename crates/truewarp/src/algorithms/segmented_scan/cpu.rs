@@ -5,12 +5,13 @@ use crate::fault::HostFaults;
 use crate::view::{Memory, Storage};
 use crate::{Element, Op, Result, Source};
 
-pub unsafe fn scan<T: Element, const EXCLUSIVE: bool>(
+pub unsafe fn scan<T: Element, F: Op<(T,)>, const EXCLUSIVE: bool>(
     source: impl Source<Item = (T, bool)>,
     len: usize,
     initial: T,
     op: impl Op<(T, T), Output = T>,
-    output: Memory<T>,
+    finish: F,
+    output: Memory<F::Output>,
 ) -> Result<()> {
     let start_run = move |head: T| if EXCLUSIVE { op.call((initial, head)) } else { head };
     HostFaults::watch(|faults| {
@@ -38,7 +39,7 @@ pub unsafe fn scan<T: Element, const EXCLUSIVE: bool>(
                 let before = if is_head { initial } else { total };
                 total = if is_head { start_run(value) } else { op.call((total, value)) };
                 // SAFETY: the index is below `len`, and only this task has it.
-                unsafe { output.set(index, if EXCLUSIVE { before } else { total }) };
+                unsafe { output.set(index, finish.call((if EXCLUSIVE { before } else { total },))) };
             }
         });
         Ok(())

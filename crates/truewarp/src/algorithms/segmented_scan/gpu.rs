@@ -12,9 +12,9 @@ use crate::{Element, Op, Result, Source};
 const POLICY: Policy = Policy::named("segmented_scan");
 
 #[derive(Clone, Copy, Element)]
-struct Arguments<T> {
+struct Arguments<T, R> {
     initial: T,
-    output: DevicePtr<T>,
+    output: DevicePtr<R>,
     output_aligned: bool,
     states: DevicePtr<u64>,
     epoch: u32,
@@ -24,6 +24,7 @@ pub unsafe fn scan<
     T: Element,
     S: Source<Item = (T, bool)>,
     O: Op<(T, T), Output = T>,
+    F: Op<(T,)>,
     const EXCLUSIVE: bool,
 >(
     call: &Call,
@@ -31,14 +32,23 @@ pub unsafe fn scan<
     len: usize,
     initial: T,
     op: O,
-    output: Memory<T>,
+    finish: F,
+    output: Memory<F::Output>,
 ) -> Result<()> {
-    let kernel = call.kernel::<(Input<S::Params>, Arguments<T>, O::Captures), _>(
+    let kernel = call.kernel::<(Input<S::Params>, Arguments<T, F::Output>, O::Captures, F::Captures), _>(
         "segmented_scan",
         call.tuning(&POLICY, Workload::packed::<S, T>(len)),
-        move |tuning, (input, arguments, captures)| {
+        move |tuning, (input, arguments, captures, finish_captures)| {
             let op = |a, b| op.trace(captures, (a, b));
-            scan_tile::<T, S>(tuning, &Reader::new(source, input), arguments, EXCLUSIVE, &op);
+            let finish = |total| finish.trace(finish_captures, (total,));
+            scan_tile::<T, S, F::Output>(
+                tuning,
+                &Reader::new(source, input),
+                arguments,
+                EXCLUSIVE,
+                &op,
+                &finish,
+            );
         },
     )?;
     let (tile, tiles) = (kernel.tuning.tile, kernel.tuning.tiles(len));
@@ -46,17 +56,24 @@ pub unsafe fn scan<
     call.with_look_back(LookBack::words::<(T, bool)>(tiles), |states, epoch| {
         let arguments = Arguments { initial, output, output_aligned, states, epoch };
         // SAFETY: each block writes its own tile.
-        unsafe { call.launch(&kernel, tiles, (call.input(&source, len, tile), arguments, op.captures())) }
+        unsafe {
+            call.launch(
+                &kernel,
+                tiles,
+                (call.input(&source, len, tile), arguments, op.captures(), finish.captures()),
+            )
+        }
     })
 }
 
 #[device]
-fn scan_tile<T: Element, S: Source<Item = (T, bool)>>(
+fn scan_tile<T: Element, S: Source<Item = (T, bool)>, R: Element>(
     tuning: Tuning,
     reader: &Reader<S>,
-    arguments: Dev<Arguments<T>>,
+    arguments: Dev<Arguments<T, R>>,
     exclusive: bool,
     op: &impl Fn(Dev<T>, Dev<T>) -> Dev<T>,
+    finish: &dyn Fn(Dev<T>) -> Dev<R>,
 ) {
     let tile = reader.tile(tuning.tile, block::index() as u64);
     let (in_warp, total, open_items) = reader.read(&tile, |tile, items| {
@@ -87,7 +104,7 @@ fn scan_tile<T: Element, S: Source<Item = (T, bool)>>(
     });
     // The first item of all is a head, so something precedes every open item.
     let finished = |(item, own): (u32, _)| {
-        Maybe { value: before.value.0, present: open_items > item }.then_maybe(own, op).value
+        finish(Maybe { value: before.value.0, present: open_items > item }.then_maybe(own, op).value)
     };
     tile.store(
         arguments.output,

@@ -3,8 +3,10 @@
 mod cpu;
 mod gpu;
 
-use super::Segments;
+use super::accumulate::{Round, Widen};
+use super::{Segments, identity};
 use crate::bitmap::Bitmap;
+use crate::ops::Add;
 use crate::{Buffer, Element, Integer, IntoView, Op, Result, Slice, Source, View, op};
 
 impl<'a, S: Source> View<'a, S> {
@@ -71,7 +73,7 @@ impl<'a, S: Source> View<'a, S> {
         op: impl Op<(V, V), Output = V>,
         output: &mut Slice<V>,
     ) -> Result<()> {
-        self.values_with_heads(values.into_view()).scan_from_heads::<false>(V::zeroed(), op, output)
+        self.values_with_heads(values.into_view()).scan_from_heads::<false, _>(V::zeroed(), op, output)
     }
 
     /// As [`inclusive_scan_by_key`](Self::inclusive_scan_by_key), with the
@@ -94,7 +96,7 @@ impl<'a, S: Source> View<'a, S> {
         op: impl Op<(V, V), Output = V>,
         output: &mut Slice<V>,
     ) -> Result<()> {
-        self.values_with_heads(values.into_view()).scan_from_heads::<true>(initial, op, output)
+        self.values_with_heads(values.into_view()).scan_from_heads::<true, _>(initial, op, output)
     }
 
     fn values_with_heads<V: Source>(
@@ -123,26 +125,49 @@ impl<'a, S: Source> View<'a, S> {
         };
         self.clone()
             .zip(heads.with_first_set().first(self.len()))
-            .scan_from_heads::<EXCLUSIVE>(initial, op, output)
+            .scan_from_heads::<EXCLUSIVE, _>(initial, op, output)
     }
 }
 
 /// Each item comes with whether it is a head, as the first is.
 impl<T: Element, S: Source<Item = (T, bool)>> View<'_, S> {
     /// An inclusive scan ignores `initial`.
-    fn scan_from_heads<const EXCLUSIVE: bool>(
+    fn scan_from_heads<const EXCLUSIVE: bool, O: Op<(T, T), Output = T>>(
+        &self,
+        initial: T,
+        op: O,
+        output: &mut Slice<T>,
+    ) -> Result<()> {
+        if const { O::ADDS_HALVES } {
+            let widen = Widen;
+            let terms = self.clone().map(op!(|(item, is_head): (T, bool)| (widen.call((item,)), is_head)));
+            return terms.scan_from_heads_then::<EXCLUSIVE, _>(
+                Widen.call((initial,)),
+                Add,
+                Round::NEAREST,
+                output,
+            );
+        }
+        self.scan_from_heads_then::<EXCLUSIVE, _>(initial, op, identity(), output)
+    }
+
+    /// Writes `finish` of each running total.
+    fn scan_from_heads_then<const EXCLUSIVE: bool, F: Op<(T,)>>(
         &self,
         initial: T,
         op: impl Op<(T, T), Output = T>,
-        output: &mut Slice<T>,
+        finish: F,
+        output: &mut Slice<F::Output>,
     ) -> Result<()> {
         self.require_output(output)?;
         let (source, to) = (self.source()?, output.memory());
         // SAFETY: both hold `len` items on this device, and the borrows keep them apart.
         unsafe {
             match self.begin(output.allocation())? {
-                Some(call) => gpu::scan::<_, _, _, EXCLUSIVE>(&call, source, self.len(), initial, op, to),
-                None => cpu::scan::<_, EXCLUSIVE>(source, self.len(), initial, op, to),
+                Some(call) => {
+                    gpu::scan::<_, _, _, _, EXCLUSIVE>(&call, source, self.len(), initial, op, finish, to)
+                }
+                None => cpu::scan::<_, _, EXCLUSIVE>(source, self.len(), initial, op, finish, to),
             }
         }
     }

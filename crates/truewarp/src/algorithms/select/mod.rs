@@ -6,11 +6,13 @@ mod partition;
 
 use std::fmt;
 
+use super::accumulate::{Round, Widen};
 use super::adjacent::LEFT;
 use super::require_stageable;
 use crate::compose::Zero;
 use crate::gpu::Allocation;
 use crate::kernel::{Dev, DevicePtr, Maybe};
+use crate::ops::Add;
 use crate::view::{Storage, Zip};
 use crate::{Buffer, Element, IntoView, Number, Op, Pending, Result, Slice, Source, View, op};
 
@@ -183,9 +185,21 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
 
     /// As [`View::reduce`], of the kept items.
     pub fn reduce<O: Op<(T, T), Output = T>>(&self, initial: T, op: O) -> Result<Pending<T>> {
+        if const { O::ADDS_HALVES } {
+            return self.clone().map(Widen).reduce_then(Widen.call((initial,)), Add, Round::NEAREST);
+        }
+        self.reduce_then(initial, op, super::identity())
+    }
+
+    fn reduce_then<F: Op<(T,)>>(
+        &self,
+        initial: T,
+        op: impl Op<(T, T), Output = T>,
+        finish: F,
+    ) -> Result<Pending<F::Output>> {
         let op = OfKept(op);
-        let after_initial = op!(|total: (T, bool)| op.call(((initial, true), total)).0);
-        self.flagged.reduce_then(op, after_initial, Ok(initial))
+        let after_initial = op!(|total: (T, bool)| finish.call((op.call(((initial, true), total)).0,)));
+        self.flagged.reduce_then(op, after_initial, Ok(finish.call((initial,))))
     }
 }
 

@@ -1,0 +1,72 @@
+//! Sums of 16-bit floats, which would stall at 256 or 2,048 ones in their own type.
+//!
+//! Where `O::ADDS_HALVES` holds, an algorithm maps its items through [`Widen`], adds them as `f32`, and passes each
+//! result through [`Round`]. Both take any element, so that generic code can name them in such a branch.
+
+use std::marker::PhantomData;
+
+use super::only_scalar;
+use crate::__support::Primitive;
+use crate::__support::packed::{Packed, pack, unpack};
+use crate::kernel::{Dev, Val};
+use crate::{Element, Op, bf16, f16};
+
+/// Takes a 16-bit float to `f32`.
+#[derive(Clone, Copy)]
+pub(crate) struct Widen;
+
+/// Takes an `f32` to the nearest `T`, a 16-bit float.
+#[derive(Clone, Copy)]
+pub(crate) struct Round<T>(PhantomData<T>);
+
+impl<T> Round<T> {
+    pub const NEAREST: Round<T> = Round(PhantomData);
+}
+
+#[inline(always)]
+fn is_bf16<T: Element>() -> bool {
+    let kind = only_scalar::<T>();
+    assert!(kind.is_some_and(|kind| kind.is_half()), "only 16-bit floats are added in another type");
+    kind == Some(bf16::KIND)
+}
+
+// SAFETY: both forms are the same cast.
+unsafe impl<T: Element> Op<(T,)> for Widen {
+    type Output = f32;
+    type Captures = ();
+
+    fn captures(&self) {}
+
+    #[inline(always)]
+    fn call(&self, (item,): (T,)) -> f32 {
+        let bits = Packed::new(item)[0] as u16;
+        if is_bf16::<T>() { f32::from_bits(u32::from(bits) << 16) } else { f16::from_bits(bits).to_f32() }
+    }
+
+    fn trace(&self, (): (), (item,): (Dev<T>,)) -> Val<f32> {
+        let words = pack::<T>(item);
+        if is_bf16::<T>() { unpack::<bf16>(&words).cast() } else { unpack::<f16>(&words).cast() }
+    }
+}
+
+// SAFETY: both forms are the same cast.
+unsafe impl<T: Element> Op<(f32,)> for Round<T> {
+    type Output = T;
+    type Captures = ();
+
+    fn captures(&self) {}
+
+    #[inline(always)]
+    fn call(&self, (total,): (f32,)) -> T {
+        let mut packed = Packed::<T>::zeroed();
+        let bits =
+            if is_bf16::<T>() { bf16::from_f32(total).to_bits() } else { f16::from_f32(total).to_bits() };
+        packed[0] = bits.into();
+        // SAFETY: `T` is a float, for which any bits are valid.
+        unsafe { packed.value() }
+    }
+
+    fn trace(&self, (): (), (total,): (Val<f32>,)) -> Dev<T> {
+        unpack::<T>(&if is_bf16::<T>() { pack::<bf16>(total.cast()) } else { pack::<f16>(total.cast()) })
+    }
+}
