@@ -22,6 +22,8 @@ pub struct Array {
     /// Of as many items as the shape has, which `owner` keeps alive.
     pub address: u64,
     pub owner: Arc<dyn Send + Sync>,
+    /// The memory is an argument's, and its library has not said that it may be written.
+    pub is_read_only: bool,
 }
 
 /// An array's items, for reading.
@@ -40,7 +42,7 @@ impl Array {
     pub fn new<T: Element>(device: &Device, buffer: Buffer<T>, dtype: DType) -> Array {
         assert_eq!(size_of::<T>(), dtype.size());
         let (shape, address) = (vec![buffer.len()], buffer.as_device_ptr().address());
-        Array { device: device.clone(), dtype, shape, address, owner: Arc::new(buffer) }
+        Array { device: device.clone(), dtype, shape, address, owner: Arc::new(buffer), is_read_only: false }
     }
 
     /// A result that was computed on this array's stream.
@@ -95,7 +97,13 @@ impl Array {
             return Ok(Array::new(device, device.inner.upload(&host)?, self.dtype));
         }
         let address = host.as_ptr().expose_provenance() as u64;
-        Ok(Array { device: device.clone(), address, owner: Arc::new(host), ..self.clone() })
+        Ok(Array {
+            device: device.clone(),
+            address,
+            owner: Arc::new(host),
+            is_read_only: false,
+            ..self.clone()
+        })
     }
 }
 
@@ -121,6 +129,20 @@ impl Array {
             return Err(invalid(format!("{} items do not have the shape {shape:?}", self.size())));
         }
         Ok(Array { shape, ..self.clone() })
+    }
+
+    /// The same bits as another type of their size.
+    fn view(&self, dtype: &str) -> Result<Array> {
+        let dtype = DType::named(dtype)?;
+        if dtype.size() != self.dtype.size() {
+            return Err(crate::dtype::unsupported(dtype.name()).into());
+        }
+        Ok(Array { dtype, ..self.clone() })
+    }
+
+    /// The same array, which keeps `object` alive.
+    fn keeping(&self, object: Py<PyAny>) -> Array {
+        Array { owner: Arc::new((self.owner.clone(), object)), ..self.clone() }
     }
 
     /// The array itself if it is in that device's memory, and otherwise a copy there.

@@ -72,8 +72,3 @@ pub fn is_in_range_table(py: Python, array: &Array, members: &Array, low: u64, s
     }
     run(py, || with_type!(array.dtype, T in wide_bits, look_up::<T>(array, members, low, span)))
 }
-
-#[pyfunction]
-pub fn negate(py: Python, flags: &Array) -> Result<Array> {
-    run(py, || Ok(flags.result(flags.items::<u8>()?.iter().map(op!(|flag: u8| flag == 0)).collect()?, BOOL)))
-}

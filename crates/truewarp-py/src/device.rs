@@ -53,6 +53,7 @@ impl Device {
     }
 
     fn trim(&self, py: Python) -> Result<()> {
+        crate::release::retry_postponed();
         run(py, || Ok(self.inner.trim()?))
     }
 }
@@ -60,15 +61,5 @@ impl Device {
 impl Device {
     pub fn shares_memory_with(&self, other: &Device) -> bool {
         (self.inner.kind(), self.ordinal) == (other.inner.kind(), other.ordinal)
-    }
-}
-
-/// Holds memory that streams unknown to us may use, and waits for the whole GPU before it lets go.
-pub struct Lingering<T>(pub truewarp::Device, #[allow(dead_code, reason = "it is only held")] pub T);
-
-impl<T> Drop for Lingering<T> {
-    /// A failure has nobody to be reported to, and the next call will meet it too.
-    fn drop(&mut self) {
-        _ = self.0.synchronize_all();
     }
 }

@@ -11,9 +11,11 @@ use pyo3::types::PyCapsule;
 use truewarp::DeviceKind;
 
 use crate::array::{Array, size_of_shape};
-use crate::device::{Device, Lingering};
-use crate::dtype::{DType, Family};
+use crate::device::Device;
+use crate::dtype::{BOOL, DType, Family};
+use crate::mixed::tested;
 use crate::moves::{Layout, dense_strides};
+use crate::release::Guard;
 use crate::work::{Result, invalid, run};
 
 const CPU: i32 = 1;
@@ -23,6 +25,9 @@ const CUDA_MANAGED: i32 = 13;
 
 /// The consumer says that it needs no ordering.
 const ANY_STREAM: isize = -1;
+
+/// The flag that forbids the consumer to write.
+const READ_ONLY: u64 = 1;
 
 /// By their codes.
 const FAMILIES: [&str; 7] = ["int", "uint", "float", "handle", "bfloat", "complex", "bool"];
@@ -65,7 +70,8 @@ trait Managed: Sized + 'static {
     /// The name of its capsule, before and after a consumer has taken it.
     const NAMES: [&CStr; 2];
 
-    fn new(tensor: Tensor, deleter: Deleter<Self>) -> Self;
+    fn new(tensor: Tensor, is_read_only: bool, deleter: Deleter<Self>) -> Self;
+    fn is_read_only(&self) -> bool;
     fn deleter(&self) -> Deleter<Self>;
     /// `None` if it has a layout that is not known here.
     fn tensor(&self) -> Option<Tensor>;
@@ -74,8 +80,13 @@ trait Managed: Sized + 'static {
 impl Managed for Legacy {
     const NAMES: [&CStr; 2] = [c"dltensor", c"used_dltensor"];
 
-    fn new(tensor: Tensor, deleter: Deleter<Self>) -> Self {
+    fn new(tensor: Tensor, _: bool, deleter: Deleter<Self>) -> Self {
         Legacy { tensor, context: ptr::null_mut(), deleter }
+    }
+
+    /// This form cannot say, and JAX's arrays, which come in it, must not be written.
+    fn is_read_only(&self) -> bool {
+        true
     }
 
     fn deleter(&self) -> Deleter<Self> {
@@ -90,8 +101,13 @@ impl Managed for Legacy {
 impl Managed for Versioned {
     const NAMES: [&CStr; 2] = [c"dltensor_versioned", c"used_dltensor_versioned"];
 
-    fn new(tensor: Tensor, deleter: Deleter<Self>) -> Self {
-        Versioned { version: [1, 0], context: ptr::null_mut(), deleter, flags: 0, tensor }
+    fn new(tensor: Tensor, is_read_only: bool, deleter: Deleter<Self>) -> Self {
+        let flags = if is_read_only { READ_ONLY } else { 0 };
+        Versioned { version: [1, 0], context: ptr::null_mut(), deleter, flags, tensor }
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.flags & READ_ONLY != 0
     }
 
     fn deleter(&self) -> Deleter<Self> {
@@ -128,10 +144,10 @@ pub fn location(device: &Device) -> Result<(i32, i32)> {
 
 /// Takes a tensor in `device`'s memory whose writes are ordered before that stream. It copies one that is not in C order.
 ///
-/// Unless the producer frees memory in the order of that same stream, letting go of the tensor waits.
+/// Unless the producer frees memory in the order of that same stream, letting go of the tensor waits for the stream.
 #[pyfunction]
 pub fn from_capsule(capsule: &Bound<PyCapsule>, device: &Device, shares_stream: bool) -> Result<Array> {
-    let (tensor, mut owner) = match capsule.is_valid_checked(Some(Versioned::NAMES[0])) {
+    let (tensor, is_read_only, mut owner) = match capsule.is_valid_checked(Some(Versioned::NAMES[0])) {
         true => take::<Versioned>(capsule)?,
         false => take::<Legacy>(capsule)?,
     };
@@ -143,8 +159,8 @@ pub fn from_capsule(capsule: &Bound<PyCapsule>, device: &Device, shares_stream: 
     if found != location(device)? {
         return Err(invalid(format!("the array is on DLPack's device {found:?}, and not with the others")));
     }
-    if !shares_stream {
-        owner = Arc::new(Lingering(device.inner.clone(), owner));
+    if !shares_stream && found.0 != CPU {
+        owner = Arc::new(Guard::of_argument(&device.inner, owner));
     }
     let numbers = |start: *const i64| match tensor.axes {
         // SAFETY: a live tensor has a length and a stride for each axis.
@@ -158,18 +174,23 @@ pub fn from_capsule(capsule: &Bound<PyCapsule>, device: &Device, shares_stream: 
     let (dtype, layout) = (dtype_of(&tensor)?, Layout::new(shape, &strides)?);
     let first = (tensor.data.expose_provenance() as u64).wrapping_add(tensor.byte_offset);
     let address = first.wrapping_sub(layout.first * dtype.size() as u64);
-    let memory = Array { device: device.clone(), dtype, shape: vec![layout.span], address, owner };
-    if layout.is_dense() { layout.read(&memory) } else { run(capsule.py(), move || layout.read(&memory)) }
+    let memory =
+        Array { device: device.clone(), dtype, shape: vec![layout.span], address, owner, is_read_only };
+    if dtype == BOOL {
+        // Any byte but zero is true, and Pillow's masks hold 255.
+        return run(capsule.py(), || tested(&layout.read(&memory)?, true));
+    }
+    if layout.is_dense() { layout.read(&memory) } else { run(capsule.py(), || layout.read(&memory)) }
 }
 
-fn take<M: Managed>(capsule: &Bound<PyCapsule>) -> Result<(Tensor, Arc<dyn Send + Sync>)> {
+fn take<M: Managed>(capsule: &Bound<PyCapsule>) -> Result<(Tensor, bool, Arc<dyn Send + Sync>)> {
     let managed = capsule.pointer_checked(Some(M::NAMES[0]))?.cast::<M>();
     // SAFETY: a capsule of that name holds a live `M`. Renaming it makes that ours, and the name is static.
     unsafe {
         let tensor =
             managed.as_ref().tensor().ok_or_else(|| PyBufferError::new_err("the DLPack version is not 1"))?;
         ffi::PyCapsule_SetName(capsule.as_ptr(), M::NAMES[1].as_ptr());
-        Ok((tensor, Arc::new(Taken(managed))))
+        Ok((tensor, managed.as_ref().is_read_only(), Arc::new(Taken(managed))))
     }
 }
 
@@ -189,18 +210,21 @@ struct Given<M> {
     _owner: Arc<dyn Send + Sync>,
 }
 
-/// Memory that goes to another stream is complete when it is given, and reused only once the GPU is idle.
+/// Memory that goes to another stream is complete when it is given, and reused only after that stream's work.
 pub fn to_capsule<'py>(
     py: Python<'py>,
     array: &Array,
     stream: Option<isize>,
     is_versioned: bool,
 ) -> Result<Bound<'py, PyCapsule>> {
+    if array.is_read_only && !is_versioned {
+        return Err(PyBufferError::new_err("a read-only array needs DLPack 1.0, which can say so").into());
+    }
     let (mut owner, (kind, ordinal)) = (array.owner.clone(), location(&array.device)?);
     let stream = stream.unwrap_or(1);
     if array.device.stream().is_some_and(|own| stream != ANY_STREAM && own != stream as usize) {
         run(py, || Ok(array.device.inner.synchronize()?))?;
-        owner = Arc::new(Lingering(array.device.inner.clone(), owner));
+        owner = Arc::new(Guard::of_result(&array.device.inner, stream as usize, owner));
     }
     let axes = [array.shape.iter().map(|&length| length as i64).collect(), dense_strides(&array.shape)];
     let tensor = Tensor {
@@ -211,6 +235,7 @@ pub fn to_capsule<'py>(
             Family::Int => 0,
             Family::Uint => 1,
             Family::Float => 2,
+            Family::BFloat => 4,
             Family::Bool => 6,
         },
         bits: 8 * array.dtype.size() as u8,
@@ -220,15 +245,16 @@ pub fn to_capsule<'py>(
         byte_offset: 0,
     };
     if is_versioned {
-        give::<Versioned>(py, tensor, axes, owner)
+        give::<Versioned>(py, tensor, array.is_read_only, axes, owner)
     } else {
-        give::<Legacy>(py, tensor, axes, owner)
+        give::<Legacy>(py, tensor, array.is_read_only, axes, owner)
     }
 }
 
 fn give<M: Managed>(
     py: Python<'_>,
     tensor: Tensor,
+    is_read_only: bool,
     _shape_and_strides: [Vec<i64>; 2],
     _owner: Arc<dyn Send + Sync>,
 ) -> Result<Bound<'_, PyCapsule>> {
@@ -246,7 +272,11 @@ fn give<M: Managed>(
         }
     }
 
-    let given = Box::new(Given { managed: M::new(tensor, Some(delete::<M>)), _shape_and_strides, _owner });
+    let given = Box::new(Given {
+        managed: M::new(tensor, is_read_only, Some(delete::<M>)),
+        _shape_and_strides,
+        _owner,
+    });
     let pointer = NonNull::from(Box::leak(given)).cast();
     // SAFETY: the box lives until the capsule or its consumer deletes it.
     Ok(unsafe {

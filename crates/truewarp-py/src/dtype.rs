@@ -9,6 +9,7 @@ pub enum Family {
     Int,
     Uint,
     Float,
+    BFloat,
 }
 
 /// A `bool` is handled as a `u8`, so no byte is invalid.
@@ -18,8 +19,10 @@ pub struct DType(pub Family, pub usize);
 pub const BOOL: DType = DType(Family::Bool, 1);
 pub const I64: DType = DType(Family::Int, 8);
 pub const U64: DType = DType(Family::Uint, 8);
+pub const BF16: DType = DType(Family::BFloat, 2);
+pub const F32: DType = DType(Family::Float, 4);
 
-const NAMES: [(&str, DType); 12] = [
+const NAMES: [(&str, DType); 13] = [
     ("bool", BOOL),
     ("int8", DType(Family::Int, 1)),
     ("int16", DType(Family::Int, 2)),
@@ -30,8 +33,9 @@ const NAMES: [(&str, DType); 12] = [
     ("uint32", DType(Family::Uint, 4)),
     ("uint64", U64),
     ("float16", DType(Family::Float, 2)),
-    ("float32", DType(Family::Float, 4)),
+    ("float32", F32),
     ("float64", DType(Family::Float, 8)),
+    ("bfloat16", BF16),
 ];
 
 impl DType {
@@ -53,7 +57,7 @@ impl DType {
         match self.0 {
             Family::Bool | Family::Int => I64,
             Family::Uint => U64,
-            Family::Float => self,
+            Family::Float | Family::BFloat => self,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Numbers as keys. Only their bits are compared, so one table or sketch serves every type of a size.
 
-use truewarp::{Integer, Op, f16, op};
+use truewarp::{Integer, Op, bf16, f16, op};
 
 use crate::dtype::{DType, Family};
 
@@ -8,6 +8,7 @@ use crate::dtype::{DType, Family};
 pub fn float_bits(dtype: DType) -> Option<[u64; 3]> {
     let [infinity, nan] = match dtype {
         DType(Family::Float, 2) => [f16::INFINITY, f16::NAN].map(|value| value.to_bits().into()),
+        DType(Family::BFloat, _) => [bf16::INFINITY, bf16::NAN].map(|value| value.to_bits().into()),
         DType(Family::Float, 4) => [f32::INFINITY, f32::NAN].map(|value| value.to_bits().into()),
         DType(Family::Float, _) => [f64::INFINITY, f64::NAN].map(f64::to_bits),
         _ => return None,

@@ -12,9 +12,12 @@ mod codec;
 mod counting;
 mod device;
 mod dlpack;
+mod fork;
 mod keys;
+mod mixed;
 mod moves;
 mod reductions;
+mod release;
 mod sketches;
 mod sorting;
 mod tables;
@@ -32,16 +35,18 @@ mod _native {
         array::Array,
         casts::{cast, widen},
         codec::{compress, decompress},
-        counting::{histogram, is_in_range_table, negate, offsets, runs},
+        counting::{histogram, is_in_range_table, offsets, runs},
         device::Device,
         dlpack::from_capsule,
+        fork::{after_fork_in_child, after_fork_in_parent, before_fork},
+        mixed::{adjacent, both, choose, compare, negate, nonzero},
         moves::{place, steps, strided, take},
         reductions::{differences, reduce, running_sums, segmented_reduce, segmented_running_sums},
         sketches::{Bloom, Registers},
         sorting::{argsort, argsort_rows, bounds, sort, top_indices},
-        tables::{Map, Set, join},
+        tables::{Map, Set, join, take_matched},
         thinning::thinned,
-        work::{DeviceError, after_fork},
+        work::DeviceError,
     };
 
     #[pymodule_export]

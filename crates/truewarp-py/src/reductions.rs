@@ -5,6 +5,7 @@ use truewarp::ops::Add;
 use truewarp::{Buffer, Element, Number, Op, Segments, f16, op};
 
 use crate::array::Array;
+use crate::casts::with_bfloat16_widened;
 use crate::dtype::{BOOL, DType, Family, I64};
 use crate::work::{Failure, Result, invalid, run};
 
@@ -47,22 +48,24 @@ pub fn reduce(py: Python, array: &Array, op: &str) -> Result<Array> {
             _ => Err(unknown(op)),
         }
     }
-    run(py, || match op {
+    let reduce = |array: &Array| match op {
         "sum" => with_sum_type!(array.dtype, T, Sum, {
             let total = array.items::<T>()?.iter().cast::<Sum>().sum()?;
             Ok(array.result(total.into_buffer(), array.dtype.of_sums()))
         }),
         _ => with_type!(array.dtype, T in numbers, extreme::<T>(array, op)),
-    })
+    };
+    run(py, || with_bfloat16_widened(array, &reduce))
 }
 
 #[pyfunction]
 pub fn running_sums(py: Python, array: &Array) -> Result<Array> {
-    run(py, || {
+    let scan = |array: &Array| {
         with_sum_type!(array.dtype, T, Sum, {
             Ok(array.result(array.items::<T>()?.iter().cast::<Sum>().inclusive_sum()?, array.dtype.of_sums()))
         })
-    })
+    };
+    run(py, || with_bfloat16_widened(array, &scan))
 }
 
 /// Each item's successor less the item. The last has no successor, and means nothing.
@@ -71,12 +74,13 @@ pub fn differences(py: Python, array: &Array) -> Result<Array> {
     fn apply<T: Number>(array: &Array, op: impl Op<(T, T), Output = T>) -> Result<Array> {
         Ok(array.result(array.items::<T>()?.iter().adjacent_difference_right(op).collect()?, array.dtype))
     }
-    run(py, || match array.dtype {
+    let subtract = |array: &Array| match array.dtype {
         BOOL => apply(array, op!(|a: u8, b: u8| (a != b) as u8)),
         _ => with_type!(array.dtype, T in [
             Float, 2 => f16; Float, 4 => f32; Float, 8 => f64; _, 1 => u8; _, 2 => u16; _, 4 => u32; _, 8 => u64;
         ] apply(array, op!(|item: T, next: T| next - item))),
-    })
+    };
+    run(py, || with_bfloat16_widened(array, &subtract))
 }
 
 /// An empty segment's minimum or maximum has the bits of `if_empty`, and its index is -1. With `is_checked`, it waits

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use truewarp::{DeviceKind, Number, Order, Segments, op};
 
 use crate::array::Array;
+use crate::casts::with_bfloat16_widened;
 use crate::dtype::I64;
 use crate::work::{Result, invalid, run};
 
@@ -28,13 +29,13 @@ pub fn sort(py: Python, array: &Array) -> Result<Array> {
         // SAFETY: a sort writes every item.
         Ok(array.result(unsafe { array.written(items.len(), write)? }, array.dtype))
     }
-    run(py, || with_type!(array.dtype, T in numbers, sort::<T>(array)))
+    run(py, || with_bfloat16_widened(array, &|array| with_type!(array.dtype, T in numbers, sort::<T>(array))))
 }
 
 /// Stable.
 #[pyfunction]
 pub fn argsort(py: Python, array: &Array) -> Result<Array> {
-    run(py, || {
+    fn argsort(array: &Array) -> Result<Array> {
         // Narrow indices move so much faster that widening them afterwards pays.
         if u32::try_from(array.size()).is_err() {
             let whole = array.result(array.device.inner.upload(&[0, array.size() as i64])?, I64);
@@ -46,7 +47,8 @@ pub fn argsort(py: Python, array: &Array) -> Result<Array> {
             unsafe { array.written::<u32>(items.len(), |to| items.iter().argsort_into(Order::Ascending, to))? }
         });
         Ok(array.result(narrow.iter().cast::<u64>().collect()?, I64))
-    })
+    }
+    run(py, || with_bfloat16_widened(array, &argsort))
 }
 
 fn within_segments(array: &Array, offsets: &Array, order: Order) -> Result<Array> {

@@ -44,9 +44,9 @@ impl Set {
         )
     }
 
-    /// `refused` names the keys that count as absent in any case: "nan", or "negative" as a signed integer.
-    #[pyo3(signature = (keys, refused = None))]
-    fn contains(&self, py: Python, keys: &Array, refused: Option<&str>) -> Result<Array> {
+    /// Without `finds_nan`, a NaN is absent in any case.
+    #[pyo3(signature = (keys, finds_nan = true))]
+    fn contains(&self, py: Python, keys: &Array, finds_nan: bool) -> Result<Array> {
         fn look_up<T: Integer>(set: &HashSet<T>, keys: &Array, [mask, limit]: [u64; 2]) -> Result<Array> {
             let items = keys.items::<T>()?;
             let found =
@@ -55,9 +55,8 @@ impl Set {
                 op!(|(is_found, key): (bool, T)| (is_found & ((key & mask as T) <= limit as T)) as u8);
             Ok(keys.result(found.map(allowed).collect()?, BOOL))
         }
-        let allowed = match (refused, float_bits(self.dtype)) {
-            (Some("nan"), Some([magnitude, infinity, _])) => [magnitude, infinity],
-            (Some("negative"), _) => [u64::MAX, i64::MAX as u64],
+        let allowed = match float_bits(self.dtype) {
+            Some([magnitude, infinity, _]) if !finds_nan => [magnitude, infinity],
             _ => [0, 0],
         };
         run(py, || by_size!(&*self.table.read(), set => look_up(set, keys, allowed)))
@@ -131,7 +130,7 @@ impl Map {
 
     fn insert(&self, py: Python, keys: &Array, values: &Array, rule: &str) -> Result<u64> {
         run(py, || {
-            let (keys, values, combine) = (keys.items()?, values.items()?, combiner(rule, self.value_type)?);
+            let (keys, values, combine) = (keys.items()?, values.items()?, combiner(rule, values.dtype)?);
             Ok(self
                 .table
                 .write()
@@ -174,6 +173,20 @@ impl Map {
     fn __len__(&self, py: Python) -> Result<usize> {
         run(py, || Ok(self.table.read().len()?))
     }
+}
+
+/// As `take` of `indices` from `places`, but -1 stays.
+#[pyfunction]
+pub fn take_matched(py: Python, places: &Array, indices: &Array) -> Result<Array> {
+    if places.size() == 0 {
+        return Ok(indices.clone());
+    }
+    run(py, || {
+        let (known, asked) = (places.items::<i64>()?, indices.items::<i64>()?);
+        let found = known.iter().gather(asked.iter().map(op!(|index: i64| index.max(0))));
+        let kept = op!(|(place, index): (i64, i64)| if index < 0 { index } else { place });
+        Ok(indices.result(found.zip(&*asked).map(kept).collect()?, I64))
+    })
 }
 
 /// The indices of each pair of equal keys of eight bytes, by left and then by right. -1 stands for no match.

@@ -1,12 +1,10 @@
 //! Running a call with the interpreter released, and turning its errors into exceptions.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicPtr, Ordering};
-
 use pyo3::exceptions::{PyIndexError, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use truewarp::{Error, Fault};
+
+use crate::fork::CallInProgress;
 
 pyo3::create_exception!(
     truewarp,
@@ -62,20 +60,13 @@ pub fn invalid(message: impl Into<String>) -> Failure {
     Failure(PyValueError::new_err(message.into()))
 }
 
-/// A forked child has none of the threads of rayon's own pool, and would wait for them for ever.
-static POOL_OF_CHILD: AtomicPtr<OnceLock<Option<ThreadPool>>> = AtomicPtr::new(std::ptr::null_mut());
-
-#[pyfunction]
-pub fn after_fork() {
-    POOL_OF_CHILD.store(Box::into_raw(Box::default()), Ordering::Release);
-}
-
 pub fn run<R: Send>(py: Python, work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
-    // SAFETY: the pointer is null, or from a box that is never freed.
-    let pool = unsafe { POOL_OF_CHILD.load(Ordering::Acquire).as_ref() };
-    py.detach(|| match pool.map(|pool| pool.get_or_init(|| ThreadPoolBuilder::new().build().ok())) {
-        None => work(),
-        Some(Some(pool)) => pool.install(work),
-        Some(None) => Err(DeviceError::new_err("no threads could be started").into()),
+    py.detach(|| {
+        let call = CallInProgress::begin();
+        match call.pool_of_child() {
+            None => work(),
+            Some(Some(pool)) => pool.install(work),
+            Some(None) => Err(DeviceError::new_err("no threads could be started").into()),
+        }
     })
 }

@@ -143,6 +143,26 @@ impl Device {
         self.queue().zip(other.queue()).map_or(Ok(()), |(queue, other)| queue.run_after(other))
     }
 
+    /// As [`wait_for`](Self::wait_for), for a `CUstream` or `cudaStream_t` of the caller's. It is refused while either
+    /// stream captures a graph, which the other would be drawn into.
+    ///
+    /// # Safety
+    ///
+    /// `stream` must be alive, and belong to the primary context of this device's GPU.
+    pub unsafe fn wait_for_raw_stream(&self, stream: *mut c_void) -> Result<()> {
+        let Some(queue) = self.queue().filter(|_| self.kind() == DeviceKind::Cuda) else {
+            return Err(Error::Unsupported("only a `cuda` device can wait for a CUDA stream".into()));
+        };
+        let (gpu, other) = (queue.gpu(), Stream(stream as usize));
+        // SAFETY: our stream is alive, and the caller vouches for the other.
+        unsafe {
+            if queue.is_capturing()? || gpu.is_capturing(other)? {
+                return Err(Error::Unsupported("one of the streams is capturing a graph".into()));
+            }
+            Ok(gpu.order(other, queue.stream())?)
+        }
+    }
+
     /// Waits for all work on this stream, and reports what went wrong in it.
     pub fn synchronize(&self) -> Result<()> {
         self.queue().map_or(Ok(()), |queue| queue.wait())
