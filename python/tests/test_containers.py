@@ -48,7 +48,10 @@ def test_map(device, batch, data, rule):
     values = np.array([data.draw(st.integers(-99, 99)) for _ in keys], int).astype(dtype)
     half, model = keys.size // 2, {}
     table = tw.HashMap(keys[:half], values[:half], rule, device=device)
-    table.insert(keys[half:], values[half:], rule)
+    table.insert(keys[half:], values[half:])
+    if rule == "sum":
+        dtype = values.sum().dtype
+        values = values.astype(dtype)
     for key, value in zip(as_python(keys), values, strict=True):
         model[key] = RULES[rule](model[key], value) if key in model else value
     assert_same(table.get(asked, 7), np.array([model.get(key, 7) for key in as_python(asked)], dtype))
@@ -73,10 +76,29 @@ def test_keys_must_fit(device):
     assert (2 in table, 3 in table) == (True, False)
     with pytest.raises(TypeError, match="float64 do not fit uint8"):
         table.add([1.5])
-    with pytest.raises(TypeError, match="int64 do not fit uint8"):
-        table.contains(np.array([257]))
-    with pytest.raises(OverflowError):
-        table.contains([257])
+    with pytest.raises(TypeError, match="int64 do not fit uint8.* index 1"):
+        table.add(np.array([3, 257]))
+    assert table.contains(np.array([257, 1, 3])).tolist() == [False, True, False]
+
+
+def test_an_empty_table_takes_its_types_from_its_first_batch(device):
+    ids = 2**60 + np.arange(3)
+    for empty in [[], (), np.array([])]:
+        members, totals = tw.HashSet(empty, device=device), tw.HashMap(empty, empty, "sum", device=device)
+        assert (members.add([]), totals.insert([], []), members.discard(ids)) == (0, 0, 0)
+        assert not members.contains(ids).any() and totals.get(ids, 7).tolist() == [7] * 3
+        assert members.add(ids) == totals.insert(ids, ids) == 3 and totals.insert(ids, [1, 1, 1]) == 0
+        assert_same((np.sort(members.keys()), totals.get(ids)), (ids, ids + 1))
+    declared = tw.HashSet(np.empty(0, "i8"), device=device)
+    assert declared.add(np.int8([1])) + declared.add(ids) == 4
+
+
+def test_one_insert_can_combine_otherwise(device):
+    table = tw.HashMap([7], [True], device=device)
+    table.insert([7, 7], [-3, 1], "sum")
+    assert_same(table.get([7]), np.array([-1]))
+    table.insert([7], [5])
+    assert (table.combine, table.get([7]).tolist()) == ("last", [5])
 
 
 @pytest.mark.parametrize("dtype", ["i2", "i8", "f4"])

@@ -1,6 +1,9 @@
 """Arrays of other libraries. Those that are absent, or have no GPU, show as skipped."""
 
 import contextlib
+import subprocess
+import sys
+import threading
 import types
 
 import numpy as np
@@ -43,6 +46,60 @@ def test_the_first_form_of_capsule_and_foreign_dtypes():
         tw.sum(Foreign(np.zeros(1, "c8")))
 
 
+class Early:
+    """A producer from before DLPack 1.0, and with no namespace."""
+
+    def __init__(self, array):
+        self.array = array
+        self.__dlpack_device__ = array.__dlpack_device__
+
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__(stream=stream)
+
+
+def test_a_producer_need_not_know_max_version():
+    assert_same(tw.sort(Early(SHUFFLED)), np.sort(SHUFFLED))
+
+
+def test_any_byte_but_zero_is_true(device):
+    mask = Foreign(np.array([2, 9, 255, 9, 0], "u1").view(bool)[::2])
+    assert tw.sum(mask, device=device).array == 2
+    assert tw.unique(mask, device=device).array.view("u1").tolist() == [0, 1]
+
+
+def test_the_read_only_flag_is_kept_both_ways():
+    frozen = np.frombuffer(bytes(8))
+    taken = tw._call.Call(None).take(frozen)
+    assert not np.from_dlpack(taken).flags.writeable
+    with pytest.raises(BufferError, match="read-only"):
+        taken.__dlpack__()
+    assert tw.sort(Foreign(frozen)).array.flags.writeable
+
+
+COMPILED = """
+import numpy as np, truewarp as tw, torch
+
+def step(t, table):
+    table.add(t)
+    results = [f(t) for f in (tw.sum, tw.min, tw.max, tw.argmin, tw.argmax, tw.cumsum, tw.diff, tw.argsort)]
+    results += [tw.sort(t * 2) + 1, tw.topk(t, 1)[1], tw.unique(t), tw.histogram(t)[0], table.contains(t + 1)]
+    return [*results, tw.HashMap(t, t).get(t), tw.sort([2, 1]), tw.argsort(DAYS)]
+
+DAYS = np.array([2, 1], "M8[D]")
+compiled = torch.compile(step, backend="eager")
+for t in [torch.tensor([3, 1, 2]), torch.tensor([0.5, 4, 1, 1])]:
+    found, expected = ([each.tolist() for each in f(t, tw.HashSet())] for f in (compiled, step))
+    assert found == expected
+"""
+
+
+def test_calls_work_inside_torch_compile():
+    """It needs a process in which our first call is compiled."""
+    pytest.importorskip("torch")
+    run = subprocess.run([sys.executable, "-c", COMPILED], capture_output=True, text=True, check=False)
+    assert (run.returncode, run.stderr) == (0, "")
+
+
 @pytest.fixture(params=["torch on cpu", "torch on cuda", "cupy on cuda", "jax on cpu", "jax on cuda"])
 def library(request):
     """How to make an array, and how to read one."""
@@ -55,6 +112,7 @@ def library(request):
     if name == "cupy":
         return module.asarray, module.asnumpy
     module.config.update("jax_enable_x64", True)
+    request.addfinalizer(lambda: module.config.update("jax_enable_x64", False))
     return lambda a: module.device_put(a, module.devices(place)[0]), np.asarray
 
 
@@ -111,6 +169,42 @@ def test_work_runs_after_the_producer_and_before_the_consumer(name):
             totals, found = tw.cumsum(a), table.contains(a)
             del a
             assert (int(totals[-1]), bool(found.all()), len(table)) == (40 << 26, True, 1)
+
+
+def test_dropping_a_result_leaves_another_threads_capture_whole():
+    torch = pytest.importorskip("torch")
+    skip_without_a_gpu()
+    a, graph = torch.arange(999, device="cuda"), torch.cuda.CUDAGraph()
+    table = tw.HashSet(a)
+    # Each is on another stream than the one that made it. The second also holds an argument of unknown streams.
+    with torch.cuda.stream(torch.cuda.Stream()):
+        held = [table.keys(), tw._call.Call(None, Early(a)).take(Early(a))]
+    with torch.cuda.graph(graph):
+        doubled = a * 2
+        dropper = threading.Thread(target=held.clear)
+        dropper.start()
+        dropper.join()
+        doubled += 1
+    graph.replay()
+    assert torch.equal(doubled, 2 * a + 1)
+
+
+def test_a_dropped_result_is_reused_only_after_its_consumer_has_read_it():
+    torch = pytest.importorskip("torch")
+    skip_without_a_gpu()
+    ones, zeros = (torch.full((1 << 20,), value, device="cuda") for value in (1, 0))
+    table, consumer = tw.HashSet(ones.cumsum(0)), torch.cuda.Stream()
+    tw.cumsum(zeros)
+    with torch.cuda.stream(consumer):
+        keys = table.keys()
+        keys.sum()
+        torch.cuda._sleep(1 << 30)
+        total = keys.sum()
+        del keys
+    assert not consumer.query()
+    overwritten = [tw.cumsum(zeros) for _ in range(4)]
+    consumer.synchronize()
+    assert int(total) == (1 << 19) * ((1 << 20) + 1) and not any(each.any() for each in overwritten)
 
 
 def test_no_copy_is_made_on_the_way_in_or_out():

@@ -11,6 +11,12 @@ import truewarp as tw
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
+def compare_exactly(*arrays):
+    """NumPy compares some integers as floats, which rounds them. `test_exactness.py` has those."""
+    is_small = all(np.all(np.abs(a.astype(float)) < 2**53) for a in arrays if a.dtype.kind != "f")
+    return is_small or np.result_type(*arrays).kind != "f"
+
+
 @given(terms(), st.data(), st.booleans())
 def test_sum(device, a, data, keepdims):
     axis = data.draw(axes_of(a) | st.sets(st.integers(0, a.ndim - 1)).map(tuple))
@@ -59,11 +65,13 @@ def test_unique(device, a, wanted):
 
 @given(arrays(shape=flat), arrays(), st.sampled_from(["left", "right"]))
 def test_searchsorted(device, a, v, side):
+    assume(compare_exactly(a, v))
     assert_same(tw.searchsorted(np.sort(a), v, side, device=device), np.searchsorted(np.sort(a), v, side))
 
 
 @given(arrays(), arrays(), st.booleans())
 def test_isin(device, a, members, invert):
+    assume(compare_exactly(a, members))
     expected = (a[..., None] == members.ravel()).any(-1) ^ invert
     assert_same(tw.isin(a, members, invert=invert, device=device), expected)
 
@@ -76,6 +84,7 @@ def test_isin(device, a, members, invert):
     st.booleans(),
 )
 def test_even_histogram(device, a, bins, limits, density):
+    assume(compare_exactly(a, np.zeros(0)))
     try:
         expected = np.histogram(a, bins, limits, density)
     except ValueError:
@@ -87,7 +96,7 @@ def test_even_histogram(device, a, bins, limits, density):
 
 @given(arrays(), arrays(st.sampled_from(INTEGERS + FLOATS), flat, allow_nan=False))
 def test_histogram_with_edges(device, a, edges):
-    assume(edges.size >= 2)
+    assume(edges.size >= 2 and compare_exactly(a, edges))
     assert_same(tw.histogram(a, np.sort(edges), device=device), np.histogram(a, np.sort(edges)))
 
 
@@ -145,3 +154,6 @@ def test_results_are_writable_and_apart_from_their_input(device):
     for result in [tw.sort(a, device=device), tw.unique(a, device=device), tw.cumsum(a, device=device)]:
         result[0] = 1
     assert a[0] == 7
+    frozen = np.frombuffer(np.array([1.0, 2.0]).tobytes())
+    edges = tw.histogram(a, frozen, device=device)[1]
+    assert edges.flags.writeable and not np.shares_memory(edges, frozen)

@@ -1,8 +1,10 @@
 """Bad arguments, threads and forks."""
 
 import multiprocessing
+import os
 import pickle
 import re
+import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +17,7 @@ import truewarp as tw
 ONE_ARRAY = [tw.sum, tw.min, tw.argmax, tw.cumsum, tw.diff, tw.sort, tw.argsort, tw.unique, tw.histogram]
 
 
-@pytest.mark.parametrize("dtype", ["c8", "O", "U3", "S2", "M8[s]", "m8[s]", "g", "i4,f4", "T"])
+@pytest.mark.parametrize("dtype", ["c8", "O", "U3", "S2", "g", "i4,f4", "T"])
 def test_an_unsupported_dtype_is_named(dtype):
     a = np.zeros(3, dtype)
     for function in [*ONE_ARRAY, tw.HashSet, tw.compress, lambda a: tw.isin([1], a), tw.HyperLogLog().add]:
@@ -41,7 +43,6 @@ def test_an_unsupported_dtype_is_named(dtype):
         (ValueError, 'not "mean"', lambda: tw.segmented_reduce([1], [0, 1], "mean")),
         (ValueError, 'not "mean"', lambda: tw.HashMap([1], [1], "mean")),
         (ValueError, "2 keys and 1 values", lambda: tw.reduce_by_key([1, 2], [1])),
-        (TypeError, "int64 and uint64", lambda: tw.join([1], np.ones(1, "u8"))),
         (ValueError, "precision", lambda: tw.HyperLogLog(99)),
         (ValueError, "blocks", lambda: tw.BloomFilter(2**60)),
         (ValueError, "not a Truewarp container", lambda: tw.decompress(b"")),
@@ -91,6 +92,34 @@ def test_a_forked_child_has_threads_of_its_own():
     expected = _sum_of_many(0)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.map_async(_sum_of_many, [0]).get(timeout=60) == [expected]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("device", ["cpu", "virtual"])
+def test_a_child_can_use_what_other_threads_were_using_at_the_fork(device):
+    keys, is_done = np.arange(70_000 if device == "cpu" else 999), threading.Event()
+    table, sketch = tw.HashSet(keys[:1], device=device), tw.HyperLogLog(device=device)
+
+    def repeat(work):
+        while not is_done.is_set():
+            work(keys)
+
+    with ThreadPoolExecutor(3) as pool:
+        busy = [pool.submit(repeat, work) for work in (table.add, table.discard, sketch.add)]
+        try:
+            for _ in range(5):
+                if (child := os.fork()) == 0:
+                    try:
+                        signal.alarm(60)
+                        sketch.add(keys)
+                        os._exit(int(table.contains(keys).sum() != len(table)))
+                    finally:
+                        os._exit(2)
+                assert os.waitpid(child, 0)[1] == 0
+        finally:
+            is_done.set()
+    assert [work.result() for work in busy] == [None] * 3
 
 
 def test_arguments_are_let_go(device):

@@ -6,10 +6,11 @@ Each function takes arrays of NumPy, PyTorch, CuPy or JAX, and answers in the sa
 
 import os
 
-from . import _native
+from . import _native, _times  # noqa: F401 (it registers the functions' forms for times)
 from ._codec import compress, decompress
-from ._counting import histogram, isin, unique
+from ._counting import isin, unique
 from ._devices import trim
+from ._histogram import histogram
 from ._native import DeviceError
 from ._reductions import argmax, argmin, cumsum, diff, max, min, sum
 from ._segments import reduce_by_key, segmented_reduce
@@ -48,4 +49,8 @@ __all__ = [
 ]
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_native.after_fork)
+    os.register_at_fork(
+        before=_native.before_fork,
+        after_in_parent=_native.after_fork_in_parent,
+        after_in_child=_native.after_fork_in_child,
+    )

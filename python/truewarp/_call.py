@@ -1,30 +1,26 @@
 """Where a call computes, and where its results go."""
 
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
-
 from ._devices import CPU, named
-from ._libraries import NUMPY, AnyArray, Library, library_of
+from ._host import HostArray, host_array
+from ._libraries import NUMPY, AnyArray, Destination, Library, library_of
 from ._native import Array, Device, cast
 
 
 class Call:
     """Results go to the library and the place of the first argument on a GPU, or else not of NumPy."""
 
-    __slots__ = ("_first", "_home", "_library", "device")
+    __slots__ = ("_first", "_home", "device", "library")
 
     def __init__(self, device: str | None, *arguments: AnyArray) -> None:
-        self._library: Library = NUMPY
+        self.library: Library = NUMPY
         self._home: Device = CPU
         self._first = None
         for argument in arguments:
             library = library_of(argument)
             if library is not NUMPY and self._home is CPU:
                 home = library.device_of(argument)
-                if home is not CPU or self._library is NUMPY:
-                    self._library, self._home, self._first = library, home, argument
+                if home is not CPU or self.library is NUMPY:
+                    self.library, self._home, self._first = library, home, argument
         if device is None or device == self._home.name or (device == "cuda" and self._home is not CPU):
             self.device = self._home
         else:
@@ -40,34 +36,34 @@ class Call:
             return Library.take(library, argument, self.device)
         return library.take(argument, home).to(self.device)
 
-    def take_as(self, argument: AnyArray, dtype: np.dtype[Any], what: str) -> Array:
-        """As `take`, converted with no loss. Python's own numbers need only fit."""
-        if type(argument) in (int, float, list, tuple, range):
-            found = np.asarray(argument)
-            if found.size == 0 or found.dtype.kind in "iu" or found.dtype.kind == dtype.kind:
-                argument = np.asarray(argument, dtype)
-        array = self.take(argument)
-        if not np.can_cast(array.dtype, dtype):
-            raise TypeError(f"{what} of dtype {array.dtype} do not fit {dtype}")
-        return cast(array, dtype.name)
-
     def give(self, result: Array) -> AnyArray:
-        return self._library.give(result.to(self._home), self._home)
+        return self.library.give(result.to(self._home), self._home)
 
     def give_scalar_or_array(self, result: Array) -> AnyArray:
         """As `give`, but NumPy gets a scalar for an array with no axes."""
         given = self.give(result)
-        return given[()] if self._library is NUMPY and not given.ndim else given
+        return given[()] if self.library is NUMPY and not given.ndim else given
 
-    def for_later(self) -> Callable[[Array], AnyArray]:
-        """A `give` that keeps no argument alive, and suits whatever stream is current by then."""
-        library, home = self._library, self._home
-        return lambda result: library.module.from_dlpack(result.to(home))
+    def as_sums(self, totals: Array, terms: Array) -> Array:
+        """Totals in NumPy's type, as the type that the results' library gives sums of `terms`."""
+        return cast(totals, self.library.type_of_sums(terms.dtype)) if totals.dtype == "uint64" else totals
+
+    def destination(self) -> Destination:
+        return Destination(self.library, self._home)
 
 
 def to_host(array: Array) -> AnyArray:
     """As a NumPy array. Waits."""
     return NUMPY.give(array.to(CPU))
+
+
+def on_host(argument: AnyArray) -> HostArray:
+    """Any argument as a NumPy array. Another library's `bfloat16` comes as `float32`. Waits."""
+    if library_of(argument) is NUMPY:
+        return host_array(argument)
+    array = Call(None, argument).take(argument)
+    found: HostArray = to_host(cast(array, "float32") if array.dtype == "bfloat16" else array)
+    return found
 
 
 def require_one_axis(**arrays: Array) -> None:

@@ -2,15 +2,18 @@
 
 from . import _native
 from ._call import Call
+from ._entry import public
 from ._libraries import AnyArray
 from ._rows import permuted
 
 
+@public
 def compress(a: AnyArray, *, device: str | None = None) -> bytes:
     """The bytes of the file that `truewarp compress` writes, for `float32` or `float64`."""
     return _native.compress(Call(device, a).take(a))
 
 
+@public
 def decompress(
     data: bytes | bytearray | memoryview, *, like: AnyArray = None, device: str | None = None
 ) -> AnyArray:

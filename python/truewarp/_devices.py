@@ -1,7 +1,6 @@
 """Devices by name, and the streams that are borrowed from other libraries."""
 
 import re
-import threading
 
 from ._native import Device
 
@@ -10,7 +9,7 @@ CPU = Device.cpu()
 # Each borrowed stream has scratch of its own, so only the latest are kept.
 _MAX_STREAMS = 64
 
-_lock = threading.Lock()
+# Each change is one atomic step, since a forked child could inherit a lock that is held.
 _named = {"cpu": CPU}
 _borrowed: dict[tuple[int, int], Device] = {}
 
@@ -31,10 +30,9 @@ def named(name: str) -> Device:
 def on_stream(ordinal: int, stream: int, owner: object = None) -> Device:
     if device := _borrowed.get((ordinal, stream)):
         return device
-    with _lock:
-        if len(_borrowed) >= _MAX_STREAMS:
-            del _borrowed[next(iter(_borrowed))]
-        return _borrowed.setdefault((ordinal, stream), Device.on_stream(ordinal, stream, owner))
+    for oldest in list(_borrowed)[: 1 - _MAX_STREAMS]:
+        _borrowed.pop(oldest, None)
+    return _borrowed.setdefault((ordinal, stream), Device.on_stream(ordinal, stream, owner))
 
 
 def trim() -> None:

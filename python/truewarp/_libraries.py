@@ -1,11 +1,14 @@
 """How arrays come from each array library and go back to it, through DLPack."""
 
 import sys
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ._devices import CPU, named, on_stream
+from ._dtypes import PLAIN, TimesFound, is_float, is_time, name_of, numpy_type, widened
+from ._exact import changed_places, converted
+from ._host import host_array
 from ._native import Array, Device, from_capsule
 
 #: An array of NumPy, PyTorch, CuPy or JAX. As an argument, also whatever `numpy.asarray` takes.
@@ -15,19 +18,9 @@ _VERSION = (1, 0)
 _HOST_KINDS, _GPU_KINDS = (1, 3), (2, 13)
 _PER_THREAD_STREAM = 2
 
-_DTYPES = frozenset(np.dtype(code) for code in "?bhilqBHILQefd")
-
-
-def supported(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The same type in the machine's byte order."""
-    native = dtype if dtype.isnative else dtype.newbyteorder()
-    if native not in _DTYPES:
-        raise TypeError(f"the dtype {dtype} is not supported: use bool, an integer, or float16 to float64")
-    return native
-
 
 class Library:
-    """One whose streams we cannot see, such as JAX. Work runs on a stream of ours, and each call waits."""
+    """One whose streams we cannot see. Work runs on a stream of ours, and each call waits."""
 
     def __init__(self, module: AnyArray) -> None:
         self.module = module
@@ -39,10 +32,36 @@ class Library:
         return CPU if kind in _HOST_KINDS else named(f"cuda:{ordinal}")
 
     def take(self, array: AnyArray, device: Device) -> Array:
-        return from_capsule(array.__dlpack__(stream=device.stream, max_version=_VERSION), device, False)
+        stream = {} if device.stream is None else {"stream": device.stream}
+        try:
+            capsule = array.__dlpack__(max_version=_VERSION, **stream)
+        except TypeError:
+            # A producer from before DLPack 1.0 does not know the keyword.
+            capsule = array.__dlpack__(**stream)
+        return from_capsule(capsule, device, False)
 
     def give(self, array: Array, device: Device) -> AnyArray:
         return self.module.from_dlpack(array)
+
+    def give_later(self, array: Array, device: Device) -> AnyArray:
+        """As `give`, for whatever stream is current by now."""
+        return self.give(array, device)
+
+    def type_of_sums(self, dtype: str) -> str:
+        return dtype if is_float(dtype) or is_time(dtype) else "int64" if dtype == "bool" else widened(dtype)
+
+    def widest_float(self) -> str:
+        return "float64"
+
+
+class Destination(NamedTuple):
+    """Where later results go. It keeps no argument alive."""
+
+    library: Library
+    device: Device
+
+    def give(self, result: Array) -> AnyArray:
+        return self.library.give_later(result.to(self.device), self.device)
 
 
 class _NumPy(Library):
@@ -51,19 +70,52 @@ class _NumPy(Library):
 
     def take(self, array: AnyArray, device: Device = CPU) -> Array:
         if type(array) is not np.ndarray:
-            if hasattr(array, "mask") and isinstance(array, np.ma.MaskedArray):
-                raise TypeError("masked arrays are not supported: use `compressed` or `filled`")
-            array = np.asarray(array)
+            array = host_array(array)
         flags = array.flags
-        if not (flags.c_contiguous and flags.aligned and array.dtype in _DTYPES):
-            array = array.astype(supported(array.dtype), order="C")
-        if array.dtype.kind == "b":
-            # NumPy takes any byte but zero as True, and Pillow's masks hold 255.
-            array = np.asarray(array.view(np.uint8) != 0)
+        if not (flags.c_contiguous and flags.aligned and array.dtype in PLAIN):
+            name = name_of(array.dtype)
+            if is_time(name):
+                raise TimesFound(f"the dtype {array.dtype} is not supported here, where numbers are needed")
+            if name == "bfloat16":
+                return self.take(array.view(np.dtype("u2").newbyteorder(array.dtype.byteorder))).view(name)
+            array = array.astype(name, order="C")
         return from_capsule(array.__dlpack__(max_version=_VERSION), CPU, True)
 
     def give(self, array: Array, device: Device = CPU) -> AnyArray:
+        if array.dtype == "bfloat16":
+            return np.from_dlpack(array.view("uint16")).view(numpy_type("bfloat16"))
         return np.from_dlpack(array)
+
+
+class _Producer(Library):
+    """One that has DLPack but no namespace to make results in, so they are NumPy's."""
+
+    def give(self, array: Array, device: Device) -> AnyArray:
+        return NUMPY.give(array.to(CPU))
+
+
+class _Jax(Library):
+    """Without `jax_enable_x64` it cuts what it is given to 32 bits, so a result must fit those."""
+
+    def __init__(self, jax: Any) -> None:
+        super().__init__(jax.numpy)
+        self._config = jax.config
+
+    def give(self, array: Array, device: Device) -> AnyArray:
+        if array.dtype.endswith("64") and not self._config.jax_enable_x64:
+            wide = array.dtype
+            array, is_exact = converted(array, wide.replace("64", "32"))
+            if changed_places(is_exact) is not None:
+                raise OverflowError(
+                    f"the result needs {wide}, which JAX would cut to {array.dtype}: call "
+                    "`jax.config.update('jax_enable_x64', True)`, or pass NumPy arrays in place of JAX's"
+                )
+        result = self.module.from_dlpack(array)
+        # JAX computes on a stream that it does not name, so no event could tell when our memory is free again.
+        return result if device is CPU else self.module.array(result, copy=True).block_until_ready()
+
+    def widest_float(self) -> str:
+        return "float64" if self._config.jax_enable_x64 else "float32"
 
 
 class _PyTorch(Library):
@@ -84,6 +136,13 @@ class _PyTorch(Library):
     def give(self, array: Array, device: Device) -> AnyArray:
         return self.module.from_dlpack(array.__dlpack__(stream=device.stream))
 
+    def give_later(self, array: Array, device: Device) -> AnyArray:
+        return self.module.from_dlpack(array)
+
+    def type_of_sums(self, dtype: str) -> str:
+        # PyTorch can do little with `uint64`, but nothing else holds sums of that type.
+        return "int64" if dtype in ("uint8", "uint16", "uint32") else super().type_of_sums(dtype)
+
 
 class _CuPy(Library):
     """Work runs on the current stream, unless that is another in each thread."""
@@ -97,9 +156,14 @@ class _CuPy(Library):
 
     def take(self, array: AnyArray, device: Device) -> Array:
         if not array.dtype.isnative:
-            array = array.astype(supported(array.dtype))
+            array = array.astype(name_of(array.dtype))
         shares_stream = self.module.cuda.get_current_stream(array.device.id).ptr != _PER_THREAD_STREAM
         return from_capsule(array.__dlpack__(stream=device.stream), device, shares_stream)
+
+    def give_later(self, array: Array, device: Device) -> AnyArray:
+        # Dropping the result records an event on the stream.
+        stream = self.module.cuda.get_current_stream(array.__dlpack_device__()[1])
+        return self.module.from_dlpack(array.keeping(stream))
 
 
 NUMPY = _NumPy(np)
@@ -117,7 +181,11 @@ def _recognise(array: AnyArray) -> Library:
         return _PyTorch(torch)
     if (cupy := sys.modules.get("cupy")) and isinstance(array, cupy.ndarray):
         return _CuPy(cupy)
+    if (jax := sys.modules.get("jax")) and isinstance(array, jax.Array):
+        return _Jax(jax)
     if hasattr(array, "__dlpack__") and hasattr(array, "__array_namespace__"):
         module = array.__array_namespace__()
         return NUMPY if module is np else Library(module)
+    if hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
+        return _Producer(np)
     return NUMPY

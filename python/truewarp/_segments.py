@@ -6,6 +6,8 @@ import numpy as np
 
 from . import _native
 from ._call import Call, require_one_axis
+from ._dtypes import WHOLE_NUMBERS, is_float
+from ._entry import public
 from ._libraries import NUMPY, AnyArray
 from ._native import Array
 
@@ -14,10 +16,9 @@ Op: TypeAlias = Literal["sum", "min", "max", "argmin", "argmax"]
 
 def as_terms(array: Array) -> tuple[Array, str]:
     """The items in a type that segments are added in, and the type that NumPy gives their sums."""
-    kind = np.dtype(array.dtype).kind
-    if kind == "f":
+    if is_float(array.dtype):
         return _native.widen(array), array.dtype
-    dtype = "uint64" if kind == "u" else "int64"
+    dtype = "uint64" if array.dtype.startswith("uint") else "int64"
     return _native.cast(array, dtype), dtype
 
 
@@ -25,15 +26,14 @@ def reduce_segments(array: Array, offsets: Array, op: Op, *, is_checked: bool = 
     if op == "sum":
         terms, total_type = as_terms(array)
         return _native.cast(_native.segmented_reduce(terms, offsets, op, terms, is_checked), total_type)
-    wide, dtype = _native.widen(array), np.dtype(array.dtype)
-    limits: tuple[float, float] = (-np.inf, np.inf) if dtype.kind == "f" else (0, 1)
-    if dtype.kind in "iu":
-        limits = (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    wide = _native.widen(array)
+    limits = (-np.inf, np.inf) if is_float(array.dtype) else WHOLE_NUMBERS[array.dtype]
     if_empty = NUMPY.take(np.array(limits[op == "min"], wide.dtype))
     results = _native.segmented_reduce(wide, offsets, op, if_empty, is_checked)
     return results if op in ("argmin", "argmax") else _native.cast(results, array.dtype)
 
 
+@public
 def segmented_reduce(
     values: AnyArray, offsets: AnyArray, op: Op = "sum", *, device: str | None = None
 ) -> AnyArray:
@@ -47,9 +47,10 @@ def segmented_reduce(
     require_one_axis(values=items, offsets=bounds)
     if bounds.size == 0:
         raise ValueError("there must be one more offset than there are segments")
-    if np.dtype(bounds.dtype).kind not in "iu":
+    if not bounds.dtype.startswith(("int", "uint")):
         raise TypeError(f"offsets must be integers, not {bounds.dtype}")
-    return call.give(reduce_segments(items, _native.cast(bounds, "int64"), op, is_checked=True))
+    results = reduce_segments(items, _native.cast(bounds, "int64"), op, is_checked=True)
+    return call.give(call.as_sums(results, items) if op == "sum" else results)
 
 
 class Groups:
@@ -62,6 +63,7 @@ class Groups:
         self.counts, self.offsets = counts, _native.offsets(counts)
 
 
+@public
 def reduce_by_key(
     keys: AnyArray, values: AnyArray, op: Literal["sum", "min", "max"] = "sum", *, device: str | None = None
 ) -> tuple[AnyArray, AnyArray]:
@@ -75,4 +77,4 @@ def reduce_by_key(
         raise ValueError(f"there are {labels.size} keys and {items.size} values")
     groups = Groups(labels)
     totals = reduce_segments(_native.take(items, groups.order), groups.offsets, op)
-    return call.give(groups.keys), call.give(totals)
+    return call.give(groups.keys), call.give(call.as_sums(totals, items) if op == "sum" else totals)

@@ -9,20 +9,24 @@ from numpy.typing import DTypeLike
 from . import _native
 from ._call import Call
 from ._devices import CPU, named
-from ._libraries import AnyArray, supported
-from ._native import Array, Device
-from ._tables import as_keys, stored_as
+from ._dtypes import name_of, numpy_type, size_of
+from ._entry import public
+from ._keys import as_stored, masked, take_as, take_fitting
+from ._libraries import AnyArray
+from ._native import Device
 
 
 class _Sketch:
     _NATIVE: ClassVar[type[_native.Registers] | type[_native.Bloom]]
 
     def _open(self, dtype: DTypeLike, device: str | None, make: Callable[[Device, int], Any]) -> None:
+        self._type = dtype if isinstance(dtype, str) and dtype == "bfloat16" else name_of(np.dtype(dtype))
+        self._key_bytes = max(size_of(self._type), 4)
         #: The type of the keys.
-        self.dtype: np.dtype[Any] = supported(np.dtype(dtype))
+        self.dtype: np.dtype[Any] = numpy_type(self._type)
         self._follows_keys = device is None
         self._device = CPU if device is None else named(device)
-        self._sketch = make(self._device, stored_as(self.dtype).itemsize)
+        self._sketch = make(self._device, self._key_bytes)
 
     @property
     def device(self) -> str:
@@ -30,26 +34,29 @@ class _Sketch:
         return self._device.name
 
     def _copy_on(self, device: Device) -> Any:
-        return self._NATIVE.from_bytes(device, stored_as(self.dtype).itemsize, self.to_bytes())
+        return self._NATIVE.from_bytes(device, self._key_bytes, self.to_bytes())
 
-    def _take(self, keys: AnyArray) -> tuple[Call, Array]:
+    def _call_for(self, keys: AnyArray) -> Call:
         call = Call(None if self._follows_keys else self.device, keys)
         if self._follows_keys and call.device is not CPU:
             device = named(call.device.name)
             self._sketch, self._device, self._follows_keys = self._copy_on(device), device, False
-        return call, as_keys(call.take_as(keys, self.dtype, "keys"))
+        return call
 
+    @public
     def add(self, keys: AnyArray) -> None:
-        """Adds keys of any type that fits the sketch's own."""
-        _, taken = self._take(keys)
-        self._sketch.add(taken)
+        """Adds keys of any type. If one does not fit the sketch's own, none is added."""
+        taken = take_fitting(self._call_for(keys), keys, self._type, "keys")
+        self._sketch.add(as_stored(taken))
 
+    @public
     def merge(self, other: Self) -> None:
         """Adds all that `other` has seen, wherever it is. Both must have been made with the same arguments."""
         if type(other) is not type(self) or other.dtype != self.dtype:
             raise TypeError(f"{other!r} cannot be merged into {self!r}")
         self._sketch.merge(other._sketch if other._device is self._device else other._copy_on(self._device))
 
+    @public
     def __or__(self, other: Self) -> Self:
         merged = self.from_bytes(
             self.to_bytes(), self.dtype, device=None if self._follows_keys else self.device
@@ -57,11 +64,13 @@ class _Sketch:
         merged.merge(other)
         return merged
 
+    @public
     def to_bytes(self) -> bytes:
         """The sketch in the library's format, which records the keys' size but not their type."""
         return bytes(self._sketch.to_bytes())
 
     @classmethod
+    @public
     def from_bytes(cls, data: bytes, dtype: DTypeLike = np.int64, *, device: str | None = None) -> Self:
         """The inverse of `to_bytes`."""
         sketch, stored = cls.__new__(cls), bytes(memoryview(data))
@@ -70,7 +79,7 @@ class _Sketch:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The device is left out, since the reader may not have it.
-        return type(self).from_bytes, (self.to_bytes(), self.dtype.name)
+        return type(self).from_bytes, (self.to_bytes(), self._type)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.dtype} keys on {self.device}>"
@@ -86,11 +95,13 @@ class HyperLogLog(_Sketch):
     __module__ = "truewarp"
     _NATIVE = _native.Registers
 
+    @public
     def __init__(
         self, precision: int = 14, dtype: DTypeLike = np.int64, *, seed: int = 0, device: str | None = None
     ) -> None:
         self._open(dtype, device, lambda where, size: _native.Registers(where, size, precision, seed))
 
+    @public
     def estimate(self) -> int:
         """About how many distinct keys were added."""
         return int(self._sketch.estimate())
@@ -105,6 +116,7 @@ class BloomFilter(_Sketch):
     __module__ = "truewarp"
     _NATIVE = _native.Bloom
 
+    @public
     def __init__(
         self,
         capacity: int,
@@ -116,10 +128,13 @@ class BloomFilter(_Sketch):
     ) -> None:
         self._open(dtype, device, lambda where, size: _native.Bloom(where, size, capacity, rate, seed))
 
+    @public
     def contains(self, keys: AnyArray) -> AnyArray:
         """For each key, False only if it was never added."""
-        call, taken = self._take(keys)
-        return call.give(self._sketch.contains(taken).reshape(taken.shape))
+        call = self._call_for(keys)
+        taken, is_exact = take_as(call, keys, self._type)
+        return call.give(masked(self._sketch.contains(as_stored(taken)).reshape(taken.shape), is_exact))
 
+    @public
     def __contains__(self, key: float) -> bool:
         return bool(self.contains(key))

@@ -2,11 +2,12 @@
 
 from typing import Literal, TypeAlias
 
-import numpy as np
-
 from . import _native
 from ._call import Call, require_one_axis
 from ._devices import CPU
+from ._dtypes import is_float
+from ._entry import public
+from ._exact import in_common_type
 from ._libraries import AnyArray
 from ._native import Array, Device
 from ._rows import Rows
@@ -31,15 +32,17 @@ def _order(rows: Rows) -> tuple[Array, Array]:
     return _native.argsort_rows(_native.widen(rows.items), rows.length, False)
 
 
+@public
 def sort(a: AnyArray, axis: int | None = -1, kind: Kind = None, *, device: str | None = None) -> AnyArray:
     """As `numpy.sort`. Only a stable kind keeps the order among the two zeros, and among NaNs."""
     call = Call(device, a)
     rows = Rows.along(call.take(a), axis)
-    if not (_is_stable(kind) and rows.items.dtype.startswith("float")) and rows.count == 1:
+    if not (_is_stable(kind) and is_float(rows.items.dtype)) and rows.count == 1:
         return call.give(rows.restored(_native.sort(rows.items)))
     return call.give(rows.restored(_native.take(rows.items, _order(rows)[0])))
 
 
+@public
 def argsort(a: AnyArray, axis: int | None = -1, kind: Kind = None, *, device: str | None = None) -> AnyArray:
     """As `numpy.argsort`. It is stable whatever the kind."""
     _is_stable(kind)
@@ -49,6 +52,7 @@ def argsort(a: AnyArray, axis: int | None = -1, kind: Kind = None, *, device: st
     return call.give(rows.restored(_order(rows)[1]))
 
 
+@public
 def topk(
     a: AnyArray, k: int, axis: int | None = -1, *, largest: bool = True, device: str | None = None
 ) -> tuple[AnyArray, AnyArray]:
@@ -80,21 +84,23 @@ def bounds(items: Array, needles: Array, is_upper: bool, device: Device) -> Arra
     return _native.place(_native.bounds(items, _native.take(needles, order), is_upper), order).reshape(shape)
 
 
-def promoted(first: Array, second: Array) -> tuple[Array, Array]:
-    """Both in the type that NumPy compares them in."""
-    if first.dtype == second.dtype:
-        return first, second
-    common = np.promote_types(first.dtype, second.dtype).name
-    return _native.cast(first, common), _native.cast(second, common)
+def _mixed_bounds(items: Array, needles: Array, is_upper: bool, device: Device) -> Array:
+    """Searches for a neighbour of each needle in the items' type, on the side where the needle lies."""
+    neighbours = _native.adjacent(needles, items.dtype)
+    is_past = _native.compare(neighbours, "<=" if is_upper else "<", needles)
+    upper, lower = (bounds(items, neighbours, side, device) for side in (True, False))
+    return _native.choose(is_past, upper, lower)
 
 
+@public
 def searchsorted(
     a: AnyArray, v: AnyArray, side: Literal["left", "right"] = "left", *, device: str | None = None
 ) -> AnyArray:
-    """As `numpy.searchsorted`."""
+    """As `numpy.searchsorted`, but it never compares integers as floats."""
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
     call = Call(device, a, v)
-    items, needles = promoted(call.take(a), call.take(v))
+    items, needles = in_common_type(call.take(a), call.take(v))
     require_one_axis(a=items)
-    return call.give_scalar_or_array(bounds(items, needles, side == "right", call.device))
+    search = bounds if items.dtype == needles.dtype else _mixed_bounds
+    return call.give_scalar_or_array(search(items, needles, side == "right", call.device))

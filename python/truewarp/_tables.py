@@ -1,64 +1,133 @@
 """Hash tables, and the join that is built on them."""
 
-from typing import Any, Literal, NoReturn, TypeAlias
+from dataclasses import dataclass
+from typing import Any, Literal, NoReturn, TypeAlias, get_args
 
 import numpy as np
 
 from . import _native
 from ._call import Call, require_one_axis, to_host
-from ._libraries import AnyArray
+from ._dtypes import is_time, numpy_type, widened
+from ._entry import public
+from ._exact import changed_places, matchable
+from ._host import has_no_type
+from ._keys import as_stored, masked, take_as, take_fitting, take_with_type
+from ._libraries import AnyArray, Destination
 from ._native import Array
-from ._sorting import promoted
 
 Combine: TypeAlias = Literal["first", "last", "sum", "min", "max"]
 
 
-def stored_as(dtype: np.dtype[Any] | str, least_bytes: int = 4) -> np.dtype[Any]:
-    """The type of the same kind that tables and sketches hold."""
-    dtype = np.dtype(dtype)
-    return np.dtype(f"{dtype.kind.replace('b', 'u')}{max(dtype.itemsize, least_bytes)}")
+@dataclass(slots=True)
+class _Contents:
+    table: Any
+    device: str
+    destination: Destination
+    #: Of the keys, and then of the values if there are any.
+    dtypes: list[str]
 
 
-def as_keys(array: Array, least_bytes: int = 4) -> Array:
-    return _native.cast(array, stored_as(array.dtype, least_bytes).name)
+def _repeated(item: Array, shape: list[int]) -> Array:
+    return _native.strided(item, shape, [0] * len(shape))
 
 
-def differ_in_sign(first: Array, second: Array) -> bool:
-    """Whether these are integers that NumPy would compare as floats."""
-    dtypes = {first.dtype, second.dtype}
-    return "uint64" in dtypes and any(dtype.startswith("int") for dtype in dtypes)
+def _fits(call: Call, batch: AnyArray, dtype: str) -> bool:
+    try:
+        return changed_places(take_as(call, batch, dtype)[1]) is None
+    except TypeError:
+        return False
 
 
 class _Table:
     _KEY_BYTES: int
-    _table: _native.Set | _native.Map
 
-    def __init__(self, call: Call, keys: Array) -> None:
-        self._give = call.for_later()
-        #: The type of the keys.
-        self.dtype: np.dtype[Any] = np.dtype(keys.dtype)
-        #: Where the table is.
-        self.device: str = call.device.name
+    def __init__(self, device: str | None, *first: AnyArray) -> None:
+        self._asked_device, self._has_no_type = device, [has_no_type(batch) for batch in first]
+        call = Call(device, *first)
+        arrays, dtypes = zip(*(take_with_type(call, batch) for batch in first), strict=True)
+        self._initial = self._build(call, list(dtypes), *arrays)
+        # It is empty until the first keys come. `setdefault` lets one thread fill it, with no lock for a fork to
+        # inherit.
+        self._settled = {0: self._initial} if arrays[0].size > 0 else {}
 
-    def _keys(self, call: Call, keys: AnyArray) -> Array:
-        return as_keys(call.take_as(keys, self.dtype, "keys"), self._KEY_BYTES)
+    def _build(self, call: Call, dtypes: list[str], *arrays: Array) -> _Contents:
+        raise NotImplementedError
 
+    @property
+    def _contents(self) -> _Contents:
+        return self._settled.get(0, self._initial)
+
+    def _settle(self, *batches: AnyArray) -> _Contents | None:
+        """The contents that an insert goes to, or None if the table is still empty and the batches are too."""
+        if self._settled:
+            return self._settled[0]
+        initial = self._initial
+        call = Call(self._asked_device if all(self._has_no_type) else initial.device, *batches)
+        dtypes, empties, size = [], [], 0
+        for batch, dtype, is_open in zip(batches, initial.dtypes, self._has_no_type, strict=True):
+            if is_open or not _fits(call, batch, dtype):
+                array, dtype = take_with_type(call, batch)
+            else:
+                array = take_as(call, batch, dtype)[0]
+            dtypes.append(dtype)
+            empties.append(_native.strided(array, [0], [1]))
+            size += array.size
+        if size == 0:
+            return None
+        contents = self._build(call, dtypes, *empties)
+        if not all(self._has_no_type):
+            contents.destination = initial.destination
+        return self._settled.setdefault(0, contents)
+
+    @property
+    def dtype(self) -> Any:
+        """The type of the keys."""
+        return numpy_type(self._contents.dtypes[0])
+
+    @property
+    def device(self) -> str:
+        """Where the table is."""
+        return self._contents.device
+
+    def _ask(self, keys: AnyArray) -> tuple[_Contents, Call, Array, Array | None]:
+        """Keys to look up, and whether each can be in the table at all."""
+        is_settled, contents = bool(self._settled), self._contents
+        call, dtype = Call(contents.device, keys), contents.dtypes[0]
+        if not is_settled and not _fits(call, keys, dtype):
+            # An empty table has no keys of any type.
+            shape = list(np.shape(keys))
+            zero = call.take(np.zeros(1, widened(dtype, self._KEY_BYTES)))
+            return contents, call, _repeated(zero, shape), _repeated(call.take([False]), shape)
+        asked, is_exact = take_as(call, keys, dtype)
+        return contents, call, as_stored(asked, self._KEY_BYTES), is_exact
+
+    def _contains(self, keys: AnyArray) -> tuple[Call, Array]:
+        contents, call, asked, is_exact = self._ask(keys)
+        return call, masked(contents.table.contains(asked).reshape(asked.shape), is_exact)
+
+    @public
     def contains(self, keys: AnyArray) -> AnyArray:
         """Whether each key is there."""
-        call = Call(self.device, keys)
-        asked = self._keys(call, keys)
-        return call.give(self._table.contains(asked).reshape(asked.shape))
+        call, found = self._contains(keys)
+        return call.give(found)
 
+    @public
     def discard(self, keys: AnyArray) -> int:
         """Removes keys, and gives the number that were there."""
-        return self._table.erase(self._keys(Call(self.device, keys), keys))
+        contents, _, asked, is_exact = self._ask(keys)
+        return int(
+            contents.table.erase(
+                asked if is_exact is None else _native.take(asked, _native.nonzero(is_exact))
+            )
+        )
 
-    def __contains__(self, key: float) -> bool:
-        found = self._table.contains(self._keys(Call(self.device, key), key))
-        return bool(to_host(found).item())
+    @public
+    def __contains__(self, key: Any) -> bool:
+        return bool(to_host(self._contains(key)[1]).item())
 
+    @public
     def __len__(self) -> int:
-        return len(self._table)
+        return len(self._contents.table)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
@@ -69,81 +138,135 @@ class _Table:
         return f"<{type(self).__name__} of {len(self)} {self.dtype} keys on {self.device}>"
 
 
-class HashSet(_Table):
-    """A set that works on whole arrays. The first keys, which may be none, fix its type and place.
+def _give(destination: Destination | Call, stored: Array, dtype: str) -> AnyArray:
+    if is_time(dtype):
+        return to_host(stored).view(dtype)
+    return destination.give(_native.cast(stored, dtype))
 
-    The two zeros are one key, and so are all NaNs.
+
+class HashSet(_Table):
+    """A set that works on whole arrays. The first keys fix its type and place.
+
+    An empty list leaves both to the first keys that are added. The two zeros are one key, and so are all NaNs.
     """
 
     _KEY_BYTES = 4
-    _table: _native.Set
 
-    def __init__(self, keys: AnyArray, *, device: str | None = None) -> None:
-        call = Call(device, keys)
-        first = call.take(keys)
-        super().__init__(call, first)
-        self._table = _native.Set(as_keys(first))
+    @public
+    def __init__(self, keys: AnyArray = (), *, device: str | None = None) -> None:
+        super().__init__(device, keys)
 
+    def _build(self, call: Call, dtypes: list[str], *arrays: Array) -> _Contents:
+        return _Contents(_native.Set(as_stored(arrays[0])), call.device.name, call.destination(), dtypes)
+
+    @public
     def add(self, keys: AnyArray) -> int:
-        """Gives the number of new keys."""
-        return self._table.insert(self._keys(Call(self.device, keys), keys))
+        """Gives the number of new keys. If one does not fit the set's type, none is added."""
+        if (contents := self._settle(keys)) is None:
+            return 0
+        added = take_fitting(Call(contents.device, keys), keys, contents.dtypes[0], "keys")
+        return int(contents.table.insert(as_stored(added)))
 
+    @public
     def keys(self) -> AnyArray:
         """In no particular order, as an array of the first keys' library."""
-        return self._give(_native.cast(self._table.keys(), self.dtype.name))
+        contents = self._contents
+        return _give(contents.destination, contents.table.keys(), contents.dtypes[0])
 
 
 class HashMap(_Table):
-    """A map that works on whole arrays. The first entries, which may be none, fix its types and place.
+    """A map that works on whole arrays. The first entries fix its types and place.
 
-    `combine` says what becomes of the values of one key, in the order in which they come. Floats are
-    held as `float64`, and rounded when they are read.
+    Empty lists leave those to the first entries that are inserted. `combine` says what becomes of the values of
+    one key, in the order in which they come, now and in later inserts. Sums have the type that `reduce_by_key`
+    gives them. Floats are held as `float64`, and their sums are rounded when they are read.
     """
 
     _KEY_BYTES = 8
-    _table: _native.Map
 
+    @public
     def __init__(
-        self, keys: AnyArray, values: AnyArray, combine: Combine = "last", *, device: str | None = None
+        self,
+        keys: AnyArray = (),
+        values: AnyArray = (),
+        combine: Combine = "last",
+        *,
+        device: str | None = None,
     ) -> None:
-        call = Call(device, keys, values)
-        first_keys, first_values = call.take(keys), call.take(values)
-        super().__init__(call, first_keys)
-        #: The type of the values.
-        self.value_dtype: np.dtype[Any] = np.dtype(first_values.dtype)
-        stored = (stored_as(dtype, 8).name for dtype in (self.dtype, self.value_dtype))
-        self._table = _native.Map(call.device, *stored)
-        self._insert(as_keys(first_keys, 8), first_values, combine)
+        self._combine = combine
+        super().__init__(device, keys, values)
 
-    def _insert(self, keys: Array, values: Array, combine: Combine) -> int:
+    @property
+    def combine(self) -> Combine:
+        """What an insert does with a key's values, unless it is told otherwise."""
+        return self._combine
+
+    @property
+    def value_dtype(self) -> Any:
+        """The type of the values."""
+        return numpy_type(self._contents.dtypes[1])
+
+    def _build(self, call: Call, dtypes: list[str], *arrays: Array) -> _Contents:
+        table = _native.Map(call.device, *map(widened, dtypes))
+        contents, (keys, values) = _Contents(table, call.device.name, call.destination(), dtypes), arrays
+        self._insert(contents, keys, values, self._combine)
+        return contents
+
+    @staticmethod
+    def _value_type(contents: _Contents, combine: Combine) -> str:
+        """The type that the values have after an insert."""
+        if combine not in get_args(Combine):
+            raise ValueError(f'combine must be one of {get_args(Combine)}, not "{combine}"')
+        dtype = contents.dtypes[1]
+        if combine == "sum" and dtype.startswith("datetime64"):
+            raise TypeError(f"values of dtype {dtype} have no sums: subtract a start from them first")
+        return contents.destination.library.type_of_sums(dtype) if combine == "sum" else dtype
+
+    def _insert(self, contents: _Contents, keys: Array, values: Array, combine: Combine) -> int:
         if keys.shape != values.shape:
             raise ValueError(
                 f"the keys have the shape {tuple(keys.shape)}, and the values {tuple(values.shape)}"
             )
-        if combine == "sum" and self.value_dtype == np.bool:
-            raise TypeError("values of dtype bool have no sums: use integers")
-        return self._table.insert(keys, as_keys(values, 8), combine)
+        dtype = self._value_type(contents, combine)
+        if is_time(dtype) and values.size > 0 and to_host(_native.reduce(values, "min"))[0] == -(2**63):
+            raise ValueError("a map's values cannot be NaT: drop those entries, or use `reduce_by_key`")
+        # Values are stored in eight bytes, so their type can widen in place.
+        if combine == "sum":
+            contents.dtypes[1] = dtype
+        return int(contents.table.insert(as_stored(keys, 8), _native.cast(values, widened(dtype)), combine))
 
-    def insert(self, keys: AnyArray, values: AnyArray, combine: Combine = "last") -> int:
-        """Gives the number of new keys."""
-        call = Call(self.device, keys, values)
-        return self._insert(self._keys(call, keys), call.take_as(values, self.value_dtype, "values"), combine)
+    @public
+    def insert(self, keys: AnyArray, values: AnyArray, combine: Combine | None = None) -> int:
+        """Gives the number of new keys. If a key or value does not fit the map's types, none is inserted."""
+        if (contents := self._settle(keys, values)) is None:
+            return 0
+        call, combine = Call(contents.device, keys, values), self._combine if combine is None else combine
+        new_keys = take_fitting(call, keys, contents.dtypes[0], "keys")
+        new_values = take_fitting(call, values, self._value_type(contents, combine), "values")
+        return self._insert(contents, new_keys, new_values, combine)
 
-    def get(self, keys: AnyArray, default: float = 0) -> AnyArray:
-        """The value of each key, or `default`."""
-        call = Call(self.device, keys)
-        asked = self._keys(call, keys)
-        filler = as_keys(Call("cpu").take_as(default, self.value_dtype, "defaults"), 8)
-        values = _native.cast(self._table.find(asked, filler), self.value_dtype.name)
-        return call.give(values.reshape(asked.shape))
+    @public
+    def get(self, keys: AnyArray, default: Any = None) -> AnyArray:
+        """The value of each key, or `default`, which must fit the values' type. That is 0 or NaT unless given."""
+        contents, call, asked, is_exact = self._ask(keys)
+        dtype = contents.dtypes[1]
+        if default is None:
+            default = np.array("NaT", dtype) if is_time(dtype) else 0
+        filler = as_stored(take_fitting(Call("cpu"), default, dtype, "defaults"), 8)
+        values = contents.table.find(asked, filler).reshape(asked.shape)
+        if is_exact is not None:
+            values = _native.choose(is_exact, values, _repeated(filler.to(call.device), asked.shape))
+        return _give(call, values, dtype)
 
+    @public
     def items(self) -> tuple[AnyArray, AnyArray]:
         """The keys and their values, in no particular order, as arrays of the first keys' library."""
-        keys, values = self._table.entries()
-        keys, values = _native.cast(keys, self.dtype.name), _native.cast(values, self.value_dtype.name)
-        return self._give(keys), self._give(values)
+        contents = self._contents
+        (keys, values), (key_type, value_type) = contents.table.entries(), contents.dtypes
+        return _give(contents.destination, keys, key_type), _give(contents.destination, values, value_type)
 
 
+@public
 def join(
     left: AnyArray, right: AnyArray, how: Literal["inner", "left"] = "inner", *, device: str | None = None
 ) -> tuple[AnyArray, AnyArray]:
@@ -156,8 +279,6 @@ def join(
     call = Call(device, left, right)
     asked, stored = call.take(left), call.take(right)
     require_one_axis(left=asked, right=stored)
-    if differ_in_sign(asked, stored):
-        raise TypeError(f"no type holds keys of both {asked.dtype} and {stored.dtype}")
-    asked, stored = promoted(asked, stored)
-    lefts, rights = _native.join(as_keys(asked, 8), as_keys(stored, 8), how == "left")
-    return call.give(lefts), call.give(rights)
+    asked, stored, places = matchable(asked, stored)
+    lefts, rights = _native.join(as_stored(asked, 8), as_stored(stored, 8), how == "left")
+    return call.give(lefts), call.give(rights if places is None else _native.take_matched(places, rights))

@@ -1,0 +1,48 @@
+"""What happens on the way into each public function and method."""
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from ._dtypes import TimesFound
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+#: For a public function, its form for `datetime64` and `timedelta64`, which takes the function first.
+FOR_TIMES: dict[Callable[..., Any], Callable[..., Any]] = {}
+
+
+def public(function: Callable[P, R]) -> Callable[P, R]:
+    """Hides a function from `torch.compile`, which cannot trace it, and passes times to its form for them."""
+    modules, untraced = sys.modules, None
+
+    @functools.wraps(function)
+    def entry(*args: P.args, **kwargs: P.kwargs) -> R:
+        nonlocal untraced
+        # PyTorch's compiler takes seconds to import, so we wait until the program has done that.
+        if untraced is None and "torch._dynamo" in modules:
+            untraced = _untraced(function, entry)
+        try:
+            return (untraced or function)(*args, **kwargs)
+        except TimesFound:
+            if entry not in FOR_TIMES:
+                raise
+        for_times = FOR_TIMES[entry] if untraced is None else _untraced(FOR_TIMES[entry], entry)
+        result: R = for_times(entry, *args, **kwargs)
+        return result
+
+    # The mark of `torch.compiler.disable`, by which a caller's graph ends before the call.
+    entry._torchdynamo_disable = True  # type: ignore[attr-defined]
+    return entry
+
+
+def _untraced(function: Callable[P, R], entry: Any) -> Callable[P, R]:
+    dynamo = importlib.import_module("torch._dynamo")
+    # All entries share their code, which would be compiled anew for each of them.
+    dynamo.eval_frame.skip_code(entry.__code__)
+    dynamo.eval_frame.skip_code(_untraced.__code__)
+    untraced: Callable[P, R] = dynamo.disable(function)
+    return untraced
