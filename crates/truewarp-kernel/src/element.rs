@@ -33,6 +33,10 @@ pub unsafe trait Element: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const SCALAR_BYTES: usize;
 
+    /// Its kind, if it is a scalar.
+    #[doc(hidden)]
+    const SCALAR_KIND: Option<Kind> = None;
+
     /// Reports the byte offset and kind of each scalar, for a value that lies at `offset`.
     #[doc(hidden)]
     fn fields(offset: usize, report: &mut impl FnMut(usize, Kind));
@@ -119,6 +123,7 @@ unsafe impl<T: Primitive> Element for T {
     type Traced = Val<T>;
 
     const SCALAR_BYTES: usize = size_of::<T>();
+    const SCALAR_KIND: Option<Kind> = Some(T::KIND);
 
     #[inline]
     fn fields(offset: usize, report: &mut impl FnMut(usize, Kind)) {

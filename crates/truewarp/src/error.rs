@@ -43,6 +43,9 @@ pub enum Error {
         /// The length of the slice.
         len: usize,
     },
+    /// A shape overflows, does not match its items, or lacks the axis or the length that a call asks for.
+    #[error("{0}")]
+    BadShape(String),
     /// An argument lives on another device than the call runs on.
     #[error("this call runs on {expected}, but an argument lives on another device, {found}")]
     WrongDevice {

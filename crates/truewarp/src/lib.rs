@@ -29,6 +29,7 @@
 //! | choose where work runs, and get data there | [`Device`] |
 //! | hold data, and change it in place | [`Buffer`], [`Slice`] |
 //! | compute from data without changing it | [`View`], [`Filtered`] |
+//! | work on the rows, the columns or any other axis | [`Along`] |
 //! | treat one array as many, or count it in bins | [`Segments`], [`Bins`] |
 //! | look keys up, join and group | [`table`] |
 //! | count or filter keys in little memory | [`HyperLogLog`], [`BloomFilter`] |
@@ -61,7 +62,7 @@ pub mod table;
 mod tuning;
 pub mod view;
 
-pub use algorithms::{Bins, Combined, Filtered, Order, Segments};
+pub use algorithms::{Along, Bins, Combined, Filtered, Order, Segments};
 pub use device::{Device, DeviceKind};
 pub use error::{Error, Findings, Result};
 pub use fault::{Fault, FaultKind};

@@ -6,6 +6,7 @@
 
 pub(crate) mod accumulate;
 mod adjacent;
+mod axis;
 mod bounds;
 mod exact_sum;
 mod expand;
@@ -28,6 +29,7 @@ mod top;
 mod transform;
 
 pub(crate) use adjacent::{LEFT, RIGHT};
+pub use axis::Along;
 pub use histogram::Bins;
 pub use order::Order;
 pub use segments::Segments;

@@ -1,0 +1,135 @@
+//! Work along one axis of an array in C order, with no transpose.
+//!
+//! Whatever its shape, the array is a set of [`Lines`]. Each call checks its arguments, settles the cases that
+//! have no work, and hands the lines to `gpu/` or `cpu/`.
+
+pub(super) mod cpu;
+mod reduce;
+mod scan;
+mod sort;
+mod top;
+
+use std::fmt;
+
+use crate::error::same_length;
+use crate::{Buffer, Element, Error, Result, Slice, Source, View};
+
+/// A view as an array of several dimensions, with one axis chosen to work along. [`View::along`] makes it.
+///
+/// A *line* is the items that differ only in their index on that axis. Each call treats every line on its own, and
+/// gives its results in C order: in the array's shape, or with that axis removed or shortened.
+#[derive(Clone)]
+#[must_use = "it does nothing until an algorithm consumes it"]
+pub struct Along<'a, S> {
+    /// It has as many items as the lines, unless it holds an error.
+    view: View<'a, S>,
+    lines: Lines,
+}
+
+/// An array of the shape `[outer, len, inner]`. Item `p` of line `(o, i)` is at `(o * len + p) * inner + i`.
+///
+/// No product of the three lengths overflows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Element)]
+pub(crate) struct Lines {
+    pub outer: usize,
+    pub len: usize,
+    pub inner: usize,
+}
+
+impl Lines {
+    const NONE: Lines = Lines { outer: 0, len: 0, inner: 0 };
+
+    fn of(shape: &[usize], axis: usize, items: usize) -> Result<Lines> {
+        let refuse = |reason: String| Err(Error::BadShape(format!("the shape {shape:?} {reason}")));
+        let Some(&len) = shape.get(axis) else { return refuse(format!("has no axis {axis}")) };
+        // Zeros are left out, since a reduction removes one and its result must still have a size.
+        if shape.iter().try_fold(1usize, |size, &len| size.checked_mul(len.max(1))).is_none() {
+            return refuse("is too large: its lengths multiply to more than `usize` holds".into());
+        }
+        let [outer, inner] = [&shape[..axis], &shape[axis + 1..]].map(|lengths| lengths.iter().product());
+        let lines = Lines { outer, len, inner };
+        if lines.items() != items {
+            return refuse(format!("holds {} items, but the view has {items}", lines.items()));
+        }
+        Ok(lines)
+    }
+
+    /// The number of lines.
+    pub fn count(self) -> usize {
+        self.outer * self.inner
+    }
+
+    /// The number of items in all lines.
+    pub fn items(self) -> usize {
+        self.count() * self.len
+    }
+
+    /// The same lines with another length, which is no greater.
+    pub fn with_len(self, len: usize) -> Lines {
+        Lines { len, ..self }
+    }
+}
+
+impl<'a, S: Source> View<'a, S> {
+    /// These items as an array of `shape` in C order, to reduce, scan or sort along `axis`.
+    ///
+    /// A shape that does not hold exactly these items, or has no such axis, gives [`Error::BadShape`] from the call
+    /// that consumes the result.
+    ///
+    /// ```
+    /// let matrix = truewarp::Device::cpu().upload(&[1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(matrix.iter().along(&[2, 3], 0).sum()?.to_vec()?, [5, 7, 9]);
+    /// assert_eq!(matrix.iter().along(&[2, 3], 1).sum()?.to_vec()?, [6, 15]);
+    /// # Ok::<(), truewarp::Error>(())
+    /// ```
+    #[doc(alias = "axis")]
+    pub fn along(self, shape: &[usize], axis: usize) -> Along<'a, S> {
+        match Lines::of(shape, axis, self.len()) {
+            Ok(lines) => Along { view: self, lines },
+            Err(error) => Along { view: self.failed(error), lines: Lines::NONE },
+        }
+    }
+}
+
+impl<'a, S: Source> Along<'a, S> {
+    /// The same lines of a view that is as long.
+    fn adapt<N>(&self, adapt: impl FnOnce(View<'a, S>) -> View<'a, N>) -> Along<'a, N> {
+        Along { view: adapt(self.view.clone()), lines: self.lines }
+    }
+
+    /// Checks that `output` can take `per_line` results for each line, which is one or at most their length.
+    fn require_output<T: Element>(&self, per_line: usize, output: &Slice<T>) -> Result<()> {
+        self.view.source()?;
+        self.view.device().require_same_memory(output.device())?;
+        same_length(self.lines.count() * per_line, output.len())
+    }
+
+    /// A buffer with one result for each line.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Buffer::written_by`].
+    unsafe fn one_per_line<T: Element>(
+        &self,
+        write: impl FnOnce(&mut Slice<T>) -> Result<()>,
+    ) -> Result<Buffer<T>> {
+        self.view.source()?;
+        // SAFETY: passed on to the caller.
+        unsafe { Buffer::written_by(self.view.device(), self.lines.count(), write) }
+    }
+}
+
+impl<S> fmt::Debug for Along<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Along").field("view", &self.view).field("lines", &self.lines).finish()
+    }
+}
+
+/// Whether the sorts and searches here take `T` as plain bits: it is one scalar of up to eight bytes.
+pub(super) const fn is_plain<T: Element>() -> bool {
+    T::SCALAR_KIND.is_some() && size_of::<T>() <= 8
+}
+
+fn no_gpu_form(name: &str) -> Result<()> {
+    Err(Error::Unsupported(format!("{name} along an axis has no GPU form yet")))
+}

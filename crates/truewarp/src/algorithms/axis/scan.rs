@@ -1,0 +1,93 @@
+//! Running totals of each line.
+
+use super::{Along, cpu, no_gpu_form};
+use crate::algorithms::accumulate::{Round, Widen};
+use crate::algorithms::identity;
+use crate::ops::Add;
+use crate::{Buffer, Element, Number, Op, Result, Slice, Source};
+
+impl<T: Element, S: Source<Item = T>> Along<'_, S> {
+    /// [`View::inclusive_scan`](crate::View::inclusive_scan) of each line, in the array's shape.
+    ///
+    /// The grouping is fixed by the device and the shape, so every run gives the same bits.
+    pub fn inclusive_scan(&self, op: impl Op<(T, T), Output = T>) -> Result<Buffer<T>> {
+        // SAFETY: a scan writes every item.
+        unsafe { self.view.new_output(|output| self.inclusive_scan_into(op, output)) }
+    }
+
+    /// As [`inclusive_scan`](Self::inclusive_scan), into an `output` as long as the view.
+    pub fn inclusive_scan_into(&self, op: impl Op<(T, T), Output = T>, output: &mut Slice<T>) -> Result<()> {
+        if self.lines.count() == 1 {
+            return self.view.inclusive_scan_into(op, output);
+        }
+        self.scan_lines::<false, _>(T::zeroed(), op, output)
+    }
+
+    /// [`View::exclusive_scan`](crate::View::exclusive_scan) of each line, each from `initial`.
+    pub fn exclusive_scan(&self, initial: T, op: impl Op<(T, T), Output = T>) -> Result<Buffer<T>> {
+        // SAFETY: a scan writes every item.
+        unsafe { self.view.new_output(|output| self.exclusive_scan_into(initial, op, output)) }
+    }
+
+    /// As [`exclusive_scan`](Self::exclusive_scan), into an `output` as long as the view.
+    pub fn exclusive_scan_into(
+        &self,
+        initial: T,
+        op: impl Op<(T, T), Output = T>,
+        output: &mut Slice<T>,
+    ) -> Result<()> {
+        if self.lines.count() == 1 {
+            return self.view.exclusive_scan_into(initial, op, output);
+        }
+        self.scan_lines::<true, _>(initial, op, output)
+    }
+
+    fn scan_lines<const EXCLUSIVE: bool, O: Op<(T, T), Output = T>>(
+        &self,
+        initial: T,
+        op: O,
+        output: &mut Slice<T>,
+    ) -> Result<()> {
+        if const { O::ADDS_HALVES } {
+            let widened = self.adapt(|view| view.map(Widen));
+            widened.scan::<EXCLUSIVE, _>(Widen.call((initial,)), Add, Round::NEAREST, output)
+        } else {
+            self.scan::<EXCLUSIVE, _>(initial, op, identity(), output)
+        }
+    }
+
+    /// Writes `finish` of each running total. An inclusive scan ignores `initial`.
+    fn scan<const EXCLUSIVE: bool, F: Op<(T,)>>(
+        &self,
+        initial: T,
+        op: impl Op<(T, T), Output = T>,
+        finish: F,
+        output: &mut Slice<F::Output>,
+    ) -> Result<()> {
+        self.view.require_output(output)?;
+        let (source, lines, to) = (self.view.source()?, self.lines, output.memory());
+        if lines.items() == 0 {
+            return Ok(());
+        }
+        // SAFETY: both hold the lines on this device, and the borrows keep them apart.
+        unsafe {
+            match self.view.begin(output.allocation())? {
+                Some(_call) => no_gpu_form("a scan"),
+                None => cpu::scan(source, lines, EXCLUSIVE.then_some(initial), op, finish, to),
+            }
+        }
+    }
+}
+
+impl<T: Number, S: Source<Item = T>> Along<'_, S> {
+    /// The inclusive scan with [`Add`].
+    #[doc(alias = "cumsum")]
+    pub fn inclusive_sum(&self) -> Result<Buffer<T>> {
+        self.inclusive_scan(Add)
+    }
+
+    /// As [`inclusive_sum`](Self::inclusive_sum), into an `output` as long as the view.
+    pub fn inclusive_sum_into(&self, output: &mut Slice<T>) -> Result<()> {
+        self.inclusive_scan_into(Add, output)
+    }
+}
