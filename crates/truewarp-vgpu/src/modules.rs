@@ -28,6 +28,12 @@ pub enum Refusal {
         /// Its size.
         bytes: u64,
     },
+    /// The host has too little memory left for the checks. The work was stopped part of the way.
+    #[error("this machine has no room for {bytes} more bytes of the checks' state")]
+    OutOfHostMemory {
+        /// What was asked for.
+        bytes: u64,
+    },
     /// No kernel can have this grid or block.
     #[error("{0}")]
     InvalidConfiguration(String),

@@ -57,6 +57,7 @@ fn gap_of_refusal(what: &str, refusal: &Refusal) -> Gap {
                 "look for a loop or recursion that cannot end; for a long run, raise `--instruction-budget`";
             return Gap { reason: reason.clone(), remedy: remedy.into() };
         }
+        Refusal::OutOfHostMemory { .. } => "check the program on a smaller input, or give it more memory",
         Refusal::Malformed(_) => "if `ptxas` accepts this PTX, report it as a bug in Truewarp",
         Refusal::NewerTarget(_) => "check it with that architecture as `--arch`",
         _ => "check the parts of the program that do without it, or build it for an older architecture",
@@ -75,6 +76,7 @@ pub fn refused(what: &str, refusal: Refusal) -> Error {
         Refusal::Unsupported(_)
         | Refusal::Malformed(_)
         | Refusal::Unfinished(_)
+        | Refusal::OutOfHostMemory { .. }
         | Refusal::NewerTarget(_) => process::give_up(gap_of_refusal(what, &refusal)),
     };
     status.because(refusal)

@@ -91,7 +91,12 @@ fn run(lane: Lane, origin: Origin, transfer: Transfer<'_>, device_side: Rows, ex
             remedy: "check the program on a smaller input".into(),
         });
     }
-    if GPU.transfer(origin, lane, transfer, extent) { Ok(()) } else { Err(Status::InvalidValue.quietly()) }
+    let moved = GPU.transfer(origin, lane, transfer, extent);
+    if moved.map_err(|refusal| super::modules::refused(&format!("`{}`", origin.name), refusal))? {
+        Ok(())
+    } else {
+        Err(Status::InvalidValue.quietly())
+    }
 }
 
 impl Copying {

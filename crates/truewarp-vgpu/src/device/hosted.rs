@@ -10,6 +10,7 @@ use super::queues::Task;
 use super::{State, VirtualGpu};
 pub use crate::checks::streams::Watch;
 use crate::checks::streams::{Clock, Work};
+use crate::memory::headroom::Shortage;
 pub use crate::memory::host::{HostMemory, Start};
 use crate::memory::layout::MAX_ALLOCATION_BYTES;
 use crate::memory::{PAGE_BYTES, host::Backing};
@@ -249,8 +250,14 @@ impl VirtualGpu {
 
     /// Moves rows of this width, height and depth, none of them zero. Returns whether they were
     /// in bounds; if not, nothing has moved.
-    pub fn transfer(&self, origin: Origin, stream: Stream, transfer: Transfer<'_>, extent: [u64; 3]) -> bool {
-        self.state.lock().start(origin, stream).transfer(transfer, extent)
+    pub fn transfer(
+        &self,
+        origin: Origin,
+        stream: Stream,
+        transfer: Transfer<'_>,
+        extent: [u64; 3],
+    ) -> Result<bool, Refusal> {
+        Ok(self.state.lock().start(origin, stream).transfer(transfer, extent)?)
     }
 
     /// Judges the host's own access to mapped bytes, against the work that it has not waited for and
@@ -299,7 +306,7 @@ impl State {
 }
 
 impl Task<'_> {
-    fn transfer(&mut self, transfer: Transfer<'_>, extent: [u64; 3]) -> bool {
+    fn transfer(&mut self, transfer: Transfer<'_>, extent: [u64; 3]) -> Result<bool, Shortage> {
         let (source, target) = match transfer {
             Transfer::Fill { to, .. } | Transfer::Upload { to, .. } => (None, Some(to)),
             Transfer::Copy { from, to, .. } => (Some(from), Some(to)),
@@ -309,30 +316,32 @@ impl Task<'_> {
             rows.is_none_or(|rows| self.range(rows.address, rows.span(extent), writes).is_some())
         };
         if !(fits(source, false) & fits(target, true)) {
-            return false;
+            return Ok(false);
         }
         let (width, rows) = (extent[0], |from: Rows, to: Rows| from.starts(extent).zip(to.starts(extent)));
         match transfer {
-            Transfer::Fill { to, pattern } => to.starts(extent).for_each(|to| {
+            Transfer::Fill { to, pattern } => to.starts(extent).try_for_each(|to| {
                 self.write(to, width, |done, piece| {
                     piece.iter_mut().zip(done..).for_each(|(byte, at)| *byte = pattern[at % 4]);
                 })
             }),
-            Transfer::Copy { from, to, is_output } => rows(from, to).for_each(|(from, to)| {
+            Transfer::Copy { from, to, is_output } => rows(from, to).try_for_each(|(from, to)| {
                 if !is_output {
                     return self.copy(from, to, width);
                 }
                 // Output is judged here, and arrives defined so that the host's read is no second fault.
-                let mut row = Vec::with_capacity(width as usize);
-                self.download(from, width, |_, piece| row.extend_from_slice(piece));
-                self.write(to, width, |done, piece| piece.copy_from_slice(&row[done..][..piece.len()]));
+                let mut row = Vec::new();
+                row.try_reserve_exact(width as usize).map_err(|_| Shortage(width))?;
+                self.download(from, width, |_, piece| row.extend_from_slice(piece))?;
+                self.write(to, width, |done, piece| piece.copy_from_slice(&row[done..][..piece.len()]))
             }),
-            Transfer::Upload { from, to, read } => rows(from, to)
-                .for_each(|(from, to)| self.write(to, width, |done, piece| read(from + done as u64, piece))),
-            Transfer::Download { from, to, write } => rows(from, to).for_each(|(from, to)| {
+            Transfer::Upload { from, to, read } => rows(from, to).try_for_each(|(from, to)| {
+                self.write(to, width, |done, piece| read(from + done as u64, piece))
+            }),
+            Transfer::Download { from, to, write } => rows(from, to).try_for_each(|(from, to)| {
                 self.download(from, width, |done, piece| write(to + done as u64, piece))
             }),
-        }
-        true
+        }?;
+        Ok(true)
     }
 }

@@ -17,6 +17,7 @@ use crate::checks::bounds;
 use crate::checks::streams::Work;
 use crate::config::Config;
 use crate::exec::Machine;
+use crate::modules::Refusal;
 use crate::report::{Fault, Finding, Report};
 use kernels::Loaded;
 use pinned::PinnedMemory;
@@ -136,7 +137,7 @@ impl Gpu for VirtualGpu {
             unsafe { std::ptr::copy_nonoverlapping(from.add(done), page.as_mut_ptr(), page.len()) };
             // The host's padding may be uninitialised. After this the compiler must assume that it was written.
             std::hint::black_box(page);
-        });
+        })?;
         Ok(())
     }
 
@@ -148,7 +149,7 @@ impl Gpu for VirtualGpu {
                 // SAFETY: the caller vouches for `bytes` at `to`, and the pieces add up to no more.
                 unsafe { std::ptr::copy_nonoverlapping(page.as_ptr(), to.add(done), page.len()) }
             },
-        );
+        )?;
         Ok(())
     }
 
@@ -160,13 +161,13 @@ impl Gpu for VirtualGpu {
             return Err(refused("copy", "the two ranges overlap"));
         }
         if fits {
-            task.copy(from, to, bytes);
+            task.copy(from, to, bytes)?;
         }
         Ok(())
     }
 
     unsafe fn fill(&self, stream: Stream, to: Address, value: u8, bytes: u64) -> Result<()> {
-        self.state.lock().queue(stream, Work::Call("fill"))?.write(to, bytes, |_, page| page.fill(value));
+        self.state.lock().queue(stream, Work::Call("fill"))?.write(to, bytes, |_, page| page.fill(value))?;
         Ok(())
     }
 
@@ -183,8 +184,9 @@ impl Gpu for VirtualGpu {
     ) -> Result<()> {
         let (mut state, kernel_index) = (self.state.lock(), function.0.wrapping_sub(1));
         let mut task = state.queue(stream, Work::Kernel(kernel_index))?;
-        task.launch(kernel_index, shape, parameters, false)
-            .map(drop)
-            .map_err(|why| refused("launch", why.to_string()))
+        task.launch(kernel_index, shape, parameters, false).map(drop).map_err(|why| match why {
+            Refusal::OutOfHostMemory { bytes } => Error::OutOfMemory { bytes },
+            why => refused("launch", why.to_string()),
+        })
     }
 }

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use truewarp_driver::{Address, Result};
+use truewarp_driver::Address;
 
 use super::queues::Task;
 use super::refused;
 use crate::checks::bounds;
 use crate::checks::definedness::{HostCopy, Origin};
+use crate::memory::headroom::{PAGE_COST, Shortage, USE_COST};
 use crate::memory::{PAGE_BYTES, Page};
 use crate::report::{Cause, Fault, Place};
 
@@ -22,21 +23,32 @@ pub(super) fn pieces(start: usize, length: usize) -> impl Iterator<Item = (usize
 
 impl Task<'_> {
     /// `produce` fills each piece, given how many bytes came before it.
-    pub fn write(&mut self, to: Address, bytes: u64, mut produce: impl FnMut(usize, &mut [u8])) {
-        let Some((allocation, start)) = self.range(to, bytes, true) else { return };
+    pub fn write(
+        &mut self,
+        to: Address,
+        bytes: u64,
+        mut produce: impl FnMut(usize, &mut [u8]),
+    ) -> Result<(), Shortage> {
+        let Some((allocation, start)) = self.range(to, bytes, true) else { return Ok(()) };
         for (done, index, range) in pieces(start, bytes as usize) {
-            let page = self.touch(allocation, index, range.clone(), true);
+            let page = self.touch(allocation, index, range.clone(), true)?;
             produce(done, &mut page.words.as_flattened_mut()[range.clone()]);
             page.shadow.define_range(range);
         }
+        Ok(())
     }
 
     /// `consume` gets each piece, with how many bytes came before it.
-    pub fn download(&mut self, from: Address, bytes: u64, mut consume: impl FnMut(usize, &[u8])) {
-        let Some((allocation, start)) = self.range(from, bytes, false) else { return };
+    pub fn download(
+        &mut self,
+        from: Address,
+        bytes: u64,
+        mut consume: impl FnMut(usize, &[u8]),
+    ) -> Result<(), Shortage> {
+        let Some((allocation, start)) = self.range(from, bytes, false) else { return Ok(()) };
         let mut copy = HostCopy::default();
         for (done, index, range) in pieces(start, bytes as usize) {
-            let page = self.touch(allocation, index, range.clone(), false);
+            let page = self.touch(allocation, index, range.clone(), false)?;
             consume(done, &page.words.as_flattened()[range.clone()]);
             page.shadow
                 .undefined_bytes(range)
@@ -48,6 +60,7 @@ impl Task<'_> {
         if let Some((offset, origin)) = copy.computed.or(unwritten) {
             self.report_output(allocation, offset, bytes, origin);
         }
+        Ok(())
     }
 
     fn report_output(&mut self, allocation: usize, offset: usize, bytes: u64, origin: Origin) {
@@ -69,26 +82,28 @@ impl Task<'_> {
         });
     }
 
-    pub fn copy(&mut self, from: Address, to: Address, bytes: u64) {
+    pub fn copy(&mut self, from: Address, to: Address, bytes: u64) -> Result<(), Shortage> {
         let ranges = self.range(from, bytes, false).zip(self.range(to, bytes, true));
-        let Some(((source, source_start), (target, target_start))) = ranges else { return };
+        let Some(((source, source_start), (target, target_start))) = ranges else { return Ok(()) };
         let (mut data, mut shadows) = ([0; PAGE_BYTES], Vec::new());
         for (done, index, range) in pieces(target_start, bytes as usize) {
             for (gathered, index, part) in pieces(source_start + done, range.len()) {
-                let (page, at) = (self.touch(source, index, part.clone(), false), range.start + gathered);
+                let (page, at) = (self.touch(source, index, part.clone(), false)?, range.start + gathered);
                 data[at..at + part.len()].copy_from_slice(&page.words.as_flattened()[part.clone()]);
                 shadows.extend(
                     page.shadow.undefined_bytes(part.clone()).map(|(byte, it)| (at + byte - part.start, it)),
                 );
             }
-            let page = self.touch(target, index, range.clone(), true);
+            let page = self.touch(target, index, range.clone(), true)?;
             page.words.as_flattened_mut()[range.clone()].copy_from_slice(&data[range.clone()]);
             page.shadow.define_range(range);
             shadows.drain(..).for_each(|(byte, shadow)| page.shadow.set_byte(byte, shadow));
         }
+        Ok(())
     }
 
-    pub fn recycle(&mut self, address: Address, bytes: u64) -> Result<()> {
+    /// After a shortage this fails until there is room again, which makes the caller's pool free what is idle.
+    pub fn recycle(&mut self, address: Address, bytes: u64) -> truewarp_driver::Result<()> {
         let index = bounds::live_allocation(&self.machine.memory, address);
         let index =
             index.ok_or_else(|| refused("recycle", "the address does not start a live allocation"))?;
@@ -108,7 +123,7 @@ impl Task<'_> {
         if let Some((page, clash)) = clash {
             self.report_clash(index, page, clash);
         }
-        Ok(())
+        Ok(self.machine.memory.spend(0)?)
     }
 
     /// The allocation and offset of a range, unless it is empty or has just been reported.
@@ -127,10 +142,23 @@ impl Task<'_> {
         None
     }
 
-    fn touch(&mut self, allocation: usize, index: usize, range: Range<usize>, writes: bool) -> &mut Page {
-        self.machine.memory.return_host_pages();
+    fn touch(
+        &mut self,
+        allocation: usize,
+        index: usize,
+        range: Range<usize>,
+        writes: bool,
+    ) -> Result<&mut Page, Shortage> {
+        let memory = &mut self.machine.memory;
+        memory.return_host_pages();
+        // A few bytes of an existing page are never refused, so that a caller can clean up after a shortage.
+        match memory.allocations[allocation].region.touched(index) {
+            None => memory.spend(PAGE_COST)?,
+            Some(_) if range.len() == PAGE_BYTES => memory.spend(2 * USE_COST)?,
+            Some(_) => {}
+        }
         self.machine.memory.page(allocation, index).uses.mark_range(range, writes);
         self.commit(allocation, index);
-        self.machine.memory.page(allocation, index)
+        Ok(self.machine.memory.page(allocation, index))
     }
 }

@@ -10,6 +10,7 @@ use crate::checks::definedness::{Origin, Shadow};
 use crate::checks::race::{History, Manner, Observer, Standpoint};
 use crate::kernel::{Op, Space, Transfer};
 use crate::lanes::{self, Lanes, vectorised};
+use crate::memory::headroom::PAGE_COST;
 use crate::memory::layout::LocalAddress;
 use crate::memory::{Object, Page, PageId};
 use crate::report::{Action, Source};
@@ -277,14 +278,16 @@ impl Turn<'_, '_> {
                 (memory.page(id.region, id.index), history)
             }
         };
-        if history.enrol(&mut page.ticket) && !id.shared {
-            run.touched.push((id.region, id.index));
-        }
+        let is_new = history.enrol(&mut page.ticket) && !id.shared;
         let standpoint = Standpoint::new(run.actors, order, &self.warp.order, site, manner);
         let observer = Observer { standpoint, actors: run.actors, block: order, warp: &self.warp.order };
         history.access(page.ticket, &span, &observer, &mut run.conflicts);
         if !id.shared {
             mark_use(page, &span, writes, site);
+        }
+        if is_new {
+            run.touched.push((id.region, id.index));
+            run.spend(PAGE_COST);
         }
         if !run.conflicts.is_empty() {
             self.report_conflicts(request, group, standpoint.event);

@@ -20,6 +20,7 @@ use super::scheduler::{Resident, USUAL_BLOCKS, Warps};
 use super::{Ending, Refusal, Run};
 use crate::checks::progress::Epoch;
 use crate::kernel::Reach;
+use crate::memory::headroom::has_room;
 
 /// A launch runs this many instructions, or about a millisecond, before its first step.
 const FIRST_TRY: u64 = 1 << 16;
@@ -32,6 +33,8 @@ const STEP_COST: u64 = 2048;
 const ACCESS_COST: u64 = 12;
 /// What it is spared by each check of shared memory that runs ahead.
 const CHECK_GAIN: u64 = 8;
+/// The address space that a new thread takes: its stack, and in glibc a heap of its own.
+const THREAD_BYTES: usize = 66 << 20;
 const FIRST_CREDIT: u64 = 4 * STEP_COST;
 const MOST_CREDIT: u64 = 64 * STEP_COST;
 
@@ -69,7 +72,7 @@ impl Crew {
         let threads = NonZero::new(threads).or_else(|| std::thread::available_parallelism().ok());
         let helpers = threads.map_or(1, NonZero::get).min(blocks).min(USUAL_BLOCKS) - 1;
         let builder = ThreadPoolBuilder::new().num_threads(helpers).thread_name(|_| "truewarp".into());
-        Self((helpers > 0).then(|| builder.build().ok()).flatten())
+        Self((helpers > 0 && has_room(helpers * THREAD_BYTES)).then(|| builder.build().ok()).flatten())
     }
 
     fn for_each<T: Send>(&self, items: &mut [T], visit: impl Fn(&mut T) + Sync) {
@@ -140,7 +143,7 @@ impl Run<'_> {
             if self.ending.is_none() {
                 self.replay(&mut lead.journal, &mut lead.resident.block);
                 self.machine.alone().spare_journals.push(lead.journal);
-                self.ending = lead.ending;
+                self.ending = self.ending.take().or(lead.ending);
                 self.check_room(&lead.resident.block.state);
             }
         }

@@ -9,6 +9,7 @@ mod block;
 mod calls;
 mod collective;
 mod copies;
+mod headroom;
 mod hold;
 mod interpreter;
 mod journal;
@@ -38,6 +39,7 @@ use crate::checks::progress::Epoch;
 use crate::checks::race::{Conflict, History};
 use crate::config::Config;
 use crate::kernel::{Kernel, SiteCache, Trace};
+use crate::memory::headroom::PAGE_COST;
 use crate::memory::stack::{Column, Stacks};
 use crate::memory::{Memory, Spares};
 use crate::modules::{Ending, Progress, Refusal};
@@ -112,6 +114,8 @@ struct Run<'a> {
     reported_instructions: u64,
     /// How many accesses to a page the race check has seen, which are the dearest part of the work.
     tracked: u64,
+    /// The bytes that its instructions and accesses so far are estimated to have allocated.
+    cost: u64,
     /// Set when the launch must stop early.
     ending: Option<Result<Ending, Refusal>>,
     probation: Option<Probation>,
@@ -160,6 +164,9 @@ impl Machine {
         self.launches += 1;
         self.history.clear();
         self.memory.trim_heap();
+        if let Err(shortage) = self.memory.spend(PAGE_COST) {
+            return Outcome { touched: Vec::new(), ending: Err(shortage.into()) };
+        }
         let workspace = job.cooperative.then(|| self.make_workspace()).flatten();
         let random = self.random.clone();
         let mut run = Run::new(Hold::Alone(self), job, workspace.map_or(0, |(_, address)| address), random);
@@ -167,6 +174,9 @@ impl Machine {
         let Run { mut touched, ending, instructions, random, .. } = run;
         self.random = random;
         self.time += instructions;
+        if matches!(ending, Some(Err(Refusal::OutOfHostMemory { .. }))) {
+            self.shed();
+        }
         if let Some((index, _)) = workspace {
             touched.retain(|&(allocation, _)| allocation != index);
             self.memory.free(index);
@@ -202,6 +212,7 @@ impl<'a> Run<'a> {
             instructions: 0,
             reported_instructions: 0,
             tracked: 0,
+            cost: 0,
             ending: None,
             probation: None,
             workspace,

@@ -71,6 +71,13 @@ impl Run<'_> {
             let takes_step = self.probation.is_none() && prospect.is_good(self.instructions);
             let room = if takes_step && !job.kernel.blocks_communicate { wanted.max(batch) } else { wanted };
             for index in unstarted.by_ref().take(room.saturating_sub(residents.len())) {
+                // Later blocks reuse the registers of earlier ones.
+                if (index as usize) < capacity {
+                    self.spend_on_block();
+                }
+                if self.ending.is_some() {
+                    break;
+                }
                 let slowness = if wanted == 1 { 1 } else { MOST_SLOWNESS >> self.random.u8(..4) };
                 residents.push(Resident {
                     block: Block::start(self, index),
@@ -78,7 +85,7 @@ impl Run<'_> {
                     spins: (self.epoch, 0),
                 });
             }
-            if residents.is_empty() {
+            if residents.is_empty() || self.ending.is_some() {
                 break;
             }
             if wanted > 1 {
@@ -167,6 +174,7 @@ impl Run<'_> {
     }
 
     pub(super) fn check_room(&mut self, block: &BlockState) {
+        self.spend_on_instructions();
         if self.machine.history.is_full() || block.order.is_nearly_spent() {
             self.give_up("the race check has no room for more accesses");
         }

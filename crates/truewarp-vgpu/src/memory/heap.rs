@@ -101,6 +101,7 @@ impl Memory {
 
     /// The index and address of an allocation that counts against no limit.
     pub fn allocate_for_system(&mut self, bytes: u64) -> Option<(usize, u64)> {
+        self.spend(super::Region::table_bytes(bytes)).ok()?;
         let (index, address) = (self.allocations.len(), self.allocate(0, u64::MAX)?);
         self.allocations[index].region = super::Region::new(bytes);
         self.allocations[index].role = Role::System;

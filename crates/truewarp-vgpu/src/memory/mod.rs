@@ -1,5 +1,6 @@
 //! Device memory: regions made of pages that exist only once touched.
 
+pub(crate) mod headroom;
 mod heap;
 pub(crate) mod host;
 pub(crate) mod layout;
@@ -14,6 +15,7 @@ use crate::checks::definedness::PageShadow;
 use crate::checks::race::Ticket;
 use crate::checks::streams::{Clock, Moment, PageUses, Touch};
 use crate::report::Target;
+use headroom::{Headroom, Shortage};
 use host::{Backing, HostRanges};
 
 pub(crate) const PAGE_BYTES: usize = 4096;
@@ -62,6 +64,11 @@ impl Region {
         let pages =
             std::iter::repeat_with(|| None).take(bytes.div_ceil(PAGE_BYTES as u64) as usize).collect();
         Self { bytes, starts_zeroed: false, pages, host: None }
+    }
+
+    /// What [`Self::new`] allocates.
+    pub fn table_bytes(bytes: u64) -> usize {
+        bytes.div_ceil(PAGE_BYTES as u64) as usize * size_of::<Box<Page>>()
     }
 
     /// The first byte that may be accessed. Only the host's memory can start within a page.
@@ -182,6 +189,7 @@ impl Allocation {
 pub(crate) struct Memory {
     pub allocations: Vec<Allocation>,
     pub spares: Spares,
+    pub headroom: Headroom,
     pub heap: heap::Heap,
     pub pools: pools::Pools,
     pub used_bytes: u64,
@@ -192,9 +200,24 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
+    /// Makes sure that the host can provide about this many bytes.
+    pub fn spend(&mut self, bytes: usize) -> Result<(), Shortage> {
+        if self.headroom.spend(bytes) { self.probe(bytes) } else { Ok(()) }
+    }
+
+    pub fn probe(&mut self, largest: usize) -> Result<(), Shortage> {
+        self.headroom.probe(largest).or_else(|_| {
+            self.spares = Spares::default();
+            self.headroom.probe(largest)
+        })
+    }
+
     pub fn allocate(&mut self, bytes: u64, total_bytes: u64) -> Option<u64> {
         let address = layout::global_address(self.allocations.len())?;
-        self.used_bytes = self.used_bytes.checked_add(bytes).filter(|&used| used <= total_bytes)?;
+        let used_bytes = self.used_bytes.checked_add(bytes).filter(|&used| used <= total_bytes)?;
+        self.spend(Region::table_bytes(bytes)).ok()?;
+        self.allocations.try_reserve(1).ok()?;
+        self.used_bytes = used_bytes;
         self.allocations.push(Allocation::new(Region::new(bytes), bytes));
         Some(address)
     }

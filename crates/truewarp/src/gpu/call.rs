@@ -171,7 +171,8 @@ pub(super) unsafe fn launch(queue: &Queue, kernel: Loaded, blocks: usize, argume
     let Loaded { function, threads, dynamic_shared_bytes } = kernel;
     let shape = Launch { grid: [blocks as u32, 1, 1], block: [threads, 1, 1], dynamic_shared_bytes };
     // SAFETY: the stream and the function are alive, and the caller vouches for the rest.
-    unsafe { queue.gpu().launch(queue.stream(), function, shape, arguments) }.map_err(Into::into)
+    let launched = unsafe { queue.gpu().launch(queue.stream(), function, shape, arguments) };
+    Ok(launched.inspect_err(|_| queue.reset_arrivals())?)
 }
 
 pub(super) fn checked_blocks(blocks: usize) -> Result<usize> {

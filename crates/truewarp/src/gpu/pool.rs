@@ -69,8 +69,13 @@ impl Pool {
             None => self.allocate(gpu, size)?,
         };
         // SAFETY: the block is live, and the owner's stream is alive.
-        unsafe { gpu.recycle(owner.stream, block.address, bytes)? };
-        Ok(block)
+        let recycle = || unsafe { gpu.recycle(owner.stream, block.address, bytes) };
+        let recycled = match recycle() {
+            // The virtual GPU's idle blocks hold the host's memory.
+            Err(driver::Error::OutOfMemory { .. }) => self.trim(gpu).and_then(|()| Ok(recycle()?)),
+            result => result.map_err(Into::into),
+        };
+        recycled.inspect_err(|_| self.put_back(owner, block)).map(|()| block)
     }
 
     pub fn put_back(&mut self, owner: Owner, block: Block) {

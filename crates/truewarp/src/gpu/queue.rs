@@ -104,6 +104,11 @@ impl Queue {
         DevicePtr::new(self.control.address + ARRIVALS_OFFSET)
     }
 
+    /// The virtual GPU stops a kernel part of the way if the host runs out of memory, which leaves a count.
+    pub fn reset_arrivals(&self) {
+        _ = self.clear(self.arrivals().address(), size_of::<u32>() as u64);
+    }
+
     pub fn is_capturing(&self) -> Result<bool> {
         // SAFETY: the stream is alive.
         Ok(unsafe { self.gpu().is_capturing(self.stream())? })

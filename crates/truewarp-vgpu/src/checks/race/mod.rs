@@ -138,6 +138,16 @@ impl History {
         (self.generation, self.pages_in_use, self.collect_at) = (self.generation + 1, 0, FIRST_COLLECTION);
     }
 
+    /// As [`Self::clear`], and frees the memory too.
+    pub fn release(&mut self) {
+        *self = Self { generation: self.generation + 1, ..Self::new(self.is_shared) };
+    }
+
+    /// The bytes that its vectors take when they next double.
+    pub fn growth(&self) -> usize {
+        self.events.capacity() * size_of::<Event>() + self.pages.capacity() * size_of::<Tracks>()
+    }
+
     pub fn is_full(&self) -> bool {
         self.events.len() >= MAX_EVENTS
     }
