@@ -47,7 +47,7 @@ pub fn compress_into<'a, T: Value>(
     }
     if device.kind() == DeviceKind::Cpu {
         let words =
-            cpu::compress(&grid, cast_slice(values.as_host()?), cast_slice_mut(stream.as_host_mut()?));
+            cpu::compress(&grid, cast_slice(values.as_host()?), cast_slice_mut(stream.as_host_mut()?))?;
         return known(device, words);
     }
     let launcher = device.launcher()?;

@@ -6,7 +6,9 @@ use truewarp::{Device, DeviceKind};
 
 use crate::error::require_all_used;
 use crate::grid::Grid;
-use crate::{Error, Result, cpu, gpu};
+use crate::{Error, Result, cpu, gpu, memory};
+
+const FIRST_READ: usize = 64 << 10;
 
 /// How much a call read and wrote, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,7 +35,7 @@ impl Coder<'_> {
         assert_eq!(values.len(), grid.bytes());
         let room = grid.max_stream_words() * grid.word_bytes();
         if self.device.kind() == DeviceKind::Cpu {
-            let words = cpu::compress(grid, values, self.output(room));
+            let words = cpu::compress(grid, values, self.output(room)?)?;
             return Ok(&self.output[..words * grid.word_bytes()]);
         }
         let (launcher, values) = (self.device.launcher()?, self.device.upload(values)?);
@@ -44,7 +46,7 @@ impl Coder<'_> {
             stream.truncate(gpu::compress(&launcher, grid, from, to)?.get()? as usize * grid.word_bytes());
             stream
         };
-        let output = self.output(stream.len());
+        let output = self.output(stream.len())?;
         stream.copy_to_host(output)?;
         Ok(output)
     }
@@ -53,7 +55,7 @@ impl Coder<'_> {
     pub fn decode(&mut self, grid: &Grid, stream: &[u8]) -> Result<&mut [u8]> {
         let (device, words) = (self.device, stream.len() / grid.word_bytes());
         grid.require_plausible(words)?;
-        let output = self.output(grid.bytes());
+        let output = self.output(grid.bytes())?;
         let used = if device.kind() == DeviceKind::Cpu {
             cpu::decompress(grid, stream, output)?
         } else {
@@ -70,18 +72,30 @@ impl Coder<'_> {
         require_all_used(used, words).map(|()| output)
     }
 
-    fn output(&mut self, bytes: usize) -> &mut [u8] {
+    fn output(&mut self, bytes: usize) -> Result<&mut [u8]> {
         if self.output.len() < bytes {
-            self.output = vec![0; bytes];
+            self.output = Vec::new();
+            self.output = memory::zeros(bytes)?;
         }
-        &mut self.output[..bytes]
+        Ok(&mut self.output[..bytes])
     }
 }
 
 /// Appends up to `bytes` bytes, and gives their number. Memory grows with what arrives, so a false
 /// length costs nothing.
-pub fn append_up_to(input: impl Read, bytes: usize, to: &mut Vec<u8>) -> Result<usize> {
-    input.take(bytes as u64).read_to_end(to).map_err(Error::Read)
+pub fn append_up_to(mut input: impl Read, bytes: usize, to: &mut Vec<u8>) -> Result<usize> {
+    let mut left = bytes;
+    while left > 0 {
+        // `read_to_end` gets only room that exists, since it can abort when it has to make more.
+        memory::reserve(to, left.min(FIRST_READ))?;
+        let room = left.min(to.capacity() - to.len());
+        let read = input.by_ref().take(room as u64).read_to_end(to).map_err(Error::Read)?;
+        left -= read;
+        if read < room {
+            break;
+        }
+    }
+    Ok(bytes - left)
 }
 
 /// As [`append_up_to`], for bytes of the named part that must all be there.

@@ -36,12 +36,16 @@ pub enum Error {
     /// A temporary file could not be made, written or read.
     #[error("cannot use a temporary file in {folder}: {0}", folder = std::env::temp_dir().display())]
     Temporary(io::Error),
-    /// The device failed, or was given the wrong buffers.
+    /// The device failed or was given the wrong buffers, or it or the host ran out of memory.
     #[error(transparent)]
     Device(truewarp::Error),
 }
 
 impl Error {
+    pub(crate) fn out_of_memory(bytes: usize) -> Error {
+        Error::Device(truewarp::Error::OutOfMemory { bytes: bytes as u64 })
+    }
+
     pub(crate) fn short_stream(needed_words: usize) -> Error {
         Error::Truncated(format!("a stream of this type and shape should have {needed_words} words or more"))
     }

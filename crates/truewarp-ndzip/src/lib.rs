@@ -24,8 +24,10 @@ mod chunked;
 pub mod container;
 mod cpu;
 mod error;
+pub mod formats;
 mod gpu;
 mod grid;
+mod memory;
 pub mod npy;
 
 pub use array::{ArrayInfo, Value, ValueType};

@@ -3,9 +3,10 @@
 use std::io::Read;
 
 use crate::bytes::{append, append_up_to};
+use crate::formats::{self, SIGNATURE_BYTES};
 use crate::{ArrayInfo, Error, Result, ValueType};
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// All that version 1.0 can hold. The later versions exist for structured types.
 const MAX_HEADER_BYTES: usize = u16::MAX as usize;
@@ -18,9 +19,11 @@ pub fn read_header(mut input: impl Read) -> Result<ArrayInfo> {
     let (mut start, mut text, part) = (Vec::new(), Vec::new(), "its .npy header");
     append_up_to(&mut input, MAGIC.len(), &mut start)?;
     if start != MAGIC {
-        return Err(Error::Unsupported(
-            "the input is not a .npy file; raw values need a type and a shape".into(),
-        ));
+        append_up_to(input, SIGNATURE_BYTES - MAGIC.len(), &mut start)?;
+        return Err(Error::Unsupported(match formats::describe(&start) {
+            Some(format) => format!("the input is not a .npy file: it is {format}"),
+            None => "the input is not a .npy file; raw values need a type and a shape".into(),
+        }));
     }
     append(&mut input, 4, &mut start, part)?;
     match start[MAGIC.len()] {

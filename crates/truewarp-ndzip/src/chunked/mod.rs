@@ -9,9 +9,10 @@ use truewarp::Device;
 
 use crate::bytes::{Coder, append, append_up_to, is_at_end};
 use crate::grid::Grid;
-use crate::{Error, Result, Sizes, ValueType};
+use crate::{Error, Result, Sizes, ValueType, memory};
 
 const PIECE_BYTES: usize = 32 << 20;
+const BLOCK_BYTES: usize = 1 << 20;
 const STREAM: &str = "with this type and shape, its last stream";
 
 /// The layout of a file of ndzip's own tool: one or more chunks of one type and shape, each coded as a
@@ -169,7 +170,8 @@ fn copy(
     write_failed: fn(io::Error) -> Error,
 ) -> Result<()> {
     let mut block = Vec::new();
-    while from.by_ref().take(1 << 20).read_to_end(&mut block).map_err(read_failed)? > 0 {
+    memory::reserve(&mut block, BLOCK_BYTES)?;
+    while from.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block).map_err(read_failed)? > 0 {
         to.write_all(&block).map_err(write_failed)?;
         block.clear();
     }

@@ -4,13 +4,13 @@
 //! gives the same cubes and the same border values as the whole does, so its stream is a part of each
 //! section of the whole one.
 
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{Cursor, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
 use super::{ChunkedFile, STREAM, copy};
 use crate::bytes::{Coder, append, lacking};
 use crate::grid::{Grid, coordinates, cube_span};
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// A border of up to this many bytes waits in memory for the cubes to be written.
 const BORDER_IN_MEMORY: usize = 16 << 20;
@@ -57,10 +57,11 @@ impl ChunkedFile {
         let (whole, (chunk, left)) = (&self.grid, position_and_rest(input)?);
         self.require_whole_chunk(left)?;
         let start = output.stream_position().map_err(Error::Write)?;
-        output.write_all(&vec![0; whole.header_bytes()]).map_err(Error::Write)?;
+        output.write_all(&memory::zeros(whole.header_bytes())?).map_err(Error::Write)?;
 
         let (mut entries, mut values, mut words) = (Vec::new(), Vec::new(), 0);
-        let mut border = tempfile::spooled_tempfile(BORDER_IN_MEMORY);
+        memory::reserve(&mut entries, whole.header_bytes())?;
+        let mut border = room_for_border(whole.border() * whole.word_bytes())?;
         for piece in self.pieces() {
             let (piece, size) = (piece?, whole.word_bytes());
             values.clear();
@@ -102,6 +103,7 @@ impl ChunkedFile {
             let cubes = first..first + piece.grid.cubes();
             let span = cube_span(&header, cubes.clone());
             stream.clear();
+            memory::reserve(&mut stream, piece.grid.header_bytes())?;
             let end = |cube| cube_span(&header, first..cube + 1).len() as u32;
             stream.extend(cubes.clone().flat_map(|cube| end(cube).to_le_bytes()));
             stream.resize(piece.grid.header_bytes(), 0);
@@ -134,13 +136,26 @@ impl Piece {
             whole.index([z + slab, y + row, x])
         });
         let in_bytes = |start: usize, end: usize| start * whole.word_bytes()..end * whole.word_bytes();
-        let (values, border) = starts
-            .map(|at| {
-                (in_bytes(at, at + run), in_bytes(whole.border_before(at), whole.border_before(at + run)))
-            })
-            .unzip();
+        let (mut values, mut border) = (Vec::new(), Vec::new());
+        memory::reserve(&mut values, starts.len())?;
+        memory::reserve(&mut border, starts.len())?;
+        for at in starts {
+            values.push(in_bytes(at, at + run));
+            border.push(in_bytes(whole.border_before(at), whole.border_before(at + run)));
+        }
         Ok(Piece { grid, values, border })
     }
+}
+
+trait Temporary: Read + Write + Seek {}
+
+impl<T: Read + Write + Seek> Temporary for T {}
+
+fn room_for_border(bytes: usize) -> Result<Box<dyn Temporary>> {
+    Ok(match bytes {
+        ..=BORDER_IN_MEMORY => Box::new(Cursor::new(memory::zeros::<u8>(bytes)?)),
+        _ => Box::new(tempfile::tempfile().map_err(Error::Temporary)?),
+    })
 }
 
 /// Where `input` stands, and how many bytes follow.

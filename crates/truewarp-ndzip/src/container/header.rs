@@ -9,9 +9,9 @@ use super::MAX_CHUNK_BYTES;
 use crate::array::checked_bytes;
 use crate::bytes::{append, append_up_to};
 use crate::grid::{Grid, side};
-use crate::{ArrayInfo, Error, Result, ValueType};
+use crate::{ArrayInfo, Error, Result, ValueType, formats};
 
-const MAGIC: &[u8] = b"\x89TWZ\r\n\x1a\n";
+pub const MAGIC: &[u8] = b"\x89TWZ\r\n\x1a\n";
 const VERSION: u16 = 1;
 
 /// The magic number, the version, the type, the flags and the two counts of axes.
@@ -54,7 +54,8 @@ impl Header {
         let (mut bytes, part) = (Vec::new(), "the container's header");
         append_up_to(&mut input, MAGIC.len(), &mut bytes)?;
         if bytes != MAGIC {
-            return Err(Error::Unsupported("the input is not a Truewarp container".into()));
+            let instead = formats::describe(&bytes).map(|it| format!(": it is {it}")).unwrap_or_default();
+            return Err(Error::Unsupported(format!("the input is not a Truewarp container{instead}")));
         }
         append(&mut input, FIXED_BYTES - MAGIC.len(), &mut bytes, part)?;
         let [version, type_and_flags, axes, folded_axes] =

@@ -26,6 +26,7 @@ mod writer;
 use std::io::{Read, Write};
 
 use header::Header;
+pub(crate) use header::MAGIC;
 pub use reader::Reader;
 use truewarp::{Device, Slice};
 use writer::Writer;

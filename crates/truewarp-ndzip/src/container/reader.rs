@@ -1,14 +1,14 @@
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
-use bytemuck::{pod_collect_to_vec, pod_read_unaligned};
+use bytemuck::pod_read_unaligned;
 use truewarp::{Buffer, Device};
 
 use super::{FRAME_BYTES, Header, OFFSET_BYTES, swap_if_big_endian};
 use crate::buffers::output;
 use crate::bytes::{Coder, append, append_up_to};
 use crate::error::require_all_used;
-use crate::{ArrayInfo, Error, Result, Sizes, Value, decompress_into};
+use crate::{ArrayInfo, Error, Result, Sizes, Value, decompress_into, memory};
 
 /// No stream is this many times smaller than its values.
 const MAX_RATIO: u64 = 64;
@@ -132,7 +132,7 @@ impl<R: Read + Seek> Reader<R> {
         // SAFETY: the chunks cover the array, and the buffer is dropped on failure.
         let mut values = unsafe { output(device, self.array().bytes()? / stored.size())? };
         self.for_each_stream(|header, chunk, stream| {
-            let stream = device.upload(&pod_collect_to_vec::<u8, T::Word>(stream))?;
+            let stream = device.upload(&memory::padded::<T::Word>(stream, stream.len() / stored.size())?)?;
             let mut part = values.slice_mut(header.values(chunk))?;
             require_all_used(
                 decompress_into::<T>(&stream, &header.shape(chunk), &mut part)?.get()? as usize,
@@ -160,7 +160,9 @@ impl<R: Read + Seek> Reader<R> {
             reader.seek(SeekFrom::Start(start + offset))?;
             let mut stream = Vec::new();
             reader.next_stream(chunk, &mut stream)?;
-            Ok(decode(&reader.header, chunk, &stream, &mut Coder::new(device))?.to_vec())
+            let mut coder = Coder::new(device);
+            let values = decode(&reader.header, chunk, &stream, &mut coder)?;
+            memory::padded(values, values.len())
         })
     }
 

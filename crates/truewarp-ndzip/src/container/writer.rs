@@ -1,7 +1,7 @@
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 
 use super::{Header, OFFSET_BYTES};
-use crate::{Error, Result, Sizes};
+use crate::{Error, Result, Sizes, memory};
 
 /// Lays out a container: the header, each chunk's frame and stream, and the index.
 pub struct Writer<'a, W> {
@@ -20,6 +20,7 @@ impl<'a, W: Write> Writer<'a, W> {
     /// Adds the stream of the next chunk.
     pub fn push(&mut self, stream: &[u8]) -> Result<()> {
         let checksum = self.header.checksum(self.index.len() / OFFSET_BYTES, stream);
+        memory::reserve(&mut self.index, OFFSET_BYTES)?;
         self.index.extend(self.written.to_le_bytes());
         self.write(bytemuck::bytes_of(&[stream.len() as u32, checksum]))?;
         self.write(stream)
@@ -34,6 +35,9 @@ impl<'a, W: Write> Writer<'a, W> {
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.written += bytes.len() as u64;
-        self.output.write_all(bytes).map_err(Error::Write)
+        self.output.write_all(bytes).map_err(|error| match error.kind() {
+            ErrorKind::OutOfMemory => Error::out_of_memory(self.written as usize),
+            _ => Error::Write(error),
+        })
     }
 }

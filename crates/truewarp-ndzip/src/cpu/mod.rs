@@ -19,7 +19,7 @@ use rayon::prelude::*;
 use word::Word;
 
 use crate::grid::{CUBE, ENTRY_BYTES, Grid, cube_span};
-use crate::{Error, Result, ValueType};
+use crate::{Error, Result, ValueType, memory};
 
 /// About the bytes of values that a thread codes before it needs to know their place in the stream.
 const TASK_BYTES: usize = 512 << 10;
@@ -28,20 +28,20 @@ const TASK_BYTES: usize = 512 << 10;
 const BORDER_TASK: usize = 1 << 16;
 
 /// Gives the stream's words. `stream` has room for the longest.
-pub fn compress(grid: &Grid, values: &[u8], stream: &mut [u8]) -> usize {
+pub fn compress(grid: &Grid, values: &[u8], stream: &mut [u8]) -> Result<usize> {
     let (header, rest) = stream.split_at_mut(grid.header_bytes());
     header[ENTRY_BYTES * grid.cubes()..].fill(0);
     match grid.value_type {
         ValueType::F32 => encode_cubes::<u32>(grid, values, &Disjoint::new(header), &Disjoint::new(rest)),
         ValueType::F64 => encode_cubes::<u64>(grid, values, &Disjoint::new(header), &Disjoint::new(rest)),
-    }
+    }?;
     let cube_words = cube_span(header, 0..grid.cubes()).end;
     let border = Disjoint::new(&mut rest[cube_words * grid.word_bytes()..]);
     for_each_border_run(grid, |coded, run| {
         // SAFETY: the runs do not overlap.
         unsafe { border.part(coded, run.len()) }.copy_from_slice(&values[run]);
     });
-    grid.header_words() + cube_words + grid.border()
+    Ok(grid.header_words() + cube_words + grid.border())
 }
 
 /// Gives the words that the stream took. `stream` may hold anything.
@@ -67,18 +67,23 @@ pub fn decompress(grid: &Grid, stream: &[u8], values: &mut [u8]) -> Result<usize
 
 /// Threads take tasks in order, and each task learns its place from the one before. The first task that is
 /// not done waits for nothing, so no wait is for ever.
-fn encode_cubes<W: Word>(grid: &Grid, values: &[u8], header: &Disjoint, coded: &Disjoint) {
+fn encode_cubes<W: Word>(grid: &Grid, values: &[u8], header: &Disjoint, coded: &Disjoint) -> Result<()> {
     const UNKNOWN: usize = usize::MAX;
     let (batches, longest) = (Batches::of(grid), grid.max_cube_words() * W::BYTES);
     let in_task = (batches.count() * TASK_BYTES / (grid.cubes() * CUBE * W::BYTES).max(1)).max(2);
     let (tasks, tickets) = (batches.count().div_ceil(in_task), AtomicUsize::new(0));
-    let starts: Vec<_> =
-        (0..=tasks).map(|task| AtomicUsize::new(if task == 0 { 0 } else { UNKNOWN })).collect();
+    let mut starts = Vec::new();
+    memory::reserve(&mut starts, tasks + 1)?;
+    starts.extend((0..=tasks).map(|task| AtomicUsize::new(if task == 0 { 0 } else { UNKNOWN })));
+    let most_cubes = grid.cubes().min(in_task * batch::MAX_BATCH_CUBES);
     let known_start = |task: usize| Some(starts[task].load(Ordering::Acquire)).filter(|&at| at != UNKNOWN);
 
-    (0..rayon::current_num_threads().min(tasks)).into_par_iter().for_each(|_| {
-        let (mut next_task, mut aside, mut ends) =
-            (tickets.fetch_add(1, Ordering::Relaxed), Vec::new(), Vec::new());
+    (0..rayon::current_num_threads().min(tasks)).into_par_iter().try_for_each(|_| {
+        // Once a thread has taken a task it must not fail, since others wait for it.
+        let (mut aside, mut ends) = (Vec::new(), Vec::new());
+        memory::reserve(&mut aside, if tasks > 1 { most_cubes * longest } else { 0 })?;
+        memory::reserve(&mut ends, most_cubes)?;
+        let mut next_task = tickets.fetch_add(1, Ordering::Relaxed);
         while next_task < tasks {
             let (task, in_place) = (next_task, known_start(next_task));
             let numbers = task * in_task..batches.count().min((task + 1) * in_task);
@@ -130,7 +135,8 @@ fn encode_cubes<W: Word>(grid: &Grid, values: &[u8], header: &Disjoint, coded: &
                 }
             }
         }
-    });
+        Ok(())
+    })
 }
 
 /// The header has been checked, and the stream is as long as it says. No other call gets this batch.
@@ -141,7 +147,7 @@ fn decode_batch<W: Word>(batches: Batches, number: usize, stream: &[u8], values:
     let rest = &stream[grid.header_bytes() + cube_span(stream, cubes.clone()).start * W::BYTES..];
     // Vectors read past a cube's end, and so do wrong masks. Neither may pass the stream's.
     let room = (words_before(cubes.end - 1) + grid.max_cube_words()) * W::BYTES;
-    let padded = (rest.len() < room).then(|| [rest, &vec![0; room - rest.len()]].concat());
+    let padded = (rest.len() < room).then(|| memory::padded::<u8>(rest, room)).transpose()?;
 
     let work = Work { grid, batch, next: batches.get(number + 1), streams: padded.is_none() };
     let starts = std::array::from_fn(|index| words_before(cubes.start + index));
