@@ -20,6 +20,7 @@ mod install;
 mod options;
 #[cfg(target_os = "linux")]
 mod process;
+mod replacement;
 #[cfg(target_os = "linux")]
 mod report;
 #[cfg(target_os = "linux")]

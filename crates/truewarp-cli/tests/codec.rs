@@ -163,3 +163,69 @@ fn links_and_devices_stay_what_they_are() {
     assert!(folder.succeeds(&format!("{CHUNKS} -i raw -o /dev/stdout"), &[]).0 == folder.read("ndz"));
     folder.fails(&format!("{CHUNKS} -i link -o target"), "the same file as the input");
 }
+
+#[cfg(unix)]
+#[test]
+fn an_output_is_no_more_open_than_its_input_or_the_file_it_replaces() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = Folder::new();
+    let mode = |name| fs::metadata(folder.0.path().join(name)).unwrap().permissions().mode() & 0o7777;
+    for (input, output, expected) in [
+        (0o600, "a", 0o600),
+        (0o644, "a", 0o600),
+        (0o664, "b", 0o664),
+        (0o440, "b", 0o440),
+        (0o440, "b", 0o440),
+    ] {
+        fs::set_permissions(folder.0.path().join("raw"), fs::Permissions::from_mode(input)).unwrap();
+        folder.succeeds(&format!("compress raw --type f64 --shape 13065 -o {output}"), &[]);
+        assert_eq!(mode(output), expected);
+    }
+    folder.succeeds("decompress a -o back", &[]);
+    assert_eq!(mode("back"), 0o600);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_output_may_have_any_name_but_a_directorys() {
+    use std::os::unix::ffi::OsStrExt;
+    let folder = Folder::new();
+    let path = |name: &str| folder.0.path().join(name);
+    fs::create_dir(path("folder")).unwrap();
+    for (link, target) in
+        [("link", "folder/next"), ("folder/next", "new"), ("loop", "loop"), ("bad", "absent/")]
+    {
+        std::os::unix::fs::symlink(target, path(link)).unwrap();
+    }
+    let files = folder.files();
+    for output in ["results/", "results/.", "folder", "folder/", "ndz/", "bad", "."] {
+        folder.fails(&format!("{CHUNKS} -i raw -o {output}"), "it names a directory");
+    }
+    folder.fails(&format!("{CHUNKS} -i raw -o loop"), "form a loop");
+    folder.fails(&format!("{CHUNKS} -i raw -o {}", "x".repeat(256)), "too long");
+    folder.fails(&format!("{CHUNKS} -i folder -o new"), "is a directory");
+    assert_eq!(folder.files(), files);
+
+    folder.succeeds(&format!("{CHUNKS} -i raw -o link"), &[]);
+    assert!(path("link").is_symlink() && folder.read("folder/new") == folder.read("ndz"));
+    for name in [&[b'x'; 255][..], b"gr\xf6\xdfe \n.twz"] {
+        let output = folder.0.path().join(std::ffi::OsStr::from_bytes(name));
+        let mut command = Command::new(env!("CARGO_BIN_EXE_truewarp"));
+        command.args(CHUNKS.split(' ')).arg("-i").arg(path("raw")).arg("-o").arg(&output);
+        assert!(command.output().unwrap().status.success());
+        assert!(fs::read(output).unwrap() == folder.read("ndz"));
+    }
+}
+
+#[test]
+fn an_input_in_another_format_is_named() {
+    let folder = Folder::new();
+    for (start, name) in
+        [(&b"PK\x03\x04"[..], ".npz"), (b"\x89HDF\r\n\x1a\n", "HDF5"), (b"CDF\x02", "a NetCDF")]
+    {
+        folder.write("other", &[start, &[0; 64]].concat());
+        for command in ["compress", "compress --type f32 --shape 5", "decompress"] {
+            folder.fails(&format!("{command} other -o new"), name);
+        }
+    }
+}

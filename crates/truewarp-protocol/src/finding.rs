@@ -145,6 +145,13 @@ pub enum Stack {
     },
     /// In host code. The command drops the frames of the drop-in library itself.
     Host(Vec<HostFrame>),
+    /// In host code that Python called.
+    Python {
+        /// The native code inside the call, without the interpreter's own.
+        native: Vec<HostFrame>,
+        /// The Python functions.
+        frames: Vec<Frame>,
+    },
 }
 
 impl Stack {
@@ -158,6 +165,7 @@ impl Stack {
                 Some(hash((places, (!has_source).then_some(kernel))))
             }
             Stack::Host(frames) => Some(hash(frames)),
+            Stack::Python { .. } => Some(hash(self)),
         }
     }
 }

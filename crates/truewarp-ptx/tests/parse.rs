@@ -191,3 +191,16 @@ fn mutated_text_parses_or_fails_within_its_lines() {
     }
     assert!((100..9000).contains(&parsed), "{parsed} mutants parsed");
 }
+
+#[test]
+fn the_escapes_in_a_path_are_decoded() {
+    for (written, path) in [
+        (r#""Gr\303\266\303\237e/\346\227\2451.cu""#, "Größe/日1.cu"),
+        (r#""a\\303\"\tb""#, "a\\303\"\tb"),
+        (r#""/\303\251" "\303\250.cu""#, "/é/è.cu"),
+        (r#""/src" "/usr/a.h""#, "/usr/a.h"),
+        (r#""é\351\7""#, "é\u{fffd}\\7"),
+    ] {
+        assert_eq!(parse(&format!("{HEADER} .file 1 {written}")).unwrap().files[&1], path);
+    }
+}

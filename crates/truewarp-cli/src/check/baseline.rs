@@ -2,17 +2,18 @@
 //!
 //! An entry knows its finding by the text of the lines at fault and the functions around them, so it
 //! survives moved lines, new indentation and another checkout. Equal entries accept one finding each.
+//! Where the text is unknown, the line's number stands in. With neither, an entry could match any new bug
+//! in the function, so it accepts nothing.
 
 use std::collections::HashMap;
-use std::fs::Permissions;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use truewarp_protocol::{self as protocol, Severity};
 
+use crate::replacement::Replacement;
 use crate::report::{Finding, Frame, Site, Sources, file, file_name};
 
 const VERSION: u32 = 1;
@@ -43,6 +44,9 @@ struct Place {
     function: String,
     caller: String,
     code: String,
+    /// Stored only if there is no `code`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u32>,
 }
 
 #[derive(Default)]
@@ -69,38 +73,46 @@ impl Baseline {
     pub fn write(&self, path: &Path) -> Result<()> {
         let mut entries: Vec<_> = self.seen.values().map(|(entry, _)| entry).collect();
         entries.sort();
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let permissions = path.metadata().map_or(Permissions::from_mode(0o644), |old| old.permissions());
-        let mut new =
-            tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(&path))?;
+        let new = Replacement::create(path, None)?;
         let document = Document { version: VERSION, accepted: Some(entries) };
-        writeln!(new, "{}", serde_json::to_string_pretty(&document)?)?;
-        Ok(new.persist(path).map(drop)?)
+        writeln!(new.file(), "{}", serde_json::to_string_pretty(&document)?)?;
+        Ok(new.commit()?)
     }
 
-    /// Also notes the finding for [`Self::write`].
-    pub fn accepts(&mut self, finding: &Finding) -> bool {
-        if finding.severity == Severity::Note {
+    /// Also notes the finding for [`Self::write`]. Call it once for each `cause`.
+    pub fn accepts(&mut self, finding: &Finding, cause: u64) -> bool {
+        if !can_accept(finding) {
             return false;
         }
         let sites: Vec<_> = finding.sites.iter().chain(finding.library_calls()).collect();
-        let mut places: Vec<_> = sites.iter().map(|site| place(site, &mut self.sources)).collect();
-        // Which side of a race comes first depends on the schedule.
-        places.sort();
-        places.dedup();
-        let mut entry =
+        let places = sites.iter().map(|site| place(site, &mut self.sources)).collect();
+        let found =
             Entry { kind: finding.kind.clone(), severity: finding.severity, places, reason: String::new() };
+        let mut entry = found.stored();
         let frames = sites.iter().flat_map(|site| site.own_frames());
         let mut lines: Vec<_> =
             frames.filter_map(|at| at.location.as_ref()).map(|at| (&at.file, at.line)).collect();
         lines.sort_unstable();
-        let seen = self.seen.entry(protocol::hash((&entry, lines))).or_insert_with(|| {
-            let found = self.unused.iter().position(|accepted| accepted.covers(&entry));
-            entry.reason = found.map(|index| self.unused.remove(index).reason).unwrap_or_default();
-            (entry, found.is_some())
+        // One line of Python can run a whole installed program, whose bugs need an entry each.
+        let apart = sites.iter().flat_map(|site| &site.frames).any(|it| it.is_python).then_some(cause);
+        let seen = self.seen.entry(protocol::hash((&entry, lines, apart))).or_insert_with(|| {
+            let index = self.unused.iter().position(|accepted| accepted.covers(&found));
+            entry.reason = index.map(|index| self.unused.remove(index).reason).unwrap_or_default();
+            (entry, index.is_some())
         });
         seen.1
     }
+}
+
+/// Whether it is more than a note, and is in the user's code with a source line at each place there.
+pub fn can_accept(finding: &Finding) -> bool {
+    let sites = finding.sites.iter().chain(finding.library_calls());
+    let mut innermost = sites.filter_map(|site| site.own_frames().next()).peekable();
+    finding.severity > Severity::Note
+        && innermost.peek().is_some()
+        && innermost.all(|frame| {
+            frame.location.as_ref().is_some_and(|at| at.file != protocol::Frame::PTX && at.line > 0)
+        })
 }
 
 /// The innermost line that the user wrote. In a library only the kernel's name lasts through upgrades.
@@ -115,6 +127,7 @@ fn place(site: &Site, sources: &mut Sources) -> Place {
         function: function(frame),
         caller: own.next().map(function).unwrap_or_default(),
         code: frame.location.as_ref().and_then(|at| sources.code(at)).unwrap_or_default(),
+        line: frame.location.as_ref().map(|at| at.line),
     }
 }
 
@@ -125,21 +138,31 @@ fn without_arguments(function: Option<&str>) -> String {
 }
 
 impl Entry {
-    fn covers(&self, other: &Entry) -> bool {
-        let within =
-            |some: &[Place], all: &[Place]| some.iter().all(|it| all.iter().any(|one| one.is_like(it)));
-        self.kind == other.kind
-            && self.severity >= other.severity
-            && within(&self.places, &other.places)
-            && within(&other.places, &self.places)
+    /// Its form in the file.
+    fn stored(&self) -> Entry {
+        let mut entry = self.clone();
+        entry.places.iter_mut().filter(|place| !place.code.is_empty()).for_each(|place| place.line = None);
+        // Which side of a race comes first depends on the schedule.
+        entry.places.sort();
+        entry.places.dedup();
+        entry
+    }
+
+    fn covers(&self, found: &Entry) -> bool {
+        self.kind == found.kind
+            && self.severity >= found.severity
+            && self.places.iter().all(|ours| found.places.iter().any(|theirs| ours.covers(theirs)))
+            && found.places.iter().all(|theirs| self.places.iter().any(|ours| ours.covers(theirs)))
     }
 }
 
 impl Place {
-    /// The source may be absent where the program runs.
-    fn is_like(&self, other: &Place) -> bool {
-        let [ours, theirs] = [self, other].map(|place| place.code.replace(char::is_whitespace, ""));
-        (&self.file, &self.function, &self.caller) == (&other.file, &other.function, &other.caller)
-            && (ours == theirs || ours.is_empty() || theirs.is_empty())
+    fn covers(&self, found: &Place) -> bool {
+        let [ours, theirs] = [self, found].map(|place| place.code.replace(char::is_whitespace, ""));
+        // The source may be absent where the program runs.
+        let is_same_line =
+            if ours.is_empty() { self.line == found.line } else { ours == theirs || theirs.is_empty() };
+        is_same_line
+            && (&self.file, &self.function, &self.caller) == (&found.file, &found.function, &found.caller)
     }
 }

@@ -8,7 +8,10 @@ mod screen;
 pub mod session;
 mod tally;
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
+use baseline::Baseline;
 pub use screen::Screen;
 pub use tally::{Audience, NEVER_USED};
 use truewarp_protocol::{self as protocol, Gap, Severity};
@@ -43,14 +46,14 @@ pub fn run(options: &options::Check) -> Result<u8> {
         outcome.gaps.push(Gap { reason, remedy: "they match mangled names, such as _Z4fillPi".into() });
         reader.show_gap(&outcome.gaps[0]);
     }
-    if let Some(path) = options.scope.baseline.as_ref().filter(|_| options.update_baseline) {
-        let shown = path.display();
-        if outcome.gaps.is_empty() {
-            screen.baseline.write(path).with_context(|| file::cannot_write(path))?;
-            outcome.accepted += outcome.findings.extract_if(.., |it| it.severity > Severity::Note).count();
-            show(&format!("truewarp: `{shown}` now accepts the findings of this run\n"));
-        } else {
-            show(&format!("truewarp: `{shown}` is left as it was, since the check is not complete\n"));
+    if let Some(path) = &options.scope.baseline {
+        if options.update_baseline {
+            update_baseline(&screen.baseline, path, &mut outcome)?;
+        }
+        if outcome.findings.iter().any(|it| it.severity > Severity::Note && !baseline::can_accept(it)) {
+            show(
+                "truewarp: a baseline cannot accept a finding that has no source line of your own; build with `truewarp build`\n",
+            );
         }
     }
     outcome.is_strict = options.strict;
@@ -60,6 +63,26 @@ pub fn run(options: &options::Check) -> Result<u8> {
         format(report, &outcome).with_context(|| file::cannot_write(path))?;
     }
     Ok(outcome.exit_status)
+}
+
+/// A run that ended early has not met all the findings, and would drop the entries of the rest.
+fn update_baseline(baseline: &Baseline, path: &Path, outcome: &mut Outcome) -> Result<()> {
+    let shown = path.display();
+    let is_complete = outcome.gaps.is_empty();
+    match if is_complete { text::ending(outcome) } else { Some("the check is not complete".into()) } {
+        Some(reason) => show(&format!("truewarp: `{shown}` is left as it was, since {reason}\n")),
+        None => {
+            baseline.write(path).with_context(|| file::cannot_write(path))?;
+            outcome.accepted += outcome.findings.extract_if(.., |it| baseline::can_accept(it)).count();
+            let rest = if outcome.count(Severity::Note) < outcome.findings.len() {
+                " that have a source line"
+            } else {
+                ""
+            };
+            show(&format!("truewarp: `{shown}` now accepts the findings of this run{rest}\n"));
+        }
+    }
+    Ok(())
 }
 
 /// A person who reads standard error.

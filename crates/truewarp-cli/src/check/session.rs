@@ -63,7 +63,8 @@ pub fn run(plan: &Plan<'_>, screen: &mut Screen, audience: &mut dyn Audience) ->
     if let Err(error) = session.run_schedules() {
         session.tally.add_gap(Gap { reason: format!("{error:#}"), remedy: String::new() });
     }
-    Ok(Outcome { interruption: session.supervisor.interruption, ..session.tally.finish() })
+    let program = plan.command[0].to_string_lossy().into_owned();
+    Ok(Outcome { program, interruption: session.supervisor.interruption, ..session.tally.finish() })
 }
 
 struct Session<'a> {

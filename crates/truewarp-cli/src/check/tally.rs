@@ -118,7 +118,7 @@ impl<'a> Tally<'a> {
             return None;
         }
         *self.causes.entry(cause).or_insert_with(|| {
-            if self.screen.baseline.accepts(&finding) {
+            if self.screen.baseline.accepts(&finding, cause) {
                 self.outcome.accepted += 1;
                 return None;
             }

@@ -1,13 +1,14 @@
 //! A command's input and output: a file, a pipe or a device.
 
 use std::fs::{self, File};
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use atomic_write_file::AtomicWriteFile;
 use same_file::Handle;
-use truewarp_ndzip::Error;
+use truewarp_ndzip::{Error, formats};
+
+use crate::replacement::Replacement;
 
 /// The name of standard input and standard output.
 pub const STANDARD: &str = "-";
@@ -20,9 +21,14 @@ pub struct Input {
 
 impl Input {
     pub fn open(path: &Path) -> Result<Input> {
-        let handle = if path == STANDARD { Handle::stdin() } else { Handle::from_path(path) };
+        let handle = if path.as_os_str() == STANDARD { Handle::stdin() } else { Handle::from_path(path) };
         let handle = handle.with_context(|| format!("cannot open {}", path.display()))?;
         ensure!(!handle.as_file().is_terminal(), "the input is a terminal; name a file, or use a pipe");
+        ensure!(
+            !path.is_dir() || path.as_os_str() == STANDARD,
+            "{} is a directory; name a file",
+            path.display()
+        );
         let length = handle.as_file().metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
         Ok(Input { handle, length })
     }
@@ -30,12 +36,17 @@ impl Input {
     pub fn file(&self) -> &File {
         self.handle.as_file()
     }
+
+    /// What a regular file is, if it starts as a known format does. This moves its position.
+    pub fn format(&self) -> Option<&'static str> {
+        let mut start = [0; formats::SIGNATURE_BYTES];
+        self.file().rewind().and_then(|()| self.file().read_exact(&mut start)).ok()?;
+        formats::describe(&start)
+    }
 }
 
 pub enum Output {
-    /// It takes its name only once it is whole. On Linux it has no name until then, so even a killed
-    /// process leaves nothing behind.
-    Replacing(AtomicWriteFile),
+    Replacing(Replacement),
     /// Standard output, a pipe or a device.
     Direct(Handle),
 }
@@ -43,14 +54,18 @@ pub enum Output {
 impl Output {
     pub fn create(path: &Path, input: &Input) -> Result<Output> {
         let cannot = || format!("cannot write {}", path.display());
+        let source = input.file().metadata().ok().filter(fs::Metadata::is_file);
+        let replace =
+            || Replacement::create(path, source.as_ref()).map(Output::Replacing).with_context(cannot);
+        // A read-only input gives a read-only output, which the same command may replace.
+        let is_read_only = source.as_ref().is_some_and(|source| source.permissions().readonly());
         let existing = match fs::metadata(path) {
-            _ if path == STANDARD => Some(Handle::stdout()),
-            Ok(_) => Some(File::options().write(true).open(path).and_then(Handle::from_file)),
-            Err(_) => None,
+            _ if path.as_os_str() == STANDARD => Handle::stdout(),
+            Ok(old) if old.is_file() && is_read_only => Handle::from_path(path),
+            Ok(old) if !old.is_dir() => File::options().write(true).open(path).and_then(Handle::from_file),
+            _ => return replace(),
         };
-        let Some(existing) = existing.transpose().with_context(cannot)? else {
-            return AtomicWriteFile::open(path).map(Output::Replacing).with_context(cannot);
-        };
+        let existing = existing.with_context(cannot)?;
         ensure!(
             input.length.is_none() || existing != input.handle,
             "the output is the same file as the input"
@@ -59,11 +74,7 @@ impl Output {
         match Handle::stdout() {
             // By any name, such as /dev/stdout, it is written where the shell left it.
             Ok(stdout) if stdout == existing => Ok(Output::Direct(stdout)),
-            // Through a link, it is the target that is replaced.
-            _ if path.is_file() => fs::canonicalize(path)
-                .and_then(AtomicWriteFile::open)
-                .map(Output::Replacing)
-                .with_context(cannot),
+            _ if path.is_file() => replace(),
             _ => Ok(Output::Direct(existing)),
         }
     }
@@ -77,7 +88,7 @@ impl Output {
         match self {
             Output::Direct(handle) => write(handle.as_file()),
             Output::Replacing(file) => {
-                let result = write(file.as_file())?;
+                let result = write(file.file())?;
                 file.commit().map_err(Error::Write)?;
                 Ok(result)
             }

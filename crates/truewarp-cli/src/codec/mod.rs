@@ -68,7 +68,8 @@ fn compress(device: &Device, options: &Compress) -> Result<Sizes> {
             (length.saturating_sub(file.stream_position()?), &array);
         ensure!(
             found == bytes,
-            "{value_type} values in the shape {shape:?} take {bytes} bytes, and the input has {found}"
+            "{value_type} values in the shape {shape:?} take {bytes} bytes, and the input has {found}{}",
+            input.format().filter(|_| !array.from_npy).map(|it| format!(": it is {it}")).unwrap_or_default()
         );
     }
     Output::create(&options.output, &input)?.write_with(|output| {

@@ -23,6 +23,8 @@ use crate::process::shell_status;
 /// The result of all schedules.
 #[derive(Default)]
 pub struct Outcome {
+    /// As the command line names it.
+    pub program: String,
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
     pub kernels_checked: u64,
@@ -121,10 +123,12 @@ pub struct Frame {
     /// Whether a host function was inlined into the next frame.
     #[serde(skip)]
     pub is_inlined: bool,
+    #[serde(skip)]
+    pub is_python: bool,
     /// The executable or shared library of host code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<String>,
-    /// Whether it is in a toolkit or system header, and so not the user's to change.
+    /// Whether it is in a toolkit, a system header or a Python package, and so not the user's to change.
     #[serde(rename = "library")]
     pub is_library: bool,
 }
@@ -159,7 +163,7 @@ impl Finding {
     }
 
     /// The frames of every place that it involves.
-    fn frames(&self) -> impl Iterator<Item = &Frame> {
+    pub fn frames(&self) -> impl Iterator<Item = &Frame> {
         let sites = self.sites.iter().chain(&self.context).flat_map(|site| &site.frames);
         let allocation =
             self.allocation.iter().flat_map(|it| it.made.iter().chain(it.freed.iter().flatten()));

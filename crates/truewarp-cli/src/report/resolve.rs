@@ -80,6 +80,12 @@ impl Resolver {
             Stack::Unknown => Vec::new(),
             Stack::Device { frames, .. } => frames.iter().map(device_frame).collect(),
             Stack::Host(frames) => tidy(frames.iter().flat_map(|frame| self.host_frames(frame)).collect()),
+            Stack::Python { native, frames } => {
+                let mut all = tidy(native.iter().flat_map(|frame| self.host_frames(frame)).collect());
+                all.iter_mut().for_each(|frame| frame.is_library |= !is_own_extension(frame));
+                all.extend(frames.iter().map(python_frame));
+                all
+            }
         }
     }
 
@@ -130,6 +136,24 @@ fn device_frame(at: &protocol::Frame) -> Frame {
     frame
 }
 
+fn python_frame(at: &protocol::Frame) -> Frame {
+    let holds_packages = |folder: &Path| {
+        folder.ends_with("site-packages")
+            || folder.ends_with("dist-packages")
+            || folder.join("os.py").exists()
+    };
+    let is_library = at.file.starts_with("<frozen ") || Path::new(&at.file).ancestors().any(holds_packages);
+    let location = frame_at(&at.file, at.line, 0).location;
+    let (function, symbol) = (at.function.clone(), at.function.clone());
+    Frame { location, function, symbol, is_library, is_python: true, ..Frame::default() }
+}
+
+/// Native code under a Python call, such as ctypes or PyTorch, is a library unless its source is here.
+fn is_own_extension(frame: &Frame) -> bool {
+    frame.location.as_ref().is_some_and(|at| Path::new(&at.file).is_file())
+        && !frame.object.as_ref().is_some_and(|object| object.contains("/lib-dynload/"))
+}
+
 fn frame_at(file: &str, line: u32, column: u32) -> Frame {
     let mut folders = Path::new(file).ancestors().filter(|folder| folder.ends_with("include"));
     let is_library = LIBRARY_PATHS.iter().any(|part| file.contains(part))
@@ -169,7 +193,7 @@ fn tidy(mut frames: Vec<Frame>) -> Vec<Frame> {
 /// A launch goes through a host function with the kernel's own name and line.
 fn drop_namesake(frames: &mut Vec<Frame>, kernel: &str) {
     let base = |name| str::split(name, '<').next().and_then(|path| path.rsplit("::").next());
-    let innermost = frames.iter().position(|frame| !frame.is_library);
+    let innermost = frames.iter().position(|frame| !frame.is_library).filter(|&at| !frames[at].is_python);
     if let Some(at) = innermost.filter(|&at| at + 1 < frames.len() && base(name(&frames[at])) == base(kernel))
     {
         frames.drain(..=at);

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
-use truewarp_protocol::{self as protocol, Severity};
+use truewarp_protocol::Severity;
 
 use super::sources::shown_path;
 use super::{Finding, Frame, Location, Outcome};
@@ -40,13 +40,13 @@ pub fn write(mut file: File, outcome: &Outcome) -> std::io::Result<()> {
                 "exitCode": outcome.exit_status,
                 "toolExecutionNotifications": gaps.collect::<Value>(),
             }],
-            "results": findings.into_iter().map(result).collect::<Value>(),
+            "results": findings.into_iter().map(|it| result(it, &outcome.program)).collect::<Value>(),
         }],
     });
     writeln!(file, "{document:#}")
 }
 
-fn result(finding: &Finding) -> Value {
+fn result(finding: &Finding, program: &str) -> Value {
     let mut places: Vec<_> =
         finding.sites.iter().chain(&finding.context).map(|site| (site.label.clone(), &site.frames)).collect();
     places.extend(finding.allocation.iter().flat_map(|allocation| allocation.events()));
@@ -54,7 +54,12 @@ fn result(finding: &Finding) -> Value {
     let related = related.enumerate().map(
         |(id, (label, at))| json!({"id": id, "message": message(&label), "physicalLocation": physical(at)}),
     );
-    let primary = finding.locations().into_iter().find(is_in_source);
+    // GitHub rejects the whole file if one result has no location.
+    let primary = finding.locations().into_iter().find(is_in_source).cloned().unwrap_or_else(|| {
+        let mut objects = finding.frames().filter(|frame| !frame.is_library).map(|frame| &frame.object);
+        let file = objects.find_map(Option::as_deref).unwrap_or(program);
+        Location { file: file.trim_start_matches("./").into(), line: 1, column: 0 }
+    });
     let paragraphs =
         [&finding.message].into_iter().chain(&finding.notes).chain([&finding.why, &finding.hint]);
     let paragraphs: Vec<_> =
@@ -64,13 +69,14 @@ fn result(finding: &Finding) -> Value {
         "level": finding.severity,
         "message": message(&paragraphs.join("\n")),
         "occurrenceCount": finding.count.max(1),
-        "locations": primary.iter().map(|at| json!({"physicalLocation": physical(at)})).collect::<Value>(),
+        "locations": [{"physicalLocation": physical(&primary)}],
         "relatedLocations": related.collect::<Value>(),
     })
 }
 
+/// Names such as `<ptx>` and Python's `<string>` are not files.
 fn is_in_source(at: &&Location) -> bool {
-    at.file != protocol::Frame::PTX && at.line > 0
+    !at.file.starts_with('<') && at.line > 0
 }
 
 fn best_location(frames: &[Frame]) -> Option<&Location> {

@@ -20,7 +20,7 @@ impl Sources {
         let text = self.files.entry(at.file.clone()).or_insert_with(|| read(&at.file)).clone()?;
         let mut lines = text.split_inclusive('\n');
         let start: usize = lines.by_ref().take(at.line.checked_sub(1)? as usize).map(str::len).sum();
-        let span = code_from(lines.next()?, at.column);
+        let span = code_from(lines.next()?, at.column, comment_mark(&at.file, &text));
         Some((text, start + span.start..start + span.end))
     }
 
@@ -36,10 +36,18 @@ fn read(path: &str) -> Option<Rc<str>> {
     Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).replace("\r\n", "\n").into())
 }
 
+/// In Python, `//` divides.
+fn comment_mark(file: &str, text: &str) -> &'static str {
+    if file.ends_with(".py") || text.starts_with("#!") && !text.starts_with("#![") { "#" } else { "//" }
+}
+
 /// Compilers count columns after expanding macros, so a column is only a guide: one within a word
 /// moves to its start, and one that starts no expression stands for the whole line.
-fn code_from(line: &str, column: u32) -> Range<usize> {
-    let comment = line.match_indices("//").find(|&(at, _)| line[..at].matches('"').count().is_multiple_of(2));
+fn code_from(line: &str, column: u32, comment_mark: &str) -> Range<usize> {
+    let quotes: &[char] = if comment_mark == "#" { &['"', '\''] } else { &['"'] };
+    let is_outside =
+        |at: usize| quotes.iter().all(|&quote| line[..at].matches(quote).count().is_multiple_of(2));
+    let comment = line.match_indices(comment_mark).find(|&(at, _)| is_outside(at));
     let code = line[..comment.map_or(line.len(), |(at, _)| at)].trim_end();
     let indent = code.len() - code.trim_start().len();
     let start = Some(column.saturating_sub(1) as usize).filter(|&start| start < code.len()).unwrap_or(0);
@@ -72,7 +80,7 @@ mod tests {
             ("a = größe;", 8, "größe;"),
             ("   // nothing", 5, ""),
         ] {
-            assert_eq!(&line[code_from(line, column)], expected);
+            assert_eq!(&line[code_from(line, column, "//")], expected);
         }
     }
 }

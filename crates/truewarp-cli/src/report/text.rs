@@ -87,7 +87,7 @@ pub fn summary(outcome: &Outcome) -> String {
         text += &render(Group::with_title(Level::NOTE.primary_title(line)));
     }
     let level = if outcome.has_failed() || !outcome.gaps.is_empty() { Level::ERROR } else { Level::NOTE };
-    let line = verdict(outcome) + &ending(outcome).unwrap_or_default();
+    let line = verdict(outcome) + &ending(outcome).map(|ending| format!("; {ending}")).unwrap_or_default();
     text + &render(Group::with_title(level.with_name("truewarp").primary_title(line)))
 }
 
@@ -125,12 +125,12 @@ pub fn left_out(outcome: &Outcome) -> Option<String> {
 }
 
 /// How the program ended, unless it succeeded or the checker ended it.
-fn ending(outcome: &Outcome) -> Option<String> {
+pub fn ending(outcome: &Outcome) -> Option<String> {
     let status = outcome.program_status.filter(|status| !status.success())?;
     Some(match (status.code(), status.signal().and_then(signal_hook::low_level::signal_name)) {
         (Some(code), _) if code == i32::from(NOT_CHECKED) && !outcome.gaps.is_empty() => return None,
-        (Some(code), _) => format!("; the program exited with status {code}"),
-        (None, name) => format!("; the program was ended by {}", name.unwrap_or("a signal")),
+        (Some(code), _) => format!("the program exited with status {code}"),
+        (None, name) => format!("the program was ended by {}", name.unwrap_or("a signal")),
     })
 }
 

@@ -42,8 +42,42 @@ fn an_update_keeps_reasons_and_drops_what_is_fixed() {
     assert!(project.read(STORED).contains("atomicAdd(counter, 1);"));
     update(&[RACE, "leak"]).gives(0, &[]);
     assert_eq!(project.read(STORED), stored);
-    update(&["unknown"]).gives(125, &[]).says("left as it was");
-    assert_eq!(project.read(STORED), stored);
+    for (step, status, reason) in
+        [("unknown", 125, "not complete"), ("fail", 7, "status 7"), ("die", 137, "SIGKILL")]
+    {
+        update(&[step]).gives(status, &[]).says("left as it was, since").says(reason);
+        assert_eq!(project.read(STORED), stored);
+    }
+}
+
+#[test]
+fn a_finding_with_no_source_line_is_never_accepted() {
+    let project = Project::with_app();
+    project.cc("app.c libcuda.so.1 -o app");
+    let update = |step| project.check(&["--baseline", "new.json", "--update-baseline", "./app", RACE, step]);
+    update("leak").gives(0, &["warning[leak]"]).says("no source line").says("(1 accepted)");
+    update("no_lines").gives(1, &["error[trap]"]).says("no source line").says("(1 accepted)");
+    assert_eq!(project.read("new.json").matches("kind").count(), 1);
+
+    let leak = |place| format!(r#"{{"kind": "leak", "severity": "warning", "places": [{place}]}}"#);
+    let entries = [leak("{}"), leak(""), leak(r#"{"function": "allocate", "caller": "main"}"#)].join(",");
+    project.write("old.json", format!(r#"{{"version": 1, "accepted": [{entries}]}}"#));
+    project.check(&["--baseline", "old.json", "./app", "leak"]).gives(0, &["warning[leak]"]);
+}
+
+#[test]
+fn without_its_source_an_entry_accepts_only_its_own_line_number() {
+    let project = Project::with_app();
+    std::fs::remove_file(project.path("kernels.cu")).unwrap();
+    let run = || project.check(&["--baseline", "new.json", "./app", RACE]);
+    project.check(&["--baseline", "new.json", "--update-baseline", "./app", RACE]).gives(0, &[]);
+    run().gives(0, &[]);
+    let (stored, ptx) = (project.read("new.json"), project.read("kernels.ptx"));
+    project.write("kernels.ptx", ptx.replace(".loc 1 9 ", ".loc 1 10 "));
+    run().gives(1, &["error[race]"]);
+    project.write("kernels.ptx", ptx);
+    project.write("new.json", stored.replace("\"line\"", "\"ignored\""));
+    run().gives(1, &["error[race]"]);
 }
 
 #[test]

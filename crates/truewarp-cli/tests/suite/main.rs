@@ -11,6 +11,7 @@ mod loading;
 mod pools;
 mod processes;
 mod project;
+mod python;
 mod reports;
 mod sanitizer;
 mod suppressions;

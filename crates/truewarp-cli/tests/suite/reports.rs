@@ -118,3 +118,24 @@ fn a_projects_own_copy_of_cccl_counts_as_a_library() {
     fs::write(project.path("vendor/cub/version.cuh"), "").unwrap();
     assert_eq!(innermost()["library"], true);
 }
+
+#[test]
+fn a_path_outside_ascii_is_shown_with_its_source() {
+    let project = Project::with_app();
+    std::fs::rename(project.path("kernels.cu"), project.path("Größe.cu")).unwrap();
+    let ptx = project.read("kernels.ptx").replace("\"kernels.cu", r#""Gr\303\266\303\237e.cu"#);
+    project.write("kernels.ptx", ptx);
+    let run = project.check(&["./app", RACE]).says("tile[threadIdx.x] = threadIdx.x;");
+    assert_eq!(run.json["findings"][0]["locations"][0]["file"], "Größe.cu");
+}
+
+#[test]
+fn sarif_places_a_finding_with_no_line_in_its_program() {
+    let project = Project::with_app();
+    project.cc("-s app.c libcuda.so.1 -o app");
+    project.check(&["--sarif", "out.sarif", "./app", "leak"]);
+    let report: serde_json::Value = serde_json::from_str(&project.read("out.sarif")).unwrap();
+    let results = report["runs"][0]["results"].as_array().unwrap();
+    let files = results.iter().map(|it| &it["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]);
+    assert_eq!(files.collect::<Vec<_>>(), ["app"]);
+}

@@ -4,6 +4,7 @@ pub mod faults;
 pub mod nvrtc;
 pub mod pages;
 pub mod process;
+mod python;
 pub mod stacks;
 mod system_calls;
 pub mod watch;

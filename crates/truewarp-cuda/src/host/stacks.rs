@@ -1,12 +1,14 @@
 //! The host's call stacks, kept once each. The command turns them into lines.
 
 use std::ffi::{CStr, c_int, c_void};
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::protocol::{HostFrame, Stack};
+use super::python;
+use crate::protocol::{Frame, HostFrame, Stack};
 
 /// Counting the library's own.
 const MAX_FRAMES: usize = 96;
@@ -16,10 +18,15 @@ pub struct StackId(pub u32);
 
 #[derive(Default)]
 struct Stacks {
-    known: FxHashMap<Vec<usize>, StackId>,
+    /// By return addresses, and indices in `lines`.
+    known: FxHashMap<(Vec<usize>, Vec<usize>), StackId>,
     /// Each frame is an index in `objects` and an offset. An object may be unloaded before it is named.
     frames: Vec<Vec<(usize, u64)>>,
     objects: Vec<String>,
+    /// The Python frames of each stack, as indices in `lines`.
+    python_frames: Vec<Vec<usize>>,
+    lines: Vec<Frame>,
+    known_lines: FxHashMap<Frame, usize>,
 }
 
 static STACKS: LazyLock<Mutex<Stacks>> = LazyLock::new(Mutex::default);
@@ -50,16 +57,30 @@ pub fn capture() -> StackId {
     // SAFETY: the callback gets the argument that is passed with it. glibc's own `backtrace` would
     // take the loader's lock, which a library that is registering its kernels holds.
     unsafe { _Unwind_Backtrace(visit, (&raw mut addresses).cast()) };
-    let Stacks { known, frames, objects } = &mut *STACKS.lock();
-    *known.entry(addresses).or_insert_with_key(|addresses| {
-        let mut frame = |(object, offset)| {
-            let index = objects.iter().position(|known| *known == object).unwrap_or(objects.len());
-            objects.extend((index == objects.len()).then_some(object));
-            (index, offset)
-        };
-        frames.push(addresses.iter().filter_map(|&address| object_of(address).map(&mut frame)).collect());
-        StackId(frames.len() as u32 - 1)
-    })
+    let python = python::frames();
+    if !python.is_empty() {
+        // The interpreter reaches one line by different native routes as it optimises the bytecode.
+        addresses.truncate(addresses.iter().take_while(|&&address| !python::owns(address)).count());
+    }
+    let Stacks { known, frames, objects, python_frames, lines, known_lines } = &mut *STACKS.lock();
+    let line = |frame| {
+        *known_lines.entry(frame).or_insert_with_key(|frame| {
+            lines.push(frame.clone());
+            lines.len() - 1
+        })
+    };
+    *known.entry((addresses, python.into_iter().map(line).collect())).or_insert_with_key(
+        |(addresses, python)| {
+            python_frames.push(python.clone());
+            let mut frame = |(object, offset)| {
+                let index = objects.iter().position(|known| *known == object).unwrap_or(objects.len());
+                objects.extend((index == objects.len()).then_some(object));
+                (index, offset)
+            };
+            frames.push(addresses.iter().filter_map(|&address| object_of(address).map(&mut frame)).collect());
+            StackId(frames.len() as u32 - 1)
+        },
+    )
 }
 
 /// After an object is unloaded, another may get its addresses.
@@ -72,33 +93,55 @@ impl StackId {
         let stacks = STACKS.lock();
         let frame =
             |&(object, offset): &(usize, u64)| HostFrame { object: stacks.objects[object].clone(), offset };
-        Stack::Host(stacks.frames[self.0 as usize].iter().map(frame).collect())
+        let native = stacks.frames[self.0 as usize].iter().map(frame).collect();
+        match &stacks.python_frames[self.0 as usize][..] {
+            [] => Stack::Host(native),
+            lines => {
+                Stack::Python { native, frames: lines.iter().map(|&at| stacks.lines[at].clone()).collect() }
+            }
+        }
     }
 }
 
-/// The path of the executable or library that holds this address, and the address less its load bias.
-pub fn object_of(address: usize) -> Option<(String, u64)> {
-    type Search = (u64, Option<(String, u64)>);
+/// An executable or library in memory.
+pub struct Object {
+    /// Empty for the executable.
+    name: String,
+    bias: u64,
+    /// From its first segment to its last.
+    pub addresses: Range<u64>,
+}
+
+pub fn object_at(address: usize) -> Option<Object> {
+    type Search = (u64, Option<Object>);
     unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
         // SAFETY: the loader describes an object, and passes on the argument below.
         let (object, (address, found)) = unsafe { (&*object, &mut *search.cast::<Search>()) };
         // SAFETY: the loader gives the headers with their number.
         let headers = unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
-        let offset = address.wrapping_sub(object.dlpi_addr);
-        if headers.iter().any(|it| it.p_type == libc::PT_LOAD && offset.wrapping_sub(it.p_vaddr) < it.p_memsz)
-        {
-            // SAFETY: the name is a C string, which is empty for the executable.
-            *found =
-                Some((unsafe { CStr::from_ptr(object.dlpi_name) }.to_string_lossy().into_owned(), offset));
+        let bias = object.dlpi_addr;
+        let segments = headers.iter().filter(|it| it.p_type == libc::PT_LOAD);
+        let segments =
+            segments.map(|it| bias.wrapping_add(it.p_vaddr)..bias.wrapping_add(it.p_vaddr + it.p_memsz));
+        if segments.clone().any(|segment| segment.contains(address)) {
+            // SAFETY: the name is a C string.
+            let name = unsafe { CStr::from_ptr(object.dlpi_name) }.to_string_lossy().into_owned();
+            let addresses = segments.reduce(|first, next| first.start..next.end);
+            *found = addresses.map(|addresses| Object { name, bias, addresses });
         }
         found.is_some().into()
     }
-    static EXECUTABLE: LazyLock<std::path::PathBuf> =
-        LazyLock::new(|| std::env::current_exe().unwrap_or_default());
     let mut search: Search = (address as u64, None);
     // SAFETY: the callback expects this argument.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    let (name, offset) = search.1?;
+    search.1
+}
+
+/// The path of the executable or library that holds this address, and the address less its load bias.
+pub fn object_of(address: usize) -> Option<(String, u64)> {
+    static EXECUTABLE: LazyLock<std::path::PathBuf> =
+        LazyLock::new(|| std::env::current_exe().unwrap_or_default());
+    let Object { name, bias, .. } = object_at(address)?;
     let path = if name.is_empty() { EXECUTABLE.clone() } else { std::path::absolute(name).ok()? };
-    Some((path.to_string_lossy().into_owned(), offset))
+    Some((path.to_string_lossy().into_owned(), (address as u64).wrapping_sub(bias)))
 }

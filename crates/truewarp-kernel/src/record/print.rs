@@ -80,9 +80,13 @@ impl Printer<'_> {
 
         let mut text = String::from(HEADER);
         for (index, file) in self.files.iter().enumerate() {
-            // PTX strings are ASCII and have no escapes.
-            let plain = |c: char| if c == '"' || !(' '..='~').contains(&c) { '?' } else { c };
-            let file: String = file.replace('\\', "/").chars().map(plain).collect();
+            // PTX strings are ASCII. Other bytes are written in octal, as nvcc writes them.
+            let escaped = |byte: u8| match byte {
+                b'\\' => "/".into(),
+                b' '..=b'~' if byte != b'"' => char::from(byte).to_string(),
+                _ => format!("\\{byte:03o}"),
+            };
+            let file: String = file.bytes().map(escaped).collect();
             writeln!(text, ".file {} \"{file}\"", index + 1)?;
         }
         if self.dynamic_offsets.iter().any(Option::is_some) {

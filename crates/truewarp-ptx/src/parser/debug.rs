@@ -17,12 +17,35 @@ pub(super) struct Locations<'a> {
     latest_at: FxHashMap<Place, usize>,
 }
 
+/// Compilers write C's escapes, with each byte outside ASCII in octal.
+fn unescaped(text: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), text.as_bytes());
+    while !rest.is_empty() {
+        let (byte, length) = match *rest {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
+                ((a & 7) << 6 | (b & 7) << 3 | c & 7, 4)
+            }
+            [b'\\', itself @ (b'\\' | b'"'), ..] => (itself, 2),
+            [b'\\', b'b', ..] => (0x08, 2),
+            [b'\\', b'f', ..] => (0x0c, 2),
+            [b'\\', b'n', ..] => (b'\n', 2),
+            [b'\\', b'r', ..] => (b'\r', 2),
+            [b'\\', b't', ..] => (b'\t', 2),
+            _ => (rest[0], 1),
+        };
+        bytes.push(byte);
+        rest = &rest[length..];
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
 impl<'a> Parser<'a> {
     pub(super) fn file(&mut self) -> Result<()> {
         let number = self.unsigned()?;
-        let mut path = self.quoted()?.replace("\\\\", "\\").replace("\\\"", "\"");
+        let mut path = unescaped(self.quoted()?);
         if let Token::Quoted(name) = self.token {
-            path = format!("{path}/{name}");
+            let name = unescaped(name);
+            path = if name.starts_with('/') || path.is_empty() { name } else { format!("{path}/{name}") };
             self.advance()?;
         }
         // A timestamp and a size may follow.
