@@ -3,6 +3,8 @@
 //! [`Gpu`] is the whole contract. [`Cuda`] meets it with the driver library, found at run time;
 //! `truewarp-vgpu` meets it with an interpreter.
 
+#![deny(clippy::disallowed_methods)]
+
 mod cuda;
 mod error;
 mod gpu;

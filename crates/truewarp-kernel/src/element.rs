@@ -37,6 +37,10 @@ pub unsafe trait Element: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const SCALAR_KIND: Option<Kind> = None;
 
+    /// Whether any of its scalars is a float.
+    #[doc(hidden)]
+    const HAS_FLOATS: bool;
+
     /// Reports the byte offset and kind of each scalar, for a value that lies at `offset`.
     #[doc(hidden)]
     fn fields(offset: usize, report: &mut impl FnMut(usize, Kind));
@@ -124,6 +128,7 @@ unsafe impl<T: Primitive> Element for T {
 
     const SCALAR_BYTES: usize = size_of::<T>();
     const SCALAR_KIND: Option<Kind> = Some(T::KIND);
+    const HAS_FLOATS: bool = T::KIND.is_float();
 
     #[inline]
     fn fields(offset: usize, report: &mut impl FnMut(usize, Kind)) {
@@ -158,6 +163,7 @@ macro_rules! tuples {
             type Traced = ($($T::Traced,)*);
 
             const SCALAR_BYTES: usize = 0 $(+ $T::SCALAR_BYTES)*;
+            const HAS_FLOATS: bool = false $(| $T::HAS_FLOATS)*;
 
             #[inline]
             fn fields(offset: usize, report: &mut impl FnMut(usize, Kind)) {
@@ -227,6 +233,7 @@ unsafe impl<T: Element, const N: usize> Element for [T; N] {
     type Traced = [T::Traced; N];
 
     const SCALAR_BYTES: usize = N * T::SCALAR_BYTES;
+    const HAS_FLOATS: bool = T::HAS_FLOATS;
 
     #[inline]
     fn fields(offset: usize, report: &mut impl FnMut(usize, Kind)) {

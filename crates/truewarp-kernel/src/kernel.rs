@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 
 use crate::memory::layout;
 use crate::record::{self, TraceError};
-use crate::{Dev, Element, warp};
+use crate::{Dev, DevicePtr, Element, warp};
 
-/// The most bytes of arguments that every supported card takes.
-const MAX_ARGUMENT_BYTES: usize = 4096;
+/// The most bytes of parameters that every supported card takes.
+pub const MAX_PARAMETER_BYTES: usize = 4096;
 const MAX_THREADS: u32 = 1024;
 
 /// How many threads a kernel's blocks have, and how many blocks should share a multiprocessor.
@@ -71,16 +71,21 @@ impl<A: Element> Kernel<A> {
             Some(format!("the kernel name {name:?} must be a letter followed by letters, digits or `_`"))
         } else if !(1..=MAX_THREADS).contains(&threads) || !threads.is_multiple_of(warp::LANES) {
             Some(format!("a block has a multiple of 32 threads up to {MAX_THREADS}, not {threads}"))
-        } else if size_of::<A>() > MAX_ARGUMENT_BYTES {
-            Some(format!("the arguments take {} bytes; the limit is {MAX_ARGUMENT_BYTES}", size_of::<A>()))
         } else {
             None
         };
         if let Some(message) = problem {
             return Err(TraceError::new(message));
         }
-        let recording = record::record(threads, Box::new(|| body(layout::load_arguments::<A>())))?;
-        let module = record::print(&recording, name, Self::ARGUMENT_BYTES, min_resident);
+        let is_indirect = Self::ARGUMENT_BYTES > MAX_PARAMETER_BYTES;
+        let arguments = || match is_indirect {
+            true => layout::load_arguments::<DevicePtr<A>>().load(),
+            false => layout::load_arguments::<A>(),
+        };
+        let recording = record::record(threads, Box::new(|| body(arguments())))?;
+        let parameter_bytes =
+            if is_indirect { Kernel::<DevicePtr<A>>::ARGUMENT_BYTES } else { Self::ARGUMENT_BYTES };
+        let module = record::print(&recording, name, parameter_bytes, min_resident);
         Ok(Kernel {
             name: name.to_owned(),
             ptx: module.text,
@@ -96,6 +101,8 @@ impl<A: Element> Kernel<A> {
     const ARGUMENT_BYTES: usize = (size_of::<A>() + (size_of::<A>() == 0) as usize).next_multiple_of(16);
 
     /// The bytes of the kernel's one parameter, with padding zeroed.
+    ///
+    /// If there are more than [`MAX_PARAMETER_BYTES`], they belong in device memory, and the parameter is their address.
     pub fn encode(arguments: &A) -> Vec<u8> {
         let mut bytes = vec![0; Self::ARGUMENT_BYTES];
         layout::copy_fields(arguments, &mut bytes);

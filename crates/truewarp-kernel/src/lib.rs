@@ -23,6 +23,8 @@
 //! # }
 //! ```
 
+#![deny(clippy::disallowed_methods)]
+
 // The macros name their support code through `truewarp`, the only crate that users depend on.
 extern crate self as truewarp;
 
@@ -47,7 +49,7 @@ pub use collective::{DigitRanks, LookBack, Maybe, Tile, TileShape, block, warp};
 pub use control::{Target, Var, if_else, repeat, when};
 pub use element::{Dev, Element, Lift, Traced};
 pub use half::{bf16, f16};
-pub use kernel::{BlockShape, Kernel};
+pub use kernel::{BlockShape, Kernel, MAX_PARAMETER_BYTES};
 pub use memory::{Atomic, DevicePtr, Global, Ordering, PACK_BYTES, Ptr, Scope, Shared, Space, fence, shared};
 #[doc(hidden)]
 pub use op::Closure;

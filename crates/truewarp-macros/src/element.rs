@@ -73,6 +73,7 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
                 type Traced = #twin #arguments;
 
                 const SCALAR_BYTES: usize = 0 #(+ <#types as #support::Element>::SCALAR_BYTES)*;
+                const HAS_FLOATS: bool = false #(| <#types as #support::Element>::HAS_FLOATS)*;
 
                 #[inline]
                 fn fields(offset: usize, report: &mut impl FnMut(usize, #support::Kind)) {

@@ -1,5 +1,7 @@
 //! The macros of Truewarp's kernel language. Use them through the `truewarp` crate.
 
+#![deny(clippy::disallowed_methods)]
+
 mod device;
 mod element;
 mod operator;

@@ -17,6 +17,8 @@
 //! | files or bytes, with type, shape and checksums | [`container`], [`npy`] |
 //! | the files of ndzip's own tool | [`ChunkedFile`] |
 
+#![deny(clippy::disallowed_methods)]
+
 mod array;
 mod buffers;
 mod bytes;

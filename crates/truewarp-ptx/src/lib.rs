@@ -24,6 +24,8 @@
 //! [`MAX_TEXT_BYTES`] or [`MAX_NESTING`] is an error. Constant expressions are limited to what
 //! compilers emit: a signed number, or a name plus a number.
 
+#![deny(clippy::disallowed_methods)]
+
 mod ast;
 mod lexer;
 mod parser;

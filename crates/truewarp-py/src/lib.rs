@@ -3,6 +3,8 @@
 //! Axes, promotion and the array libraries are the business of the Python files in `python/truewarp`. Each
 //! algorithm is compiled for every type that it takes, so the rarer ones take few, and callers widen first.
 
+#![deny(clippy::disallowed_methods)]
+
 #[macro_use]
 mod dtype;
 

@@ -130,11 +130,14 @@ impl Map {
 
     fn insert(&self, py: Python, keys: &Array, values: &Array, rule: &str) -> Result<u64> {
         run(py, || {
+            let rounds = rule == "sum" && values.dtype.0 == Family::Float;
             let (keys, values, combine) = (keys.items()?, values.items()?, combiner(rule, values.dtype)?);
-            Ok(self
-                .table
-                .write()
-                .insert_or_combine(keys.iter().map(canonical(self.key_type)).zip(&*values), combine)?)
+            let (mut table, entries) =
+                (self.table.write(), keys.iter().map(canonical(self.key_type)).zip(&*values));
+            Ok(match rounds {
+                true => table.insert_or_combine_rounded(entries, combine)?,
+                false => table.insert_or_combine(entries, combine)?,
+            })
         })
     }
 

@@ -25,6 +25,8 @@
 //! `memory`, consulting one module of `checks` for each kind of bug. `report` holds findings as data
 //! and words them. `device` is the API on top.
 
+#![deny(clippy::disallowed_methods)]
+
 mod alu;
 mod checks;
 mod config;

@@ -37,6 +37,8 @@
 //! | write an operator | [`op!`], [`macro@operator`], [`ops`] |
 //! | write a kernel | [`kernel`], [`Device::compile`], [`Launcher`] |
 
+#![deny(clippy::disallowed_methods)]
+
 // The macros name their support code through this crate.
 extern crate self as truewarp;
 

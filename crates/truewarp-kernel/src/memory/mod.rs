@@ -101,6 +101,7 @@ unsafe impl<T: Element> Element for DevicePtr<T> {
     type Traced = Ptr<T>;
 
     const SCALAR_BYTES: usize = size_of::<u64>();
+    const HAS_FLOATS: bool = false;
 
     fn fields(offset: usize, report: &mut impl FnMut(usize, Kind)) {
         u64::fields(offset, report);

@@ -4,10 +4,11 @@
 //! result through [`Round`]. Both take any element, so that generic code can name them in such a branch.
 
 use std::marker::PhantomData;
+use std::mem::transmute_copy;
 
 use super::only_scalar;
 use crate::__support::Primitive;
-use crate::__support::packed::{Packed, pack, unpack};
+use crate::__support::packed::{pack, unpack};
 use crate::kernel::{Dev, Val};
 use crate::{Element, Op, bf16, f16};
 
@@ -39,8 +40,10 @@ unsafe impl<T: Element> Op<(T,)> for Widen {
 
     #[inline(always)]
     fn call(&self, (item,): (T,)) -> f32 {
-        let bits = Packed::new(item)[0] as u16;
-        if is_bf16::<T>() { f32::from_bits(u32::from(bits) << 16) } else { f16::from_bits(bits).to_f32() }
+        let is_bf16 = is_bf16::<T>();
+        // SAFETY: that checked that `T` is a 16-bit float.
+        let bits: u16 = unsafe { transmute_copy(&item) };
+        if is_bf16 { f32::from_bits(u32::from(bits) << 16) } else { f16::from_bits(bits).to_f32() }
     }
 
     fn trace(&self, (): (), (item,): (Dev<T>,)) -> Val<f32> {
@@ -58,12 +61,10 @@ unsafe impl<T: Element> Op<(f32,)> for Round<T> {
 
     #[inline(always)]
     fn call(&self, (total,): (f32,)) -> T {
-        let mut packed = Packed::<T>::zeroed();
         let bits =
             if is_bf16::<T>() { bf16::from_f32(total).to_bits() } else { f16::from_f32(total).to_bits() };
-        packed[0] = bits.into();
-        // SAFETY: `T` is a float, for which any bits are valid.
-        unsafe { packed.value() }
+        // SAFETY: `is_bf16` checked that `T` is a 16-bit float, for which any bits are valid.
+        unsafe { transmute_copy(&bits) }
     }
 
     fn trace(&self, (): (), (total,): (Val<f32>,)) -> Dev<T> {

@@ -73,3 +73,20 @@ pub(crate) fn require_stageable<T>(algorithm: &str) -> Result<()> {
         "{algorithm} takes items of up to {MAX_STAGED_ITEM_BYTES} bytes, not {bytes}: work on indices, then `gather`"
     )))
 }
+
+/// The most 32-bit registers in an item of a reduction or a scan. Each warp of a block keeps two such items in shared
+/// memory, and the smallest block on the smallest GPU has room for this many.
+const MAX_COMBINED_ITEM_WORDS: u32 = 1000;
+
+/// As [`require_stageable`], for the algorithms that only combine items.
+pub(crate) fn require_combinable<T: Element>(algorithm: &str) -> Result<()> {
+    let mut words = 0;
+    T::fields(0, &mut |_, kind| words += kind.bits.div_ceil(u32::BITS));
+    if words <= MAX_COMBINED_ITEM_WORDS {
+        return Ok(());
+    }
+    Err(Error::Unsupported(format!(
+        "{algorithm} takes items of up to {MAX_COMBINED_ITEM_WORDS} words, not {words}, where a word is four bytes \
+         or one smaller scalar: split the items"
+    )))
+}

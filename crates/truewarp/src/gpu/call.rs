@@ -164,9 +164,18 @@ impl<'a> Call<'a> {
 /// # Safety
 ///
 /// As for [`Call::launch`].
-pub(super) unsafe fn launch(queue: &Queue, kernel: Loaded, blocks: usize, arguments: &[u8]) -> Result<()> {
+pub(super) unsafe fn launch(
+    queue: &Arc<Queue>,
+    kernel: Loaded,
+    blocks: usize,
+    arguments: &[u8],
+) -> Result<()> {
     if checked_blocks(blocks)? == 0 {
         return Ok(());
+    }
+    if arguments.len() > crate::kernel::MAX_PARAMETER_BYTES {
+        // SAFETY: passed on to the caller.
+        return unsafe { super::long_arguments::launch(queue, kernel, blocks, arguments) };
     }
     let Loaded { function, threads, dynamic_shared_bytes } = kernel;
     let shape = Launch { grid: [blocks as u32, 1, 1], block: [threads, 1, 1], dynamic_shared_bytes };

@@ -6,6 +6,7 @@ mod compiled;
 mod context;
 mod input;
 mod launcher;
+mod long_arguments;
 mod pool;
 mod queue;
 

@@ -16,6 +16,7 @@
 //! # Ok::<(), truewarp::Error>(())
 //! ```
 
+mod multilinear;
 mod murmur;
 mod word;
 mod xxhash;
@@ -23,6 +24,7 @@ mod xxhash;
 use crate::__support::packed::{Packed, byte_count, canonical, pack, traced_canonical};
 use crate::kernel::{Dev, Val};
 use crate::{Element, Integer, Op};
+pub use multilinear::{Factors, Multilinear};
 use word::Bytes;
 
 /// An operator that gives a key's hash. Keys that are equal must have equal hashes.

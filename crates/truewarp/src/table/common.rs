@@ -11,7 +11,7 @@ macro_rules! common_methods {
 
             /// An empty table with this much room: a number, or a [`Capacity`].
             pub fn with_capacity(device: &Device, capacity: impl Into<Capacity>) -> Result<Self> {
-                Self::with_capacity_and_hasher(device, capacity, XxHash32::default())
+                Self::with_capacity_and_hasher(device, capacity, Multilinear::for_table(device))
             }
 
             /// A new table on the device of `items`, with them [inserted](Self::insert). Waits.

@@ -13,7 +13,7 @@ use super::upsert::{Quota, Update};
 use super::{Capacity, HashMap, HashMultiMap, HashMultiSet, HashSet};
 use crate::__support::packed::traced_canonical;
 use crate::fault::{self, Code};
-use crate::hash::Hasher;
+use crate::hash::{Factors, Hasher};
 use crate::kernel::{Dev, DevicePtr, IntoVal, Ordering, Ptr, Scope, Val, device, select};
 use crate::{Element, Op};
 
@@ -21,7 +21,7 @@ use crate::{Element, Op};
 ///
 /// It is valid until the table grows or is dropped.
 #[derive(Clone, Copy, Debug, Element)]
-pub struct TableArgument<C = u32> {
+pub struct TableArgument<C = Factors> {
     keys: Part,
     /// A multimap's later values.
     later: Part,

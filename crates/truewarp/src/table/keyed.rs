@@ -8,15 +8,17 @@ use std::mem::offset_of;
 use super::Capacity;
 use super::keys::{Spread, canonical};
 use super::layout::{ABSENT, Found};
-use super::runs::{Runs, sorted_by_hash};
+use super::runs::{Runs, sorted_by_hash, sorted_by_key};
 use super::steps::Place;
 use super::storage::Storage;
+use crate::algorithms::accumulate::{Round, Widen};
 use crate::algorithms::{identity, require_stageable};
 use crate::compose::{Zero, beside, chain};
 use crate::effect::{Effect, store};
 use crate::fault::Code;
 use crate::hash::Hasher;
 use crate::kernel::DevicePtr;
+use crate::ops::Add;
 use crate::{Buffer, Device, Element, Filtered, IntoView, Op, Pending, Result, Slice, Source, View, op};
 
 /// The slot of a run whose key an earlier run stands for.
@@ -160,6 +162,41 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
 
     /// Combines each value with what its key has so far, and gives the number of new keys.
     pub fn combine<'a>(
+        &mut self,
+        entries: impl IntoView<'a, Source: Source<Item = (K, V)>>,
+        op: impl Op<(V, V), Output = V>,
+        room: Room,
+    ) -> Result<Pending<u64>> {
+        if const { V::HAS_FLOATS } {
+            self.combine_rounded(entries, op, room)
+        } else {
+            self.combine_exactly(entries, op, room)
+        }
+    }
+
+    /// As [`combine`](Self::combine), with the values bracketed alike under every hasher.
+    pub fn combine_rounded<'a, O: Op<(V, V), Output = V>>(
+        &mut self,
+        entries: impl IntoView<'a, Source: Source<Item = (K, V)>>,
+        op: O,
+        room: Room,
+    ) -> Result<Pending<u64>> {
+        let (sorted, hasher) = (sorted_by_key(&self.batch(entries, room)?)?, self.storage.hasher);
+        if const { O::ADDS_HALVES } {
+            let (widen, round) = (Widen, Round::<V>::NEAREST);
+            let terms = sorted.iter().map(op!(|(key, value): (K, V)| (key, widen.call((value,)))));
+            let runs = Runs::combined(terms, Add)?.in_table_order(hasher, room)?;
+            let add_to = op!(|value: V, total: f32| round.call((widen.call((value,)) + total,)));
+            let plan = self.prepare(&runs, room)?;
+            return self.commit_totals(&runs, plan, Add, (round, add_to), None);
+        }
+        let runs = Runs::combined(sorted.iter(), op)?.in_table_order(hasher, room)?;
+        let plan = self.prepare(&runs, room)?;
+        self.commit(&runs, plan, op, None)
+    }
+
+    /// As [`combine`](Self::combine), for an operator whose results do not depend on the bracketing.
+    pub fn combine_exactly<'a>(
         &mut self,
         entries: impl IntoView<'a, Source: Source<Item = (K, V)>>,
         op: impl Op<(V, V), Output = V>,

@@ -1,6 +1,6 @@
 use super::keyed::{Keyed, Room};
 use super::{Capacity, Handle, HandleMut};
-use crate::hash::{Hasher, XxHash32};
+use crate::hash::{Hasher, Multilinear};
 use crate::{Device, Element, Filtered, IntoView, Op, Pending, Result, Source, View, op};
 
 /// A map from each key to one value, on a device. The [module](super) says what all tables promise.
@@ -8,7 +8,7 @@ use crate::{Device, Element, Filtered, IntoView, Op, Pending, Result, Source, Vi
 /// Every insert gives the number of new keys. The plain forms wait, to learn whether the table must grow.
 /// The `_within_capacity` forms never wait or grow, and a batch that does not fit is
 /// [`Fault::TableFull`](crate::Fault::TableFull).
-pub struct HashMap<K, V, H = XxHash32> {
+pub struct HashMap<K, V, H = Multilinear> {
     keyed: Keyed<K, V, H>,
 }
 
@@ -26,13 +26,14 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMap<K, V, H> {
         &mut self,
         entries: impl IntoView<'a, Source: Source<Item = (K, V)>>,
     ) -> Result<u64> {
-        self.insert_or_combine(entries, last())
+        self.keyed.combine_exactly(entries, last(), Room::Make)?.get()
     }
 
     /// Gives each key the combination of the value that it has and all that it is given, in order. Waits.
     ///
     /// `op` must be associative. It sees only real values and its own results, with the earlier on the left.
-    /// The same batches on the same device give the same bits.
+    /// The same batches on the same device give the same bits. [`Add`](crate::ops::Add) sums a batch of 16-bit floats
+    /// in `f32`, and rounds each key's new value once.
     #[doc(alias = "group_by")]
     #[doc(alias = "insert_or_apply")]
     pub fn insert_or_combine<'a>(
@@ -41,6 +42,17 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMap<K, V, H> {
         op: impl Op<(V, V), Output = V>,
     ) -> Result<u64> {
         self.keyed.combine(entries, op, Room::Make)?.get()
+    }
+
+    /// For bindings that keep floats in integers: as [`insert_or_combine`](Self::insert_or_combine) of floats, whose
+    /// rounding does not depend on the hasher's secret.
+    #[doc(hidden)]
+    pub fn insert_or_combine_rounded<'a>(
+        &mut self,
+        entries: impl IntoView<'a, Source: Source<Item = (K, V)>>,
+        op: impl Op<(V, V), Output = V>,
+    ) -> Result<u64> {
+        self.keyed.combine_rounded(entries, op, Room::Make)?.get()
     }
 
     /// As [`insert`](Self::insert), with no wait.
@@ -56,7 +68,7 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMap<K, V, H> {
         &mut self,
         entries: impl IntoView<'a, Source: Source<Item = (K, V)>>,
     ) -> Result<Pending<u64>> {
-        self.insert_or_combine_within_capacity(entries, last())
+        self.keyed.combine_exactly(entries, last(), Room::WithinCapacity)
     }
 
     /// As [`insert_or_combine`](Self::insert_or_combine), with no wait.

@@ -10,7 +10,7 @@ use super::{Capacity, Handle, HandleMut, Matches};
 use crate::algorithms::LEFT;
 use crate::compose::chain;
 use crate::effect::Effect;
-use crate::hash::{Hasher, XxHash32};
+use crate::hash::{Hasher, Multilinear};
 use crate::{Buffer, Device, Element, Filtered, IntoView, Op, Pending, Result, Slice, Source, View, op};
 
 /// The number of a key's values, and the first.
@@ -21,7 +21,7 @@ pub(super) type Values<V> = (u64, V);
 ///
 /// A key's values keep the order in which they were inserted. A capacity is for that many keys, and as many
 /// further values.
-pub struct HashMultiMap<K, V, H = XxHash32> {
+pub struct HashMultiMap<K, V, H = Multilinear> {
     keyed: Keyed<K, Values<V>, H>,
     later: Storage<(K, u64), V, WithOrdinal<Spread<H>>>,
 }

@@ -2,7 +2,7 @@ use super::keyed::{Keyed, Repeats, Room};
 use super::runs::{Runs, sorted_by_hash};
 use super::set::with_no_values;
 use super::{Capacity, Handle, HandleMut, Matches};
-use crate::hash::{Hasher, XxHash32};
+use crate::hash::{Hasher, Multilinear};
 use crate::ops::Add;
 use crate::{Device, Element, Filtered, IntoView, Pending, Result, Source, View, op};
 
@@ -10,7 +10,7 @@ use crate::{Device, Element, Filtered, IntoView, Pending, Result, Source, View, 
 /// promise.
 ///
 /// It stores a key once, with its count, so its capacity is in distinct keys.
-pub struct HashMultiSet<K, H = XxHash32> {
+pub struct HashMultiSet<K, H = Multilinear> {
     keyed: Keyed<K, u64, H>,
 }
 

@@ -6,12 +6,19 @@
 //!
 //! Different keys with one hash can still interleave. The first run of a key therefore leads: it looks
 //! along its hash for the later ones.
+//!
+//! Where a run lies decides how the scan brackets it, and so how floats are rounded. A batch of floats is
+//! therefore sorted by key, which does not depend on the hasher's secret.
 
+use super::keyed::Room;
 use super::keys::{self, same, traced_same, with_edge};
-use crate::algorithms::{LEFT, RIGHT};
+use crate::algorithms::{LEFT, RIGHT, key_of};
 use crate::compose::host_load;
 use crate::kernel::{Closure, Dev, DevicePtr, Ptr, Val, Var, device};
-use crate::{Buffer, Element, Filtered, Op, Pending, Result, Slice, Source, View, op};
+use crate::{Buffer, Element, Filtered, Op, Order, Pending, Result, Slice, Source, View, op};
+
+/// Fewer keys than this lie in the cache, in any order.
+const MIN_SWEPT_RUNS: usize = 1 << 17;
 
 /// The entries with canonical keys, stably sorted by `hash * buckets >> shift`, which fits in `bytes`.
 pub fn sorted<K: Element, V: Element>(
@@ -20,14 +27,31 @@ pub fn sorted<K: Element, V: Element>(
     (buckets, shift): (u32, u32),
     bytes: usize,
 ) -> Result<Buffer<(K, V)>> {
-    let canonical = keys::canonical();
-    let entries = entries.clone().map(op!(|(key, value): (K, V)| (canonical.call((key,)), value)));
     let radix = op!(|(key, _): (K, V)| ((hasher.call((key,)) as u64 * buckets as u64) >> shift) as u32);
-    entries.source()?;
-    // SAFETY: the sort writes every item, and callers drop the buffer within their call.
-    let mut sorted = unsafe { Buffer::scratch(entries.device(), entries.len())? };
-    entries.sort_by_low_bytes_into(radix, bytes, &mut sorted)?;
+    let mut sorted = room_to_sort(entries)?;
+    with_canonical_keys(entries).sort_by_low_bytes_into(radix, bytes, &mut sorted)?;
     Ok(sorted)
+}
+
+pub fn sorted_by_key<K: Element, V: Element>(
+    entries: &View<'_, impl Source<Item = (K, V)>>,
+) -> Result<Buffer<(K, V)>> {
+    let mut sorted = room_to_sort(entries)?;
+    with_canonical_keys(entries).sort_by_key_into(key_of(), Order::Ascending, &mut sorted)?;
+    Ok(sorted)
+}
+
+fn room_to_sort<S: Source>(entries: &View<'_, S>) -> Result<Buffer<S::Item>> {
+    entries.source()?;
+    // SAFETY: a sort writes every item, and callers drop the buffer within their call.
+    unsafe { Buffer::scratch(entries.device(), entries.len()) }
+}
+
+fn with_canonical_keys<'a, K: Element, V: Element, S: Source<Item = (K, V)>>(
+    entries: &View<'a, S>,
+) -> View<'a, impl Source<Item = (K, V)> + use<K, V, S>> {
+    let canonical = keys::canonical();
+    entries.clone().map(op!(|(key, value): (K, V)| (canonical.call((key,)), value)))
 }
 
 pub fn sorted_by_hash<K: Element, V: Element>(
@@ -37,7 +61,7 @@ pub fn sorted_by_hash<K: Element, V: Element>(
     sorted(entries, hasher, (1, 0), size_of::<u32>())
 }
 
-/// One entry for each run of one key, in the order of the hashes.
+/// One entry for each run of one key. If a key has several, they lie among runs of its hash.
 pub struct Runs<K, V> {
     /// Only the first `count` are written.
     entries: Buffer<(K, V)>,
@@ -71,6 +95,22 @@ impl<K: Element, V: Element> Runs<K, V> {
         let ends =
             ends.map(op!(|(((key, _), ends), (total, _)): (((K, V), bool), (V, bool))| ((key, total), ends)));
         Runs::new(ends)
+    }
+
+    /// Sorts many runs of distinct keys by the top of their hashes, so that they sweep the table. That takes a wait,
+    /// to learn their number.
+    pub fn in_table_order(self, hasher: impl Op<(K,), Output = u32>, room: Room) -> Result<Self> {
+        if room == Room::WithinCapacity || self.bound() < MIN_SWEPT_RUNS {
+            return Ok(self);
+        }
+        let runs = self.count.get()? as usize;
+        if runs < MIN_SWEPT_RUNS {
+            return Ok(self);
+        }
+        Ok(Runs {
+            entries: sorted(&self.entries.slice(..runs), hasher, (1, u16::BITS), size_of::<u16>())?,
+            ..self
+        })
     }
 
     pub fn count(&self) -> &Slice<u64> {

@@ -1,10 +1,10 @@
 use super::keyed::{Keyed, Room};
 use super::{Capacity, Handle, HandleMut};
-use crate::hash::{Hasher, XxHash32};
+use crate::hash::{Hasher, Multilinear};
 use crate::{Device, Element, Filtered, IntoView, Pending, Result, Source, View, op};
 
 /// A set of keys on a device. The [module](super) says what all tables promise.
-pub struct HashSet<K, H = XxHash32> {
+pub struct HashSet<K, H = Multilinear> {
     keyed: Keyed<K, (), H>,
 }
 

@@ -1,8 +1,8 @@
-//! Operators that call operators, and those whose captures outgrow a launch's arguments.
+//! Operators that call operators, and the limits on captures and items.
 
 use truewarp::kernel::{Val, Var};
 use truewarp::ops::{Add, Max};
-use truewarp::{Device, Element, Op, Order, Result, op};
+use truewarp::{Device, Element, Error, Op, Order, Result, op};
 
 fn devices() -> [Device; 2] {
     [Device::cpu(), crate::harness::virtual_gpu()]
@@ -55,5 +55,37 @@ fn a_trait_in_scope_cannot_stand_in_for_a_variable() -> Result<()> {
         x
     });
     assert_eq!(crate::harness::virtual_gpu().range(1..3).map(doubled).to_vec()?, [2, 4]);
+    Ok(())
+}
+
+#[test]
+fn captures_may_add_up_to_more_than_a_launch_takes() -> Result<()> {
+    for device in devices() {
+        for offset in [0, 7] {
+            let squares: [u64; 300] = std::array::from_fn(|index| (index * index) as u64 + offset);
+            let thirds: [(u8, u64); 200] = std::array::from_fn(|index| (index as u8, index as u64 / 3));
+            let view = (device.range(197..300).map(op!(|index: u64| (index, squares[index as usize]))))
+                .map(op!(|(index, square): (u64, u64)| square + thirds[index as usize].1));
+            let expected = (197..300u64).map(|index| index * index + offset + index.min(199) / 3);
+            assert_eq!(view.sum()?.get()?, expected.sum());
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_largest_items_are_the_same_on_every_device() -> Result<()> {
+    fn last<const N: usize>(device: &Device) -> Result<[u8; 2]> {
+        let items = device.range(1..4).map(op!(|index: u64| [index as u8; N]));
+        let later = op!(|_: [u8; N], b: [u8; N]| b);
+        Ok([items.reduce([0; N], later)?.get()?[N - 1], items.inclusive_scan(later)?.to_vec()?[1][N - 1]])
+    }
+    // The least shared memory of any supported GPU.
+    let mut smallest = truewarp::vgpu::Config::default();
+    smallest.compute_capability = 75;
+    for device in [Device::cpu(), Device::virtual_gpu_with(smallest)?] {
+        assert_eq!(last::<1000>(&device)?, [3, 2]);
+        assert!(matches!(last::<1001>(&device), Err(Error::Unsupported(why)) if why.contains("1000 words")));
+    }
     Ok(())
 }

@@ -62,17 +62,13 @@ fn a_block_is_whole_warps_up_to_1024_threads() {
 }
 
 #[test]
-fn names_and_argument_sizes_are_checked() {
+fn names_are_checked() {
     for name in ["", "1st", "two words", "a;b"] {
         assert_fails(
             Kernel::<()>::trace(name, 32, |()| ()).map_err(|error| error.to_string()),
             "kernel name",
         );
     }
-    assert_fails(
-        Kernel::<[u64; 513]>::trace("big", 32, |_| ()).map_err(|error| error.to_string()),
-        "4104 bytes",
-    );
 }
 
 #[test]

@@ -11,4 +11,5 @@ mod hashers;
 mod in_kernels;
 mod keys;
 mod model;
+mod secrets;
 mod sequences;

@@ -124,6 +124,7 @@ impl<'a, S: Source> View<'a, S> {
         F: Op<(S::Item,)>,
     {
         let source = self.source()?;
+        super::require_combinable::<S::Item>("a reduction")?;
         if self.is_empty() {
             return Pending::known(self.device(), if_empty?);
         }

@@ -104,6 +104,7 @@ impl<S: Source> View<'_, S> {
         output: &Slice<F::Output>,
     ) -> Result<()> {
         self.require_output(output)?;
+        super::require_combinable::<S::Item>("a scan")?;
         let (source, len, to) = (self.source()?, self.len(), output.memory());
         // SAFETY: both hold `len` items on this device, and both forms read an item before they write it.
         unsafe {

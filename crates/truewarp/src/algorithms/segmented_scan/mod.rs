@@ -160,6 +160,7 @@ impl<T: Element, S: Source<Item = (T, bool)>> View<'_, S> {
         output: &mut Slice<F::Output>,
     ) -> Result<()> {
         self.require_output(output)?;
+        super::require_combinable::<S::Item>("a segmented scan, which adds a flag to each item,")?;
         let (source, to) = (self.source()?, output.memory());
         // SAFETY: both hold `len` items on this device, and the borrows keep them apart.
         unsafe {
