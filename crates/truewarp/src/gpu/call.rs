@@ -10,6 +10,7 @@ use truewarp_driver::Launch;
 
 use super::context::Loaded;
 use super::pool::{Block, Purpose};
+use super::stack::with_room_to_trace;
 use super::{Allocation, Queue};
 use crate::error::bytes_of;
 use crate::kernel::{BlockShape, Dev, DevicePtr, Kernel, TileShape};
@@ -106,7 +107,7 @@ impl<'a> Call<'a> {
     /// nothing but that type and the tuning.
     pub fn kernel<A: Element, F>(&self, name: &str, tuning: Tuning, trace: F) -> Result<Tuned<A>>
     where
-        F: Fn(Tuning, Dev<A>) + 'static,
+        F: Fn(Tuning, Dev<A>) + Sync + 'static,
     {
         self.cached(TypeId::of::<F>(), name, tuning, true, &trace)
     }
@@ -114,7 +115,7 @@ impl<'a> Call<'a> {
     /// As [`kernel`](Self::kernel), for a tile that other work already depends on.
     pub fn exact_kernel<A: Element, F>(&self, name: &str, tuning: Tuning, trace: F) -> Result<Tuned<A>>
     where
-        F: Fn(Tuning, Dev<A>) + 'static,
+        F: Fn(Tuning, Dev<A>) + Sync + 'static,
     {
         self.cached(TypeId::of::<(F,)>(), name, tuning, false, &trace)
     }
@@ -125,7 +126,7 @@ impl<'a> Call<'a> {
         name: &str,
         asked: Tuning,
         may_shrink: bool,
-        trace: &dyn Fn(Tuning, Dev<A>),
+        trace: &(dyn Fn(Tuning, Dev<A>) + Sync),
     ) -> Result<Tuned<A>> {
         let context = self.queue.context();
         let known = context.kernels.read().get(&(code, asked)).copied();
@@ -136,7 +137,9 @@ impl<'a> Call<'a> {
         let kernel = loop {
             let resident = tuning.resident.min(card.threads_per_multiprocessor / tuning.tile.threads);
             let block = BlockShape::new(tuning.tile.threads).min_resident(resident);
-            let kernel = Kernel::<A>::trace(name, block, |arguments| trace(tuning, arguments))?;
+            let kernel = with_room_to_trace(&|| {
+                Kernel::<A>::trace(name, block, |arguments| trace(tuning, arguments))
+            })?;
             let too_large = may_shrink && kernel.shared_bytes() > card.shared_bytes_per_block;
             let too_long = may_shrink && kernel.instructions() > MAX_INSTRUCTIONS;
             match tuning.tile {

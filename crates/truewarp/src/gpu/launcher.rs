@@ -48,7 +48,7 @@ impl Launcher<'_> {
     /// The kernel that `trace` records for `variant`, traced and compiled once for each GPU.
     ///
     /// It is found by the closure's type, `block` and `variant`, so the closure may capture nothing.
-    pub fn kernel<A: Element, F: Fn(u32, Dev<A>) + 'static>(
+    pub fn kernel<A: Element, F: Fn(u32, Dev<A>) + Sync + 'static>(
         &self,
         name: &str,
         block: impl Into<BlockShape>,

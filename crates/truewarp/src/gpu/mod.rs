@@ -9,6 +9,7 @@ mod launcher;
 mod long_arguments;
 mod pool;
 mod queue;
+mod stack;
 
 pub(crate) use allocation::Allocation;
 pub(crate) use call::{Call, Tuned};
