@@ -40,6 +40,7 @@ def test_the_range_of_a_histogram_is_not_rounded(device):
     stamps = 2**60 + np.array([200, 201, 9000, 9001])
     counts, edges = tw.histogram(stamps, 2, (stamps[1], stamps[2]), device=device)
     assert counts.tolist() == [1, 1] and edges.tolist()[0] <= int(stamps[1])
+    assert tw.histogram([0], np.int8([-100, 100]), density=True, device=device)[0].tolist() == [1 / 200]
 
 
 @pytest.mark.parametrize(
@@ -50,6 +51,7 @@ def test_the_range_of_a_histogram_is_not_rounded(device):
         ("pandas", lambda pd: pd.Index([0.5, None], dtype="Float64")),
         ("pandas", lambda pd: pd.Series([BIG], dtype="category").reindex([0, 1])),
         ("pandas", lambda pd: pd.DataFrame({"a": pd.array([BIG, None])})),
+        ("pandas", lambda pd: [pd.array([BIG, None])]),
         ("pyarrow", lambda pa: pa.array([BIG, None])),
         ("pyarrow", lambda pa: pa.chunked_array([[0.5], [None]])),
         ("pyarrow", lambda pa: pa.array([BIG, None]).dictionary_encode("encode")),
@@ -88,6 +90,8 @@ def test_jax_without_64_bits():
     ]:
         with pytest.raises(OverflowError, match="jax_enable_x64"):
             call()
+    with pytest.raises(TypeError, match="outside `jax.jit`"):
+        pytest.importorskip("jax").jit(tw.sum)(large)
     assert tw.argsort(large).dtype == jnp.int32
     density, edges = tw.histogram(jnp.arange(2), 10, density=True)
     assert isinstance(density, type(large)) and edges.tolist() == np.linspace(0, 1, 11).tolist()

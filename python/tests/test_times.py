@@ -86,6 +86,7 @@ def test_times_that_a_finer_unit_cannot_hold_are_refused():
     for call in [
         lambda: tw.searchsorted([near], far),
         lambda: tw.sort([far, near]),
+        lambda: tw.sort([datetime.timedelta.max]),
         lambda: tw.sort([np.array([far]), np.array([near])]),
     ]:
         with pytest.raises(OverflowError):

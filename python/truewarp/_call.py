@@ -5,6 +5,8 @@ from ._host import HostArray, host_array
 from ._libraries import NUMPY, AnyArray, Destination, Library, library_of
 from ._native import Array, Device, cast
 
+_NOTHING = object()
+
 
 class Call:
     """Results go to the library and the place of the first argument on a GPU, or else not of NumPy."""
@@ -14,7 +16,7 @@ class Call:
     def __init__(self, device: str | None, *arguments: AnyArray) -> None:
         self.library: Library = NUMPY
         self._home: Device = CPU
-        self._first = None
+        self._first = _NOTHING
         for argument in arguments:
             library = library_of(argument)
             if library is not NUMPY and self._home is CPU:
@@ -28,8 +30,11 @@ class Call:
 
     def take(self, argument: AnyArray) -> Array:
         """The argument on the call's device, and ordered before its stream."""
-        library = library_of(argument)
-        home = self._home if argument is self._first else library.device_of(argument)
+        if argument is self._first:
+            library, home = self.library, self._home
+        else:
+            library = library_of(argument)
+            home = library.device_of(argument)
         if home is self.device:
             return library.take(argument, home)
         if home.name == self.device.name:
@@ -41,7 +46,7 @@ class Call:
 
     def give_scalar_or_array(self, result: Array) -> AnyArray:
         """As `give`, but NumPy gets a scalar for an array with no axes."""
-        given = self.give(result)
+        given = self.library.give(result.to(self._home), self._home)
         return given[()] if self.library is NUMPY and not given.ndim else given
 
     def as_sums(self, totals: Array, terms: Array) -> Array:

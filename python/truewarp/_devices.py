@@ -2,6 +2,7 @@
 
 import re
 
+from ._entry import public
 from ._native import Device
 
 CPU = Device.cpu()
@@ -35,6 +36,7 @@ def on_stream(ordinal: int, stream: int, owner: object = None) -> Device:
     return _borrowed.setdefault((ordinal, stream), Device.on_stream(ordinal, stream, owner))
 
 
+@public
 def trim() -> None:
     """Gives the GPU memory that Truewarp keeps for reuse back to the driver, and so to other libraries."""
     for device in {device.name: device for device in [*_named.values(), *_borrowed.values()]}.values():

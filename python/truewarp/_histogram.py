@@ -114,7 +114,8 @@ def histogram(
         counts = _count_in_own_type(items, meant, call.device)
     if density:
         found = to_host(counts)
-        shares = found / np.array(np.diff(edges), float) / found.sum()
+        widths = np.diff(edges if edges.dtype.kind == "f" else edges.astype(object))
+        shares = found / widths.astype(float) / found.sum()
         counts = NUMPY.take(shares.astype(call.library.widest_float(), copy=False))
     try:
         given_edges = call.give(own_edges)

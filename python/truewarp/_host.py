@@ -58,9 +58,20 @@ def _is_plainly_floats(array: HostArray, values: Any) -> bool:
     return not may_be_integers and not (np.isfinite(array) & (np.abs(array) >= 2**53)).any()
 
 
+def _refuse_nulls(values: Any, axes: int) -> None:
+    """NumPy makes NaNs of the nulls of columns that are within lists."""
+    if not isinstance(values, Sequence):
+        host_array(values)
+    elif axes > 1 and not isinstance(values, memoryview):
+        for part in values:
+            _refuse_nulls(part, axes - 1)
+
+
 def _from_python(values: Any) -> HostArray:
     array = np.asarray(values)
     kind = array.dtype.kind
+    if kind == "f" and array.ndim > 1 and np.isnan(array).any():
+        _refuse_nulls(values, array.ndim)
     if kind not in "fOMm" or array.size == 0 or (kind == "f" and _is_plainly_floats(array, values)):
         return array
     if kind in "Mm" and not all(type(item) is array.dtype.type for item in np.asarray(values, object).flat):
@@ -80,7 +91,10 @@ def _plain(item: Any) -> Any:
     if isinstance(item, _PYTHON_TIMES) and getattr(item, "tzinfo", None) is None:
         if hasattr(item, "to_numpy"):
             return item.to_numpy()
-        return np.timedelta64(item) if isinstance(item, datetime.timedelta) else np.datetime64(item)
+        if isinstance(item, datetime.timedelta):
+            # NumPy would wrap what does not fit, where this raises.
+            return np.int64(item // datetime.timedelta(microseconds=1)).view("m8[us]")
+        return np.datetime64(item)
     is_number = hasattr(item, "item") and not isinstance(item, np.datetime64 | np.timedelta64)
     return item.item() if is_number and np.ndim(item) == 0 else item
 

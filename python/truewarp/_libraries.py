@@ -101,6 +101,13 @@ class _Jax(Library):
         super().__init__(jax.numpy)
         self._config = jax.config
 
+    def device_of(self, array: AnyArray) -> Device:
+        if not hasattr(array, "__dlpack_device__"):
+            raise TypeError(
+                f"a {type(array).__name__} has no numbers to read: call Truewarp outside `jax.jit`"
+            )
+        return super().device_of(array)
+
     def give(self, array: Array, device: Device) -> AnyArray:
         if array.dtype.endswith("64") and not self._config.jax_enable_x64:
             wide = array.dtype

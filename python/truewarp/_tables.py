@@ -10,7 +10,7 @@ from ._call import Call, require_one_axis, to_host
 from ._dtypes import is_time, numpy_type, widened
 from ._entry import public
 from ._exact import changed_places, matchable
-from ._host import has_no_type
+from ._host import NoCommonType, has_no_type
 from ._keys import as_stored, masked, take_as, take_fitting, take_with_type
 from ._libraries import AnyArray, Destination
 from ._native import Array
@@ -36,6 +36,13 @@ def _fits(call: Call, batch: AnyArray, dtype: str) -> bool:
         return changed_places(take_as(call, batch, dtype)[1]) is None
     except TypeError:
         return False
+
+
+def _shape_of(call: Call, batch: AnyArray) -> list[int]:
+    try:
+        return take_with_type(call, batch)[0].shape
+    except NoCommonType as error:
+        return list(error.items.shape)
 
 
 class _Table:
@@ -95,7 +102,7 @@ class _Table:
         call, dtype = Call(contents.device, keys), contents.dtypes[0]
         if not is_settled and not _fits(call, keys, dtype):
             # An empty table has no keys of any type.
-            shape = list(np.shape(keys))
+            shape = _shape_of(call, keys)
             zero = call.take(np.zeros(1, widened(dtype, self._KEY_BYTES)))
             return contents, call, _repeated(zero, shape), _repeated(call.take([False]), shape)
         asked, is_exact = take_as(call, keys, dtype)

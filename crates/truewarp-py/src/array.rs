@@ -146,11 +146,13 @@ impl Array {
     }
 
     /// The array itself if it is in that device's memory, and otherwise a copy there.
-    pub fn to(&self, py: Python, device: &Device) -> Result<Array> {
-        if self.device.shares_memory_with(device) {
-            return Ok(self.clone());
+    fn to<'py>(this: Bound<'py, Array>, device: &Device) -> Result<Bound<'py, Array>> {
+        let (py, array) = (this.py(), this.get());
+        if array.device.shares_memory_with(device) {
+            return Ok(this);
         }
-        run(py, || Ok(with_type!(self.dtype, T in bits, self.copied::<T>(device)?).shaped_as(self)))
+        let copy = run(py, || Ok(with_type!(array.dtype, T in bits, array.copied::<T>(device)?)))?;
+        Ok(Bound::new(py, copy.shaped_as(array))?)
     }
 
     fn __dlpack_device__(&self) -> Result<(i32, i32)> {
