@@ -51,6 +51,8 @@ def _is_plainly_floats(array: HostArray, values: Any) -> bool:
     """Whether NumPy can neither have rounded an integer, nor have made floats of integers of mixed signs."""
     if isinstance(values, float) or array.dtype != np.float64:
         return True
+    if type(values) is list and type(values[0]) is float and len(set(map(type, values))) == 1:
+        return True
     first = values
     while isinstance(first, list | tuple):
         first = first[0]
