@@ -71,6 +71,12 @@ def test_join(device, keys, how):
     assert_same(tw.join(*keys, how, device=device), tuple(np.array(pairs, np.intp).reshape(-1, 2).T))
 
 
+def test_each_table_has_a_secret_seed():
+    keys = np.arange(999)
+    assert tw.HashSet(keys).keys().tolist() != tw.HashSet(keys).keys().tolist()
+    assert tw.HashMap(keys, keys).items()[0].tolist() != tw.HashMap(keys, keys).items()[0].tolist()
+
+
 def test_keys_must_fit(device):
     table = tw.HashSet(np.array([1, 2], "u1"), device=device)
     assert (2 in table, 3 in table) == (True, False)
