@@ -9,6 +9,10 @@ pub type Address = u64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stream(pub usize);
 
+/// A point in a stream's work. On CUDA it is the `CUevent`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Event(pub usize);
+
 /// A compiled kernel, valid as long as the [`Gpu`] that loaded it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Function(pub usize);
@@ -65,7 +69,8 @@ pub trait Gpu: Send + Sync {
         Ok(())
     }
 
-    /// Allocates `bytes` (at least one) of page-locked host memory, aligned to 256.
+    /// Allocates `bytes` (at least one) of page-locked host memory, aligned to 256. Kernels reach it
+    /// at the same address.
     fn allocate_pinned(&self, bytes: usize) -> Result<NonNull<u8>>;
     /// Frees page-locked memory that no queued work uses.
     unsafe fn free_pinned(&self, memory: NonNull<u8>) -> Result<()>;
@@ -76,6 +81,12 @@ pub trait Gpu: Send + Sync {
     unsafe fn destroy_stream(&self, stream: Stream) -> Result<()>;
     /// Makes what is queued on `later` from now on run after what is already queued on `earlier`.
     unsafe fn order(&self, earlier: Stream, later: Stream) -> Result<()>;
+    /// Marks the end of what is queued on `stream` so far.
+    unsafe fn record(&self, stream: Stream) -> Result<Event>;
+    /// Whether all work before `event` has run. It never waits.
+    unsafe fn has_passed(&self, event: Event) -> Result<bool>;
+    /// Destroys an event, passed or not.
+    unsafe fn destroy_event(&self, event: Event) -> Result<()>;
     /// Waits until all work on `stream` has run.
     unsafe fn synchronize(&self, stream: Stream) -> Result<()>;
     /// Waits until all work on every stream has run, whoever made the stream.
@@ -102,4 +113,16 @@ pub trait Gpu: Send + Sync {
         shape: Launch,
         parameters: &[u8],
     ) -> Result<()>;
+    /// A programmatic dependent launch: the kernel may start before the one ahead of it has ended. It must run
+    /// `griddepcontrol.wait` before it touches global memory, which needs compute capability 9.0.
+    unsafe fn launch_dependent(
+        &self,
+        stream: Stream,
+        function: Function,
+        shape: Launch,
+        parameters: &[u8],
+    ) -> Result<()> {
+        // SAFETY: passed on to the caller. Starting later is always right.
+        unsafe { self.launch(stream, function, shape, parameters) }
+    }
 }

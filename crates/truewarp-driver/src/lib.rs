@@ -11,4 +11,4 @@ mod gpu;
 
 pub use cuda::Cuda;
 pub use error::{Error, Result};
-pub use gpu::{Address, Function, Gpu, Launch, Properties, Stream};
+pub use gpu::{Address, Event, Function, Gpu, Launch, Properties, Stream};

@@ -66,6 +66,17 @@ impl<A: Element> Kernel<A> {
         block: impl Into<BlockShape>,
         body: impl FnOnce(Dev<A>),
     ) -> Result<Kernel<A>, TraceError> {
+        Kernel::trace_for(record::OLDEST_TARGET, name, block, body)
+    }
+
+    /// As [`trace`](Self::trace), for cards of this compute capability (90 for 9.0) and later ones.
+    #[track_caller]
+    pub fn trace_for(
+        compute_capability: u32,
+        name: &str,
+        block: impl Into<BlockShape>,
+        body: impl FnOnce(Dev<A>),
+    ) -> Result<Kernel<A>, TraceError> {
         let BlockShape { threads, min_resident } = block.into();
         let problem = if !is_identifier(name) {
             Some(format!("the kernel name {name:?} must be a letter followed by letters, digits or `_`"))
@@ -82,7 +93,7 @@ impl<A: Element> Kernel<A> {
             true => layout::load_arguments::<DevicePtr<A>>().load(),
             false => layout::load_arguments::<A>(),
         };
-        let recording = record::record(threads, Box::new(|| body(arguments())))?;
+        let recording = record::record(threads, compute_capability, Box::new(|| body(arguments())))?;
         let parameter_bytes =
             if is_indirect { Kernel::<DevicePtr<A>>::ARGUMENT_BYTES } else { Self::ARGUMENT_BYTES };
         let module = record::print(&recording, name, parameter_bytes, min_resident);
@@ -98,7 +109,8 @@ impl<A: Element> Kernel<A> {
     }
 
     /// Whole 16-byte units, so that the kernel may read its arguments in wide words.
-    const ARGUMENT_BYTES: usize = (size_of::<A>() + (size_of::<A>() == 0) as usize).next_multiple_of(16);
+    #[doc(hidden)]
+    pub const ARGUMENT_BYTES: usize = (size_of::<A>() + (size_of::<A>() == 0) as usize).next_multiple_of(16);
 
     /// The bytes of the kernel's one parameter, with padding zeroed.
     ///

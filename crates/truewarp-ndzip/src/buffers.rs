@@ -51,7 +51,7 @@ pub fn compress_into<'a, T: Value>(
         return known(device, words);
     }
     let launcher = device.launcher()?;
-    let (values, stream) = (launcher.reads(&values)?.address(), launcher.writes(stream)?.address());
+    let (values, stream) = (launcher.reads(&values)?.address(), launcher.overwrites(stream)?.address());
     // SAFETY: both lengths were checked, and the borrows rule out overlap.
     unsafe { gpu::compress(&launcher, &grid, values, stream) }
 }
@@ -73,8 +73,8 @@ pub fn decompress<'a, T: Value>(
 /// As [`decompress`], but it only queues the work, on the device of `stream`. Gives the number of words
 /// that the stream took; more may follow them.
 ///
-/// On a GPU a bad stream is reported by the next wait, as a [`Fault`](truewarp::Fault) that `?` turns
-/// into the CPU's [`Error`]. `values` then means nothing.
+/// On a GPU a bad stream fails each read of that number or of `values`, as a [`Fault`](truewarp::Fault) that `?`
+/// turns into the CPU's [`Error`].
 pub fn decompress_into<'a, T: Value>(
     stream: impl IntoView<'a, Source = Memory<T::Word>>,
     shape: &[usize],
@@ -87,7 +87,7 @@ pub fn decompress_into<'a, T: Value>(
         return known(device, cpu::decompress(&grid, stream, values)?);
     }
     let launcher = device.launcher()?;
-    let (start, values) = (launcher.reads(&stream)?.address(), launcher.writes(values)?.address());
+    let (start, values) = (launcher.reads(&stream)?.address(), launcher.overwrites(values)?.address());
     // SAFETY: the lengths are those of the slices, and the borrows rule out overlap.
     unsafe { gpu::decompress(&launcher, &grid, start, stream.len(), values) }
 }

@@ -17,6 +17,11 @@ pub(crate) struct Bitmap {
 }
 
 impl Bitmap {
+    /// The bits, for a call that sets some.
+    pub fn updated(&self) -> Option<crate::gpu::Region<'_>> {
+        self.words.updated()
+    }
+
     /// `len` clear bits.
     ///
     /// # Safety

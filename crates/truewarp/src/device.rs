@@ -112,7 +112,7 @@ impl Device {
 
     /// The `CUstream` of a `cuda` device.
     pub fn raw_stream(&self) -> Option<*mut c_void> {
-        self.queue().filter(|_| self.kind() == DeviceKind::Cuda).map(|queue| queue.stream().0 as *mut c_void)
+        self.queue().filter(|_| self.kind() == DeviceKind::Cuda).map(|queue| queue.expose().0 as *mut c_void)
     }
 
     /// Which sort of device this is.
@@ -163,13 +163,14 @@ impl Device {
         }
     }
 
-    /// Waits for all work on this stream, and reports what went wrong in it.
+    /// Waits for all work on this stream. It fails if a call of this thread met a [`Fault`](crate::Fault) that
+    /// nothing has reported yet, but never for another thread's.
     pub fn synchronize(&self) -> Result<()> {
-        self.queue().map_or(Ok(()), |queue| queue.wait())
+        self.queue().map_or(Ok(()), |queue| queue.synchronize())
     }
 
-    /// Waits for all of this process's work on this GPU, other libraries' streams included. Faults stay for
-    /// their streams' next waits. No stream of the process may be capturing a graph.
+    /// Waits for all of this process's work on this GPU, other libraries' streams included. It reports no
+    /// faults. No stream of the process may be capturing a graph.
     pub fn synchronize_all(&self) -> Result<()> {
         self.queue().map_or(Ok(()), |queue| queue.context().wait_for_all())
     }

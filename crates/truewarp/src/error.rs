@@ -66,7 +66,7 @@ pub enum Error {
     /// The call passes a limit, or cannot be made on this device or at this time.
     #[error("{0}")]
     Unsupported(String),
-    /// Work that was queued met bad data. Its output holds valid but meaningless values.
+    /// This result was made from bad data.
     #[error(transparent)]
     Fault(#[from] Fault),
     /// The virtual device found bugs in the kernels that it ran.

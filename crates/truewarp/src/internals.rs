@@ -1,5 +1,9 @@
 //! Hooks for Truewarp's own tests and tuning. They are not public API and may change at any time.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::{RwLock, RwLockWriteGuard};
+
 use crate::Device;
 use crate::tuning::Policy;
 pub use crate::tuning::{ROWS, Row, Setting};
@@ -9,24 +13,40 @@ type Watch = Box<dyn Fn(&'static str, Setting, &[Setting]) + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Hooks {
+    /// Saves every call a lock where nothing was ever hooked.
+    is_used: AtomicBool,
+    hooked: RwLock<Hooked>,
+}
+
+#[derive(Default)]
+struct Hooked {
     settings: Vec<(String, Setting)>,
     rewrite: Option<Rewrite>,
     watch: Option<Watch>,
 }
 
 impl Hooks {
-    pub fn setting(&self, policy: &str) -> Option<Setting> {
-        self.settings.iter().find(|(name, _)| name == policy).map(|&(_, setting)| setting)
+    fn change(&self) -> RwLockWriteGuard<'_, Hooked> {
+        self.is_used.store(true, Relaxed);
+        self.hooked.write()
     }
 
-    pub fn chose(&self, policy: &Policy, setting: Setting) {
-        if let Some(watch) = &self.watch {
+    /// The setting to use where the policy's rows give `usual`.
+    pub fn chosen(&self, policy: &Policy, usual: Setting) -> Setting {
+        if !self.is_used.load(Relaxed) {
+            return usual;
+        }
+        let Hooked { settings, watch, .. } = &*self.hooked.read();
+        let setting =
+            settings.iter().find(|(name, _)| name == policy.name).map_or(usual, |&(_, setting)| setting);
+        if let Some(watch) = watch {
             watch(policy.name, setting, &policy.rows.iter().map(|row| row.setting).collect::<Vec<_>>());
         }
+        setting
     }
 
     pub fn rewrite(&self, kernel: &str, ptx: &str) -> Option<String> {
-        self.rewrite.as_ref().map(|rewrite| rewrite(kernel, ptx))
+        self.hooked.read().rewrite.as_ref().map(|rewrite| rewrite(kernel, ptx))
     }
 }
 
@@ -37,7 +57,7 @@ impl Hooks {
 /// Kernels trust their settings. On a real GPU, this one must have passed the virtual device's checks.
 pub unsafe fn override_policy(device: &Device, policy: &str, setting: Option<Setting>) {
     if let Some(queue) = device.queue() {
-        let settings = &mut queue.context().hooks.write().settings;
+        let settings = &mut queue.context().hooks.change().settings;
         settings.retain(|(name, _)| name != policy);
         settings.extend(setting.map(|setting| (policy.to_owned(), setting)));
     }
@@ -49,7 +69,7 @@ pub fn watch_policies(
     watch: impl Fn(&'static str, Setting, &[Setting]) + Send + Sync + 'static,
 ) {
     if let Some(queue) = device.queue() {
-        queue.context().hooks.write().watch = Some(Box::new(watch));
+        queue.context().hooks.change().watch = Some(Box::new(watch));
     }
 }
 
@@ -60,6 +80,6 @@ pub fn watch_policies(
 /// On a real GPU, the new text must be as safe to run as the old.
 pub unsafe fn intercept_ptx(device: &Device, rewrite: impl Fn(&str, &str) -> String + Send + Sync + 'static) {
     if let Some(queue) = device.queue() {
-        queue.context().hooks.write().rewrite = Some(Box::new(rewrite));
+        queue.context().hooks.change().rewrite = Some(Box::new(rewrite));
     }
 }

@@ -23,7 +23,32 @@ pub(super) const LAUNCH_PARAMETER_BYTES: usize = 2;
 pub(super) const STREAM_NON_BLOCKING: c_uint = 1;
 pub(super) const EVENT_WITHOUT_TIMING: c_uint = 2;
 pub(super) const CAPTURE_MODE_RELAXED: c_int = 2;
+pub(super) const ATTRIBUTE_PROGRAMMATIC_SERIALIZATION: c_int = 6;
 pub(super) const ERROR_OUT_OF_MEMORY: c_int = 2;
+const ERROR_NOT_READY: c_int = 600;
+
+/// `CUlaunchAttribute`.
+#[repr(C, align(8))]
+pub(super) struct LaunchAttribute {
+    pub id: c_int,
+    pub padding: c_int,
+    pub value: [c_int; 16],
+}
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub(super) struct LaunchConfig {
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub stream: Handle,
+    pub attributes: *const LaunchAttribute,
+    pub attribute_count: c_uint,
+}
+
+const _: () = assert!(size_of::<LaunchAttribute>() == 72 && size_of::<LaunchConfig>() == 56);
+
+type LaunchWith = unsafe extern "system" fn(*const LaunchConfig, Handle, *mut Handle, *mut Handle) -> c_int;
 
 /// A call that failed, with the driver's code.
 pub(super) struct Failure {
@@ -43,6 +68,9 @@ macro_rules! api {
         pub(super) struct Api {
             $($name: unsafe extern "system" fn($($type),*) -> c_int,)*
             error_text: unsafe extern "system" fn(c_int, *mut *const c_char) -> c_int,
+            query_event: unsafe extern "system" fn(Handle) -> c_int,
+            /// `cuLaunchKernelEx` came with CUDA 11.8.
+            launch_with: Option<LaunchWith>,
         }
 
         #[allow(non_snake_case, clippy::too_many_arguments, reason = "these are the driver's signatures")]
@@ -53,6 +81,8 @@ macro_rules! api {
                     Ok(Api {
                         $($name: *library.get(stringify!($name).as_bytes())?,)*
                         error_text: *library.get(b"cuGetErrorString")?,
+                        query_event: *library.get(b"cuEventQuery")?,
+                        launch_with: library.get(b"cuLaunchKernelEx").ok().map(|symbol| *symbol),
                     })
                 }
             }
@@ -75,11 +105,11 @@ api! {
     cuDeviceTotalMem_v2(bytes: *mut usize, device: c_int);
     cuDevicePrimaryCtxRetain(context: *mut Handle, device: c_int);
     cuDevicePrimaryCtxRelease_v2(device: c_int);
+    cuCtxGetCurrent(context: *mut Handle);
     cuCtxPushCurrent_v2(context: Handle);
     cuCtxPopCurrent_v2(context: *mut Handle);
     cuCtxSynchronize();
     cuThreadExchangeStreamCaptureMode(mode: *mut c_int);
-    cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
     cuMemAlloc_v2(address: *mut Address, bytes: usize);
     cuMemFree_v2(address: Address);
     cuMemHostAlloc(memory: *mut *mut u8, bytes: usize, flags: c_uint);
@@ -116,6 +146,31 @@ impl Api {
         // The driver starts threads of its own, so it can never be unloaded.
         std::mem::forget(library);
         Ok(api)
+    }
+
+    /// # Safety
+    ///
+    /// The event is live.
+    pub unsafe fn has_passed(&self, event: Handle) -> Result<bool> {
+        // SAFETY: passed on to the caller.
+        match unsafe { (self.query_event)(event) } {
+            ERROR_NOT_READY => Ok(false),
+            code => Ok(self.check("cuEventQuery", code).map(|()| true)?),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for `cuLaunchKernelEx`.
+    pub unsafe fn launch_with(
+        &self,
+        config: &LaunchConfig,
+        function: Handle,
+        extra: *mut Handle,
+    ) -> Result<()> {
+        let launch = self.launch_with.ok_or_else(|| Error::NoDriver("this GPU needs CUDA 11.8".into()))?;
+        // SAFETY: passed on to the caller.
+        Ok(self.check("cuLaunchKernelEx", unsafe { launch(config, function, ptr::null_mut(), extra) })?)
     }
 
     fn check(&self, call: &'static str, code: c_int) -> std::result::Result<(), Failure> {

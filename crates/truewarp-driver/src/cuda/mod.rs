@@ -6,9 +6,9 @@ use std::ffi::{CStr, CString, OsStr, c_int};
 use std::fmt;
 use std::ptr::{self, NonNull};
 
-use api::{Api, Failure, Handle};
+use api::{Api, Failure, Handle, LaunchAttribute, LaunchConfig};
 
-use crate::{Address, Error, Function, Gpu, Launch, Properties, Result, Stream};
+use crate::{Address, Error, Event, Function, Gpu, Launch, Properties, Result, Stream};
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 /// CUDA 11.2, the first to read the PTX that Truewarp prints.
@@ -56,6 +56,12 @@ impl Cuda {
 
     /// Runs `calls` in our context, and leaves the thread's own as it was.
     fn in_context<R>(&self, calls: impl FnOnce(&Api) -> Result<R>) -> Result<R> {
+        let mut current = ptr::null_mut();
+        // SAFETY: the call writes one handle.
+        unsafe { self.api.cuCtxGetCurrent(&mut current)? };
+        if current as usize == self.context {
+            return calls(&self.api);
+        }
         // SAFETY: the context is retained as long as `self` lives.
         unsafe { self.api.cuCtxPushCurrent_v2(self.context as Handle)? };
         let result = calls(&self.api);
@@ -78,6 +84,23 @@ impl Cuda {
             unsafe { api.cuThreadExchangeStreamCaptureMode(&mut mode)? };
             result
         })
+    }
+
+    /// Gives `launch` the list through which the driver takes a kernel's parameters as one block.
+    fn with_parameters(
+        &self,
+        parameters: &[u8],
+        launch: impl FnOnce(&Api, *mut Handle) -> Result<()>,
+    ) -> Result<()> {
+        let mut bytes = parameters.len();
+        let mut extra: [Handle; 5] = [
+            ptr::without_provenance_mut(api::LAUNCH_PARAMETERS),
+            parameters.as_ptr().cast_mut().cast(),
+            ptr::without_provenance_mut(api::LAUNCH_PARAMETER_BYTES),
+            (&raw mut bytes).cast(),
+            ptr::without_provenance_mut(api::LAUNCH_END),
+        ];
+        self.in_context(|api| launch(api, extra.as_mut_ptr()))
     }
 }
 
@@ -139,18 +162,18 @@ impl Gpu for Cuda {
     }
 
     fn allocate(&self, bytes: u64) -> Result<Address> {
-        let (mut address, mut free, mut total) = (0, 0, 0);
-        // SAFETY: the calls write only to these locals.
+        // A call that is bound to fail would show in checkers' reports. The driver's figure of free memory is
+        // no such bound: with unified memory, it leaves out what the system can reclaim.
+        if bytes > self.properties.memory_bytes {
+            return Err(Error::OutOfMemory { bytes });
+        }
+        let mut address = 0;
+        // SAFETY: the call writes one address.
         self.outside_capture(|api| unsafe {
-            // Asking first keeps a call that is bound to fail out of checkers' reports.
-            api.cuMemGetInfo_v2(&mut free, &mut total)?;
-            if bytes > free as u64 {
-                return Err(Error::OutOfMemory { bytes });
-            }
             api.cuMemAlloc_v2(&mut address, bytes as usize)
-                .map_err(|failure| allocation_error(failure, bytes))?;
-            Ok(address)
-        })
+                .map_err(|failure| allocation_error(failure, bytes))
+        })?;
+        Ok(address)
     }
 
     unsafe fn free(&self, address: Address) -> Result<()> {
@@ -188,14 +211,31 @@ impl Gpu for Cuda {
     unsafe fn order(&self, earlier: Stream, later: Stream) -> Result<()> {
         // SAFETY: the caller gives live streams. An event may be destroyed while it is waited for.
         self.in_context(|api| unsafe {
-            let mut event = ptr::null_mut();
-            api.cuEventCreate(&mut event, api::EVENT_WITHOUT_TIMING)?;
-            let ordered = api
-                .cuEventRecord(event, handle(earlier))
-                .and_then(|()| api.cuStreamWaitEvent(handle(later), event, 0));
-            api.cuEventDestroy_v2(event)?;
+            let event = self.record(earlier)?;
+            let ordered = api.cuStreamWaitEvent(handle(later), event.0 as Handle, 0);
+            self.destroy_event(event)?;
             Ok(ordered?)
         })
+    }
+
+    unsafe fn record(&self, stream: Stream) -> Result<Event> {
+        let mut event = ptr::null_mut();
+        // SAFETY: the caller gives a live stream, and nothing else knows of the event.
+        self.in_context(|api| unsafe {
+            api.cuEventCreate(&mut event, api::EVENT_WITHOUT_TIMING)?;
+            Ok(api.cuEventRecord(event, handle(stream)).inspect_err(|_| _ = api.cuEventDestroy_v2(event))?)
+        })?;
+        Ok(Event(event as usize))
+    }
+
+    unsafe fn has_passed(&self, event: Event) -> Result<bool> {
+        // SAFETY: the caller gives a live event.
+        self.outside_capture(|api| unsafe { api.has_passed(event.0 as Handle) })
+    }
+
+    unsafe fn destroy_event(&self, event: Event) -> Result<()> {
+        // SAFETY: the caller gives a live event.
+        self.in_context(|api| unsafe { Ok(api.cuEventDestroy_v2(event.0 as Handle)?) })
     }
 
     unsafe fn synchronize(&self, stream: Stream) -> Result<()> {
@@ -268,30 +308,34 @@ impl Gpu for Cuda {
         parameters: &[u8],
     ) -> Result<()> {
         let Launch { grid: [grid_x, grid_y, grid_z], block: [x, y, z], dynamic_shared_bytes: shared } = shape;
-        let mut bytes = parameters.len();
-        let mut extra: [Handle; 5] = [
-            ptr::without_provenance_mut(api::LAUNCH_PARAMETERS),
-            parameters.as_ptr().cast_mut().cast(),
-            ptr::without_provenance_mut(api::LAUNCH_PARAMETER_BYTES),
-            (&raw mut bytes).cast(),
-            ptr::without_provenance_mut(api::LAUNCH_END),
-        ];
-        let (function, stream, extra) = (function.0 as Handle, handle(stream), extra.as_mut_ptr());
+        let (function, stream, none) = (function.0 as Handle, handle(stream), ptr::null_mut());
         // SAFETY: the caller vouches for the kernel. The driver copies the parameters before it returns.
-        self.in_context(|api| unsafe {
-            Ok(api.cuLaunchKernel(
-                function,
-                grid_x,
-                grid_y,
-                grid_z,
-                x,
-                y,
-                z,
-                shared,
-                stream,
-                ptr::null_mut(),
-                extra,
-            )?)
+        self.with_parameters(parameters, |api, extra| unsafe {
+            Ok(api.cuLaunchKernel(function, grid_x, grid_y, grid_z, x, y, z, shared, stream, none, extra)?)
+        })
+    }
+
+    unsafe fn launch_dependent(
+        &self,
+        stream: Stream,
+        function: Function,
+        Launch { grid, block, dynamic_shared_bytes: shared_bytes }: Launch,
+        parameters: &[u8],
+    ) -> Result<()> {
+        let mut attribute =
+            LaunchAttribute { id: api::ATTRIBUTE_PROGRAMMATIC_SERIALIZATION, padding: 0, value: [0; 16] };
+        attribute.value[0] = 1;
+        let config = LaunchConfig {
+            grid,
+            block,
+            shared_bytes,
+            stream: handle(stream),
+            attributes: &attribute,
+            attribute_count: 1,
+        };
+        // SAFETY: as for `launch`, and the configuration outlives the call.
+        self.with_parameters(parameters, |api, extra| unsafe {
+            api.launch_with(&config, function.0 as Handle, extra)
         })
     }
 }

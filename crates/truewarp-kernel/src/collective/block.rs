@@ -40,6 +40,17 @@ pub fn barrier() {
     emit(Instruction::new("bar.sync", Effect::Collective).input(word32(0)));
 }
 
+/// The first step of a programmatic dependent launch: waits until the launch before it has ended, and its writes can
+/// be seen. It needs compute capability 9.0.
+#[doc(hidden)]
+#[track_caller]
+pub fn follow_previous_launch(lets_next_start: bool) {
+    emit(Instruction::new("griddepcontrol.wait", Effect::Visible));
+    if lets_next_start {
+        emit(Instruction::new("griddepcontrol.launch_dependents", Effect::Visible));
+    }
+}
+
 /// Deals the numbers below `count` out to the threads in turn, and runs `visit` on each. No barrier.
 #[device]
 pub fn for_each_index(count: Val<u32>, visit: &dyn Fn(Val<u32>)) {

@@ -4,9 +4,12 @@ use std::fmt::{self, Write};
 
 use super::{Class, Effect, Instruction, Operand, Recording, Register, Site, Word};
 
-/// The oldest versions that have all we print (7.2 brought `inlined_at`). The driver compiles the
-/// text for the card at hand, so one module serves every card.
-const HEADER: &str = ".version 7.2\n.target sm_75\n.address_size 64\n";
+/// The compute capabilities whose instructions we print, each with the oldest PTX that has those and `inlined_at`.
+/// The driver compiles a module for its target or any later card.
+const TARGETS: [(u32, &str); 2] = [(75, "7.2"), (90, "7.8")];
+
+/// The target that every supported card runs.
+pub(crate) const OLDEST_TARGET: u32 = TARGETS[0].0;
 
 /// Beyond this, shared memory must be dynamic.
 const STATIC_SHARED_BYTES: u32 = 48 << 10;
@@ -78,7 +81,9 @@ impl Printer<'_> {
     fn module(&mut self, name: &str, argument_bytes: usize, min_blocks: u32) -> Result<String, fmt::Error> {
         self.recording.body.iter().try_for_each(|instruction| self.instruction(instruction))?;
 
-        let mut text = String::from(HEADER);
+        let known = TARGETS.iter().rfind(|(target, _)| *target <= self.recording.compute_capability);
+        let (target, version) = known.unwrap_or(&TARGETS[0]);
+        let mut text = format!(".version {version}\n.target sm_{target}\n.address_size 64\n");
         for (index, file) in self.files.iter().enumerate() {
             // PTX strings are ASCII. Other bytes are written in octal, as nvcc writes them.
             let escaped = |byte: u8| match byte {

@@ -47,6 +47,8 @@ pub(crate) struct SharedArray {
 #[derive(Default)]
 pub(crate) struct Recording {
     pub threads: u32,
+    /// Of the card that it is for.
+    pub compute_capability: u32,
     pub body: Vec<Instruction>,
     pub shared: Vec<SharedArray>,
     pub calls: Vec<(&'static str, Site)>,
@@ -142,7 +144,11 @@ pub(crate) fn with<R>(action: impl FnOnce(&mut Trace) -> R) -> R {
 }
 
 /// Runs `body` against a fresh trace.
-pub(crate) fn record(threads: u32, body: Box<dyn FnOnce() + '_>) -> Result<Recording, TraceError> {
+pub(crate) fn record(
+    threads: u32,
+    compute_capability: u32,
+    body: Box<dyn FnOnce() + '_>,
+) -> Result<Recording, TraceError> {
     /// Puts the outer trace back even if `body` panics.
     struct Restore(Option<Trace>);
     impl Drop for Restore {
@@ -152,7 +158,7 @@ pub(crate) fn record(threads: u32, body: Box<dyn FnOnce() + '_>) -> Result<Recor
     }
 
     let id = TRACES_BEGUN.replace(TRACES_BEGUN.get().wrapping_add(1));
-    let recording = Recording { threads, ..Recording::default() };
+    let recording = Recording { threads, compute_capability, ..Recording::default() };
     let _outer = Restore(TRACE.replace(Some(Trace { recording, id, open: vec![true], ..Trace::default() })));
     body();
     let mut trace = with(std::mem::take);

@@ -11,7 +11,7 @@ mod transfers;
 use std::ptr::NonNull;
 
 use parking_lot::Mutex;
-use truewarp_driver::{Address, Error, Function, Gpu, Launch, Properties, Result, Stream};
+use truewarp_driver::{Address, Error, Event, Function, Gpu, Launch, Properties, Result, Stream};
 
 use crate::checks::bounds;
 use crate::checks::streams::Work;
@@ -97,11 +97,18 @@ impl Gpu for VirtualGpu {
     }
 
     fn allocate_pinned(&self, bytes: usize) -> Result<NonNull<u8>> {
-        self.pinned.lock().allocate(bytes)
+        let memory = self.pinned.lock().allocate(bytes)?;
+        let addresses = memory.addr().get() as u64..(memory.as_ptr().expose_provenance() + bytes) as u64;
+        self.map_host(&pinned::Direct, addresses.clone(), addresses, hosted::Start::Written);
+        Ok(memory)
     }
 
     unsafe fn free_pinned(&self, memory: NonNull<u8>) -> Result<()> {
-        self.pinned.lock().free(memory)
+        let (mut pinned, address) = (self.pinned.lock(), memory.addr().get() as u64);
+        pinned.free(memory)?;
+        self.locate(address).into_iter().for_each(|mapped| self.release(mapped.number));
+        self.unclaim(address);
+        Ok(())
     }
 
     fn create_stream(&self) -> Result<Stream> {
@@ -114,6 +121,19 @@ impl Gpu for VirtualGpu {
 
     unsafe fn order(&self, earlier: Stream, later: Stream) -> Result<()> {
         self.state.lock().queues.order(earlier, later)
+    }
+
+    unsafe fn record(&self, stream: Stream) -> Result<Event> {
+        self.state.lock().queues.record(stream)
+    }
+
+    /// Work has always run, so the host is from now on ordered after it.
+    unsafe fn has_passed(&self, event: Event) -> Result<bool> {
+        self.state.lock().queues.pass(event).map(|()| true)
+    }
+
+    unsafe fn destroy_event(&self, event: Event) -> Result<()> {
+        self.state.lock().queues.destroy_event(event)
     }
 
     unsafe fn synchronize(&self, stream: Stream) -> Result<()> {

@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 use rustc_hash::FxHashMap;
 use truewarp_driver::{Error, Result};
 
+use super::hosted::{HostMemory, Watch};
 use super::refused;
 
 const ALIGNMENT: usize = 256;
@@ -20,6 +21,29 @@ impl Drop for Buffer {
         // SAFETY: the pointer came from the global allocator with this layout, and is freed only here.
         unsafe { alloc::dealloc(self.0.as_ptr(), self.1) }
     }
+}
+
+/// Lets kernels reach pinned memory where it lies.
+pub(super) struct Direct;
+
+impl HostMemory for Direct {
+    fn is_untouched(&self, _page: u64) -> bool {
+        false
+    }
+
+    fn read(&self, address: u64, into: &mut [u8]) {
+        let from = std::ptr::with_exposed_provenance::<u8>(address as usize);
+        // SAFETY: the bytes are mapped, and so allocated. The host may use others of the page meanwhile.
+        into.iter_mut().zip(0..).for_each(|(byte, index)| *byte = unsafe { from.add(index).read_volatile() });
+    }
+
+    fn write(&self, address: u64, bytes: &[u8]) {
+        let to = std::ptr::with_exposed_provenance_mut::<u8>(address as usize);
+        // SAFETY: the bytes are mapped, and the caller of `launch` vouched that nothing else uses them.
+        unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    }
+
+    fn watch(&self, _page: u64, _watch: Watch) {}
 }
 
 #[derive(Default)]

@@ -1,6 +1,7 @@
 //! Streams, and the order of the work queued on them.
 
-use truewarp_driver::{Result, Stream};
+use rustc_hash::FxHashMap;
+use truewarp_driver::{Event, Result, Stream};
 
 use super::kernels::Loaded;
 use super::{State, refused};
@@ -15,6 +16,8 @@ pub(super) struct Queues {
     clocks: Vec<Option<Clock>>,
     /// What the host has waited for.
     pub host: Clock,
+    events: FxHashMap<Event, Clock>,
+    recorded: usize,
 }
 
 impl Queues {
@@ -55,6 +58,23 @@ impl Queues {
         Ok(())
     }
 
+    pub fn record(&mut self, stream: Stream) -> Result<Event> {
+        let done = self.clock(stream, "record")?.clone();
+        self.recorded += 1;
+        self.events.insert(Event(self.recorded), done);
+        Ok(Event(self.recorded))
+    }
+
+    /// Notes that the host has seen the event pass.
+    pub fn pass(&mut self, event: Event) -> Result<()> {
+        self.host.join(self.events.get(&event).ok_or_else(|| refused("has_passed", "no such event"))?);
+        Ok(())
+    }
+
+    pub fn destroy_event(&mut self, event: Event) -> Result<()> {
+        self.events.remove(&event).map(drop).ok_or_else(|| refused("destroy_event", "no such event"))
+    }
+
     pub fn synchronize(&mut self, stream: Stream) -> Result<()> {
         self.host.join(live_clock(&mut self.clocks, stream, "synchronize")?);
         Ok(())
@@ -91,7 +111,7 @@ impl Drop for Task<'_> {
 
 impl State {
     pub(super) fn queue(&mut self, stream: Stream, work: Work) -> Result<Task<'_>> {
-        let Queues { clocks, host } = &mut self.queues;
+        let Queues { clocks, host, .. } = &mut self.queues;
         let clock = live_clock(clocks, stream, if let Work::Call(name) = work { name } else { "launch" })?;
         clock.join(host);
         let moment = clock.advance(stream.0);

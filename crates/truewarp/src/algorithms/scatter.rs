@@ -30,8 +30,7 @@ impl<'a, S: Source> View<'a, S> {
         // SAFETY: the target is dropped here, and the output is borrowed for writing.
         unsafe {
             let target = Target::new(self.device(), output)?;
-            pairs.begin(output.allocation())?;
-            pairs.checked(Code::IndexOutOfRange).for_each(target.put(), None)
+            pairs.checked(Code::IndexOutOfRange).for_each(target.put(), None, output.updated())
         }
     }
 }

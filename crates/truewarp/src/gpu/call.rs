@@ -1,53 +1,84 @@
-//! What one algorithm needs while it queues its work: scratch, kernels and launches.
+//! What one algorithm needs while it queues its work: scratch, a fault word and launches.
 
-use std::any::TypeId;
-use std::cell::RefCell;
-use std::marker::PhantomData;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use truewarp_driver::Launch;
 
 use super::context::Loaded;
 use super::pool::{Block, Purpose};
-use super::stack::with_room_to_trace;
-use super::{Allocation, Queue};
+use super::{Queue, Region, Role, Tuned};
+use crate::__support::copy_fields;
 use crate::error::bytes_of;
-use crate::kernel::{BlockShape, Dev, DevicePtr, Kernel, TileShape};
+use crate::fault::{Link, RESULT_BYTES, Slot, Status};
+use crate::kernel::{DevicePtr, Kernel};
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Error, Result};
 
-/// The driver compiles about this many instructions in a third of a second.
-const MAX_INSTRUCTIONS: usize = 5400;
-
-/// A block shrinks to this if it must. The sort needs a thread for each digit.
-const MIN_THREADS: u32 = 256;
-
 const MAX_BLOCKS: usize = i32::MAX as usize;
 
+pub(crate) fn experiment() -> u32 {
+    static MODE: std::sync::OnceLock<u32> = std::sync::OnceLock::new();
+    #[allow(clippy::disallowed_methods)]
+    *MODE.get_or_init(|| std::env::var("TW_PDL").map_or(1, |text| text.parse().unwrap()))
+}
+
+/// How far a call has come.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Progress {
+    NothingQueued,
+    Queued,
+    /// Some of its work may write the slot.
+    UsesSlot,
+}
+
+/// When it is dropped, what it wrote gets the faults of its inputs and those that it may raise.
 pub(crate) struct Call<'a> {
     queue: &'a Arc<Queue>,
     capturing: bool,
     scratch: RefCell<SmallVec<[Block; 4]>>,
-}
-
-/// A library kernel that takes `A`, and the tuning that it was traced with.
-pub(crate) struct Tuned<A> {
-    pub(super) loaded: Loaded,
-    pub tuning: Tuning,
-    arguments: PhantomData<fn(A)>,
+    inputs: Vec<Link>,
+    writes: Vec<Region<'a>>,
+    /// Taken only when the call is dropped.
+    slot: Option<Slot>,
+    progress: Cell<Progress>,
+    /// Whether the next launch writes a result to the slot.
+    mirrors: Cell<bool>,
 }
 
 impl<'a> Call<'a> {
-    /// Begins a call that reads and writes these allocations, after conflicting work on other streams.
-    pub fn new<'m>(
+    /// Begins a call that reads and writes these regions, after conflicting work on other streams.
+    pub fn new(
         queue: &'a Arc<Queue>,
-        reads: impl IntoIterator<Item = &'m Allocation>,
-        writes: impl IntoIterator<Item = &'m Allocation>,
+        reads: impl IntoIterator<Item = Region<'a>>,
+        writes: impl IntoIterator<Item = Region<'a>>,
     ) -> Result<Call<'a>> {
-        reads.into_iter().try_for_each(|allocation| allocation.before_read(queue))?;
-        writes.into_iter().try_for_each(|allocation| allocation.before_write(queue))?;
-        Ok(Call { queue, capturing: queue.is_capturing()?, scratch: RefCell::default() })
+        Call::begin(queue, &mut reads.into_iter(), writes.into_iter().collect())
+    }
+
+    fn begin(
+        queue: &'a Arc<Queue>,
+        reads: &mut dyn Iterator<Item = Region<'a>>,
+        writes: Vec<Region<'a>>,
+    ) -> Result<Call<'a>> {
+        let mut inputs = Vec::new();
+        for region in reads {
+            region.before_read(queue, &mut inputs)?;
+        }
+        writes.iter().try_for_each(|region| region.before_write(queue, &mut inputs))?;
+        let (capturing, slot) = (queue.is_capturing()?, Some(Slot::new(queue.context())?));
+        let (scratch, mirrors) = Default::default();
+        Ok(Call {
+            queue,
+            capturing,
+            scratch,
+            inputs,
+            writes,
+            slot,
+            progress: Progress::NothingQueued.into(),
+            mirrors,
+        })
     }
 
     pub fn queue(&self) -> &'a Arc<Queue> {
@@ -60,17 +91,43 @@ impl<'a> Call<'a> {
 
     /// The tuning that `policy` gives this workload on this GPU.
     pub fn tuning(&self, policy: &Policy, workload: Workload) -> Tuning {
-        let hooks = self.queue.context().hooks.read();
-        let setting =
-            hooks.setting(policy.name).unwrap_or_else(|| policy.setting(workload, self.multiprocessors()));
-        hooks.chose(policy, setting);
-        setting.tuning(workload)
+        let setting = policy.setting(workload, self.multiprocessors());
+        self.queue.context().hooks.chosen(policy, setting).tuning(workload)
     }
 
-    /// Unwritten memory that outlives the call: its address, and its owner.
-    pub fn allocate<T>(&self, len: usize, purpose: Purpose) -> Result<(u64, Allocation)> {
-        let block = self.queue.take(bytes_of::<T>(len)? as u64, purpose, self.capturing)?;
-        Ok((block.address, Allocation::new(self.queue, block)))
+    /// What leads to the faults of the data that it reads.
+    pub fn inputs(&self) -> &[Link] {
+        &self.inputs
+    }
+
+    /// Adds inputs that are not on the device.
+    pub fn depend_on(&mut self, inputs: &[Link]) {
+        self.inputs.extend_from_slice(inputs);
+    }
+
+    /// Says that the outputs are written by work that is queued in another way, or that they need no work.
+    pub fn count_as_queued(&self) {
+        self.progress.set(self.progress.get().max(Progress::Queued));
+    }
+
+    fn slot(&self) -> &Slot {
+        self.slot.as_ref().expect("the call is alive")
+    }
+
+    /// Where this call's kernels raise faults.
+    pub fn fault_word(&self) -> DevicePtr<u64> {
+        DevicePtr::new(self.slot().address())
+    }
+
+    pub const fn can_mirror<T>() -> bool {
+        size_of::<T>() <= RESULT_BYTES
+    }
+
+    /// Where the next launch must write a copy of the call's single result, if it [can](Self::can_mirror), for the
+    /// host to read with no download.
+    pub fn mirror<T>(&self) -> DevicePtr<T> {
+        self.mirrors.set(Call::can_mirror::<T>());
+        DevicePtr::new(self.slot().result_address())
     }
 
     /// Unwritten memory for the work that this call queues.
@@ -84,6 +141,7 @@ impl<'a> Call<'a> {
     ///
     /// This call may write `len` items at `to`, and the bytes make valid items.
     pub unsafe fn fill_bytes<T>(&self, to: DevicePtr<T>, len: usize, byte: u8) -> Result<()> {
+        self.count_as_queued();
         // SAFETY: passed on to the caller.
         unsafe {
             self.queue.gpu().fill(self.queue.stream(), to.address(), byte, (len * size_of::<T>()) as u64)
@@ -100,76 +158,57 @@ impl<'a> Call<'a> {
         self.queue.with_look_back(words, self.capturing, launch)
     }
 
-    /// The kernel that `trace` records, with a smaller tile than asked for if long operators would make it
-    /// slow to compile, or large items overflow shared memory.
+    /// # Safety
     ///
-    /// It is found by the closure's type, with no tracing. So what the closure records must depend on
-    /// nothing but that type and the tuning.
-    pub fn kernel<A: Element, F>(&self, name: &str, tuning: Tuning, trace: F) -> Result<Tuned<A>>
-    where
-        F: Fn(Tuning, Dev<A>) + Sync + 'static,
-    {
-        self.cached(TypeId::of::<F>(), name, tuning, true, &trace)
-    }
-
-    /// As [`kernel`](Self::kernel), for a tile that other work already depends on.
-    pub fn exact_kernel<A: Element, F>(&self, name: &str, tuning: Tuning, trace: F) -> Result<Tuned<A>>
-    where
-        F: Fn(Tuning, Dev<A>) + Sync + 'static,
-    {
-        self.cached(TypeId::of::<(F,)>(), name, tuning, false, &trace)
-    }
-
-    fn cached<A: Element>(
+    /// With these arguments, the kernel touches only what this call may, and races with nothing.
+    pub unsafe fn launch<A: Element, V>(
         &self,
-        code: TypeId,
-        name: &str,
-        asked: Tuning,
-        may_shrink: bool,
-        trace: &(dyn Fn(Tuning, Dev<A>) + Sync),
-    ) -> Result<Tuned<A>> {
-        let context = self.queue.context();
-        let known = context.kernels.read().get(&(code, asked)).copied();
-        if let Some((loaded, tuning)) = known {
-            return Ok(Tuned { loaded, tuning, arguments: PhantomData });
-        }
-        let (mut tuning, card) = (asked, context.gpu.properties());
-        let kernel = loop {
-            let resident = tuning.resident.min(card.threads_per_multiprocessor / tuning.tile.threads);
-            let block = BlockShape::new(tuning.tile.threads).min_resident(resident);
-            let kernel = with_room_to_trace(&|| {
-                Kernel::<A>::trace(name, block, |arguments| trace(tuning, arguments))
-            })?;
-            let too_large = may_shrink && kernel.shared_bytes() > card.shared_bytes_per_block;
-            let too_long = may_shrink && kernel.instructions() > MAX_INSTRUCTIONS;
-            match tuning.tile {
-                TileShape { rows: 2.., .. } if too_large || too_long => tuning.tile.rows /= 2,
-                TileShape { threads, .. } if too_large && threads > MIN_THREADS => {
-                    tuning.tile.threads = MIN_THREADS
-                }
-                _ => break kernel,
-            }
-        };
-        let loaded = context.load_once(&kernel)?;
-        context.kernels.write().insert((code, asked), (loaded, tuning));
-        Ok(Tuned { loaded, tuning, arguments: PhantomData })
+        kernel: &Tuned<A, V>,
+        blocks: usize,
+        arguments: A,
+    ) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.launch_encoded(kernel.cached, blocks, &encoded(&arguments)) }
     }
 
     /// # Safety
     ///
-    /// With these arguments, the kernel touches only what this call may, and races with nothing.
-    pub unsafe fn launch<A: Element>(&self, kernel: &Tuned<A>, blocks: usize, arguments: A) -> Result<()> {
+    /// As for [`launch`](Self::launch).
+    unsafe fn launch_encoded(
+        &self,
+        kernel: super::kernels::Cached,
+        blocks: usize,
+        arguments: &[u8],
+    ) -> Result<()> {
+        self.count_as_queued();
+        if (kernel.raises_faults || self.mirrors.get()) && self.progress.get() != Progress::UsesSlot {
+            self.progress.set(Progress::UsesSlot);
+            // Each launch of a graph has its own faults.
+            if self.capturing && kernel.raises_faults {
+                self.queue.clear_faults(self.slot())?;
+            }
+        }
+        // A graph keeps dependent launches only from CUDA 12.3 on.
+        let is_dependent = kernel.is_dependent && !self.capturing;
         // SAFETY: passed on to the caller.
-        unsafe { launch(self.queue, kernel.loaded, blocks, &Kernel::encode(&arguments)) }
+        unsafe { launch(self.queue, kernel.loaded, is_dependent, blocks, arguments) }
     }
+}
+
+/// The bytes of a kernel's parameter, with padding zeroed.
+pub(super) fn encoded<A: Element>(arguments: &A) -> SmallVec<[u8; 512]> {
+    let mut bytes = smallvec![0; Kernel::<A>::ARGUMENT_BYTES];
+    copy_fields(arguments, &mut bytes);
+    bytes
 }
 
 /// # Safety
 ///
-/// As for [`Call::launch`].
+/// As for [`Call::launch`]. A kernel that `is_dependent` waits for the one before it by itself.
 pub(super) unsafe fn launch(
     queue: &Arc<Queue>,
     kernel: Loaded,
+    is_dependent: bool,
     blocks: usize,
     arguments: &[u8],
 ) -> Result<()> {
@@ -183,7 +222,12 @@ pub(super) unsafe fn launch(
     let Loaded { function, threads, dynamic_shared_bytes } = kernel;
     let shape = Launch { grid: [blocks as u32, 1, 1], block: [threads, 1, 1], dynamic_shared_bytes };
     // SAFETY: the stream and the function are alive, and the caller vouches for the rest.
-    let launched = unsafe { queue.gpu().launch(queue.stream(), function, shape, arguments) };
+    let launched = unsafe {
+        match is_dependent {
+            true => queue.gpu().launch_dependent(queue.stream(), function, shape, arguments),
+            false => queue.gpu().launch(queue.stream(), function, shape, arguments),
+        }
+    };
     Ok(launched.inspect_err(|_| queue.reset_arrivals())?)
 }
 
@@ -199,5 +243,18 @@ pub(super) fn checked_blocks(blocks: usize) -> Result<usize> {
 impl Drop for Call<'_> {
     fn drop(&mut self) {
         self.scratch.get_mut().drain(..).for_each(|block| self.queue.put_back(block));
+        let slot = match self.progress.get() {
+            Progress::NothingQueued => return,
+            Progress::Queued => None,
+            Progress::UsesSlot => self.slot.take(),
+        };
+        if slot.is_none() && (self.inputs.len() <= 1 || self.writes.is_empty()) {
+            return self.writes.iter().for_each(|region| region.set_link(self.inputs.first().cloned()));
+        }
+        let status = Status::new(self.queue.number(), slot, std::mem::take(&mut self.inputs), self.capturing);
+        for region in &self.writes {
+            region.set_link(Some(Link { status: status.clone(), is_count: region.role == Role::Count }));
+        }
+        self.queue.add_status(status, self.capturing);
     }
 }

@@ -69,7 +69,7 @@ impl<A: Element> CompiledKernel<A> {
     /// streams with [`Device::wait_for`] before and after. The virtual device reports each such mistake.
     pub unsafe fn launch(&self, blocks: usize, arguments: A) -> Result<()> {
         // SAFETY: passed on to the caller.
-        unsafe { call::launch(&self.queue, self.loaded, blocks, &Kernel::encode(&arguments)) }
+        unsafe { call::launch(&self.queue, self.loaded, false, blocks, &call::encoded(&arguments)) }
     }
 }
 

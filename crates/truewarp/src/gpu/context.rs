@@ -9,10 +9,11 @@ use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 use truewarp_driver::{Cuda, Function, Gpu};
 
+use super::kernels::{Cached, Key};
 use super::pool::Pool;
+use crate::fault::Slots;
 use crate::internals::Hooks;
 use crate::kernel::Kernel;
-use crate::tuning::Tuning;
 use crate::{DeviceKind, Error, Result};
 
 /// Counters of one GPU, over all its streams.
@@ -42,10 +43,11 @@ pub(crate) struct Loaded {
 pub(crate) struct Context {
     pub gpu: Box<dyn Gpu>,
     pub kind: DeviceKind,
-    pub hooks: RwLock<Hooks>,
+    pub hooks: Hooks,
+    pub slots: Mutex<Slots>,
     pub(super) pool: Mutex<Pool>,
-    /// By the type of the code that traces them, and the tuning asked for. The value has the tuning used.
-    pub(super) kernels: RwLock<FxHashMap<(TypeId, Tuning), (Loaded, Tuning)>>,
+    /// By the type of the code that traces them, and the variant asked for.
+    pub(super) kernels: RwLock<FxHashMap<(TypeId, Key), Cached>>,
     /// By their PTX. Different types often record the same text, and compiling it is the slow part.
     compiled: RwLock<FxHashMap<String, Loaded>>,
     waits: AtomicU64,
@@ -56,7 +58,8 @@ impl Context {
         Arc::new(Context {
             gpu,
             kind,
-            hooks: RwLock::default(),
+            hooks: Hooks::default(),
+            slots: Mutex::default(),
             pool: Mutex::default(),
             kernels: RwLock::default(),
             compiled: RwLock::default(),
@@ -83,7 +86,7 @@ impl Context {
                 "the kernel `{name}` needs {needed} bytes of shared memory, and this GPU gives a block {limit}"
             )));
         }
-        let rewritten = self.hooks.read().rewrite(name, kernel.ptx());
+        let rewritten = self.hooks.rewrite(name, kernel.ptx());
         let dynamic_shared_bytes = kernel.dynamic_shared_bytes();
         let function =
             self.gpu.load(rewritten.as_deref().unwrap_or(kernel.ptx()), name, dynamic_shared_bytes)?;
@@ -117,5 +120,12 @@ impl Context {
     pub fn statistics(&self) -> Statistics {
         let (kernels, pool) = (self.compiled.read().len() as u64, self.pool.lock().statistics);
         Statistics { kernels, waits: pool.waits + self.waits.load(Relaxed), ..pool }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: each slot holds its context, so none is left.
+        unsafe { self.slots.get_mut().release(&*self.gpu) };
     }
 }

@@ -19,7 +19,7 @@ pub(crate) struct Input<P> {
 impl Call<'_> {
     /// `source` as an argument for a kernel that reads it in tiles of this shape.
     pub fn input<S: Source>(&self, source: &S, len: usize, tile: TileShape) -> Input<S::Params> {
-        let (aligned, fault_word) = (source.is_aligned(tile.width as usize), self.queue().fault_word());
+        let (aligned, fault_word) = (source.is_aligned(tile.width as usize), self.fault_word());
         Input { params: source.params(), len: len as u64, aligned, fault_word }
     }
 }

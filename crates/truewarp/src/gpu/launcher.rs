@@ -1,26 +1,45 @@
 //! What the library's algorithms have while they queue their work, for algorithms in other crates.
 
+use std::cell::RefCell;
 use std::fmt;
+use std::sync::{Arc, Weak};
 
-use super::{Call, CompiledKernel};
+use super::{Call, CompiledKernel, Reporter};
 use crate::kernel::{BlockShape, Dev, DevicePtr, LookBack, TileShape};
 use crate::tuning::Tuning;
 use crate::view::Memory;
 use crate::{Device, Element, Result, Slice, View};
 
 /// Helps to wrap kernels of your own in a safe call that behaves as the library's do: it is ordered
-/// with other streams, compiles once, reports bad data at the next wait, and can be captured in a graph.
+/// with other streams, compiles once, gives faults to its results, and can be captured in a graph.
 ///
 /// Make one for each call. The manual's page on kernels has an example.
 pub struct Launcher<'a> {
     device: &'a Device,
     call: Call<'a>,
+    reporter: Arc<Reporter>,
+}
+
+thread_local! {
+    static LATEST: RefCell<Weak<Reporter>> = const { RefCell::new(Weak::new()) };
+}
+
+/// Makes `result` one of the launcher that this thread made last, if that is alive and on the same stream.
+pub(crate) fn adopt<T: Element>(result: &Slice<T>) -> Result<()> {
+    let latest = LATEST.try_with(|latest| latest.borrow().upgrade()).ok().flatten();
+    match latest.zip(result.device().queue()).zip(result.updated()) {
+        Some(((reporter, queue), region)) if reporter.is_on(queue) => reporter.writes(region),
+        _ => Ok(()),
+    }
 }
 
 impl Device {
     /// Begins a call that launches kernels on this stream. The CPU runs no kernels.
     pub fn launcher(&self) -> Result<Launcher<'_>> {
-        Ok(Launcher { device: self, call: Call::new(self.kernel_queue()?, [], [])? })
+        let queue = self.kernel_queue()?;
+        let reporter = Arc::new(Reporter::new(queue)?);
+        _ = LATEST.try_with(|latest| latest.replace(Arc::downgrade(&reporter)));
+        Ok(Launcher { device: self, call: Call::new(queue, [], [])?, reporter })
     }
 }
 
@@ -29,14 +48,22 @@ impl Launcher<'_> {
     pub fn reads<T: Element>(&self, items: &View<'_, Memory<T>>) -> Result<DevicePtr<T>> {
         let items = items.clone().on(self.device);
         let source = items.source()?;
-        items.begin([])?;
+        items.regions().try_for_each(|region| self.reporter.reads(region))?;
         Ok(crate::Source::params(&source))
     }
 
-    /// The address of `items`, for writing. What is launched next runs after every use of them so far.
+    /// The address of `items`, for changing them. What is launched next runs after every use of them so far.
+    /// They keep their faults, and gain those of what the launcher reads and raises.
     pub fn writes<T: Element>(&self, items: &mut Slice<T>) -> Result<DevicePtr<T>> {
         self.device.require_same_memory(items.device())?;
-        Call::new(self.call.queue(), [], items.allocation())?;
+        items.updated().into_iter().try_for_each(|region| self.reporter.writes(region))?;
+        Ok(items.as_device_ptr())
+    }
+
+    /// As [`writes`](Self::writes), for items whose old values no longer matter, and so lose their faults.
+    pub fn overwrites<T: Element>(&self, items: &mut Slice<T>) -> Result<DevicePtr<T>> {
+        self.device.require_same_memory(items.device())?;
+        items.allocation().into_iter().try_for_each(|region| self.reporter.writes(region))?;
         Ok(items.as_device_ptr())
     }
 
@@ -62,7 +89,7 @@ impl Launcher<'_> {
         let kernel = self
             .call
             .exact_kernel::<A, _>(name, tuning, move |tuning, arguments| trace(tuning.knob, arguments))?;
-        Ok(CompiledKernel::new(self.call.queue(), kernel.loaded))
+        Ok(CompiledKernel::new(self.call.queue(), kernel.cached.loaded))
     }
 
     /// Calls `launch` with the `states` and `epoch` of a [`LookBack`] over `tiles` totals of type `T`.
@@ -76,9 +103,9 @@ impl Launcher<'_> {
         self.call.with_look_back(LookBack::words::<T>(tiles), launch)
     }
 
-    /// The word through which this stream's kernels [raise](crate::FaultKind::raise) faults.
+    /// The word through which kernels [raise](crate::FaultKind::raise) faults. Launch them while the launcher lives.
     pub fn fault_word(&self) -> DevicePtr<u64> {
-        self.call.queue().fault_word()
+        self.reporter.word()
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::context::Loaded;
 use super::{Call, Queue};
 use crate::Result;
-use crate::kernel::{Dev, DevicePtr, Kernel, MAX_PARAMETER_BYTES, TileShape, device, thread, warp};
+use crate::kernel::{Dev, DevicePtr, MAX_PARAMETER_BYTES, TileShape, device, thread, warp};
 use crate::tuning::Tuning;
 
 /// Leaves room among the parameters for the address.
@@ -40,7 +40,7 @@ pub(super) unsafe fn launch(
         unsafe { call.launch(&writer, 1, (stored.wrapping_add(index), piece))? };
     }
     // SAFETY: the kernel takes the address of its arguments, and the caller vouches for those.
-    unsafe { super::call::launch(queue, kernel, blocks, &Kernel::encode(&stored)) }
+    unsafe { super::call::launch(queue, kernel, false, blocks, &super::call::encoded(&stored)) }
 }
 
 #[device]

@@ -3,19 +3,19 @@
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use truewarp_driver::{Address, Gpu, Stream};
 
-use super::Context;
 use super::pool::{Block, Owner, Purpose};
+use super::{Allocation, Context};
+use crate::error::bytes_of;
+use crate::fault::{Backlog, Slot, Status};
 use crate::kernel::{DevicePtr, LookBack};
 use crate::{Error, Result, fault};
 
-/// The control block: a fault word, then an arrival counter.
-const CONTROL_BYTES: u64 = 16;
-const FAULT_BYTES: usize = 8;
-const ARRIVALS_OFFSET: u64 = FAULT_BYTES as u64;
+const ARRIVALS_BYTES: u64 = (Queue::ARRIVAL_COUNTERS * size_of::<u32>()) as u64;
 
 /// Downloads of up to this size land in the mailbox.
 const MAILBOX_BYTES: usize = 1024;
@@ -30,7 +30,7 @@ struct LookBackStates {
     epoch: Option<u32>,
 }
 
-/// Pinned memory for the fault word and small results. A copy to ordinary memory would be a wait of its own.
+/// Pinned memory for small results. A copy to ordinary memory would be a wait of its own.
 struct Mailbox(NonNull<u8>);
 
 // SAFETY: it owns the memory, which belongs to no thread.
@@ -44,16 +44,26 @@ pub(crate) struct Queue {
     owner: Owner,
     /// `None` if the stream is our own.
     lender: Option<Lender>,
-    control: Block,
+    /// No other queue of the process has it.
+    number: u64,
+    /// Whether others know the stream, and so could make it capture a graph.
+    is_exposed: AtomicBool,
+    arrivals: Block,
+    backlog: Mutex<Backlog>,
     look_back: Mutex<LookBackStates>,
-    /// Locked from reading the fault word until that is cleared.
     mailbox: Mutex<Option<Mailbox>>,
     /// What a wait that could not report it found.
     deferred: Mutex<Option<Error>>,
 }
 
 impl Queue {
+    /// The length of [`arrivals`](Self::arrivals).
+    pub const ARRIVAL_COUNTERS: usize = 4096;
+
     pub fn new(context: Arc<Context>, borrowed: Option<(Stream, Lender)>) -> Result<Queue> {
+        static QUEUES: AtomicU64 = AtomicU64::new(0);
+        // The first slot costs an allocation, which no call should pay for.
+        Slot::new(&context)?;
         let (gpu, (borrowed, lender)) = (&*context.gpu, borrowed.unzip());
         let stream = borrowed.map_or_else(|| gpu.create_stream(), Ok)?;
         // SAFETY: the stream is new, or the caller of `from_raw_stream` vouched for it.
@@ -63,17 +73,29 @@ impl Queue {
             ));
         }
         let owner = context.pool.lock().new_owner(stream);
-        let control = context.pool.lock().take(gpu, owner, CONTROL_BYTES, Purpose::Storage);
-        let control = control.inspect_err(|_| {
+        let arrivals = context.pool.lock().take(gpu, owner, ARRIVALS_BYTES, Purpose::Storage);
+        let arrivals = arrivals.inspect_err(|_| {
             // SAFETY: nothing was queued, and nothing else knows of a stream made above.
             unsafe {
                 _ = context.pool.lock().remove_owner(gpu, owner);
                 _ = borrowed.is_none().then(|| gpu.destroy_stream(stream));
             }
         })?;
-        let (look_back, mailbox, deferred) = Default::default();
-        let queue = Queue { context, owner, lender, control, look_back, mailbox, deferred };
-        queue.clear(control.address, CONTROL_BYTES)?;
+        let (backlog, look_back, mailbox, deferred) = Default::default();
+        let (number, is_exposed) = (QUEUES.fetch_add(1, Relaxed), borrowed.is_some().into());
+        let queue = Queue {
+            context,
+            owner,
+            lender,
+            number,
+            is_exposed,
+            arrivals,
+            backlog,
+            look_back,
+            mailbox,
+            deferred,
+        };
+        queue.clear(arrivals.address, ARRIVALS_BYTES)?;
         Ok(queue)
     }
 
@@ -95,27 +117,57 @@ impl Queue {
         self.owner.stream
     }
 
-    pub fn fault_word(&self) -> DevicePtr<u64> {
-        DevicePtr::new(self.control.address)
+    /// The stream, for code outside the library.
+    pub fn expose(&self) -> Stream {
+        self.is_exposed.store(true, Relaxed);
+        self.stream()
     }
 
-    /// A counter for `block::is_last_to_arrive`.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// Counters for `block::is_last_to_arrive`, which are zero between launches.
     pub fn arrivals(&self) -> DevicePtr<u32> {
-        DevicePtr::new(self.control.address + ARRIVALS_OFFSET)
+        DevicePtr::new(self.arrivals.address)
+    }
+
+    pub(super) fn backlog(&self) -> MutexGuard<'_, Backlog> {
+        self.backlog.lock()
+    }
+
+    /// Keeps the status of a call whose work is all queued until that has run, or for good if a graph has it.
+    pub(super) fn add_status(&self, status: Arc<Status>, is_captured: bool) {
+        let mut backlog = self.backlog();
+        if is_captured {
+            return backlog.add_open(status);
+        }
+        backlog.add(status);
+        // SAFETY: the stream is alive, and is not capturing.
+        unsafe { backlog.poll(self.gpu(), self.stream()) };
+    }
+
+    /// Queues setting the fault words of a slot of this stream's to zero.
+    pub(super) fn clear_faults(&self, slot: &Slot) -> Result<()> {
+        self.clear(slot.address(), size_of_val(&slot.words().faults) as u64)
     }
 
     /// The virtual GPU stops a kernel part of the way if the host runs out of memory, which leaves a count.
     pub fn reset_arrivals(&self) {
-        _ = self.clear(self.arrivals().address(), size_of::<u32>() as u64);
+        _ = self.clear(self.arrivals.address, ARRIVALS_BYTES);
     }
 
     pub fn is_capturing(&self) -> Result<bool> {
         // SAFETY: the stream is alive.
-        Ok(unsafe { self.gpu().is_capturing(self.stream())? })
+        Ok(self.is_exposed.load(Relaxed) && unsafe { self.gpu().is_capturing(self.stream())? })
     }
 
     pub fn run_after(&self, other: &Queue) -> Result<()> {
         if self.stream() != other.stream() {
+            // Waiting for a stream that captures a graph joins that capture.
+            if other.is_exposed.load(Relaxed) {
+                self.expose();
+            }
             // SAFETY: both streams are alive.
             unsafe { self.gpu().order(other.stream(), self.stream())? };
         }
@@ -130,10 +182,22 @@ impl Queue {
         Ok(())
     }
 
-    /// Waits for the stream, and reports a fault that its work raised.
+    /// Waits for the stream, after which the faults of its work can be checked.
     pub fn wait(&self) -> Result<()> {
-        // SAFETY: nothing is copied.
-        unsafe { self.download_and_wait(0, std::ptr::null_mut(), 0) }
+        self.require_able_to_wait()?;
+        self.context.count_wait();
+        let position = self.backlog().position();
+        // SAFETY: the stream is alive.
+        unsafe { self.gpu().synchronize(self.stream())? };
+        self.backlog().settle(position);
+        self.deferred.lock().take().map_or(Ok(()), Err)
+    }
+
+    /// Waits, and reports a fault of this thread's calls that no read of a result has reported.
+    pub fn synchronize(&self) -> Result<()> {
+        self.wait()?;
+        self.backlog().read_open();
+        Ok(fault::report_own(self.number)?)
     }
 
     /// Waits for the stream, and leaves what went wrong in it to the next wait.
@@ -148,39 +212,37 @@ impl Queue {
     ///
     /// # Safety
     ///
-    /// Both ranges are valid, and nothing else writes either meanwhile.
+    /// Both ranges are valid, nothing else writes either meanwhile, and the stream is not capturing.
     pub unsafe fn download_and_wait(&self, from: Address, to: *mut u8, bytes: usize) -> Result<()> {
-        self.require_able_to_wait()?;
-        self.context.count_wait();
-        let (gpu, stream, mut mailbox) = (self.gpu(), self.stream(), self.mailbox.lock());
-        let word = match &*mailbox {
-            Some(mailbox) => mailbox.0.as_ptr(),
-            None => mailbox.insert(Mailbox(gpu.allocate_pinned(FAULT_BYTES + MAILBOX_BYTES)?)).0.as_ptr(),
+        // Another thread may hold the mailbox for as long as its wait takes.
+        let mut mailbox = self.mailbox.try_lock().filter(|_| (1..=MAILBOX_BYTES).contains(&bytes));
+        let landing = match mailbox.as_deref_mut() {
+            Some(Some(mailbox)) => mailbox.0.as_ptr(),
+            Some(empty) => empty.insert(Mailbox(self.gpu().allocate_pinned(MAILBOX_BYTES)?)).0.as_ptr(),
+            None => to,
         };
-        // SAFETY: the mailbox is aligned, ours while it is locked, and has room for what is put there.
-        // The wait ends both copies, even if one could not be queued.
-        let word = unsafe {
-            let landing = if bytes <= MAILBOX_BYTES { word.add(FAULT_BYTES) } else { to };
-            let mut queued = gpu.download(stream, self.control.address, word, FAULT_BYTES);
+        // SAFETY: the mailbox is ours while it is locked, and has room for what is put there. The wait ends the copy.
+        unsafe {
             if bytes > 0 {
-                queued = queued.and_then(|()| gpu.download(stream, from, landing, bytes));
+                self.gpu().download(self.stream(), from, landing, bytes)?;
             }
-            gpu.synchronize(stream).and(queued)?;
-            if bytes > 0 && landing != to {
+            self.wait()?;
+            if landing != to {
                 to.copy_from_nonoverlapping(landing, bytes);
             }
-            word.cast::<u64>().read()
-        };
-        self.deferred.lock().take().map_or(Ok(()), Err)?;
-        if word != 0 {
-            self.clear(self.control.address, FAULT_BYTES as u64)?;
         }
-        Ok(fault::decode(word)?)
+        Ok(())
     }
 
     fn clear(&self, address: Address, bytes: u64) -> Result<()> {
-        // SAFETY: callers pass a range of one of this queue's own blocks.
+        // SAFETY: callers pass a range of one of this queue's own blocks or slots.
         unsafe { self.gpu().fill(self.stream(), address, 0, bytes) }.map_err(Into::into)
+    }
+
+    /// Unwritten memory that outlives a call: its address, and its owner.
+    pub fn allocate<T>(self: &Arc<Queue>, len: usize, purpose: Purpose) -> Result<(u64, Allocation)> {
+        let block = self.take(bytes_of::<T>(len)? as u64, purpose, self.is_capturing()?)?;
+        Ok((block.address, Allocation::new(self, Some(block))))
     }
 
     pub(super) fn take(&self, bytes: u64, purpose: Purpose, capturing: bool) -> Result<Block> {
@@ -228,11 +290,15 @@ impl Drop for Queue {
     /// Failures here have nobody to be reported to.
     fn drop(&mut self) {
         let (states, mailbox) = (self.look_back.get_mut().block, self.mailbox.get_mut().take());
-        states.into_iter().chain([self.control]).for_each(|block| self.put_back(block));
+        states.into_iter().chain([self.arrivals]).for_each(|block| self.put_back(block));
         // SAFETY: the stream is alive, and has no work left once the wait returns.
         unsafe {
             _ = self.gpu().synchronize(self.stream());
             _ = self.context.pool.lock().remove_owner(self.gpu(), self.owner);
+            let mut backlog = self.backlog();
+            let position = backlog.position();
+            backlog.settle(position);
+            backlog.drop_marker(self.gpu());
             _ = mailbox.map(|mailbox| self.gpu().free_pinned(mailbox.0));
             if self.lender.is_none() {
                 _ = self.gpu().destroy_stream(self.stream());

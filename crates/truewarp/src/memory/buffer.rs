@@ -3,7 +3,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use super::slice::Span;
-use crate::gpu::{Call, Purpose};
+use crate::gpu::Purpose;
 use crate::{Device, Element, Result, Slice, cpu};
 
 /// An array that owns its memory on a device. Every item is always written.
@@ -28,7 +28,7 @@ impl<T: Element> Buffer<T> {
     fn allocate(device: &Device, len: usize, purpose: Purpose) -> Result<Buffer<T>> {
         let (address, allocation, host) = match device.queue() {
             Some(queue) => {
-                let (address, allocation) = Call::new(queue, [], [])?.allocate::<T>(len, purpose)?;
+                let (address, allocation) = queue.allocate::<T>(len, purpose)?;
                 (address, Some(Arc::new(allocation)), Vec::new())
             }
             None => {

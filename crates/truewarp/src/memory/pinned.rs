@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::transfer::initialised_bytes;
 use crate::error::{bytes_of, same_length};
+use crate::fault::Link;
 use crate::gpu::{Call, Queue};
 use crate::{Device, Element, Result, Slice, cpu};
 
@@ -17,6 +18,8 @@ pub struct Pinned<T> {
     len: usize,
     /// The stream of a transfer that may still be running.
     in_flight: Option<Arc<Queue>>,
+    /// What leads to the faults of the items that were last copied here.
+    origins: Vec<Link>,
     /// On the CPU, an empty vector whose spare capacity holds the items.
     _host: Vec<T>,
 }
@@ -36,17 +39,19 @@ impl Device {
         };
         // SAFETY: there is room for `len` items, and zero bytes make valid elements.
         unsafe { items.write_bytes(0, len) };
-        Ok(Pinned { device: self.clone(), items, len, in_flight: None, _host: host })
+        Ok(Pinned { device: self.clone(), items, len, in_flight: None, origins: Vec::new(), _host: host })
     }
 }
 
 impl<T: Element> Pinned<T> {
-    /// The items, once the last transfer has ended. Waits.
+    /// The items, once the last transfer has ended. Waits. A copy of items with a fault fails until the next copy.
     pub fn wait(&mut self) -> Result<&mut [T]> {
         if let Some(queue) = &self.in_flight {
             queue.wait()?;
         }
         self.in_flight = None;
+        self.origins.iter().try_for_each(Link::check)?;
+        self.origins.clear();
         // SAFETY: the items are valid, and no transfer is running.
         Ok(unsafe { std::slice::from_raw_parts_mut(self.items.as_ptr(), self.len) })
     }
@@ -84,13 +89,16 @@ impl<T: Element> Slice<T> {
         };
         // After a transfer the padding is initialised already; after the user's writes it may not be.
         if from.in_flight.is_none()
+            && from.origins.is_empty()
             && let Cow::Owned(clean) = initialised_bytes(from.wait()?)?
         {
             // SAFETY: `clean` is the same items with zeros for padding, and no transfer is running.
             unsafe { from.items.cast::<u8>().as_ptr().copy_from_nonoverlapping(clean.as_ptr(), bytes) };
         }
-        let _call = Call::new(queue, [], self.allocation())?;
+        let mut call = Call::new(queue, [], self.allocation())?;
         from.begin_transfer(queue)?;
+        call.depend_on(&from.origins);
+        call.count_as_queued();
         // SAFETY: both ranges hold `bytes`, and `from` waits before it is touched or freed.
         unsafe {
             queue.gpu().upload(
@@ -110,8 +118,9 @@ impl<T: Element> Slice<T> {
         let Some(queue) = self.device().queue().filter(|_| bytes > 0) else {
             return if bytes > 0 { self.copy_to_host(to.wait()?) } else { Ok(()) };
         };
-        let _call = Call::new(queue, self.allocation(), [])?;
+        let call = Call::new(queue, self.allocation(), [])?;
         to.begin_transfer(queue)?;
+        to.origins = call.inputs().to_vec();
         // SAFETY: both ranges hold `bytes`, and `to` waits before it is touched or freed.
         unsafe {
             queue.gpu().download(

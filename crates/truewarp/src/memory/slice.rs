@@ -3,7 +3,7 @@ use std::marker::PhantomData;
 use std::ops::{Bound, Deref, DerefMut, RangeBounds};
 use std::sync::Arc;
 
-use crate::gpu::Allocation;
+use crate::gpu::{Allocation, Call, Region, Role};
 use crate::kernel::DevicePtr;
 use crate::view::Memory;
 use crate::{Device, Element, Error, Result, View};
@@ -72,7 +72,7 @@ impl<T: Element> Slice<T> {
     /// A view of some of the items. A bad range is reported by whatever consumes the view.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> View<'_, Memory<T>> {
         match self.part(range) {
-            Ok(part) => View::new(self.device(), part.as_slice().memory(), part.len, self.allocation()),
+            Ok(part) => View::new(self.device(), part.as_slice().memory(), part.len, self.region_of(&part)),
             Err(error) => self.iter().failed(error),
         }
     }
@@ -114,8 +114,30 @@ impl<T: Element> Slice<T> {
         Memory::new(self.as_device_ptr())
     }
 
-    pub(crate) fn allocation(&self) -> Option<&Allocation> {
-        self.span[0].allocation.as_deref()
+    fn region_of(&self, part: &Span) -> Option<Region<'_>> {
+        let addresses = part.address..part.as_slice::<T>().as_device_ptr().wrapping_add(part.len).address();
+        self.span[0].allocation.as_ref().map(|allocation| allocation.region(addresses))
+    }
+
+    /// The items, for a call that reads or replaces them. `None` on the CPU.
+    pub(crate) fn allocation(&self) -> Option<Region<'_>> {
+        self.region_of(&self.span[0])
+    }
+
+    /// The items, for a call that changes them or only some of them.
+    pub(crate) fn updated(&self) -> Option<Region<'_>> {
+        self.allocation().map(|region| region.with_role(Role::Updated))
+    }
+
+    /// The item, for a call that writes its count or other single result there.
+    pub(crate) fn as_count(&self) -> Option<Region<'_>> {
+        self.allocation().map(|region| region.with_role(Role::Count))
+    }
+
+    /// Gives these items the faults of `other` too.
+    pub(crate) fn inherit_faults<U: Element>(&self, other: &Slice<U>) -> Result<()> {
+        let Some(queue) = self.device().queue() else { return Ok(()) };
+        Call::new(queue, other.allocation(), self.updated()).map(|call| call.count_as_queued())
     }
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::__support::copy_fields;
 use crate::error::same_length;
+use crate::fault::Link;
 use crate::gpu::Call;
 use crate::{Buffer, Device, Element, Result, Slice, cpu};
 
@@ -25,7 +26,8 @@ impl<T: Element> Slice<T> {
             return Ok(());
         };
         queue.require_able_to_wait()?;
-        let (_call, bytes) = (Call::new(queue, [], self.allocation())?, initialised_bytes(items)?);
+        let (call, bytes) = (Call::new(queue, [], self.allocation())?, initialised_bytes(items)?);
+        call.count_as_queued();
         if !bytes.is_empty() {
             // SAFETY: both ranges are as long as `bytes`, and the wait ends the copy while they are borrowed.
             unsafe {
@@ -68,9 +70,10 @@ impl<T: Element> Slice<T> {
             return Ok(());
         };
         queue.require_able_to_wait()?;
-        let (_call, bytes) = (Call::new(queue, self.allocation(), [])?, self.len() * size_of::<T>());
+        let (call, bytes) = (Call::new(queue, self.allocation(), [])?, self.len() * size_of::<T>());
         // SAFETY: both ranges hold `bytes`, and both are borrowed.
-        unsafe { queue.download_and_wait(self.as_device_ptr().address(), to.cast(), bytes) }
+        unsafe { queue.download_and_wait(self.as_device_ptr().address(), to.cast(), bytes)? };
+        Ok(call.inputs().iter().try_for_each(Link::check)?)
     }
 }
 

@@ -105,7 +105,7 @@ macro_rules! single_table_methods {
 
             /// What a kernel of your own needs to insert. That never grows the table: [`reserve`](Self::reserve) first.
             pub fn handle_mut(&mut self) -> Result<HandleMut<Self, K, H>> {
-                self.keyed.storage.writing_steps()?;
+                self.keyed.expect_kernels()?;
                 Ok(HandleMut::new(self.handle()))
             }
         }

@@ -41,7 +41,7 @@ struct Part {
 pub struct Insertion {
     /// Whether this thread added the key.
     pub is_new: bool,
-    /// False if the table had no room. Its next wait then reports [`Fault::TableFull`](crate::Fault::TableFull).
+    /// False if the table had no room. The next read of the table, or `synchronize`, then reports [`Fault::TableFull`](crate::Fault::TableFull).
     pub is_stored: bool,
 }
 
@@ -72,7 +72,7 @@ impl<T, K: Element, H: Hasher<K>> Handle<T, K, H> {
             keys: part((keyed.storage.buckets(), keyed.storage.capacity())),
             later: later.map_or(Part::zeroed(), part),
             counts: DevicePtr::new(keyed.counts_address().address()),
-            fault_word: keyed.device().queue().map_or(DevicePtr::new(0), |queue| queue.fault_word()),
+            fault_word: keyed.fault_word(),
             hasher: keyed.storage.hasher.0.captures(),
         };
         Handle { hasher: keyed.storage.hasher, argument, table: PhantomData }

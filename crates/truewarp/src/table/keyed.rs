@@ -16,6 +16,7 @@ use crate::algorithms::{identity, require_stageable};
 use crate::compose::{Zero, beside, chain};
 use crate::effect::{Effect, store};
 use crate::fault::Code;
+use crate::gpu::Reporter;
 use crate::hash::Hasher;
 use crate::kernel::DevicePtr;
 use crate::ops::Add;
@@ -59,12 +60,18 @@ pub struct Plan {
 pub struct Keyed<K, V, H> {
     pub storage: Storage<K, V, Spread<H>>,
     counts: Buffer<Counts>,
+    /// For inserts in users' kernels, once there is a handle for those.
+    reporter: Option<Reporter>,
 }
 
 impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
     pub fn new(device: &Device, capacity: Capacity, hasher: H) -> Result<Self> {
         require_stageable::<(K, V)>("a hash table")?;
-        Ok(Keyed { storage: Storage::new(device, capacity, Spread(hasher))?, counts: device.zeros(1)? })
+        Ok(Keyed {
+            storage: Storage::new(device, capacity, Spread(hasher))?,
+            counts: device.zeros(1)?,
+            reporter: None,
+        })
     }
 
     pub fn device(&self) -> &Device {
@@ -74,6 +81,26 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
     /// Waits.
     pub fn counts(&self) -> Result<Counts> {
         Ok(self.counts.to_vec()?[0])
+    }
+
+    /// Gets the table ready for inserts in a kernel of the user's.
+    pub fn expect_kernels(&mut self) -> Result<()> {
+        let Some(queue) = self.storage.device().queue() else { return Ok(()) };
+        let reporter = match self.reporter.take() {
+            Some(reporter) => reporter,
+            None => Reporter::new(queue)?,
+        };
+        let reporter = self.reporter.insert(reporter);
+        self.counts
+            .updated()
+            .into_iter()
+            .chain(self.storage.memory().updated())
+            .try_for_each(|it| reporter.raises_in(it))
+    }
+
+    /// Null until [`expect_kernels`](Self::expect_kernels).
+    pub fn fault_word(&self) -> DevicePtr<u64> {
+        self.reporter.as_ref().map_or(DevicePtr::new(0), Reporter::word)
     }
 
     pub fn counts_address(&self) -> DevicePtr<Counts> {
@@ -228,7 +255,9 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
             let leaders = self.device().range(0..runs.bound() as u64).map(runs.leader(self.storage.hasher));
             let found = self.storage.read_by(leaders.map(beside(identity(), self.storage.steps().search())));
             let is_new = store(places.as_device_ptr()).map(op!(|(_, slot): Place| (slot == ABSENT) as u64));
-            let new_keys = found.map(place).enumerate().tally(is_new, Some(runs.count().as_device_ptr()))?;
+            let (placed, count) =
+                (found.map(place).enumerate().reading(runs.count()), runs.count().as_device_ptr());
+            let new_keys = placed.tally(is_new, Some(count), places.allocation())?;
             Ok(Plan { new_keys, places })
         }
     }
@@ -262,19 +291,26 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
         }));
         // An operator may be refused when it is compiled, which must happen before the keys are counted.
         // SAFETY: there are no items.
-        unsafe { planned.clone().first(0).for_each(write, None)? };
-        admit(&mut self.counts, self.storage.capacity().keys as u64, runs.count(), &plan.new_keys, repeats)?;
+        unsafe { planned.clone().first(0).for_each(write, None, None)? };
+        let capacity = self.storage.capacity().keys as u64;
+        let new_keys = admit(&mut self.counts, capacity, runs.count(), &plan.new_keys, repeats)?;
+        let planned = planned.reading(&self.counts);
         // SAFETY: only leaders write, each to its own key's slot, and they were admitted only if there is room.
-        unsafe { planned.for_each(write, Some(self.admitted_runs()))? };
-        Ok(plan.new_keys)
+        unsafe { planned.for_each(write, Some(self.admitted_runs()), self.storage.memory().updated())? };
+        Ok(new_keys)
     }
 
     /// Erases the keys, and gives their number.
     pub fn erase<'a>(&mut self, keys: impl IntoView<'a, Source: Source<Item = K>>) -> Result<Pending<u64>> {
         let (keys, remove) = (self.erasable(keys)?, self.storage.writing_steps()?.remove());
         // SAFETY: the launch only removes.
-        let erased =
-            unsafe { keys.iter().tally(remove.map(op!(|(_, found): (V, bool)| found as u64)), None)? };
+        let erased = unsafe {
+            keys.iter().tally(
+                remove.map(op!(|(_, found): (V, bool)| found as u64)),
+                None,
+                self.storage.memory().updated(),
+            )?
+        };
         subtract(&mut self.counts, &erased, &erased)?;
         Ok(erased)
     }
@@ -291,7 +327,10 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
         // SAFETY: the launch only removes, and each key writes its own count. An absent one's value is zero.
         let (counts, erased) = unsafe {
             let counts = Buffer::scratch(self.device(), keys.len())?;
-            let erased = keys.iter().enumerate().tally(remove.stored_in(counts.as_device_ptr()), None)?;
+            let (remove, buckets) =
+                (remove.stored_in(counts.as_device_ptr()), self.storage.memory().updated());
+            let erased = keys.iter().enumerate().tally(remove, None, buckets)?;
+            counts.inherit_faults(erased.as_slice())?;
             (counts, erased)
         };
         subtract(&mut self.counts, &counts.iter().count(op!(|count: u64| count > 0))?, &erased)?;
@@ -308,14 +347,14 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
     }
 }
 
-/// Counts a batch in if it fits, and otherwise raises a fault.
+/// Counts a batch in if it fits, and otherwise raises a fault. The result is `new_keys`, with that fault.
 fn admit(
     counts: &mut Buffer<Counts>,
     capacity: u64,
     runs: &Slice<u64>,
     new_keys: &Pending<u64>,
     repeats: Option<Repeats>,
-) -> Result<()> {
+) -> Result<Pending<u64>> {
     let keeps_repeats = repeats.is_some();
     let Repeats { items, capacity: repeat_capacity } = repeats.unwrap_or(Repeats { items: 0, capacity: 0 });
     let decide = op!(|((before, new_keys), runs): ((Counts, u64), u64)| {
@@ -324,16 +363,23 @@ fn admit(
         let refused =
             Counts { keys: before.keys, repeats: before.repeats, admitted_runs: 0, admitted_items: 0 };
         if keys > capacity {
-            (refused, false, keys)
+            ((refused, 0), false, keys)
         } else if repeats > repeat_capacity {
-            (refused, false, repeats)
+            ((refused, 0), false, repeats)
         } else {
-            (Counts { keys, repeats, admitted_runs: runs, admitted_items: items }, true, 0)
+            ((Counts { keys, repeats, admitted_runs: runs, admitted_items: items }, new_keys), true, 0)
         }
     });
     let after = counts.iter().zip(new_keys.as_slice()).zip(runs).map(decide).checked(Code::TableFull);
+    let (write, place) = (store(counts.as_device_ptr()), 0u64);
+    let write_and_count = crate::effect::from_forms(
+        write.captures(),
+        // SAFETY: see below.
+        move |_, (after, new_keys): (Counts, u64)| (unsafe { write.run((place, after)) }, new_keys).1,
+        move |captures, (after, new_keys)| (write.trace(captures, (place.constant(), after)), new_keys).1,
+    );
     // SAFETY: one thread reads the counts, which are borrowed for writing, and then writes them.
-    unsafe { after.enumerate().for_each(store(counts.as_device_ptr()), None) }
+    unsafe { after.tally(write_and_count, None, counts.updated()) }
 }
 
 fn subtract(counts: &mut Buffer<Counts>, keys: &Pending<u64>, items: &Pending<u64>) -> Result<()> {
@@ -350,5 +396,5 @@ fn subtract(counts: &mut Buffer<Counts>, keys: &Pending<u64>, items: &Pending<u6
             }
         }));
     // SAFETY: as in `admit`.
-    unsafe { after.enumerate().for_each(store(counts.as_device_ptr()), None) }
+    unsafe { after.enumerate().for_each(store(counts.as_device_ptr()), None, counts.updated()) }
 }

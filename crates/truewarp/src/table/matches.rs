@@ -100,9 +100,15 @@ impl<R: Element, O: Op<((u64, u64, R),)>> Results<O::Output> for Lazy<'_, R, O> 
     fn write(&self, output: &mut Slice<O::Output>) -> Result<()> {
         let results = self.rows.expanded(output.len()).map(self.result);
         let results = self.memory.into_iter().fold(results, View::reading);
-        results.begin(output.allocation())?;
+        let results = results.reading(&self.rows.ends);
         // SAFETY: each result goes to its own item of the output, which is borrowed for writing.
-        unsafe { results.enumerate().for_each(store(output.as_device_ptr()), self.rows.total()) }
+        unsafe {
+            results.enumerate().for_each(
+                store(output.as_device_ptr()),
+                self.rows.total(),
+                output.allocation(),
+            )
+        }
     }
 }
 

@@ -98,7 +98,13 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMultiMap<K, V, H> {
         });
         let later = self.keyed.storage.read_by(sorted.iter().zip(&positions)).map(with_ordinal);
         // SAFETY: the ordinals are new and distinct, and the entries were admitted only if there is room.
-        unsafe { later.for_each(add.if_flagged(), Some(self.keyed.admitted_items()))? };
+        unsafe {
+            later.for_each(
+                add.if_flagged(),
+                Some(self.keyed.admitted_items()),
+                self.later.memory().updated(),
+            )?
+        };
         Ok(new_keys)
     }
 
@@ -114,8 +120,9 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMultiMap<K, V, H> {
         let later = rows
             .expanded(self.later.capacity().keys)
             .map(op!(|(_, ordinal, key): (u64, u64, K)| (key, ordinal + 1)));
+        let remove = self.later.writing_steps()?.remove();
         // SAFETY: the launch only removes.
-        unsafe { later.for_each(self.later.writing_steps()?.remove(), rows.total())? };
+        unsafe { later.for_each(remove, rows.total(), self.later.memory().updated())? };
         Ok(erased)
     }
 
@@ -192,7 +199,7 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMultiMap<K, V, H> {
 
     /// What a kernel of your own needs to insert. That never grows the table: [`reserve`](Self::reserve) first.
     pub fn handle_mut(&mut self) -> Result<HandleMut<Self, K, H>> {
-        self.keyed.storage.writing_steps()?;
+        self.keyed.expect_kernels()?;
         self.later.writing_steps()?;
         Ok(HandleMut::new(self.handle()))
     }

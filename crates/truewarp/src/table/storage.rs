@@ -137,7 +137,7 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Storage<K, V, H> {
         let mut moved = Storage::new(self.device(), Capacity { keys, ..self.capacity }, self.hasher)?;
         let add = moved.writing_steps()?.add().if_flagged();
         // SAFETY: the keys are distinct, and go to buckets that nothing else knows of.
-        unsafe { self.entries().for_each(add, None)? };
+        unsafe { self.entries().for_each(add, None, moved.words.updated())? };
         *self = moved;
         Ok(())
     }

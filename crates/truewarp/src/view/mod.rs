@@ -23,7 +23,7 @@ pub use source::Source;
 pub(crate) use source::{Access, Storage};
 pub use zip::Zip;
 
-use crate::gpu::{Allocation, Call};
+use crate::gpu::{Call, Region};
 use crate::{Buffer, Device, Element, Error, Pending, Result, Slice, SliceMut};
 
 /// An array that is computed where it is read. Adaptors cost nothing until an algorithm consumes the
@@ -37,12 +37,12 @@ pub struct View<'a, S> {
     /// Every index below `len` may be read, unless there is an `error`.
     source: S,
     len: usize,
-    reads: Vec<&'a Allocation>,
+    reads: Vec<Region<'a>>,
     error: Option<Error>,
 }
 
 impl<'a, S: Source> View<'a, S> {
-    pub(crate) fn new(device: &Device, source: S, len: usize, reads: Option<&'a Allocation>) -> View<'a, S> {
+    pub(crate) fn new(device: &Device, source: S, len: usize, reads: Option<Region<'a>>) -> View<'a, S> {
         View { device: device.clone(), source, len, reads: reads.into_iter().collect(), error: None }
     }
 
@@ -117,10 +117,17 @@ impl<'a, S: Source> View<'a, S> {
         crate::error::same_length(self.len, output.len())
     }
 
+    /// The memory that it reads.
+    pub(crate) fn regions(&self) -> impl Iterator<Item = Region<'a>> {
+        self.reads.iter().copied()
+    }
+
     /// Begins a call that reads this view and writes `writes`. `None` on the CPU.
+    ///
+    /// Faults pass from what is read to `writes`, so those must list every buffer that the call writes.
     pub(crate) fn begin<'s>(
         &'s self,
-        writes: impl IntoIterator<Item = &'s Allocation>,
+        writes: impl IntoIterator<Item = Region<'s>>,
     ) -> Result<Option<Call<'s>>> {
         self.device.queue().map(|queue| Call::new(queue, self.reads.iter().copied(), writes)).transpose()
     }

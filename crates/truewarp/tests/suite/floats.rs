@@ -1,6 +1,7 @@
 //! Float sums are accurate, and have the same bits on every run.
 
-use truewarp::{Device, DeviceKind, Result, bf16, f16};
+use truewarp::ops::Add;
+use truewarp::{Device, DeviceKind, Result, Segments, bf16, f16, op};
 
 use crate::support::properties::running;
 use crate::support::{Guarded, assert_same, few_sizes, many_tiles, virtual_gpu};
@@ -10,6 +11,7 @@ on_every_device!(
     sum_gives_the_same_bits_at_any_alignment,
     exact_sums_are_exact,
     halves_are_added_as_f32,
+    every_sum_of_halves_is_rounded_once,
     special_values_pass_through_sums,
 );
 
@@ -68,5 +70,30 @@ fn special_values_pass_through_sums(device: &Device) -> Result<()> {
     // A made-up identity would lose the sign, and flushing would lose the subnormals.
     assert_same(&[sum(&[-0.0; 100])?, sum(&[f32::from_bits(1); 100])?], &[-0.0, f32::from_bits(100)]);
     assert_same(&device.upload(&[-0.0f32; 100])?.iter().inclusive_sum()?.to_vec()?, &[-0.0; 100]);
+    Ok(())
+}
+
+fn every_sum_of_halves_is_rounded_once(device: &Device) -> Result<()> {
+    let len = many_tiles(device);
+    let (ones, keys) = (device.upload(&vec![bf16::ONE; len])?, device.zeros::<u8>(len)?);
+    let counts: Vec<_> = (0..=len).map(|count| bf16::from_f32(count as f32)).collect();
+    let offsets = device.upload(&[0, len as u32])?;
+    let (whole, ones) = (Segments::from_offsets(&offsets), ones.iter());
+
+    assert_same(&ones.inclusive_sum()?.to_vec()?, &counts[1..]);
+    assert_same(&ones.exclusive_scan(bf16::ONE, Add)?.to_vec()?, &counts[1..]);
+    assert_same(&ones.segmented_inclusive_scan(&whole, Add)?.to_vec()?, &counts[1..]);
+    assert_same(&keys.iter().exclusive_scan_by_key(ones.clone(), bf16::ZERO, Add)?.to_vec()?, &counts[..len]);
+    let totals = [
+        ones.reduce(bf16::ZERO, Add)?.get()?,
+        ones.clone().filter(op!(|_: bf16| true)).reduce(bf16::ZERO, Add)?.get()?,
+        ones.segmented_reduce(&whole, bf16::ZERO, Add)?.to_vec()?[0],
+        keys.iter().reduce_by_key(ones.clone(), Add)?.1.to_vec()?[0],
+    ];
+    assert_same(&totals, &[counts[len]; 4]);
+
+    let mut shares = device.upload(&[f16::from_f32(1.0 / 4096.0); 4096])?;
+    shares.inclusive_scan_in_place(Add)?;
+    assert_eq!(shares.to_vec()?[4095], f16::ONE);
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 
 use libloading::Library;
 use truewarp::ops::Add;
-use truewarp::{Bins, Device, Error, HashSet, HyperLogLog, Order, Result, Segments, SliceMut, op};
+use truewarp::{Bins, Device, Error, Fault, HashSet, HyperLogLog, Order, Result, Segments, SliceMut, op};
 
 use crate::support::properties::running;
 use crate::support::{assert_same, random};
@@ -16,6 +16,7 @@ alone_on_cuda!(
     table_and_sketch_replay_with_new_data,
     merges_and_selections_replay_with_new_data,
     segments_runs_and_counts_replay_with_new_data,
+    each_replay_has_its_own_faults,
     waiting_during_capture_is_refused
 );
 
@@ -270,5 +271,28 @@ fn waiting_during_capture_is_refused(_: &Device) -> Result<()> {
             work()
         };
         caller.capture_and_replay(with_waits, || device.synchronize())
+    })
+}
+
+fn each_replay_has_its_own_faults(_: &Device) -> Result<()> {
+    let caller = Caller::new();
+    caller.lend(|device, work| {
+        let (values, indices) = (device.upload(&[5u32, 6])?, RefCell::new(device.upload(&[0u32, 1])?));
+        let (gathered, replays) = (RefCell::new(device.zeros::<u32>(2)?), RefCell::new(0));
+        let gather = || values.iter().gather(&*indices.borrow()).write_into(&mut gathered.borrow_mut());
+        gather()?;
+        caller.capture_and_replay(
+            || work().and_then(|()| gather()),
+            || {
+                let was_bad = replays.replace_with(|count| *count + 1) % 2 == 1;
+                if was_bad {
+                    assert_fails!(device.synchronize(), Error::Fault(Fault::IndexOutOfRange { position: 1 }));
+                    assert_fails!(gathered.borrow().to_vec(), Error::Fault(Fault::IndexOutOfRange { .. }));
+                } else {
+                    assert_eq!(gathered.borrow().to_vec()?, [5, 6]);
+                }
+                indices.borrow_mut().copy_from_host(&[0, if was_bad { 1 } else { 2 }])
+            },
+        )
     })
 }

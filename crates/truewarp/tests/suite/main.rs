@@ -11,6 +11,7 @@ mod adjacent;
 mod checks_bite;
 mod elements;
 mod errors;
+mod faults;
 mod floats;
 mod graphs;
 mod huge;

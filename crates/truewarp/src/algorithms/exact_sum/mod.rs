@@ -34,7 +34,7 @@ impl<S: Source<Item: Float>> View<'_, S> {
         }
         // SAFETY: the source holds `len` items on this device, and both forms write the result.
         unsafe {
-            Pending::written_by(self.device(), |result| match self.begin([])? {
+            Pending::written_by(self.device(), |result| match self.begin(result.as_count())? {
                 Some(call) => gpu::sum(&call, source, self.len(), result.as_device_ptr()),
                 None => cpu::sum(source, self.len()).map(|sum| result.memory().set(0, sum)),
             })

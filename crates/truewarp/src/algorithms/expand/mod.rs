@@ -111,6 +111,8 @@ impl<'a, S: Source> View<'a, S> {
         output: &Slice<S::Item>,
     ) -> Result<Pending<u64>> {
         let both = self.clone().join(runs, Zip).reading(ends);
+        // Runs fill the output from its start, and ranges go anywhere in it.
+        let written = if STEP == 0 { output.allocation() } else { output.updated() };
         let Zip(items, runs) = both.source()?;
         if ends.is_empty() {
             return Pending::known(self.device(), 0);
@@ -118,13 +120,15 @@ impl<'a, S: Source> View<'a, S> {
         let (items, runs, capacity) = ((items, self.len()), (runs, ends.len()), output.len());
         // SAFETY: passed on to the caller. Both forms write the count.
         unsafe {
-            Pending::written_by(self.device(), |count| match both.begin(output.allocation())? {
-                Some(call) => {
-                    let (ends, count) = (ends.as_device_ptr(), count.as_device_ptr());
-                    gpu::expand::<_, _, _, STEP>(&call, items, runs, ends, put, capacity, count)
+            Pending::written_by(self.device(), |count| {
+                match both.begin(written.into_iter().chain(count.as_count()))? {
+                    Some(call) => {
+                        let (ends, count) = (ends.as_device_ptr(), count.as_device_ptr());
+                        gpu::expand::<_, _, _, STEP>(&call, items, runs, ends, put, capacity, count)
+                    }
+                    None => cpu::expand::<_, STEP>(items.0, runs, ends.memory(), put, capacity)
+                        .map(|total| count.memory().set(0, total)),
                 }
-                None => cpu::expand::<_, STEP>(items.0, runs, ends.memory(), put, capacity)
-                    .map(|total| count.memory().set(0, total)),
             })
         }
     }

@@ -6,12 +6,13 @@ use crate::compose::host_load;
 use crate::cpu::{map_chunks, vectorized};
 use crate::effect::Effect;
 use crate::fault::HostFaults;
+use crate::gpu::Region;
 use crate::kernel::DevicePtr;
 use crate::view::Storage;
 use crate::{Pending, Result, Source, View, op};
 
 impl<S: Source> View<'_, S> {
-    /// Runs `effect` on each item, or on as many as the number at `limit` says.
+    /// Runs `effect` on each item, or on as many as the number at `limit` says. It `writes` that region.
     ///
     /// # Safety
     ///
@@ -22,9 +23,10 @@ impl<S: Source> View<'_, S> {
         &self,
         effect: E,
         limit: Option<DevicePtr<u64>>,
+        writes: Option<Region>,
     ) -> Result<()> {
         // SAFETY: passed on to the caller.
-        unsafe { self.tally(effect.map(op!(|_: E::Output| 0u64)), limit) }.map(drop)
+        unsafe { self.tally(effect.map(op!(|_: E::Output| 0u64)), limit, writes) }.map(drop)
     }
 
     /// As [`for_each`](Self::for_each), and gives the sum of the effect's results.
@@ -36,15 +38,18 @@ impl<S: Source> View<'_, S> {
         &self,
         effect: impl Effect<S::Item, Output = u64>,
         limit: Option<DevicePtr<u64>>,
+        writes: Option<Region>,
     ) -> Result<Pending<u64>> {
         let (source, len) = (self.source()?, self.len());
         // SAFETY: the source holds `len` items on this device, and both forms write the result.
         unsafe {
-            Pending::written_by(self.device(), |result| match self.begin([])? {
-                Some(call) => gpu::tally(&call, source, len, effect, limit, result.as_device_ptr()),
-                None => {
-                    let len = limit.map_or(len, |limit| len.min(host_load(limit, 0) as usize));
-                    on_cpu(source, len, effect).map(|sum| result.memory().set(0, sum))
+            Pending::written_by(self.device(), |result| {
+                match self.begin(writes.into_iter().chain(result.as_count()))? {
+                    Some(call) => gpu::tally(&call, source, len, effect, limit, result.as_device_ptr()),
+                    None => {
+                        let len = limit.map_or(len, |limit| len.min(host_load(limit, 0) as usize));
+                        on_cpu(source, len, effect).map(|sum| result.memory().set(0, sum))
+                    }
                 }
             })
         }

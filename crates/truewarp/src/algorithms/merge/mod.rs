@@ -177,7 +177,8 @@ impl<'a, S: Source> View<'a, S> {
         }
         // SAFETY: passed on to the caller.
         unsafe {
-            if let Some(call) = self.begin(writes.into_iter().flatten())? {
+            let view = shares.into_iter().fold(self.clone(), |view, shares| view.reading(shares.firsts()));
+            if let Some(call) = view.begin(writes.into_iter().flatten())? {
                 let segments = shares.map(|shares| shares.on_gpu(placement == Placement::Apart));
                 return gpu::sort(&call, source, len, segments, less, output);
             }

@@ -69,6 +69,11 @@ impl Shares {
         Ok(Shares { offsets, firsts })
     }
 
+    /// What is made last, and so has every fault of the offsets.
+    pub(super) fn firsts(&self) -> &Slice<u64> {
+        &self.firsts
+    }
+
     pub(super) fn on_gpu(&self, copies_rest: bool) -> short_segments::Segments {
         let (offsets, shares) = (self.offsets.as_device_ptr(), self.firsts.as_device_ptr());
         short_segments::Segments { offsets, shares, blocks: self.firsts.len() as u32 - 1, copies_rest }

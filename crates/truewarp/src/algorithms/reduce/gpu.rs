@@ -35,9 +35,10 @@ struct Results<T, R> {
     of_blocks: DevicePtr<T>,
     arrivals: DevicePtr<u32>,
     result: DevicePtr<R>,
+    mirror: DevicePtr<R>,
 }
 
-/// `len` is at least one.
+/// `len` is at least one. The result has a [mirror](Call::mirror).
 pub unsafe fn reduce<S: Source, O, F>(
     call: &Call,
     source: S,
@@ -59,7 +60,13 @@ where
                 let total =
                     fold_share(warp_tile(tuning), &Reader::new(source, input), share, O::COMMUTATIVE, &op);
                 let total = block::reduce_warps(total, share.warps - block::index() * block::warps(), op);
-                let deliver = |total| results.result.store(finish.trace(finish_captures, (total,)));
+                let deliver = |total| {
+                    let result = finish.trace(finish_captures, (total,));
+                    results.result.store(result);
+                    if Call::can_mirror::<F::Output>() {
+                        results.mirror.store(result);
+                    }
+                };
                 combine_blocks::<S::Item>(total, results.of_blocks, results.arrivals, &op, deliver);
             },
         )?;
@@ -68,7 +75,12 @@ where
     let max_blocks = call.multiprocessors() * kernel.tuning.knob as usize;
     let share = Share::new(len.div_ceil(tile.items() as usize), max_blocks * block_warps, O::COMMUTATIVE);
     let blocks = (share.warps as usize).div_ceil(block_warps);
-    let results = Results { of_blocks: call.scratch(blocks)?, arrivals: call.queue().arrivals(), result };
+    let results = Results {
+        of_blocks: call.scratch(blocks)?,
+        arrivals: call.queue().arrivals(),
+        result,
+        mirror: call.mirror(),
+    };
     let arguments = (call.input(&source, len, tile), share, results, op.captures(), finish.captures());
     // SAFETY: each block writes its own total, and one of them the result.
     unsafe { call.launch(&kernel, blocks, arguments) }

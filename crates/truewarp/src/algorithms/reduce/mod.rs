@@ -130,11 +130,12 @@ impl<'a, S: Source> View<'a, S> {
         }
         // SAFETY: the source holds `len` items on this device, and both forms write the result.
         unsafe {
-            Pending::written_by(self.device(), |result| match self.begin([])? {
+            Pending::written_by(self.device(), |result| match self.begin(result.as_count())? {
                 Some(call) => gpu::reduce(&call, source, self.len(), op, finish, result.as_device_ptr()),
                 None => cpu::reduce(source, self.len(), op)
                     .map(|total| result.memory().set(0, finish.call((total,)))),
             })
+            .map(|total| total.mirrored())
         }
     }
 }

@@ -120,7 +120,9 @@ impl<K: Element, V: Element, S: Source<Item = ((K, bool), V)>> View<'_, S> {
         // SAFETY: the source holds `len` items and both outputs `capacity`, on this device. Both forms write the count.
         unsafe {
             Pending::written_by(self.device(), |count| {
-                match self.begin(keys.allocation().into_iter().chain(totals.allocation()))? {
+                match self
+                    .begin(keys.allocation().into_iter().chain(totals.allocation()).chain(count.as_count()))?
+                {
                     Some(call) => launch(&call, source, (to, capacity), count.as_device_ptr()),
                     None => cpu::reduce(source, self.len(), op, finish, to, capacity)
                         .map(|runs| count.memory().set(0, runs)),

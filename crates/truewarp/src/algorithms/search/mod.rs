@@ -59,7 +59,7 @@ impl<S: Source<Item = bool>> View<'_, S> {
         let source = self.source()?;
         // SAFETY: the source holds `len` items on this device, and both forms write the result.
         unsafe {
-            Pending::written_by(self.device(), |result| match self.begin([])? {
+            Pending::written_by(self.device(), |result| match self.begin(result.as_count())? {
                 Some(call) => gpu::first_true(&call, source, self.len(), result.as_device_ptr()),
                 None => cpu::first_true(source, self.len()).map(|index| result.memory().set(0, index)),
             })

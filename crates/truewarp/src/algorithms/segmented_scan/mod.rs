@@ -120,7 +120,7 @@ impl<'a, S: Source> View<'a, S> {
         let heads = unsafe {
             let heads = Bitmap::scratch(self.device(), self.len() + 1)?;
             let offsets = segments.offsets_within(self.device(), self.len());
-            offsets.for_each(heads.claim(), None)?;
+            offsets.for_each(heads.claim(), None, heads.updated())?;
             heads
         };
         self.clone()

@@ -10,7 +10,7 @@ use super::accumulate::{Round, Widen};
 use super::adjacent::LEFT;
 use super::require_stageable;
 use crate::compose::Zero;
-use crate::gpu::Allocation;
+use crate::gpu::Region;
 use crate::kernel::{Dev, DevicePtr, Maybe};
 use crate::ops::Add;
 use crate::view::{Storage, Zip};
@@ -90,7 +90,7 @@ impl<'a, S: Source> View<'a, S> {
     unsafe fn split<'s, D: Storage, C: Element, const PARTS: usize>(
         &'s self,
         outputs: [(D, usize); PARTS],
-        writes: impl IntoIterator<Item = &'s Allocation>,
+        writes: impl IntoIterator<Item = Region<'s>>,
     ) -> Result<Pending<C>>
     where
         S: Source<Item = (D::Item, [bool; PARTS])>,
@@ -102,16 +102,18 @@ impl<'a, S: Source> View<'a, S> {
         }
         // SAFETY: the source holds `len` items on this device, and both forms write the counts.
         unsafe {
-            Pending::<C>::written_by(self.device(), |counts| match self.begin(writes)? {
-                Some(call) => gpu::split(
-                    &call,
-                    source,
-                    self.len(),
-                    outputs,
-                    DevicePtr::new(counts.as_device_ptr().address()),
-                ),
-                None => cpu::split(source, self.len(), outputs)
-                    .map(|totals| counts.memory().host_ptr().cast::<[u64; PARTS]>().write(totals)),
+            Pending::<C>::written_by(self.device(), |counts| {
+                match self.begin(writes.into_iter().map(|it| it).chain(counts.as_count()))? {
+                    Some(call) => gpu::split(
+                        &call,
+                        source,
+                        self.len(),
+                        outputs,
+                        DevicePtr::new(counts.as_device_ptr().address()),
+                    ),
+                    None => cpu::split(source, self.len(), outputs)
+                        .map(|totals| counts.memory().host_ptr().cast::<[u64; PARTS]>().write(totals)),
+                }
             })
         }
     }

@@ -16,7 +16,7 @@ use super::order::{Order, Radix, with_radix};
 use super::{identity, key_of, require_stageable};
 use crate::__support::host::cast;
 use crate::compose::{chain, on_keys};
-use crate::gpu::Allocation;
+use crate::gpu::Region;
 use crate::view::{Memory, Storage, Zip};
 use crate::{Buffer, Element, Error, Integer, IntoView, Op, Result, Slice, Source, View};
 
@@ -30,7 +30,7 @@ pub(super) enum Placement {
 /// Where a sort of a view puts the items.
 pub(super) struct Target<'s, D> {
     pub storage: D,
-    pub writes: [Option<&'s Allocation>; 2],
+    pub writes: [Option<Region<'s>>; 2],
     pub placement: Placement,
 }
 

@@ -116,7 +116,7 @@ impl<R: Integer, S: Source<Item = R>> View<'_, S> {
                 return self.select_least(k);
             }
             let minima = Buffer::scratch(device, len.div_ceil(batch))?;
-            match self.begin([])? {
+            match self.begin(minima.allocation())? {
                 Some(call) => gpu::minima(&call, source, len, batch, minima.as_device_ptr())?,
                 None => cpu::minima(source, len, batch, minima.memory())?,
             }
@@ -166,7 +166,7 @@ impl<R: Integer, S: Source<Item = R>> View<'_, S> {
         // SAFETY: the source holds `len` items on this device, and both forms write the result.
         unsafe {
             let result = Buffer::scratch(self.device(), 1)?;
-            match self.begin([])? {
+            match self.begin(result.allocation())? {
                 Some(call) => gpu::settle(&call, source, initial, result.as_device_ptr())?,
                 None => result.memory().set(0, cpu::settle(source, initial)?),
             }

@@ -69,7 +69,7 @@ impl<T: Element> Slice<T> {
         let (source, len) = (items.source()?, self.len());
         // SAFETY: the slice is borrowed for writing, and the caller vouches for the rest.
         unsafe {
-            match items.begin(self.allocation())? {
+            match items.begin(self.updated())? {
                 Some(call) => {
                     gpu::overwrite(&call, gpu::tuning(&call, &source, len), source, len, self.memory())
                 }

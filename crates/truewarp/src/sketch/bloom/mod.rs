@@ -122,7 +122,7 @@ impl<K: Element> BloomFilter<K> {
         let (source, words, blocks) = (hashes.source()?, self.words.memory(), self.blocks() as u32);
         // SAFETY: the source holds `len` hashes on this device, and the blocks are borrowed for writing.
         unsafe {
-            match hashes.begin(self.words.allocation())? {
+            match hashes.begin(self.words.updated())? {
                 Some(call) => gpu::add(&call, source, hashes.len(), words.params(), blocks),
                 None => cpu::add(source, hashes.len(), words, blocks),
             }

@@ -90,7 +90,7 @@ impl<K: Element> HyperLogLog<K> {
         let (source, registers) = (hashes.source()?, self.registers.memory());
         // SAFETY: the source holds `len` hashes on this device, and the registers are borrowed for writing.
         unsafe {
-            match hashes.begin(self.registers.allocation())? {
+            match hashes.begin(self.registers.updated())? {
                 Some(call) => gpu::add(&call, source, hashes.len(), registers.params(), self.precision()),
                 None => cpu::add(source, hashes.len(), registers, self.precision()),
             }

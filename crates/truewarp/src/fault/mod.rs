@@ -1,10 +1,24 @@
-//! How running work reports bad data: it leaves one word, which the host reads when it next waits.
+//! How running work reports bad data. A kernel sets a word of its call and goes on within bounds, and the host
+//! finds that word when it reads a result of the call.
 
+mod backlog;
+mod slot;
+mod status;
+
+use std::cell::Cell;
 use std::sync::atomic::{self, AtomicU64};
+
+pub(crate) use backlog::Backlog;
+pub(crate) use slot::{RESULT_BYTES, Slot, Slots};
+pub(crate) use status::{Link, Status, report_own};
 
 use crate::kernel::{IntoVal, Ordering, Ptr, Scope, Val, device};
 
-/// Bad data that work met while it ran. A GPU reports it at the next wait on that stream, the CPU at once.
+/// Bad data that work met while it ran. The CPU reports it at once.
+///
+/// On a GPU it belongs to the call's results and to all that is made from them. Each read of those fails, until
+/// they are overwritten. `OutputTooShort` and `TableFull` leave right items behind: they belong to the call's count,
+/// and fail a read of the items only if nothing has reported them yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Fault {
@@ -78,7 +92,7 @@ pub enum FaultKind {
 }
 
 impl FaultKind {
-    /// Makes the stream's next wait fail with this fault, which holds the low 56 bits of `number`.
+    /// Gives this fault to what the launcher writes. It holds the low 56 bits of `number`.
     /// `word` is [`Launcher::fault_word`](crate::Launcher::fault_word). The kernel goes on.
     #[device]
     pub fn raise(self, word: Ptr<u64>, number: impl IntoVal<u64>) {
@@ -91,13 +105,14 @@ impl FaultKind {
     }
 }
 
-/// The top byte of the word. The rest is the fault's number.
+/// The top byte of the word. The rest is the fault's number. The top bit marks faults of too little room, which go
+/// to a second word so that they cannot hide bad data, and the next bit is the host's.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Code {
     IndexOutOfRange = 1,
-    OutputTooShort = 2,
+    OutputTooShort = 0x82,
     Stalled = 3,
-    TableFull = 4,
+    TableFull = 0x84,
     Truncated = 16,
     Damaged = 17,
     BadOffset = 5,
@@ -139,7 +154,18 @@ pub(crate) fn raise(word: Ptr<u64>, code: Code, number: impl IntoVal<u64>) {
 /// As [`raise`], with the code's bits and the number joined.
 #[device]
 pub(crate) fn raise_bits(word: Ptr<u64>, bits: Val<u64>) {
-    word.store_atomic(bits, Ordering::Relaxed, Scope::Device);
+    HAS_RAISED.set(true);
+    word.at(bits >> 63u32).store_atomic(bits, Ordering::Relaxed, Scope::Device);
+}
+
+thread_local! {
+    static HAS_RAISED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Also says whether the kernel that `trace` records can raise a fault. Calls whose kernels cannot need no status.
+pub(crate) fn is_raised_in<R>(trace: impl FnOnce() -> R) -> (R, bool) {
+    HAS_RAISED.set(false);
+    (trace(), HAS_RAISED.get())
 }
 
 /// Writes the number of a result's items to `count`, and reports it if the output had no room for them all.

@@ -1,0 +1,70 @@
+//! The fault word of kernels that users launch themselves.
+
+use std::sync::Arc;
+
+use super::{Queue, Region};
+use crate::Result;
+use crate::fault::{Link, Slot, Status};
+use crate::kernel::DevicePtr;
+
+/// A status that stays open while this lives, since the library does not see the launches that it stands for.
+pub(crate) struct Reporter {
+    queue: Arc<Queue>,
+    status: Arc<Status>,
+    word: DevicePtr<u64>,
+    /// A graph may hold the word, so it is never used for another call.
+    is_captured: bool,
+}
+
+impl Reporter {
+    pub fn new(queue: &Arc<Queue>) -> Result<Reporter> {
+        let (slot, is_captured) = (Slot::new(queue.context())?, queue.is_capturing()?);
+        if is_captured {
+            queue.clear_faults(&slot)?;
+        }
+        let word = DevicePtr::new(slot.address());
+        let status = Status::new(queue.number(), Some(slot), Vec::new(), true);
+        queue.backlog().add_open(status.clone());
+        Ok(Reporter { queue: queue.clone(), status, word, is_captured })
+    }
+
+    pub fn is_on(&self, queue: &Arc<Queue>) -> bool {
+        Arc::ptr_eq(&self.queue, queue)
+    }
+
+    pub fn word(&self) -> DevicePtr<u64> {
+        self.word
+    }
+
+    /// Orders the stream after the last write to the region, whose faults pass to what is written.
+    pub fn reads(&self, region: Region) -> Result<()> {
+        let mut inputs = Vec::new();
+        region.before_read(&self.queue, &mut inputs)?;
+        self.status.depend_on(inputs);
+        Ok(())
+    }
+
+    /// As [`writes`](Self::writes), but the region's old faults stay its own. For a reporter that outlives them.
+    pub fn raises_in(&self, region: Region) -> Result<()> {
+        region.before_write(&self.queue, &mut Vec::new())?;
+        region.add_link(Link { status: self.status.clone(), is_count: false });
+        Ok(())
+    }
+
+    /// Orders the stream after every use of the region, which then has the faults that are raised here.
+    pub fn writes(&self, region: Region) -> Result<()> {
+        let mut inputs = Vec::new();
+        region.before_write(&self.queue, &mut inputs)?;
+        self.status.depend_on(inputs);
+        region.set_link(Some(Link { status: self.status.clone(), is_count: false }));
+        Ok(())
+    }
+}
+
+impl Drop for Reporter {
+    fn drop(&mut self) {
+        if !self.is_captured {
+            self.queue.backlog().close(&self.status);
+        }
+    }
+}
