@@ -22,6 +22,10 @@ use syn::parse_macro_input;
 /// | `for`, `match`, `if let`, calls | not possible | plain Rust; `for` unrolls |
 ///
 /// `return` and `?` are refused. Macro arguments are left as they are.
+///
+/// Under a traced branch or loop, a value from outside changes by assignment or `mem::swap`, `replace` and
+/// `take`, and in a loop also as a `&mut` argument. Other changes, as by a `&mut self` method or a `Cell`,
+/// are errors: keep such state in a `Var`.
 #[proc_macro_attribute]
 pub fn device(attribute: TokenStream, item: TokenStream) -> TokenStream {
     parse_macro_input!(attribute as Nothing);

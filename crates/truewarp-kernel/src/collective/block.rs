@@ -134,7 +134,7 @@ pub fn scan_warps<V: Traced + Copy>(
     total: V,
     complete_warps: impl IntoVal<u32>,
     op: impl Fn(V, V) -> V,
-    before_block: impl FnOnce(V) -> Maybe<V>,
+    before_block: impl Fn(V) -> Maybe<V>,
 ) -> Maybe<V> {
     let (lane, complete_warps) = (warp::lane(), complete_warps.lift().min(warps()));
     let (totals, prefixes) = (Slots::new(total, warps()), Slots::new(Maybe::some(total), warps()));
@@ -146,7 +146,8 @@ pub fn scan_warps<V: Traced + Copy>(
     if warp::index() == 0 {
         let inclusive = warp::inclusive_scan(totals.load(lane.min(warps() - 1)), lane < complete_warps, &op);
         let before = before_block(warp::shuffle(inclusive, warps() - 1));
-        always_present.set(before.present.as_constant() == Some(true));
+        // This is known while tracing, for all threads. As a method call `#[device]` would refuse it.
+        std::cell::Cell::set(&always_present, before.present.as_constant() == Some(true));
         let earlier =
             Maybe { value: warp::shuffle_up(inclusive, 1), present: (lane > 0) & (lane <= complete_warps) };
         if lane < warps() {
@@ -174,7 +175,7 @@ pub fn inclusive_scan<V: Traced + Copy>(
     tile: &Tile,
     items: &[V],
     op: impl Fn(V, V) -> V,
-    before_block: impl FnOnce(V) -> Maybe<V>,
+    before_block: impl Fn(V) -> Maybe<V>,
 ) -> Vec<V> {
     let (scanned, total) = scan_within_warp(tile, items, &op, |before, pack| {
         pack.iter().map(|&(through, real)| Maybe::some(before.filter(real).then(through, &op))).collect()
@@ -189,7 +190,7 @@ pub fn exclusive_scan<V: Traced + Copy>(
     tile: &Tile,
     items: &[V],
     op: impl Fn(V, V) -> V,
-    before_block: impl FnOnce(V) -> V,
+    before_block: impl Fn(V) -> V,
 ) -> Vec<V> {
     let (scanned, total) = scan_within_warp(tile, items, &op, |before, pack| {
         let later =
@@ -234,7 +235,7 @@ fn finish_scan<V: Traced + Copy>(
     scanned: Vec<Maybe<V>>,
     warp_total: V,
     op: &impl Fn(V, V) -> V,
-    before_block: impl FnOnce(V) -> Maybe<V>,
+    before_block: impl Fn(V) -> Maybe<V>,
 ) -> Vec<V> {
     let before_warp = scan_warps(warp_total, tile.complete_warps(), op, before_block);
     let finished = |(item, within)| before_warp.filter(tile.is_real(item)).then_maybe(within, op).value;

@@ -27,7 +27,7 @@ impl DigitRanks {
     ///
     /// Thread `d` runs `counted` with the count of digit `d` as soon as that is known.
     #[device]
-    pub fn new(digits: &[Val<u32>], counted: impl FnOnce(Val<u32>)) -> DigitRanks {
+    pub fn new(digits: &[Val<u32>], counted: impl Fn(Val<u32>)) -> DigitRanks {
         if block::threads() < Self::DIGITS {
             crate::record::fail(format!("ranking needs a block of at least {} threads", Self::DIGITS));
         }

@@ -116,7 +116,7 @@ pub(crate) enum Effect {
     Label(Label),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Instruction {
     pub opcode: Cow<'static, str>,
     pub effect: Effect,

@@ -8,5 +8,7 @@ mod trace;
 pub use instruction::Word;
 pub(crate) use instruction::{Class, Effect, Instruction, Label, Operand, Register};
 pub(crate) use print::{OLDEST_TARGET, print};
-pub(crate) use trace::{Recording, Scope, SharedArray, Site, compute, emit, fail, record, with};
+pub(crate) use trace::{
+    Recording, Scope, SharedArray, Site, compute, emit, fail, record, same_each_time, with,
+};
 pub use trace::{TraceError, inlined};

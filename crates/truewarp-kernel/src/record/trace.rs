@@ -44,7 +44,7 @@ pub(crate) struct SharedArray {
 }
 
 /// What a finished trace leaves for the printer.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Recording {
     pub threads: u32,
     /// Of the card that it is for.
@@ -57,7 +57,7 @@ pub(crate) struct Recording {
 
 type Expression = (Cow<'static, str>, Vec<Operand>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Trace {
     pub recording: Recording,
     id: u16,
@@ -71,6 +71,8 @@ pub(crate) struct Trace {
     /// Registers that hold another word plus a constant, which an address can absorb.
     pub sums: FxHashMap<Register, (Word, u64)>,
     error: Option<TraceError>,
+    /// Whether what is being recorded will be thrown away and recorded again.
+    is_trial: bool,
 }
 
 thread_local! {
@@ -82,6 +84,10 @@ impl Trace {
     pub fn register(&mut self, class: Class) -> Register {
         self.scope_of.push(self.scope);
         Register { trace: self.id, index: self.scope_of.len() as u32 - 1, class }
+    }
+
+    pub fn is_under_control_flow(&self) -> bool {
+        self.scope != 0
     }
 
     pub fn label(&mut self) -> Label {
@@ -223,6 +229,31 @@ impl Scope {
             std::mem::replace(&mut trace.recording.body, self.outer_body)
         })
     }
+}
+
+/// Records `body` once, and returns whether a trial before that recorded the same. Trials make no trials
+/// of their own, so the cost does not double with each level of nesting.
+pub(crate) fn same_each_time(body: &dyn Fn()) -> bool {
+    if with(|trace| trace.is_trial || trace.error.is_some()) {
+        body();
+        return true;
+    }
+    let before = with(|trace| {
+        let before = trace.clone();
+        trace.is_trial = true;
+        before
+    });
+    body();
+    let Some(trial) = with(|trace| trace.error.is_none().then(|| std::mem::replace(trace, before))) else {
+        return true;
+    };
+    body();
+    with(|trace| {
+        let is_same = trace.recording.body == trial.recording.body;
+        // A value kept from the trial may be out of scope, but the caller can name the cause better.
+        trace.error.take_if(|_| !is_same);
+        is_same
+    })
 }
 
 /// Marks what `body` records as part of a call to `function`, so that findings show the caller too.

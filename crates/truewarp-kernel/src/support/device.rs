@@ -2,58 +2,81 @@
 //! involves only host values happens while tracing, as in plain Rust.
 
 use crate::scalar::{Integer, Number, Primitive};
-use crate::{IntoVal, Lift, Traced, Val, host};
+use crate::{IntoVal, Val, host};
 
-#[diagnostic::on_unimplemented(message = "a condition is a `bool` or a `Val<bool>`, not `{Self}`")]
-pub trait Condition<A, B> {
-    type Output;
+/// The traits for `if`, `&&` and `||`, with this bound on the code that a traced condition guards.
+macro_rules! conditions {
+    ($Guarded:ident) => {
+        use crate::{IntoVal, Lift, Traced, Val};
 
-    #[track_caller]
-    fn branch(self, if_true: impl FnOnce() -> A, if_false: impl FnOnce() -> B) -> Self::Output;
+        #[diagnostic::on_unimplemented(message = "a condition is a `bool` or a `Val<bool>`, not `{Self}`")]
+        pub trait Condition<F, G> {
+            type Output;
+
+            #[track_caller]
+            fn branch(self, if_true: F, if_false: G) -> Self::Output;
+        }
+
+        impl<A, F: FnOnce() -> A, G: FnOnce() -> A> Condition<F, G> for bool {
+            type Output = A;
+
+            fn branch(self, if_true: F, if_false: G) -> A {
+                if self { if_true() } else { if_false() }
+            }
+        }
+
+        impl<V: Traced, A: Lift<Lifted = V>, B: Lift<Lifted = V>, F: $Guarded() -> A, G: $Guarded() -> B>
+            Condition<F, G> for Val<bool>
+        {
+            type Output = V;
+
+            fn branch(self, if_true: F, if_false: G) -> V {
+                crate::if_else(self, if_true, if_false)
+            }
+        }
+
+        /// The result is a host `bool` only if both sides are.
+        #[diagnostic::on_unimplemented(
+            message = "`&&` and `||` join a `bool` or a `Val<bool>`, not `{Self}`"
+        )]
+        pub trait ShortCircuit<F> {
+            type Output;
+
+            /// Gives `decided` if `self` is that, and otherwise `right()`.
+            #[track_caller]
+            fn unless_decided(self, decided: bool, right: F) -> Self::Output;
+        }
+
+        impl<R: From<bool>, F: FnOnce() -> R> ShortCircuit<F> for bool {
+            type Output = R;
+
+            fn unless_decided(self, decided: bool, right: F) -> R {
+                if self == decided { decided.into() } else { right() }
+            }
+        }
+
+        impl<R: IntoVal<bool>, F: $Guarded() -> R> ShortCircuit<F> for Val<bool> {
+            type Output = Val<bool>;
+
+            fn unless_decided(self, decided: bool, right: F) -> Val<bool> {
+                if decided {
+                    crate::if_else(self, || true, right)
+                } else {
+                    crate::if_else(self, right, || false)
+                }
+            }
+        }
+    };
 }
 
-impl<A> Condition<A, A> for bool {
-    type Output = A;
-
-    fn branch(self, if_true: impl FnOnce() -> A, if_false: impl FnOnce() -> A) -> A {
-        if self { if_true() } else { if_false() }
-    }
+/// For a function that has mutable state of the host, which a traced branch must not change.
+pub mod borrowing {
+    conditions!(Fn);
 }
 
-impl<V: Traced, A: Lift<Lifted = V>, B: Lift<Lifted = V>> Condition<A, B> for Val<bool> {
-    type Output = V;
-
-    fn branch(self, if_true: impl FnOnce() -> A, if_false: impl FnOnce() -> B) -> V {
-        crate::if_else(self, if_true, if_false)
-    }
-}
-
-/// `&&` and `||`. The result is a host `bool` only if both sides are.
-#[diagnostic::on_unimplemented(
-    message = "`&&` and `||` join a `bool` or a `Val<bool>`, not `{Self}` and `{R}`"
-)]
-pub trait ShortCircuit<R> {
-    type Output;
-
-    /// Gives `decided` if `self` is that, and otherwise `right()`.
-    #[track_caller]
-    fn unless_decided(self, decided: bool, right: impl FnOnce() -> R) -> Self::Output;
-}
-
-impl<R: From<bool>> ShortCircuit<R> for bool {
-    type Output = R;
-
-    fn unless_decided(self, decided: bool, right: impl FnOnce() -> R) -> R {
-        if self == decided { decided.into() } else { right() }
-    }
-}
-
-impl<R: IntoVal<bool>> ShortCircuit<R> for Val<bool> {
-    type Output = Val<bool>;
-
-    fn unless_decided(self, decided: bool, right: impl FnOnce() -> R) -> Val<bool> {
-        if decided { crate::if_else(self, || true, right) } else { crate::if_else(self, right, || false) }
-    }
+/// For a function that has none, whose traced branches may therefore consume values.
+pub mod moving {
+    conditions!(FnOnce);
 }
 
 macro_rules! comparisons {

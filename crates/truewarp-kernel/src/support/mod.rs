@@ -3,6 +3,7 @@
 #![allow(missing_docs, reason = "only the macros name these items")]
 
 pub mod device;
+pub mod mutation;
 pub mod operator;
 
 pub use crate::control::{Target, Var, escapable, if_else, repeat, when};

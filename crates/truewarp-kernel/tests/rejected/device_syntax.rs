@@ -21,8 +21,9 @@ fn returns_early(x: Val<u32>) {
 #[device]
 fn changes_a_copy(mut pair: [Val<u32>; 2]) {
     pair[0] += 1;
-    pair.swap(0, 1);
-    std::mem::swap(&mut pair[0], &mut Val::new(0));
+    let first = &mut pair[0];
+    let [_, ref mut second] = pair;
+    std::mem::swap(&mut pair, &mut std::mem::replace(&mut pair, [*first, *second]));
 }
 
 fn main() {}

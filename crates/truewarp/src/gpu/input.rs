@@ -65,10 +65,11 @@ impl<S: Source> Reader<S> {
     /// See [`Tile::read`].
     #[device]
     pub fn read<R: Lift>(&self, tile: &Tile, consume: impl Fn(&Tile, Vec<Dev<S::Item>>) -> R) -> R::Lifted {
-        // Rows are read in order, and only the first can hold the view's first item.
+        // Rows are read in order, and only the first can hold the view's first item. That is known while
+        // tracing, so the cell is changed by a plain function, which `#[device]` does not refuse.
         let past_first_row = Cell::new(false);
         let pack = |first| {
-            let (pack, is_past_start) = (Some(tile.shape().width), past_first_row.replace(true));
+            let (pack, is_past_start) = (Some(tile.shape().width), Cell::replace(&past_first_row, true));
             self.source
                 .read(self.input.params, Access { first, pack, is_past_start, fault_word: self.fault_word() })
         };

@@ -15,6 +15,7 @@ mod device_functions;
 mod floats;
 mod integers;
 mod memory;
+mod mutation;
 mod operands;
 mod random_programs;
 mod syntax;

@@ -1,35 +1,24 @@
 //! `#[device]`: rewrites the syntax that Rust gives no way to overload.
 
-use proc_macro2::{Ident, Span, TokenStream};
+mod mutation;
+
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{BinOp, Block, Expr, ExprBinary, ExprIf, FnArg, Item, ItemFn, Pat, Stmt, parse_quote};
+use syn::{
+    BinOp, Block, Expr, ExprBinary, ExprIf, ExprMethodCall, FnArg, Item, ItemFn, Pat, Stmt, parse_quote,
+};
 
 use crate::syntax::{self, Bindings, hidden, support};
 
-/// Methods of arrays and vectors that change their receiver.
-const CHANGING_METHODS: [&str; 15] = [
-    "swap",
-    "reverse",
-    "fill",
-    "push",
-    "pop",
-    "insert",
-    "remove",
-    "extend",
-    "truncate",
-    "clear",
-    "resize",
-    "iter_mut",
-    "first_mut",
-    "last_mut",
-    "copy_from_slice",
-];
 const CHANGES_A_COPY: &str = "this would change only a copy: a variable of the kernel changes by assignment";
 
 pub fn expand(mut function: ItemFn) -> TokenStream {
     let mut rewriter = Rewriter::default();
+    let mutable = mutation::sources_in(function.sig.to_token_stream())
+        + mutation::sources_in(function.block.to_token_stream());
     let parameters = function.sig.inputs.iter().filter_map(|input| match input {
         FnArg::Typed(typed) => Some(&*typed.pat),
         FnArg::Receiver(_) => None,
@@ -46,10 +35,20 @@ pub fn expand(mut function: ItemFn) -> TokenStream {
         }
         _ => quote!(),
     };
+    let conditions = if mutable > rewriter.variables { quote!(borrowing) } else { quote!(moving) };
+    let errors = rewriter.errors;
     // The closure ends `track_caller`, so the body's own lines are recorded, under the caller's.
     quote! {
         #(#attrs)* #allow #[track_caller]
-        #vis #sig { #support::inlined(#name, || #output { #(#variables)* #block }) }
+        #vis #sig {
+            #[allow(unused_imports)]
+            use #support::{
+                device::#conditions as __conditions,
+                mutation::{OfCell as _, OfOther as _},
+            };
+            #errors
+            #support::inlined(#name, || #output { #(#variables)* #block })
+        }
     }
 }
 
@@ -65,6 +64,9 @@ enum Enclosing {
 struct Rewriter {
     bindings: Bindings,
     enclosing: Enclosing,
+    /// How many `let mut` have become variables of the kernel.
+    variables: usize,
+    errors: TokenStream,
 }
 
 fn refuse(span: Span, message: &str) -> TokenStream {
@@ -77,10 +79,11 @@ impl Rewriter {
         let mut declarations = Vec::new();
         for binding in syntax::bound_by(pattern) {
             let name = &binding.ident;
-            let is_variable =
-                binding.mutability.is_some() && syntax::contains(scope, |expr| syntax::assigns(expr, name));
+            let is_variable = binding.mutability.is_some()
+                && syntax::contains(scope, |expr| mutation::needs_variable(expr, name));
             self.bindings.bind(name, is_variable);
             if is_variable {
+                self.variables += 1;
                 let support = support(name.span());
                 declarations
                     .push(syn::parse_quote_spanned!(name.span()=> let #name = #support::Var::new(#name);));
@@ -132,12 +135,8 @@ impl Rewriter {
             {
                 refuse(span, CHANGES_A_COPY)
             }
-            Expr::MethodCall(call)
-                if self.is_in_variable(&call.receiver)
-                    && CHANGING_METHODS.iter().any(|name| call.method == name) =>
-            {
-                refuse(span, CHANGES_A_COPY)
-            }
+            Expr::Call(_) => return self.call(expr),
+            Expr::MethodCall(call) => return self.call(expr).or_else(|| self.method_call(call)),
             Expr::Binary(binary) => return self.binary(binary),
             Expr::Cast(cast) if !syntax::is_literal(&cast.expr) => {
                 let (value, target) = (self.rewritten(&cast.expr), &cast.ty);
@@ -199,8 +198,75 @@ impl Rewriter {
         })
     }
 
+    /// A call whose arguments borrow variables mutably gets copies, which are then assigned back.
+    fn call(&mut self, call: &Expr) -> Option<TokenStream> {
+        let lends = |argument| mutation::borrowed_place(argument).is_some_and(|it| self.is_in_variable(it));
+        mutation::arguments(call).find(|&argument| lends(argument))?;
+        let (span, mut call) = (call.span(), call.clone());
+        let (callee, arguments) = match &mut call {
+            Expr::Call(call) => (&*call.func, &mut call.args),
+            Expr::MethodCall(call) => (&*call.receiver, &mut call.args),
+            _ => return None,
+        };
+        let (mut names, mut copies) = (Vec::new(), Vec::new());
+        for argument in arguments.iter_mut() {
+            let Some(place) = mutation::borrowed_place(argument).filter(|place| self.is_in_variable(place))
+            else {
+                continue;
+            };
+            let name = syntax::root_of(place)?;
+            let copy = hidden(&format!("__{}", name.unraw()));
+            let place = self.place_within(&copy, place);
+            if !names.contains(name) {
+                names.push(name.clone());
+                copies.push(copy);
+            }
+            *argument = Expr::Verbatim(quote_spanned!(argument.span()=> &mut #place));
+        }
+        if arguments.iter().chain([callee]).any(|part| names.iter().any(|name| mutation::changes(part, name)))
+        {
+            return Some(refuse(span, "this call changes one variable twice: split it into two statements"));
+        }
+        let (call, result) = (self.rewritten(&call), hidden("result"));
+        Some(quote_spanned!(span=> ({
+            #(let mut #copies = #names.get();)*
+            let #result = #call;
+            #(#names.set(#copies);)*
+            #result
+        })))
+    }
+
+    /// Guards a method call that could change its receiver unseen.
+    fn method_call(&mut self, call: &ExprMethodCall) -> Option<TokenStream> {
+        let (name, span) = (syntax::root_of(&call.receiver)?, call.method.span());
+        let (is_variable, support) = (self.is_in_variable(&call.receiver), support(span));
+        // These consume their receiver, which a reference does not allow.
+        let method = call.method.to_string();
+        let consumes = method.starts_with("into") || ["try_into", "lift", "map"].contains(&&*method);
+        if if is_variable { consumes } else { !mutation::CELL_METHODS.contains(&&*method) } {
+            return None;
+        }
+        let mut guarded = call.clone();
+        guarded.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+        if is_variable {
+            let copy = quote_spanned!(name.span()=> (*#support::mutation::CopyOfKernelVariable(#name.get())));
+            *guarded.receiver = Expr::Verbatim(self.place_within(&copy, &call.receiver));
+            return Some(guarded.into_token_stream());
+        }
+        self.visit_expr_mut(&mut guarded.receiver);
+        let receiver = &guarded.receiver;
+        Some(quote_spanned!(span=> ((&#support::mutation::Receiver(&#receiver)).note_change(), #guarded).1))
+    }
+
+    fn refuse_ref_mut(&mut self, pattern: &Pat, matched: &Expr) {
+        let borrows = |binding: &syn::PatIdent| binding.by_ref.is_some() && binding.mutability.is_some();
+        if self.is_in_variable(matched) && syntax::bound_by(pattern).iter().any(borrows) {
+            self.errors.extend(refuse(pattern.span(), CHANGES_A_COPY));
+        }
+    }
+
     /// `place` with `whole` for its variable.
-    fn place_within(&mut self, whole: &Ident, place: &Expr) -> TokenStream {
+    fn place_within(&mut self, whole: &impl ToTokens, place: &Expr) -> TokenStream {
         match syntax::ungrouped(place) {
             Expr::Paren(inner) => self.place_within(whole, &inner.expr),
             Expr::Field(field) => {
@@ -236,7 +302,7 @@ impl Rewriter {
                 let (left, right, decided) =
                     (self.rewritten(left), self.rewritten(right), matches!(op, BinOp::Or(_)));
                 Some(
-                    quote_spanned!(span=> #support::device::ShortCircuit::unless_decided(#left, #decided, || #right)),
+                    quote_spanned!(span=> __conditions::ShortCircuit::unless_decided(#left, #decided, || #right)),
                 )
             }
             BinOp::Shl(_) | BinOp::Shr(_) if syntax::is_literal(left) && !syntax::is_literal(right) => {
@@ -251,14 +317,13 @@ impl Rewriter {
         let span = branch.if_token.span;
         let (condition, if_true) = (self.rewritten(&branch.cond), self.rewritten_block(&branch.then_branch));
         let if_false = branch.else_branch.as_ref().map_or(parse_quote!(()), |(_, arm)| self.rewritten(arm));
-        let support = support(span);
-        quote_spanned!(span=> { #support::device::Condition::branch(#condition, || #if_true, || #if_false) })
+        quote_spanned!(span=> { __conditions::Condition::branch(#condition, || #if_true, || #if_false) })
     }
 
     fn kernel_loop(&mut self, span: Span, check: TokenStream, body: &Block) -> TokenStream {
         let body = self.within(Enclosing::KernelLoop, |this| this.rewritten_block(body));
         let (end, next, support) = (hidden("end"), hidden("next"), support(span));
-        quote_spanned!(span=> { #support::operator::rounds(|#end, #next| { _ = (#end, #next); #check #body }) })
+        quote_spanned!(span=> { #support::mutation::rounds(&|#end, #next| { _ = (#end, #next); #check #body }) })
     }
 }
 
@@ -278,6 +343,7 @@ impl VisitMut for Rewriter {
             let mut declarations = Vec::new();
             match &mut statement {
                 Stmt::Local(local) => {
+                    local.init.iter().for_each(|init| self.refuse_ref_mut(&local.pat, &init.expr));
                     local.init.iter_mut().for_each(|init| self.visit_local_init_mut(init));
                     declarations = self.declare(&local.pat, &original[index + 1..]);
                 }
@@ -311,6 +377,7 @@ impl VisitMut for Rewriter {
         match expr {
             // A pattern's names are not in scope in the expression that it matches.
             Expr::Let(binding) => {
+                self.refuse_ref_mut(&binding.pat, &binding.expr);
                 self.visit_expr_mut(&mut binding.expr);
                 return self.visit_pat_mut(&mut binding.pat);
             }
@@ -318,6 +385,10 @@ impl VisitMut for Rewriter {
                 self.visit_expr_mut(&mut looping.expr);
                 self.visit_pat_mut(&mut looping.pat);
                 self.within(Enclosing::UnrolledLoop, |this| this.visit_block_mut(&mut looping.body));
+            }
+            Expr::Match(matching) => {
+                matching.arms.iter().for_each(|arm| self.refuse_ref_mut(&arm.pat, &matching.expr));
+                visit_mut::visit_expr_match_mut(self, matching);
             }
             Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
             Expr::Const(_) => {}
