@@ -76,7 +76,9 @@ static INTERPRETER: OnceLock<Interpreter> = OnceLock::new();
 #[unsafe(link_section = ".init_array")]
 static AT_START: extern "C" fn() = {
     extern "C" fn at_start() {
-        _ = Interpreter::find().map(|found| INTERPRETER.set(found));
+        if let Some(found) = Interpreter::find() {
+            INTERPRETER.get_or_init(|| found);
+        }
         // SAFETY: it only clears the failure of a look-up.
         unsafe { libc::dlerror() };
     }
