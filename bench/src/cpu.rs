@@ -1,9 +1,10 @@
-//! The CPU device beside rayon on the same threads, and beside hashbrown on one, with the same inputs.
+//! The CPU device beside rayon, rdst, the standard library's sorts and hashbrown, with the same inputs.
 
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
+use rdst::{RadixKey, RadixSort};
 use truewarp::{Device, HashSet, Number};
 
 use crate::harness::median;
@@ -16,11 +17,11 @@ const RUNS: usize = 15;
 pub fn run() -> Result<()> {
     let device = Device::cpu();
     eprintln!("{device}");
-    println!("op\ttype\tn\tus\tpeer_us\tratio");
+    println!("op\ttype\tn\tthreads\tus\tpeer\tpeer_us\tratio");
     sum(&device, |items: &[i32]| items.par_iter().copied().reduce(|| 0, i32::wrapping_add), 0)?;
     sum(&device, |items: &[f32]| items.par_iter().sum(), 0.5)?;
-    sort::<u32>(&device)?;
-    sort::<u64>(&device)?;
+    sorts::<u32>(&device)?;
+    sorts::<u64>(&device)?;
     set::<u32>(&device)?;
     set::<u64>(&device)
 }
@@ -31,8 +32,10 @@ fn microseconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
     Ok(started.elapsed().as_secs_f64() * 1e6)
 }
 
-fn report<T>(op: &str, len: usize, ours: f64, peer: f64) {
-    println!("{op}\t{}\t{len}\t{ours:.0}\t{peer:.0}\t{:.2}", std::any::type_name::<T>(), peer / ours);
+/// `threads` are Truewarp's. A peer that can use threads has as many.
+fn report<T>(op: &str, len: usize, ours: f64, (peer, theirs): (&str, f64)) {
+    let (item, threads) = (std::any::type_name::<T>(), rayon::current_num_threads());
+    println!("{op}\t{item}\t{len}\t{threads}\t{ours:.0}\t{peer}\t{theirs:.0}\t{:.2}", theirs / ours);
 }
 
 fn sum<T: Number + std::ops::Sub<Output = T>>(
@@ -53,12 +56,27 @@ fn sum<T: Number + std::ops::Sub<Output = T>>(
         ours - theirs <= tolerance && theirs - ours <= tolerance,
         "the sums differ: {ours:?} and {theirs:?}"
     );
-    report::<T>("sum", LEN, our_time, their_time);
+    report::<T>("sum", LEN, our_time, ("par_iter", their_time));
     Ok(())
 }
 
-/// Both sort in place, and the unsorted keys are put back outside the timing.
-fn sort<T: Number + Ord>(device: &Device) -> Result<()> {
+/// A peer's name, and its sort.
+type Sort<T> = (&'static str, fn(&mut [T]));
+
+fn sorts<T: Number + Ord + RadixKey>(device: &Device) -> Result<()> {
+    let threaded: [Sort<T>; 2] =
+        [("par_sort_unstable", |keys| keys.par_sort_unstable()), ("rdst", |keys| keys.radix_sort_unstable())];
+    let alone: [Sort<T>; 3] = [
+        ("sort", <[T]>::sort),
+        ("sort_unstable", <[T]>::sort_unstable),
+        ("rdst", |keys| keys.radix_sort_builder().with_parallel(false).with_single_threaded_tuner().sort()),
+    ];
+    sort(device, &threaded)?;
+    rayon::ThreadPoolBuilder::new().num_threads(1).build()?.install(|| sort(device, &alone))
+}
+
+/// All sort in place, and the unsorted keys are put back outside the timing.
+fn sort<T: Number>(device: &Device, peers: &[Sort<T>]) -> Result<()> {
     let mut ours = inputs::bits::<T>(device, LEN, !0)?;
     let unsorted = ours.to_vec()?;
     let mut theirs = unsorted.clone();
@@ -66,15 +84,17 @@ fn sort<T: Number + Ord>(device: &Device) -> Result<()> {
         ours.copy_from_host(&unsorted)?;
         microseconds(|| Ok(ours.sort()?))
     })?;
-    let their_time = median(RUNS, || {
-        theirs.copy_from_slice(&unsorted);
-        microseconds(|| {
-            theirs.par_sort_unstable();
-            Ok(())
-        })
-    })?;
-    ensure!(ours.to_vec()? == theirs, "the sorted keys differ");
-    report::<T>("sort", LEN, our_time, their_time);
+    for &(peer, sort) in peers {
+        let their_time = median(RUNS, || {
+            theirs.copy_from_slice(&unsorted);
+            microseconds(|| {
+                sort(&mut theirs);
+                Ok(())
+            })
+        })?;
+        ensure!(ours.to_vec()? == theirs, "the keys that {peer} sorted differ");
+        report::<T>("sort", LEN, our_time, (peer, their_time));
+    }
     Ok(())
 }
 
@@ -90,7 +110,7 @@ fn set<K: Number + Eq + std::hash::Hash>(device: &Device) -> Result<()> {
             Ok(())
         })
     })?;
-    report::<K>("set_build", KEYS, our_time, their_time);
+    report::<K>("set_build", KEYS, our_time, ("hashbrown", their_time));
 
     for (op, probes) in [
         ("set_contains_hit", inputs::present::<K>(device, KEYS)?),
@@ -110,7 +130,7 @@ fn set<K: Number + Eq + std::hash::Hash>(device: &Device) -> Result<()> {
             })
         })?;
         ensure!(answers.to_vec()? == plain_answers, "the answers differ");
-        report::<K>(op, KEYS, our_time, their_time);
+        report::<K>(op, KEYS, our_time, ("hashbrown", their_time));
     }
     Ok(())
 }

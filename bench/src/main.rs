@@ -52,7 +52,7 @@ enum Command {
         #[arg(long, default_value = "")]
         only: String,
     },
-    /// Time the CPU device beside rayon and hashbrown, as TSV
+    /// Time the CPU device beside rayon, rdst, std and hashbrown, as TSV
     BenchCpu,
     /// Time one benchmark under many settings of a policy, and print them fastest first
     Sweep {

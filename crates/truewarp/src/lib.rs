@@ -96,6 +96,8 @@ mod manual {
     struct Library;
     #[doc = include_str!("../../../docs/sorting.md")]
     struct Sorting;
+    #[doc = include_str!("../../../docs/axes.md")]
+    struct Axes;
     #[doc = include_str!("../../../docs/segments.md")]
     struct Segments;
     #[doc = include_str!("../../../docs/counting.md")]

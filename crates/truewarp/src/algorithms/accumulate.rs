@@ -43,7 +43,7 @@ unsafe impl<T: Element> Op<(T,)> for Widen {
         let is_bf16 = is_bf16::<T>();
         // SAFETY: that checked that `T` is a 16-bit float.
         let bits: u16 = unsafe { transmute_copy(&item) };
-        if is_bf16 { f32::from_bits(u32::from(bits) << 16) } else { f16::from_bits(bits).to_f32() }
+        if is_bf16 { f32::from_bits(u32::from(bits) << 16) } else { crate::cpu::halves::to_f32(bits) }
     }
 
     fn trace(&self, (): (), (item,): (Dev<T>,)) -> Val<f32> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::fault::HostFaults;
 use crate::kernel::{Dev, Val, device, select};
-use crate::view::{Access, SCATTERED_READ_BYTES};
+use crate::view::{Access, BATCH, SCATTERED_READ_BYTES};
 use crate::{IntoView, Op, Source, View, op};
 
 impl<'a, S: Source> View<'a, S> {
@@ -102,6 +102,7 @@ where
 
     const WIDEST: usize = N::WIDEST;
     const LOADED: usize = N::LOADED + SCATTERED_READ_BYTES;
+    const PREFERS_BATCHES: bool = true;
 
     fn params(&self) -> Self::Params {
         (self.sorted.params(), self.len, self.needles.params(), self.less.captures())
@@ -119,6 +120,25 @@ where
             let range = low.min(self.len) as usize..high.min(self.len) as usize;
             partition_point(range, |probe| self.less.call((self.sorted.get(probe, faults), needle))) as u64
         }
+    }
+
+    /// The searches take their steps in turn, so that their cache misses overlap.
+    #[inline(always)]
+    unsafe fn get_batch(&self, first: usize, faults: &HostFaults) -> [u64; BATCH] {
+        // SAFETY: the view is as long as its needles.
+        let searches = unsafe { self.needles.get_batch(first, faults) };
+        let needles = searches.map(|(needle, ..)| needle);
+        let mut lows = searches.map(|(_, low, _)| low.min(self.len));
+        let mut sizes = searches.map(|(_, low, high)| high.min(self.len).saturating_sub(low));
+        for _ in 0..u64::BITS - sizes.iter().fold(0, |any, size| any | size).leading_zeros() {
+            for ((low, size), &needle) in lows.iter_mut().zip(&mut sizes).zip(&needles) {
+                // SAFETY: some search has a size, so there is an item. One that is over reads it and stays put.
+                let item = unsafe { self.sorted.get((*low + *size / 2).min(self.len - 1) as usize, faults) };
+                *low += std::hint::select_unpredictable(self.less.call((item, needle)), *size - *size / 2, 0);
+                *size /= 2;
+            }
+        }
+        lows
     }
 
     fn read(&self, (sorted, len, needles, captures): Dev<Self::Params>, access: Access) -> Vec<Val<u64>> {

@@ -1,4 +1,4 @@
-use super::{Access, Source, View};
+use super::{Access, BATCH, Source, View};
 use crate::fault::HostFaults;
 use crate::kernel::Dev;
 use crate::{Number, Op, Scalar, op};
@@ -13,6 +13,10 @@ pub struct Map<S, O> {
 impl<S, O> Map<S, O> {
     pub(crate) fn new(source: S, op: O) -> Map<S, O> {
         Map { source, op }
+    }
+
+    pub(crate) fn inner(&self) -> &S {
+        &self.source
     }
 }
 
@@ -38,6 +42,7 @@ impl<S: Source, O: Op<(S::Item,)>> Source for Map<S, O> {
     const WIDEST: usize = S::WIDEST;
     const LOADED: usize = S::LOADED;
     const HAS_SPECIAL_ENDS: bool = S::HAS_SPECIAL_ENDS;
+    const PREFERS_BATCHES: bool = S::PREFERS_BATCHES;
 
     fn params(&self) -> Self::Params {
         (self.source.params(), self.op.captures())
@@ -57,6 +62,12 @@ impl<S: Source, O: Op<(S::Item,)>> Source for Map<S, O> {
     unsafe fn get_inner(&self, index: usize, faults: &HostFaults) -> O::Output {
         // SAFETY: the inner source has the same length.
         self.op.call((unsafe { self.source.get_inner(index, faults) },))
+    }
+
+    #[inline(always)]
+    unsafe fn get_batch(&self, first: usize, faults: &HostFaults) -> [O::Output; BATCH] {
+        // SAFETY: the inner source has the same length.
+        unsafe { self.source.get_batch(first, faults) }.map(|item| self.op.call((item,)))
     }
 
     fn read(&self, (params, captures): Dev<Self::Params>, access: Access) -> Vec<Dev<O::Output>> {

@@ -13,6 +13,10 @@ impl<T: Element> Memory<T> {
         Memory(items)
     }
 
+    pub(crate) fn on_host(items: *mut T) -> Memory<T> {
+        Memory(DevicePtr::new(items.expose_provenance() as u64))
+    }
+
     /// Meaningful only on the CPU.
     #[inline(always)]
     pub(crate) fn host_ptr(self) -> *mut T {
@@ -54,7 +58,7 @@ impl<T: Element> Storage for Memory<T> {
 
     fn host_scratch(len: usize) -> Result<(Self, Vec<T>)> {
         let mut owner = cpu::reserve::<T>(len)?;
-        Ok((Memory(DevicePtr::new(owner.as_mut_ptr().expose_provenance() as u64)), owner))
+        Ok((Memory::on_host(owner.as_mut_ptr()), owner))
     }
 
     fn scratch(call: &Call, len: usize) -> Result<Self> {

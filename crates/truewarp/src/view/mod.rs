@@ -20,7 +20,7 @@ pub use memory::Memory;
 pub use reverse::Reverse;
 pub(crate) use scattered::{Locate, SCATTERED_READ_BYTES, Scattered};
 pub use source::Source;
-pub(crate) use source::{Access, Storage};
+pub(crate) use source::{Access, BATCH, Storage};
 pub use zip::Zip;
 
 use crate::gpu::{Call, Region};

@@ -3,6 +3,9 @@ use crate::gpu::Call;
 use crate::kernel::{Dev, Ptr, Val};
 use crate::{Element, Result};
 
+/// The items that [`Source::get_batch`] gives.
+pub(crate) const BATCH: usize = 32;
+
 /// The recipe of a [`View`](crate::View): how to get the item at an index, on the host and in a kernel.
 ///
 /// Only Truewarp implements it. Name it to take any view, as in `&View<impl Source<Item = f32>>`.
@@ -27,6 +30,10 @@ pub trait Source: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const HAS_SPECIAL_ENDS: bool = false;
 
+    /// Whether `get_batch` is faster than `get`.
+    #[doc(hidden)]
+    const PREFERS_BATCHES: bool = false;
+
     #[doc(hidden)]
     fn params(&self) -> Self::Params;
 
@@ -48,6 +55,16 @@ pub trait Source: Copy + Send + Sync + 'static {
     unsafe fn get_inner(&self, index: usize, faults: &HostFaults) -> Self::Item {
         // SAFETY: passed on to the caller.
         unsafe { self.get(index, faults) }
+    }
+
+    /// # Safety
+    ///
+    /// As for `get`, for each index of the batch.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn get_batch(&self, first: usize, faults: &HostFaults) -> [Self::Item; BATCH] {
+        // SAFETY: passed on to the caller.
+        std::array::from_fn(|offset| unsafe { self.get(first + offset, faults) })
     }
 
     #[doc(hidden)]

@@ -6,6 +6,7 @@
 mod support;
 
 mod adaptive;
+mod axes;
 mod compound_keys;
 mod huge;
 mod merge;

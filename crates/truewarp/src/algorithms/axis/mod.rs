@@ -11,6 +11,8 @@ mod top;
 
 use std::fmt;
 
+pub(super) use reduce::Extreme;
+
 use crate::error::same_length;
 use crate::{Buffer, Element, Error, Result, Slice, Source, View};
 
@@ -38,6 +40,11 @@ pub(crate) struct Lines {
 
 impl Lines {
     const NONE: Lines = Lines { outer: 0, len: 0, inner: 0 };
+
+    /// A single line.
+    pub fn one(len: usize) -> Lines {
+        Lines { outer: 1, len, inner: 1 }
+    }
 
     fn of(shape: &[usize], axis: usize, items: usize) -> Result<Lines> {
         let refuse = |reason: String| Err(Error::BadShape(format!("the shape {shape:?} {reason}")));

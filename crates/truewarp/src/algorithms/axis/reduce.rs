@@ -2,7 +2,7 @@
 
 use super::{Along, cpu, is_plain, no_gpu_form};
 use crate::algorithms::accumulate::{Round, Widen};
-use crate::algorithms::identity;
+use crate::algorithms::{identity, require_combinable};
 use crate::ops::{Add, ArgMax, ArgMin, Max, Min};
 use crate::{Buffer, Element, Error, Number, Op, Result, Scalar, Slice, Source, op};
 
@@ -54,6 +54,7 @@ impl<S: Source> Along<'_, S> {
         O: Op<(S::Item, S::Item), Output = S::Item>,
         F: Op<(S::Item,)>,
     {
+        require_combinable::<S::Item>("a reduction")?;
         self.require_output(1, output)?;
         let (source, lines, to) = (self.view.source()?, self.lines, output.memory());
         if lines.items() == 0 {

@@ -2,7 +2,7 @@
 
 use super::{Along, cpu, no_gpu_form};
 use crate::algorithms::accumulate::{Round, Widen};
-use crate::algorithms::identity;
+use crate::algorithms::{identity, require_combinable};
 use crate::ops::Add;
 use crate::{Buffer, Element, Number, Op, Result, Slice, Source};
 
@@ -64,6 +64,7 @@ impl<T: Element, S: Source<Item = T>> Along<'_, S> {
         finish: F,
         output: &mut Slice<F::Output>,
     ) -> Result<()> {
+        require_combinable::<T>("a scan")?;
         self.view.require_output(output)?;
         let (source, lines, to) = (self.view.source()?, self.lines, output.memory());
         if lines.items() == 0 {

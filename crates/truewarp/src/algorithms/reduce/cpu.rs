@@ -1,9 +1,11 @@
 use std::ops::Range;
 
+use crate::algorithms::axis::{self, Extreme, Lines};
 use crate::algorithms::only_scalar;
-use crate::cpu::{chunk_range, map_chunks, vectorized};
+use crate::cpu::{map_chunks, vectorized};
 use crate::fault::HostFaults;
-use crate::{Commutative, Op, Result, Source};
+use crate::view::Memory;
+use crate::{Element, Op, Result, Source};
 
 /// The most running totals of a commutative reduction. Their number is left to run time, because the compiler
 /// unrolls a loop of fixed length and then often fails to vectorise it.
@@ -14,9 +16,6 @@ const MIN_ITEMS_FOR_LANES: usize = 64;
 
 /// Larger items do not fit vector registers, and gain nothing from lanes.
 const MAX_LANE_BYTES: usize = 8;
-
-/// The items that are searched one by one for the best.
-const SEARCHED_ITEMS: usize = 1024;
 
 /// `len` is at least one.
 pub unsafe fn reduce<S: Source, O>(source: S, len: usize, op: O) -> Result<S::Item>
@@ -29,33 +28,17 @@ where
     Ok(in_pairs(&totals, op))
 }
 
-/// The first of the best items, with its index. `pick` chooses among items and `pick_first` among such pairs.
-///
-/// Pairs and ties do not fit vector registers, so the search narrows to the first of the best chunks, and then to
-/// the first of its best parts. `len` is at least one.
-pub unsafe fn best<S: Source, O, P>(source: S, len: usize, pick: O, pick_first: P) -> Result<(u64, S::Item)>
-where
-    O: Op<(S::Item, S::Item), Output = S::Item>,
-    P: Op<((u64, S::Item), (u64, S::Item)), Output = (u64, S::Item)>,
-{
-    let first_best = |a, b| pick_first.call((a, b));
-    HostFaults::watch(|faults| {
-        // SAFETY: every range lies below `len`, and has an item.
-        let best_of = |range| unsafe { fold(source, range, Commutative(pick), faults) };
-        let (chunk, _) = (0..).zip(map_chunks(len, &best_of)?).reduce(first_best).expect("there is a chunk");
-        let chunk = chunk_range(chunk as usize, len);
-        let part_at = |start: usize| start..chunk.end.min(start + SEARCHED_ITEMS);
-        let parts =
-            chunk.clone().step_by(SEARCHED_ITEMS).map(|start| (start as u64, best_of(part_at(start))));
-        let (start, _) = parts.reduce(first_best).expect("it has a part");
-        // SAFETY: the part lies below `len`.
-        let indexed = |index| (index as u64, unsafe { source.get(index, faults) });
-        Ok(part_at(start as usize).map(indexed).reduce(first_best).expect("it has an item"))
-    })?
+/// The first of the extreme items, with its index. They are [plain](axis::is_plain), and `len` is at least one.
+pub unsafe fn best<S: Source>(source: S, len: usize, extreme: Extreme) -> Result<(u64, S::Item)> {
+    let (mut index, mut value) = (0, S::Item::zeroed());
+    let (to_value, to_index) = (Some(Memory::on_host(&raw mut value)), Some(Memory::on_host(&raw mut index)));
+    // SAFETY: the source holds the one line, and each output an item.
+    unsafe { axis::cpu::best(source, Lines::one(len), extreme, to_value, to_index)? };
+    Ok((index, value))
 }
 
 /// A tree keeps the rounding error of a float sum from growing with the length.
-fn in_pairs<T: crate::Element>(items: &[T], op: impl Op<(T, T), Output = T>) -> T {
+fn in_pairs<T: Element>(items: &[T], op: impl Op<(T, T), Output = T>) -> T {
     match items.split_at(items.len() / 2) {
         ([], only) => only[0],
         (left, right) => op.call((in_pairs(left, op), in_pairs(right, op))),

@@ -4,6 +4,7 @@ pub(super) mod cpu;
 pub(super) mod gpu;
 
 use super::accumulate::{Round, Widen};
+use super::axis::{Extreme, is_plain};
 use super::identity;
 use crate::ops::{Add, ArgMax, ArgMin, Max, Min};
 use crate::view::Storage;
@@ -48,7 +49,7 @@ impl<'a, S: Source> View<'a, S> {
     where
         S::Item: Scalar,
     {
-        self.best_value(Min, ArgMin, "min")
+        self.best_value(Min, Extreme::Smallest, "min")
     }
 
     /// The largest item, by the rules of [`min`](Self::min).
@@ -56,7 +57,7 @@ impl<'a, S: Source> View<'a, S> {
     where
         S::Item: Scalar,
     {
-        self.best_value(Max, ArgMax, "max")
+        self.best_value(Max, Extreme::Largest, "max")
     }
 
     /// The index and the value of the item that [`min`](Self::min) gives.
@@ -64,7 +65,7 @@ impl<'a, S: Source> View<'a, S> {
     where
         S::Item: Scalar,
     {
-        self.best(Min, ArgMin, "argmin")
+        self.best(ArgMin, Extreme::Smallest, "argmin")
     }
 
     /// The index and the value of the item that [`max`](Self::max) gives.
@@ -72,7 +73,7 @@ impl<'a, S: Source> View<'a, S> {
     where
         S::Item: Scalar,
     {
-        self.best(Max, ArgMax, "argmax")
+        self.best(ArgMax, Extreme::Largest, "argmax")
     }
 
     /// The number of items that pass `test`.
@@ -82,24 +83,24 @@ impl<'a, S: Source> View<'a, S> {
 
     fn best<T: Element>(
         &self,
-        pick: impl Op<(T, T), Output = T>,
         pick_first: impl Op<((u64, T), (u64, T)), Output = (u64, T)>,
+        extreme: Extreme,
         name: &'static str,
     ) -> Result<Pending<(u64, T)>>
     where
         S: Source<Item = T>,
     {
-        if self.device().queue().is_some() || self.is_empty() {
+        if const { !is_plain::<T>() } || self.device().queue().is_some() || self.is_empty() {
             return self.clone().enumerate().reduce_then(pick_first, identity(), Err(Error::Empty(name)));
         }
-        // SAFETY: the source holds `len` items on the CPU.
-        Pending::known(self.device(), unsafe { cpu::best(self.source()?, self.len(), pick, pick_first)? })
+        // SAFETY: the source holds `len` plain items on the CPU.
+        Pending::known(self.device(), unsafe { cpu::best(self.source()?, self.len(), extreme)? })
     }
 
     fn best_value<T: Element, O: Op<(T, T), Output = T>>(
         &self,
         pick: O,
-        pick_first: impl Op<((u64, T), (u64, T)), Output = (u64, T)>,
+        extreme: Extreme,
         name: &'static str,
     ) -> Result<Pending<T>>
     where
@@ -108,8 +109,8 @@ impl<'a, S: Source> View<'a, S> {
         if const { O::COMMUTATIVE } || self.device().queue().is_some() || self.is_empty() {
             return self.reduce_then(pick, identity(), Err(Error::Empty(name)));
         }
-        // SAFETY: the source holds `len` items on the CPU.
-        Pending::known(self.device(), unsafe { cpu::best(self.source()?, self.len(), pick, pick_first)?.1 })
+        // SAFETY: the source holds `len` floats on the CPU.
+        Pending::known(self.device(), unsafe { cpu::best(self.source()?, self.len(), extreme)?.1 })
     }
 
     /// `finish` of the combination of all items, or `if_empty`.

@@ -8,6 +8,7 @@ use super::{Job, Placement};
 use crate::__support::host::{cast, shr};
 use crate::algorithms::merge::cpu::sort_by_insertion;
 use crate::algorithms::transform;
+use crate::cpu::keys::Key;
 use crate::cpu::{for_each_task, map_chunks};
 use crate::view::Storage;
 use crate::{Integer, Op, Result, Source};
@@ -23,6 +24,15 @@ const MAX_UPWARD_PASSES: usize = 4;
 const MIN_TASK_ITEMS: usize = 1 << 15;
 
 type Counts = [usize; DIGITS];
+
+/// Sorts `i32` or `i64` in place, with every thread if there are many.
+pub fn sort_keys<K: Key>(keys: &mut [K]) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(instructions) = super::quick::Instructions::widest() {
+        return instructions.sort(keys, crate::cpu::keys::Code::NONE);
+    }
+    rayon::slice::ParallelSliceMut::par_sort_unstable(keys);
+}
 
 pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,), Output: Integer>>(
     Job { source, len, radix, bytes, output, placement }: Job<S, D, O>,

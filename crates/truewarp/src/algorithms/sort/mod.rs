@@ -12,6 +12,8 @@ mod plan;
 mod quick;
 mod top_down;
 
+pub(super) use cpu::sort_keys;
+
 use super::order::{Order, Radix, with_radix};
 use super::{identity, key_of, require_stageable};
 use crate::__support::host::cast;
@@ -94,7 +96,7 @@ impl<T: Element> Slice<T> {
     /// As [`sort`](Self::sort), but equal items may end in any order, and in another on each run.
     ///
     /// On a GPU it is faster for millions of keys of four to eight bytes that spread evenly over some range.
-    /// It judges that on the device, and gives other keys to the stable sort. On the CPU it is faster for floats.
+    /// It judges that on the device, and gives other keys to the stable sort.
     pub fn sort_unstable(&mut self) -> Result<()> {
         self.sort_whole::<UNSTABLE>(Order::Ascending)
     }
@@ -213,8 +215,7 @@ impl<'a, S: Source> View<'a, S> {
                 if target.placement == Placement::Apart {
                     super::transform::cpu::write(self.source()?, self.len(), target.storage)?;
                 }
-                quicksort.sort(target.storage, self.len(), order);
-                return Ok(());
+                return quicksort.sort(target.storage, self.len(), order);
             }
             self.sort_to::<IS_STABLE, _>(target, identity(), order)
         }

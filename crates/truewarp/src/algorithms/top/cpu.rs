@@ -2,9 +2,8 @@ use parking_lot::Mutex;
 
 use super::bracket::{Bracket, PARTS, is_settled, narrowed, next_split};
 use crate::__support::host::cast;
-use crate::cpu::{for_each_chunk, vectorized};
+use crate::cpu::for_each_chunk;
 use crate::fault::HostFaults;
-use crate::view::{Memory, Storage};
 use crate::{Integer, Result, Source};
 
 /// The bracket lies within the source.
@@ -34,33 +33,4 @@ pub unsafe fn settle<S: Source<Item: Integer>>(source: S, mut bracket: Bracket) 
         bracket = narrowed(bracket, part as u32, before, totals[part]);
     }
     Ok(bracket)
-}
-
-/// `batch` is a power of two that divides a chunk.
-pub unsafe fn minima<R: Integer>(
-    source: impl Source<Item = R>,
-    len: usize,
-    batch: usize,
-    output: Memory<R>,
-) -> Result<()> {
-    HostFaults::watch(|faults| {
-        for_each_chunk(len, &|chunk| {
-            vectorized(
-                #[inline(always)]
-                move || {
-                    for start in chunk.step_by(batch) {
-                        // SAFETY: the indices are below `len`, and only this task has the batch.
-                        unsafe {
-                            let radices =
-                                (start..len.min(start + batch)).map(|index| source.get(index, faults));
-                            output.set(
-                                start / batch,
-                                radices.fold(!R::zeroed(), |a, b| if b < a { b } else { a }),
-                            );
-                        }
-                    }
-                },
-            );
-        });
-    })
 }

@@ -9,6 +9,7 @@ mod gpu;
 
 use bracket::Bracket;
 
+use super::axis::{self, Lines};
 use super::identity;
 use super::order::{Order, Radix, with_radix};
 use crate::compose::chain;
@@ -17,7 +18,6 @@ use crate::{Buffer, Element, Error, Integer, Op, Pending, Result, Slice, Source,
 
 /// Batches pay only if they leave at most this share of the items, both as minima and as candidates.
 const MIN_SAVING: usize = 8;
-const MAX_CPU_BATCH: usize = 1 << 10;
 
 impl<S: Source> View<'_, S> {
     /// The first `k` items of [`sorted`](Self::sorted), in that order: with [`Order::Descending`], the largest.
@@ -104,21 +104,24 @@ impl<S: Source> View<'_, S> {
 
 /// Each of these gives a [`Buffer::scratch`], which must be dropped before the public call returns.
 impl<R: Integer, S: Source<Item = R>> View<'_, S> {
-    /// The indices of the least `k` radices, from one to all of them, in rising order of index.
+    /// The indices of the least `k` radices, from one to all of them. Those of equal radices are in rising order.
     unsafe fn indices_of_least(&self, k: usize) -> Result<Buffer<u64>> {
         let (device, source, len) = (self.device(), self.source()?, self.len());
         let balanced = 1 << (len / k).isqrt().ilog2();
-        let batch =
-            self.begin([])?.map_or(balanced.min(MAX_CPU_BATCH), |call| gpu::batch::<S>(&call, len, balanced));
+        let batch = self.begin([])?.map(|call| gpu::batch::<S>(&call, len, balanced));
         // SAFETY: every buffer is written before it is read, and the caller vouches for the rest.
         unsafe {
+            let Some(batch) = batch else {
+                let indices = Buffer::scratch(device, k)?;
+                return axis::cpu::indices_of_least(source, Lines::one(len), k, indices.memory())
+                    .map(|()| indices);
+            };
             if batch < MIN_SAVING || k * batch > len / MIN_SAVING {
                 return self.select_least(k);
             }
             let minima = Buffer::scratch(device, len.div_ceil(batch))?;
-            match self.begin(minima.allocation())? {
-                Some(call) => gpu::minima(&call, source, len, batch, minima.as_device_ptr())?,
-                None => cpu::minima(source, len, batch, minima.memory())?,
+            if let Some(call) = self.begin(minima.allocation())? {
+                gpu::minima(&call, source, len, batch, minima.as_device_ptr())?;
             }
             let (batches, shift, last) = (minima.iter().select_least(k)?, batch.ilog2(), len as u64 - 1);
             let numbers = device.range(0..(k * batch) as u64);

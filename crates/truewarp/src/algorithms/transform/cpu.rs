@@ -1,6 +1,6 @@
 use crate::cpu::{for_each_chunk, vectorized};
 use crate::fault::HostFaults;
-use crate::view::Storage;
+use crate::view::{BATCH, Storage};
 use crate::{Result, Source};
 
 /// Item `i` of the source may read item `i` of the output, but no other.
@@ -21,6 +21,15 @@ pub unsafe fn write<S: Source>(source: S, len: usize, output: impl Storage<Item 
                             for index in [chunk.start, last].into_iter().take(chunk.len()) {
                                 output.set(index, source.get(index, faults));
                             }
+                        } else if const { S::PREFERS_BATCHES } {
+                            let rest = chunk.end - chunk.len() % BATCH;
+                            for first in (chunk.start..rest).step_by(BATCH) {
+                                for (offset, item) in source.get_batch(first, faults).into_iter().enumerate()
+                                {
+                                    output.set(first + offset, item);
+                                }
+                            }
+                            (rest..chunk.end).for_each(|index| output.set(index, source.get(index, faults)));
                         } else {
                             for index in chunk {
                                 output.set(index, source.get(index, faults));

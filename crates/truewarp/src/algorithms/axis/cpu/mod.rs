@@ -1,35 +1,70 @@
-//! The CPU's forms, one task for each line.
+//! The CPU's forms. Only a few short loops are compiled for each source or operator: the rest sees slices, through
+//! `dyn`, and takes a scalar's type as data.
+//!
+//! The lines have items, the source holds them, and each output has room for its results, apart from the source.
+
+mod argsort;
+mod best;
+mod blocks;
+mod fold;
+mod reader;
+mod rows;
+mod scan;
+mod selection;
+mod sort;
+mod top;
+mod transpose;
+
+use fold::{Reordering, with_fold};
+use reader::{Reader, Shared, Tile, reading, writer};
+use top::Top;
 
 use super::Lines;
 use super::reduce::Extreme;
 use super::sort::Sorted;
-use crate::cpu::for_each_task;
-use crate::fault::{Code, HostFaults};
-use crate::ops::{ArgMax, ArgMin};
-use crate::view::{Memory, Storage};
-use crate::{Element, Op, Order, Result, Scalar, Source};
+use crate::__support::Kind;
+use crate::cpu::keys::{Code, Nans, Ranking, Ties, with_key};
+use crate::view::Memory;
+use crate::{Element, Op, Order, Result, Source};
 
-fn place(lines: Lines, line: usize, position: usize) -> usize {
-    (line / lines.inner * lines.len + position) * lines.inner + line % lines.inner
+impl Lines {
+    /// The index in the array of a line's item.
+    #[inline(always)]
+    fn index(self, line: usize, position: usize) -> usize {
+        (line / self.inner * self.len + position) * self.inner + line % self.inner
+    }
 }
 
-unsafe fn for_each_line<S: Source>(
-    source: S,
-    lines: Lines,
-    work: &(dyn Fn(usize, Vec<(u64, S::Item)>) + Sync),
-) -> Result<()> {
-    HostFaults::watch(|faults| {
-        for_each_task(lines.count(), &|line| {
-            // SAFETY: the source holds the lines.
-            let item = |at| (at as u64, unsafe { source.get(place(lines, line, at), faults) });
-            work(line, (0..lines.len).map(item).collect());
-        });
-    })
+const fn is_float<T: Element>() -> bool {
+    matches!(T::SCALAR_KIND, Some(kind) if kind.is_float())
 }
 
-fn sorted<T: Element>(mut items: Vec<(u64, T)>, order: Order) -> Vec<(u64, T)> {
-    items.sort_by(|a, b| order.call((b.1, a.1)).cmp(&order.call((a.1, b.1))));
-    items
+/// The loop that folds a tile with `op`. It does not depend on the source, so sources share it.
+fn tile_folder<T: Element, O: Op<(T, T), Output = T>>(
+    op: O,
+) -> (impl Fn(Tile<T>, *mut T) + Sync, Reordering) {
+    const fn reordering<T: Element>(is_commutative: bool) -> Reordering {
+        match is_commutative {
+            false => Reordering::Forbidden,
+            true if is_float::<T>() => Reordering::InLanes,
+            true => Reordering::ByCompiler,
+        }
+    }
+    // SAFETY: a fold gives it written tiles, with room for their totals.
+    let fold_tile = move |tile, totals| unsafe {
+        fold::fold_tile(tile, totals, const { reordering::<T>(O::COMMUTATIVE) }, move |a, b| op.call((a, b)));
+    };
+    (fold_tile, reordering::<T>(O::COMMUTATIVE))
+}
+
+/// As [`tile_folder`], for a scan.
+fn tile_scanner<T: Element>(
+    op: impl Op<(T, T), Output = T>,
+) -> impl Fn(Tile<T>, scan::Start<T>, *mut T) + Sync {
+    // SAFETY: a scan gives it written tiles, with room for their totals.
+    move |tile, start, totals| unsafe {
+        scan::scan_tile(tile, start, totals, const { is_float::<T>() }, move |a, b| op.call((a, b)));
+    }
 }
 
 pub unsafe fn fold<S: Source, F: Op<(S::Item,)>>(
@@ -39,33 +74,14 @@ pub unsafe fn fold<S: Source, F: Op<(S::Item,)>>(
     finish: F,
     output: Memory<F::Output>,
 ) -> Result<()> {
-    // SAFETY: each line writes its own result.
-    unsafe {
-        for_each_line(source, lines, &|line, items| {
-            let total = items[1..].iter().fold(items[0].1, |total, item| op.call((total, item.1)));
-            output.set(line, finish.call((total,)));
-        })
-    }
+    let (combine, how) = tile_folder(op);
+    // SAFETY: passed on to the caller.
+    reading(source, |reader| unsafe {
+        with_fold(reader, lines, (&combine, how), &|fold| fold.run(&writer(finish, output)))
+    })
 }
 
-pub unsafe fn best<T: Scalar>(
-    source: impl Source<Item = T>,
-    lines: Lines,
-    extreme: Extreme,
-    values: Option<Memory<T>>,
-    indices: Option<Memory<u64>>,
-) -> Result<()> {
-    let better = |a, b| if extreme == Extreme::Largest { ArgMax.call((a, b)) } else { ArgMin.call((a, b)) };
-    // SAFETY: each line writes its own result.
-    unsafe {
-        for_each_line(source, lines, &|line, items| {
-            let (index, value) = items.iter().copied().fold(items[0], better);
-            values.inspect(|values| values.set(line, value));
-            indices.inspect(|indices| indices.set(line, index));
-        })
-    }
-}
-
+/// With an `initial` value the scan is exclusive.
 pub unsafe fn scan<S: Source, F: Op<(S::Item,)>>(
     source: S,
     lines: Lines,
@@ -74,34 +90,87 @@ pub unsafe fn scan<S: Source, F: Op<(S::Item,)>>(
     finish: F,
     output: Memory<F::Output>,
 ) -> Result<()> {
-    // SAFETY: each line writes its own results.
-    unsafe {
-        for_each_line(source, lines, &|line, items| {
-            let mut total = None;
-            for (at, item) in
-                initial.into_iter().chain(items.iter().map(|item| item.1)).take(lines.len).enumerate()
-            {
-                let next = total.map_or(item, |total| op.call((total, item)));
-                output.set(place(lines, line, at), finish.call((*total.insert(next),)));
+    let ((combine, how), scan_tile) = (tile_folder(op), tile_scanner(op));
+    // SAFETY: passed on to the caller.
+    reading(source, |reader| unsafe {
+        let write = writer(finish, output);
+        with_fold(reader, lines, (&combine, how), &|fold| {
+            scan::scan(reader, fold, initial, &scan_tile, &write)
+        })
+    })
+}
+
+/// Stands for a [plain](super::is_plain) scalar whose type is known only as a [`Kind`].
+#[derive(Clone, Copy)]
+struct Bits;
+
+/// Runs `work` with the kind and the bits of the source's items, which are plain.
+fn reading_bits<S: Source>(source: S, work: impl FnOnce(Kind, Reader<Bits>) -> Result<()>) -> Result<()> {
+    reading(source, |reader| work(S::Item::SCALAR_KIND.expect("the items are scalars"), reader.cast()))
+}
+
+fn shared<T: Element, U>(memory: Memory<T>) -> Shared<U> {
+    Shared::new(memory.host_ptr().cast())
+}
+
+pub unsafe fn best<S: Source>(
+    source: S,
+    lines: Lines,
+    extreme: Extreme,
+    values: Option<Memory<S::Item>>,
+    indices: Option<Memory<u64>>,
+) -> Result<()> {
+    unsafe fn of_bits(
+        (kind, reader): (Kind, Reader<Bits>),
+        lines: Lines,
+        order: Order,
+        outputs: (Option<Shared<Bits>>, Option<Shared<u64>>),
+    ) -> Result<()> {
+        // SAFETY: the key has the items' size, and the caller vouches for the rest.
+        with_key!(K for kind => unsafe {
+            match (outputs.0.map(Shared::cast::<K>), outputs.1) {
+                (values, Some(indices)) => {
+                    best::positions(reader.cast(), lines, Ranking::new(kind, order, Nans::First), (values, indices))
+                }
+                (Some(values), None) => best::values(reader.cast(), lines, kind, order, values),
+                (None, None) => Ok(()),
             }
         })
     }
+    let order = if extreme == Extreme::Largest { Order::Descending } else { Order::Ascending };
+    let outputs = (values.map(shared), indices.map(shared));
+    // SAFETY: passed on to the caller.
+    reading_bits(source, |kind, reader| unsafe { of_bits((kind, reader), lines, order, outputs) })
 }
 
 pub unsafe fn sort<S: Source>(source: S, lines: Lines, order: Order, output: Sorted<S::Item>) -> Result<()> {
-    // SAFETY: each line writes its own results.
-    unsafe {
-        for_each_line(source, lines, &|line, items| {
-            for (at, (index, value)) in sorted(items, order).into_iter().enumerate() {
-                match output {
-                    Sorted::Stable(to) | Sorted::Unstable(to) => to.set(place(lines, line, at), value),
-                    Sorted::Indices(to) => to.set(place(lines, line, at), index),
-                }
-            }
+    unsafe fn items(
+        kind: Kind,
+        reader: Reader<Bits>,
+        lines: Lines,
+        order: Order,
+        is_stable: bool,
+        to: Shared<Bits>,
+    ) -> Result<()> {
+        // SAFETY: the key has the items' size, and the caller vouches for the rest.
+        with_key!(K for kind => unsafe {
+            let (code, ties) = (Code::new(kind, order, Nans::Last), Ties::of(kind).filter(|_| is_stable));
+            sort::sort::<K>(reader.cast(), lines, code, ties, to.cast())
         })
     }
+    // SAFETY: passed on to the caller.
+    reading_bits(source, |kind, reader| unsafe {
+        match output {
+            Sorted::Stable(to) => items(kind, reader, lines, order, true, shared(to)),
+            Sorted::Unstable(to) => items(kind, reader, lines, order, false, shared(to)),
+            Sorted::Indices(to) => {
+                first_of_bits((kind, reader), Parts::Lines(lines), lines.len, order, (None, shared(to)))
+            }
+        }
+    })
 }
 
+/// `k` is from one to the lines' length.
 pub unsafe fn top_k<S: Source>(
     source: S,
     lines: Lines,
@@ -109,17 +178,28 @@ pub unsafe fn top_k<S: Source>(
     order: Order,
     (values, indices): (Memory<S::Item>, Memory<u64>),
 ) -> Result<()> {
-    // SAFETY: each line writes its own results.
-    unsafe {
-        for_each_line(source, lines, &|line, items| {
-            for (at, &(index, value)) in sorted(items, order)[..k].iter().enumerate() {
-                values.set(place(lines.with_len(k), line, at), value);
-                indices.set(place(lines.with_len(k), line, at), index);
-            }
-        })
-    }
+    let outputs = (Some(shared(values)), shared(indices));
+    // SAFETY: passed on to the caller.
+    reading_bits(source, |kind, reader| unsafe {
+        first_of_bits((kind, reader), Parts::Lines(lines), k, order, outputs)
+    })
 }
 
+/// As [`top_k`] in ascending order, for the indices alone.
+pub unsafe fn indices_of_least<S: Source>(
+    source: S,
+    lines: Lines,
+    k: usize,
+    indices: Memory<u64>,
+) -> Result<()> {
+    let (parts, outputs) = (Parts::Lines(lines), (None, shared(indices)));
+    // SAFETY: passed on to the caller.
+    reading_bits(source, |kind, reader| unsafe {
+        first_of_bits((kind, reader), parts, k, Order::Ascending, outputs)
+    })
+}
+
+/// There are at least two offsets, which are not checked yet, and `k` is at least one.
 pub unsafe fn top_k_of_segments<S: Source>(
     (source, len): (S, usize),
     (offsets, offsets_len): (impl Source<Item = u64>, usize),
@@ -127,21 +207,37 @@ pub unsafe fn top_k_of_segments<S: Source>(
     order: Order,
     (values, indices): (Memory<S::Item>, Memory<u64>),
 ) -> Result<()> {
-    // SAFETY: a segment is read only if it lies within the items, and writes its own results.
-    HostFaults::watch(|faults| unsafe {
-        for_each_task(offsets_len - 1, &|segment| {
-            let [start, end] = [segment, segment + 1].map(|at| offsets.get(at, faults));
-            if start > end || end > len as u64 {
-                faults.raise(Code::BadOffset, segment as u64 + u64::from(start <= len as u64));
-            }
-            let items = (start..end.min(len as u64)).map(|at| (at - start, source.get(at as usize, faults)));
-            let padding = std::iter::repeat((u64::MAX, S::Item::zeroed()));
-            for (at, (index, value)) in
-                sorted(items.collect(), order).into_iter().chain(padding).take(k).enumerate()
-            {
-                values.set(segment * k + at, value);
-                indices.set(segment * k + at, index);
-            }
-        });
+    let outputs = (Some(shared(values)), shared(indices));
+    reading(offsets, |offsets| {
+        let parts = Parts::Segments { len, offsets, count: offsets_len - 1 };
+        // SAFETY: passed on to the caller.
+        reading_bits(source, |kind, reader| unsafe {
+            first_of_bits((kind, reader), parts, k, order, outputs)
+        })
+    })
+}
+
+/// What a top-k is taken of.
+#[derive(Clone, Copy)]
+enum Parts<'r> {
+    Lines(Lines),
+    Segments { len: usize, offsets: Reader<'r, u64>, count: usize },
+}
+
+unsafe fn first_of_bits(
+    (kind, reader): (Kind, Reader<Bits>),
+    parts: Parts,
+    k: usize,
+    order: Order,
+    (values, indices): (Option<Shared<Bits>>, Shared<u64>),
+) -> Result<()> {
+    // SAFETY: the key has the items' size, and the caller vouches for the rest.
+    with_key!(K for kind => unsafe {
+        let (ranking, values) = (Ranking::<K>::new(kind, order, Nans::Last), values.map(Shared::cast));
+        let top = Top { reader: reader.cast(), ranking, k, values, indices };
+        match parts {
+            Parts::Lines(lines) => top.of_lines(lines),
+            Parts::Segments { len, offsets, count } => top.of_segments(len, offsets, count),
+        }
     })
 }

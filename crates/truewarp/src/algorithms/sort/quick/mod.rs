@@ -6,20 +6,20 @@ mod network;
 mod partition;
 mod vectors;
 
-use std::ops::{BitAnd, BitXor, Not};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use rayon::prelude::*;
 use vectors::{Avx2, Avx512, Vector};
 
-use crate::__support::{Family, Kind};
+use crate::__support::Kind;
 use crate::algorithms::only_scalar;
-use crate::cpu::CHUNK;
+use crate::cpu::keys::{Code, Key, Nans, Ties};
+use crate::cpu::{CHUNK, for_each_chunk};
 use crate::view::Memory;
-use crate::{Element, Order};
+use crate::{Element, Order, Result};
 
 /// Vector instructions that this processor has.
 #[derive(Clone, Copy, Debug)]
-enum Instructions {
+pub(super) enum Instructions {
     Avx2,
     Avx512,
 }
@@ -33,124 +33,68 @@ impl Instructions {
             .into_iter()
             .chain((avx2 && has!("avx512f")).then_some(Instructions::Avx512))
     }
+
+    pub fn widest() -> Option<Instructions> {
+        Instructions::available().last()
+    }
+
+    /// Sorts numbers of 4 or 8 bytes by their `code`.
+    pub fn sort<K: Key>(self, items: &mut [K], code: Code<K>) {
+        assert!(K::BITS >= 32, "a lane is made of whole words");
+        // SAFETY: the processor has the instructions.
+        unsafe {
+            match self {
+                Instructions::Avx2 => sort::<Avx2<K>>(items, code),
+                Instructions::Avx512 => sort::<Avx512<K>>(items, code),
+            }
+        }
+    }
 }
 
 /// A sort of one kind of number, on this processor.
 #[derive(Clone, Copy)]
 pub struct Quicksort {
     kind: Kind,
+    is_stable: bool,
     instructions: Instructions,
 }
 
 impl Quicksort {
-    /// Equal integers cannot be told apart, so for them it serves as the stable sort too.
+    /// Of equal numbers only zeros and NaNs can be told apart, so a stable sort need only put those back in order.
     pub fn of<T: Element>(is_stable: bool) -> Option<Quicksort> {
-        let kind = only_scalar::<T>()
-            .filter(|kind| matches!(kind.bits, 32 | 64) && !(is_stable && kind.is_float()))?;
-        Some(Quicksort { kind, instructions: Instructions::available().last()? })
+        let kind = only_scalar::<T>().filter(|kind| matches!(kind.bits, 32 | 64))?;
+        Some(Quicksort { kind, is_stable, instructions: Instructions::widest()? })
     }
 
     /// # Safety
     ///
     /// It was made for `T`, and `items` holds `len` of them on the CPU that may be written.
-    pub unsafe fn sort<T: Element>(self, items: Memory<T>, len: usize, order: Order) {
+    pub unsafe fn sort<T: Element>(self, items: Memory<T>, len: usize, order: Order) -> Result<()> {
         // SAFETY: passed on to the caller.
         unsafe { self.sort_bits(items.host_ptr().cast(), len, order) }
     }
 
     /// Not generic, so the networks are compiled once.
-    unsafe fn sort_bits(self, start: *mut u8, len: usize, order: Order) {
+    unsafe fn sort_bits(self, start: *mut u8, len: usize, order: Order) -> Result<()> {
         use std::slice::from_raw_parts_mut as keys;
-        let kind = self.kind;
-        // SAFETY: the items are aligned numbers of this size, and the processor has the instructions.
+        // SAFETY: the items are aligned numbers of this size.
         unsafe {
-            match (self.instructions, kind.bits) {
-                (Instructions::Avx2, 32) => {
-                    sort::<Avx2<i32>>(keys(start.cast(), len), Code::new(kind, order))
-                }
-                (Instructions::Avx2, _) => sort::<Avx2<i64>>(keys(start.cast(), len), Code::new(kind, order)),
-                (Instructions::Avx512, 32) => {
-                    sort::<Avx512<i32>>(keys(start.cast(), len), Code::new(kind, order))
-                }
-                (Instructions::Avx512, _) => {
-                    sort::<Avx512<i64>>(keys(start.cast(), len), Code::new(kind, order))
-                }
+            match self.kind.bits {
+                32 => self.sort_as::<i32>(keys(start.cast(), len), order),
+                _ => self.sort_as::<i64>(keys(start.cast(), len), order),
             }
         }
     }
-}
 
-/// `i32` or `i64`.
-trait Key:
-    Copy + Ord + Send + Sync + From<i8> + Not<Output = Self> + BitAnd<Output = Self> + BitXor<Output = Self>
-{
-    const MAX: Self;
-    /// The bit patterns of NaNs of one sign, in the float of this size.
-    const NANS: Self;
-
-    fn plus(self, other: Self) -> Self;
-    fn minus(self, other: Self) -> Self;
-}
-
-macro_rules! keys {
-    ($($key:ty: $float:ty),*) => {$(
-        impl Key for $key {
-            const MAX: Self = <$key>::MAX;
-            const NANS: Self = (1 << (<$float>::MANTISSA_DIGITS - 1)) - 1;
-
-            #[inline(always)]
-            fn plus(self, other: Self) -> Self {
-                self.wrapping_add(other)
-            }
-
-            #[inline(always)]
-            fn minus(self, other: Self) -> Self {
-                self.wrapping_sub(other)
-            }
+    fn sort_as<K: Key>(self, items: &mut [K], order: Order) -> Result<()> {
+        let mut sort = |items: &mut [K]| {
+            self.instructions.sort(items, Code::new(self.kind, order, Nans::Last));
+            Ok(())
+        };
+        match Ties::of(self.kind).filter(|_| self.is_stable) {
+            Some(ties) => ties.keeping_order(items, &mut sort),
+            None => sort(items),
         }
-    )*};
-}
-
-keys!(i32: f32, i64: f64);
-
-/// Takes a number's bits to a signed integer that sorts as the number should, one to one.
-#[derive(Clone, Copy)]
-struct Code<K> {
-    /// The bits of a negative number that count the wrong way.
-    magnitude: K,
-    flip: K,
-    /// Subtracting this wraps the NaNs at the low end around to the high one.
-    low_nans: K,
-}
-
-impl<K: Key> Code<K> {
-    fn new(kind: Kind, order: Order) -> Code<K> {
-        let only_if = |condition, bits| if condition { bits } else { K::from(0) };
-        Code {
-            magnitude: only_if(kind.is_float(), K::MAX),
-            flip: only_if(kind.family == Family::Unsigned, !K::MAX)
-                ^ only_if(order == Order::Descending, K::from(-1)),
-            low_nans: only_if(kind.is_float(), K::NANS),
-        }
-    }
-
-    fn changes_bits(self) -> bool {
-        [self.magnitude, self.flip] != [K::from(0); 2]
-    }
-
-    #[inline(always)]
-    fn mirror(self, bits: K) -> K {
-        if bits < K::from(0) { bits ^ self.magnitude } else { bits }
-    }
-
-    #[inline(always)]
-    fn encode(self, bits: K) -> K {
-        (self.mirror(bits) ^ self.flip).minus(self.low_nans)
-    }
-
-    #[inline(always)]
-    fn decode(self, key: K) -> K {
-        self.mirror(key.plus(self.low_nans) ^ self.flip)
     }
 }
 
@@ -158,14 +102,19 @@ impl<K: Key> Code<K> {
 ///
 /// Here and below, the processor has the instructions of `V`.
 unsafe fn sort<V: Vector>(keys: &mut [V::Key], code: Code<V::Key>) {
-    if keys.is_sorted_by_key(|&bits| code.encode(bits)) {
+    // For a few keys, a mispredicted end of this test would cost as much as the network.
+    if keys.len() > network::MAX_ROWS * V::LANES && keys.is_sorted_by_key(|&bits| code.encode(bits)) {
         return;
     }
-    let depth = 2 * keys.len().ilog2();
-    // SAFETY: passed on to the caller.
+    let depth = 2 * keys.len().max(1).ilog2();
+    // SAFETY: each chunk is one task's, and the caller vouches for the instructions.
     unsafe {
         if code.changes_bits() {
-            keys.par_chunks_mut(CHUNK).for_each(|keys| recode::<V>(keys, move |bits| code.encode(bits)));
+            let start = AtomicPtr::new(keys.as_mut_ptr());
+            for_each_chunk(keys.len(), &|chunk| {
+                let own = std::slice::from_raw_parts_mut(start.load(Relaxed).add(chunk.start), chunk.len());
+                recode::<V>(own, move |bits| code.encode(bits));
+            });
         }
         sort_in_parallel::<V>(keys, depth, code);
     }
@@ -247,7 +196,9 @@ mod tests {
             let memory = Memory::<T>::new(DevicePtr::new(items.as_mut_ptr().expose_provenance() as u64));
             // SAFETY: the sort is for `T`, and the vector is ours.
             unsafe {
-                Quicksort { instructions, ..Quicksort::of::<T>(false).unwrap() }.sort(memory, len, order)
+                Quicksort { instructions, ..Quicksort::of::<T>(false).unwrap() }
+                    .sort(memory, len, order)
+                    .unwrap()
             };
             assert!(items.is_sorted_by(|&a, &b| !order.call((b, a))), "{instructions:?}, {len}");
             assert!(census(&items) == before, "{instructions:?}, {len}");

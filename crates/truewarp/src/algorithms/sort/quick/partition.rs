@@ -25,7 +25,7 @@ pub unsafe fn split<V: Vector>(keys: &mut [V::Key]) -> [&mut [V::Key]; 3] {
         let not_above = partition::<V>(keys, pivot);
         let below = match not_above == len {
             false => not_above,
-            true if pivot == !<V::Key as Key>::MAX => 0,
+            true if pivot == <V::Key as Key>::MIN => 0,
             // The pivot is the largest key, so its copies are done with. That makes repeated keys cheap.
             true => partition::<V>(keys, pivot.minus(1.into())),
         };

@@ -12,7 +12,7 @@ use super::Key;
 pub(super) trait Vector: Copy {
     type Key: Key;
 
-    const WORDS: usize = size_of::<Self::Key>() / 4;
+    const WORDS: usize = size_of::<Self::Key>().div_ceil(4);
     const LANES: usize = size_of::<Self>() / size_of::<Self::Key>();
 
     /// Runs `work` compiled for these instructions. Mark the closure `#[inline(always)]`.

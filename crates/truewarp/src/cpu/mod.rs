@@ -1,9 +1,13 @@
 //! What the CPU algorithms share: chunks for rayon, and vector instructions chosen at run time.
 
+pub(crate) mod halves;
+pub(crate) mod keys;
+mod tasks;
+
 use std::ops::Range;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
-use rayon::prelude::*;
+pub(crate) use tasks::{for_each_task, try_for_each_task};
 
 use crate::error::bytes_of;
 use crate::{Error, Result};
@@ -14,13 +18,6 @@ pub(crate) const CHUNK: usize = 1 << 16;
 /// The indices of chunk number `chunk` of `len` items.
 pub(crate) fn chunk_range(chunk: usize, len: usize) -> Range<usize> {
     chunk * CHUNK..len.min((chunk + 1).saturating_mul(CHUNK))
-}
-
-/// Runs `work` on each of `0..tasks`, in parallel.
-///
-/// The work is `dyn` so that rayon's machinery is compiled once, and not again for every operator.
-pub(crate) fn for_each_task(tasks: usize, work: &(dyn Fn(usize) + Sync)) {
-    (0..tasks).into_par_iter().for_each(work);
 }
 
 /// Runs `work` on each chunk of `0..len`, in parallel.
