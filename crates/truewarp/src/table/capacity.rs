@@ -23,6 +23,8 @@ impl Capacity {
     }
 
     /// Sets the share of the slots that a full table uses: above 0 and at most 1. The default is 0.8.
+    ///
+    /// At 0.6 or less, a GPU reads 32 bytes for a look-up in place of 64, if an entry has at most eight.
     #[must_use]
     pub const fn max_load(self, max_load: f64) -> Capacity {
         Capacity { max_load, ..self }

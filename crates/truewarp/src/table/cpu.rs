@@ -16,6 +16,8 @@ pub struct HostTable<K, V> {
 }
 
 impl<K: Element, V: Element> HostTable<K, V> {
+    pub const LAYOUT: Layout = Layout::wide::<K, V>();
+
     /// # Safety
     ///
     /// `buckets` is host memory laid out for these types, and alive. Methods get only buckets and slots
@@ -28,11 +30,13 @@ impl<K: Element, V: Element> HostTable<K, V> {
 
     #[inline(always)]
     fn word(self, bucket: u32, index: usize) -> *mut u32 {
-        let (tail_words, bucket) = (Layout::<K, V>::TAIL_WORDS, bucket as usize);
-        if tail_words == 0 || index < HEAD_WORDS {
-            Memory::new(self.buckets.heads).host_ptr().wrapping_add(bucket * HEAD_WORDS + index)
+        let (tail_words, bucket) = (Self::LAYOUT.tail_words(), bucket as usize);
+        if tail_words == 0 || index < WIDE_HEAD_WORDS {
+            Memory::new(self.buckets.heads).host_ptr().wrapping_add(bucket * WIDE_HEAD_WORDS + index)
         } else {
-            Memory::new(self.buckets.tails).host_ptr().wrapping_add(bucket * tail_words + index - HEAD_WORDS)
+            Memory::new(self.buckets.tails)
+                .host_ptr()
+                .wrapping_add(bucket * tail_words + index - WIDE_HEAD_WORDS)
         }
     }
 
@@ -47,7 +51,7 @@ impl<K: Element, V: Element> HostTable<K, V> {
         let mut words = Packed::<T>::zeroed();
         for (word, value) in (first..).zip(words.iter_mut()) {
             // SAFETY: see `new`.
-            *value = unsafe { *self.word(bucket, Layout::<K, V>::row(word) + slot as usize) };
+            *value = unsafe { *self.word(bucket, Self::LAYOUT.row(word) + slot as usize) };
         }
         words
     }
@@ -56,7 +60,7 @@ impl<K: Element, V: Element> HostTable<K, V> {
     fn write<T: Element>(self, bucket: u32, slot: u32, first: usize, item: T) {
         for (word, &value) in (first..).zip(Packed::new(item).iter()) {
             // SAFETY: see `new`.
-            unsafe { *self.word(bucket, Layout::<K, V>::row(word) + slot as usize) = value };
+            unsafe { *self.word(bucket, Self::LAYOUT.row(word) + slot as usize) = value };
         }
     }
 
@@ -69,12 +73,12 @@ impl<K: Element, V: Element> HostTable<K, V> {
     #[inline(always)]
     pub fn value(self, bucket: u32, slot: u32) -> V {
         // SAFETY: as above.
-        unsafe { self.words(bucket, slot, Layout::<K, V>::KEY_WORDS).value() }
+        unsafe { self.words(bucket, slot, Self::LAYOUT.key_words).value() }
     }
 
     #[inline(always)]
     pub fn set_value(self, bucket: u32, slot: u32, value: V) {
-        self.write(bucket, slot, Layout::<K, V>::KEY_WORDS, value);
+        self.write(bucket, slot, Self::LAYOUT.key_words, value);
     }
 
     #[inline(always)]
@@ -87,8 +91,8 @@ impl<K: Element, V: Element> HostTable<K, V> {
     pub fn clear(self, bucket: u32) {
         // SAFETY: see `new`.
         unsafe {
-            self.word(bucket, 0).write_bytes(0, HEAD_WORDS);
-            self.word(bucket, HEAD_WORDS).write_bytes(0, Layout::<K, V>::TAIL_WORDS);
+            self.word(bucket, 0).write_bytes(0, WIDE_HEAD_WORDS);
+            self.word(bucket, WIDE_HEAD_WORDS).write_bytes(0, Self::LAYOUT.tail_words());
         }
     }
 
@@ -105,8 +109,8 @@ impl<K: Element, V: Element> HostTable<K, V> {
     #[inline(always)]
     pub fn inspect(self, bucket: u32, key: &Packed<K>) -> (u32, u32) {
         // SAFETY: see `new`.
-        let head = unsafe { &*self.word(bucket, 0).cast::<[u32; HEAD_WORDS]>() };
-        let candidates = (equal_words(head, key[0]) >> 1) & head[0] & Layout::<K, V>::ALL_SLOTS;
+        let head = unsafe { &*self.word(bucket, 0).cast::<[u32; WIDE_HEAD_WORDS]>() };
+        let candidates = (equal_words(head, key[0]) >> 1) & head[0] & Self::LAYOUT.all_slots();
         (
             head[0],
             if key.len() == 1 {
@@ -166,7 +170,7 @@ impl<K: Element, V: Element> HostTable<K, V> {
         let mut probe = first_probe(shape, hash);
         while !is_over(shape, probe) {
             let header = self.header(probe.bucket);
-            let mut free = !header.load(Relaxed) & Layout::<K, V>::ALL_SLOTS;
+            let mut free = !header.load(Relaxed) & Self::LAYOUT.all_slots();
             while free != 0 {
                 let slot = free.trailing_zeros();
                 let before = header.fetch_or(1 << slot, Relaxed);
@@ -186,7 +190,7 @@ impl<K: Element, V: Element> HostTable<K, V> {
         let key = Packed::new(key);
         let Found { probe: last, slot } = self.walk(hash, |bucket| {
             let header = self.header(bucket).load(Relaxed);
-            (header, self.slot_among(bucket, header & Layout::<K, V>::ALL_SLOTS, &key))
+            (header, self.slot_among(bucket, header & Self::LAYOUT.all_slots(), &key))
         });
         if slot == ABSENT || self.header(last.bucket).fetch_and(!(1 << slot), Relaxed) & (1 << slot) == 0 {
             return None;
@@ -198,7 +202,7 @@ impl<K: Element, V: Element> HostTable<K, V> {
 
 /// A bit for each word that equals `wanted`.
 #[inline(always)]
-fn equal_words(words: &[u32; HEAD_WORDS], wanted: u32) -> u32 {
+fn equal_words(words: &[u32; WIDE_HEAD_WORDS], wanted: u32) -> u32 {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has SSE2, and the four loads cover just the 16 words.
     unsafe {
@@ -209,5 +213,5 @@ fn equal_words(words: &[u32; HEAD_WORDS], wanted: u32) -> u32 {
         _mm_movemask_epi8(_mm_packs_epi16(halves.0, halves.1)) as u32
     }
     #[cfg(not(target_arch = "x86_64"))]
-    (0..HEAD_WORDS).fold(0, |bits, word| bits | u32::from(words[word] == wanted) << word)
+    (0..WIDE_HEAD_WORDS).fold(0, |bits, word| bits | u32::from(words[word] == wanted) << word)
 }

@@ -1,5 +1,6 @@
 //! What one thread does to a table in a kernel. `cpu.rs` is its mirror.
 
+use std::cmp::Ordering::{Equal, Greater, Less};
 use std::marker::PhantomData;
 
 use super::layout::*;
@@ -7,7 +8,7 @@ use crate::__support::packed::{pack, unpack, word_count};
 use crate::Element;
 use crate::kernel::Ordering::{self, Relaxed};
 use crate::kernel::warp::Team;
-use crate::kernel::{Dev, Global, Ptr, Scope, Space, Traced, Val, Var, device, select};
+use crate::kernel::{Dev, Global, Ptr, Scope, Space, Traced, Val, Var, device, if_else, select};
 
 /// A bit above those of the slots.
 const NOW_FULL: u32 = 1 << 31;
@@ -17,28 +18,32 @@ const NOW_FULL: u32 = 1 << 31;
 pub struct Slots<K, V, S: Space = Global> {
     heads: Ptr<u32, S>,
     tails: Ptr<u32, S>,
+    layout: Layout,
     entry: PhantomData<(K, V)>,
 }
 
 impl<K: Element, V: Element, S: Space> Slots<K, V, S> {
-    pub fn new(heads: Ptr<u32, S>, tails: Ptr<u32, S>) -> Self {
-        Slots { heads, tails, entry: PhantomData }
+    pub fn new(heads: Ptr<u32, S>, tails: Ptr<u32, S>, layout: Layout) -> Self {
+        Slots { heads, tails, layout, entry: PhantomData }
     }
 
     #[track_caller]
     pub fn header(self, bucket: Val<u32>) -> Ptr<u32, S> {
-        self.heads.cast::<[u32; HEAD_WORDS]>().at(bucket).cast()
+        match self.layout.is_narrow() {
+            true => self.heads.cast::<[u32; NARROW_HEAD_WORDS]>().at(bucket).cast(),
+            false => self.heads.cast::<[u32; WIDE_HEAD_WORDS]>().at(bucket).cast(),
+        }
     }
 
     #[device]
     fn word(self, bucket: Val<u32>, slot: Val<u32>, word: usize) -> Ptr<u32, S> {
-        let row = Layout::<K, V>::row(word);
+        let row = self.layout.row(word);
         let in_head = || self.header(bucket).at(slot).at(row);
-        let tail = || self.tails.at(bucket as u64 * Layout::<K, V>::TAIL_WORDS as u64);
-        let in_tail = || tail().at(slot + (row as u32).wrapping_sub(HEAD_WORDS as u32));
-        match HEAD_WORDS.checked_sub(row) {
+        let tail = || self.tails.at(bucket as u64 * self.layout.tail_words() as u64);
+        let in_tail = || tail().at(slot + (row as u32).wrapping_sub(self.layout.head_words as u32));
+        match self.layout.head_words.checked_sub(row) {
             None | Some(0) => in_tail(),
-            Some(room) if room >= Layout::<K, V>::SLOTS => in_head(),
+            Some(room) if room >= self.layout.slots => in_head(),
             Some(room) => select(slot < room as u32, in_head(), in_tail()),
         }
     }
@@ -63,12 +68,12 @@ impl<K: Element, V: Element, S: Space> Slots<K, V, S> {
 
     #[device]
     pub fn value(self, bucket: Val<u32>, slot: Val<u32>) -> Dev<V> {
-        self.read::<V>(bucket, slot, Layout::<K, V>::KEY_WORDS)
+        self.read::<V>(bucket, slot, self.layout.key_words)
     }
 
     #[device]
     pub fn set_value(self, bucket: Val<u32>, slot: Val<u32>, value: Dev<V>) {
-        self.write::<V>(bucket, slot, Layout::<K, V>::KEY_WORDS, value);
+        self.write::<V>(bucket, slot, self.layout.key_words, value);
     }
 
     #[device]
@@ -96,11 +101,23 @@ pub fn count_pass<S: Space>(header: Ptr<u32, S>, hash: Val<u32>, change: i32, sc
 pub struct KernelTable<K, V> {
     pub slots: Slots<K, V>,
     pub shape: Dev<Shape>,
+    pub layout: Layout,
 }
 
 impl<K: Element, V: Element> KernelTable<K, V> {
-    pub fn new(buckets: Dev<Buckets>) -> Self {
-        KernelTable { slots: Slots::new(buckets.heads, buckets.tails), shape: buckets.shape }
+    /// Traces `work` for each layout that the table may have, so that one kernel serves them all.
+    #[track_caller]
+    pub fn with<R: Traced>(buckets: Dev<Buckets>, work: &dyn Fn(Self) -> R) -> R {
+        let laid_out = |layout| {
+            work(KernelTable {
+                slots: Slots::new(buckets.heads, buckets.tails, layout),
+                shape: buckets.shape,
+                layout,
+            })
+        };
+        let wide = || laid_out(Layout::wide::<K, V>());
+        Layout::narrow::<K, V>()
+            .map_or_else(wide, |narrow| if_else(buckets.is_narrow, || laid_out(narrow), wide))
     }
 
     /// The slot of `key` among the `candidates`, whose first `known` words match already.
@@ -154,26 +171,26 @@ impl<K: Element, V: Element> KernelTable<K, V> {
     /// The slot of `key` in a bucket whose `head` has been read.
     #[device]
     fn slot_in(self, bucket: Val<u32>, head: &[Val<u32>], key: &[Val<u32>]) -> Val<u32> {
-        let slots = Layout::<K, V>::SLOTS;
+        let slots = self.layout.slots;
         let bit_if_alike = |slot: usize| {
             let shown = head[1 + slot..].iter().step_by(slots).zip(key);
             select(shown.fold(Val::new(true), |all, (&word, &own)| all & (word == own)), 1u32 << slot, 0)
         };
         let candidates = (0..slots).fold(Val::new(0), |bits, slot| bits | bit_if_alike(slot)) & head[0];
-        let shown_by_all = (HEAD_WORDS - 1) / slots;
+        let shown_by_all = (self.layout.head_words - 1) / slots;
         let (lowest, verified) =
             (candidates.trailing_zeros(), || self.slot_among(bucket, candidates, key, shown_by_all));
-        match key.len() * slots {
-            ..HEAD_WORDS => lowest,
+        match (key.len() * slots).cmp(&self.layout.head_words) {
+            Less => lowest,
             // Only the last slot has a word in the tail.
-            HEAD_WORDS => {
+            Equal => {
                 if lowest == slots as u32 - 1 {
                     verified()
                 } else {
                     lowest
                 }
             }
-            _ => verified(),
+            Greater => verified(),
         }
     }
 
@@ -181,20 +198,20 @@ impl<K: Element, V: Element> KernelTable<K, V> {
     /// value, or zero.
     #[device]
     pub fn search(self, hash: Val<u32>, key: Dev<K>) -> (Dev<Found>, Dev<V>) {
-        let (key, slots) = (pack::<K>(key), Layout::<K, V>::SLOTS);
-        let words = Layout::<K, V>::KEY_WORDS..Layout::<K, V>::ENTRY_WORDS;
+        let (key, slots) = (pack::<K>(key), self.layout.slots);
+        let words = self.layout.key_words..self.layout.entry_words;
         let (found, shown) = self.walk(hash, vec![Val::new(0); words.len()], |bucket| {
-            let head = self.slots.header(bucket).load_pack(HEAD_WORDS as u32);
+            let head = self.slots.header(bucket).load_pack(self.layout.head_words as u32);
             let slot = self.slot_in(bucket, &head, &key);
             // A second read of the head would often miss the cache, so the value comes from registers.
             let from_head = |word| {
-                let row = head.iter().skip(Layout::<K, V>::row(word)).take(slots);
+                let row = head.iter().skip(self.layout.row(word)).take(slots);
                 (0u32..).zip(row).fold(Val::new(0), |value, (at, &word)| select(slot == at, word, value))
             };
             (head[0], slot, words.clone().map(from_head).collect())
         });
         let whole = |(word, shown): (usize, Val<u32>)| {
-            let in_head = HEAD_WORDS.saturating_sub(Layout::<K, V>::row(word));
+            let in_head = self.layout.head_words.saturating_sub(self.layout.row(word));
             let is_in_tail = in_head < slots && (found.slot >= in_head as u32) & (found.slot != ABSENT);
             if is_in_tail { self.slots.word(found.probe.bucket, found.slot, word).load() } else { shown }
         };
@@ -214,7 +231,7 @@ impl<K: Element, V: Element> KernelTable<K, V> {
         let key = pack::<K>(key);
         let inspect = |bucket| {
             let header = self.slots.header(bucket).load_atomic(ordering, Scope::Device);
-            (header, self.slot_among(bucket, header & Layout::<K, V>::ALL_SLOTS, &key, 0), ())
+            (header, self.slot_among(bucket, header & self.layout.all_slots(), &key, 0), ())
         };
         self.walk(hash, (), inspect).0
     }
@@ -236,9 +253,9 @@ impl<K: Element, V: Element> KernelTable<K, V> {
         loop {
             // Neighbouring lanes mostly share a bucket, and atomics on one word take turns.
             let (team, header) = (Team::with_label(probe.bucket), self.slots.header(probe.bucket));
-            let claimed = if team.rank() == 0 { Self::claim(header, team.size()) } else { 0 };
+            let claimed = if team.rank() == 0 { self.claim(header, team.size()) } else { 0 };
             let claimed = team.broadcast(claimed);
-            let own = without_lowest::trace(claimed & Layout::<K, V>::ALL_SLOTS, team.rank());
+            let own = without_lowest::trace(claimed & self.layout.all_slots(), team.rank());
             if own != 0 {
                 self.slots.set_entry(probe.bucket, own.trailing_zeros(), entry);
                 break;
@@ -255,8 +272,8 @@ impl<K: Element, V: Element> KernelTable<K, V> {
 
     /// Takes up to `wanted` slots. Gives their bits, and [`NOW_FULL`] if no other is free.
     #[device]
-    fn claim(header: Ptr<u32>, wanted: Val<u32>) -> Val<u32> {
-        let all = Layout::<K, V>::ALL_SLOTS;
+    fn claim(self, header: Ptr<u32>, wanted: Val<u32>) -> Val<u32> {
+        let all = self.layout.all_slots();
         let seen = header.load_atomic(Relaxed, Scope::Device);
         let asked = (!seen & all) ^ without_lowest::trace(!seen & all, wanted);
         let before = if asked != 0 { header.fetch_or(asked, Relaxed, Scope::Device) } else { seen };

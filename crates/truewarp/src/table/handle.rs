@@ -91,8 +91,8 @@ impl<T, K: Element, H: Hasher<K>> Handle<T, K, H> {
 
     #[device]
     fn value<V: Element>(&self, table: Argument<K, H>, key: Dev<K>) -> Dev<(V, bool)> {
-        let (keys, (hash, key)) = (KernelTable::<K, V>::new(table.keys.buckets), self.hashed(table, key));
-        keys.find(hash, key)
+        let (hash, key) = self.hashed(table, key);
+        KernelTable::<K, V>::with(table.keys.buckets, &|keys| keys.find(hash, key))
     }
 }
 
@@ -140,9 +140,9 @@ impl<K: Element, V: Element, H: Hasher<K>> Handle<HashMultiMap<K, V, H>, K, H> {
             let ((_, first), found) = self.value::<Values<V>>(table, key);
             (first, found)
         } else {
-            let (later, key) =
-                (KernelTable::<(K, u64), V>::new(table.later.buckets), (traced_canonical::<K>(key), ordinal));
-            later.find(WithOrdinal(self.hasher).trace(table.hasher, (key,)), key)
+            let key = (traced_canonical::<K>(key), ordinal);
+            let hash = WithOrdinal(self.hasher).trace(table.hasher, (key,));
+            KernelTable::<(K, u64), V>::with(table.later.buckets, &|later| later.find(hash, key))
         }
     }
 }
@@ -167,7 +167,9 @@ impl<T, K: Element, H: Hasher<K>> HandleMut<T, K, H> {
         let (hash, key) = self.0.hashed(table, key);
         let quota =
             Quota { used: count_at(table.counts, offset_of!(Counts, keys)), limit: table.keys.capacity };
-        let outcome = KernelTable::<K, V>::new(table.keys.buckets).upsert(hash, (key, value), quota, update);
+        let outcome = KernelTable::<K, V>::with(table.keys.buckets, &|keys| {
+            keys.upsert(hash, (key, value), quota, update)
+        });
         if !outcome.is_stored {
             fault::raise(table.fault_word, Code::TableFull, table.keys.capacity + 1);
         }
@@ -177,8 +179,8 @@ impl<T, K: Element, H: Hasher<K>> HandleMut<T, K, H> {
     #[device]
     fn holds<V: Element>(&self, table: Argument<K, H>, key: Dev<K>) -> Val<bool> {
         let (hash, key) = self.0.hashed(table, key);
-        KernelTable::<K, V>::new(table.keys.buckets).search_among_writers(hash, key, Ordering::Acquire).slot
-            != ABSENT
+        let search = |keys: KernelTable<K, V>| keys.search_among_writers(hash, key, Ordering::Acquire).slot;
+        KernelTable::with(table.keys.buckets, &search) != ABSENT
     }
 }
 
@@ -252,8 +254,9 @@ impl<K: Element, V: Element, H: Hasher<K>> HandleMut<HashMultiMap<K, V, H>, K, H
                 used: count_at(table.counts, offset_of!(Counts, repeats)),
                 limit: table.later.capacity,
             };
-            let outcome =
-                KernelTable::<(K, u64), V>::new(table.later.buckets).upsert(hash, (key, value), quota, None);
+            let outcome = KernelTable::<(K, u64), V>::with(table.later.buckets, &|later| {
+                later.upsert(hash, (key, value), quota, None)
+            });
             ((select(outcome.is_stored, count + 1, count), first), outcome.is_stored)
         };
         self.upsert::<Values<V>>(table, (key, (Val::new(1), value)), Some(&append))

@@ -4,17 +4,23 @@
 //! read; any others lie in a second array, the tails. The words go in rows: the first word of every
 //! slot, then the second, and so on, keys before values. So a head always shows where a key might be.
 //!
+//! A GPU also moves 32 bytes at a time. So where a table is sparse and its entries small, its buckets are
+//! narrow: they have half the head and about half the slots.
+//!
 //! The header has a bit for each occupied slot, so no key is reserved. It also counts the keys that
 //! passed the bucket while it was full, in four classes by hash. A search ends where the count for its
 //! class is zero. Erasing takes those counts back, so it leaves no tombstone.
-
-use std::marker::PhantomData;
 
 use crate::__support::packed::word_count;
 use crate::kernel::DevicePtr;
 use crate::{Element, operator};
 
-pub const HEAD_WORDS: usize = 16;
+pub const WIDE_HEAD_WORDS: usize = 16;
+pub const NARROW_HEAD_WORDS: usize = 8;
+
+/// The most slots in a group, and words in its heads, so that one block can build it.
+pub const MAX_GROUP_SLOTS: usize = 4096;
+pub const MAX_GROUP_HEAD_WORDS: usize = 2 * MAX_GROUP_SLOTS;
 
 /// The header's bit that users' kernels lock a bucket with. The slots' bits lie below it.
 pub const LOCK: u32 = 1 << 15;
@@ -24,30 +30,65 @@ const SATURATED: u32 = 15;
 /// The slot of a key that is not there: the trailing zeros of no match.
 pub const ABSENT: u32 = 32;
 
-/// The sizes that follow from the types of the key and the value.
-pub struct Layout<K, V>(PhantomData<(K, V)>);
+/// The sizes of a bucket.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub head_words: usize,
+    pub slots: usize,
+    pub key_words: usize,
+    pub entry_words: usize,
+}
 
-impl<K: Element, V: Element> Layout<K, V> {
-    pub const KEY_WORDS: usize = {
-        assert!(word_count::<K>() > 0, "a hash table's key cannot be empty");
-        word_count::<K>()
-    };
-    pub const ENTRY_WORDS: usize = Self::KEY_WORDS + word_count::<V>();
-    /// About a head's worth, and enough that the header adds at most a fifteenth.
-    pub const SLOTS: usize = match Self::ENTRY_WORDS {
-        1 => 15,
-        2 => 8,
-        3 => 5,
-        _ => 4,
-    };
-    pub const ALL_SLOTS: u32 = (1 << Self::SLOTS) - 1;
-    pub const TAIL_WORDS: usize = 1 + Self::SLOTS * Self::ENTRY_WORDS - HEAD_WORDS;
-    /// The buckets that a key tries before any others. Their slots fit one block's tile.
-    pub const GROUP: usize = if Self::SLOTS > 8 { 256 } else { 512 };
+impl Layout {
+    /// About a head's worth of slots, and enough that the header adds at most a fifteenth.
+    pub const fn wide<K: Element, V: Element>() -> Layout {
+        const { assert!(word_count::<K>() > 0, "a hash table's key cannot be empty") };
+        let (key_words, entry_words) = (word_count::<K>(), word_count::<K>() + word_count::<V>());
+        let slots = match entry_words {
+            1 => 15,
+            2 => 8,
+            3 => 5,
+            _ => 4,
+        };
+        Layout { head_words: WIDE_HEAD_WORDS, slots, key_words, entry_words }
+    }
+
+    /// `None` if so few entries would fit that buckets would often overflow.
+    pub const fn narrow<K: Element, V: Element>() -> Option<Layout> {
+        let wide = Layout::wide::<K, V>();
+        match wide.entry_words {
+            1 | 2 => Some(Layout { head_words: NARROW_HEAD_WORDS, slots: wide.slots / 2, ..wide }),
+            _ => None,
+        }
+    }
+
+    pub const fn is_narrow(self) -> bool {
+        self.head_words == NARROW_HEAD_WORDS
+    }
+
+    #[inline(always)]
+    pub const fn all_slots(self) -> u32 {
+        (1 << self.slots) - 1
+    }
+
+    pub const fn bucket_words(self) -> usize {
+        self.head_words + self.tail_words()
+    }
+
+    #[inline(always)]
+    pub const fn tail_words(self) -> usize {
+        self.row(self.entry_words) - self.head_words
+    }
+
+    /// The buckets that a key tries before any others: a power of two.
+    pub fn group(self) -> usize {
+        1 << (MAX_GROUP_SLOTS / self.slots).min(MAX_GROUP_HEAD_WORDS / self.head_words).ilog2()
+    }
 
     /// The index in its bucket of slot 0's word number `word`.
-    pub const fn row(word: usize) -> usize {
-        1 + word * Self::SLOTS
+    #[inline(always)]
+    pub const fn row(self, word: usize) -> usize {
+        1 + word * self.slots
     }
 }
 
@@ -74,6 +115,8 @@ pub struct Buckets {
     pub heads: DevicePtr<u32>,
     pub tails: DevicePtr<u32>,
     pub shape: Shape,
+    /// Never so on the CPU, which moves whole cache lines.
+    pub is_narrow: bool,
 }
 
 /// One stop on a key's way through the buckets.

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::cpu::HostTable;
 use super::gpu::KernelTable;
-use super::layout::{ABSENT, Buckets, Found, HEAD_WORDS, Layout, home};
+use super::layout::{ABSENT, Buckets, Found, WIDE_HEAD_WORDS, home};
 use crate::effect::{self, Effect};
 use crate::kernel::{Closure, Dev, when};
 use crate::{Element, Op, op};
@@ -37,8 +37,8 @@ macro_rules! step {
                     $host
                 },
                 move |(buckets, captures): Dev<(Buckets, H::Captures)>, $argument: Dev<$Argument>| {
-                    let ($table, $hash) = (KernelTable::<K, V>::new(buckets), hasher.trace(captures, ($key,)));
-                    $traced
+                    let $hash = hasher.trace(captures, ($key,));
+                    KernelTable::<K, V>::with(buckets, &|$table| $traced)
                 },
             )
         }
@@ -54,11 +54,11 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
         Steps { buckets, hasher, entry: PhantomData }
     }
 
-    /// Takes a key to the address that its search reads first.
+    /// Takes a key to the address that its search reads first on the CPU.
     pub fn home_address(self) -> impl Op<(K,), Output = u64> {
         let (heads, buckets, hasher) =
             (self.buckets.heads.address(), self.buckets.shape.buckets, self.hasher);
-        op!(|key: K| heads + home(buckets, hasher.call((key,))) as u64 * 4 * HEAD_WORDS as u64)
+        op!(|key: K| heads + home(buckets, hasher.call((key,))) as u64 * 4 * WIDE_HEAD_WORDS as u64)
     }
 
     /// Takes a key to where its search ends.
@@ -82,25 +82,26 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
 
     /// Takes the number of a slot to its entry, and whether that is real.
     pub fn entry(self) -> impl Op<(u64,), Output = ((K, V), bool)> {
-        let per_bucket = Layout::<K, V>::SLOTS as u64;
         // SAFETY: both forms read the same slot, and the caller of `new` vouches for the buckets.
         unsafe {
             Closure::<(u64,), _, _, _>::from_parts(
                 self.buckets,
                 #[inline(always)]
                 |buckets, (number,)| {
-                    let per_bucket = Layout::<K, V>::SLOTS as u64;
+                    let per_bucket = HostTable::<K, V>::LAYOUT.slots as u64;
                     let (bucket, slot) = ((number / per_bucket) as u32, (number % per_bucket) as u32);
                     let table = HostTable::<K, V>::new(buckets);
                     let is_occupied = table.header(bucket).load(Relaxed) >> slot & 1 == 1;
                     ((table.key(bucket, slot), table.value(bucket, slot)), is_occupied)
                 },
-                move |buckets, (number,)| {
-                    let (bucket, slot) =
-                        ((number / per_bucket).cast::<u32>(), (number % per_bucket).cast::<u32>());
-                    let slots = KernelTable::<K, V>::new(buckets).slots;
-                    let is_occupied = (slots.header(bucket).load() >> slot & 1).eq(1);
-                    ((slots.key(bucket, slot), slots.value(bucket, slot)), is_occupied)
+                |buckets, (number,)| {
+                    KernelTable::<K, V>::with(buckets, &|KernelTable { slots, layout, .. }| {
+                        let per_bucket = layout.slots as u64;
+                        let (bucket, slot) =
+                            ((number / per_bucket).cast::<u32>(), (number % per_bucket).cast::<u32>());
+                        let is_occupied = (slots.header(bucket).load() >> slot & 1).eq(1);
+                        ((slots.key(bucket, slot), slots.value(bucket, slot)), is_occupied)
+                    })
                 },
             )
         }
@@ -145,8 +146,13 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
             move |(buckets, of_add, of_first, of_merge), ((bucket, slot), (key, total))| {
                 when(slot.eq(ABSENT), || add.trace(of_add, (key, first.trace(of_first, (total,)))));
                 when(slot.lt(ABSENT), || {
-                    let slots = KernelTable::<K, V>::new(buckets).slots;
-                    slots.set_value(bucket, slot, merge.trace(of_merge, (slots.value(bucket, slot), total)));
+                    KernelTable::<K, V>::with(buckets, &|KernelTable { slots, .. }| {
+                        slots.set_value(
+                            bucket,
+                            slot,
+                            merge.trace(of_merge, (slots.value(bucket, slot), total)),
+                        );
+                    });
                 });
             },
         )

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::Capacity;
-use super::layout::{Buckets, HEAD_WORDS, Layout, Shape};
+use super::layout::{Buckets, Layout, Shape, WIDE_HEAD_WORDS};
 use super::steps::Steps;
 use crate::effect::Effect;
 use crate::gpu::Call;
@@ -13,8 +13,12 @@ use crate::{Buffer, Device, Element, Error, Fault, Op, Result, Slice, Source, Vi
 /// From this many groups on, the last is made whole. That wastes at most a thirty-second.
 const MIN_WHOLE_GROUPS: usize = 32;
 
+/// Up to this load, so few narrow buckets overflow that their shorter reads are a gain.
+const MAX_NARROW_LOAD: f64 = 0.6;
+
 pub struct Storage<K, V, H> {
     words: Buffer<u32>,
+    layout: Layout,
     shape: Shape,
     capacity: Capacity,
     pub hasher: H,
@@ -29,12 +33,12 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Storage<K, V, H> {
         Ok(storage)
     }
 
-    pub fn shape_for(capacity: Capacity) -> Result<Shape> {
-        let (slots, group) = (Layout::<K, V>::SLOTS, Layout::<K, V>::GROUP);
+    pub fn shape_for(layout: Layout, capacity: Capacity) -> Result<Shape> {
+        let (slots, group) = (layout.slots, layout.group());
         let buckets = ((capacity.keys as f64 / capacity.max_load).ceil() as usize).div_ceil(slots).max(1);
         if buckets > Shape::MAX_BUCKETS {
             return Err(Error::OutOfMemory {
-                bytes: (buckets as u64).saturating_mul(4 * Self::BUCKET_WORDS as u64),
+                bytes: (buckets as u64).saturating_mul(4 * layout.bucket_words() as u64),
             });
         }
         let buckets =
@@ -42,20 +46,21 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Storage<K, V, H> {
         Ok(Shape { buckets: buckets as u32, group_mask: buckets.next_power_of_two().min(group) as u32 - 1 })
     }
 
-    const BUCKET_WORDS: usize = HEAD_WORDS + Layout::<K, V>::TAIL_WORDS;
-
     /// # Safety
     ///
     /// Every bucket must be written before any is read.
     pub unsafe fn unwritten(device: &Device, mut capacity: Capacity, hasher: H) -> Result<Self> {
-        let shape = Self::shape_for(capacity)?;
+        let is_sparse = device.queue().is_some() && capacity.max_load <= MAX_NARROW_LOAD;
+        let layout = Layout::narrow::<K, V>().filter(|_| is_sparse).unwrap_or(Layout::wide::<K, V>());
+        let shape = Self::shape_for(layout, capacity)?;
         if !capacity.is_fixed {
-            let slots = shape.buckets as usize * Layout::<K, V>::SLOTS;
+            let slots = shape.buckets as usize * layout.slots;
             capacity.keys = capacity.keys.max((slots as f64 * capacity.max_load) as usize);
         }
         // SAFETY: passed on to the caller. The spare words, which align the heads, are never read.
-        let words = unsafe { device.unwritten(shape.buckets as usize * Self::BUCKET_WORDS + HEAD_WORDS)? };
-        Ok(Storage { words, shape, capacity, hasher, entry: PhantomData })
+        let words =
+            unsafe { device.unwritten(shape.buckets as usize * layout.bucket_words() + WIDE_HEAD_WORDS)? };
+        Ok(Storage { words, layout, shape, capacity, hasher, entry: PhantomData })
     }
 
     pub fn device(&self) -> &Device {
@@ -66,8 +71,12 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Storage<K, V, H> {
         self.capacity
     }
 
+    pub fn layout(&self) -> Layout {
+        self.layout
+    }
+
     pub fn slots(&self) -> usize {
-        self.shape.buckets as usize * Layout::<K, V>::SLOTS
+        self.shape.buckets as usize * self.layout.slots
     }
 
     pub fn bytes(&self) -> usize {
@@ -76,11 +85,12 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Storage<K, V, H> {
 
     pub fn buckets(&self) -> Buckets {
         let heads =
-            DevicePtr::new(self.words.as_device_ptr().address().next_multiple_of(4 * HEAD_WORDS as u64));
+            DevicePtr::new(self.words.as_device_ptr().address().next_multiple_of(4 * WIDE_HEAD_WORDS as u64));
         Buckets {
             heads,
-            tails: heads.wrapping_add(self.shape.buckets as usize * HEAD_WORDS),
+            tails: heads.wrapping_add(self.shape.buckets as usize * self.layout.head_words),
             shape: self.shape,
+            is_narrow: self.layout.is_narrow(),
         }
     }
 

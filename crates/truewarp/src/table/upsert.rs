@@ -60,7 +60,7 @@ impl<K: Element, V: Element> KernelTable<K, V> {
         quota: Quota,
         update: Option<Update<'_, V>>,
     ) -> Dev<Insertion> {
-        let (key, all) = (pack::<K>(entry.0), Layout::<K, V>::ALL_SLOTS);
+        let (key, all) = (pack::<K>(entry.0), self.layout.all_slots());
         let earlier = self.search_among_writers(hash, entry.0, Acquire);
         let first = select(earlier.slot != ABSENT, earlier.probe, first_probe::trace(self.shape, hash));
 

@@ -4,13 +4,14 @@ use std::collections as standard;
 use std::hash::Hash;
 
 use truewarp::hash::{Hasher, Murmur3, XxHash32, XxHash64};
-use truewarp::{Device, HashMap, HashMultiMap, HashMultiSet, HashSet, Op, Result, op};
+use truewarp::{Capacity, Device, HashMap, HashMultiMap, HashMultiSet, HashSet, Op, Result, op};
 
 use crate::model::{Universe, assert_entries, assert_keys, good_hasher, hasher, rounds};
 use crate::support::{Item, Matrix, Padded, multiply};
 
 on_every_device!(
     set_of_words,
+    sparse_tables,
     set_of_longs,
     set_of_sixteen_byte_keys,
     map_of_words,
@@ -22,25 +23,37 @@ on_every_device!(
 
 const KEYS: usize = 1200;
 
+const DENSE: Capacity = Capacity::growing(0);
+
+/// On a GPU, such a table of small entries has narrow buckets.
+const SPARSE: Capacity = DENSE.max_load(0.6);
+
+fn sparse_tables(device: &Device) -> Result<()> {
+    set::<i32>(device, SPARSE, KEYS, good_hasher())?;
+    set::<u64>(device, SPARSE, KEYS, XxHash32::default())?;
+    affine_map(device, SPARSE, KEYS, good_hasher())?;
+    affine_map(device, SPARSE, 200, hasher(0x2c1b_3c6d, 0x3f00, 0))
+}
+
 fn set_of_words(device: &Device) -> Result<()> {
-    set::<i32>(device, KEYS, good_hasher())
+    set::<i32>(device, DENSE, KEYS, good_hasher())
 }
 
 fn set_of_longs(device: &Device) -> Result<()> {
-    set::<(u32, u8)>(device, KEYS, Murmur3::new(9))?;
-    set::<u64>(device, KEYS, XxHash32::default())
+    set::<(u32, u8)>(device, DENSE, KEYS, Murmur3::new(9))?;
+    set::<u64>(device, DENSE, KEYS, XxHash32::default())
 }
 
 fn set_of_sixteen_byte_keys(device: &Device) -> Result<()> {
-    set::<u128>(device, KEYS, XxHash64::new(3))
+    set::<u128>(device, DENSE, KEYS, XxHash64::new(3))
 }
 
 fn map_of_words(device: &Device) -> Result<()> {
-    affine_map(device, KEYS, good_hasher())
+    affine_map(device, DENSE, KEYS, good_hasher())
 }
 
 fn map_of_structs_to_matrices(device: &Device) -> Result<()> {
-    map::<(Padded, [i16; 7]), Matrix>(device, KEYS, XxHash32::default(), op!(multiply), Matrix::times)
+    map::<(Padded, [i16; 7]), Matrix>(device, DENSE, KEYS, XxHash32::default(), op!(multiply), Matrix::times)
 }
 
 fn multiset(device: &Device) -> Result<()> {
@@ -54,24 +67,29 @@ fn multimap(device: &Device) -> Result<()> {
 /// With 64 hashes, runs of different keys interleave in every batch.
 fn keys_that_share_hashes(device: &Device) -> Result<()> {
     let weak = hasher(0x2c1b_3c6d, 0x3f00, 0);
-    set::<i32>(device, 200, weak)?;
-    affine_map(device, 200, weak)?;
+    set::<i32>(device, DENSE, 200, weak)?;
+    affine_map(device, DENSE, 200, weak)?;
     counted(device, 200, weak)?;
     listed(device, 200, weak)
 }
 
 /// Composing functions `x * a + b` shows any value that is lost or out of order.
-fn affine_map(device: &Device, keys: usize, hasher: impl Hasher<i32>) -> Result<()> {
+fn affine_map(device: &Device, capacity: Capacity, keys: usize, hasher: impl Hasher<i32>) -> Result<()> {
     let compose = op!(|f: (u16, u16), g: (u16, u16)| ((f.0 | 1) * (g.0 | 1), f.1 * (g.0 | 1) + g.1));
     let plain = |f: (u16, u16), g: (u16, u16)| {
         ((f.0 | 1).wrapping_mul(g.0 | 1), f.1.wrapping_mul(g.0 | 1).wrapping_add(g.1))
     };
-    map(device, keys, hasher, compose, plain)
+    map(device, capacity, keys, hasher, compose, plain)
 }
 
-fn set<K: Item + Eq + Hash>(device: &Device, keys: usize, hasher: impl Hasher<K>) -> Result<()> {
+fn set<K: Item + Eq + Hash>(
+    device: &Device,
+    capacity: Capacity,
+    keys: usize,
+    hasher: impl Hasher<K>,
+) -> Result<()> {
     let (universe, mut model) = (Universe::<K>::new(keys), standard::HashSet::new());
-    let mut set = HashSet::with_capacity_and_hasher(device, 0, hasher)?;
+    let mut set = HashSet::with_capacity_and_hasher(device, capacity, hasher)?;
     for _ in 0..rounds(device) {
         let keys = universe.batch();
         let batch = device.upload(&keys)?;
@@ -105,13 +123,14 @@ fn set<K: Item + Eq + Hash>(device: &Device, keys: usize, hasher: impl Hasher<K>
 
 fn map<K: Item + Eq + Hash, V: Item + PartialEq>(
     device: &Device,
+    capacity: Capacity,
     keys: usize,
     hasher: impl Hasher<K>,
     op: impl Op<(V, V), Output = V>,
     plain: fn(V, V) -> V,
 ) -> Result<()> {
     let (universe, mut model) = (Universe::<K>::new(keys), standard::HashMap::new());
-    let mut map = HashMap::with_capacity_and_hasher(device, 0, hasher)?;
+    let mut map = HashMap::with_capacity_and_hasher(device, capacity, hasher)?;
     for _ in 0..rounds(device) {
         let (entries, before) = (universe.entries::<V>(), model.len());
         let batch = device.upload(&entries)?;

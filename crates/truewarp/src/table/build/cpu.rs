@@ -61,7 +61,7 @@ fn insert<K: Element, V: Element>(
         if slot != ABSENT {
             return Some(false);
         }
-        let free = !header & Layout::<K, V>::ALL_SLOTS;
+        let free = !header & HostTable::<K, V>::LAYOUT.all_slots();
         if free != 0 {
             table.header(probe.bucket).store(header | 1 << free.trailing_zeros(), Relaxed);
             table.set_entry(probe.bucket, free.trailing_zeros(), entry);

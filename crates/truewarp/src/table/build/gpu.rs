@@ -15,7 +15,7 @@ use crate::{Element, Op, Pending, Result, Slice};
 const POLICY: Policy = Policy::named("table_build");
 
 /// The table of indices is at most half full. Afterwards its memory holds the heads.
-const CELLS: u32 = 2 * MAX_GROUP_ENTRIES;
+const CELLS: u32 = MAX_GROUP_HEAD_WORDS as u32;
 /// A cell is zero, or this bit, low bits of a hash, and an index that is inverted so that the first is largest.
 const TAKEN: u32 = 1 << 31;
 const INDEX: u32 = MAX_GROUP_ENTRIES - 1;
@@ -38,12 +38,17 @@ pub unsafe fn fill<K: Element, V: Element, H: Op<(K,), Output = u32>>(
 ) -> Result<Pending<u64>> {
     let mut tuning = call.tuning(&POLICY, Workload::striped::<u32>(entries.len()));
     // The entries wait in registers.
-    tuning.resident /= Layout::<K, V>::ENTRY_WORDS.div_ceil(2) as u32;
-    let kernel = call.exact_kernel::<(Arguments<K, V>, H::Captures), _>(
-        "table_build",
-        tuning,
-        move |_, (arguments, captures)| fill_group::<K, V>(arguments, &|key| hasher.trace(captures, (key,))),
-    )?;
+    let wide = Layout::wide::<K, V>();
+    tuning.resident /= wide.entry_words.div_ceil(2) as u32;
+    let fill = move |layout, (arguments, captures): Dev<(Arguments<K, V>, H::Captures)>| {
+        fill_group::<K, V>(layout, arguments, &|key| hasher.trace(captures, (key,)));
+    };
+    let kernel = match Layout::narrow::<K, V>().filter(|_| buckets.is_narrow) {
+        Some(narrow) => {
+            call.exact_kernel("table_build", tuning, move |_, arguments| fill(narrow, arguments))?
+        }
+        None => call.exact_kernel("table_build", tuning, move |_, arguments| fill(wide, arguments))?,
+    };
     // SAFETY: each block writes its own group, and adds to the number of keys atomically.
     unsafe {
         Pending::written_by(entries.device(), |keys| {
@@ -57,7 +62,11 @@ pub unsafe fn fill<K: Element, V: Element, H: Op<(K,), Output = u32>>(
 }
 
 #[device]
-fn fill_group<K: Element, V: Element>(arguments: Dev<Arguments<K, V>>, hash: &impl Fn(Dev<K>) -> Val<u32>) {
+fn fill_group<K: Element, V: Element>(
+    layout: Layout,
+    arguments: Dev<Arguments<K, V>>,
+    hash: &impl Fn(Dev<K>) -> Val<u32>,
+) {
     let (group, shape) = (block::index(), arguments.buckets.shape);
     let start = select(group > 0, arguments.ends.at(group.max(1) - 1).load(), 0);
     let len = (arguments.ends.at(group).load() - start) as u32;
@@ -69,7 +78,7 @@ fn fill_group<K: Element, V: Element>(arguments: Dev<Arguments<K, V>>, hash: &im
         .collect();
     let entries: Vec<_> = indices.iter().map(|&index| from.at(index.min(len.max(1) - 1)).load()).collect();
 
-    let (buckets, tail_words) = (Layout::<K, V>::GROUP as u32, Layout::<K, V>::TAIL_WORDS as u32);
+    let (buckets, tail_words) = (layout.group() as u32, layout.tail_words() as u32);
     let (cells, repeated) = (zeroed(CELLS), zeroed(MAX_GROUP_ENTRIES / u32::BITS));
     let (headers, tails) = (zeroed(buckets), zeroed(buckets * tail_words));
     block::barrier();
@@ -82,12 +91,12 @@ fn fill_group<K: Element, V: Element>(arguments: Dev<Arguments<K, V>>, hash: &im
     }
     block::barrier();
 
-    let slots = Slots::<K, V, Shared>::new(cells, tails);
+    let slots = Slots::<K, V, Shared>::new(cells, tails, layout);
     let mut keys = 0u32;
     let mut overflowed = false;
     for (&index, &entry) in indices.iter().zip(&entries) {
         if index < len && (repeated.at(index / u32::BITS).load() >> index) & 1 == 0 {
-            let (bucket, slot) = claim(headers, shape, hash(entry.0), Layout::<K, V>::SLOTS as u32);
+            let (bucket, slot) = claim(headers, shape, hash(entry.0), layout.slots as u32);
             if slot == ABSENT {
                 overflowed = true;
             } else {
@@ -105,7 +114,13 @@ fn fill_group<K: Element, V: Element>(arguments: Dev<Arguments<K, V>>, hash: &im
     // The reduction's barrier has ordered the slots.
     let first = group * (shape.group_mask + 1);
     let real = (shape.buckets - first).min(shape.group_mask + 1);
-    write_heads::<K, V>(cells, headers, real, arguments.buckets.heads.at(first as u64 * HEAD_WORDS as u64));
+    write_heads(
+        layout,
+        cells,
+        headers,
+        real,
+        arguments.buckets.heads.at(first as u64 * layout.head_words as u64),
+    );
     let mut word = thread::index();
     while word < real * tail_words {
         arguments
@@ -179,17 +194,19 @@ fn claim(headers: Ptr<u32, Shared>, shape: Dev<Shape>, hash: Val<u32>, slots: u3
 
 /// A slot that no key took still holds cells, which its header hides.
 #[device]
-fn write_heads<K: Element, V: Element>(
+fn write_heads(
+    layout: Layout,
     heads: Ptr<u32, Shared>,
     headers: Ptr<u32, Shared>,
     buckets: Val<u32>,
     to: Ptr<u32>,
 ) {
     let mut word = 4 * thread::index();
-    while word < buckets * HEAD_WORDS as u32 {
-        let (pack, counted) = (heads.at(word).load_pack(4), headers.at(word / HEAD_WORDS as u32).load());
-        let occupied = (1u32 << (counted & 0xffff).min(Layout::<K, V>::SLOTS as u32)) - 1;
-        let first = select(word % HEAD_WORDS as u32 == 0, counted & !0xffff | occupied, pack[0]);
+    while word < buckets * layout.head_words as u32 {
+        let (pack, counted) =
+            (heads.at(word).load_pack(4), headers.at(word / layout.head_words as u32).load());
+        let occupied = (1u32 << (counted & 0xffff).min(layout.slots as u32)) - 1;
+        let first = select(word % layout.head_words as u32 == 0, counted & !0xffff | occupied, pack[0]);
         to.at(word).store_pack(&[first, pack[1], pack[2], pack[3]]);
         word += 4 * block::threads();
     }

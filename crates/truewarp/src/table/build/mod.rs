@@ -9,7 +9,7 @@ mod gpu;
 use super::Capacity;
 use super::keyed::Keyed;
 use super::keys::Spread;
-use super::layout::{Layout, Shape, home};
+use super::layout::{Layout, MAX_GROUP_SLOTS, Shape, home};
 use super::runs::sorted;
 use super::storage::Storage;
 use crate::algorithms::key_of;
@@ -19,7 +19,7 @@ use crate::ops::Subtract;
 use crate::{Buffer, Element, Error, Op, Result, Slice, Source, View, op};
 
 /// The most entries of a batch that may fall in one group.
-const MAX_GROUP_ENTRIES: u32 = 4096;
+const MAX_GROUP_ENTRIES: u32 = MAX_GROUP_SLOTS as u32;
 /// With larger entries, a group outgrows the shared memory of some cards.
 const MAX_ENTRY_WORDS: usize = 4;
 /// A shorter batch does not repay the waits.
@@ -33,7 +33,7 @@ const OVERFLOWED: u64 = 1 << 40;
 impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
     /// Inserts the first entry of each key and gives their number, or leaves the table as it is. Waits.
     pub fn try_to_build(&mut self, entries: &View<'_, impl Source<Item = (K, V)>>) -> Result<Option<u64>> {
-        if const { Layout::<K, V>::ENTRY_WORDS > MAX_ENTRY_WORDS } {
+        if const { Layout::wide::<K, V>().entry_words > MAX_ENTRY_WORDS } {
             return Ok(None);
         }
         let (before, len) = (self.storage.capacity(), entries.len());
@@ -64,7 +64,8 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
         larger: Option<Capacity>,
     ) -> Result<Option<u64>> {
         let hasher = self.storage.hasher;
-        let shape = larger.map_or(Ok(self.storage.buckets().shape), Storage::<K, V, Spread<H>>::shape_for)?;
+        let shape_for = |larger| Storage::<K, V, Spread<H>>::shape_for(self.storage.layout(), larger);
+        let shape = larger.map_or(Ok(self.storage.buckets().shape), shape_for)?;
         let Some((sorted, ends)) = by_group(entries, hasher, shape)? else { return Ok(None) };
         // SAFETY: filling writes every bucket.
         let mut larger =
