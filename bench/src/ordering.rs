@@ -47,7 +47,8 @@ pub const ALL: &[Case] = with_radix_sorts! {
     case("merge_sort/uniform", "u64", merge_sort::<u64>),
     case("merge", "u32", merge),
     case("intersection", "u32", intersection),
-    // The peers have no such call.
+    // The peers' benchmarks have no such rows.
+    case("union", "u32", union),
     case("median", "u32", median),
 };
 
@@ -201,5 +202,18 @@ fn intersection(harness: &Harness, len: usize) -> Result<Outcome> {
     harness.outcome(timing, 4 * (len + output.len()), || {
         let (one_way, other_way) = (&output, right.intersection(left, Ascending).collect()?);
         Ok(rises(one_way)? && one_way.iter().equal(&other_way)?.get()?)
+    })
+}
+
+fn union(harness: &Harness, len: usize) -> Result<Outcome> {
+    let (keys, mut output) = (halves(&harness.device, len)?, poisoned(&harness.device, len)?);
+    let (left, right) = (keys.slice(..len / 2), keys.slice(len / 2..));
+    let either = left.clone().union(right.clone(), Ascending);
+    let (timing, count) = harness.measure(Queued, || either.write_into(&mut output))?;
+    output.truncate(count.get()? as usize);
+    harness.outcome(timing, 4 * (len + output.len()), || {
+        let paired = left.intersection(right, Ascending).collect()?;
+        Ok(rises(&output)?
+            && digest(output.iter())?.wrapping_add(digest(paired.iter())?) == digest(keys.iter())?)
     })
 }

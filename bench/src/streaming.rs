@@ -6,7 +6,7 @@ use truewarp::ops::Add;
 use truewarp::{Bins, Buffer, Float, Number, Op, Segments, op};
 
 use crate::cases::{Case, case};
-use crate::harness::Call::Queued;
+use crate::harness::Call::{Blocking, Queued};
 use crate::harness::{Harness, Outcome};
 use crate::inputs::{self, poisoned, segment_offsets};
 
@@ -39,6 +39,9 @@ pub const ALL: &[Case] = &[
         histogram(harness, inputs::bits::<i32>(&harness.device, len, 0xf_ffff)?, 1 << 20)
     }),
     case("scan_by_key/run8", "i32", scan_by_key),
+    case("group_by/16", "f32", |harness, len| group_by(harness, len, 16)),
+    case("group_by/10000", "f32", |harness, len| group_by(harness, len, 10_000)),
+    case("group_by/40000", "f32", |harness, len| group_by(harness, len, 40_000)),
     case("partition/50%", "i32", partition),
     case("run_length_decode/run8", "i32", run_length_decode),
     case("copy_ranges/len1-16k", "u32", copy_ranges),
@@ -80,6 +83,25 @@ fn reduce_by_key(harness: &Harness, len: usize) -> Result<Outcome> {
     harness.outcome(timing, 8 * (len + runs), || {
         let expected = runs_of(&keys.to_vec()?, &values.to_vec()?);
         Ok(heads.slice(..runs).to_vec()? == expected.0 && sums.slice(..runs).to_vec()? == expected.2)
+    })
+}
+
+/// The keys are `i64`, as `index_add_` takes them.
+fn group_by(harness: &Harness, len: usize, groups: u64) -> Result<Outcome> {
+    let indices = harness.device.range(0..len as u64);
+    let keys = indices.clone().map(op!(|index: u64| (inputs::mix64(index) % groups) as i64)).collect()?;
+    let values = indices.map(op!(|index: u64| (inputs::mix64(!index) % 1024) as f32)).collect()?;
+    let (timing, (distinct, sums)) = harness.measure(Blocking, || keys.iter().group_by(&values, Add))?;
+    harness.outcome(timing, 12 * len, || {
+        let mut exact = vec![None; groups as usize];
+        for (key, value) in keys.to_vec()?.into_iter().zip(values.to_vec()?) {
+            *exact[key as usize].get_or_insert(0.0) += f64::from(value);
+        }
+        let is_near = |(key, sum): (i64, f32)| {
+            exact[key as usize].is_some_and(|exact: f64| (f64::from(sum) - exact).abs() <= 1e-4 * exact)
+        };
+        let has_all = distinct.len() == exact.iter().flatten().count();
+        Ok(has_all && distinct.to_vec()?.into_iter().zip(sums.to_vec()?).all(is_near))
     })
 }
 

@@ -21,8 +21,8 @@ impl<'a, S: Source> View<'a, S> {
         N: IntoView<'a, Source: Source<Item = S::Item>>,
         O: Op<(S::Item, S::Item), Output = bool>,
     {
-        let everywhere = self.anywhere();
-        self.bounds_within(needles.into_view().map(everywhere), less)
+        let (len, device) = (self.len() as u64, self.device().clone());
+        needles.into_view().on(&device).join(self, |needles, sorted| Bounds { sorted, len, needles, less })
     }
 
     /// As [`lower_bound`](Self::lower_bound), but the last such place: that after all equal items.
@@ -37,25 +37,10 @@ impl<'a, S: Source> View<'a, S> {
     {
         self.lower_bound(needles, op!(|item: S::Item, needle: S::Item| !less.call((needle, item))))
     }
-
-    fn anywhere(&self) -> impl Op<(S::Item,), Output = (S::Item, u64, u64)> + use<S> {
-        let len = self.len() as u64;
-        op!(|needle: S::Item| (needle, 0u64, len))
-    }
-
-    /// As [`lower_bound`](Self::lower_bound), for needles that each come with the least and the greatest
-    /// place to consider. Those are cut to the items there are.
-    pub(super) fn bounds_within<N, O>(self, needles: View<'a, N>, less: O) -> View<'a, Bounds<S, N, O>>
-    where
-        N: Source<Item = (S::Item, u64, u64)>,
-    {
-        let (len, device) = (self.len() as u64, self.device().clone());
-        needles.on(&device).join(self, |needles, sorted| Bounds { sorted, len, needles, less })
-    }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Bounds<S, N, O> {
+struct Bounds<S, N, O> {
     sorted: S,
     len: u64,
     needles: N,
@@ -94,7 +79,7 @@ pub(crate) fn partition_points(
 impl<S, N, O> Source for Bounds<S, N, O>
 where
     S: Source,
-    N: Source<Item = (S::Item, u64, u64)>,
+    N: Source<Item = S::Item>,
     O: Op<(S::Item, S::Item), Output = bool>,
 {
     type Item = u64;
@@ -116,8 +101,7 @@ where
     unsafe fn get(&self, index: usize, faults: &HostFaults) -> u64 {
         // SAFETY: the view is as long as its needles, and the search stays below the sorted items' length.
         unsafe {
-            let (needle, low, high) = self.needles.get(index, faults);
-            let range = low.min(self.len) as usize..high.min(self.len) as usize;
+            let (needle, range) = (self.needles.get(index, faults), 0..self.len as usize);
             partition_point(range, |probe| self.less.call((self.sorted.get(probe, faults), needle))) as u64
         }
     }
@@ -143,11 +127,9 @@ where
 
     fn read(&self, (sorted, len, needles, captures): Dev<Self::Params>, access: Access) -> Vec<Val<u64>> {
         let needles = self.needles.read(needles, access);
-        let searches =
-            needles.iter().map(|&(_, low, high)| (low.min(len), high.min(len).saturating_sub(low)));
-        partition_points(searches.collect(), &|search, probe| {
+        partition_points(vec![(Val::new(0), len); needles.len()], &|search, probe| {
             let item = self.sorted.read(sorted, access.single(probe.min(len - 1)))[0];
-            self.less.trace(captures, (item, needles[search].0))
+            self.less.trace(captures, (item, needles[search]))
         })
     }
 }

@@ -11,6 +11,7 @@ mod bounds;
 mod exact_sum;
 mod expand;
 mod for_each;
+mod group_by;
 mod histogram;
 mod merge;
 mod order;

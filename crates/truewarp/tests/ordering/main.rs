@@ -8,6 +8,7 @@ mod support;
 mod adaptive;
 mod axes;
 mod compound_keys;
+mod groups;
 mod huge;
 mod merge;
 mod segments;

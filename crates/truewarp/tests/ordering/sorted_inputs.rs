@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use truewarp::Order::{Ascending, Descending};
 use truewarp::{Device, Error, Fault, Result};
 
-use crate::support::{Guarded, assert_same, few_sizes};
+use crate::support::{Guarded, assert_every_row_runs, assert_same, few_sizes, shrink};
 use crate::tagged::{self, key, less, some_values};
 
 on_every_device!(
@@ -14,8 +14,11 @@ on_every_device!(
     is_sorted,
     set_operations,
     unsorted_sets_stay_in_bounds,
-    output_too_short
+    output_too_short,
+    long_sets,
+    sets_of_wide_items,
 );
+on_virtual!(sets_in_small_tiles, sets_in_every_tile);
 
 fn bounds(device: &Device) -> Result<()> {
     for len in few_sizes(device) {
@@ -71,30 +74,77 @@ fn walk(mut left: &[u32], mut right: &[u32], keeps: [bool; 3]) -> Vec<u32> {
     kept
 }
 
+fn check_sets(device: &Device, (left, right): (usize, usize), values: u32) -> Result<()> {
+    let items = tagged::items(left + right, values);
+    let (left, right) = (tagged::sorted(&items[..left]), tagged::sorted(&items[left..]));
+    let (a, b) = (Guarded::new(device, &left)?, Guarded::new(device, &right)?);
+    for (combined, keeps) in [
+        (a.view().union(b.view(), less()), [true, true, true]),
+        (a.view().intersection(b.view(), less()), [false, true, false]),
+        (a.view().difference(b.view(), less()), [true, false, false]),
+        (a.view().symmetric_difference(b.view(), less()), [true, false, true]),
+    ] {
+        assert_same(&combined.to_vec()?, &walk(&left, &right, keeps));
+    }
+    Ok(())
+}
+
 fn set_operations(device: &Device) -> Result<()> {
     for (left, right, values) in
         [(0, 0, 1), (0, 40, 9), (40, 0, 9), (1, 1, 1), (33, 64, 1), (900, 700, 7), (2500, 3000, 3000)]
     {
-        let items = tagged::items(left + right, values);
-        let (left, right) = (tagged::sorted(&items[..left]), tagged::sorted(&items[left..]));
-        let (a, b) = (Guarded::new(device, &left)?, Guarded::new(device, &right)?);
-        for (combined, keeps) in [
-            (a.view().union(b.view(), less()), [true, true, true]),
-            (a.view().intersection(b.view(), less()), [false, true, false]),
-            (a.view().difference(b.view(), less()), [true, false, false]),
-            (a.view().symmetric_difference(b.view(), less()), [true, false, true]),
-        ] {
-            assert_same(&combined.to_vec()?, &walk(&left, &right, keeps));
-        }
+        check_sets(device, (left, right), values)?;
     }
+    Ok(())
+}
+
+/// Runs of one key that span many tiles or chunks, and more chunks than one round of the CPU takes.
+fn long_sets(device: &Device) -> Result<()> {
+    let len = if device.kind() == truewarp::DeviceKind::Virtual { 6000 } else { 300_000 };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("one thread starts");
+    [((len, len / 3), 1), ((len / 3, len), 3), ((len, len), 40_000)]
+        .into_iter()
+        .try_for_each(|(lens, values)| pool.install(|| check_sets(device, lens, values)))
+}
+
+/// Tiles of 31 and of 191 items, with lengths either side of them. With one key, every cut must be balanced.
+fn sets_in_small_tiles(device: &Device) -> Result<()> {
+    for (threads, registers) in [(32, 1), (64, 3)] {
+        shrink(device, "sets", threads, registers, 20);
+        let tile = (threads * registers - 1) as usize;
+        for len in [tile - 1, tile, tile + 1, 2 * tile, 2 * tile + 1, 40 * tile] {
+            for values in [1, 5, len as u32] {
+                let left = [len / 2, fastrand::usize(..=len)][fastrand::usize(..2)];
+                check_sets(device, (left, len - left), values)?;
+            }
+        }
+        unsorted_sets_stay_in_bounds(device)?;
+    }
+    Ok(())
+}
+
+fn sets_in_every_tile(_: &Device) -> Result<()> {
+    assert_every_row_runs(|device, len| check_sets(device, (len / 2, len - len / 2), 1 + len as u32 / 2))
+}
+
+fn sets_of_wide_items(device: &Device) -> Result<()> {
+    let multiples = |step: u64| (0..400).map(|index| [index * step; 24]).collect::<Vec<_>>();
+    let (twos, threes) = (device.upload(&multiples(2))?, device.upload(&multiples(3))?);
+    assert!(twos.iter().intersection(&threes, Ascending).to_vec()? == multiples(6)[..134]);
     Ok(())
 }
 
 fn unsorted_sets_stay_in_bounds(device: &Device) -> Result<()> {
     let items = tagged::items(5000, 1000);
     let input = device.upload(&items)?;
-    let kept = input.slice(..2000).symmetric_difference(input.slice(2000..), less()).to_vec()?;
-    assert!(kept.iter().all(|&item| items[item as usize >> 16] == item));
+    for middle in [10, 2000] {
+        let (a, b) = (input.slice(..middle), input.slice(middle..));
+        for combined in [a.clone().symmetric_difference(b.clone(), less()), a.difference(b, less())] {
+            let kept = combined.to_vec()?;
+            assert!(kept.iter().all(|&item| items[item as usize >> 16] == item));
+            assert_eq!(kept.iter().collect::<std::collections::HashSet<_>>().len(), kept.len());
+        }
+    }
     Ok(())
 }
 

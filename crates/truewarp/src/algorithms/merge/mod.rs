@@ -9,7 +9,7 @@ mod short_segments;
 mod staged;
 
 use shares::Shares;
-pub(super) use staged::Staged;
+pub(super) use staged::{Less, Staged};
 
 use super::sort::{Placement, Target};
 use super::{LEFT, key_of, require_stageable, transform};
