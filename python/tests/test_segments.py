@@ -44,6 +44,17 @@ def test_reduce_by_key(device, keys, data):
     assert_same(maxima, np.array([values[own].max() for own in members], values.dtype))
 
 
+@pytest.mark.parametrize("least", [0, 2**63 - 20, 2**64 - 50])
+def test_reduce_by_key_of_few_groups(device, least):
+    random = np.random.default_rng(0)
+    group, values = random.integers(0, 50, 3000), random.integers(-100, 100, 3000).astype(np.int8)
+    keys = group.astype(np.uint64) + np.uint64(least)
+    for op in ("sum", "min", "max"):
+        found, totals = tw.reduce_by_key(keys, values, op, device=device)
+        assert_same(found, np.unique(keys))
+        assert_same(totals, np.array([getattr(values[group == number], op)() for number in range(50)]))
+
+
 @given(arrays(), st.data(), st.booleans())
 def test_topk(device, a, data, largest):
     axis = data.draw(st.integers(-a.ndim, a.ndim - 1))

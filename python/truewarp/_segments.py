@@ -63,6 +63,23 @@ class Groups:
         self.counts, self.offsets = counts, _native.offsets(counts)
 
 
+def reduce_without_sort(keys: Array, values: Array, op: Op) -> tuple[Array, Array] | None:
+    """`None` unless the keys are integers that span a narrow range."""
+    if is_float(keys.dtype):
+        return None
+    terms, dtype = as_terms(values) if op == "sum" else (_native.widen(values), values.dtype)
+    # A `uint64` key wraps, which keeps the order of keys that lie close together.
+    groups = _native.group_without_sort(_native.cast(keys, "int64"), terms, op)
+    if groups is None:
+        return None
+    return _native.cast(groups[0], keys.dtype), _native.cast(groups[1], dtype)
+
+
+def reduce_sorted(keys: Array, values: Array, op: Op) -> tuple[Array, Array]:
+    groups = Groups(keys)
+    return groups.keys, reduce_segments(_native.take(values, groups.order), groups.offsets, op)
+
+
 @public
 def reduce_by_key(
     keys: AnyArray, values: AnyArray, op: Literal["sum", "min", "max"] = "sum", *, device: str | None = None
@@ -75,6 +92,5 @@ def reduce_by_key(
     require_one_axis(keys=labels, values=items)
     if labels.size != items.size:
         raise ValueError(f"there are {labels.size} keys and {items.size} values")
-    groups = Groups(labels)
-    totals = reduce_segments(_native.take(items, groups.order), groups.offsets, op)
-    return call.give(groups.keys), call.give(call.as_sums(totals, items) if op == "sum" else totals)
+    distinct, totals = reduce_without_sort(labels, items, op) or reduce_sorted(labels, items, op)
+    return call.give(distinct), call.give(call.as_sums(totals, items) if op == "sum" else totals)

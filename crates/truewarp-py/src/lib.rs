@@ -15,6 +15,7 @@ mod counting;
 mod device;
 mod dlpack;
 mod fork;
+mod groups;
 mod keys;
 mod mixed;
 mod moves;
@@ -41,6 +42,7 @@ mod _native {
         device::Device,
         dlpack::from_capsule,
         fork::{after_fork_in_child, after_fork_in_parent, before_fork},
+        groups::group_without_sort,
         mixed::{adjacent, both, choose, compare, negate, nonzero},
         moves::{place, steps, strided, take},
         reductions::{differences, reduce, running_sums, segmented_reduce, segmented_running_sums},
