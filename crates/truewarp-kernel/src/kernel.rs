@@ -89,10 +89,8 @@ impl<A: Element> Kernel<A> {
             return Err(TraceError::new(message));
         }
         let is_indirect = Self::ARGUMENT_BYTES > MAX_PARAMETER_BYTES;
-        let arguments = || match is_indirect {
-            true => layout::load_arguments::<DevicePtr<A>>().load(),
-            false => layout::load_arguments::<A>(),
-        };
+        let arguments =
+            || layout::load_arguments::<A>(is_indirect.then(|| layout::load_arguments::<u64>(None).word()));
         let recording = record::record(threads, compute_capability, Box::new(|| body(arguments())))?;
         let parameter_bytes =
             if is_indirect { Kernel::<DevicePtr<A>>::ARGUMENT_BYTES } else { Self::ARGUMENT_BYTES };

@@ -1,11 +1,13 @@
 //! Moves elements between registers and memory, field by field, in the widest accesses allowed.
 
+use rustc_hash::FxHashMap;
+
 use super::PACK_BYTES;
 use crate::element::{assemble, words};
 use crate::record::{self, Class, Effect, Instruction, Operand, Word, compute, emit};
 use crate::scalar::{Family, Kind, Primitive};
 use crate::val::word32;
-use crate::{Dev, Element, Val};
+use crate::{Dev, Element, Traced, Val};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Place {
@@ -32,7 +34,7 @@ impl Place {
 }
 
 /// The part of an element that one register holds.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Field {
     offset: usize,
     kind: Kind,
@@ -158,13 +160,64 @@ pub(crate) fn store<T: Element>(place: Place, items: &[Dev<T>], alignment: usize
     }
 }
 
-/// One load for each field, which the driver's compiler turns into a direct operand.
-pub(crate) fn load_arguments<A: Element>() -> Dev<A> {
-    let words = fields::<A>(1).into_iter().flat_map(|Field { offset, kind }| {
-        let bytes = kind.bits as usize / 8;
-        load_fields(Place::Argument { offset }, &[Field { offset: 0, kind }], bytes, bytes)
-    });
-    assemble(&A::zeroed().constant(), words.collect::<Vec<_>>())
+/// One load for each field, which the driver's compiler turns into a direct operand. The arguments are the kernel's
+/// parameter, or lie at `address` in global memory.
+pub(crate) fn load_arguments<A: Element>(address: Option<Word>) -> Dev<A> {
+    let place = |offset| match address {
+        Some(base) => Place::Memory { space: "global", base, offset: offset as i32 },
+        None => Place::Argument { offset },
+    };
+    let fields = fields::<A>(1);
+    let words: Vec<_> = fields.iter().map(|field| load_scalar(place(field.offset), field.kind)).collect();
+    let scalars = words.iter().copied().zip(fields).collect();
+    record::with(|trace| trace.arguments = Arguments { address, scalars });
+    assemble(&A::zeroed().constant(), words)
+}
+
+#[track_caller]
+fn load_scalar(place: Place, kind: Kind) -> Word {
+    let bytes = kind.bits as usize / 8;
+    load_fields(place, &[Field { offset: 0, kind }], bytes, bytes)[0]
+}
+
+/// Where a kernel's arguments lie, and which registers hold their scalars.
+#[derive(Default)]
+pub(crate) struct Arguments {
+    address: Option<Word>,
+    scalars: FxHashMap<Word, Field>,
+}
+
+impl Arguments {
+    /// The fields of the first of `items` and the bytes from each to the next, if all lie evenly in the arguments.
+    fn array_of(&self, items: &[Vec<Word>]) -> Option<(Vec<Field>, usize)> {
+        let field = |word: &Word| self.scalars.get(word).copied();
+        let first = items.first()?.iter().map(field).collect::<Option<Vec<_>>>()?;
+        let stride = field(items.get(1)?.first()?)?.offset.checked_sub(first.first()?.offset)?;
+        let is_in_place = |(index, item): (usize, &Vec<Word>)| {
+            let moved =
+                |&Field { offset, kind }: &Field| Some(Field { offset: offset + index * stride, kind });
+            item.iter().map(field).eq(first.iter().map(moved))
+        };
+        items.iter().enumerate().all(is_in_place).then_some((first, stride))
+    }
+}
+
+/// Loads the item at `index`, or the last, if `array` is an unchanged part of the kernel's arguments.
+#[track_caller]
+pub(crate) fn load_from_arguments<V: Traced>(array: &[V], index: Val<usize>) -> Option<V> {
+    let items: Vec<_> = array.iter().map(words).collect();
+    let (address, (fields, stride)) =
+        record::with(|trace| Some((trace.arguments.address, trace.arguments.array_of(&items)?)))?;
+    let (space, start) = match address {
+        Some(address) => ("global", address),
+        None => ("param", compute("mov.u64", Class::Bits64, [Operand::ArgumentAddress])),
+    };
+    let base = (Val::<usize>::from_word(start) + index.min(array.len() - 1) * stride).word();
+    let mut loaded = Vec::new();
+    for Field { offset, kind } in fields {
+        loaded.push(load_scalar(Place::Memory { space, base, offset: offset as i32 }, kind));
+    }
+    Some(assemble(&array[0], loaded))
 }
 
 /// Copies the fields of `value` to the same offsets of `bytes`, and leaves the padding alone.

@@ -88,6 +88,7 @@ pub(crate) enum Operand {
     Address(Word, i32),
     /// A byte offset in the kernel's arguments.
     Argument(usize),
+    ArgumentAddress,
     SharedArray(usize),
     Special(&'static str),
 }
@@ -160,7 +161,10 @@ impl Instruction {
         let operands = self.inputs.iter_mut().flat_map(|operand| match operand {
             Operand::Word(word) | Operand::Address(word, _) => std::slice::from_mut(word),
             Operand::Vector(words) => words.as_mut_slice(),
-            Operand::Argument(_) | Operand::SharedArray(_) | Operand::Special(_) => &mut [],
+            Operand::Argument(_)
+            | Operand::ArgumentAddress
+            | Operand::SharedArray(_)
+            | Operand::Special(_) => &mut [],
         });
         operands.chain(self.guard.iter_mut().map(|(predicate, _)| predicate))
     }

@@ -179,6 +179,7 @@ impl Printer<'_> {
             Operand::Vector(ref words) => self.vector(words.iter().copied(), opcode),
             Operand::Address(base, offset) => format!("[{}+{offset}]", self.word(base, "")),
             Operand::Argument(offset) => format!("[$arguments+{offset}]"),
+            Operand::ArgumentAddress => "$arguments".into(),
             Operand::SharedArray(index) => match self.dynamic_offsets[index] {
                 Some(0) => "$dynamic".into(),
                 Some(offset) => format!("$dynamic+{offset}"),

@@ -7,6 +7,7 @@ use std::panic::Location;
 use rustc_hash::FxHashMap;
 
 use super::{Class, Effect, Instruction, Label, Operand, Register, Word, optimize::optimize};
+use crate::memory::layout::Arguments;
 
 /// A misuse of the kernel language that only shows while the kernel is traced.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -70,6 +71,7 @@ pub(crate) struct Trace {
     known: FxHashMap<Expression, Register>,
     /// Registers that hold another word plus a constant, which an address can absorb.
     pub sums: FxHashMap<Register, (Word, u64)>,
+    pub arguments: Arguments,
     error: Option<TraceError>,
     /// Whether what is being recorded will be thrown away and recorded again.
     is_trial: bool,

@@ -3,12 +3,15 @@
 use std::marker::PhantomData;
 
 use crate::control::{Target, Var, escapable, repeat};
+use crate::memory::layout::load_from_arguments;
 use crate::scalar::{Integer, Number, Scalar};
 use crate::{Dev, Element, Op, Traced, Val, select, when};
 
 /// A loop with constant bounds and up to this many rounds is unrolled.
 const MAX_UNROLLED: u32 = 16;
-/// A GPU holds each captured scalar in a register, so its compiler's time grows with their number.
+/// In an array of up to this many items, selecting one is as fast as loading it.
+const MAX_SELECTED: usize = 32;
+/// Tracing takes time and stack for each captured scalar, and every launch copies them.
 const MAX_CAPTURE_BYTES: usize = 16 << 10;
 
 /// What `#[operator]` adds to a function, as a type of the same name.
@@ -243,9 +246,14 @@ pub fn for_range<T: Integer>(
     });
 }
 
-/// Registers cannot be indexed, so this selects. An index past the end means the last item.
+/// Registers cannot be indexed, so this selects, unless it can load from a long captured array. An index past the end means the last item.
 #[track_caller]
 pub fn item<V: Traced + Copy, const N: usize>(array: [V; N], index: Val<usize>) -> V {
+    if N > MAX_SELECTED
+        && let Some(item) = load_from_arguments(&array, index)
+    {
+        return item;
+    }
     (0..N - 1).fold(array[N - 1], |found, position| select(index.eq(position), array[position], found))
 }
 

@@ -89,3 +89,22 @@ fn the_largest_items_are_the_same_on_every_device() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_long_captured_array_is_indexed_in_place() -> Result<()> {
+    let bytes: [u8; 16_384] = std::array::from_fn(|index| (index % 251) as u8);
+    let mixed: [(bool, i8, u128); 40] =
+        std::array::from_fn(|index| (index % 3 == 0, -(index as i8), (index as u128) << 62));
+    for device in devices() {
+        let found = device.range(16_382..16_385).map(op!(|index: u64| bytes[index as usize])).to_vec()?;
+        assert_eq!(found, [bytes[16_382], bytes[16_383], bytes[16_383]]);
+        let with_change = op!(|index: u64| {
+            let mut changed = mixed;
+            changed[38].1 = 5;
+            (mixed[index as usize], changed[index as usize].1)
+        });
+        let found = device.range(38..41).map(with_change).to_vec()?;
+        assert_eq!(found, [(mixed[38], 5), (mixed[39], -39), (mixed[39], -39)]);
+    }
+    Ok(())
+}
