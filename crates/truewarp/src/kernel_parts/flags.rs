@@ -8,12 +8,10 @@ pub(crate) struct Flags(Vec<Val<u32>>);
 
 impl Flags {
     pub fn new(flags: impl IntoIterator<Item = Val<bool>>) -> Flags {
-        let mut words = Vec::new();
-        for (item, flag) in (0..).zip(flags) {
-            let word = if item % u32::BITS == 0 { Val::new(0) } else { words.remove(words.len() - 1) };
-            words.push(select(flag, word | (1u32 << (item % u32::BITS)), word));
-        }
-        Flags(words)
+        let word = |flags: &[Val<bool>]| {
+            (0..).zip(flags).fold(Val::new(0), |word, (bit, &flag)| select(flag, word | (1u32 << bit), word))
+        };
+        Flags(flags.into_iter().collect::<Vec<_>>().chunks(u32::BITS as usize).map(word).collect())
     }
 
     pub fn get(&self, item: u32) -> Val<bool> {

@@ -48,7 +48,7 @@ pub const ROWS: &[Row] = &[
     row("select_rank", 0, 512, 8, 0, 1),
     row("select_rank", 1 << 16, 512, 16, 0, 3),
     row("sets", 0, 256, 7, 0, 20),
-    row("sets", 1 << 12, 256, 23, 4, 50),
+    row("sets", 1 << 12, 256, 23, 5, 50),
     row("sort", 0, 256, 8, 0, 8),
     row("sort", 1 << 11, 256, 32, 0, 4),
     row("sort", 1 << 16, 512, 32, 0, 4),

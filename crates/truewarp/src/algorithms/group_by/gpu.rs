@@ -143,17 +143,17 @@ fn append_row<V: Element>(
     let before = Maybe { value: total.load(), present: exists.load() };
     // Pointer jumping: each round doubles the number of peers, from this lane on, that its value stands for.
     let from_here = Var::<Dev<V>>::new(value);
-    let mut next = (peers & !warp::lanes_up_to()).trailing_zeros();
-    while warp::any(next < LANES) {
-        let (later, after) = warp::shuffle((from_here.get(), next), next % LANES);
-        if next < LANES {
+    let mut left_over = peers & !warp::lanes_up_to();
+    while warp::any(left_over != 0) {
+        let (later, after) = warp::shuffle((from_here.get(), left_over), left_over.trailing_zeros() % LANES);
+        if left_over != 0 {
             from_here.set(op(from_here.get(), later));
-            next = after;
+            left_over = after;
         }
     }
     // All lanes have read their slots before any is written.
     warp::barrier();
-    if peers.trailing_zeros() == warp::lane() {
+    if peers & warp::lanes_up_to() == 1u32 << warp::lane() {
         total.store_pack(&[before.then(from_here.get(), op)]);
         exists.store(true);
     }

@@ -1,15 +1,15 @@
 //! Each block takes the items between two cuts into shared memory. Its threads cut those again and walk their parts,
 //! and a look-back says where the results go.
 
-use std::cell::Cell;
-
 use super::Keeps;
-use crate::algorithms::merge::{Less, Staged};
+use crate::algorithms::merge::Less;
 use crate::fault::{self, Code};
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::warp::{self, LANES};
-use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, TileShape, Val, block, device, select, shared, thread};
-use crate::kernel_parts::{Flags, write_out};
+use crate::kernel::{
+    Dev, DevicePtr, LookBack, Maybe, Ptr, Shared, TileShape, Val, block, device, select, shared, thread,
+};
+use crate::kernel_parts::write_out;
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Memory;
 use crate::{Element, Integer, Op, Result, Source};
@@ -24,12 +24,14 @@ const CUTTING: Tuning = Tuning { tile: TileShape { threads: 64, rows: 1, width: 
 /// longer than a kernel for that and saves its launch.
 const MAX_TILES_THAT_CUT: usize = 2;
 
+/// A thread keeps a bit for each step of its walk, in one word. Places in a tile then fit 16 bits.
+const MAX_STEPS: u32 = 31;
+
 /// In a number of results, says that a cut fell, so that later results do not count.
 const FELL: u64 = 1 << 63;
 
 #[derive(Clone, Copy, Element)]
 struct Path {
-    lens: [u64; 2],
     /// The items from one cut to the next, before balancing.
     step: u64,
     /// The cut before each tile and after the last, unless `is_listed` is false.
@@ -47,94 +49,171 @@ struct Results<T> {
     epoch: u32,
 }
 
-/// `source` is the left items and then the right ones, of which there is at least one in all.
-pub unsafe fn combine<S: Source, O: Op<(S::Item, S::Item), Output = bool>>(
+/// Both sides as a kernel's argument.
+type Inputs<A, B> = (Input<<A as Source>::Params>, Input<<B as Source>::Params>);
+
+/// Both sides in a kernel, and their order.
+struct Sides<'a, A: Source, B: Source> {
+    left: Reader<A>,
+    right: Reader<B>,
+    less: Less<'a, A::Item>,
+}
+
+/// There is at least one item.
+pub unsafe fn combine<T: Element, A: Source<Item = T>, B: Source<Item = T>, O: Op<(T, T), Output = bool>>(
     call: &Call,
-    source: S,
+    (left, right): (A, B),
     lens: [usize; 2],
     less: O,
     keeps: Keeps,
-    (output, capacity): (Memory<S::Item>, usize),
+    (output, capacity): (Memory<T>, usize),
     count: DevicePtr<u64>,
 ) -> Result<()> {
+    let with_sides = move |inputs: Dev<Inputs<A, B>>, captures, work: &dyn Fn(&Sides<A, B>)| {
+        let (left, right) = (Reader::new(left, inputs.0), Reader::new(right, inputs.1));
+        work(&Sides { left, right, less: &|a, b| less.trace(captures, (a, b)) });
+    };
     let len = lens[0] + lens[1];
-    let kernel = call.kernel::<(Input<S::Params>, O::Captures, Path, Results<S::Item>), _>(
+    let mut tuning = call.tuning(&POLICY, Workload::striped::<T>(len));
+    tuning.tile.rows = tuning.tile.rows.min(MAX_STEPS);
+    let kernel = call.kernel::<(Inputs<A, B>, O::Captures, Path, Results<T>), _>(
         "set_operation",
-        call.tuning(&POLICY, Workload::striped::<S::Item>(len)),
-        move |tuning, (input, captures, path, results)| {
-            combine_tile(
-                tuning,
-                &Reader::new(source, input),
-                &|a, b| less.trace(captures, (a, b)),
-                path,
-                results,
-            );
+        tuning,
+        move |tuning, (inputs, captures, path, results)| {
+            with_sides(inputs, captures, &|sides| combine_tile(tuning, sides, path, results));
         },
     )?;
+    let tile = kernel.tuning.tile;
+    let inputs = (call.input(&left, lens[0], tile), call.input(&right, lens[1], tile));
     // A tile has room for the one more item that balancing may give it.
-    let step = kernel.tuning.tile.items() as usize - 1;
-    let (input, tiles) = (call.input(&source, len, kernel.tuning.tile), len.div_ceil(step));
+    let step = tile.items() as usize - 1;
+    let tiles = len.div_ceil(step);
     let is_listed = tiles > MAX_TILES_THAT_CUT * call.multiprocessors();
     let cuts = if is_listed { call.scratch(tiles + 1)? } else { DevicePtr::new(0) };
-    let path = Path { lens: lens.map(|len| len as u64), step: step as u64, cuts, is_listed };
+    let path = Path { step: step as u64, cuts, is_listed };
     if is_listed {
-        let cutter = call.exact_kernel::<(Input<S::Params>, O::Captures, Path, u64), _>(
+        let cutter = call.exact_kernel::<(Inputs<A, B>, O::Captures, Path, u64), _>(
             "set_cuts",
             CUTTING,
-            move |_, (input, captures, path, tiles)| {
-                list_cuts(&Reader::new(source, input), &|a, b| less.trace(captures, (a, b)), path, tiles);
+            move |_, (inputs, captures, path, tiles)| {
+                with_sides(inputs, captures, &|sides| sides.list_cuts(path, tiles));
             },
         )?;
         // SAFETY: each thread writes one cut, and there is room for all.
         unsafe {
-            call.launch(&cutter, CUTTING.tiles(tiles + 1), (input, less.captures(), path, tiles as u64))?
+            call.launch(&cutter, CUTTING.tiles(tiles + 1), (inputs, less.captures(), path, tiles as u64))?
         };
     }
     call.with_look_back(LookBack::words::<u64>(tiles), |states, epoch| {
         let results =
             Results { keeps, output: output.params(), capacity: capacity as u64, count, states, epoch };
         // SAFETY: each warp writes a range of its own in the output, cut off at the capacity.
-        unsafe { call.launch(&kernel, tiles, (input, less.captures(), path, results)) }
+        unsafe { call.launch(&kernel, tiles, (inputs, less.captures(), path, results)) }
     })
 }
 
-#[device]
-fn list_cuts<S: Source>(reader: &Reader<S>, less: Less<S::Item>, path: Dev<Path>, tiles: Val<u64>) {
-    let tile = thread::global_index();
-    if tile <= tiles {
-        path.cuts.at(tile).store(cut_before(reader, less, path, tile));
+impl<T: Element, A: Source<Item = T>, B: Source<Item = T>> Sides<'_, A, B> {
+    #[device]
+    fn list_cuts(&self, path: Dev<Path>, tiles: Val<u64>) {
+        let tile = thread::global_index();
+        if tile <= tiles {
+            path.cuts.at(tile).store(self.cut_before(path, tile));
+        }
+    }
+
+    #[device]
+    fn cut_before(&self, path: Dev<Path>, tile: Val<u64>) -> [Val<u64>; 2] {
+        let lens = [self.left.len(), self.right.len()];
+        let taken = (tile * path.step).min(lens[0] + lens[1]);
+        cut::<T, u64>(
+            [&|index| self.left.item(index), &|index| self.right.item(index)],
+            self.less,
+            lens,
+            taken,
+        )
+    }
+
+    /// The cuts before and after this block's tile.
+    #[device]
+    fn cuts_of_tile(&self, path: Dev<Path>) -> [[Val<u64>; 2]; 2] {
+        let (tile, found) = (block::index() as u64, shared::<[u64; 2]>(2));
+        if path.is_listed {
+            [path.cuts.at(tile).load(), path.cuts.at(tile + 1).load()]
+        } else {
+            if thread::index() < 2 {
+                found.at(thread::index()).store(self.cut_before(path, tile + thread::index() as u64));
+            }
+            block::barrier();
+            [found.load(), found.at(1).load()]
+        }
+    }
+
+    /// Puts `lens` items of each side from `from` on in shared memory, the left ones first. Some real item follows
+    /// them. One barrier.
+    #[device]
+    fn load(&self, shape: TileShape, from: [Val<u64>; 2], lens: [Val<u32>; 2]) -> Ptr<T, Shared> {
+        let (slots, len) = (shared::<T>(shape.items() + 1), lens[0] + lens[1]);
+        let shifts = [from[0], from[1] - lens[0] as u64];
+        let (start, end) =
+            (warp::index() * shape.items_per_warp(), (warp::index() + 1) * shape.items_per_warp());
+        let first = start + warp::lane();
+        let load_rows = |item_after: &dyn Fn(u32) -> Dev<T>| {
+            let items: Vec<_> = (0..shape.rows).map(|row| item_after(row * LANES)).collect();
+            (0..)
+                .zip(items)
+                .for_each(|(row, item): (u32, _)| slots.at(first).at(row * LANES).store_pack(&[item]));
+        };
+        // Most warps lie within one side, where the offset of a row is a constant in each load's address.
+        if end <= lens[0] {
+            load_rows(&|offset| self.left.item(shifts[0] + first as u64 + u64::from(offset)));
+        } else if (start >= lens[0]) & (end <= len) {
+            load_rows(&|offset| self.right.item(shifts[1] + first as u64 + u64::from(offset)));
+        } else if start < len {
+            // Clamped, not skipped: loads without branches can all be in flight at once.
+            load_rows(&|offset| {
+                let place = (first + offset).min(len - 1);
+                if place < lens[0] {
+                    self.left.item(shifts[0] + place as u64)
+                } else {
+                    self.right.item(shifts[1] + place as u64)
+                }
+            });
+        }
+        // Elsewhere the last warp has repeated the last item.
+        if (thread::index() == 0) & (len % shape.items_per_warp() == 0) {
+            let first = Val::new(0);
+            slots.at(len).store_pack(&[if self.left.len() > 0 {
+                self.left.item(first)
+            } else {
+                self.right.item(first)
+            }]);
+        }
+        block::barrier();
+        slots
     }
 }
 
-#[device]
-fn cut_before<S: Source>(
-    reader: &Reader<S>,
-    less: Less<S::Item>,
-    path: Dev<Path>,
-    tile: Val<u64>,
-) -> [Val<u64>; 2] {
-    cut::<S::Item, u64>(&|index| reader.item(index), less, path.lens, (tile * path.step).min(reader.len()))
-}
+/// Gives one side's item at an index.
+type Side<'a, T, I> = &'a dyn Fn(Val<I>) -> Dev<T>;
 
-/// Where the balanced path stands on each side after `taken` items, or one more. `item_at` gives the left items and
-/// then the right ones.
+/// Where the balanced path stands on each side after `taken` items, or one more.
 #[device]
 fn cut<T: Element, I: Integer>(
-    item_at: &dyn Fn(Val<I>) -> Dev<T>,
+    [left, right]: [Side<T, I>; 2],
     less: Less<T>,
     lens: [Val<I>; 2],
     taken: Val<I>,
 ) -> [Val<I>; 2] {
-    let (one, right) = (Val::new(1u8).cast::<I>(), |index: Val<I>| item_at(lens[0] + index));
+    let one = Val::new(1u8).cast::<I>();
     let (mut a, mut high) = (taken.saturating_sub(lens[1]), taken.min(lens[0]));
     while a < high {
         let probe = (a + high) >> 1u32;
-        if less(right(taken - one - probe), item_at(probe)) { high = probe } else { a = probe + one }
+        if less(right(taken - one - probe), left(probe)) { high = probe } else { a = probe + one }
     }
     let b = taken - a;
     if b < lens[1] {
         let key = right(b);
-        let of_left = run_length(a, &|back| !less(item_at(a - one - back), key));
+        let of_left = run_length(a, &|back| !less(left(a - one - back), key));
         let excess = of_left - run_length(of_left.min(b), &|back| !less(right(b - one - back), key));
         let wanted = ((excess + one) >> 1u32).min(lens[1] - b);
         let partners = run_length(wanted, &|ahead| !less(key, right(b + ahead)));
@@ -156,29 +235,27 @@ fn run_length<I: Integer>(limit: Val<I>, passes: &dyn Fn(Val<I>) -> Val<bool>) -
 }
 
 #[device]
-fn combine_tile<S: Source>(
+fn combine_tile<T: Element, A: Source<Item = T>, B: Source<Item = T>>(
     tuning: Tuning,
-    reader: &Reader<S>,
-    less: Less<S::Item>,
+    sides: &Sides<A, B>,
     path: Dev<Path>,
-    results: Dev<Results<S::Item>>,
+    results: Dev<Results<T>>,
 ) {
-    let per_thread = tuning.tile.items_per_thread();
-    let staged = Staged::<S::Item>::new(per_thread);
-
-    // Take the tile's items, the left ones first.
-    let [from, until] = cuts_of_tile(reader, less, path);
+    // Take the tile's items.
+    let [from, until] = sides.cuts_of_tile(path);
     let tile_rises = (from[0] <= until[0]) & (from[1] <= until[1]);
     let lens = [0, 1].map(|side| select(tile_rises, (until[side] - from[side]) as u32, 0));
-    let (len, right_shift) = (lens[0] + lens[1], path.lens[0] + from[1] - lens[0] as u64);
-    // An empty tile reads the very first item.
-    let shifts: [Val<u64>; 2] = select(len > 0, [from[0], right_shift], [Val::new(0); 2]);
-    staged
-        .load(len.max(1), &|place| reader.item(select(place < lens[0], shifts[0], shifts[1]) + place as u64));
+    let left = sides.load(tuning.tile, from, lens);
+    let (right, fault_word) = (left.at(lens[0]), sides.left.fault_word());
 
     // Find this thread's part, which ends where the next thread's begins.
-    let item_at = |place: Val<u32>| staged.slots.at(place).load();
-    let start = cut::<S::Item, u32>(&item_at, less, lens, (thread::index() * per_thread).min(len));
+    let taken = (thread::index() * tuning.tile.rows).min(lens[0] + lens[1]);
+    let start = cut::<T, u32>(
+        [&|place| left.at(place).load(), &|place| right.at(place).load()],
+        sides.less,
+        lens,
+        taken,
+    );
     let starts = shared::<u64>(block::threads());
     starts.at(thread::index()).store(Val::join(start[0], start[1]));
     block::barrier();
@@ -187,83 +264,74 @@ fn combine_tile<S: Source>(
     let end: [Val<u32>; 2] = select(is_last, lens, [next.0, next.1]);
     let rises = warp::all(tile_rises & (start[0] <= end[0]) & (start[1] <= end[1]));
 
-    let sides = [(start[0], end[0]), (lens[0] + start[1], lens[0] + end[1])];
-    let (items, kept) = walk::<S::Item>(per_thread, &item_at, less, sides, results.keeps);
-    let own = (0..per_thread)
-        .step_by(u32::BITS as usize)
-        .fold(Val::new(0), |own, first| own + kept.count(first..per_thread.min(first + u32::BITS)));
-    let through_lane = warp::inclusive_scan(own, true, |a, b| a + b);
-    let of_warp = warp::shuffle(through_lane, LANES - 1);
+    // Walk it, and list the places of the warp's results side by side.
+    let firsts = [start[0], lens[0] + start[1]];
+    let steps = walk(tuning.tile.rows, left, sides.less, firsts, [end[0], lens[0] + end[1]]);
+    let places = shared::<u16>(tuning.tile.items()).at(warp::index() * tuning.tile.items_per_warp());
+    let of_warp = list_results(steps, firsts, results.keeps, places);
 
-    // Learn where the warp's results go. The barriers in this also end the reading of the slots.
+    // Learn where they go, and write them out. The barriers in this also order the list.
     let add = |a: Val<u64>, b: Val<u64>| select(a >= FELL, a, a + b);
     let look_back = LookBack { states: results.states, epoch: results.epoch, pause_nanoseconds: tuning.knob };
     let total = select(rises, of_warp as u64, FELL);
     let before = block::scan_warps(total, block::warps(), add, |of_block| {
-        let earlier =
-            look_back.totals_before(of_block, add, || fault::raise(reader.fault_word(), Code::Stalled, 0));
+        let earlier = look_back.totals_before(of_block, add, || fault::raise(fault_word, Code::Stalled, 0));
         Maybe::some(Val::new(0)).then_maybe(earlier, add)
     });
     let through_warp = add(before.value, total);
     if (block::index() == block::count() - 1) & is_last {
-        fault::report_count(reader.fault_word(), results.count, through_warp & !FELL, results.capacity);
+        fault::report_count(fault_word, results.count, through_warp & !FELL, results.capacity);
     }
-
-    // Put them side by side, and write them out.
-    let packed = staged.slots.at(warp::index() * tuning.tile.items_per_warp());
-    let mut place = packed.at(through_lane - own);
-    for (step, item) in (0..).zip(items) {
-        if kept.get(step) {
-            place.store_pack(&[item]);
-            place = place.at(1);
-        }
-    }
-    warp::barrier();
     let count = select(through_warp < FELL, of_warp, 0);
-    write_out::<Memory<S::Item>>((results.output, results.capacity), before.value, count, |slot| {
-        packed.at(slot).load()
+    write_out::<Memory<T>>((results.output, results.capacity), before.value, count, |slot| {
+        left.at(places.at(slot).load()).load()
     });
 }
 
-/// The cuts before and after this block's tile.
-#[device]
-fn cuts_of_tile<S: Source>(reader: &Reader<S>, less: Less<S::Item>, path: Dev<Path>) -> [[Val<u64>; 2]; 2] {
-    let (tile, found) = (block::index() as u64, shared::<[u64; 2]>(2));
-    if path.is_listed {
-        [path.cuts.at(tile).load(), path.cuts.at(tile + 1).load()]
-    } else {
-        if thread::index() < 2 {
-            found.at(thread::index()).store(cut_before(reader, less, path, tile + thread::index() as u64));
-        }
-        block::barrier();
-        [found.load(), found.at(1).load()]
-    }
-}
-
-/// Takes a lone item or a pair in each of `steps` steps, from a range of places on each side. Gives each step's item,
-/// and whether it is kept. It reads the item after each range too.
+/// Takes a lone item or a pair in each of `steps` steps, from a range of `slots` on each side. Gives for each side a
+/// bit for each step that took from it. It reads the item after each range too.
 #[device]
 fn walk<T: Element>(
     steps: u32,
-    item_at: &dyn Fn(Val<u32>) -> Dev<T>,
+    slots: Ptr<T, Shared>,
     less: Less<T>,
-    [(left_start, left_end), (right_start, right_end)]: [(Val<u32>, Val<u32>); 2],
+    firsts: [Val<u32>; 2],
+    ends: [Val<u32>; 2],
+) -> [Val<u32>; 2] {
+    // Counted in bytes, which saves a multiplication for each item.
+    let size = size_of::<T>().max(1) as u32;
+    let load = |byte: Val<u32>| slots.cast::<u8>().at(byte).cast::<T>().load();
+    let (start, ends) = (firsts.map(|first| (first * size, Val::new(0u32))), ends.map(|end| end * size));
+    let step = |[left, right]: [(Val<u32>, Val<u32>); 2], step: u32| {
+        let (a, b, has_left, has_right) = (load(left.0), load(right.0), left.0 < ends[0], right.0 < ends[1]);
+        let takes_left = has_left & !(has_right & less(b, a));
+        let takes_right = has_right & !(takes_left & less(a, b));
+        [(left, takes_left), (right, takes_right)]
+            .map(|((place, bits), takes)| select(takes, (place + size, bits | (1u32 << step)), (place, bits)))
+    };
+    (0..steps).fold(start, step).map(|(_, bits)| bits)
+}
+
+/// Writes the places of the items that the warp's walks keep, in order, and gives their number. No barrier.
+#[device]
+fn list_results(
+    [of_left, of_right]: [Val<u32>; 2],
+    firsts: [Val<u32>; 2],
     keeps: Dev<Keeps>,
-) -> (Vec<Dev<T>>, Flags) {
-    let cursors = Cell::new([left_start, right_start].map(|place| (place, item_at(place))));
-    let mut items = Vec::new();
-    let kept = Flags::new((0..steps).map(|_| {
-        let [left, right] = cursors.get();
-        let (has_left, has_right) = (left.0 < left_end, right.0 < right_end);
-        let takes_left = has_left & !(has_right & less(right.1, left.1));
-        let takes_right = has_right & !(takes_left & less(left.1, right.1));
-        items.push(select::<Dev<T>>(takes_left, left.1, right.1));
-        cursors.set(
-            [(left, takes_left), (right, takes_right)]
-                .map(|(cursor, takes)| if takes { (cursor.0 + 1, item_at(cursor.0 + 1)) } else { cursor }),
-        );
-        let if_left = (takes_right & keeps.paired) | (!takes_right & keeps.lone_left);
-        (takes_left & if_left) | (!takes_left & takes_right & keeps.lone_right)
-    }));
-    (items, kept)
+    places: Ptr<u16, Shared>,
+) -> Val<u32> {
+    let if_kept = |is_kept: Val<bool>, steps: Val<u32>| select(is_kept, steps, 0);
+    let lone = if_kept(keeps.lone_left, of_left & !of_right) | if_kept(keeps.lone_right, of_right & !of_left);
+    let mut kept = lone | if_kept(keeps.paired, of_left & of_right);
+    let through_lane = warp::inclusive_scan(kept.count_ones(), true, |a, b| a + b);
+    let mut next = places.at(through_lane - kept.count_ones());
+    while kept != 0 {
+        let (step, earlier) = (kept & kept.wrapping_neg(), !kept & (kept - 1));
+        let (first, taken): (Val<u32>, Val<u32>) =
+            select(of_left & step != 0, (firsts[0], of_left), (firsts[1], of_right));
+        next.store((first + (taken & earlier).count_ones()) as u16);
+        next = next.at(1);
+        kept ^= step;
+    }
+    warp::shuffle(through_lane, LANES - 1)
 }

@@ -91,19 +91,20 @@ where
     /// As [`Filtered::write_into`]: writes the items to the start of `output` and gives their number, with no wait.
     pub fn write_into(&self, output: &mut Slice<T>) -> Result<Pending<u64>> {
         let (both, device) = (self.left.clone().chain(self.right.clone()), self.left.device());
-        let (source, lens) = (both.source()?, [self.left.len(), self.right.len()]);
+        both.source()?;
         device.require_same_memory(output.device())?;
         require_stageable::<T>("a set operation")?;
         if both.is_empty() {
             return Pending::known(device, 0);
         }
         let (sides, to) = ((self.left.source()?, self.right.source()?), (output.memory(), output.len()));
+        let lens = [self.left.len(), self.right.len()];
         // SAFETY: the sides hold their items on this device, the output is borrowed for writing, and both forms write
         // the count.
         unsafe {
             Pending::written_by(device, |count| match both.begin(output.allocation())? {
                 Some(call) => {
-                    gpu::combine(&call, source, lens, self.less, self.keeps, to, count.as_device_ptr())
+                    gpu::combine(&call, sides, lens, self.less, self.keeps, to, count.as_device_ptr())
                 }
                 None => cpu::combine(sides, lens, self.less, self.keeps, to)
                     .map(|total| count.memory().set(0, total)),
