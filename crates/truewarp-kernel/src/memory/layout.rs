@@ -170,7 +170,7 @@ pub(crate) fn load_arguments<A: Element>(address: Option<Word>) -> Dev<A> {
     let fields = fields::<A>(1);
     let words: Vec<_> = fields.iter().map(|field| load_scalar(place(field.offset), field.kind)).collect();
     let scalars = words.iter().copied().zip(fields).collect();
-    record::with(|trace| trace.arguments = Arguments { address, scalars });
+    record::with(|trace| trace.arguments = Arguments { address, scalars }.into());
     assemble(&A::zeroed().constant(), words)
 }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::panic::Location;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
@@ -71,7 +72,7 @@ pub(crate) struct Trace {
     known: FxHashMap<Expression, Register>,
     /// Registers that hold another word plus a constant, which an address can absorb.
     pub sums: FxHashMap<Register, (Word, u64)>,
-    pub arguments: Arguments,
+    pub arguments: Rc<Arguments>,
     error: Option<TraceError>,
     /// Whether what is being recorded will be thrown away and recorded again.
     is_trial: bool,

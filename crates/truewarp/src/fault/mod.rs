@@ -77,6 +77,12 @@ pub enum Fault {
         /// Which part, as that decoder counts them. If several are bad, this is one of them.
         part: u64,
     },
+    /// A kernel of your own met bad data.
+    #[error("a custom kernel met bad data, and reported the number {number}")]
+    Custom {
+        /// What that kernel chose to say, such as a position. If it raised several, this is one of them.
+        number: u64,
+    },
 }
 
 /// The faults that a kernel of your own can raise.
@@ -89,6 +95,8 @@ pub enum FaultKind {
     Truncated,
     /// [`Fault::Damaged`].
     Damaged,
+    /// [`Fault::Custom`].
+    Custom,
 }
 
 impl FaultKind {
@@ -100,6 +108,7 @@ impl FaultKind {
             FaultKind::Stalled => Code::Stalled,
             FaultKind::Truncated => Code::Truncated,
             FaultKind::Damaged => Code::Damaged,
+            FaultKind::Custom => Code::Custom,
         };
         raise(word, code, number.lift() & (u64::MAX >> (u64::BITS - CODE_SHIFT)));
     }
@@ -115,6 +124,7 @@ pub(crate) enum Code {
     TableFull = 0x84,
     Truncated = 16,
     Damaged = 17,
+    Custom = 18,
     BadOffset = 5,
     UnsortedEdges = 6,
     BadRange = 7,
@@ -139,6 +149,7 @@ pub(crate) fn decode(word: u64) -> Result<(), Fault> {
         code if code == Code::BadOffset.bits() => Err(Fault::BadOffset { position: number }),
         code if code == Code::Truncated.bits() => Err(Fault::Truncated { needed: number }),
         code if code == Code::Damaged.bits() => Err(Fault::Damaged { part: number }),
+        code if code == Code::Custom.bits() => Err(Fault::Custom { number }),
         code if code == Code::UnsortedEdges.bits() => Err(Fault::UnsortedEdges { position: number }),
         code if code == Code::BadRange.bits() => Err(Fault::BadRange { position: number }),
         _ => Err(Fault::Stalled),

@@ -168,7 +168,7 @@ fn a_launcher_gives_faults_to_its_results(device: &Device) -> Result<()> {
         if thread::index() == 0 {
             to.store(from.load());
             if from.load() == 13 {
-                FaultKind::Damaged.raise(faults, 7u64);
+                FaultKind::Custom.raise(faults, 7u64);
             }
         }
     }
@@ -188,7 +188,7 @@ fn a_launcher_gives_faults_to_its_results(device: &Device) -> Result<()> {
     let (unlucky, lucky) = (first_of(&device.upload(&[13])?)?, first_of(&device.upload(&[8])?)?);
     for _ in 0..2 {
         assert_eq!(lucky.get()?, 8);
-        assert_fails!(unlucky.get(), Error::Fault(Fault::Damaged { part: 7 }));
+        assert_fails!(unlucky.get(), Error::Fault(Fault::Custom { number: 7 }));
     }
     assert_spoiled(first_of(&spoiled(device)?)?.as_slice());
     Ok(())

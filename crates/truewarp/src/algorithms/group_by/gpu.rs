@@ -2,7 +2,7 @@
 //! values by shuffles, and the first of them updates the slot. A second kernel combines the tables.
 
 use super::Slot;
-use crate::gpu::{Call, Input, Reader};
+use crate::gpu::{Call, Input, Queue, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Maybe, Ptr, Shared, TileShape, Val, Var, block, device, select, shared};
 use crate::tuning::{Policy, Tuning, Workload};
@@ -25,14 +25,13 @@ const RESERVED_BYTES: u32 = 1024;
 const MIN_STRETCH: usize = 256;
 
 /// The slots of each warp's table, if `warps` of them share a multiprocessor.
-fn slots_for<V>(call: &Call, warps: u32) -> usize {
-    let bytes =
-        (call.queue().gpu().properties().shared_bytes_per_block / warps).saturating_sub(RESERVED_BYTES);
+fn slots_for<V>(queue: &Queue, warps: u32) -> usize {
+    let bytes = (queue.gpu().properties().shared_bytes_per_block / warps).saturating_sub(RESERVED_BYTES);
     bytes as usize / (size_of::<V>() + size_of::<bool>()) / size_of::<u32>() * size_of::<u32>()
 }
 
-pub fn most_slots<V>(call: &Call) -> usize {
-    slots_for::<V>(call, 1)
+pub fn most_slots<V>(queue: &Queue) -> usize {
+    slots_for::<V>(queue, 1)
 }
 
 #[derive(Clone, Copy, Element)]
@@ -52,12 +51,12 @@ pub unsafe fn group<K: Integer, V: Element, S: Source<Item = (K, V)>, O: Op<(V, 
     result: DevicePtr<Slot<V>>,
 ) -> Result<()> {
     let asked = call.tuning(&POLICY, Workload::striped::<(K, V)>(len));
-    let fits = |&warps: &u32| warps <= asked.knob && slots <= slots_for::<V>(call, warps);
+    let fits = |&warps: &u32| warps <= asked.knob && slots <= slots_for::<V>(call.queue(), warps);
     let warps = WARPS.into_iter().find(fits).unwrap_or(1);
     let tile = TileShape { threads: LANES, ..asked.tile };
     let kernel = call.kernel::<(Input<S::Params>, (K, u64), Tables<V>, O::Captures), _>(
         "group_by",
-        Tuning { tile, resident: 0, knob: slots_for::<V>(call, warps) as u32 },
+        Tuning { tile, resident: 0, knob: slots_for::<V>(call.queue(), warps) as u32 },
         move |tuning, (input, (least, stretch), tables, captures)| {
             let op = |a, b| op.trace(captures, (a, b));
             fill_table(tuning, &Reader::new(source, input), (least, stretch), tables, &op);

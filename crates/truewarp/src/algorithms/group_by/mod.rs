@@ -92,15 +92,15 @@ impl<K: Integer, V: Element, S: Source<Item = (K, V)>> View<'_, S> {
         op: impl Op<(V, V), Output = V>,
         finish: F,
     ) -> Result<Option<Groups<K, F::Output>>> {
-        let (source, len, call) = (self.source()?, self.len(), self.begin([])?);
-        if slots > call.as_ref().map_or(cpu::most_slots::<V>(), gpu::most_slots::<V>) {
+        let (source, len) = (self.source()?, self.len());
+        if slots > self.device().queue().map_or(cpu::most_slots::<V>(), |queue| gpu::most_slots::<V>(queue)) {
             return Ok(None);
         }
         // SAFETY: the source holds `len` items on this device, both forms write every slot, and the table ends with
         // this call.
         let table = unsafe {
             let table = Buffer::<Slot<V>>::scratch(self.device(), slots)?;
-            match call {
+            match self.begin(table.allocation())? {
                 Some(call) => gpu::group(&call, (source, len), (least, slots), op, table.as_device_ptr())?,
                 None => cpu::group((source, len), (least, slots), op, table.memory())?,
             }

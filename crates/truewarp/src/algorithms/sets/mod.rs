@@ -102,12 +102,14 @@ where
         // SAFETY: the sides hold their items on this device, the output is borrowed for writing, and both forms write
         // the count.
         unsafe {
-            Pending::written_by(device, |count| match both.begin(output.allocation())? {
-                Some(call) => {
-                    gpu::combine(&call, sides, lens, self.less, self.keeps, to, count.as_device_ptr())
+            Pending::written_by(device, |count| {
+                match both.begin(output.allocation().into_iter().chain(count.as_count()))? {
+                    Some(call) => {
+                        gpu::combine(&call, sides, lens, self.less, self.keeps, to, count.as_device_ptr())
+                    }
+                    None => cpu::combine(sides, lens, self.less, self.keeps, to)
+                        .map(|total| count.memory().set(0, total)),
                 }
-                None => cpu::combine(sides, lens, self.less, self.keeps, to)
-                    .map(|total| count.memory().set(0, total)),
             })
         }
     }
