@@ -110,17 +110,15 @@ where
     #[inline(always)]
     unsafe fn get_batch(&self, first: usize, faults: &HostFaults) -> [u64; BATCH] {
         // SAFETY: the view is as long as its needles.
-        let searches = unsafe { self.needles.get_batch(first, faults) };
-        let needles = searches.map(|(needle, ..)| needle);
-        let mut lows = searches.map(|(_, low, _)| low.min(self.len));
-        let mut sizes = searches.map(|(_, low, high)| high.min(self.len).saturating_sub(low));
-        for _ in 0..u64::BITS - sizes.iter().fold(0, |any, size| any | size).leading_zeros() {
-            for ((low, size), &needle) in lows.iter_mut().zip(&mut sizes).zip(&needles) {
-                // SAFETY: some search has a size, so there is an item. One that is over reads it and stays put.
-                let item = unsafe { self.sorted.get((*low + *size / 2).min(self.len - 1) as usize, faults) };
-                *low += std::hint::select_unpredictable(self.less.call((item, needle)), *size - *size / 2, 0);
-                *size /= 2;
+        let needles = unsafe { self.needles.get_batch(first, faults) };
+        let (mut lows, mut size) = ([0; BATCH], self.len);
+        while size > 0 {
+            for (low, &needle) in lows.iter_mut().zip(&needles) {
+                // SAFETY: `low + size` never passes the sorted items' length.
+                let item = unsafe { self.sorted.get((*low + size / 2) as usize, faults) };
+                *low += std::hint::select_unpredictable(self.less.call((item, needle)), size - size / 2, 0);
             }
+            size /= 2;
         }
         lows
     }
