@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use crate::erased::Layout;
 use crate::memory::layout;
 use crate::record::{self, TraceError};
 use crate::{Dev, DevicePtr, Element, warp};
@@ -66,42 +67,22 @@ impl<A: Element> Kernel<A> {
         block: impl Into<BlockShape>,
         body: impl FnOnce(Dev<A>),
     ) -> Result<Kernel<A>, TraceError> {
-        Kernel::trace_for(record::OLDEST_TARGET, name, block, body)
-    }
-
-    /// As [`trace`](Self::trace), for cards of this compute capability (90 for 9.0) and later ones.
-    #[track_caller]
-    pub fn trace_for(
-        compute_capability: u32,
-        name: &str,
-        block: impl Into<BlockShape>,
-        body: impl FnOnce(Dev<A>),
-    ) -> Result<Kernel<A>, TraceError> {
-        let BlockShape { threads, min_resident } = block.into();
-        let problem = if !is_identifier(name) {
-            Some(format!("the kernel name {name:?} must be a letter followed by letters, digits or `_`"))
-        } else if !(1..=MAX_THREADS).contains(&threads) || !threads.is_multiple_of(warp::LANES) {
-            Some(format!("a block has a multiple of 32 threads up to {MAX_THREADS}, not {threads}"))
-        } else {
-            None
-        };
-        if let Some(message) = problem {
-            return Err(TraceError::new(message));
-        }
-        let is_indirect = Self::ARGUMENT_BYTES > MAX_PARAMETER_BYTES;
-        let arguments =
-            || layout::load_arguments::<A>(is_indirect.then(|| layout::load_arguments::<u64>(None).word()));
-        let recording = record::record(threads, compute_capability, Box::new(|| body(arguments())))?;
-        let parameter_bytes =
-            if is_indirect { Kernel::<DevicePtr<A>>::ARGUMENT_BYTES } else { Self::ARGUMENT_BYTES };
-        let module = record::print(&recording, name, parameter_bytes, min_resident);
+        let body = || body(Layout::of::<A>().argument(0).typed::<A>());
+        let Kernel { name, ptx, instructions, threads, shared_bytes, dynamic_shared_bytes, .. } =
+            Kernel::trace_untyped(
+                record::OLDEST_TARGET,
+                name,
+                block.into(),
+                Self::ARGUMENT_BYTES,
+                Box::new(body),
+            )?;
         Ok(Kernel {
-            name: name.to_owned(),
-            ptx: module.text,
-            instructions: recording.body.len(),
+            name,
+            ptx,
+            instructions,
             threads,
-            shared_bytes: module.shared_bytes,
-            dynamic_shared_bytes: module.dynamic_shared_bytes,
+            shared_bytes,
+            dynamic_shared_bytes,
             arguments: PhantomData,
         })
     }
@@ -117,6 +98,51 @@ impl<A: Element> Kernel<A> {
         let mut bytes = vec![0; Self::ARGUMENT_BYTES];
         layout::copy_fields(arguments, &mut bytes);
         bytes
+    }
+}
+
+impl Kernel<()> {
+    /// As [`trace`](Self::trace), for arguments that are known only by their size, and for cards of this compute
+    /// capability (90 for 9.0) and later ones.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn trace_untyped(
+        compute_capability: u32,
+        name: &str,
+        BlockShape { threads, min_resident }: BlockShape,
+        argument_bytes: usize,
+        body: Box<dyn FnOnce() + '_>,
+    ) -> Result<Kernel<()>, TraceError> {
+        let problem = if !is_identifier(name) {
+            Some(format!("the kernel name {name:?} must be a letter followed by letters, digits or `_`"))
+        } else if !(1..=MAX_THREADS).contains(&threads) || !threads.is_multiple_of(warp::LANES) {
+            Some(format!("a block has a multiple of 32 threads up to {MAX_THREADS}, not {threads}"))
+        } else {
+            None
+        };
+        if let Some(message) = problem {
+            return Err(TraceError::new(message));
+        }
+        let is_indirect = argument_bytes > MAX_PARAMETER_BYTES;
+        let body = || {
+            if is_indirect {
+                layout::take_arguments_indirectly();
+            }
+            body();
+        };
+        let recording = record::record(threads, compute_capability, Box::new(body))?;
+        let parameter_bytes =
+            if is_indirect { Kernel::<DevicePtr<u8>>::ARGUMENT_BYTES } else { argument_bytes };
+        let module = record::print(&recording, name, parameter_bytes, min_resident);
+        Ok(Kernel {
+            name: name.to_owned(),
+            ptx: module.text,
+            instructions: recording.body.len(),
+            threads,
+            shared_bytes: module.shared_bytes,
+            dynamic_shared_bytes: module.dynamic_shared_bytes,
+            arguments: PhantomData,
+        })
     }
 }
 

@@ -34,6 +34,7 @@ pub mod __support;
 mod collective;
 mod control;
 mod element;
+mod erased;
 mod host;
 mod kernel;
 mod memory;

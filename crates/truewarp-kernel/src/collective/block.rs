@@ -246,8 +246,14 @@ fn finish_scan<V: Traced + Copy>(
 /// wrote before. `arrivals` must be zero, and is zero again afterwards. Two barriers.
 #[device]
 pub fn is_last_to_arrive(arrivals: Ptr<u32>) -> Val<bool> {
+    is_last_of(count(), arrivals)
+}
+
+/// As [`is_last_to_arrive`], among the `blocks` that share this counter.
+#[device]
+pub fn is_last_of(blocks: Val<u32>, arrivals: Ptr<u32>) -> Val<bool> {
     barrier();
-    let last = count() - 1;
+    let last = blocks - 1;
     let is_last = thread::index() == 0 && arrivals.fetch_cycle(last, Ordering::AcqRel, Scope::Device) == last;
     broadcast(is_last)
 }

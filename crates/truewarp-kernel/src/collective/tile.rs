@@ -67,6 +67,14 @@ impl Tile {
         Tile { len: Val::new(self.shape.items()), ..*self }
     }
 
+    /// The same items in the same warps, with another width of pack.
+    #[doc(hidden)]
+    #[track_caller]
+    #[must_use]
+    pub fn reshaped(&self, shape: TileShape) -> Tile {
+        Tile { shape, own: self.warp_start + warp::lane() * shape.width, ..*self }
+    }
+
     /// Its shape.
     pub fn shape(&self) -> TileShape {
         self.shape

@@ -1,5 +1,7 @@
 //! Moves elements between registers and memory, field by field, in the widest accesses allowed.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
 use super::PACK_BYTES;
@@ -35,12 +37,12 @@ impl Place {
 
 /// The part of an element that one register holds.
 #[derive(Clone, Copy, PartialEq)]
-struct Field {
-    offset: usize,
-    kind: Kind,
+pub(crate) struct Field {
+    pub offset: usize,
+    pub kind: Kind,
 }
 
-fn fields<T: Element>(count: usize) -> Vec<Field> {
+pub(crate) fn fields<T: Element>(count: usize) -> Vec<Field> {
     let mut fields = Vec::new();
     for index in 0..count {
         T::fields(index * size_of::<T>(), &mut |offset, kind| match kind.bits {
@@ -122,7 +124,7 @@ impl Cut {
 }
 
 #[track_caller]
-fn load_fields(place: Place, fields: &[Field], bytes: usize, alignment: usize) -> Vec<Word> {
+pub(crate) fn load_fields(place: Place, fields: &[Field], bytes: usize, alignment: usize) -> Vec<Word> {
     let cut = Cut::new(fields, bytes, alignment);
     let mut cells = Vec::new();
     for start in (0..bytes).step_by(cut.access_bytes) {
@@ -147,10 +149,20 @@ pub(crate) fn load<T: Element>(place: Place, count: usize, alignment: usize) -> 
 
 #[track_caller]
 pub(crate) fn store<T: Element>(place: Place, items: &[Dev<T>], alignment: usize) {
-    let fields = fields::<T>(items.len());
-    let cut = Cut::new(&fields, items.len() * size_of::<T>(), alignment);
+    store_fields(
+        place,
+        &fields::<T>(items.len()),
+        words(&items.to_vec()),
+        items.len() * size_of::<T>(),
+        alignment,
+    );
+}
+
+#[track_caller]
+pub(crate) fn store_fields(place: Place, fields: &[Field], words: Vec<Word>, bytes: usize, alignment: usize) {
+    let cut = Cut::new(fields, bytes, alignment);
     let mut cells = vec![None; cut.cells];
-    for (field, word) in fields.into_iter().zip(words(&items.to_vec())) {
+    for (&field, word) in fields.iter().zip(words) {
         cut.insert(&mut cells, field, word);
     }
     for (index, access) in cells.chunks(cut.cells_per_access()).enumerate() {
@@ -160,18 +172,25 @@ pub(crate) fn store<T: Element>(place: Place, items: &[Dev<T>], alignment: usize
     }
 }
 
-/// One load for each field, which the driver's compiler turns into a direct operand. The arguments are the kernel's
-/// parameter, or lie at `address` in global memory.
-pub(crate) fn load_arguments<A: Element>(address: Option<Word>) -> Dev<A> {
-    let place = |offset| match address {
+/// Says that the kernel's parameter is the address of its arguments, which are too long to be that themselves.
+pub(crate) fn take_arguments_indirectly() {
+    let address = load_scalar(Place::Argument { offset: 0 }, u64::KIND);
+    record::with(|trace| Rc::make_mut(&mut trace.arguments).address = Some(address));
+}
+
+/// The value at byte `start` of the arguments. It takes one load for each field, which the driver's compiler turns
+/// into a direct operand.
+pub(crate) fn load_argument(fields: &[Field], start: usize) -> Vec<Word> {
+    let place = |offset| match record::with(|trace| trace.arguments.address) {
         Some(base) => Place::Memory { space: "global", base, offset: offset as i32 },
         None => Place::Argument { offset },
     };
-    let fields = fields::<A>(1);
-    let words: Vec<_> = fields.iter().map(|field| load_scalar(place(field.offset), field.kind)).collect();
-    let scalars = words.iter().copied().zip(fields).collect();
-    record::with(|trace| trace.arguments = Arguments { address, scalars }.into());
-    assemble(&A::zeroed().constant(), words)
+    let fields = fields.iter().map(|field| Field { offset: start + field.offset, ..*field });
+    let words: Vec<_> = fields.clone().map(|field| load_scalar(place(field.offset), field.kind)).collect();
+    record::with(|trace| {
+        Rc::make_mut(&mut trace.arguments).scalars.extend(words.iter().copied().zip(fields))
+    });
+    words
 }
 
 #[track_caller]
@@ -181,7 +200,7 @@ fn load_scalar(place: Place, kind: Kind) -> Word {
 }
 
 /// Where a kernel's arguments lie, and which registers hold their scalars.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Arguments {
     address: Option<Word>,
     scalars: FxHashMap<Word, Field>,

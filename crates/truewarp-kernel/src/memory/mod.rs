@@ -164,8 +164,13 @@ impl<T: Element, S: Space> Ptr<T, S> {
     #[track_caller]
     #[must_use]
     pub fn at<I: Integer>(self, index: impl Lift<Lifted = Val<I>>) -> Ptr<T, S> {
-        let size = Val::new(size_of::<T>()).cast::<S::Address>();
-        let index = index.lift().cast::<S::Address>();
+        self.cast::<u8>().advanced(index.lift().cast(), size_of::<T>()).cast()
+    }
+
+    /// The pointer `index` times `size` bytes further on.
+    #[track_caller]
+    pub(crate) fn advanced(self, index: Val<S::Address>, size: usize) -> Ptr<T, S> {
+        let size = Val::new(size).cast::<S::Address>();
         let (variable, constant) = index.split_constant();
         let bytes =
             Val::new(constant).cast::<S::Address>() * size + Val::new(self.offset).cast::<S::Address>();
@@ -209,7 +214,7 @@ impl<T: Element, S: Space> Ptr<T, S> {
         layout::store::<T>(self.place(), items, pack_alignment::<T>(items.len()));
     }
 
-    fn place(self) -> layout::Place {
+    pub(crate) fn place(self) -> layout::Place {
         layout::Place::Memory { space: S::NAME, base: self.base.word(), offset: self.offset }
     }
 

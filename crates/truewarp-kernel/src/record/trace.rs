@@ -73,6 +73,8 @@ pub(crate) struct Trace {
     /// Registers that hold another word plus a constant, which an address can absorb.
     pub sums: FxHashMap<Register, (Word, u64)>,
     pub arguments: Rc<Arguments>,
+    /// The registers of each [`Erased`](crate::erased::Erased).
+    pub erased: Vec<Vec<Word>>,
     error: Option<TraceError>,
     /// Whether what is being recorded will be thrown away and recorded again.
     is_trial: bool,

@@ -13,6 +13,10 @@ pub use crate::record::{Word, inlined};
 pub use crate::scalar::{Family, Kind, Primitive};
 pub use crate::{Dev, Element, Lift, Traced, Val};
 
+pub mod erased {
+    pub use crate::erased::*;
+}
+
 pub mod packed {
     pub use crate::packed::*;
 }

@@ -22,7 +22,7 @@ pub enum Order {
 
 impl Order {
     /// The bits to invert.
-    fn flip(self) -> u32 {
+    pub(super) fn flip(self) -> u32 {
         if self == Order::Descending { u32::MAX } else { 0 }
     }
 }
@@ -31,7 +31,7 @@ impl Order {
 type Layout<R> = (bool, R, R, R);
 
 #[inline(always)]
-fn layout<R: Integer>(kind: Kind) -> Layout<R> {
+pub(super) fn layout<R: Integer>(kind: Kind) -> Layout<R> {
     let all = u64::MAX >> (64 - kind.bits);
     let sign = if matches!(kind.family, Family::Bool | Family::Unsigned) { 0 } else { all ^ all >> 1 };
     let fraction_bits = match (kind.family, kind.bits) {
@@ -63,17 +63,24 @@ fn host_rank(bits: u64, kind: Kind, flip: u32) -> u64 {
     rank().call((bits, layout(kind), flip as i32 as u64))
 }
 
-/// The rank of each scalar of `key`, and its size in bits.
-fn traced_ranks<K: Element>(key: Dev<K>, flip: Val<u32>) -> Vec<(Bits, u32)> {
+/// The rank of a scalar of this kind.
+pub(super) fn traced_rank(bits: Bits, kind: Kind, flip: Val<u32>) -> Bits {
     fn ranked<R: Integer>(bits: Val<R>, kind: Kind, flip: Val<R>) -> Val<R> {
         let op = rank::<R>();
         op.trace(op.captures().constant(), (bits, layout::<R>(kind).constant(), flip))
     }
-    let rank_of = |(bits, kind): (Bits, Kind)| match bits {
-        Bits::Narrow(bits) => (Bits::Narrow(ranked(bits, kind, flip)), kind.bits),
-        Bits::Wide(bits) => (Bits::Wide(ranked(bits, kind, Val::join(flip, flip))), kind.bits),
-    };
-    traced_scalars::<K>(key).into_iter().map(rank_of).collect()
+    match bits {
+        Bits::Narrow(bits) => Bits::Narrow(ranked(bits, kind, flip)),
+        Bits::Wide(bits) => Bits::Wide(ranked(bits, kind, Val::join(flip, flip))),
+    }
+}
+
+/// The rank of each scalar of `key`, and its size in bits.
+fn traced_ranks<K: Element>(key: Dev<K>, flip: Val<u32>) -> Vec<(Bits, u32)> {
+    traced_scalars::<K>(key)
+        .into_iter()
+        .map(|(bits, kind)| (traced_rank(bits, kind, flip), kind.bits))
+        .collect()
 }
 
 // SAFETY: both forms compare the same ranks, first scalar first.

@@ -8,7 +8,7 @@ use truewarp_driver::Launch;
 
 use super::context::Loaded;
 use super::pool::{Block, Purpose};
-use super::{Queue, Region, Role, Tuned};
+use super::{Parameter, Queue, Region, Role, Tuned};
 use crate::__support::copy_fields;
 use crate::error::bytes_of;
 use crate::fault::{Link, RESULT_BYTES, Slot, Status};
@@ -18,10 +18,14 @@ use crate::{Element, Error, Result};
 
 const MAX_BLOCKS: usize = i32::MAX as usize;
 
-pub(crate) fn experiment() -> u32 {
-    static MODE: std::sync::OnceLock<u32> = std::sync::OnceLock::new();
+pub(crate) fn knob(name: &'static str, usual: u32) -> u32 {
+    static USED: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
     #[allow(clippy::disallowed_methods)]
-    *MODE.get_or_init(|| std::env::var("TW_PDL").map_or(1, |text| text.parse().unwrap()))
+    if !*USED.get_or_init(|| std::env::var("TW_KNOBS").is_ok()) {
+        return usual;
+    }
+    #[allow(clippy::disallowed_methods)]
+    std::env::var(format!("TW_{name}")).map_or(usual, |text| text.parse().unwrap())
 }
 
 /// How far a call has come.
@@ -89,6 +93,11 @@ impl<'a> Call<'a> {
         self.queue.gpu().properties().multiprocessors as usize
     }
 
+    /// The most shared memory that a block can have.
+    pub fn shared_bytes(&self) -> u32 {
+        self.queue.gpu().properties().shared_bytes_per_block
+    }
+
     /// The tuning that `policy` gives this workload on this GPU.
     pub fn tuning(&self, policy: &Policy, workload: Workload) -> Tuning {
         let setting = policy.setting(workload, self.multiprocessors());
@@ -119,14 +128,14 @@ impl<'a> Call<'a> {
         DevicePtr::new(self.slot().address())
     }
 
-    pub const fn can_mirror<T>() -> bool {
-        size_of::<T>() <= RESULT_BYTES
+    pub const fn can_mirror(bytes: usize) -> bool {
+        bytes <= RESULT_BYTES
     }
 
     /// Where the next launch must write a copy of the call's single result, if it [can](Self::can_mirror), for the
     /// host to read with no download.
-    pub fn mirror<T>(&self) -> DevicePtr<T> {
-        self.mirrors.set(Call::can_mirror::<T>());
+    pub fn mirror(&self, bytes: usize) -> DevicePtr<u8> {
+        self.mirrors.set(Call::can_mirror(bytes));
         DevicePtr::new(self.slot().result_address())
     }
 
@@ -169,6 +178,29 @@ impl<'a> Call<'a> {
     ) -> Result<()> {
         // SAFETY: passed on to the caller.
         unsafe { self.launch_encoded(kernel.cached, blocks, &encoded(&arguments)) }
+    }
+
+    /// Launches an [`erased_kernel`](Self::erased_kernel), whose parameters had the same types.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch).
+    pub unsafe fn launch_erased<A: Element, V>(
+        &self,
+        kernel: &Tuned<A, V>,
+        blocks: usize,
+        arguments: A,
+        parameters: &[&dyn Parameter],
+    ) -> Result<()> {
+        let mut bytes = encoded(&arguments);
+        let mut offsets = super::kernels::parameter_offsets(bytes.len(), parameters).peekable();
+        for parameter in parameters {
+            let (start, end) = (offsets.next().unwrap_or(0), offsets.peek().copied().unwrap_or(0));
+            bytes.resize(end, 0);
+            parameter.encode(&mut bytes[start..]);
+        }
+        // SAFETY: passed on to the caller.
+        unsafe { self.launch_encoded(kernel.cached, blocks, &bytes) }
     }
 
     /// # Safety
@@ -231,7 +263,7 @@ pub(super) unsafe fn launch(
     Ok(launched.inspect_err(|_| queue.reset_arrivals())?)
 }
 
-pub(super) fn checked_blocks(blocks: usize) -> Result<usize> {
+pub(crate) fn checked_blocks(blocks: usize) -> Result<usize> {
     if blocks > MAX_BLOCKS {
         return Err(Error::Unsupported(format!(
             "this takes {blocks} blocks, and a launch has at most {MAX_BLOCKS}"

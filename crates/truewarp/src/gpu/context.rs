@@ -1,6 +1,5 @@
 //! One GPU, and what all its streams share: the pool and the compiled kernels.
 
-use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -9,7 +8,7 @@ use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 use truewarp_driver::{Cuda, Function, Gpu};
 
-use super::kernels::{Cached, Key};
+use super::kernels::{Cached, Code, Key};
 use super::pool::Pool;
 use crate::fault::Slots;
 use crate::internals::Hooks;
@@ -46,8 +45,8 @@ pub(crate) struct Context {
     pub hooks: Hooks,
     pub slots: Mutex<Slots>,
     pub(super) pool: Mutex<Pool>,
-    /// By the type of the code that traces them, and the variant asked for.
-    pub(super) kernels: RwLock<FxHashMap<(TypeId, Key), Cached>>,
+    /// By the code that traces them, and the variant asked for.
+    pub(super) kernels: RwLock<FxHashMap<(Code, Key), Cached>>,
     /// By their PTX. Different types often record the same text, and compiling it is the slow part.
     compiled: RwLock<FxHashMap<String, Loaded>>,
     waits: AtomicU64,

@@ -24,13 +24,6 @@ impl Call<'_> {
     }
 }
 
-impl<P> Input<P> {
-    /// The same, read in packs only if `condition` holds too.
-    pub fn aligned_if(self, condition: bool) -> Input<P> {
-        Input { aligned: self.aligned && condition, ..self }
-    }
-}
-
 /// A source inside a kernel.
 pub(crate) struct Reader<S: Source> {
     source: S,

@@ -3,9 +3,10 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use super::Call;
 use super::context::Loaded;
 use super::stack::with_room_to_trace;
+use super::{Call, Parameter};
+use crate::__support::erased::{Erased, Layout};
 use crate::kernel::{BlockShape, Dev, Kernel, TileShape, block};
 use crate::tuning::Tuning;
 use crate::{Element, Result, fault};
@@ -22,7 +23,7 @@ const DEPENDENT_LAUNCH: u32 = 90;
 /// The numbers that tell one variant of a kernel from the others.
 pub(crate) type Key = [u32; 8];
 
-/// What a kernel is traced with, besides the type of its code.
+/// What a kernel is traced with, besides the types of its code.
 pub(crate) trait Variant: Copy + Sync + 'static {
     fn key(self) -> Key;
 
@@ -53,6 +54,42 @@ impl Variant for Tuning {
     }
 }
 
+/// A tuning, and a few more facts that the kernel depends on.
+#[derive(Clone, Copy)]
+pub(crate) struct Flagged {
+    pub tuning: Tuning,
+    flags: u32,
+}
+
+impl Flagged {
+    pub fn new<const N: usize>(tuning: Tuning, facts: [bool; N]) -> Flagged {
+        Flagged { tuning, flags: facts.into_iter().fold(0, |flags, holds| flags << 1 | u32::from(holds)) }
+    }
+}
+
+impl Variant for Flagged {
+    fn key(self) -> Key {
+        let mut key = self.tuning.key();
+        key[key.len() - 1] = self.flags;
+        key
+    }
+
+    fn block(self) -> BlockShape {
+        self.tuning.block()
+    }
+
+    fn smaller(self, overflows: bool) -> Option<Flagged> {
+        self.tuning.smaller(overflows).map(|tuning| Flagged { tuning, ..self })
+    }
+}
+
+/// What a kernel's code is known by: the type of its closure, or its name and the types of its parameters.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Code {
+    Closure { closure: TypeId, may_shrink: bool },
+    Named(&'static str, [Option<TypeId>; 4]),
+}
+
 /// A compiled kernel, as the cache holds it.
 #[derive(Clone, Copy)]
 pub(super) struct Cached {
@@ -71,6 +108,15 @@ pub(crate) struct Tuned<A, V = Tuning> {
     arguments: PhantomData<fn(A)>,
 }
 
+/// Where each parameter's values start among the arguments, after `bytes` of others, and where the last ends.
+pub(super) fn parameter_offsets(bytes: usize, parameters: &[&dyn Parameter]) -> impl Iterator<Item = usize> {
+    let ends = parameters.iter().scan(bytes, |end, parameter| {
+        *end += parameter.values_bytes().next_multiple_of(16);
+        Some(*end)
+    });
+    std::iter::once(bytes).chain(ends)
+}
+
 impl Call<'_> {
     /// The kernel that `trace` records, with a smaller tile than asked for if long operators would make it
     /// slow to compile, or large items overflow shared memory.
@@ -81,7 +127,7 @@ impl Call<'_> {
     where
         F: Fn(Tuning, Dev<A>) + Sync + 'static,
     {
-        self.cached(TypeId::of::<F>(), name, tuning, true, &trace)
+        self.typed(Code::Closure { closure: TypeId::of::<F>(), may_shrink: true }, name, tuning, &trace)
     }
 
     /// As [`kernel`](Self::kernel), for a tile that other work already depends on.
@@ -89,53 +135,97 @@ impl Call<'_> {
     where
         F: Fn(Tuning, Dev<A>) + Sync + 'static,
     {
-        self.cached(TypeId::of::<(F,)>(), name, tuning, false, &trace)
+        self.typed(Code::Closure { closure: TypeId::of::<F>(), may_shrink: false }, name, tuning, &trace)
     }
 
-    /// As [`kernel`](Self::kernel). What `trace` records depends on `code` and the variant alone.
-    pub fn cached<A: Element, V: Variant>(
+    fn typed<A: Element>(
         &self,
-        code: TypeId,
+        code: Code,
+        name: &str,
+        asked: Tuning,
+        trace: &(dyn Fn(Tuning, Dev<A>) + Sync),
+    ) -> Result<Tuned<A>> {
+        let trace = |tuning| trace(tuning, Layout::of::<A>().argument(0).typed::<A>());
+        let (cached, tuning) = self.cached(code, name, asked, Kernel::<A>::ARGUMENT_BYTES, &trace)?;
+        Ok(Tuned { cached, tuning, arguments: PhantomData })
+    }
+
+    /// A kernel that is not generic. `trace` also gets the values of the `parameters`, of which there are up to four.
+    ///
+    /// What it records must depend on nothing but the name, the variant and the parameters' types.
+    #[expect(clippy::type_complexity, reason = "an alias would hide what the closure takes")]
+    pub fn erased_kernel<A: Element, V: Variant>(
+        &self,
+        name: &'static str,
+        asked: V,
+        parameters: &[&dyn Parameter],
+        trace: &(dyn Fn(V, Dev<A>, &[Erased]) + Sync),
+    ) -> Result<Tuned<A, V>> {
+        let mut types = [None; 4];
+        parameters.iter().enumerate().for_each(|(index, parameter)| types[index] = Some(parameter.code()));
+        let offsets = || parameter_offsets(Kernel::<A>::ARGUMENT_BYTES, parameters);
+        let trace = |variant| {
+            let values = parameters.iter().zip(offsets()).map(|(it, offset)| it.values().argument(offset));
+            trace(variant, Layout::of::<A>().argument(0).typed::<A>(), &values.collect::<Vec<_>>());
+        };
+        let (cached, tuning) =
+            self.cached(Code::Named(name, types), name, asked, offsets().last().unwrap_or(0), &trace)?;
+        Ok(Tuned { cached, tuning, arguments: PhantomData })
+    }
+
+    fn cached<V: Variant>(
+        &self,
+        code: Code,
         name: &str,
         asked: V,
-        may_shrink: bool,
-        trace: &(dyn Fn(V, Dev<A>) + Sync),
-    ) -> Result<Tuned<A, V>> {
+        argument_bytes: usize,
+        trace: &(dyn Fn(V) + Sync),
+    ) -> Result<(Cached, V)> {
         let context = self.queue().context();
         let known = context.kernels.read().get(&(code, asked.key())).copied();
         if let Some(cached @ Cached { shrunk: (steps, overflows), .. }) = known {
-            let tuning =
-                (0..steps).fold(asked, |own, step| own.smaller(overflows >> step & 1 == 1).unwrap_or(own));
-            return Ok(Tuned { cached, tuning, arguments: PhantomData });
+            return Ok((
+                cached,
+                (0..steps).fold(asked, |own, step| own.smaller(overflows >> step & 1 == 1).unwrap_or(own)),
+            ));
         }
-        let (mut tuning, mut shrunk, card) = (asked, (0, 0), context.gpu.properties());
-        let is_dependent = card.compute_capability >= DEPENDENT_LAUNCH && crate::gpu::call::experiment() != 0;
+        let (mut variant, mut shrunk, card) = (asked, (0, 0), context.gpu.properties());
+        let is_dependent = card.compute_capability >= DEPENDENT_LAUNCH && super::knob("PDL", 1) != 0;
+        let may_shrink = !matches!(code, Code::Closure { may_shrink: false, .. });
         let (kernel, raises_faults) = loop {
-            let block = tuning.block();
+            let block = variant.block();
             let block =
                 block.min_resident(block.resident().min(card.threads_per_multiprocessor / block.threads()));
-            let (kernel, raises_faults) = with_room_to_trace(&|| {
-                fault::is_raised_in(|| {
-                    Kernel::<A>::trace_for(card.compute_capability, name, block, |arguments| {
-                        if is_dependent {
-                            block::follow_previous_launch(crate::gpu::call::experiment() == 2);
-                        }
-                        trace(tuning, arguments);
-                    })
-                })
-            });
+            let body = || {
+                if is_dependent {
+                    block::follow_previous_launch(super::knob("PDL", 1) == 2);
+                }
+                trace(variant);
+            };
+            let record = || {
+                Kernel::trace_untyped(card.compute_capability, name, block, argument_bytes, Box::new(body))
+            };
+            let (kernel, raises_faults) = with_room_to_trace(&|| fault::is_raised_in(record));
             let kernel = kernel?;
             let overflows = kernel.shared_bytes() > card.shared_bytes_per_block;
             let must_shrink = may_shrink && (overflows || kernel.instructions() > MAX_INSTRUCTIONS);
-            match tuning.smaller(overflows).filter(|_| must_shrink) {
+            match variant.smaller(overflows).filter(|_| must_shrink) {
                 Some(smaller) => {
-                    (tuning, shrunk) = (smaller, (shrunk.0 + 1, shrunk.1 | u32::from(overflows) << shrunk.0))
+                    (variant, shrunk) = (smaller, (shrunk.0 + 1, shrunk.1 | u32::from(overflows) << shrunk.0))
                 }
                 None => break (kernel, raises_faults),
             }
         };
+        if super::knob("SHOW", 0) == 1 {
+            eprintln!(
+                "kernel {name} {:?} shrunk {shrunk:?} instructions {} shared {}",
+                variant.key(),
+                kernel.instructions(),
+                kernel.shared_bytes()
+            );
+        }
         let cached = Cached { loaded: context.load_once(&kernel)?, raises_faults, is_dependent, shrunk };
         context.kernels.write().insert((code, asked.key()), cached);
-        Ok(Tuned { cached, tuning, arguments: PhantomData })
+        Ok((cached, variant))
     }
 }

@@ -4,6 +4,7 @@ mod allocation;
 mod call;
 mod compiled;
 mod context;
+mod erased;
 mod input;
 mod kernels;
 mod launcher;
@@ -14,12 +15,16 @@ mod reporter;
 mod stack;
 
 pub(crate) use allocation::{Allocation, Region, Role};
-pub(crate) use call::Call;
+pub(crate) use call::{Call, checked_blocks, knob};
 pub use compiled::CompiledKernel;
 pub(crate) use context::Context;
 pub use context::Statistics;
+pub(crate) use erased::{
+    AnyOp, AnyReader, AnySource, AnyStorage, Applied, ItemSize, Parameter, SourceSize, Sourced, Value,
+    store_tile,
+};
 pub(crate) use input::{Input, Reader};
-pub(crate) use kernels::Tuned;
+pub(crate) use kernels::{Flagged, Key, Tuned, Variant};
 pub use launcher::Launcher;
 pub(crate) use launcher::adopt;
 pub(crate) use pool::Purpose;

@@ -43,7 +43,7 @@ impl<T: Element> Pending<T> {
     ///
     /// The call that wrote the result asked for a mirror of it, and wrote that if it got one.
     pub(crate) unsafe fn mirrored(self) -> Self {
-        let region = self.slot.allocation().filter(|_| Call::can_mirror::<T>());
+        let region = self.slot.allocation().filter(|_| Call::can_mirror(size_of::<T>()));
         Pending { mirror: region.and_then(Region::last_link), ..self }
     }
 

@@ -6,6 +6,7 @@ use std::fmt;
 
 pub use rows::ROWS;
 
+use crate::gpu::{ItemSize, SourceSize};
 use crate::kernel::{PACK_BYTES, TileShape};
 use crate::{Element, Source};
 
@@ -71,21 +72,31 @@ pub(crate) struct Workload {
 impl Workload {
     /// Holding `len` items of `T`, each from a separate access.
     pub fn striped<T: Element>(len: usize) -> Workload {
-        let mut registers = 0;
-        T::fields(0, &mut |_, kind| registers += kind.bits.div_ceil(32));
-        Workload { len, item_registers: registers.max(size_of::<T>() as u32 / 4).max(1), width: 1 }
+        Workload::striped_of(ItemSize::of::<T>(), len)
+    }
+
+    pub fn striped_of(item: ItemSize, len: usize) -> Workload {
+        Workload { len, item_registers: item.words.max(item.bytes as u32 / 4).max(1), width: 1 }
     }
 
     /// Holding `len` items of `T` that `S` gives, in packs as wide as suit both.
     pub fn packed<S: Source, T: Element>(len: usize) -> Workload {
-        Workload { width: width_for(S::WIDEST.max(size_of::<T>())), ..Workload::striped::<T>(len) }
+        Workload::packed_of(SourceSize::of::<S>(), ItemSize::of::<T>(), len)
+    }
+
+    pub fn packed_of(source: SourceSize, item: ItemSize, len: usize) -> Workload {
+        Workload { width: width_for(source.widest.max(item.bytes)), ..Workload::striped_of(item, len) }
     }
 
     /// Consuming `len` items of `S` as they arrive, so that only what it loads takes registers.
     pub fn streamed<S: Source>(len: usize) -> Workload {
-        let held = Workload::striped::<S::Item>(len).item_registers;
-        let item_registers = (S::LOADED as u32).div_ceil(4).max(held / MAX_BOUNDED_ITEM).max(1);
-        Workload { len, item_registers, width: width_for(S::WIDEST) }
+        Workload::streamed_of(SourceSize::of::<S>(), len)
+    }
+
+    pub fn streamed_of(source: SourceSize, len: usize) -> Workload {
+        let held = Workload::striped_of(source.item, len).item_registers;
+        let item_registers = (source.loaded as u32).div_ceil(4).max(held / MAX_BOUNDED_ITEM).max(1);
+        Workload { len, item_registers, width: width_for(source.widest) }
     }
 
     /// Holding `len` pairs `T`, whose halves `S` loads apart. A thread takes two packs of each in a row, which
@@ -95,7 +106,8 @@ impl Workload {
     }
 }
 
-fn width_for(item_bytes: usize) -> u32 {
+/// The items in a pack.
+pub(crate) fn width_for(item_bytes: usize) -> u32 {
     (PACK_BYTES / item_bytes.next_power_of_two()).max(1) as u32
 }
 

@@ -71,6 +71,10 @@ impl<T: Element> Storage for Memory<T> {
         unsafe { self.host_ptr().add(index).write(item) }
     }
 
+    fn skipped(self, count: usize) -> Self {
+        Memory(self.0.wrapping_add(count))
+    }
+
     fn advanced(items: Ptr<T>, count: Val<u64>) -> Ptr<T> {
         items.at(count)
     }

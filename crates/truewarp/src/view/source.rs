@@ -120,6 +120,9 @@ pub(crate) trait Storage: Source {
     unsafe fn set(&self, index: usize, item: Self::Item);
 
     /// The same arrays, `count` items further on.
+    fn skipped(self, count: usize) -> Self;
+
+    /// As [`skipped`](Self::skipped), in a kernel.
     fn advanced(params: Dev<Self::Params>, count: Val<u64>) -> Dev<Self::Params>;
 
     /// Writes the first item of the arrays.

@@ -65,6 +65,10 @@ impl<A: Storage, B: Storage> Storage for Zip<A, B> {
         }
     }
 
+    fn skipped(self, count: usize) -> Self {
+        Zip(self.0.skipped(count), self.1.skipped(count))
+    }
+
     fn advanced(params: Dev<Self::Params>, count: Val<u64>) -> Dev<Self::Params> {
         (A::advanced(params.0, count), B::advanced(params.1, count))
     }

@@ -78,7 +78,7 @@ fn scan_without_its_block_barriers(_: &Device) -> Result<()> {
 fn sort_without_its_warp_barriers(_: &Device) -> Result<()> {
     let edit = |line: &str| without("bar.warp.sync", line);
     assert_reported(("sort_pass", edit), (Kind::Race, "collective/rank.rs"), |device| {
-        device.range(0..1000).cast::<u8>().collect()?.sort()
+        device.range(0..30_000).cast::<u8>().collect()?.sort()
     })
 }
 

@@ -4,6 +4,7 @@
 //! have no work, and hands the lines to `gpu/` or `cpu/`.
 
 pub(super) mod cpu;
+pub(super) mod gpu;
 mod reduce;
 mod scan;
 mod sort;
@@ -59,6 +60,10 @@ impl Lines {
             return refuse(format!("holds {} items, but the view has {items}", lines.items()));
         }
         Ok(lines)
+    }
+
+    pub fn one(len: usize) -> Lines {
+        Lines { outer: 1, len, inner: 1 }
     }
 
     /// The number of lines.
@@ -135,8 +140,4 @@ impl<S> fmt::Debug for Along<'_, S> {
 /// Whether the sorts and searches here take `T` as plain bits: it is one scalar of up to eight bytes.
 pub(super) const fn is_plain<T: Element>() -> bool {
     T::SCALAR_KIND.is_some() && size_of::<T>() <= 8
-}
-
-fn no_gpu_form(name: &str) -> Result<()> {
-    Err(Error::Unsupported(format!("{name} along an axis has no GPU form yet")))
 }

@@ -1,8 +1,10 @@
 //! Combining the items of each line into one.
 
-use super::{Along, cpu, is_plain, no_gpu_form};
+use super::{Along, cpu, gpu, is_plain};
 use crate::algorithms::accumulate::{Round, Widen};
-use crate::algorithms::{identity, require_combinable};
+use crate::algorithms::identity;
+use crate::algorithms::require_stageable;
+use crate::gpu::{Applied, Sourced};
 use crate::ops::{Add, ArgMax, ArgMin, Max, Min};
 use crate::{Buffer, Element, Error, Number, Op, Result, Scalar, Slice, Source, op};
 
@@ -54,8 +56,8 @@ impl<S: Source> Along<'_, S> {
         O: Op<(S::Item, S::Item), Output = S::Item>,
         F: Op<(S::Item,)>,
     {
-        require_combinable::<S::Item>("a reduction")?;
         self.require_output(1, output)?;
+        require_stageable::<S::Item>("a reduction along an axis")?;
         let (source, lines, to) = (self.view.source()?, self.lines, output.memory());
         if lines.items() == 0 {
             let value = if lines.len == 0 { if_empty? } else { Element::zeroed() };
@@ -64,7 +66,11 @@ impl<S: Source> Along<'_, S> {
         // SAFETY: the source holds the lines and the output an item for each, on this device and apart.
         unsafe {
             match self.view.begin(output.allocation())? {
-                Some(_call) => no_gpu_form("a reduction"),
+                Some(call) => {
+                    let (op, finish, output) =
+                        (&Applied::new(op), &Applied::new(finish), to.params().address());
+                    gpu::reduce(&call, &Sourced(source), lines, gpu::Reduction::Fold { op, finish, output })
+                }
                 None => cpu::fold(source, lines, op, finish, to),
             }
         }
@@ -170,7 +176,16 @@ impl<T: Scalar, S: Source<Item = T>> Along<'_, S> {
         // SAFETY: the source holds the lines and each output an item for each, on this device and apart.
         unsafe {
             match self.view.begin(writes.into_iter().flatten())? {
-                Some(_call) => no_gpu_form(name),
+                Some(call) => {
+                    let (values, indices) =
+                        (values.map(|it| it.params().address()), indices.map(|it| it.params().address()));
+                    gpu::reduce(
+                        &call,
+                        &Sourced(source),
+                        lines,
+                        gpu::Reduction::Best { extreme, values, indices },
+                    )
+                }
                 None => cpu::best(source, lines, extreme, values, indices),
             }
         }

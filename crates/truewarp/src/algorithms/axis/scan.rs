@@ -1,8 +1,8 @@
 //! Running totals of each line.
 
-use super::{Along, cpu, no_gpu_form};
+use super::{Along, cpu, gpu};
 use crate::algorithms::accumulate::{Round, Widen};
-use crate::algorithms::{identity, require_combinable};
+use crate::algorithms::{identity, require_stageable, scan, segmented_scan};
 use crate::ops::Add;
 use crate::{Buffer, Element, Number, Op, Result, Slice, Source};
 
@@ -64,8 +64,8 @@ impl<T: Element, S: Source<Item = T>> Along<'_, S> {
         finish: F,
         output: &mut Slice<F::Output>,
     ) -> Result<()> {
-        require_combinable::<T>("a scan")?;
         self.view.require_output(output)?;
+        require_stageable::<T>("a scan along an axis")?;
         let (source, lines, to) = (self.view.source()?, self.lines, output.memory());
         if lines.items() == 0 {
             return Ok(());
@@ -73,7 +73,14 @@ impl<T: Element, S: Source<Item = T>> Along<'_, S> {
         // SAFETY: both hold the lines on this device, and the borrows keep them apart.
         unsafe {
             match self.view.begin(output.allocation())? {
-                Some(_call) => no_gpu_form("a scan"),
+                Some(call) => {
+                    scan::on_gpu(source, EXCLUSIVE.then_some(initial), op, finish, to, &|scan| match lines
+                        .inner
+                    {
+                        1 => segmented_scan::gpu::scan(&call, scan, lines.items(), Some(lines.len)),
+                        _ => gpu::scan_columns(&call, scan, lines),
+                    })
+                }
                 None => cpu::scan(source, lines, EXCLUSIVE.then_some(initial), op, finish, to),
             }
         }

@@ -1,6 +1,7 @@
 //! Sorting each line.
 
-use super::{Along, Lines, cpu, is_plain, no_gpu_form};
+use super::{Along, Lines, cpu, gpu, is_plain};
+use crate::gpu::Sourced;
 use crate::view::Memory;
 use crate::{Buffer, Element, Op, Order, Result, Slice, Source, op};
 
@@ -13,6 +14,16 @@ pub(crate) enum Sorted<T> {
     Unstable(Memory<T>),
     /// Where along its line each item of the stable sort came from.
     Indices(Memory<u64>),
+}
+
+impl<T: Element> Sorted<T> {
+    fn on_gpu(self) -> gpu::Sorted {
+        match self {
+            Sorted::Stable(items) => gpu::Sorted::Stable(items.params().address()),
+            Sorted::Unstable(items) => gpu::Sorted::Unstable(items.params().address()),
+            Sorted::Indices(indices) => gpu::Sorted::Indices(indices.params().address()),
+        }
+    }
 }
 
 impl<T: Element, S: Source<Item = T>> Along<'_, S> {
@@ -83,7 +94,7 @@ impl<T: Element, S: Source<Item = T>> Along<'_, S> {
         // SAFETY: both hold the lines on this device, and the borrows keep them apart.
         unsafe {
             match self.view.begin(output.allocation())? {
-                Some(_call) => no_gpu_form("a sort"),
+                Some(call) => gpu::sort(&call, &Sourced(source), lines, order, to.on_gpu()),
                 None => cpu::sort(source, lines, order, to),
             }
         }

@@ -1,8 +1,9 @@
 //! The first items of each line's or segment's sorted order, with their indices.
 
-use super::{Along, cpu, is_plain, no_gpu_form};
+use super::{Along, cpu, gpu, is_plain};
 use crate::error::same_length;
-use crate::view::Zip;
+use crate::gpu::Sourced;
+use crate::view::{Memory, Zip};
 use crate::{Buffer, Device, Element, Error, Integer, Order, Result, Segments, Slice, Source, View, op};
 
 impl<T: Element, S: Source<Item = T>> Along<'_, S> {
@@ -40,7 +41,7 @@ impl<T: Element, S: Source<Item = T>> Along<'_, S> {
             // SAFETY: the source holds the lines and each output `k` items for each, on this device and apart.
             unsafe {
                 match self.view.begin(values.allocation().into_iter().chain(indices.allocation()))? {
-                    Some(_call) => no_gpu_form("top-k"),
+                    Some(call) => gpu::top_k(&call, &Sourced(source), lines, k, order, addresses(to)),
                     None => cpu::top_k(source, lines, k, order, to),
                 }
             }
@@ -98,17 +99,23 @@ impl<T: Element, S: Source<Item = T>> View<'_, S> {
             let to = (values.memory(), indices.memory());
             // SAFETY: all four are on this device, with these lengths, and the borrows keep the outputs apart.
             unsafe {
-                match both.begin(values.allocation().into_iter().chain(indices.allocation()))? {
-                    Some(_call) => no_gpu_form("segmented top-k"),
-                    None => cpu::top_k_of_segments(items, offsets, k, order, to),
+                let Some(call) = both.begin(values.allocation().into_iter().chain(indices.allocation()))?
+                else {
+                    return cpu::top_k_of_segments(items, offsets, k, order, to);
+                };
+                let (source, bounds) =
+                    ((&Sourced(items.0) as _, items.1), (&Sourced(offsets.0) as _, segments.len()));
+                if gpu::top_k_of_segments(&call, source, bounds, k, order, addresses(to))? {
+                    return Ok(());
                 }
             }
+            self.first_of_sorted_segments(segments, k as u64, order, values, indices)
         } else {
             self.first_of_sorted_segments(segments, k as u64, order, values, indices)
         }
     }
 
-    /// For items that are not plain.
+    /// For items that are not plain, and for more of them than a block of a GPU can hold.
     fn first_of_sorted_segments(
         &self,
         segments: &Segments<'_, impl Source<Item: Integer>>,
@@ -141,6 +148,10 @@ impl<T: Element, S: Source<Item = T>> View<'_, S> {
         let positions = positions.iter().chain(device.repeat(u64::MAX, 1));
         positions.gather(places).zip(bounds).map(from_start).write_into(indices)
     }
+}
+
+fn addresses<T: Element>((values, indices): (Memory<T>, Memory<u64>)) -> (u64, u64) {
+    (values.params().address(), indices.params().address())
 }
 
 fn results_for(segments: usize, k: usize) -> Result<usize> {

@@ -1,10 +1,13 @@
 //! One launch: each warp folds its tiles, each block its warps, and the last block to finish the blocks.
 
-use crate::gpu::{Call, Input, Reader};
+use crate::__support::erased::{Array, Erased};
+use crate::gpu::{AnyOp, AnyReader, AnySource, Call, Parameter};
 use crate::kernel::warp::{self, LANES};
-use crate::kernel::{Dev, DevicePtr, Maybe, Ptr, Tile, TileShape, Traced, Val, block, device, thread};
+use crate::kernel::{
+    Dev, DevicePtr, Global, Maybe, Ptr, Tile, TileShape, Traced, Val, block, device, thread,
+};
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::{Element, Op, Result, Source};
+use crate::{Element, Result};
 
 /// The knob is the number of blocks for each multiprocessor.
 const POLICY: Policy = Policy::named("reduce");
@@ -31,59 +34,68 @@ impl Share {
 }
 
 #[derive(Clone, Copy, Element)]
-struct Results<T, R> {
-    of_blocks: DevicePtr<T>,
+struct Arguments {
+    len: u64,
+    is_aligned: bool,
+    share: Share,
+    of_blocks: DevicePtr<u8>,
     arrivals: DevicePtr<u32>,
-    result: DevicePtr<R>,
-    mirror: DevicePtr<R>,
+    result: DevicePtr<u8>,
+    mirror: DevicePtr<u8>,
+    fault_word: DevicePtr<u64>,
 }
 
 /// `len` is at least one. The result has a [mirror](Call::mirror).
-pub unsafe fn reduce<S: Source, O, F>(
+pub unsafe fn reduce(
     call: &Call,
-    source: S,
+    source: &dyn AnySource,
     len: usize,
-    op: O,
-    finish: F,
-    result: DevicePtr<F::Output>,
-) -> Result<()>
-where
-    O: Op<(S::Item, S::Item), Output = S::Item>,
-    F: Op<(S::Item,)>,
-{
-    let kernel = call
-        .kernel::<(Input<S::Params>, Share, Results<S::Item, F::Output>, O::Captures, F::Captures), _>(
-            "reduce",
-            call.tuning(&POLICY, Workload::streamed::<S>(len)),
-            move |tuning, (input, share, results, op_captures, finish_captures)| {
-                let op = |a, b| op.trace(op_captures, (a, b));
-                let total =
-                    fold_share(warp_tile(tuning), &Reader::new(source, input), share, O::COMMUTATIVE, &op);
-                let total = block::reduce_warps(total, share.warps - block::index() * block::warps(), op);
-                let deliver = |total| {
-                    let result = finish.trace(finish_captures, (total,));
-                    results.result.store(result);
-                    if Call::can_mirror::<F::Output>() {
-                        results.mirror.store(result);
-                    }
-                };
-                combine_blocks::<S::Item>(total, results.of_blocks, results.arrivals, &op, deliver);
-            },
-        )?;
+    op: &dyn AnyOp,
+    finish: &dyn AnyOp,
+    result: u64,
+) -> Result<()> {
+    let (size, result_bytes, parameters): (_, _, [&dyn Parameter; 3]) =
+        (source.size(), finish.output_size().bytes, [source, op, finish]);
+    let tuning = call.tuning(&POLICY, Workload::streamed_of(size, len));
+    let kernel =
+        call.erased_kernel("reduce", tuning, &parameters, &|tuning, arguments: Dev<Arguments>, values| {
+            let (reader, share) = (AnyReader::new(source, values[0], arguments.fault_word), arguments.share);
+            let combine = |a, b| op.trace(values[1], &[a, b]);
+            let total = fold_share(warp_tile(tuning), reader, arguments, op.is_commutative(), &combine);
+            let total = block::reduce_warps(total, share.warps - block::index() * block::warps(), combine);
+            let deliver = |total| {
+                let (result, layout) = (finish.trace(values[2], &[total]), finish.output());
+                layout.array(arguments.result).store(result);
+                if Call::can_mirror(result_bytes) {
+                    layout.array(arguments.mirror).store(result);
+                }
+            };
+            combine_blocks(
+                total,
+                source.item().array(arguments.of_blocks),
+                arguments.arrivals,
+                &combine,
+                deliver,
+            );
+        })?;
 
     let (tile, block_warps) = (warp_tile(kernel.tuning), (kernel.tuning.tile.threads / LANES) as usize);
     let max_blocks = call.multiprocessors() * kernel.tuning.knob as usize;
-    let share = Share::new(len.div_ceil(tile.items() as usize), max_blocks * block_warps, O::COMMUTATIVE);
+    let share =
+        Share::new(len.div_ceil(tile.items() as usize), max_blocks * block_warps, op.is_commutative());
     let blocks = (share.warps as usize).div_ceil(block_warps);
-    let results = Results {
-        of_blocks: call.scratch(blocks)?,
+    let arguments = Arguments {
+        len: len as u64,
+        is_aligned: source.is_aligned(tile.width),
+        share,
+        of_blocks: if blocks > 1 { call.scratch(blocks * size.item.bytes)? } else { DevicePtr::new(0) },
         arrivals: call.queue().arrivals(),
-        result,
-        mirror: call.mirror(),
+        result: DevicePtr::new(result),
+        mirror: call.mirror(result_bytes),
+        fault_word: call.fault_word(),
     };
-    let arguments = (call.input(&source, len, tile), share, results, op.captures(), finish.captures());
     // SAFETY: each block writes its own total, and one of them the result.
-    unsafe { call.launch(&kernel, blocks, arguments) }
+    unsafe { call.launch_erased(&kernel, blocks, arguments, &parameters) }
 }
 
 fn warp_tile(tuning: Tuning) -> TileShape {
@@ -92,21 +104,24 @@ fn warp_tile(tuning: Tuning) -> TileShape {
 
 /// The combination of this warp's tiles, in lane 0.
 #[device]
-fn fold_share<S: Source>(
+fn fold_share(
     shape: TileShape,
-    reader: &Reader<S>,
-    share: Dev<Share>,
+    reader: AnyReader,
+    arguments: Dev<Arguments>,
     may_reorder: bool,
-    op: &impl Fn(Dev<S::Item>, Dev<S::Item>) -> Dev<S::Item>,
-) -> Dev<S::Item> {
+    op: &impl Fn(Erased, Erased) -> Erased,
+) -> Erased {
+    let (share, tiles) =
+        (arguments.share, (arguments.len + u64::from(shape.items() - 1)) / u64::from(shape.items()));
     let own = block::index() * block::warps() + warp::index();
     let mut next = own as u64 * share.spacing;
-    let end = if own < share.warps { reader.tiles(shape).min(next + share.rounds * share.step) } else { 0 };
-    let mut total = Maybe::none(S::Item::zeroed().constant());
+    let end = if own < share.warps { tiles.min(next + share.rounds * share.step) } else { 0 };
+    let mut total = Maybe::none(reader.source.item().zeroed());
     while next < end {
-        let part = reader.read(&reader.tile(shape, next), |tile, items| {
-            if may_reorder { fold_own(tile, 0, &items, op) } else { fold_in_order(tile, &items, op) }
-        });
+        let part =
+            reader.read(&Tile::new(shape, next, arguments.len), arguments.is_aligned, |tile, items| {
+                if may_reorder { fold_own(tile, 0, &items, op) } else { fold_in_order(tile, &items, op) }
+            });
         total = total.then_maybe(part, op);
         next += share.step;
     }
@@ -160,12 +175,12 @@ fn fold_in_order<V: Traced + Copy>(tile: &Tile, items: &[V], op: &impl Fn(V, V) 
 
 /// Combines what thread 0 of each block holds, in order, and has one thread `deliver` that.
 #[device]
-fn combine_blocks<T: Element>(
-    own_total: Dev<T>,
-    totals: Ptr<T>,
+fn combine_blocks(
+    own_total: Erased,
+    totals: Array<Global>,
     arrivals: Ptr<u32>,
-    op: &impl Fn(Dev<T>, Dev<T>) -> Dev<T>,
-    deliver: impl Fn(Dev<T>),
+    op: &impl Fn(Erased, Erased) -> Erased,
+    deliver: impl Fn(Erased),
 ) {
     let (is_first, blocks) = (thread::index() == 0, block::count());
     let mut total = own_total;

@@ -6,6 +6,7 @@ pub(super) mod gpu;
 use super::accumulate::{Round, Widen};
 use super::axis::{Extreme, is_plain};
 use super::identity;
+use crate::gpu::{Applied, Sourced};
 use crate::ops::{Add, ArgMax, ArgMin, Max, Min};
 use crate::view::Storage;
 use crate::{Element, Error, Number, Op, Pending, Result, Scalar, Source, View, op};
@@ -132,7 +133,14 @@ impl<'a, S: Source> View<'a, S> {
         // SAFETY: the source holds `len` items on this device, and both forms write the result.
         unsafe {
             Pending::written_by(self.device(), |result| match self.begin(result.as_count())? {
-                Some(call) => gpu::reduce(&call, source, self.len(), op, finish, result.as_device_ptr()),
+                Some(call) => gpu::reduce(
+                    &call,
+                    &Sourced(source),
+                    self.len(),
+                    &Applied::new(op),
+                    &Applied::new(finish),
+                    result.as_device_ptr().address(),
+                ),
                 None => cpu::reduce(source, self.len(), op)
                     .map(|total| result.memory().set(0, finish.call((total,)))),
             })

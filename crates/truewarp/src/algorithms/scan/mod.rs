@@ -1,11 +1,13 @@
 //! Running totals.
 
 mod cpu;
-mod gpu;
+pub(super) mod gpu;
 
 use super::accumulate::{Round, Widen};
 use super::identity;
+use crate::gpu::{Applied, Parameter, Sourced, Value};
 use crate::ops::Add;
+use crate::view::Memory;
 use crate::{Buffer, Element, Number, Op, Result, Slice, Source, View};
 
 impl<S: Source> View<'_, S> {
@@ -109,11 +111,33 @@ impl<S: Source> View<'_, S> {
         // SAFETY: both hold `len` items on this device, and both forms read an item before they write it.
         unsafe {
             match self.begin(output.allocation())? {
-                Some(call) => gpu::scan::<_, _, _, EXCLUSIVE>(&call, source, len, initial, op, finish, to),
+                Some(call) => on_gpu(source, EXCLUSIVE.then_some(initial), op, finish, to, &|scan| {
+                    gpu::scan(&call, scan, len)
+                }),
                 None => cpu::scan::<_, _, _, EXCLUSIVE>(source, len, initial, op, finish, to),
             }
         }
     }
+}
+
+/// Gives `run` a scan as the kernels take it. One that has an `initial` value is exclusive.
+pub(super) fn on_gpu<T: Element, F: Op<(T,)>>(
+    source: impl Source,
+    initial: Option<T>,
+    op: impl Op<(T, T), Output = T>,
+    finish: F,
+    output: Memory<F::Output>,
+    run: &dyn Fn(gpu::Scan) -> Result<()>,
+) -> Result<()> {
+    let (initial, output) = (initial.map(Value), output.params().address());
+    let initial = initial.as_ref().map(|initial| initial as &dyn Parameter);
+    run(gpu::Scan {
+        source: &Sourced(source),
+        initial,
+        op: &Applied::new(op),
+        finish: &Applied::new(finish),
+        output,
+    })
 }
 
 impl<T: Element> Slice<T> {

@@ -1,114 +1,97 @@
 //! One pass: each warp scans its runs in registers, and looks back for what precedes its first head.
 
-use crate::fault::{self, Code};
-use crate::gpu::{Call, Input, Reader};
-use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, block, device, select};
+use crate::__support::erased::Erased;
+use crate::Result;
+use crate::algorithms::scan::gpu::{Scan, ScanTile};
+use crate::gpu::{Call, Flagged};
+use crate::kernel::warp::LANES;
+use crate::kernel::{Maybe, Tile, Val, block, device, select};
 use crate::kernel_parts::{heads_of, join_runs, scan_runs};
-use crate::tuning::{Policy, Tuning, Workload};
-use crate::view::Memory;
-use crate::{Element, Op, Result, Source};
+use crate::tuning::{Policy, Workload};
 
 /// The knob is the pause between polls, in nanoseconds.
 const POLICY: Policy = Policy::named("segmented_scan");
 
-#[derive(Clone, Copy, Element)]
-struct Arguments<T, R> {
-    initial: T,
-    output: DevicePtr<R>,
-    output_aligned: bool,
-    states: DevicePtr<u64>,
-    epoch: u32,
-}
+/// Further than this, a head is in no tile's reach.
+const FAR: u64 = 1 << 30;
 
-pub unsafe fn scan<
-    T: Element,
-    S: Source<Item = (T, bool)>,
-    O: Op<(T, T), Output = T>,
-    F: Op<(T,)>,
-    const EXCLUSIVE: bool,
->(
-    call: &Call,
-    source: S,
-    len: usize,
-    initial: T,
-    op: O,
-    finish: F,
-    output: Memory<F::Output>,
-) -> Result<()> {
-    let kernel = call.kernel::<(Input<S::Params>, Arguments<T, F::Output>, O::Captures, F::Captures), _>(
+/// With a `row_len`, each row of that length is a run. Otherwise each item comes with whether it is a head.
+///
+/// # Safety
+///
+/// The source and the output hold `len` items, and are apart.
+pub unsafe fn scan(call: &Call, scan: Scan, len: usize, row_len: Option<usize>) -> Result<()> {
+    let (total, has_rows) = (scan.op.output_size(), row_len.is_some());
+    let variant =
+        Flagged::new(call.tuning(&POLICY, Workload::packed_of(scan.source.size(), total, len)), [has_rows]);
+    let kernel = call.erased_kernel(
         "segmented_scan",
-        call.tuning(&POLICY, Workload::packed::<S, T>(len)),
-        move |tuning, (input, arguments, captures, finish_captures)| {
-            let op = |a, b| op.trace(captures, (a, b));
-            let finish = |total| finish.trace(finish_captures, (total,));
-            scan_tile::<T, S, F::Output>(
-                tuning,
-                &Reader::new(source, input),
-                arguments,
-                EXCLUSIVE,
-                &op,
-                &finish,
-            );
+        variant,
+        &scan.parameters(),
+        &|variant, (arguments, row_len), values| {
+            scan_tile(&ScanTile::new(scan, variant.tuning, arguments, values), has_rows.then_some(row_len));
         },
     )?;
-    let (tile, tiles) = (kernel.tuning.tile, kernel.tuning.tiles(len));
-    let (output, output_aligned) = (output.params(), output.is_aligned(tile.width as usize));
-    call.with_look_back(LookBack::words::<(T, bool)>(tiles), |states, epoch| {
-        let arguments = Arguments { initial, output, output_aligned, states, epoch };
-        // SAFETY: each block writes its own tile.
-        unsafe {
-            call.launch(
-                &kernel,
-                tiles,
-                (call.input(&source, len, tile), arguments, op.captures(), finish.captures()),
-            )
+    // SAFETY: each block writes its own tile.
+    unsafe { scan.launch::<u64>(call, &kernel, len, total.words + 1, row_len.unwrap_or(0) as u64) }
+}
+
+/// Whether each of this thread's items starts a row. It takes one division, and then counts down to each head.
+#[device]
+fn row_heads(tile: &Tile, row_len: Val<u64>) -> Vec<Val<bool>> {
+    let (shape, past_head, period) = (tile.shape(), tile.index(0) % row_len, row_len.min(FAR) as u32);
+    let between_packs = Val::new((LANES - 1) * shape.width) % period;
+    let (mut heads, mut distance) =
+        (Vec::new(), select(past_head == 0, 0, (row_len - past_head).min(FAR) as u32));
+    for _ in 0..shape.rows {
+        for _ in 0..shape.width {
+            heads.push(distance == 0);
+            distance = select(distance == 0, period, distance) - 1;
         }
-    })
+        distance = select(distance < between_packs, distance + period, distance) - between_packs;
+    }
+    heads
 }
 
 #[device]
-fn scan_tile<T: Element, S: Source<Item = (T, bool)>, R: Element>(
-    tuning: Tuning,
-    reader: &Reader<S>,
-    arguments: Dev<Arguments<T, R>>,
-    exclusive: bool,
-    op: &impl Fn(Dev<T>, Dev<T>) -> Dev<T>,
-    finish: &dyn Fn(Dev<T>) -> Dev<R>,
-) {
-    let tile = reader.tile(tuning.tile, block::index() as u64);
-    let (in_warp, total, open_items) = reader.read(&tile, |tile, items| {
-        let heads = heads_of(tile, items.iter().map(|item| item.1));
-        let with_initial = |(item, (value, _))| {
-            Maybe::some(arguments.initial)
-                .filter(heads.get(item) & tile.is_real(item) & exclusive)
-                .then(value, op)
+fn scan_tile(own: &ScanTile, row_len: Option<Val<u64>>) {
+    let op = &|a, b| own.combine(a, b);
+    let (in_warp, total, open_items) = own.reader.read(&own.tile, own.is_aligned, |tile, items| {
+        let (values, heads): (Vec<_>, Vec<_>) = match row_len {
+            Some(row_len) => (items, row_heads(tile, row_len)),
+            None => items
+                .into_iter()
+                .map(Erased::split_last)
+                .map(|(value, is_head)| (value, is_head.typed::<bool>()))
+                .unzip(),
         };
-        let values: Vec<_> = (0..).zip(items).map(with_initial).collect();
-        let scan = scan_runs(tuning.tile, &values, &heads, Maybe::none(values[0]), op);
-        let before_item = |(item, previous): (u32, Maybe<_>)| Maybe {
-            value: select(heads.get(item), arguments.initial, previous.value),
-            present: heads.get(item) | previous.present,
+        let heads = heads_of(tile, heads);
+        let with_initial = |(item, value)| match own.initial {
+            Some(initial) => {
+                Maybe::some(initial).filter(heads.get(item) & tile.is_real(item)).then(value, op)
+            }
+            None => value,
         };
-        let results: Vec<_> = match exclusive {
-            true => (0..).zip(scan.previous).map(before_item).collect(),
-            false => scan.through.into_iter().map(Maybe::some).collect(),
+        let values: Vec<_> = (0..).zip(values).map(with_initial).collect();
+        let scan = scan_runs(tile.shape(), &values, &heads, Maybe::none(values[0]), op);
+        let results: Vec<_> = match own.initial {
+            Some(initial) => {
+                let before_item = |(item, previous): (u32, Maybe<_>)| Maybe {
+                    value: select(heads.get(item), initial, previous.value),
+                    present: heads.get(item) | previous.present,
+                };
+                (0..).zip(scan.previous).map(before_item).collect()
+            }
+            None => scan.through.into_iter().map(Maybe::some).collect(),
         };
         (results, scan.total, scan.open_items)
     });
 
     let join = |a, b| join_runs(a, b, op);
-    let look_back =
-        LookBack { states: arguments.states, epoch: arguments.epoch, pause_nanoseconds: tuning.knob };
-    let before = block::scan_warps(total, block::warps(), join, |total| {
-        look_back.totals_before(total, join, || fault::raise(reader.fault_word(), Code::Stalled, 0))
-    });
+    let before = block::scan_warps(total, block::warps(), join, |total| own.earlier_tiles(total, join));
     // The first item of all is a head, so something precedes every open item.
     let finished = |(item, own): (u32, _)| {
-        finish(Maybe { value: before.value.0, present: open_items > item }.then_maybe(own, op).value)
+        Maybe { value: before.value.0, present: open_items > item }.then_maybe(own, op).value
     };
-    tile.store(
-        arguments.output,
-        arguments.output_aligned,
-        &(0..).zip(in_warp).map(finished).collect::<Vec<_>>(),
-    );
+    own.write((0..).zip(in_warp).map(finished));
 }

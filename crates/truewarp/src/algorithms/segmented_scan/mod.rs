@@ -1,7 +1,7 @@
 //! Running totals that start again with each segment, or each run of equal keys.
 
 mod cpu;
-mod gpu;
+pub(super) mod gpu;
 
 use super::accumulate::{Round, Widen};
 use super::{Segments, identity};
@@ -166,7 +166,9 @@ impl<T: Element, S: Source<Item = (T, bool)>> View<'_, S> {
         unsafe {
             match self.begin(output.allocation())? {
                 Some(call) => {
-                    gpu::scan::<_, _, _, _, EXCLUSIVE>(&call, source, self.len(), initial, op, finish, to)
+                    super::scan::on_gpu(source, EXCLUSIVE.then_some(initial), op, finish, to, &|scan| {
+                        gpu::scan(&call, scan, self.len(), None)
+                    })
                 }
                 None => cpu::scan::<_, _, EXCLUSIVE>(source, self.len(), initial, op, finish, to),
             }

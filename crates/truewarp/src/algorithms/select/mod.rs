@@ -103,7 +103,9 @@ impl<'a, S: Source> View<'a, S> {
         // SAFETY: the source holds `len` items on this device, and both forms write the counts.
         unsafe {
             Pending::<C>::written_by(self.device(), |counts| {
-                match self.begin(writes.into_iter().map(|it| it).chain(counts.as_count()))? {
+                match self
+                    .begin(writes.into_iter().collect::<Vec<_>>().into_iter().chain(counts.as_count()))?
+                {
                     Some(call) => gpu::split(
                         &call,
                         source,

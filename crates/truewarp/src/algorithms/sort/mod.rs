@@ -4,7 +4,7 @@
 //! that an operator computes from each. Keys too long for a radix go to the merge sort.
 
 mod cpu;
-mod gpu;
+pub(super) mod gpu;
 mod histogram;
 mod pass;
 mod plan;
@@ -14,12 +14,13 @@ mod top_down;
 
 pub(super) use cpu::sort_keys;
 
+use super::axis::{self, Lines, is_plain};
 use super::order::{Order, Radix, with_radix};
 use super::{identity, key_of, require_stageable};
 use crate::__support::host::cast;
 use crate::compose::{chain, on_keys};
-use crate::gpu::Region;
-use crate::view::{Memory, Storage, Zip};
+use crate::gpu::{Applied, Call, Region, Sourced};
+use crate::view::{Map, Memory, Storage, Zip};
 use crate::{Buffer, Element, Error, Integer, IntoView, Op, Result, Slice, Source, View};
 
 /// Whether a sort reads the storage that it writes.
@@ -191,6 +192,15 @@ impl<'a, S: Source> View<'a, S> {
                 std::any::type_name::<I>()
             )));
         }
+        if const { is_plain::<S::Item>() && size_of::<I>() == size_of::<u64>() }
+            && u32::try_from(self.len()).is_ok_and(|len| len > 0)
+            && let Some(call) = self.begin(indices.allocation())?
+        {
+            let (source, to) =
+                (Sourced(self.source()?), axis::gpu::Sorted::Indices(indices.as_device_ptr().address()));
+            // SAFETY: the indices were just checked, and are borrowed for writing.
+            return unsafe { axis::gpu::sort(&call, &source, Lines::one(self.len()), order, to) };
+        }
         let positions = self.device().range(0..self.len() as u64).cast::<I>();
         // SAFETY: a sort writes every item before it reads any.
         unsafe { self.new_output(|keys| self.sort_pairs_into(positions, order, keys, indices)) }.map(drop)
@@ -216,6 +226,16 @@ impl<'a, S: Source> View<'a, S> {
                     super::transform::cpu::write(self.source()?, self.len(), target.storage)?;
                 }
                 return quicksort.sort(target.storage, self.len(), order);
+            }
+            if const { is_plain::<S::Item>() }
+                && !self.is_empty()
+                && let Some(call) = self.begin(target.writes.into_iter().flatten())?
+            {
+                let role = if IS_STABLE { axis::gpu::Sorted::Stable } else { axis::gpu::Sorted::Unstable };
+                let (source, to) = (Sourced(self.source()?), role(target.storage.params().address()));
+                if axis::gpu::sort_if_short(&call, &source, Lines::one(self.len()), order, to)? {
+                    return Ok(());
+                }
             }
             self.sort_to::<IS_STABLE, _>(target, identity(), order)
         }
@@ -269,11 +289,44 @@ impl<'a, S: Source> View<'a, S> {
         // SAFETY: passed on to the caller.
         unsafe {
             let Some(call) = self.begin(writes.into_iter().flatten())? else { return cpu::sort(job) };
-            if const { IS_STABLE || !top_down::takes::<S::Item, R>() } {
-                gpu::sort(&call, job, None)
-            } else {
-                gpu::sort(&call, job, top_down::attempt(&call, job)?)
+            let (keys, items) =
+                (Sourced(Map::new(job.source, radix)), (&Sourced(job.source), &Sourced(output)));
+            if axis::gpu::sort_by_key_if_short(&call, &keys, (items.0, items.1), job.len)? {
+                return Ok(());
             }
+            let attempt = if const { IS_STABLE || !top_down::takes::<S::Item, R>() } {
+                None
+            } else {
+                top_down::attempt(&call, job)?
+            };
+            job.onesweep(&call, attempt)
         }
+    }
+}
+
+impl<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,)>> Job<S, D, O> {
+    /// # Safety
+    ///
+    /// As for [`gpu::sort`].
+    unsafe fn onesweep(self, call: &Call, attempt: Option<top_down::Attempt<D>>) -> Result<()> {
+        let Job { source, len, radix, bytes, output, placement } = self;
+        let (source, radix, output) = (&Sourced(source), &Applied::new(radix), &Sourced(output));
+        let job = gpu::Job {
+            source,
+            skipped: 0,
+            is_numbered: false,
+            rows: 1,
+            len,
+            radix,
+            bytes,
+            output,
+            placement,
+        };
+        let attempt = attempt.map(|attempt| (Sourced(attempt.spare), attempt.is_done));
+        let room = attempt
+            .as_ref()
+            .map_or(gpu::Room::new(None), |(spare, is_done)| gpu::Room::after_attempt(spare, *is_done));
+        // SAFETY: passed on to the caller.
+        unsafe { gpu::sort(call, job, &room) }
     }
 }

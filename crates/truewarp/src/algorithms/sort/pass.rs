@@ -1,18 +1,19 @@
 //! One pass of the sort: each block ranks its tile by one digit, learns from earlier tiles where each
 //! digit's items go, and writes them there in runs.
 
+use super::gpu::{Job, Rows};
 use super::histogram::digit;
 use super::plan;
+use crate::__support::erased::Erased;
 use crate::__support::instructions_in;
+use crate::Element;
 use crate::fault::{self, Code};
-use crate::gpu::Reader;
+use crate::gpu::AnyReader;
 use crate::kernel::{
-    Dev, DevicePtr, DigitRanks, LookBack, Ordering, Ptr, Scope, Shared, Tile, Val, block, device, select,
-    shared, thread,
+    Dev, DevicePtr, DigitRanks, LookBack, Ordering, Ptr, Scope, Tile, Val, block, device, select, shared,
+    thread,
 };
 use crate::tuning::Tuning;
-use crate::view::Storage;
-use crate::{Element, Integer, Source};
 
 /// A tile's state for one digit is a count under two bits that say what it counts.
 const COUNT: u32 = (1 << 30) - 1;
@@ -30,9 +31,11 @@ pub const MAX_PORTION_ITEMS: usize = COUNT as usize;
 pub struct Portion {
     pub first_tile: u64,
     pub shift: u32,
-    /// For each digit, where this portion's first item goes, and where the next portion's will.
-    pub first_places: DevicePtr<u64>,
-    pub next_places: DevicePtr<u64>,
+    /// For each digit, where in the first row its first item goes.
+    pub tables: DevicePtr<u64>,
+    /// The same for a row that an earlier portion began, and for one that the next will go on with.
+    pub carried: DevicePtr<u64>,
+    pub next_carried: DevicePtr<u64>,
     pub states: DevicePtr<u32>,
     /// The pass's word of the plan.
     pub step: DevicePtr<u32>,
@@ -42,25 +45,28 @@ pub struct Portion {
 }
 
 #[device]
-pub fn move_tile<S: Source, D: Storage<Item = S::Item>, R: Integer>(
+pub fn move_tile(
     tuning: Tuning,
-    reader: &Reader<S>,
-    output: Dev<D::Params>,
-    portion: Dev<Portion>,
-    step: Val<u32>,
-    radix: &dyn Fn(Dev<S::Item>) -> Val<R>,
+    job: Job,
+    (reader, rows): (AnyReader, Dev<Rows>),
+    output: Erased,
+    (portion, step): (Dev<Portion>, Val<u32>),
+    radix: &dyn Fn(Erased) -> Erased,
 ) {
+    let (bytes, layout) = (job.radix.output_size().bytes, job.output.item());
     // Every launch that runs leaves all states as `SO_FAR`, and every other one inverts that bit. To the next
     // they then look unwritten, with no clearing in between.
     let parity = select(portion.is_odd ^ (portion.are_odd & (step & plan::AFTER_ODD != 0)), SO_FAR, 0);
     let own_state = portion.states.at(block::index() * DigitRanks::DIGITS + thread::index());
     let publish = |state: Val<u32>| own_state.store_atomic(state ^ parity, Ordering::Relaxed, Scope::Device);
-    let digit_of = |item| digit(radix(item), portion.shift);
+    let digit_of = |item| digit(radix(item), bytes, portion.shift);
 
     let number = portion.first_tile + block::index() as u64;
-    if number < reader.tiles(tuning.tile) {
-        let tile = reader.tile(tuning.tile, number);
-        let (items, digits) = load_with_digits(reader, &tile, digit_of);
+    if number < rows.count * rows.tiles {
+        let (row, number) = job.locate(number, rows);
+        let tile = Tile::new(tuning.tile, number, rows.len);
+        let (items, digits) =
+            load_with_digits(reader.skipping(row * rows.len), &tile, rows.is_aligned, &digit_of);
         // The two ways to unpack differ only in spelling, or the compiler would keep every digit in a register.
         let digit_number = |item: usize| digits[item / 4].byte(item as u32 % 4);
         let digit_to_count = |item: usize| digits[item / 4].permute_bytes(0, 0x7770 | item as u32 % 4);
@@ -68,7 +74,7 @@ pub fn move_tile<S: Source, D: Storage<Item = S::Item>, R: Integer>(
             publish(count | OF_TILE)
         });
 
-        let staged = shared::<S::Item>(tuning.tile.items());
+        let staged = layout.shared(tuning.tile.items());
         for (item, &value) in items.iter().enumerate() {
             staged.at(ranks.place(digit_number(item))).store(value);
         }
@@ -76,20 +82,24 @@ pub fn move_tile<S: Source, D: Storage<Item = S::Item>, R: Integer>(
         // For each digit, what to add to a place in the tile to get the place in the output.
         let shifts = shared::<u64>(DigitRanks::DIGITS);
         if DigitRanks::has_digit() {
-            let first = portion.first_places.at(thread::index()).load();
-            let earlier = count_in_earlier_tiles(own_state, parity, tuning.knob, reader.fault_word());
+            let table = portion.tables.at(row * (bytes as u64 * u64::from(DigitRanks::DIGITS)));
+            let first =
+                select(number > block::index() as u64, portion.carried, table).at(thread::index()).load();
+            let tiles = number.min(block::index() as u64) as u32;
+            let earlier = count_in_earlier_tiles(own_state, tiles, parity, tuning.knob, rows.fault_word);
             publish((earlier + ranks.count()) | SO_FAR);
             let place = first + earlier as u64;
             shifts.at(thread::index()).store(place - ranks.start() as u64);
             if block::index() == block::count() - 1 {
-                portion.next_places.at(thread::index()).store(place + ranks.count() as u64);
+                portion.next_carried.at(thread::index()).store(place + ranks.count() as u64);
             }
         }
         block::barrier();
 
-        let own = D::advanced(output, thread::index() as u64);
-        for_each_staged(&tile, staged, &|row, item| {
-            D::write(D::advanced(own, shifts.at(digit_of(item)).load() + row as u64), item);
+        let own = job.output.advanced(output, row * rows.len + thread::index() as u64);
+        for_each_staged(&tile, &|first| {
+            let item = staged.at(thread::index() + first).load();
+            job.output.write(job.output.advanced(own, shifts.at(digit_of(item)).load() + first as u64), item);
         });
     } else if DigitRanks::has_digit() {
         publish(Val::new(SO_FAR));
@@ -105,20 +115,21 @@ fn pack_bytes(digits: &[Val<u32>]) -> Vec<Val<u32>> {
 
 /// This thread's items and their packed digits. Padding takes the last digit, and so the last places.
 #[device]
-fn load_with_digits<S: Source>(
-    reader: &Reader<S>,
+fn load_with_digits(
+    reader: AnyReader,
     tile: &Tile,
-    digit_of: impl Fn(Dev<S::Item>) -> Val<u32>,
-) -> (Vec<Dev<S::Item>>, Vec<Val<u32>>) {
-    let digits = |tile: &Tile, items: &[Dev<S::Item>]| {
+    is_aligned: Val<bool>,
+    digit_of: &dyn Fn(Erased) -> Val<u32>,
+) -> (Vec<Erased>, Vec<Val<u32>>) {
+    let digits = |tile: &Tile, items: &[Erased]| {
         let padded = |(item, &value)| select(tile.is_real(item), digit_of(value), DigitRanks::DIGITS - 1);
         pack_bytes(&(0..).zip(items).map(padded).collect::<Vec<_>>())
     };
     let sample = reader.item(tile.start());
     if instructions_in(|| _ = digit_of(sample)) <= MAX_SHORT_DIGIT {
-        reader.read(tile, |tile, items| (items.clone(), digits(tile, &items)))
+        reader.read(tile, is_aligned, |tile, items| (items.clone(), digits(tile, &items)))
     } else {
-        let items = reader.load(tile);
+        let items = reader.load(tile, is_aligned);
         let unpadded = digits(&tile.padded(), &items);
         let padded = |(first, &four): (u32, &Val<u32>)| {
             (0..4)
@@ -129,17 +140,18 @@ fn load_with_digits<S: Source>(
     }
 }
 
-/// Walks back over this thread's digit, `batch` tiles at a time, to the nearest count so far.
+/// Walks back over this thread's digit in up to `tiles` tiles, `batch` at a time, to the nearest count so far.
 #[device]
 fn count_in_earlier_tiles(
     own_state: Ptr<u32>,
+    tiles: Val<u32>,
     parity: Val<u32>,
     batch: u32,
     fault_word: Ptr<u64>,
 ) -> Val<u32> {
-    let first_state = own_state.at(-((block::index() * DigitRanks::DIGITS) as i64));
+    let first_state = own_state.at(-((tiles * DigitRanks::DIGITS) as i64));
     let mut earlier = 0u32;
-    let mut tiles_left = block::index();
+    let mut tiles_left = tiles;
     let mut polls = 0u32;
     while tiles_left > 0 {
         let state_of = |back: u32| first_state.at((tiles_left.max(back) - back) * DigitRanks::DIGITS);
@@ -163,11 +175,10 @@ fn count_in_earlier_tiles(
     earlier
 }
 
-/// Gives neighbouring threads neighbouring staged items, which mostly go to neighbouring places. Each comes
-/// after the place in the tile of thread 0's.
+/// Gives neighbouring threads neighbouring staged items, which mostly go to neighbouring places. `visit_row` gets
+/// the place in the tile of thread 0's.
 #[device]
-pub fn for_each_staged<T: Element>(tile: &Tile, staged: Ptr<T, Shared>, visit: &dyn Fn(Val<u32>, Dev<T>)) {
-    let visit_row = |first: Val<u32>| visit(first, staged.at(thread::index() + first).load());
+pub fn for_each_staged(tile: &Tile, visit_row: &dyn Fn(Val<u32>)) {
     if tile.is_full() {
         for row in 0..tile.shape().items_per_thread() {
             visit_row(Val::new(row * block::threads()));

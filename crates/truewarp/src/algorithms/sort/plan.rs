@@ -19,6 +19,8 @@ pub struct Plan {
     pub steps: DevicePtr<u32>,
     /// Starts as zero, and is set once two neighbours are out of order.
     pub is_unsorted: DevicePtr<u32>,
+    /// Starts as zero, and gets a bit for each byte in which some keys of a row differ.
+    pub varying: DevicePtr<u32>,
     /// If this word is not zero, the output is already sorted, and nothing is planned.
     pub is_done: DevicePtr<u32>,
     /// Only the first pass can read a computed view, so it runs even if its digits are all the same.
@@ -40,6 +42,7 @@ impl Plan {
         Plan {
             steps: words.wrapping_add(2),
             is_unsorted: words,
+            varying: words.wrapping_add(Plan::WORDS - 1),
             is_done: is_done.unwrap_or(words.wrapping_add(1)),
             is_view,
             is_in_place: place == Placement::InPlace,

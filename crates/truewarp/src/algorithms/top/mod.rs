@@ -13,6 +13,7 @@ use super::axis::{self, Lines};
 use super::identity;
 use super::order::{Order, Radix, with_radix};
 use crate::compose::chain;
+use crate::gpu::Sourced;
 use crate::view::Storage;
 use crate::{Buffer, Element, Error, Integer, Op, Pending, Result, Slice, Source, View, op};
 
@@ -48,6 +49,9 @@ impl<S: Source> View<'_, S> {
         unsafe {
             with_radix!(R in [u32, u64] for K => {
                 let radices = self.clone().map(chain(key, Radix::<K, R>::new(order)));
+                if let Some(indices) = radices.first_indices_in_blocks(output.len())? {
+                    return self.clone().gather(&indices).write_into(output);
+                }
                 self.clone().gather(&radices.indices_of_least(output.len())?).write_into(output)?;
                 output.on(self.device())?.sort_by_key(key, order)
             }, else self.sorted_scratch(key, order)?.slice(..output.len()).write_into(output))
@@ -104,6 +108,29 @@ impl<S: Source> View<'_, S> {
 
 /// Each of these gives a [`Buffer::scratch`], which must be dropped before the public call returns.
 impl<R: Integer, S: Source<Item = R>> View<'_, S> {
+    /// The indices of the least `k` radices in their order, on a GPU whose blocks can hold that many.
+    unsafe fn first_indices_in_blocks(&self, k: usize) -> Result<Option<Buffer<u64>>> {
+        if self.device().queue().is_none() {
+            return Ok(None);
+        }
+        // SAFETY: the top-k writes every index, and the caller vouches for the rest.
+        unsafe {
+            let indices = Buffer::scratch(self.device(), k)?;
+            let is_done = self.begin(indices.allocation())?.map_or(Ok(false), |call| {
+                let to = (call.scratch::<R>(k)?.address(), indices.as_device_ptr().address());
+                axis::gpu::top_k_if_few(
+                    &call,
+                    &Sourced(self.source()?),
+                    Lines::one(self.len()),
+                    k,
+                    Order::Ascending,
+                    to,
+                )
+            })?;
+            Ok(is_done.then_some(indices))
+        }
+    }
+
     /// The indices of the least `k` radices, from one to all of them. Those of equal radices are in rising order.
     unsafe fn indices_of_least(&self, k: usize) -> Result<Buffer<u64>> {
         let (device, source, len) = (self.device(), self.source()?, self.len());

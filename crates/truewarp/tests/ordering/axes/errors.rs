@@ -4,7 +4,7 @@ use truewarp::{Device, Error, Fault, Result, Segments};
 use crate::support::properties::assert_usable;
 use crate::support::{Guarded, assert_same};
 
-on_cpu!(any_number_of_axes, bad_shapes, bad_outputs, empty_axes, bad_offsets, faults_of_the_view);
+on_every_device!(any_number_of_axes, bad_shapes, bad_outputs, empty_axes, bad_offsets, faults_of_the_view);
 
 fn any_number_of_axes(device: &Device) -> Result<()> {
     let items = device.upload(&(0..12).map(|item| item as f32).collect::<Vec<_>>())?;

@@ -1,10 +1,5 @@
 //! Work along an axis, against plain Rust on each line.
 
-/// Until the GPU has these kernels. Then `on_every_device!` takes its place.
-macro_rules! on_cpu {
-    ($($body:ident),* $(,)?) => { $(tests!($body, Shared, cpu: Cpu);)* };
-}
-
 mod errors;
 mod reduce;
 mod scan;

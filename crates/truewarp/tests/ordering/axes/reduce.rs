@@ -4,7 +4,13 @@ use truewarp::{Device, Number, Order, Result, Scalar, bf16, f16, op};
 use super::{Shape, by_line, compare, is_nan, items_with_ties, shapes, size};
 use crate::support::{Guarded, Item, Matrix, assert_same, multiply, random};
 
-on_cpu!(items_are_combined_in_order, sums, halves_are_added_as_f32, extremes, the_first_zero_or_nan_wins);
+on_every_device!(
+    items_are_combined_in_order,
+    sums,
+    halves_are_added_as_f32,
+    extremes,
+    the_first_zero_or_nan_wins
+);
 
 fn items_are_combined_in_order(device: &Device) -> Result<()> {
     for shape in shapes::all(device) {

@@ -5,7 +5,7 @@ use super::{by_line, shapes, size};
 use crate::support::properties::running;
 use crate::support::{Guarded, Item, Matrix, assert_same, multiply, random};
 
-on_cpu!(items_are_combined_in_order, running_sums, halves_are_rounded_once);
+on_every_device!(items_are_combined_in_order, running_sums, halves_are_rounded_once);
 
 /// The running totals from `initial` on, without the last.
 fn exclusive<T: Copy>(initial: T, line: &[T], op: impl Fn(T, T) -> T) -> Vec<T> {

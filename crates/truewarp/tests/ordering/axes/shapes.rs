@@ -64,10 +64,47 @@ const CPU_LARGE: &[Shape] = &[
 ];
 
 /// Either side of each length at which a GPU changes its method.
-const GPU_EDGES: &[Shape] = &[[9, 32, 1], [9, 33, 1], [2, 9, 32], [2, 9, 33], [2, 4097, 1], [1, 2049, 3]];
+const GPU_EDGES: &[Shape] = &[
+    // The keys of a thread, teams of lanes, and teams of warps.
+    [70, 4, 1],
+    [70, 17, 1],
+    [9, 32, 1],
+    [9, 33, 1],
+    [5, 128, 1],
+    [5, 513, 1],
+    // Rows that are read in packs although they do not start with one.
+    [5, 255, 1],
+    [5, 257, 1],
+    [3, 1025, 1],
+    // Packs of columns, and the groups of threads that cover a row.
+    [2, 9, 32],
+    [2, 9, 33],
+    [3, 20, 6],
+    [1, 40, 132],
+    // The longest network, and a block's radix sort.
+    [2, 4097, 1],
+    [1, 2049, 3],
+];
 
 /// Shapes that take several blocks for a line on a GPU, or several lines for a block.
-const GPU_LARGE: &[Shape] = &[[2, 20_011, 1], [1, 9001, 3], [5003, 3, 1]];
+const GPU_LARGE: &[Shape] = &[[2, 25_011, 1], [1, 25_001, 2], [5003, 3, 1], [1, 70_001, 1]];
+
+/// A real card has so many multiprocessors that only these reach its methods for much work, and for very little.
+const CUDA_LARGE: &[Shape] = &[
+    [1, 3_000_017, 1],
+    [3, 400_009, 1],
+    [67, 16_385, 1],
+    [150, 10_241, 1],
+    [300, 4096, 1],
+    [4099, 300, 1],
+    [70_001, 17, 1],
+    [1, 400_001, 3],
+    [1, 9001, 128],
+    [2, 30_000, 10],
+    [1, 1000, 1001],
+    [70, 64, 260],
+    [1, 2, 600_000],
+];
 
 fn lists(device: &Device) -> [&'static [Shape]; 2] {
     if device.kind() == DeviceKind::Cpu { [CPU_EDGES, CPU_LARGE] } else { [GPU_EDGES, GPU_LARGE] }
@@ -76,12 +113,14 @@ fn lists(device: &Device) -> [&'static [Shape]; 2] {
 /// Every listed shape, and a few at random.
 pub fn all(device: &Device) -> Vec<Shape> {
     let [edges, large] = lists(device);
-    [EVERYDAY, edges, large, &[random(), random(), random()]].concat()
+    let real = if device.kind() == DeviceKind::Cuda { CUDA_LARGE } else { &[] };
+    [EVERYDAY, edges, large, real, &[random(), random(), random()]].concat()
 }
 
 /// As [`all`] with one of the large shapes, for tests that go through many types.
 pub fn most(device: &Device) -> Vec<Shape> {
     let [edges, large] = lists(device);
+    let large = if device.kind() == DeviceKind::Cuda { CUDA_LARGE } else { large };
     [EVERYDAY, edges, &[large[fastrand::usize(..large.len())], random()]].concat()
 }
 

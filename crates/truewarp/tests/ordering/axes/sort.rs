@@ -3,7 +3,7 @@ use truewarp::{Device, Result, f16, op};
 use super::{Shape, any_order, by_line, compare, items_with_ties, shapes, size, sorted_pairs};
 use crate::support::{Guarded, Item, assert_same, random};
 
-on_cpu!(
+on_every_device!(
     four_bytes,
     other_sizes,
     close_keys_far_from_others,

@@ -3,7 +3,7 @@ use truewarp::{Device, DeviceKind, Result, Segments, bf16, op};
 use super::{Shape, any_order, by_line, items_with_ties, shapes, size, sorted_pairs};
 use crate::support::{Guarded, Item, assert_same, random};
 
-on_cpu!(is_the_start_of_a_stable_sort, other_types, hard_rows, fused_views, ragged_segments);
+on_every_device!(is_the_start_of_a_stable_sort, other_types, hard_rows, fused_views, ragged_segments);
 
 /// Checks a few values of `k`, from one to the whole line.
 fn assert_top<T: Item + PartialOrd>(device: &Device, items: &[T], shape: Shape) -> Result<()> {

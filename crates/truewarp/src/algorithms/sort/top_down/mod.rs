@@ -11,7 +11,6 @@ mod spread;
 use spread::Spread;
 
 use super::Job;
-use super::gpu::Attempt;
 use super::histogram::DIGITS;
 use crate::gpu::Call;
 use crate::kernel::DevicePtr;
@@ -42,6 +41,12 @@ struct Groups<R> {
     starts: DevicePtr<u32>,
     /// Set once all groups are known to fit.
     all_fit: DevicePtr<u32>,
+}
+
+/// A word that is zero unless the sort succeeded, and its room for the items.
+pub struct Attempt<D> {
+    pub is_done: DevicePtr<u32>,
+    pub spare: D,
 }
 
 /// Queues the sort, unless the length rules it out. The source may be the output itself.

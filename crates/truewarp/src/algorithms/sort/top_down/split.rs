@@ -148,7 +148,8 @@ fn split_tile<T: Element, R: Integer>(
             shifts.at(own).store(place - before);
         }
         block::barrier();
-        for_each_staged(&tile, staged, &|row, item| {
+        for_each_staged(&tile, &|row| {
+            let item = staged.at(thread::index() + row).load();
             write((shifts.at(digit_of(item)).load() + own + row) as u64, item)
         });
     });
