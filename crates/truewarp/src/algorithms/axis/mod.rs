@@ -62,10 +62,6 @@ impl Lines {
         Ok(lines)
     }
 
-    pub fn one(len: usize) -> Lines {
-        Lines { outer: 1, len, inner: 1 }
-    }
-
     /// The number of lines.
     pub fn count(self) -> usize {
         self.outer * self.inner
