@@ -111,12 +111,16 @@ where
     unsafe fn get_batch(&self, first: usize, faults: &HostFaults) -> [u64; BATCH] {
         // SAFETY: the view is as long as its needles.
         let needles = unsafe { self.needles.get_batch(first, faults) };
-        let (mut lows, mut size) = ([0; BATCH], self.len);
+        let (mut lows, mut items, mut size) = ([0; BATCH], needles, self.len);
         while size > 0 {
-            for (low, &needle) in lows.iter_mut().zip(&needles) {
+            // Loading all first leaves a loop that the compiler vectorises, with no branch on a comparison.
+            for search in 0..BATCH {
                 // SAFETY: `low + size` never passes the sorted items' length.
-                let item = unsafe { self.sorted.get((*low + size / 2) as usize, faults) };
-                *low += std::hint::select_unpredictable(self.less.call((item, needle)), size - size / 2, 0);
+                items[search] = unsafe { self.sorted.get((lows[search] + size / 2) as usize, faults) };
+            }
+            for search in 0..BATCH {
+                let passes = self.less.call((items[search], needles[search]));
+                lows[search] += (size - size / 2) & u64::from(passes).wrapping_neg();
             }
             size /= 2;
         }

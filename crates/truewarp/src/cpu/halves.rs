@@ -1,5 +1,9 @@
 //! Conversions of many `f16` at once. The compiler does not vectorise that type's own.
 
+#[cfg(target_arch = "x86_64")]
+use std::mem::transmute;
+
+use super::vectorized;
 use crate::f16;
 
 /// The `f16` with these bits. It takes no branch, and no arithmetic on subnormals, which is slow.
@@ -14,32 +18,51 @@ pub(crate) fn to_f32(bits: u16) -> f32 {
     f32::from_bits(sign | if magnitude < EXPONENT_ONE { subnormal.to_bits() } else { normal })
 }
 
+/// Whether the processor has instructions for these conversions.
+#[inline(always)]
+pub(crate) fn has_conversions() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return std::is_x86_feature_detected!("f16c");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+/// [`to_f32`] of each. Call it in [`vectorized`] code.
+///
+/// # Safety
+///
+/// If `is_native`, the processor [has the instructions](has_conversions).
+#[inline(always)]
+pub(crate) unsafe fn eight_to_f32(bits: &[u16; 8], is_native: bool) -> [f32; 8] {
+    #[cfg(target_arch = "x86_64")]
+    if is_native {
+        use std::arch::x86_64::*;
+        // SAFETY: the caller vouches for the instruction, and any bits make a register or a float.
+        return unsafe {
+            transmute::<__m256, [f32; 8]>(_mm256_cvtph_ps(transmute::<[u16; 8], __m128i>(*bits)))
+        };
+    }
+    let _ = is_native;
+    bits.map(to_f32)
+}
+
 /// # Safety
 ///
 /// `to` has room for as many items as `from` has.
-pub(crate) unsafe fn widen(from: &[f16], to: *mut f32) {
-    let mut done = 0;
-    #[cfg(target_arch = "x86_64")]
-    if std::is_x86_feature_detected!("f16c") {
-        use std::arch::x86_64::*;
-        #[target_feature(enable = "f16c")]
-        unsafe fn by_eights(from: &[[f16; 8]], to: *mut f32) {
-            for (index, eight) in from.iter().enumerate() {
-                // SAFETY: both arrays hold these eight items.
-                unsafe {
-                    _mm256_storeu_ps(
-                        to.add(8 * index),
-                        _mm256_cvtph_ps(_mm_loadu_si128(eight.as_ptr().cast())),
-                    );
-                }
+pub(crate) unsafe fn widen(from: &[u16], to: *mut f32) {
+    let ((eights, rest), is_native) = (from.as_chunks::<8>(), has_conversions());
+    vectorized(
+        #[inline(always)]
+        // SAFETY: the caller vouches for the room.
+        move || unsafe {
+            for (index, eight) in eights.iter().enumerate() {
+                to.cast::<[f32; 8]>().add(index).write(eight_to_f32(eight, is_native));
             }
-        }
-        // SAFETY: the processor has the instructions, and the caller vouches for the room.
-        unsafe { by_eights(from.as_chunks().0, to) };
-        done = from.len() / 8 * 8;
-    }
-    // SAFETY: the caller vouches for the room.
-    (done..from.len()).for_each(|index| unsafe { to.add(index).write(from[index].to_f32()) });
+            for (index, &bits) in rest.iter().enumerate() {
+                to.add(8 * eights.len() + index).write(to_f32(bits));
+            }
+        },
+    );
 }
 
 /// Rounds to the nearest, and ties to even.
@@ -50,7 +73,7 @@ pub(crate) unsafe fn widen(from: &[f16], to: *mut f32) {
 pub(crate) unsafe fn round(from: &[f32], to: *mut f16) {
     let mut done = 0;
     #[cfg(target_arch = "x86_64")]
-    if std::is_x86_feature_detected!("f16c") {
+    if has_conversions() {
         use std::arch::x86_64::*;
         #[target_feature(enable = "f16c")]
         unsafe fn by_eights(from: &[[f32; 8]], to: *mut f16) {
@@ -81,7 +104,7 @@ mod tests {
         let (mut wide, mut back) = (vec![0.0; halves.len()], vec![f16::ZERO; halves.len()]);
         // SAFETY: all three are equally long.
         unsafe {
-            widen(&halves, wide.as_mut_ptr());
+            widen(&halves.iter().map(|half| half.to_bits()).collect::<Vec<_>>(), wide.as_mut_ptr());
             round(&wide, back.as_mut_ptr());
         }
         for ((half, wide), back) in halves.into_iter().zip(wide).zip(back) {

@@ -130,6 +130,12 @@ impl<K: Key> Code<K> {
         [self.magnitude, self.flip] != [K::ZERO; 2]
     }
 
+    /// For an integer's code, the bits that it inverts, which is all that it does.
+    #[inline(always)]
+    pub fn as_flip(self) -> Option<K> {
+        (K::BITS == 8 || self.magnitude == K::ZERO).then_some(self.flip)
+    }
+
     #[inline(always)]
     fn mirror(self, bits: K) -> K {
         bits ^ if bits < K::ZERO { self.magnitude } else { K::ZERO }
@@ -163,11 +169,17 @@ impl<K: Key> Ranking<K> {
 
     #[inline(always)]
     pub fn rank(self, bits: K) -> K {
-        if self.is_float { self.rank_float(bits) } else { bits ^ self.flip }
+        self.as_flip().map_or_else(|| self.rank_float(bits), |flip| bits ^ flip)
+    }
+
+    /// As [`Code::as_flip`].
+    #[inline(always)]
+    pub fn as_flip(self) -> Option<K> {
+        (K::BITS == 8 || !self.is_float).then_some(self.flip)
     }
 
     #[inline(always)]
-    fn rank_float(self, bits: K) -> K {
+    pub fn rank_float(self, bits: K) -> K {
         let (magnitude, sign) = (bits & K::MAX, K::from(-i8::from(bits ^ self.flip < K::ZERO)));
         if magnitude > self.infinity { self.nan } else { (magnitude ^ sign).minus(sign) }
     }
@@ -194,9 +206,9 @@ impl<K: Key> Ranking<K> {
             #[inline(always)]
             // SAFETY: passed on to the caller.
             move || unsafe {
-                match self.is_float {
-                    true => write_all(items, keys, |bits| self.rank_float(bits)),
-                    false => write_all(items, keys, |bits| bits ^ self.flip),
+                match self.as_flip() {
+                    Some(flip) => write_all(items, keys, |bits| bits ^ flip),
+                    None => write_all(items, keys, |bits| self.rank_float(bits)),
                 }
             },
         )

@@ -3,12 +3,13 @@
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use super::blocks::{Block, Blocks, tile_items};
-use super::fold::{Fold, MIN_VECTOR_WIDTH, Reordering, fold_leaf, fold_tile};
+use super::fold::{Fold, Loops, with_fold};
 use super::reader::{Reader, Room, Shared, Tile};
+use super::tile_fold::{LANES, fold_tile};
 use crate::__support::Kind;
 use crate::algorithms::axis::Lines;
 use crate::cpu::keys::{Code, Key, MASK_KEYS, Nans, Ranking, Ties, mask_of};
-use crate::cpu::vectorized;
+use crate::cpu::{prefetch_after, vectorized};
 use crate::{Order, Result};
 
 /// Writes the item of each line that comes first in `order`, where NaNs come before all.
@@ -22,42 +23,45 @@ pub unsafe fn values<K: Key>(
     order: Order,
     to: Shared<K>,
 ) -> Result<()> {
-    let (code, how) = (Code::<K>::new(kind, order, Nans::First), Reordering::ByCompiler);
-    // SAFETY: a fold gives only blocks of the lines, with room for their totals, and each line's total once.
+    let code = Code::<K>::new(kind, order, Nans::First);
+    // SAFETY: a fold gives written tiles with room for their totals, and each line's total once.
     unsafe {
-        let combine = |tile, totals| fold_tile(tile, totals, how, K::min);
-        let leaf = |block: &Block, [items, keys]: &mut [Room; 2], totals| {
-            let tile = reader.tile(lines, block, items)?;
-            if !code.changes_bits() {
-                return fold_leaf(tile, totals, (&combine, how), keys);
-            }
-            let keys = keys.for_items::<K>(tile.items())?;
-            for (before, run) in tile.runs() {
-                map_to(run, keys.add(before), move |bits| code.encode(bits));
-            }
-            fold_leaf(tile.packed_at(keys), totals, (&combine, how), items)
+        let fold = |tile, totals| match code.as_flip() {
+            Some(flip) => least_of_flipped(tile, totals, flip),
+            None => least_of_tile(tile, totals, move |bits| code.encode(bits)),
         };
-        let blocks = Blocks::for_streaming::<K>(lines);
-        Fold { blocks, tile_items: tile_items::<K>(), leaf: &leaf, combine: &combine }.run(&|first, keys| {
-            map_to(keys, to.at(first), move |key| code.decode(key));
+        let combine = |tile, totals| least_of_flipped(tile, totals, K::ZERO);
+        let write = |first, keys: &[K]| {
+            vectorized(
+                #[inline(always)]
+                move || (0..keys.len()).for_each(|line| to.at(first + line).write(code.decode(keys[line]))),
+            );
             if let Some(ties) = Ties::of(kind) {
                 take_first_of_ties(reader, lines, ties, first, from_raw_parts_mut(to.at(first), keys.len()));
             }
-        })
+        };
+        let loops = Loops { fold: &fold, combine: &combine, is_commutative: true };
+        with_fold(reader, lines, loops, &|fold| fold.run(&write))
     }
 }
 
+#[inline(never)]
+unsafe fn least_of_flipped<K: Key>(tile: Tile<K>, totals: *mut K, flip: K) {
+    // SAFETY: passed on to the caller.
+    unsafe { least_of_tile(tile, totals, move |bits| bits ^ flip) }
+}
+
 #[inline(always)]
-unsafe fn map_to<K: Key>(items: &[K], to: *mut K, change: impl Fn(K) -> K) {
-    vectorized(
+unsafe fn least_of_tile<K: Key>(tile: Tile<K>, totals: *mut K, key: impl Fn(K) -> K + Copy) {
+    let of_run = Some(
         #[inline(always)]
-        move || {
-            for (index, &item) in items.iter().enumerate() {
-                // SAFETY: the caller gives room for the items.
-                unsafe { to.add(index).write(change(item)) };
-            }
+        move |run: &[K]| match run.len() {
+            MASK_KEYS.. => least_of::<K, MASK_KEYS>(run, key),
+            _ => least_of::<K, LANES>(run, key),
         },
     );
+    // SAFETY: passed on to the caller.
+    unsafe { fold_tile(tile, totals, key, K::min, of_run) }
 }
 
 /// Replaces each zero or NaN among `results`, which are for the lines from `first` on, with its line's first.
@@ -88,7 +92,7 @@ unsafe fn take_first_of_ties<K: Key>(
 /// A key, and its position along the line.
 type Found = (i64, u64);
 
-/// Writes the position of the item that [`values`] gives, and that item too if asked.
+/// Writes the position of the first item of each line with the least rank, and that item too if asked.
 pub unsafe fn positions<K: Key>(
     reader: Reader<K>,
     lines: Lines,
@@ -99,16 +103,16 @@ pub unsafe fn positions<K: Key>(
     unsafe {
         let leaf = |block: &Block, [items, keys]: &mut [Room; 2], found: *mut Found| {
             let (tile, first) = (reader.tile(lines, block, items)?, block.positions.start as u64);
-            let (keys, mut least) = (keys.for_items::<K>(tile.items())?, K::MAX);
-            for (before, run) in tile.runs() {
-                least = ranking.rank_all(run, keys.add(before));
+            if tile.stride == 1 && tile.rows >= MASK_KEYS {
+                match ranking.as_flip() {
+                    Some(flip) => search_runs(tile, move |bits| bits ^ flip, first, found),
+                    None => search_runs(tile, move |bits| ranking.rank_float(bits), first, found),
+                }
+                return Ok(());
             }
-            search_tile(
-                tile.packed_at(keys),
-                (block.line_count() == 1 && tile.stride == 1).then_some(least),
-                first,
-                found,
-            );
+            let keys = keys.for_items::<K>(tile.items())?;
+            tile.runs().for_each(|(before, run)| _ = ranking.rank_all(run, keys.add(before)));
+            search_columns(tile.packed_at(keys), first, found);
             Ok(())
         };
         let blocks = Blocks::for_streaming::<K>(lines);
@@ -116,8 +120,14 @@ pub unsafe fn positions<K: Key>(
         Fold { blocks, tile_items: tile_items::<K>(), leaf: &leaf, combine: &combine }.run(&|first, found| {
             for (line, &(_, position)) in (first..).zip(found) {
                 positions.at(line).write(position);
-                if let Some(values) = values {
-                    values.at(line).write(reader.item(lines.index(line, position as usize)));
+            }
+            let Some(values) = values else { return };
+            let (mut start, mut column) = (lines.index(first, 0), first % lines.inner);
+            for (line, &(_, position)) in (first..).zip(found) {
+                values.at(line).write(reader.item(start + position as usize * lines.inner));
+                (start, column) = (start + 1, column + 1);
+                if column == lines.inner {
+                    (start, column) = (start + (lines.len - 1) * lines.inner, 0);
                 }
             }
         })
@@ -128,12 +138,38 @@ pub unsafe fn positions<K: Key>(
 unsafe fn first_least(tile: Tile<Found>, totals: *mut Found) {
     let earlier = |a: Found, b: Found| std::hint::select_unpredictable(b.0 < a.0, b, a);
     // SAFETY: passed on to the caller.
-    unsafe { fold_tile(tile, totals, Reordering::Forbidden, earlier) }
+    unsafe { fold_tile(tile, totals, |found| found, earlier, None::<fn(&[Found]) -> Found>) }
 }
 
-/// Finds the first least key of each column of a tile with no gaps, whose rows are the positions from `first` on.
-/// If it has one column, its `least` key may be known.
-unsafe fn search_tile<K: Key>(keys: Tile<K>, least: Option<K>, first: u64, found: *mut Found) {
+/// Finds the first least key of each run of a tile of one column, whose rows are the positions from `first` on. It has
+/// at least [`MASK_KEYS`] of them.
+#[inline(always)]
+unsafe fn search_runs<K: Key>(tile: Tile<K>, key: impl Fn(K) -> K + Copy, first: u64, found: *mut Found) {
+    /// One pass finds the first part of this size with the least key, and only that part is read again.
+    const PART_BYTES: usize = 1024;
+    let (len, part_len) = (tile.rows, PART_BYTES / size_of::<K>());
+    vectorized(
+        #[inline(always)]
+        move || {
+            for matrix in 0..tile.depth {
+                // SAFETY: the run lies within the tile.
+                let run = unsafe { from_raw_parts(tile.row(matrix, 0), len) };
+                let mut best = (K::MAX, 0);
+                for start in (0..len).step_by(part_len) {
+                    let start = start.min(len - MASK_KEYS);
+                    let least = least_of::<K, MASK_KEYS>(&run[start..len.min(start + part_len)], key);
+                    best = std::hint::select_unpredictable(least < best.0, (least, start), best);
+                }
+                let position = best.1 + position_of(&run[best.1..], |bits| key(bits) == best.0);
+                // SAFETY: there is room for each run's result.
+                unsafe { found.add(matrix).write((best.0.into(), first + position as u64)) };
+            }
+        },
+    );
+}
+
+/// As [`search_runs`], for each column of any tile of keys with no gaps.
+unsafe fn search_columns<K: Key>(keys: Tile<K>, first: u64, found: *mut Found) {
     /// The columns whose running results are kept at once.
     const STRIP: usize = 256;
     let Tile { depth, rows, width, .. } = keys;
@@ -142,13 +178,7 @@ unsafe fn search_tile<K: Key>(keys: Tile<K>, least: Option<K>, first: u64, found
         // SAFETY: every access is to a key of the tile, or to the result of one of its columns.
         move || unsafe {
             let put = |index, key: K, row: usize| found.add(index).write((key.into(), first + row as u64));
-            if width == 1 && rows >= MASK_KEYS {
-                for matrix in 0..depth {
-                    let line = from_raw_parts(keys.row(matrix, 0), rows);
-                    let least = if let Some(least) = least { least } else { least_of(line) };
-                    put(matrix, least, position_of(line, least));
-                }
-            } else if width < MIN_VECTOR_WIDTH {
+            if width < LANES {
                 for matrix in 0..depth {
                     for column in 0..width {
                         let key = |row| *keys.row(matrix, row).add(column);
@@ -184,27 +214,31 @@ unsafe fn search_tile<K: Key>(keys: Tile<K>, least: Option<K>, first: u64, found
     );
 }
 
-/// `keys` has at least [`MASK_KEYS`]. The last of them are read twice, which saves a scalar loop.
+/// The least key of at least `N` items. The last of them are read twice, which saves a scalar loop.
 #[inline(always)]
-fn least_of<K: Key>(keys: &[K]) -> K {
-    let mut lanes = *keys.last_chunk::<MASK_KEYS>().expect("there are enough keys");
-    for chunk in keys.as_chunks::<MASK_KEYS>().0 {
-        for lane in 0..MASK_KEYS {
-            lanes[lane] = lanes[lane].min(chunk[lane]);
+fn least_of<K: Key, const N: usize>(items: &[K], key: impl Fn(K) -> K) -> K {
+    let mut lanes = *items.last_chunk::<N>().expect("there are enough items");
+    for lane in &mut lanes {
+        *lane = key(*lane);
+    }
+    for chunk in items[..items.len() - 1].as_chunks::<N>().0 {
+        prefetch_after(chunk);
+        for lane in 0..N {
+            lanes[lane] = lanes[lane].min(key(chunk[lane]));
         }
     }
     lanes.iter().fold(K::MAX, |least, &key| least.min(key))
 }
 
-/// `keys` has at least [`MASK_KEYS`], and one is `wanted`.
+/// There are at least [`MASK_KEYS`] items, and one passes `test`.
 #[inline(always)]
-fn position_of<K: Key>(keys: &[K], wanted: K) -> usize {
+fn position_of<K: Key>(items: &[K], test: impl Fn(K) -> bool + Copy) -> usize {
     let mut start = 0;
     loop {
-        let mask = mask_of(keys[start..].first_chunk().expect("there are enough keys"), |key| key == wanted);
-        if mask != 0 || start + MASK_KEYS == keys.len() {
-            return start + mask.trailing_zeros() as usize;
+        let mask = mask_of(items[start..].first_chunk().expect("there are enough items"), test);
+        if mask != 0 || start + MASK_KEYS == items.len() {
+            return start + (mask.trailing_zeros() as usize).min(MASK_KEYS - 1);
         }
-        start = (start + MASK_KEYS).min(keys.len() - MASK_KEYS);
+        start = (start + MASK_KEYS).min(items.len() - MASK_KEYS);
     }
 }

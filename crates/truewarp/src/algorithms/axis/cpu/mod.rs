@@ -7,25 +7,31 @@ mod argsort;
 mod best;
 mod blocks;
 mod fold;
+mod half_sum;
 mod reader;
 mod rows;
 mod scan;
 mod selection;
 mod sort;
+mod tile_fold;
 mod top;
 mod transpose;
 
-use fold::{Reordering, with_fold};
-use reader::{Reader, Shared, Tile, reading, writer};
+use std::any::Any;
+
+use fold::{Loops, with_fold};
+use reader::{Reader, Shared, Tile, reading, widened_memory, writer};
+use tile_fold::{fold_in_lanes, fold_tile};
 use top::Top;
 
 use super::Lines;
 use super::reduce::Extreme;
 use super::sort::Sorted;
 use crate::__support::Kind;
+use crate::algorithms::identity;
 use crate::cpu::keys::{Code, Nans, Ranking, Ties, with_key};
 use crate::view::Memory;
-use crate::{Element, Op, Order, Result, Source};
+use crate::{Element, Op, Order, Result, Source, bf16, f16};
 
 impl Lines {
     /// The index in the array of a line's item.
@@ -40,63 +46,76 @@ const fn is_float<T: Element>() -> bool {
 }
 
 /// The loop that folds a tile with `op`. It does not depend on the source, so sources share it.
-fn tile_folder<T: Element, O: Op<(T, T), Output = T>>(
-    op: O,
-) -> (impl Fn(Tile<T>, *mut T) + Sync, Reordering) {
-    const fn reordering<T: Element>(is_commutative: bool) -> Reordering {
-        match is_commutative {
-            false => Reordering::Forbidden,
-            true if is_float::<T>() => Reordering::InLanes,
-            true => Reordering::ByCompiler,
-        }
-    }
+fn tile_folder<T: Element, O: Op<(T, T), Output = T>>(op: O) -> impl Fn(Tile<T>, *mut T) + Sync {
+    let op = move |a, b| op.call((a, b));
     // SAFETY: a fold gives it written tiles, with room for their totals.
-    let fold_tile = move |tile, totals| unsafe {
-        fold::fold_tile(tile, totals, const { reordering::<T>(O::COMMUTATIVE) }, move |a, b| op.call((a, b)));
-    };
-    (fold_tile, reordering::<T>(O::COMMUTATIVE))
+    move |tile, totals| unsafe {
+        let fold_run = Some(
+            #[inline(always)]
+            move |run: &[T]| {
+                if const { O::COMMUTATIVE && is_float::<T>() } {
+                    return fold_in_lanes(run, (|vector: &_| *vector, |item| item), op);
+                }
+                // The compiler reorders operations on integers by itself.
+                run[1..].iter().fold(run[0], |total, &item| op(total, item))
+            },
+        );
+        fold_tile(tile, totals, |item| item, op, fold_run.filter(|_| O::COMMUTATIVE));
+    }
 }
 
 /// As [`tile_folder`], for a scan.
 fn tile_scanner<T: Element>(
     op: impl Op<(T, T), Output = T>,
-) -> impl Fn(Tile<T>, scan::Start<T>, *mut T) + Sync {
+) -> impl Fn(Tile<T>, scan::Start<T>, (*mut T, usize)) + Sync {
     // SAFETY: a scan gives it written tiles, with room for their totals.
     move |tile, start, totals| unsafe {
         scan::scan_tile(tile, start, totals, const { is_float::<T>() }, move |a, b| op.call((a, b)));
     }
 }
 
-pub unsafe fn fold<S: Source, F: Op<(S::Item,)>>(
+pub unsafe fn fold<S: Source, O: Op<(S::Item, S::Item), Output = S::Item>, F: Op<(S::Item,)>>(
     source: S,
     lines: Lines,
-    op: impl Op<(S::Item, S::Item), Output = S::Item>,
+    op: O,
     finish: F,
     output: Memory<F::Output>,
 ) -> Result<()> {
-    let (combine, how) = tile_folder(op);
-    // SAFETY: passed on to the caller.
-    reading(source, |reader| unsafe {
-        with_fold(reader, lines, (&combine, how), &|fold| fold.run(&writer(finish, output)))
-    })
+    // SAFETY: only sums widen their items, to `f32`. The caller vouches for the rest.
+    unsafe {
+        let write = writer(finish, output);
+        let (of_f16, of_bf16) = (widened_memory::<f16>(source), widened_memory::<bf16>(source));
+        if let Some(bits) = of_f16.map(shared).or(of_bf16.map(shared)) {
+            let write = |first, sums: &[f32]| {
+                write(first, std::slice::from_raw_parts(sums.as_ptr().cast(), sums.len()))
+            };
+            return half_sum::sum(Memory::on_host(bits.at(0)), of_bf16.is_some(), lines, &write);
+        }
+        let fold = tile_folder(op);
+        let loops = Loops { fold: &fold, combine: &fold, is_commutative: O::COMMUTATIVE };
+        reading(source, |reader| with_fold(reader, lines, loops, &|fold| fold.run(&write)))
+    }
 }
 
 /// With an `initial` value the scan is exclusive.
-pub unsafe fn scan<S: Source, F: Op<(S::Item,)>>(
+pub unsafe fn scan<S: Source, O: Op<(S::Item, S::Item), Output = S::Item>, F: Op<(S::Item,)>>(
     source: S,
     lines: Lines,
     initial: Option<S::Item>,
-    op: impl Op<(S::Item, S::Item), Output = S::Item>,
+    op: O,
     finish: F,
     output: Memory<F::Output>,
 ) -> Result<()> {
-    let ((combine, how), scan_tile) = (tile_folder(op), tile_scanner(op));
+    let (fold, scan_tile) = (tile_folder(op), tile_scanner(op));
+    let loops = Loops { fold: &fold, combine: &fold, is_commutative: O::COMMUTATIVE };
     // SAFETY: passed on to the caller.
     reading(source, |reader| unsafe {
         let write = writer(finish, output);
-        with_fold(reader, lines, (&combine, how), &|fold| {
-            scan::scan(reader, fold, initial, &scan_tile, &write)
-        })
+        let to = match finish.type_id() == identity::<S::Item>().type_id() {
+            true => scan::Totals::Stored(shared(output)),
+            false => scan::Totals::Finished(&write),
+        };
+        with_fold(reader, lines, loops, &|fold| scan::scan(reader, fold, initial, &scan_tile, &to))
     })
 }
 

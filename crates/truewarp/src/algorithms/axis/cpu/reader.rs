@@ -118,16 +118,21 @@ pub struct Reader<'r, T> {
     items: PhantomData<fn() -> T>,
 }
 
+/// The memory of 16-bit floats that `source` widens, if that is all that it does.
+pub fn widened_memory<H: Element>(source: impl Source) -> Option<Memory<H>> {
+    (&source as &dyn Any).downcast_ref::<Map<Memory<H>, Widen>>().map(|widened| *widened.inner())
+}
+
 /// Runs `work` with a reader of `source`, and reports the faults that reading raised.
 pub fn reading<S: Source>(source: S, work: impl FnOnce(Reader<S::Item>) -> Result<()>) -> Result<()> {
-    let any: &dyn Any = &source;
-    let memory = any.downcast_ref::<Memory<S::Item>>().map(|items| Shared(items.host_ptr().cast()));
-    let stored_halves = any.downcast_ref::<Map<Memory<f16>, Widen>>().map(|widened| *widened.inner());
+    let memory =
+        (&source as &dyn Any).downcast_ref::<Memory<S::Item>>().map(|items| Shared(items.host_ptr().cast()));
+    let stored_halves = widened_memory::<f16>(source);
     HostFaults::watch(|faults| {
         // SAFETY: a reader's callers keep within the view, and give room for the items.
         let fill = move |indices: Range<usize>, to: *mut u8| unsafe {
             if let Some(items) = stored_halves {
-                let from = from_raw_parts(items.host_ptr().add(indices.start), indices.len());
+                let from = from_raw_parts(items.host_ptr().add(indices.start).cast(), indices.len());
                 return halves::widen(from, to.cast());
             }
             vectorized(

@@ -3,8 +3,9 @@
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use super::blocks::{Block, Blocks};
-use super::fold::{Fold, MIN_VECTOR_WIDTH};
+use super::fold::Fold;
 use super::reader::{Reader, Room, Shared, Tile, Writer};
+use super::tile_fold::LANES;
 use crate::Result;
 use crate::cpu::vectorized;
 
@@ -19,7 +20,7 @@ pub enum Start<T> {
     After(*const T),
 }
 
-/// Writes the running totals of each column of each matrix of a tile, with no gaps.
+/// Writes the running totals of each column of each matrix of a tile, in rows that start `pitch` apart.
 ///
 /// # Safety
 ///
@@ -28,7 +29,7 @@ pub enum Start<T> {
 pub unsafe fn scan_tile<T: Copy>(
     tile: Tile<T>,
     start: Start<T>,
-    totals: *mut T,
+    (totals, pitch): (*mut T, usize),
     is_float: bool,
     op: impl Fn(T, T) -> T + Copy,
 ) {
@@ -39,16 +40,16 @@ pub unsafe fn scan_tile<T: Copy>(
         // SAFETY: every access is to an item of the tile or to its total, and a total is written before it is read.
         move || unsafe {
             for matrix in 0..tile.depth {
-                let (items, totals) = (tile.row(matrix, second_row), totals.add(matrix * rows * width));
+                let (items, totals) = (tile.row(matrix, second_row), totals.add(matrix * rows * pitch));
                 let first = |column| match start {
                     Start::FirstItems => *tile.row(matrix, 0).add(column),
                     Start::Initial(initial) => initial,
                     Start::After(before) => op(*before.add(column), *tile.row(matrix, 0).add(column)),
                 };
-                if width < MIN_VECTOR_WIDTH {
+                if width < LANES {
                     for column in 0..width {
                         let (items, totals) =
-                            ((items.wrapping_add(column), stride), (totals.add(column), width));
+                            ((items.wrapping_add(column), stride), (totals.add(column), pitch));
                         scan_column(first(column), items, totals, rows - 1, is_float, op);
                     }
                     continue;
@@ -57,12 +58,12 @@ pub unsafe fn scan_tile<T: Copy>(
                     totals.add(column).write(first(column));
                 }
                 for row in 0..rows - 1 {
-                    let before = from_raw_parts(totals.add(row * width), width);
+                    let before = from_raw_parts(totals.add(row * pitch), width);
                     let items = from_raw_parts(items.add(row * stride), width);
                     scan_row(
                         before,
                         items,
-                        from_raw_parts_mut(totals.add((row + 1) * width).cast(), width),
+                        from_raw_parts_mut(totals.add((row + 1) * pitch).cast(), width),
                         op,
                     );
                 }
@@ -88,14 +89,14 @@ fn scan_row<T: Copy>(
 unsafe fn scan_column<T: Copy>(
     mut total: T,
     (items, stride): (*const T, usize),
-    (totals, width): (*mut T, usize),
+    (totals, pitch): (*mut T, usize),
     len: usize,
     is_float: bool,
     op: impl Fn(T, T) -> T,
 ) {
     // SAFETY: passed on to the caller.
     unsafe {
-        let (item, put) = (|row| *items.add(row * stride), |row, total| totals.add(row * width).write(total));
+        let (item, put) = (|row| *items.add(row * stride), |row, total| totals.add(row * pitch).write(total));
         put(0, total);
         let mut row = 0;
         // A float operation takes several cycles, so only one in four waits for the running total.
@@ -117,15 +118,22 @@ unsafe fn scan_column<T: Copy>(
 }
 
 /// [`scan_tile`] for one operator.
-pub type ScanTile<'s, T> = &'s (dyn Fn(Tile<T>, Start<T>, *mut T) + Sync);
+pub type ScanTile<'s, T> = &'s (dyn Fn(Tile<T>, Start<T>, (*mut T, usize)) + Sync);
 
-/// Gives the running totals of the lines of `fold` to `write`. With an `initial` value the scan is exclusive.
+/// Where the running totals go.
+pub enum Totals<'w, T> {
+    /// To this array, as they are.
+    Stored(Shared<T>),
+    Finished(Writer<'w, T>),
+}
+
+/// Scans the lines of `fold`. With an `initial` value the scan is exclusive.
 pub unsafe fn scan<T: Copy + Send + Sync>(
     reader: Reader<T>,
     fold: &Fold<T>,
     initial: Option<T>,
     scan_tile: ScanTile<T>,
-    write: Writer<T>,
+    to: &Totals<T>,
 ) -> Result<()> {
     let Blocks { lines, pieces, .. } = fold.blocks;
     // The items that a block's results take in. Those of an exclusive scan lie one place earlier.
@@ -147,7 +155,7 @@ pub unsafe fn scan<T: Copy + Send + Sync>(
             scan_tile(
                 Tile::matrix(totals.at(0), pieces - first, lines.count()),
                 start,
-                before.at(first * lines.count()),
+                (before.at(first * lines.count()), lines.count()),
             );
         }
         fold.blocks.share(&|blocks| {
@@ -162,13 +170,18 @@ pub unsafe fn scan<T: Copy + Send + Sync>(
                 for part in block.parts(rows) {
                     let taken = if part.positions.start == 0 { part.clone() } else { taken_by(&part) };
                     let tile = reader.tile(lines, &taken, &mut items)?;
-                    let totals = totals.for_items::<T>(tile.items())?;
-                    scan_tile(tile, start, totals);
-                    let run = if width == lines.inner { tile.items() } else { width };
-                    for (row, totals) in from_raw_parts(totals, tile.items()).chunks(run).enumerate() {
-                        write(part.start(lines) + row * lines.inner, totals);
+                    let (first, pitch) = match to {
+                        Totals::Stored(array) => (array.at(part.start(lines)), lines.inner),
+                        Totals::Finished(_) => (totals.for_items::<T>(tile.items())?, width),
+                    };
+                    scan_tile(tile, start, (first, pitch));
+                    if let Totals::Finished(write) = to {
+                        let run = if width == lines.inner { tile.items() } else { width };
+                        for (row, totals) in from_raw_parts(first, tile.items()).chunks(run).enumerate() {
+                            write(part.start(lines) + row * lines.inner, totals);
+                        }
                     }
-                    carry.copy_from_nonoverlapping(totals.add(tile.items() - width), width);
+                    carry.copy_from_nonoverlapping(first.add((tile.rows - 1) * pitch), width);
                     start = Start::After(carry);
                 }
             }

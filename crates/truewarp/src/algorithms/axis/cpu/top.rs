@@ -5,6 +5,7 @@ use std::ops::Range;
 use parking_lot::Mutex;
 
 use super::argsort::argsort;
+use super::best::positions;
 use super::blocks::Blocks;
 use super::reader::{Reader, Room, Shared};
 use super::selection::{Selection, position_of};
@@ -39,6 +40,10 @@ fn wanted_tasks() -> usize {
 impl<K: Key> Top<'_, K> {
     pub unsafe fn of_lines(self, lines: Lines) -> Result<()> {
         let Top { reader, ranking, k, .. } = self;
+        if k == 1 {
+            // SAFETY: passed on to the caller.
+            return unsafe { positions(reader, lines, ranking, (self.values, self.indices)) };
+        }
         if lines.len <= MAX_SORTED_LEN.max(k.saturating_mul(MAX_SORTED_RATIO)) {
             // SAFETY: passed on to the caller.
             return unsafe { argsort(reader, lines, ranking, k, (self.values, self.indices)) };

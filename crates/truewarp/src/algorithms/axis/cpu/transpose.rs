@@ -15,6 +15,7 @@ const BAND: usize = 8;
 /// # Safety
 ///
 /// The matrix is written, and those places are apart from it.
+#[inline(never)]
 pub unsafe fn transpose<T: Copy>(from: Tile<T>, to: *mut T, stride: usize) {
     let whole = from.rows / BAND * BAND;
     // SAFETY: passed on to the caller.
@@ -81,6 +82,15 @@ pub unsafe fn lines_of<'r, T: Copy>(
 /// Writes the block's lines whole to the array of `lines` at `to`. At `from`, each starts `pitch` after the last.
 pub unsafe fn scatter<T: Copy>(from: *const T, pitch: usize, lines: Lines, block: &Block, to: Shared<T>) {
     let (width, first) = (block.columns.len(), block.at(0..lines.len).start(lines));
+    if lines.inner == 1 {
+        for line in 0..block.outer.len() {
+            for row in 0..lines.len {
+                // SAFETY: the caller vouches for both arrays.
+                unsafe { to.at(first + line * lines.len + row).write(*from.add(line * pitch + row)) };
+            }
+        }
+        return;
+    }
     // The rows that are written together stay in the cache until they are whole.
     let rows = (tile_items::<T>() / width).clamp(1, 64);
     for matrix in 0..block.outer.len() {

@@ -1,0 +1,153 @@
+//! The loops that reduce one tile. They are compiled for each operator.
+
+use std::slice::{from_raw_parts, from_raw_parts_mut};
+
+use super::reader::{Room, Tile};
+use crate::Result;
+use crate::cpu::{prefetch_after, vectorized};
+
+/// Tiles with fewer columns are walked a column at a time, and runs with fewer items an item at a time.
+pub const LANES: usize = 8;
+/// Where items may be reordered, this many rows of a tile with fewer columns than that count as one wide row.
+const JOINED_ROWS: usize = 32;
+
+/// [`fold_tile`] for one operator.
+pub type FoldTile<'f, I, T> = &'f (dyn Fn(Tile<I>, *mut T) + Sync);
+
+/// Writes the combination of each column of each matrix of a tile, which has items. Each goes through `load` first.
+/// A column that is a run of at least [`LANES`] items goes to `fold_run`, if there is one.
+///
+/// # Safety
+///
+/// The tile is written, and `totals` has room apart from it.
+#[inline(always)]
+pub unsafe fn fold_tile<I: Copy, T: Copy>(
+    tile: Tile<I>,
+    totals: *mut T,
+    load: impl Fn(I) -> T + Copy,
+    op: impl Fn(T, T) -> T + Copy,
+    fold_run: Option<impl Fn(&[I]) -> T>,
+) {
+    vectorized(
+        #[inline(always)]
+        // SAFETY: every access is to an item of the tile, or to the total of one of its columns.
+        move || unsafe {
+            let Tile { depth, rows, width, stride, .. } = tile;
+            if let Some(fold_run) = fold_run.filter(|_| stride == 1 && rows >= LANES) {
+                for matrix in 0..depth {
+                    totals.add(matrix).write(fold_run(from_raw_parts(tile.row(matrix, 0), rows)));
+                }
+                return;
+            }
+            for matrix in 0..depth {
+                let (first, totals) = (tile.row(matrix, 0), totals.add(matrix * width));
+                if width < LANES {
+                    for column in 0..width {
+                        let mut total = load(*first.add(column));
+                        for row in 1..rows {
+                            total = op(total, load(*first.add(row * stride + column)));
+                        }
+                        totals.add(column).write(total);
+                    }
+                    continue;
+                }
+                for column in 0..width {
+                    totals.add(column).write(load(*first.add(column)));
+                }
+                fold_rows(from_raw_parts_mut(totals, width), tile, matrix, load, op);
+            }
+        },
+    );
+}
+
+/// Combines all rows of a matrix but its first into `totals`.
+#[inline(always)]
+unsafe fn fold_rows<I: Copy, T: Copy>(
+    totals: &mut [T],
+    tile: Tile<I>,
+    matrix: usize,
+    load: impl Fn(I) -> T,
+    op: impl Fn(T, T) -> T,
+) {
+    let (width, mut next) = (totals.len(), 1);
+    // SAFETY: the rows lie within the tile.
+    let row = |row| unsafe { from_raw_parts(tile.row(matrix, row), width) };
+    // Several rows at once keep more loads in flight, and save stores.
+    while next + 3 <= tile.rows {
+        let (a, b, c) = (row(next), row(next + 1), row(next + 2));
+        for column in 0..width {
+            totals[column] = op(op(totals[column], load(a[column])), op(load(b[column]), load(c[column])));
+        }
+        next += 3;
+    }
+    for next in next..tile.rows {
+        for (total, &item) in totals.iter_mut().zip(row(next)) {
+            *total = op(*total, load(item));
+        }
+    }
+}
+
+/// Combines a run of at least [`LANES`] items in any order, which the compiler may not do for floats. They are loaded a
+/// vector at a time, and the last few alone.
+#[inline(always)]
+pub fn fold_in_lanes<I: Copy, T: Copy>(
+    items: &[I],
+    (load_vector, load): (impl Fn(&[I; LANES]) -> [T; LANES], impl Fn(I) -> T),
+    op: impl Fn(T, T) -> T + Copy,
+) -> T {
+    #[inline(always)]
+    fn by_lane<T: Copy>(mut left: [T; LANES], right: [T; LANES], op: impl Fn(T, T) -> T) -> [T; LANES] {
+        for lane in 0..LANES {
+            left[lane] = op(left[lane], right[lane]);
+        }
+        left
+    }
+    let (vectors, tail) = items.as_chunks::<LANES>();
+    let (mut lanes, (fours, others)) = (load_vector(&vectors[0]), vectors[1..].as_chunks::<4>());
+    for four @ [a, b, c, d] in fours {
+        prefetch_after(four);
+        let (first, second) =
+            (by_lane(load_vector(a), load_vector(b), op), by_lane(load_vector(c), load_vector(d), op));
+        lanes = by_lane(lanes, by_lane(first, second, op), op);
+    }
+    for vector in others {
+        lanes = by_lane(lanes, load_vector(vector), op);
+    }
+    // Without this the compiler shapes the loops above for the scalar tree below, in vectors of two.
+    let [a, b, c, d, e, f, g, h] = std::hint::black_box(lanes);
+    let mut total = op(op(op(a, e), op(c, g)), op(op(b, f), op(d, h)));
+    for &item in tail {
+        total = op(total, load(item));
+    }
+    total
+}
+
+/// As `fold` does, where items may be reordered. A tall and narrow tile is first made wide, and `combine` finishes it.
+///
+/// # Safety
+///
+/// As for [`fold_tile`].
+pub unsafe fn fold_in_any_order<I: Copy, T: Copy>(
+    tile: Tile<I>,
+    totals: *mut T,
+    (fold, combine): (FoldTile<I, T>, FoldTile<T, T>),
+    spare: &mut Room,
+) -> Result<()> {
+    let Tile { rows, width, .. } = tile;
+    if !(2..JOINED_ROWS).contains(&width) || tile.stride != width || rows < 4 * JOINED_ROWS {
+        fold(tile, totals);
+        return Ok(());
+    }
+    let (wide, left_over) = (JOINED_ROWS * width, rows % JOINED_ROWS);
+    let short = spare.for_items::<T>(2 * wide)?;
+    for matrix in 0..tile.depth {
+        fold(Tile::matrix(tile.row(matrix, 0), rows / JOINED_ROWS, wide), short);
+        // The rows left over, as one row, are only loaded.
+        fold(
+            Tile::matrix(tile.row(matrix, rows - left_over), 1, left_over * width),
+            short.wrapping_add(wide),
+        );
+        combine(Tile::matrix(short, JOINED_ROWS + left_over, width), totals.wrapping_add(matrix * width));
+    }
+    Ok(())
+}
