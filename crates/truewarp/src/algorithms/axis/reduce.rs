@@ -18,7 +18,7 @@ pub(crate) enum Extreme {
 impl<S: Source> Along<'_, S> {
     /// [`View::reduce`](crate::View::reduce) of each line. An empty one gives `initial`.
     ///
-    /// The grouping is fixed by the device and the shape, so every run gives the same bits.
+    /// The grouping is fixed by the device, the shape and the view's type, so every run gives the same bits.
     pub fn reduce(
         &self,
         initial: S::Item,

@@ -9,7 +9,7 @@ use crate::{Buffer, Element, Number, Op, Result, Slice, Source};
 impl<T: Element, S: Source<Item = T>> Along<'_, S> {
     /// [`View::inclusive_scan`](crate::View::inclusive_scan) of each line, in the array's shape.
     ///
-    /// The grouping is fixed by the device and the shape, so every run gives the same bits.
+    /// The grouping is fixed by the device, the shape and the view's type, so every run gives the same bits.
     pub fn inclusive_scan(&self, op: impl Op<(T, T), Output = T>) -> Result<Buffer<T>> {
         // SAFETY: a scan writes every item.
         unsafe { self.view.new_output(|output| self.inclusive_scan_into(op, output)) }

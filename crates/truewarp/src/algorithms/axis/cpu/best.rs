@@ -3,13 +3,14 @@
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use super::blocks::{Block, Blocks, tile_items};
-use super::fold::{Fold, Loops, with_fold};
+use super::fold::{Fold, Loops, leaf_items, with_fold};
 use super::reader::{Reader, Room, Shared, Tile};
-use super::tile_fold::{LANES, fold_tile};
+use super::tile_fold::{LANES, fold_tile, fold_vectors};
+use super::transpose::transpose;
 use crate::__support::Kind;
 use crate::algorithms::axis::Lines;
 use crate::cpu::keys::{Code, Key, MASK_KEYS, Nans, Ranking, Ties, mask_of};
-use crate::cpu::{prefetch_after, vectorized};
+use crate::cpu::vectorized;
 use crate::{Order, Result};
 
 /// Writes the item of each line that comes first in `order`, where NaNs come before all.
@@ -55,10 +56,7 @@ unsafe fn least_of_flipped<K: Key>(tile: Tile<K>, totals: *mut K, flip: K) {
 unsafe fn least_of_tile<K: Key>(tile: Tile<K>, totals: *mut K, key: impl Fn(K) -> K + Copy) {
     let of_run = Some(
         #[inline(always)]
-        move |run: &[K]| match run.len() {
-            MASK_KEYS.. => least_of::<K, MASK_KEYS>(run, key),
-            _ => least_of::<K, LANES>(run, key),
-        },
+        move |run: &[K]| least_of(run, key),
     );
     // SAFETY: passed on to the caller.
     unsafe { fold_tile(tile, totals, key, K::min, of_run) }
@@ -112,12 +110,21 @@ pub unsafe fn positions<K: Key>(
             }
             let keys = keys.for_items::<K>(tile.items())?;
             tile.runs().for_each(|(before, run)| _ = ranking.rank_all(run, keys.add(before)));
-            search_columns(tile.packed_at(keys), first, found);
+            let mut keys = tile.packed_at(keys);
+            if tile.width == 1 && tile.depth >= LANES {
+                // Short runs are searched side by side.
+                let columns = items.for_items::<K>(tile.items())?;
+                transpose(Tile::matrix(keys.start, tile.depth, tile.rows), columns, tile.depth);
+                keys = Tile::matrix(columns, tile.rows, tile.depth);
+            }
+            search_columns(keys, first, found);
             Ok(())
         };
         let blocks = Blocks::for_streaming::<K>(lines);
         let combine = |tile, totals| first_least(tile, totals);
-        Fold { blocks, tile_items: tile_items::<K>(), leaf: &leaf, combine: &combine }.run(&|first, found| {
+        let reads_runs = lines.inner == 1;
+        let tile_items = if reads_runs { leaf_items(reader) } else { tile_items::<K>() };
+        Fold { blocks, tile_items, leaf: &leaf, combine: &combine }.run(&|first, found| {
             for (line, &(_, position)) in (first..).zip(found) {
                 positions.at(line).write(position);
             }
@@ -157,7 +164,7 @@ unsafe fn search_runs<K: Key>(tile: Tile<K>, key: impl Fn(K) -> K + Copy, first:
                 let mut best = (K::MAX, 0);
                 for start in (0..len).step_by(part_len) {
                     let start = start.min(len - MASK_KEYS);
-                    let least = least_of::<K, MASK_KEYS>(&run[start..len.min(start + part_len)], key);
+                    let least = least_of(&run[start..len.min(start + part_len)], key);
                     best = std::hint::select_unpredictable(least < best.0, (least, start), best);
                 }
                 let position = best.1 + position_of(&run[best.1..], |bits| key(bits) == best.0);
@@ -172,6 +179,8 @@ unsafe fn search_runs<K: Key>(tile: Tile<K>, key: impl Fn(K) -> K + Copy, first:
 unsafe fn search_columns<K: Key>(keys: Tile<K>, first: u64, found: *mut Found) {
     /// The columns whose running results are kept at once.
     const STRIP: usize = 256;
+    /// In a column this long a new least key is rare, or constant, so a branch is cheaper than a selection.
+    const MIN_PREDICTABLE_ROWS: usize = 256;
     let Tile { depth, rows, width, .. } = keys;
     vectorized(
         #[inline(always)]
@@ -184,7 +193,13 @@ unsafe fn search_columns<K: Key>(keys: Tile<K>, first: u64, found: *mut Found) {
                         let key = |row| *keys.row(matrix, row).add(column);
                         let mut best = (key(0), 0);
                         for row in 1..rows {
-                            best = std::hint::select_unpredictable(key(row) < best.0, (key(row), row), best);
+                            if rows < MIN_PREDICTABLE_ROWS {
+                                best =
+                                    std::hint::select_unpredictable(key(row) < best.0, (key(row), row), best);
+                            } else if key(row) < best.0 {
+                                std::hint::cold_path();
+                                best = (key(row), row);
+                            }
                         }
                         put(matrix * width + column, best.0, best.1);
                     }
@@ -214,20 +229,40 @@ unsafe fn search_columns<K: Key>(keys: Tile<K>, first: u64, found: *mut Found) {
     );
 }
 
-/// The least key of at least `N` items. The last of them are read twice, which saves a scalar loop.
+/// The least key of at least [`LANES`] items.
 #[inline(always)]
-fn least_of<K: Key, const N: usize>(items: &[K], key: impl Fn(K) -> K) -> K {
-    let mut lanes = *items.last_chunk::<N>().expect("there are enough items");
-    for lane in &mut lanes {
+fn least_of<K: Key>(items: &[K], key: impl Fn(K) -> K + Copy) -> K {
+    if const { K::BITS == 8 } && items.len() >= 32 {
+        least_in_lanes::<K, 32>(items, key)
+    } else if const { K::BITS == 16 } && items.len() >= 16 {
+        least_in_lanes::<K, 16>(items, key)
+    } else {
+        least_in_lanes::<K, LANES>(items, key)
+    }
+}
+
+/// There are at least `N` items. The last of them are read twice, which saves a scalar loop.
+#[inline(always)]
+fn least_in_lanes<K: Key, const N: usize>(items: &[K], key: impl Fn(K) -> K + Copy) -> K {
+    let (vectors, last) = (items[..items.len() - 1].as_chunks::<N>().0, items.last_chunk::<N>());
+    let lanes = map_lanes(last.expect("there are enough items"), key);
+    let lanes = fold_vectors(
+        lanes,
+        vectors,
+        #[inline(always)]
+        move |vector| map_lanes(vector, key),
+        K::min,
+    );
+    lanes.iter().fold(K::MAX, |least, &key| least.min(key))
+}
+
+#[inline(always)]
+fn map_lanes<K: Key, const N: usize>(vector: &[K; N], key: impl Fn(K) -> K) -> [K; N] {
+    let mut keys = *vector;
+    for lane in &mut keys {
         *lane = key(*lane);
     }
-    for chunk in items[..items.len() - 1].as_chunks::<N>().0 {
-        prefetch_after(chunk);
-        for lane in 0..N {
-            lanes[lane] = lanes[lane].min(key(chunk[lane]));
-        }
-    }
-    lanes.iter().fold(K::MAX, |least, &key| least.min(key))
+    keys
 }
 
 /// There are at least [`MASK_KEYS`] items, and one passes `test`.

@@ -11,9 +11,9 @@ use crate::algorithms::axis::Lines;
 /// The totals that one node of the tree combines.
 const FAN_IN: usize = 16;
 /// The fewest rows of a tile, so that a wide one does more than copy a row.
-const MIN_TILE_ROWS: usize = 16;
+const MIN_TILE_ROWS: usize = 32;
 
-/// Writes the total of each line of a block that fits the cache, given two rooms.
+/// Writes the total of each line of a small block, given two rooms.
 pub type Leaf<'f, T> = &'f (dyn Fn(&Block, &mut [Room; 2], *mut T) -> Result<()> + Sync);
 
 /// A reduction of lines, with everything that depends on the source or the operator behind `dyn`.
@@ -93,6 +93,11 @@ impl<T: Copy + Send> Fold<'_, T> {
     }
 }
 
+/// The items of a leaf that makes no copy of them, and so need not fit the cache unless the reader makes one.
+pub fn leaf_items<I: Copy>(reader: Reader<I>) -> usize {
+    tile_items::<I>() * if reader.is_stored() { 4 } else { 1 }
+}
+
 /// The loops of one reduction, from items of type `I` to totals of type `T`.
 #[derive(Clone, Copy)]
 pub struct Loops<'l, I, T> {
@@ -119,7 +124,7 @@ pub unsafe fn with_fold<I: Copy, T: Copy + Send>(
     };
     work(&Fold {
         blocks: Blocks::for_streaming::<I>(lines),
-        tile_items: tile_items::<I>(),
+        tile_items: leaf_items(reader),
         leaf: &leaf,
         combine,
     })

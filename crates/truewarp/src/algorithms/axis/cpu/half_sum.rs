@@ -1,11 +1,14 @@
 //! Sums of stored 16-bit floats, which are widened in registers on their way from memory.
 
+use std::slice::{from_raw_parts, from_raw_parts_mut};
+
 use super::fold::{Loops, with_fold};
 use super::reader::{Tile, Writer, reading};
-use super::tile_fold::{LANES, fold_in_lanes, fold_tile};
+use super::tile_fold::{LANES, by_lane, fold_in_lanes, fold_tile};
 use crate::Result;
 use crate::algorithms::axis::Lines;
 use crate::cpu::halves::{eight_to_f32, has_conversions, to_f32};
+use crate::cpu::vectorized;
 use crate::ops::Add;
 use crate::view::Memory;
 
@@ -38,6 +41,10 @@ unsafe fn add(
     load_vector: impl Fn(&[u16; LANES]) -> [f32; LANES] + Copy,
     load: impl Fn(u16) -> f32 + Copy,
 ) {
+    if tile.width >= LANES {
+        // SAFETY: passed on to the caller.
+        return unsafe { add_rows(tile, totals, load_vector, load) };
+    }
     let add = |a, b| a + b;
     // SAFETY: passed on to the caller.
     unsafe {
@@ -52,4 +59,35 @@ unsafe fn add(
             ),
         )
     }
+}
+
+/// As the loop over rows of [`fold_tile`], where the compiler would not find the instruction that widens a vector.
+#[inline(always)]
+unsafe fn add_rows(
+    tile: Tile<u16>,
+    totals: *mut f32,
+    load_vector: impl Fn(&[u16; LANES]) -> [f32; LANES],
+    load: impl Fn(u16) -> f32,
+) {
+    vectorized(
+        #[inline(always)]
+        // SAFETY: every access is to a row of the tile, or to its matrix's totals, which are written first.
+        move || unsafe {
+            // Adding to the negative zero changes nothing, not even a zero's sign.
+            (0..tile.depth * tile.width).for_each(|line| totals.add(line).write(-0.0));
+            for matrix in 0..tile.depth {
+                let (lanes, rest) =
+                    from_raw_parts_mut(totals.add(matrix * tile.width), tile.width).as_chunks_mut();
+                for row in 0..tile.rows {
+                    let (vectors, tail) = from_raw_parts(tile.row(matrix, row), tile.width).as_chunks();
+                    for (lanes, vector) in lanes.iter_mut().zip(vectors) {
+                        *lanes = by_lane(*lanes, load_vector(vector), |a, b| a + b);
+                    }
+                    for (total, &bits) in rest.iter_mut().zip(tail) {
+                        *total += load(bits);
+                    }
+                }
+            }
+        },
+    );
 }

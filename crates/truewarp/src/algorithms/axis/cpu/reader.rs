@@ -154,6 +154,11 @@ impl<'r, T: Copy> Reader<'r, T> {
         Reader { memory: self.memory, fill: self.fill, items: PhantomData }
     }
 
+    /// Whether its tiles lie in the view's own memory.
+    pub fn is_stored(self) -> bool {
+        self.memory.is_some()
+    }
+
     /// `to` has room for the items.
     pub unsafe fn copy(self, indices: Range<usize>, to: *mut T) {
         (self.fill)(indices, to.cast());

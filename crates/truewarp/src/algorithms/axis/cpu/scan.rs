@@ -9,6 +9,9 @@ use super::tile_fold::LANES;
 use crate::Result;
 use crate::cpu::vectorized;
 
+/// Shorter runs take the plainest loop: the processor overlaps one with the next by itself.
+const MIN_GROUPED_RUN: usize = 32;
+
 /// What the first row of a tile's results is.
 #[derive(Clone, Copy)]
 pub enum Start<T> {
@@ -39,6 +42,20 @@ pub unsafe fn scan_tile<T: Copy>(
         #[inline(always)]
         // SAFETY: every access is to an item of the tile or to its total, and a total is written before it is read.
         move || unsafe {
+            if stride == 1 && rows < MIN_GROUPED_RUN && matches!(start, Start::FirstItems) {
+                for first in (0..tile.items()).step_by(rows) {
+                    let mut total = *tile.start.add(first);
+                    totals.add(first * pitch).write(total);
+                    for index in first + 1..first + rows {
+                        total = op(total, *tile.start.add(index));
+                        totals.add(index * pitch).write(total);
+                    }
+                }
+                return;
+            }
+            if width < LANES && rows < LANES && tile.depth > 1 {
+                return scan_small_matrices(tile, start, (totals, pitch), op);
+            }
             for matrix in 0..tile.depth {
                 let (items, totals) = (tile.row(matrix, second_row), totals.add(matrix * rows * pitch));
                 let first = |column| match start {
@@ -70,6 +87,33 @@ pub unsafe fn scan_tile<T: Copy>(
             }
         },
     );
+}
+
+/// The inner loop goes through the matrices. There are several, so each starts its lines.
+#[inline(always)]
+unsafe fn scan_small_matrices<T: Copy>(
+    tile: Tile<T>,
+    start: Start<T>,
+    (totals, pitch): (*mut T, usize),
+    op: impl Fn(T, T) -> T,
+) {
+    let initial = if let Start::Initial(initial) = start { Some(initial) } else { None };
+    for column in 0..tile.width {
+        // SAFETY: as in `scan_tile`.
+        unsafe {
+            let item = |matrix, row| *tile.row(matrix, row).add(column);
+            let total = |matrix, row| totals.add((matrix * tile.rows + row) * pitch + column);
+            for matrix in 0..tile.depth {
+                total(matrix, 0).write(initial.unwrap_or(item(matrix, 0)));
+            }
+            for row in 1..tile.rows {
+                for matrix in 0..tile.depth {
+                    let next = item(matrix, row - usize::from(initial.is_some()));
+                    total(matrix, row).write(op(*total(matrix, row - 1), next));
+                }
+            }
+        }
+    }
 }
 
 #[inline(always)]

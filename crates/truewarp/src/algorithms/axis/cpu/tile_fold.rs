@@ -4,12 +4,15 @@ use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use super::reader::{Room, Tile};
 use crate::Result;
-use crate::cpu::{prefetch_after, vectorized};
+use crate::cpu::{prefetch, prefetch_after, vectorized};
 
 /// Tiles with fewer columns are walked a column at a time, and runs with fewer items an item at a time.
 pub const LANES: usize = 8;
 /// Where items may be reordered, this many rows of a tile with fewer columns than that count as one wide row.
 const JOINED_ROWS: usize = 32;
+
+/// The processor does not see a stream in rows this close that are read in turn.
+const MAX_PREFETCHED_ROW_BYTES: usize = 2048;
 
 /// [`fold_tile`] for one operator.
 pub type FoldTile<'f, I, T> = &'f (dyn Fn(Tile<I>, *mut T) + Sync);
@@ -39,6 +42,9 @@ pub unsafe fn fold_tile<I: Copy, T: Copy>(
                 }
                 return;
             }
+            if width < LANES && rows < LANES && depth > 1 {
+                return fold_small_matrices(tile, totals, load, op);
+            }
             for matrix in 0..depth {
                 let (first, totals) = (tile.row(matrix, 0), totals.add(matrix * width));
                 if width < LANES {
@@ -60,6 +66,31 @@ pub unsafe fn fold_tile<I: Copy, T: Copy>(
     );
 }
 
+/// The inner loop goes through the matrices, since one over so few rows would cost more than its work.
+#[inline(always)]
+unsafe fn fold_small_matrices<I: Copy, T: Copy>(
+    tile: Tile<I>,
+    totals: *mut T,
+    load: impl Fn(I) -> T,
+    op: impl Fn(T, T) -> T,
+) {
+    for column in 0..tile.width {
+        // SAFETY: as in `fold_tile`.
+        unsafe {
+            let item = |matrix, row| load(*tile.row(matrix, row).add(column));
+            let total = |matrix| totals.add(matrix * tile.width + column);
+            for matrix in 0..tile.depth {
+                total(matrix).write(item(matrix, 0));
+            }
+            for row in 1..tile.rows {
+                for matrix in 0..tile.depth {
+                    total(matrix).write(op(*total(matrix), item(matrix, row)));
+                }
+            }
+        }
+    }
+}
+
 /// Combines all rows of a matrix but its first into `totals`.
 #[inline(always)]
 unsafe fn fold_rows<I: Copy, T: Copy>(
@@ -75,6 +106,12 @@ unsafe fn fold_rows<I: Copy, T: Copy>(
     // Several rows at once keep more loads in flight, and save stores.
     while next + 3 <= tile.rows {
         let (a, b, c) = (row(next), row(next + 1), row(next + 2));
+        if tile.stride * size_of::<I>() <= MAX_PREFETCHED_ROW_BYTES {
+            let ahead = tile.row(matrix, next + 3).addr() + MAX_PREFETCHED_ROW_BYTES;
+            (0..3 * tile.stride * size_of::<I>())
+                .step_by(64)
+                .for_each(|byte| prefetch((ahead + byte) as u64));
+        }
         for column in 0..width {
             totals[column] = op(op(totals[column], load(a[column])), op(load(b[column]), load(c[column])));
         }
@@ -87,6 +124,35 @@ unsafe fn fold_rows<I: Copy, T: Copy>(
     }
 }
 
+#[inline(always)]
+pub fn by_lane<T: Copy, const N: usize>(mut left: [T; N], right: [T; N], op: impl Fn(T, T) -> T) -> [T; N] {
+    for lane in 0..N {
+        left[lane] = op(left[lane], right[lane]);
+    }
+    left
+}
+
+/// Combines `vectors` into `lanes`, lane by lane.
+///
+/// The compiler makes one instruction of a loop over lanes only if it is short, so a step takes four such loops.
+#[inline(always)]
+pub fn fold_vectors<I, T: Copy, const N: usize>(
+    mut lanes: [T; N],
+    vectors: &[[I; N]],
+    load: impl Fn(&[I; N]) -> [T; N],
+    op: impl Fn(T, T) -> T + Copy,
+) -> [T; N] {
+    let (fours, others) = vectors.as_chunks::<4>();
+    for four @ [a, b, c, d] in fours {
+        prefetch_after(four);
+        lanes = by_lane(lanes, by_lane(by_lane(load(a), load(b), op), by_lane(load(c), load(d), op), op), op);
+    }
+    for vector in others {
+        lanes = by_lane(lanes, load(vector), op);
+    }
+    lanes
+}
+
 /// Combines a run of at least [`LANES`] items in any order, which the compiler may not do for floats. They are loaded a
 /// vector at a time, and the last few alone.
 #[inline(always)]
@@ -95,24 +161,8 @@ pub fn fold_in_lanes<I: Copy, T: Copy>(
     (load_vector, load): (impl Fn(&[I; LANES]) -> [T; LANES], impl Fn(I) -> T),
     op: impl Fn(T, T) -> T + Copy,
 ) -> T {
-    #[inline(always)]
-    fn by_lane<T: Copy>(mut left: [T; LANES], right: [T; LANES], op: impl Fn(T, T) -> T) -> [T; LANES] {
-        for lane in 0..LANES {
-            left[lane] = op(left[lane], right[lane]);
-        }
-        left
-    }
     let (vectors, tail) = items.as_chunks::<LANES>();
-    let (mut lanes, (fours, others)) = (load_vector(&vectors[0]), vectors[1..].as_chunks::<4>());
-    for four @ [a, b, c, d] in fours {
-        prefetch_after(four);
-        let (first, second) =
-            (by_lane(load_vector(a), load_vector(b), op), by_lane(load_vector(c), load_vector(d), op));
-        lanes = by_lane(lanes, by_lane(first, second, op), op);
-    }
-    for vector in others {
-        lanes = by_lane(lanes, load_vector(vector), op);
-    }
+    let lanes = fold_vectors(load_vector(&vectors[0]), &vectors[1..], load_vector, op);
     // Without this the compiler shapes the loops above for the scalar tree below, in vectors of two.
     let [a, b, c, d, e, f, g, h] = std::hint::black_box(lanes);
     let mut total = op(op(op(a, e), op(c, g)), op(op(b, f), op(d, h)));
