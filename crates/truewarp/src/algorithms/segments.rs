@@ -1,11 +1,14 @@
 //! Stretches of an array, given by offsets.
 
+use std::any::Any;
 use std::fmt;
 
 use super::LEFT;
-use crate::fault::Code;
+use crate::fault::{Code, HostFaults};
+use crate::kernel::Val;
 use crate::ops::Max;
-use crate::{Buffer, Device, Error, Integer, IntoView, Result, Source, View, op};
+use crate::view::Access;
+use crate::{Along, Buffer, Device, Error, Integer, IntoView, Result, Source, View, op};
 
 /// Consecutive stretches of an array. Segment `i` holds the items from offset `i` up to offset `i + 1`, as in
 /// a sparse matrix's rows or Arrow's lists.
@@ -33,6 +36,32 @@ impl<'a, S: Source<Item: Integer>> Segments<'a, S> {
     /// Whether there are no segments.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Where these are equal segments that lie within `items`, what `work` makes of them as the rows of a matrix, given
+    /// their length. `None` leaves the call, and any error, to the path for offsets. For other segments `work` is not
+    /// even compiled.
+    pub(super) fn as_rows<'v, I: Source, R>(
+        &self,
+        items: &View<'v, I>,
+        work: impl FnOnce(Along<'v, I>, usize) -> Option<R>,
+    ) -> Option<R> {
+        if const { !S::IS_EQUAL_OFFSETS } {
+            return None;
+        }
+        let offsets = self.offsets.clone().on(items.device()).source().ok()?;
+        let len = (&offsets as &dyn Any).downcast_ref::<EqualOffsets>()?.len as usize;
+        let covered = Some(self.len() * len).filter(|&covered| covered <= items.len())?;
+        work(items.clone().first(covered).along(&[self.len(), len], 1), len)
+    }
+
+    /// As [`as_rows`](Self::as_rows), where the rows take in all the items.
+    pub(super) fn as_all_rows<'v, I: Source, R>(
+        &self,
+        items: &View<'v, I>,
+        work: impl FnOnce(Along<'v, I>, usize) -> Option<R>,
+    ) -> Option<R> {
+        self.as_rows(items, |rows, len| if self.len() * len == items.len() { work(rows, len) } else { None })
     }
 
     /// The offsets, unchecked. One that `u64` cannot hold is `u64::MAX`, which is past every end.
@@ -69,17 +98,49 @@ impl<'a, S: Source<Item: Integer>> Segments<'a, S> {
 }
 
 impl Device {
-    /// `count` segments of `len` items each, from the first item on: the rows of a matrix. They take no memory.
+    /// `count` segments of `len` items each, from the first item on: the rows of a matrix. They take no memory,
+    /// and most calls work on them as [`View::along`] does.
     pub fn equal_segments<'a>(
         &self,
         count: usize,
         len: usize,
     ) -> Segments<'a, impl Source<Item = u64> + use<>> {
         let fits = count.checked_mul(len).and(count.checked_add(1)).is_some();
-        let (count, len) = (count as u64, len as u64);
-        let offsets = self.range(0..count.saturating_add(1)).map(op!(|index: u64| index * len));
+        let offsets = View::new(self, EqualOffsets { len: len as u64 }, count.saturating_add(1), None);
         let too_many = || Error::Unsupported(format!("no array holds {count} segments of {len} items"));
         Segments { offsets: if fits { offsets } else { offsets.failed(too_many()) } }
+    }
+}
+
+/// The multiples of `len`.
+#[derive(Clone, Copy)]
+struct EqualOffsets {
+    len: u64,
+}
+
+impl Source for EqualOffsets {
+    type Item = u64;
+    type Params = u64;
+
+    const WIDEST: usize = 0;
+    const LOADED: usize = 0;
+    const IS_EQUAL_OFFSETS: bool = true;
+
+    fn params(&self) -> u64 {
+        self.len
+    }
+
+    fn is_aligned(&self, _: usize) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    unsafe fn get(&self, index: usize, _: &HostFaults) -> u64 {
+        index as u64 * self.len
+    }
+
+    fn read(&self, len: Val<u64>, access: Access) -> Vec<Val<u64>> {
+        access.indices().map(|index| index * len).collect()
     }
 }
 

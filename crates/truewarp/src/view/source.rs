@@ -30,6 +30,10 @@ pub trait Source: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const HAS_SPECIAL_ENDS: bool = false;
 
+    /// Whether it is the offsets of [`Device::equal_segments`](crate::Device::equal_segments).
+    #[doc(hidden)]
+    const IS_EQUAL_OFFSETS: bool = false;
+
     /// Whether `get_batch` is faster than `get`.
     #[doc(hidden)]
     const PREFERS_BATCHES: bool = false;

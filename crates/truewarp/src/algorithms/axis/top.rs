@@ -91,6 +91,10 @@ impl<T: Element, S: Source<Item = T>> View<'_, S> {
         let Zip(items, offsets) = both.source()?;
         self.require_paired_outputs(values, indices)?;
         same_length(results_for(segments.len(), k)?, values.len())?;
+        let of_rows = |rows: Along<S>, len| (k <= len).then(|| rows.top_k_into(k, order, values, indices));
+        if let Some(done) = segments.as_rows(self, of_rows) {
+            return done;
+        }
         if values.is_empty() {
             Ok(())
         } else if const { is_plain::<T>() } {

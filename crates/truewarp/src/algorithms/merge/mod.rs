@@ -11,12 +11,23 @@ mod staged;
 use shares::Shares;
 pub(super) use staged::{Less, Staged};
 
+use super::axis::is_plain;
 use super::sort::{Placement, Target};
 use super::{LEFT, key_of, require_stageable, transform};
 use crate::compose::on_keys;
 use crate::fault::HostFaults;
 use crate::view::Storage;
-use crate::{Buffer, Element, Integer, IntoView, Op, Pending, Result, Segments, Slice, Source, View, op};
+use crate::{
+    Along, Buffer, Element, Integer, IntoView, Op, Order, Pending, Result, Segments, Slice, Source, View, op,
+};
+
+/// A sort of equal segments in place copies them and sorts them back as rows, up to this length. Longer rows may take
+/// scratch of their own.
+const MAX_COPIED_ROW: usize = 4096;
+
+fn as_order(less: impl std::any::Any) -> Option<Order> {
+    (&less as &dyn std::any::Any).downcast_ref().copied()
+}
 
 impl<T: Element> Slice<T> {
     /// Sorts stably by a comparator that says whether its first item goes before its second.
@@ -30,18 +41,36 @@ impl<T: Element> Slice<T> {
         unsafe { self.iter().merge_sort_to(self.as_target(Placement::InPlace), None, less) }
     }
 
-    /// Sorts each segment on its own, stably, by an [`Order`](crate::Order) or a comparator as for
+    /// Sorts each segment on its own, stably, by an [`Order`] or a comparator as for
     /// [`sort_by`](Self::sort_by). Items outside the segments stay where they are.
     pub fn segmented_sort(
         &mut self,
         segments: &Segments<'_, impl Source<Item: Integer>>,
         less: impl Op<(T, T), Output = bool>,
     ) -> Result<()> {
+        // Only the length of this view is used, since the slice is to be written.
+        let (device, items) = (self.device().clone(), self.len());
+        let of_rows = |_, len| {
+            let order = as_order(less).filter(|_| len <= MAX_COPIED_ROW)?;
+            Some(self.sort_rows([segments.len(), len], order))
+        };
+        if const { is_plain::<T>() }
+            && let Some(done) = segments.as_all_rows(&device.repeat((), items), of_rows)
+        {
+            return done;
+        }
         // SAFETY: the shares end with this call, and the rest is as in `sort_by`.
         unsafe {
             let shares = Shares::of(segments, self.device(), self.len())?;
             self.iter().merge_sort_to(self.as_target(Placement::InPlace), Some(&shares), less)
         }
+    }
+
+    fn sort_rows(&mut self, shape: [usize; 2], order: Order) -> Result<()> {
+        // SAFETY: it is written at once, and ends with this call.
+        let mut copy = unsafe { Buffer::scratch(self.device(), self.len())? };
+        self.iter().write_into(&mut copy)?;
+        copy.iter().along(&shape, 1).sort_into(order, self)
     }
 
     /// As [`segmented_sort`](Self::segmented_sort) of these keys, and moves each of `values`, of which there
@@ -98,6 +127,12 @@ impl<'a, S: Source> View<'a, S> {
         output: &mut Slice<S::Item>,
     ) -> Result<()> {
         self.require_output(output)?;
+        let of_rows = |rows: Along<S>, _| Some(rows.sort_into(as_order(less)?, output));
+        if const { is_plain::<S::Item>() }
+            && let Some(done) = segments.as_all_rows(self, of_rows)
+        {
+            return done;
+        }
         // SAFETY: the shares end with this call, and the output was just checked.
         unsafe {
             let shares = Shares::of(segments, self.device(), self.len())?;
@@ -105,7 +140,7 @@ impl<'a, S: Source> View<'a, S> {
         }
     }
 
-    /// Whether no item goes before the one before it, by an [`Order`](crate::Order) or a comparator. It stops
+    /// Whether no item goes before the one before it, by an [`Order`] or a comparator. It stops
     /// soon after one does. On the device, the result is the index of the first such item, or `u64::MAX`.
     pub fn is_sorted<O: Op<(S::Item, S::Item), Output = bool>>(&self, less: O) -> Result<Pending<bool, u64>> {
         let rises =

@@ -7,7 +7,7 @@ use super::accumulate::{Round, Widen};
 use super::{Segments, require_stageable};
 use crate::error::same_length;
 use crate::ops::{Add, ArgMax, ArgMin};
-use crate::{Buffer, Element, Integer, Number, Op, Result, Scalar, Slice, Source, View, op};
+use crate::{Along, Buffer, Element, Integer, Number, Op, Result, Scalar, Slice, Source, View, op};
 
 /// What a segment comes to: its total, whether it has any item and so a total, and its offset.
 type Outcome<T> = (T, bool, u64);
@@ -34,6 +34,10 @@ impl<S: Source> View<'_, S> {
         op: O,
         output: &mut Slice<S::Item>,
     ) -> Result<()> {
+        require_stageable::<S::Item>("a segmented reduction")?;
+        if let Some(done) = segments.as_rows(self, |rows, _| Some(rows.reduce_into(initial, op, output))) {
+            return done;
+        }
         if const { O::ADDS_HALVES } {
             let (start, round) = (Widen.call((initial,)), Round::<S::Item>::NEAREST);
             let rounded = op!(|total: f32, exists: bool, _: u64| if exists {
@@ -71,7 +75,7 @@ impl<S: Source> View<'_, S> {
     where
         S::Item: Scalar,
     {
-        self.best_of_segments(segments, ArgMin)
+        self.best_of_segments(segments, ArgMin, |rows, indices| rows.argmin_into(indices))
     }
 
     /// As [`segmented_argmin`](Self::segmented_argmin), for the largest item.
@@ -82,21 +86,40 @@ impl<S: Source> View<'_, S> {
     where
         S::Item: Scalar,
     {
-        self.best_of_segments(segments, ArgMax)
+        self.best_of_segments(segments, ArgMax, |rows, indices| rows.argmax_into(indices))
     }
 
     fn best_of_segments(
         &self,
         segments: &Segments<'_, impl Source<Item: Integer>>,
         better: impl Op<((u64, S::Item), (u64, S::Item)), Output = (u64, S::Item)>,
+        of_rows: impl FnOnce(Along<S>, &mut Slice<u64>) -> Result<()>,
     ) -> Result<Buffer<(u64, S::Item)>> {
         let none = (u64::MAX, S::Item::zeroed());
         let from_start = op!(|best: (u64, S::Item), exists: bool, start: u64| {
             if exists { (best.0 - start, best.1) } else { none }
         });
         self.for_segments(segments, |output| {
-            self.clone().enumerate().reduce_segments(segments, better, from_start, output)
+            let as_rows =
+                |rows, len| (len > 0).then(|| self.with_values(len as u64, |to| of_rows(rows, to), output));
+            segments.as_rows(self, as_rows).unwrap_or_else(|| {
+                self.clone().enumerate().reduce_segments(segments, better, from_start, output)
+            })
         })
+    }
+
+    /// Writes an index for each row of `len` items, which `find` gives, and the item there.
+    fn with_values(
+        &self,
+        len: u64,
+        find: impl FnOnce(&mut Slice<u64>) -> Result<()>,
+        output: &mut Slice<(u64, S::Item)>,
+    ) -> Result<()> {
+        // SAFETY: `find` writes every item, and the buffer ends with this call.
+        let mut indices = unsafe { Buffer::scratch(self.device(), output.len())? };
+        find(&mut indices)?;
+        let places = indices.iter().enumerate().map(op!(|(row, index): (u64, u64)| row * len + index));
+        indices.iter().zip(self.clone().gather(places)).write_into(output)
     }
 
     /// A buffer with an item for each segment. `write` is a form of `reduce_segments`.
@@ -121,7 +144,6 @@ impl<S: Source> View<'_, S> {
         let crate::view::Zip(items, offsets) = both.source()?;
         self.device().require_same_memory(output.device())?;
         same_length(segments.len(), output.len())?;
-        require_stageable::<S::Item>("a segmented reduction")?;
         if segments.is_empty() {
             return Ok(());
         }

@@ -7,7 +7,7 @@ use super::accumulate::{Round, Widen};
 use super::{Segments, identity};
 use crate::bitmap::Bitmap;
 use crate::ops::Add;
-use crate::{Buffer, Element, Integer, IntoView, Op, Result, Slice, Source, View, op};
+use crate::{Along, Buffer, Element, Integer, IntoView, Op, Result, Slice, Source, View, op};
 
 impl<'a, S: Source> View<'a, S> {
     /// [`inclusive_scan`](Self::inclusive_scan) of each segment on its own.
@@ -115,6 +115,18 @@ impl<'a, S: Source> View<'a, S> {
         output: &mut Slice<S::Item>,
     ) -> Result<()> {
         self.require_output(output)?;
+        let of_rows = |rows: Along<S>, _| {
+            // Only the path for offsets takes larger items.
+            super::require_stageable::<S::Item>("a scan along an axis").ok()?;
+            Some(if const { EXCLUSIVE } {
+                rows.exclusive_scan_into(initial, op, output)
+            } else {
+                rows.inclusive_scan_into(op, output)
+            })
+        };
+        if let Some(done) = segments.as_all_rows(self, of_rows) {
+            return done;
+        }
         // SAFETY: it is dropped here. It has a bit for each offset, as those are at most the length, and nothing reads
         // it while they are set.
         let heads = unsafe {

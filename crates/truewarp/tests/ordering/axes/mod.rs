@@ -1,5 +1,6 @@
 //! Work along an axis, against plain Rust on each line.
 
+mod equal_segments;
 mod errors;
 mod reduce;
 mod scan;
