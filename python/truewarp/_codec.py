@@ -1,10 +1,10 @@
 """Lossless compression of grids of floats."""
 
 from . import _native
+from ._axes import permuted
 from ._call import Call
 from ._entry import public
 from ._libraries import AnyArray
-from ._rows import permuted
 
 
 @public

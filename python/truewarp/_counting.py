@@ -3,6 +3,7 @@
 from typing import Any
 
 from . import _native
+from ._axes import flat
 from ._call import Call, to_host
 from ._devices import CPU
 from ._dtypes import is_float, size_of
@@ -12,7 +13,6 @@ from ._keys import as_stored
 from ._libraries import AnyArray
 from ._native import Array
 from ._segments import Groups
-from ._sorting import bounds
 
 # A flag for each integer in the members' range beats a hash table up to this many flags for each item.
 _FLAGS_PER_ITEM = 8
@@ -46,18 +46,18 @@ def unique(
     else:
         is_thinned = not return_counts and _gains_by_thinning(items, call)
         values, counts = _native.runs(
-            _native.sort(_native.thinned(items) if is_thinned else items), return_counts
+            _native.sort(flat(_native.thinned(items) if is_thinned else items), 0, False), return_counts
         )
         results = [values]
     if return_inverse:
-        results.append(bounds(values, items, False, call.device).reshape(items.shape))
+        results.append(_native.bounds(values, items, False))
     if return_counts and counts is not None:
         results.append(counts)
     return call.give(values) if len(results) == 1 else tuple(map(call.give, results))
 
 
 def extremes(items: Array) -> list[Any]:
-    return [to_host(_native.reduce(items, op))[0] for op in ("min", "max")]
+    return [to_host(_native.reduce(flat(items), 0, op))[0] for op in ("min", "max")]
 
 
 def _is_in(items: Array, members: Array) -> Array:

@@ -12,7 +12,7 @@ _MAX_STREAMS = 64
 
 # Each change is one atomic step, since a forked child could inherit a lock that is held.
 _named = {"cpu": CPU}
-_borrowed: dict[tuple[int, int], Device] = {}
+BORROWED: dict[tuple[int, int], Device] = {}
 
 
 def named(name: str) -> Device:
@@ -29,15 +29,15 @@ def named(name: str) -> Device:
 
 
 def on_stream(ordinal: int, stream: int, owner: object = None) -> Device:
-    if device := _borrowed.get((ordinal, stream)):
+    if device := BORROWED.get((ordinal, stream)):
         return device
-    for oldest in list(_borrowed)[: 1 - _MAX_STREAMS]:
-        _borrowed.pop(oldest, None)
-    return _borrowed.setdefault((ordinal, stream), Device.on_stream(ordinal, stream, owner))
+    for oldest in list(BORROWED)[: 1 - _MAX_STREAMS]:
+        BORROWED.pop(oldest, None)
+    return BORROWED.setdefault((ordinal, stream), Device.on_stream(ordinal, stream, owner))
 
 
 @public
 def trim() -> None:
     """Gives the GPU memory that Truewarp keeps for reuse back to the driver, and so to other libraries."""
-    for device in {device.name: device for device in [*_named.values(), *_borrowed.values()]}.values():
+    for device in {device.name: device for device in [*_named.values(), *BORROWED.values()]}.values():
         device.trim()

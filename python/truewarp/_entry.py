@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 from ._dtypes import TimesFound
+from ._native import direct_form
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -16,8 +17,11 @@ FOR_TIMES: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
 def public(function: Callable[P, R]) -> Callable[P, R]:
-    """Hides a function from `torch.compile`, which cannot trace it, and passes times to its form for them."""
-    modules, untraced = sys.modules, None
+    """Hides a function from `torch.compile`, which cannot trace it, and passes times to its form for them.
+
+    If the native module has a direct form of the function, that gets the first try at each call.
+    """
+    modules, untraced, direct = sys.modules, None, direct_form(function.__qualname__)
 
     @functools.wraps(function)
     def entry(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -25,6 +29,13 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
         # PyTorch's compiler takes seconds to import, so we wait until the program has done that.
         if untraced is None and "torch._dynamo" in modules:
             untraced = _untraced(function, entry)
+        elif direct is not None:
+            try:
+                answer: R | None = direct(*args, **kwargs)
+            except (TypeError, OverflowError):
+                answer = None
+            if answer is not None:
+                return answer
         try:
             return (untraced or function)(*args, **kwargs)
         except TimesFound:

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ._devices import CPU, named, on_stream
+from . import _native
+from ._devices import BORROWED, CPU, named, on_stream
 from ._dtypes import PLAIN, TimesFound, is_float, is_time, name_of, numpy_type, widened
 from ._exact import changed_places, converted
 from ._host import host_array
-from ._native import Array, Device, from_capsule
+from ._native import Array, Device, Exchange, from_capsule
 
 #: An array of NumPy, PyTorch, CuPy or JAX. As an argument, also whatever `numpy.asarray` takes.
 AnyArray: TypeAlias = Any
@@ -128,6 +129,13 @@ class _Jax(Library):
 class _PyTorch(Library):
     """Work runs on the current stream, as PyTorch's own does."""
 
+    def __init__(self, torch: Any) -> None:
+        super().__init__(torch)
+        # PyTorch has it from 2.10 on.
+        self._exchange = Exchange.of(torch.Tensor)
+        if self._exchange is not None:
+            _native.register_torch(self._exchange, BORROWED)
+
     def device_of(self, array: AnyArray) -> Device:
         if not array.is_cuda:
             return super().device_of(array)
@@ -141,6 +149,8 @@ class _PyTorch(Library):
         return from_capsule(self.module.to_dlpack(array.resolve_neg()), device, True)
 
     def give(self, array: Array, device: Device) -> AnyArray:
+        if self._exchange is not None and array.is_result_on(device):
+            return self._exchange.give(array)
         return self.module.from_dlpack(array.__dlpack__(stream=device.stream))
 
     def give_later(self, array: Array, device: Device) -> AnyArray:
@@ -153,6 +163,10 @@ class _PyTorch(Library):
 
 class _CuPy(Library):
     """Work runs on the current stream, unless that is another in each thread."""
+
+    def __init__(self, cupy: Any) -> None:
+        super().__init__(cupy)
+        _native.register_cupy(cupy, BORROWED)
 
     def device_of(self, array: AnyArray) -> Device:
         ordinal = array.device.id
@@ -174,6 +188,7 @@ class _CuPy(Library):
 
 
 NUMPY = _NumPy(np)
+_native.register_numpy(np)
 
 _by_type: dict[type, Library] = {np.ndarray: NUMPY}
 

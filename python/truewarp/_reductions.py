@@ -4,27 +4,27 @@ import builtins
 import operator
 
 from . import _native
+from ._axes import along, axes_of, flat, merged, strides_of
 from ._call import Call
 from ._entry import public
 from ._libraries import AnyArray
-from ._rows import Rows
-from ._segments import Op, as_terms, reduce_segments
+from ._segments import Op
 
 Axes = int | tuple[int, ...] | None
 
 
 def _reduce(a: AnyArray, op: Op, axis: Axes, keepdims: bool, device: str | None) -> AnyArray:
     call = Call(device, a)
-    rows = Rows(call.take(a), axis)
-    if rows.length == 0 and op != "sum":
+    items = call.take(a)
+    axes = axes_of(items, axis)
+    lines = merged(items, axes)
+    if lines.shape[1] == 0 and op != "sum":
         raise ValueError(f"`{op}` needs at least one item")
-    if rows.count == 1:
-        results = _native.reduce(rows.items, op)
-    else:
-        results = reduce_segments(rows.items, rows.offsets(call.device), op)
+    results = _native.reduce(lines, 1, op)
     if op == "sum":
-        results = call.as_sums(results, rows.items)
-    return call.give_scalar_or_array(rows.reduced(results, keepdims))
+        results = call.as_sums(results, items)
+    shape = [1 if axis in axes else n for axis, n in enumerate(items.shape) if keepdims or axis not in axes]
+    return call.give_scalar_or_array(results.reshape(shape))
 
 
 @public
@@ -66,14 +66,8 @@ def cumsum(a: AnyArray, axis: int | None = None, *, device: str | None = None) -
     """As `numpy.cumsum`. Floats are added in another order, which is the same on every run."""
     call = Call(device, a)
     items = call.take(a)
-    if axis is None:
-        return call.give(call.as_sums(_native.running_sums(items), items))
-    rows = Rows.along(items if items.shape else items.reshape([1]), axis)
-    if rows.count == 1:
-        return call.give(rows.restored(call.as_sums(_native.running_sums(rows.items), items)))
-    terms, dtype = as_terms(rows.items)
-    totals = _native.segmented_running_sums(terms, rows.offsets(call.device))
-    return call.give(rows.restored(call.as_sums(_native.cast(totals, dtype), items)))
+    totals = _native.running_sums(*along(items if items.shape else flat(items), axis))
+    return call.give(call.as_sums(totals, items))
 
 
 @public
@@ -84,8 +78,10 @@ def diff(a: AnyArray, n: int = 1, axis: int = -1, *, device: str | None = None) 
     if n == 0:
         return a
     call = Call(device, a)
-    rows = Rows.along(call.take(a), axis)
-    differences = rows.items
-    for _ in range(builtins.min(n, rows.length) or 1):
-        differences = _native.differences(differences)
-    return call.give(rows.restored(differences, builtins.max(rows.length - n, 0)))
+    differences, axis = along(call.take(a), axis)
+    shape, strides = differences.shape, strides_of(differences.shape)
+    for _ in range(builtins.min(n, shape[axis]) or 1):
+        differences = _native.differences(differences, strides[axis])
+    # Those that reach past the end of a line are left out.
+    shape[axis] = builtins.max(shape[axis] - n, 0)
+    return call.give(_native.strided(differences, shape, strides))

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from . import _native
+from ._axes import flat
 from ._call import Call, require_one_axis
 from ._dtypes import WHOLE_NUMBERS, is_float
 from ._entry import public
@@ -57,7 +58,7 @@ class Groups:
     """The distinct keys in rising order, and for each the indices `order[offsets[i]:offsets[i + 1]]`."""
 
     def __init__(self, keys: Array) -> None:
-        self.order = _native.argsort(keys)
+        self.order = _native.argsort(flat(keys), 0)
         self.keys, counts = _native.runs(_native.take(keys, self.order), True)
         assert counts is not None
         self.counts, self.offsets = counts, _native.offsets(counts)

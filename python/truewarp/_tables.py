@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _native
 from ._call import Call, require_one_axis, to_host
+from ._counting import extremes
 from ._dtypes import is_time, numpy_type, widened
 from ._entry import public
 from ._exact import changed_places, matchable
@@ -235,7 +236,7 @@ class HashMap(_Table):
                 f"the keys have the shape {tuple(keys.shape)}, and the values {tuple(values.shape)}"
             )
         dtype = self._value_type(contents, combine)
-        if is_time(dtype) and values.size > 0 and to_host(_native.reduce(values, "min"))[0] == -(2**63):
+        if is_time(dtype) and values.size > 0 and extremes(values)[0] == -(2**63):
             raise ValueError("a map's values cannot be NaT: drop those entries, or use `reduce_by_key`")
         # Values are stored in eight bytes, so their type can widen in place.
         if combine == "sum":

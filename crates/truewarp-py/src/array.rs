@@ -93,6 +93,8 @@ impl Array {
             return Ok(Array::new(device, device.inner.upload(items.iter().as_host()?)?, self.dtype));
         }
         let host = items.to_vec()?;
+        // Items that are borrowed by their address do not lead to the faults of the calls that made them.
+        self.device.inner.synchronize()?;
         if device.inner.kind() != DeviceKind::Cpu {
             return Ok(Array::new(device, device.inner.upload(&host)?, self.dtype));
         }
@@ -138,6 +140,13 @@ impl Array {
             return Err(crate::dtype::unsupported(dtype.name()).into());
         }
         Ok(Array { dtype, ..self.clone() })
+    }
+
+    /// Whether it was made on that device's stream, and may be written.
+    fn is_result_on(&self, device: &Device) -> bool {
+        !self.is_read_only
+            && self.device.shares_memory_with(device)
+            && self.device.stream() == device.stream()
     }
 
     /// The same array, which keeps `object` alive.

@@ -31,15 +31,6 @@ pub fn widened(array: &Array) -> Result<Array> {
     }
 }
 
-/// Runs `work` on `bfloat16` as `float32`, and rounds its result once, so that the two types share their kernels.
-pub fn with_bfloat16_widened(array: &Array, work: &dyn Fn(&Array) -> Result<Array>) -> Result<Array> {
-    if array.dtype != BF16 {
-        return work(array);
-    }
-    let result = work(&converted(array, F32)?)?;
-    if result.dtype == F32 { converted(&result, BF16) } else { Ok(result) }
-}
-
 fn converted(array: &Array, to: DType) -> Result<Array> {
     fn direct<T: Number, U: Number>(array: &Array, to: DType) -> Result<Array> {
         Ok(array.result(array.items::<T>()?.iter().cast::<U>().collect()?, to).shaped_as(array))

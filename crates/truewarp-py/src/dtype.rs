@@ -44,6 +44,10 @@ impl DType {
         found.map(|&(_, dtype)| dtype).ok_or_else(|| unsupported(name))
     }
 
+    pub fn all() -> impl Iterator<Item = DType> {
+        NAMES.iter().map(|&(_, dtype)| dtype)
+    }
+
     pub fn name(self) -> &'static str {
         NAMES.iter().find(|(_, known)| *known == self).expect("every type comes from the table").0
     }
@@ -84,7 +88,7 @@ macro_rules! with_type {
         with_type!($dtype, $T in [
             Int, 1 => i8; Int, 2 => i16; Int, 4 => i32; Int, 8 => i64;
             Bool | Uint, 1 => u8; Uint, 2 => u16; Uint, 4 => u32; Uint, 8 => u64;
-            Float, 2 => truewarp::f16; Float, 4 => f32; Float, 8 => f64;
+            Float, 2 => truewarp::f16; BFloat, 2 => truewarp::bf16; Float, 4 => f32; Float, 8 => f64;
         ] $body)
     };
     // Each type fits one of these.

@@ -1,6 +1,6 @@
-//! `truewarp._native`: the library's algorithms for each of NumPy's numeric types, on flat arrays.
+//! `truewarp._native`: the library's algorithms for each of NumPy's numeric types.
 //!
-//! Axes, promotion and the array libraries are the business of the Python files in `python/truewarp`. Each
+//! Promotion, and all but the usual arrays and arguments, are the business of the Python files in `python/truewarp`. Each
 //! algorithm is compiled for every type that it takes, so the rarer ones take few, and callers widen first.
 
 #![deny(clippy::disallowed_methods)]
@@ -8,21 +8,25 @@
 #[macro_use]
 mod dtype;
 
+mod along;
 mod array;
 mod casts;
 mod codec;
 mod counting;
 mod device;
+mod direct;
 mod dlpack;
+mod exchange;
 mod fork;
 mod groups;
 mod keys;
+mod libraries;
 mod mixed;
 mod moves;
 mod reductions;
 mod release;
+mod searches;
 mod sketches;
-mod sorting;
 mod tables;
 mod thinning;
 mod work;
@@ -35,19 +39,23 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        along::{argsort, reduce, running_sums, sort, top_k},
         array::Array,
         casts::{cast, widen},
         codec::{compress, decompress},
         counting::{histogram, is_in_range_table, offsets, runs},
         device::Device,
+        direct::direct_form,
         dlpack::from_capsule,
+        exchange::Exchange,
         fork::{after_fork_in_child, after_fork_in_parent, before_fork},
         groups::group_without_sort,
+        libraries::{register_cupy, register_numpy, register_torch},
         mixed::{adjacent, both, choose, compare, negate, nonzero},
-        moves::{place, steps, strided, take},
-        reductions::{differences, reduce, running_sums, segmented_reduce, segmented_running_sums},
+        moves::{strided, take},
+        reductions::{differences, segmented_reduce},
+        searches::bounds,
         sketches::{Bloom, Registers},
-        sorting::{argsort, argsort_rows, bounds, sort, top_indices},
         tables::{Map, Set, join, take_matched},
         thinning::thinned,
         work::DeviceError,

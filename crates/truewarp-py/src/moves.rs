@@ -4,15 +4,13 @@ use pyo3::prelude::*;
 use truewarp::op;
 
 use crate::array::{Array, size_of_shape};
-use crate::device::Device;
-use crate::dtype::I64;
 use crate::work::{Result, invalid, run};
 
 const MAX_AXES: usize = 8;
 
 /// Where the items of an array lie in a stretch of memory.
 pub struct Layout {
-    shape: Vec<usize>,
+    pub shape: Vec<usize>,
     /// Lengths and strides, fastest first. Axes that continue each other are one, and none has the length 1.
     axes: Vec<(u64, i64)>,
     /// The place of the first item, which negative strides put above the lowest.
@@ -98,23 +96,5 @@ pub fn take(py: Python, array: &Array, indices: &Array) -> Result<Array> {
             let items = array.items::<T>()?.iter().gather(&*places).collect()?;
             Ok(array.result(items, array.dtype).shaped_as(indices))
         })
-    })
-}
-
-/// The inverse of `take` with a permutation, for items of eight bytes.
-#[pyfunction]
-pub fn place(py: Python, array: &Array, indices: &Array) -> Result<Array> {
-    run(py, || {
-        let mut output = array.device.inner.zeros(array.size())?;
-        array.items::<u64>()?.iter().scatter_into(&*indices.items::<i64>()?, &mut output)?;
-        Ok(array.result(output, array.dtype))
-    })
-}
-
-/// The first `count` multiples of `step`.
-#[pyfunction]
-pub fn steps(py: Python, device: &Device, count: u64, step: u64) -> Result<Array> {
-    run(py, || {
-        Ok(Array::new(device, device.inner.range(0..count).map(op!(|n: u64| n * step)).collect()?, I64))
     })
 }
