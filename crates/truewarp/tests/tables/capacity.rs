@@ -150,7 +150,7 @@ fn other_streams_and_devices(device: &Device) -> Result<()> {
 }
 
 fn failed_growth_loses_nothing(_: &Device) -> Result<()> {
-    let device = virtual_gpu(|config| config.memory_bytes = 1 << 20);
+    let device = virtual_gpu(|config| config.memory_bytes = 1100 << 10);
     let all = distinct(0, 9000);
     let mut set = HashSet::with_capacity(&device, Capacity::growing(0).max_load(0.05))?;
     let batch = device.upload(&all)?;

@@ -122,10 +122,12 @@ fn a_full_table_says_so(device: &Device) -> Result<()> {
     for capacity in [Capacity::fixed(30).max_load(1.0), Capacity::fixed(30).max_load(0.5)] {
         let mut set = HashSet::with_capacity_and_hasher(device, capacity, good_hasher())?;
         let handle = set.handle_mut()?;
-        let outcome = per_key::<_, Insertion>(device, handle.argument(), &crowd(device, 70), |table, key| {
-            handle.insert(table, key)
-        });
-        assert_fails!(outcome, Error::Fault(Fault::TableFull { needed: 31 }));
+        let outcome =
+            per_key::<_, Insertion>(device, handle.argument(), &crowd(device, 70), |table, key| {
+                handle.insert(table, key)
+            })?;
+        assert_eq!(outcome.iter().filter(|insertion| insertion.is_new).count(), 30);
+        assert_fails!(set.len(), Error::Fault(Fault::TableFull { needed: 31 }));
         let kept = set.keys().collect()?;
         assert_eq!((set.len()?, kept.len(), set.count(&kept).sum()?.get()?), (30, 30, 30));
     }
