@@ -17,6 +17,16 @@ fn mix32(index: u32) -> u32 {
     x ^ (x >> 16)
 }
 
+/// Normal to within the tails: the sum of twelve uniform numbers, less six.
+#[operator]
+pub fn normal_float(index: u64) -> f64 {
+    let mut sum = 0u64;
+    for draw in 0..12u64 {
+        sum += mix64(12 * index + draw) >> 12;
+    }
+    sum as f64 * f64::EPSILON - 6.0
+}
+
 /// For exponents from 0 to 63.
 #[operator]
 fn exp2(exponent: f64) -> f64 {

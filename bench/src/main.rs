@@ -6,6 +6,7 @@ mod cpu;
 mod harness;
 mod inputs;
 mod ordering;
+mod rows;
 mod sketches;
 mod streaming;
 mod sweep;
@@ -52,6 +53,12 @@ enum Command {
         #[arg(long, default_value = "")]
         only: String,
     },
+    /// Time and verify row-wise top-k on GPU 0, as TSV
+    BenchRows {
+        /// Run only the cases whose name contains this
+        #[arg(long, default_value = "")]
+        only: String,
+    },
     /// Time the CPU device beside rayon, rdst, std and hashbrown, as TSV
     BenchCpu,
     /// Time one benchmark under many settings of a policy, and print them fastest first
@@ -85,6 +92,7 @@ fn main() -> Result<()> {
     match Command::parse() {
         Command::Bench { sizes, only } => bench(ALGORITHMS, sizes.iter().map(|size| 1 << size), &only),
         Command::BenchTables { len, only } => bench(CONTAINERS, [len as usize], &only),
+        Command::BenchRows { only } => rows::run(&only),
         Command::BenchCpu => cpu::run(),
         Command::Sweep { policy, case, len, settings } => sweep::run(&policy, &case, len, &settings),
         Command::Tune(options) => tune::run(&options),

@@ -8,7 +8,7 @@ use truewarp::{Buffer, Device, Number, Segments, Slice, Source, View, op};
 use crate::cases::{Case, case};
 use crate::harness::Call::Queued;
 use crate::harness::{Harness, Outcome};
-use crate::inputs::{self, distinct_key, mix64, poisoned, zipf};
+use crate::inputs::{self, distinct_key, mix64, normal_float, poisoned, zipf};
 
 /// Both radix sorts, on each kind of keys.
 macro_rules! with_radix_sorts {
@@ -90,16 +90,8 @@ fn hot_top<T: Number>(device: &Device, len: usize) -> truewarp::Result<Buffer<T>
     device.range(0..len as u64).map(key).collect()
 }
 
-/// Normal to within the tails: the sum of twelve uniform numbers, less six.
 fn normal<T: Number>(device: &Device, len: usize) -> truewarp::Result<Buffer<T>> {
-    let key = op!(|index: u64| {
-        let mut sum = 0u64;
-        for draw in 0..12u64 {
-            sum += mix64(12 * index + draw) >> 12;
-        }
-        (sum as f64 * f64::EPSILON - 6.0) as T
-    });
-    device.range(0..len as u64).map(key).collect()
+    device.range(0..len as u64).map(op!(|index: u64| normal_float(index) as T)).collect()
 }
 
 /// The same for any order of the items.

@@ -7,6 +7,7 @@ Usage: cargo xtask COMMAND [ARGUMENTS]    (each takes --help)
 
   bench         Time and verify the algorithms on GPU 0, as TSV
   bench-tables  Time and verify the hash tables and sketches on GPU 0, as TSV
+  bench-rows    Time and verify row-wise top-k on GPU 0, as TSV
   bench-cpu     Time the CPU device beside rayon, rdst, std and hashbrown, as TSV
   sweep         Time one benchmark under many settings of a policy
   tune          Search for the fastest tile shapes on GPU 0, and write them to the library's source
