@@ -65,6 +65,8 @@ def test_usual_calls_run_no_python_and_agree(library, dtype):
         assert_direct(library, getattr(tw, name), a, *args, **options)
     for side in ["left", "right"] if dtype.kind != "b" else []:
         assert_direct(library, tw.searchsorted, make(np.sort(values, None)), a, side)
+        assert_direct(library, tw.isin, a, make(values[0, 0]), invert=side == "right")
+        assert_direct(library, tw.unique, a, return_counts=side == "right")
 
 
 def test_any_byte_but_zero_is_true_along_an_axis(device):

@@ -115,20 +115,14 @@ def test_long_arrays(device, dtype):
     assert_same((tw.argmin(a, device=device), tw.max(a, device=device)), (np.argmin(a), np.max(a)))
 
 
-@pytest.mark.parametrize("dtype", ["f4", "i8"])
-@pytest.mark.parametrize(
-    ("length", "distinct"), [(0, 1), (9, 1), (9000, 9000), (9000, 300), (9000, 999), (2_000_000, 180_000)]
-)
-def test_unique_of_many_repeats(device, monkeypatch, dtype, length, distinct):
-    """A GPU first drops repeats, after no, one or two passes on a hash."""
-    monkeypatch.setattr(tw._counting, "_MIN_ITEMS_FOR_THINNING", 0)
+@pytest.mark.parametrize(("dtype", "length", "distinct"), [("f4", 300_000, 999), ("i8", 2_000_000, 180_000)])
+def test_unique_of_many_repeats(device, dtype, length, distinct):
+    """The virtual GPU first drops repeats, after one or two passes on a hash."""
     random = np.random.default_rng(1)
     a = random.choice((random.normal(size=distinct) * 1e15).astype(dtype), length)
-    if dtype == "f4" and length > 0:
+    if dtype == "f4":
         a[[0, 1, 2, -1]] = 0.0, -0.0, np.nan, -np.nan
     assert_same(tw.unique(a, device=device), np.unique(a))
-    if device != "cpu" and length > 8 * distinct > 8:
-        assert tw._native.thinned(tw._call.Call(device).take(a)).size < length / 4
 
 
 def test_scalars_and_lists(device):

@@ -59,9 +59,8 @@ class Groups:
 
     def __init__(self, keys: Array) -> None:
         self.order = _native.argsort(flat(keys), 0)
-        self.keys, counts = _native.runs(_native.take(keys, self.order), True)
-        assert counts is not None
-        self.counts, self.offsets = counts, _native.offsets(counts)
+        self.keys, self.counts = _native.runs(_native.take(keys, self.order))
+        self.offsets = _native.offsets(self.counts)
 
 
 def reduce_without_sort(keys: Array, values: Array, op: Op) -> tuple[Array, Array] | None:

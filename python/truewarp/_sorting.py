@@ -47,7 +47,7 @@ def topk(
     items, axis = along(call.take(a), axis)
     if not 0 <= k <= items.shape[axis]:
         raise ValueError(f"k must be from 0 to {items.shape[axis]}, not {k}")
-    values, indices = _native.top_k(items, axis, k, largest)
+    values, indices = _native.top_k(items, axis, k, bool(largest))
     return call.give(values), call.give(indices)
 
 

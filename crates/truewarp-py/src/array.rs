@@ -50,21 +50,6 @@ impl Array {
         Array::new(&self.device, buffer, dtype)
     }
 
-    /// A result of `len` items, all of which `write` writes if it succeeds.
-    ///
-    /// # Safety
-    ///
-    /// `write` must keep to that, and read none first.
-    pub unsafe fn written<T: Element>(
-        &self,
-        len: usize,
-        write: impl FnOnce(&mut Slice<T>) -> truewarp::Result<()>,
-    ) -> truewarp::Result<Buffer<T>> {
-        // SAFETY: the buffer is given out only once it is written.
-        let mut buffer = unsafe { self.device.inner.unwritten(len)? };
-        write(&mut buffer).map(|()| buffer)
-    }
-
     /// The items, as any number of their size.
     pub fn items<T: Number>(&self) -> Result<Items<'_, T>> {
         if size_of::<T>() != self.dtype.size() {

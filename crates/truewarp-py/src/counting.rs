@@ -1,27 +1,22 @@
-//! Runs, histograms, and membership in a short range of integers.
+//! Runs and histograms.
 
 use pyo3::prelude::*;
 use truewarp::ops::Add;
-use truewarp::{Bins, Integer, Number, op};
+use truewarp::{Bins, Number};
 
 use crate::array::Array;
 use crate::dtype::Family::{Float, Int, Uint};
-use crate::dtype::{BOOL, DType, I64, unsupported};
+use crate::dtype::{DType, I64, unsupported};
 use crate::keys::canonical;
 use crate::work::{Result, run};
 
-/// One item of each run of equal ones, and if asked for, the runs' lengths. All NaNs are equal.
+/// One item of each run of equal ones, and the runs' lengths. All NaNs are equal.
 #[pyfunction]
-pub fn runs(py: Python, array: &Array, with_lengths: bool) -> Result<(Array, Option<Array>)> {
+pub fn runs(py: Python, array: &Array) -> Result<(Array, Array)> {
     run(py, || {
         with_type!(array.dtype, T in bits, {
-            let items = array.items::<T>()?;
-            let keys = items.iter().map(canonical(array.dtype));
-            if !with_lengths {
-                return Ok((array.result(keys.unique().collect()?, array.dtype), None));
-            }
-            let (keys, lengths) = keys.run_length_encode::<u64>()?;
-            Ok((array.result(keys, array.dtype), Some(array.result(lengths, I64))))
+            let (keys, lengths) = array.items::<T>()?.iter().map(canonical(array.dtype)).run_length_encode::<u64>()?;
+            Ok((array.result(keys, array.dtype), array.result(lengths, I64)))
         })
     })
 }
@@ -56,19 +51,4 @@ pub fn histogram(py: Python, array: &Array, edges: &Array) -> Result<Array> {
         ] count::<T, f64>(array, edges)),
         (_, other) => Err(unsupported(other.name()).into()),
     })
-}
-
-/// Whether each integer is among `members`, which all lie from the one with the bits `low` to less than `span` above it.
-#[pyfunction]
-pub fn is_in_range_table(py: Python, array: &Array, members: &Array, low: u64, span: u32) -> Result<Array> {
-    fn look_up<T: Integer>(array: &Array, members: &Array, low: u64, span: u32) -> Result<Array> {
-        let (device, slot_of) = (&array.device.inner, op!(|item: T| (item - low as T).min(span as T) as u32));
-        // Every integer outside the range has the last slot.
-        let mut flags = device.zeros::<u8>(span as usize + 1)?;
-        device
-            .repeat(1, members.size())
-            .scatter_into(members.items::<T>()?.iter().map(slot_of), &mut flags)?;
-        Ok(array.result(flags.iter().gather(array.items::<T>()?.iter().map(slot_of)).collect()?, BOOL))
-    }
-    run(py, || with_type!(array.dtype, T in wide_bits, look_up::<T>(array, members, low, span)))
 }

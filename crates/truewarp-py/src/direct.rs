@@ -6,6 +6,7 @@
 use pyo3::prelude::*;
 
 use crate::array::Array;
+use crate::dtype::BOOL;
 use crate::libraries::{Library, take};
 use crate::work::{Result, run};
 
@@ -126,8 +127,7 @@ fn topk<'py>(
 fn take_both(first: &Object, second: &Object, device: Option<Object>) -> Option<(Library, Array, Array)> {
     let ((library, items), (_, others)) = (take(first, device)?, take(second, None)?);
     let is_alike = first.get_type().is(second.get_type()) && items.device.shares_memory_with(&others.device);
-    (is_alike && items.dtype == others.dtype && items.dtype != crate::dtype::BOOL)
-        .then_some((library, items, others))
+    (is_alike && items.dtype == others.dtype && items.dtype != BOOL).then_some((library, items, others))
 }
 
 #[pyfunction]
@@ -141,6 +141,37 @@ fn searchsorted<'py>(a: &Object<'py>, v: &Object, side: &str, device: Option<Obj
     }
 }
 
+#[pyfunction]
+#[pyo3(signature = (element, test_elements, *, invert = false, device = None))]
+fn isin<'py>(
+    element: &Object<'py>,
+    test_elements: &Object,
+    invert: bool,
+    device: Option<Object>,
+) -> Answer<'py> {
+    let Some((library, items, members)) = take_both(element, test_elements, device) else { return Ok(None) };
+    library.give(element.py(), run(element.py(), || items.is_in(&members, invert))?).map(Some)
+}
+
+#[pyfunction]
+#[pyo3(signature = (ar, return_index = false, return_inverse = false, return_counts = false, *, device = None))]
+fn unique<'py>(
+    ar: &Object<'py>,
+    return_index: bool,
+    return_inverse: bool,
+    return_counts: bool,
+    device: Option<Object>,
+) -> Answer<'py> {
+    let taken = take(ar, device).filter(|(_, items)| items.dtype != BOOL && !return_index && !return_inverse);
+    let (py, Some((library, items))) = (ar.py(), taken) else { return Ok(None) };
+    let (values, counts) = run(py, || items.distinct(return_counts))?;
+    let values = library.give(py, values)?;
+    Ok(Some(match counts {
+        Some(counts) => (values, library.give(py, counts)?).into_pyobject(py)?.into_any(),
+        None => values,
+    }))
+}
+
 /// The direct form of the public function of this name, if it has one.
 #[pyfunction]
 pub fn direct_form<'py>(py: Python<'py>, name: &str) -> PyResult<Option<Object<'py>>> {
@@ -152,5 +183,5 @@ pub fn direct_form<'py>(py: Python<'py>, name: &str) -> PyResult<Option<Object<'
             }
         };
     }
-    named!(sum, min, max, argmin, argmax, cumsum, sort, argsort, topk, searchsorted)
+    named!(sum, min, max, argmin, argmax, cumsum, sort, argsort, topk, searchsorted, isin, unique)
 }

@@ -101,7 +101,4 @@ macro_rules! with_type {
     ($dtype:expr, $T:ident in bits, $body:expr) => {
         with_type!($dtype, $T in [_, 1 => u8; _, 2 => u16; _, 4 => u32; _, 8 => u64;] $body)
     };
-    ($dtype:expr, $T:ident in wide_bits, $body:expr) => {
-        with_type!($dtype, $T in [_, 4 => u32; _, 8 => u64;] $body)
-    };
 }

@@ -5,7 +5,7 @@ use truewarp::{Integer, Op, bf16, f16, op};
 use crate::dtype::{DType, Family};
 
 /// The bits of a float's magnitude, of infinity and of the standard NaN.
-pub fn float_bits(dtype: DType) -> Option<[u64; 3]> {
+fn float_bits(dtype: DType) -> Option<[u64; 3]> {
     let [infinity, nan] = match dtype {
         DType(Family::Float, 2) => [f16::INFINITY, f16::NAN].map(|value| value.to_bits().into()),
         DType(Family::BFloat, _) => [bf16::INFINITY, bf16::NAN].map(|value| value.to_bits().into()),

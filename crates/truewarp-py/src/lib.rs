@@ -28,7 +28,6 @@ mod release;
 mod searches;
 mod sketches;
 mod tables;
-mod thinning;
 mod work;
 
 #[pyo3::pymodule]
@@ -43,7 +42,7 @@ mod _native {
         array::Array,
         casts::{cast, widen},
         codec::{compress, decompress},
-        counting::{histogram, is_in_range_table, offsets, runs},
+        counting::{histogram, offsets, runs},
         device::Device,
         direct::direct_form,
         dlpack::from_capsule,
@@ -54,10 +53,9 @@ mod _native {
         mixed::{adjacent, both, choose, compare, negate, nonzero},
         moves::{strided, take},
         reductions::{differences, segmented_reduce},
-        searches::bounds,
+        searches::{bounds, distinct, is_in},
         sketches::{Bloom, Registers},
         tables::{Map, Set, join, take_matched},
-        thinning::thinned,
         work::DeviceError,
     };
 

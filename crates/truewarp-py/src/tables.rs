@@ -2,12 +2,12 @@
 
 use parking_lot::RwLock;
 use pyo3::prelude::*;
-use truewarp::{HashMap, HashMultiMap, HashSet, Integer, Op, op};
+use truewarp::{HashMap, HashMultiMap, HashSet, Op, op};
 
 use crate::array::Array;
 use crate::device::Device;
 use crate::dtype::{BOOL, DType, Family, I64};
-use crate::keys::{BySize, by_size, canonical, float_bits};
+use crate::keys::{BySize, by_size, canonical};
 use crate::work::{Result, invalid, run};
 
 #[pyclass(frozen, module = "truewarp._native")]
@@ -44,22 +44,14 @@ impl Set {
         )
     }
 
-    /// Without `finds_nan`, a NaN is absent in any case.
-    #[pyo3(signature = (keys, finds_nan = true))]
-    fn contains(&self, py: Python, keys: &Array, finds_nan: bool) -> Result<Array> {
-        fn look_up<T: Integer>(set: &HashSet<T>, keys: &Array, [mask, limit]: [u64; 2]) -> Result<Array> {
-            let items = keys.items::<T>()?;
-            let found =
-                set.contains(items.iter().map(canonical(keys.dtype))).on(&keys.device.inner).zip(&*items);
-            let allowed =
-                op!(|(is_found, key): (bool, T)| (is_found & ((key & mask as T) <= limit as T)) as u8);
-            Ok(keys.result(found.map(allowed).collect()?, BOOL))
-        }
-        let allowed = match float_bits(self.dtype) {
-            Some([magnitude, infinity, _]) if !finds_nan => [magnitude, infinity],
-            _ => [0, 0],
-        };
-        run(py, || by_size!(&*self.table.read(), set => look_up(set, keys, allowed)))
+    fn contains(&self, py: Python, keys: &Array) -> Result<Array> {
+        run(py, || {
+            by_size!(&*self.table.read(), set => {
+                let items = keys.items()?;
+                let found = set.contains(items.iter().map(canonical(keys.dtype))).on(&keys.device.inner);
+                Ok(keys.result(found.collect()?, BOOL))
+            })
+        })
     }
 
     fn keys(&self, py: Python) -> Result<Array> {

@@ -64,7 +64,7 @@ pub mod table;
 mod tuning;
 pub mod view;
 
-pub use algorithms::{Along, Bins, Combined, Filtered, Order, Segments};
+pub use algorithms::{Along, Bins, Combined, Filtered, Order, Segments, Side};
 pub use device::{Device, DeviceKind};
 pub use error::{Error, Findings, Result};
 pub use fault::{Fault, FaultKind};

@@ -10,7 +10,6 @@ use crate::{IntoView, Op, Source, View, op};
 impl<'a, S: Source> View<'a, S> {
     /// For each needle, the first place at which it could be put among these items, which are sorted by an
     /// [`Order`](crate::Order) or a comparator. If they are not, it is some place from 0 to their number.
-    #[doc(alias = "searchsorted")]
     #[doc(alias = "binary_search")]
     pub fn lower_bound<N, O>(
         self,
@@ -56,6 +55,30 @@ pub(crate) fn partition_point(range: Range<usize>, passes: impl Fn(usize) -> boo
         size /= 2;
     }
     low
+}
+
+/// For each needle, the number of the `len` items that go first. The searches take their steps in turn, so that their
+/// cache misses overlap.
+#[inline(always)]
+pub(super) fn lower_bounds<T: Copy>(
+    len: u64,
+    needles: [T; BATCH],
+    item: impl Fn(usize) -> T,
+    goes_first: impl Fn(T, T) -> bool,
+) -> [u64; BATCH] {
+    let (mut lows, mut items, mut size) = ([0; BATCH], needles, len);
+    while size > 0 {
+        // Loading all first leaves a loop that the compiler vectorises, with no branch on a comparison.
+        for search in 0..BATCH {
+            items[search] = item((lows[search] + size / 2) as usize);
+        }
+        for search in 0..BATCH {
+            let passes = goes_first(items[search], needles[search]);
+            lows[search] += (size - size / 2) & u64::from(passes).wrapping_neg();
+        }
+        size /= 2;
+    }
+    lows
 }
 
 /// As [`partition_point`], for several searches at once, so that their loads overlap. Each is a first index
@@ -106,25 +129,13 @@ where
         }
     }
 
-    /// The searches take their steps in turn, so that their cache misses overlap.
     #[inline(always)]
     unsafe fn get_batch(&self, first: usize, faults: &HostFaults) -> [u64; BATCH] {
         // SAFETY: the view is as long as its needles.
         let needles = unsafe { self.needles.get_batch(first, faults) };
-        let (mut lows, mut items, mut size) = ([0; BATCH], needles, self.len);
-        while size > 0 {
-            // Loading all first leaves a loop that the compiler vectorises, with no branch on a comparison.
-            for search in 0..BATCH {
-                // SAFETY: `low + size` never passes the sorted items' length.
-                items[search] = unsafe { self.sorted.get((lows[search] + size / 2) as usize, faults) };
-            }
-            for search in 0..BATCH {
-                let passes = self.less.call((items[search], needles[search]));
-                lows[search] += (size - size / 2) & u64::from(passes).wrapping_neg();
-            }
-            size /= 2;
-        }
-        lows
+        // SAFETY: the searches stay below the sorted items' length.
+        let item = |index| unsafe { self.sorted.get(index, faults) };
+        lower_bounds(self.len, needles, item, |item, needle| self.less.call((item, needle)))
     }
 
     fn read(&self, (sorted, len, needles, captures): Dev<Self::Params>, access: Access) -> Vec<Val<u64>> {

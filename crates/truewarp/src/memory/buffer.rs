@@ -1,10 +1,12 @@
+use std::alloc::Layout;
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use super::slice::Span;
 use crate::gpu::Purpose;
-use crate::{Device, Element, Result, Slice, cpu};
+use crate::{Device, Element, Number, Result, Slice, cpu};
 
 /// An array that owns its memory on a device. Every item is always written.
 ///
@@ -68,6 +70,19 @@ impl<T: Element> Buffer<T> {
             *self = self.iter().collect()?;
         }
         Ok(())
+    }
+}
+
+impl<T: Number> Buffer<T> {
+    /// The same bits, as another number of their size.
+    pub(crate) fn into_numbers<U: Number>(self) -> Buffer<U> {
+        assert_eq!(Layout::new::<T>(), Layout::new::<U>());
+        let mut host = ManuallyDrop::new(self._host);
+        // SAFETY: the vector is empty, its memory has the same layout for both types, and any bits make a number.
+        Buffer {
+            span: self.span,
+            _host: unsafe { Vec::from_raw_parts(host.as_mut_ptr().cast(), 0, host.capacity()) },
+        }
     }
 }
 

@@ -1,8 +1,10 @@
-use super::{Access, Source, Storage};
+use std::any::Any;
+
+use super::{Access, Source, Storage, View};
 use crate::fault::HostFaults;
 use crate::gpu::Call;
 use crate::kernel::{Dev, DevicePtr, Ptr, Val, device};
-use crate::{Element, Result, cpu};
+use crate::{Element, Number, Result, cpu};
 
 /// The source of [`Slice::iter`](crate::Slice::iter) and [`Slice::slice`](crate::Slice::slice).
 #[derive(Clone, Copy, Debug)]
@@ -24,12 +26,32 @@ impl<T: Element> Memory<T> {
     }
 }
 
+impl<S: Source> View<'_, S> {
+    /// Runs `work` on the items in memory: where they lie, or else in a copy.
+    pub(crate) fn with_stored<R>(&self, work: impl FnOnce(View<Memory<S::Item>>) -> Result<R>) -> Result<R> {
+        if const { S::IS_STORED } {
+            work(self.clone().adapt(|source| *(&source as &dyn Any).downcast_ref().expect("it is memory")))
+        } else {
+            work(self.collect()?.iter())
+        }
+    }
+}
+
+impl<'a, T: Number> View<'a, Memory<T>> {
+    /// The same bits, as another number of their size.
+    pub(crate) fn bits<U: Number>(self) -> View<'a, Memory<U>> {
+        assert_eq!(std::alloc::Layout::new::<T>(), std::alloc::Layout::new::<U>());
+        self.adapt(|items| Memory(DevicePtr::new(items.0.address())))
+    }
+}
+
 impl<T: Element> Source for Memory<T> {
     type Item = T;
     type Params = DevicePtr<T>;
 
     const WIDEST: usize = size_of::<T>();
     const LOADED: usize = size_of::<T>();
+    const IS_STORED: bool = true;
 
     fn params(&self) -> DevicePtr<T> {
         self.0

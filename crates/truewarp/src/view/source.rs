@@ -26,6 +26,10 @@ pub trait Source: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const LOADED: usize;
 
+    /// Whether it is [`Memory`](super::Memory).
+    #[doc(hidden)]
+    const IS_STORED: bool = false;
+
     /// Whether `get_inner` is faster than `get`.
     #[doc(hidden)]
     const HAS_SPECIAL_ENDS: bool = false;

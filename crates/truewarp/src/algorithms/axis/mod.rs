@@ -13,6 +13,7 @@ mod top;
 use std::fmt;
 
 pub(super) use reduce::Extreme;
+pub(super) use sort::Sorted;
 
 use crate::error::same_length;
 use crate::{Buffer, Element, Error, Result, Slice, Source, View};

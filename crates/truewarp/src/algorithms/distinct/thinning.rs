@@ -2,13 +2,10 @@
 //!
 //! At most two passes on a hash bring equal items near each other, and each tile then keeps about one of each.
 
-use pyo3::prelude::*;
-use truewarp::kernel::Ordering::Relaxed;
-use truewarp::kernel::{Dev, DevicePtr, Scope, Val, block, shared, thread};
-use truewarp::{Buffer, Element, HyperLogLog, Integer, Order, Slice, device, op, operator};
-
-use crate::array::Array;
-use crate::work::{Result, run};
+use crate::kernel::Ordering::Relaxed;
+use crate::kernel::{Dev, DevicePtr, Scope, Val, block, device, shared, thread};
+use crate::view::Memory;
+use crate::{Buffer, Element, HyperLogLog, Integer, Order, Result, View, op, operator};
 
 const THREADS: u32 = 512;
 const TILE: u32 = 8 * THREADS;
@@ -29,30 +26,23 @@ const SAMPLED: usize = 8;
 /// The share of such a sample that is distinct when each value comes four times. With more, sorting all is as fast.
 const MAX_DISTINCT_SHARE: f64 = 0.8;
 
-/// Some of the items in some order, among them one of each pattern of bits. Waits.
-#[pyfunction]
-pub fn thinned(py: Python, array: &Array) -> Result<Array> {
-    fn thin<T: Integer>(array: &Array) -> Result<Array> {
-        let (items, mut sketch) = (array.items::<T>()?, HyperLogLog::new(&array.device.inner, 12)?);
-        let sampled = items.len() / SAMPLED;
-        sketch.add(items.slice(..sampled))?;
-        let distinct = sketch.estimate()?.get()?;
-        let bits = distinct.div_ceil(MAX_DISTINCT_IN_GROUP).next_power_of_two().ilog2().next_multiple_of(8);
-        if bits > GROUP_BITS || distinct as f64 >= MAX_DISTINCT_SHARE * sampled as f64 {
-            return Ok(array.clone());
-        }
-        if bits == 0 {
-            return Ok(array.result(thin_tiles(&items)?, array.dtype));
-        }
-        // The sort skips a byte that is the same in every key.
-        let group = op!(|item: T| hash(item as u64, GROUP_FACTOR, bits) as u16);
-        // SAFETY: a sort writes every item.
-        let grouped = unsafe {
-            array.written(items.len(), |to| items.iter().sort_by_key_into(group, Order::Ascending, to))?
-        };
-        Ok(array.result(thin_tiles(&grouped)?, array.dtype))
+/// Some of the items in some order, among them one of each, or `None` if too few repeat. Waits.
+pub fn thinned<T: Integer>(items: View<Memory<T>>) -> Result<Option<Buffer<T>>> {
+    let (mut sketch, sampled) = (HyperLogLog::new(items.device(), 12)?, items.len() / SAMPLED);
+    sketch.add(items.clone().first(sampled))?;
+    let distinct = sketch.estimate()?.get()?;
+    let bits = distinct.div_ceil(MAX_DISTINCT_IN_GROUP).next_power_of_two().ilog2().next_multiple_of(8);
+    if bits > GROUP_BITS || distinct as f64 >= MAX_DISTINCT_SHARE * sampled as f64 {
+        return Ok(None);
     }
-    run(py, || with_type!(array.dtype, T in wide_bits, thin::<T>(array)))
+    if bits == 0 {
+        return thin_tiles(&items).map(Some);
+    }
+    // The sort skips a byte that is the same in every key.
+    let group = op!(|item: T| hash(item as u64, GROUP_FACTOR, bits) as u16);
+    // SAFETY: a sort writes every item.
+    let grouped = unsafe { items.new_output(|to| items.sort_by_key_into(group, Order::Ascending, to))? };
+    thin_tiles(&grouped.iter()).map(Some)
 }
 
 #[operator]
@@ -68,7 +58,7 @@ struct Arguments<T> {
     count: DevicePtr<u64>,
 }
 
-fn thin_tiles<T: Integer>(items: &Slice<T>) -> truewarp::Result<Buffer<T>> {
+fn thin_tiles<T: Integer>(items: &View<Memory<T>>) -> Result<Buffer<T>> {
     let (device, len) = (items.device(), items.len());
     let (launcher, mut count) = (device.launcher()?, device.zeros::<u64>(1)?);
     let kernel =
@@ -77,7 +67,7 @@ fn thin_tiles<T: Integer>(items: &Slice<T>) -> truewarp::Result<Buffer<T>> {
     unsafe {
         let mut kept = device.unwritten(len)?;
         let arguments = Arguments {
-            items: launcher.reads(&items.iter())?,
+            items: launcher.reads(items)?,
             len: len as u64,
             kept: launcher.writes(&mut kept)?,
             count: launcher.writes(&mut count)?,
