@@ -95,16 +95,6 @@ pub(crate) fn prefetch(address: u64) {
     let _ = address;
 }
 
-/// Starts to load what a loop that is reading `items` will reach soon. The processor's own prefetcher stops at the
-/// end of each page.
-#[inline(always)]
-pub(crate) fn prefetch_after<T>(items: &T) {
-    const DISTANCE: usize = 2048;
-    for line in 0..size_of::<T>().div_ceil(64) {
-        prefetch((std::ptr::from_ref(items).addr() + DISTANCE + 64 * line) as u64);
-    }
-}
-
 /// Runs `work` compiled for AVX2 where the processor has it. Mark the closure `#[inline(always)]`.
 ///
 /// Rust never fuses or reorders float operations, so the result is the same either way.

@@ -106,6 +106,11 @@ impl<'a, S: Source> Along<'a, S> {
         Along { view: adapt(self.view.clone()), lines: self.lines }
     }
 
+    /// Whether this is a single line for the view's own algorithm. The CPU keeps one that it does faster here.
+    fn is_left_to_one_line(&self, is_faster_on_cpu: bool) -> bool {
+        self.lines.count() == 1 && !(is_faster_on_cpu && self.view.device().queue().is_none())
+    }
+
     /// Checks that `output` can take `per_line` results for each line, which is one or at most their length.
     fn require_output<T: Element>(&self, per_line: usize, output: &Slice<T>) -> Result<()> {
         self.view.source()?;

@@ -1,6 +1,6 @@
 //! Running totals of each line.
 
-use super::{Along, cpu, gpu};
+use super::{Along, cpu, gpu, is_plain};
 use crate::algorithms::accumulate::{Round, Widen};
 use crate::algorithms::{identity, require_stageable, scan, segmented_scan};
 use crate::ops::Add;
@@ -17,7 +17,7 @@ impl<T: Element, S: Source<Item = T>> Along<'_, S> {
 
     /// As [`inclusive_scan`](Self::inclusive_scan), into an `output` as long as the view.
     pub fn inclusive_scan_into(&self, op: impl Op<(T, T), Output = T>, output: &mut Slice<T>) -> Result<()> {
-        if self.lines.count() == 1 {
+        if self.is_left_to_one_line(is_plain::<T>()) {
             return self.view.inclusive_scan_into(op, output);
         }
         self.scan_lines::<false, _>(T::zeroed(), op, output)
@@ -36,7 +36,7 @@ impl<T: Element, S: Source<Item = T>> Along<'_, S> {
         op: impl Op<(T, T), Output = T>,
         output: &mut Slice<T>,
     ) -> Result<()> {
-        if self.lines.count() == 1 {
+        if self.is_left_to_one_line(is_plain::<T>()) {
             return self.view.exclusive_scan_into(initial, op, output);
         }
         self.scan_lines::<true, _>(initial, op, output)

@@ -70,7 +70,8 @@ impl<T: Element, S: Source<Item = T>> Along<'_, S> {
 
     /// As [`argsort`](Self::argsort), into `indices` as long as the view.
     pub fn argsort_into(&self, order: Order, indices: &mut Slice<u64>) -> Result<()> {
-        if self.lines.count() == 1 {
+        // Eight passes of a radix sort lose to one sort of keys packed with their positions.
+        if self.is_left_to_one_line(is_plain::<T>() && size_of::<T>() == 8) {
             self.view.argsort_into(order, indices)
         } else if const { is_plain::<T>() } {
             self.sort_lines(order, indices, Sorted::Indices)

@@ -24,6 +24,8 @@ const EVERYDAY: &[Shape] = &[
 /// Either side of each length at which the CPU changes its method.
 const CPU_EDGES: &[Shape] = &[
     // Vector lanes, and masks of keys.
+    [9, 2, 1],
+    [9, 4, 1],
     [9, 7, 1],
     [9, 8, 1],
     [9, 15, 1],

@@ -17,17 +17,17 @@ pub unsafe fn sum(items: Memory<u16>, is_bf16: bool, lines: Lines, write: Writer
     let (is_native, from_bf16) = (has_conversions(), |bits: u16| f32::from_bits(u32::from(bits) << 16));
     // SAFETY: a fold gives written tiles with room for their totals, and the caller vouches for the lines.
     unsafe {
-        let fold = |tile, totals| match is_bf16 {
+        let from_f16 = (
+            #[inline(always)]
+            move |vector: &_| eight_to_f32(vector, is_native),
+            to_f32,
+        );
+        let fold = |tile: Tile<u16>, totals| match is_bf16 {
             true => {
                 add(tile, totals, |vector| std::array::from_fn(|lane| from_bf16(vector[lane])), from_bf16)
             }
-            false => add(
-                tile,
-                totals,
-                #[inline(always)]
-                |vector| eight_to_f32(vector, is_native),
-                to_f32,
-            ),
+            false if tile.width >= LANES => add_rows(tile, totals, from_f16.0, from_f16.1),
+            false => add(tile, totals, from_f16.0, from_f16.1),
         };
         let loops = Loops { fold: &fold, combine: &super::tile_folder::<f32, _>(Add), is_commutative: true };
         reading(items, |reader| with_fold(reader, lines, loops, &|fold| fold.run(write)))
@@ -41,10 +41,6 @@ unsafe fn add(
     load_vector: impl Fn(&[u16; LANES]) -> [f32; LANES] + Copy,
     load: impl Fn(u16) -> f32 + Copy,
 ) {
-    if tile.width >= LANES {
-        // SAFETY: passed on to the caller.
-        return unsafe { add_rows(tile, totals, load_vector, load) };
-    }
     let add = |a, b| a + b;
     // SAFETY: passed on to the caller.
     unsafe {

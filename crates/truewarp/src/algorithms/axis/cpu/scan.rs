@@ -42,16 +42,14 @@ pub unsafe fn scan_tile<T: Copy>(
         #[inline(always)]
         // SAFETY: every access is to an item of the tile or to its total, and a total is written before it is read.
         move || unsafe {
-            if stride == 1 && rows < MIN_GROUPED_RUN && matches!(start, Start::FirstItems) {
-                for first in (0..tile.items()).step_by(rows) {
-                    let mut total = *tile.start.add(first);
-                    totals.add(first * pitch).write(total);
-                    for index in first + 1..first + rows {
-                        total = op(total, *tile.start.add(index));
-                        totals.add(index * pitch).write(total);
-                    }
-                }
-                return;
+            if [stride, pitch] == [1, 1] && rows < MIN_GROUPED_RUN && matches!(start, Start::FirstItems) {
+                // The shortest lengths are constants, so that they take no loop at all.
+                return match rows {
+                    2 => scan_short_runs(tile, 2, totals, op),
+                    3 => scan_short_runs(tile, 3, totals, op),
+                    4 => scan_short_runs(tile, 4, totals, op),
+                    _ => scan_short_runs(tile, rows, totals, op),
+                };
             }
             if width < LANES && rows < LANES && tile.depth > 1 {
                 return scan_small_matrices(tile, start, (totals, pitch), op);
@@ -87,6 +85,23 @@ pub unsafe fn scan_tile<T: Copy>(
             }
         },
     );
+}
+
+/// The inclusive scan of each run of a tile of one column, which has `len` rows.
+#[inline(always)]
+unsafe fn scan_short_runs<T: Copy>(tile: Tile<T>, len: usize, totals: *mut T, op: impl Fn(T, T) -> T) {
+    for run in 0..tile.depth {
+        // SAFETY: as in `scan_tile`.
+        unsafe {
+            let (items, totals) = (tile.start.add(run * len), totals.add(run * len));
+            let mut total = *items;
+            totals.write(total);
+            for row in 1..len {
+                total = op(total, *items.add(row));
+                totals.add(row).write(total);
+            }
+        }
+    }
 }
 
 /// The inner loop goes through the matrices. There are several, so each starts its lines.

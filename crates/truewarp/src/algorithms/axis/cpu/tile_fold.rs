@@ -4,13 +4,18 @@ use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use super::reader::{Room, Tile};
 use crate::Result;
-use crate::cpu::{prefetch, prefetch_after, vectorized};
+use crate::cpu::{prefetch, vectorized};
 
 /// Tiles with fewer columns are walked a column at a time, and runs with fewer items an item at a time.
 pub const LANES: usize = 8;
 /// Where items may be reordered, this many rows of a tile with fewer columns than that count as one wide row.
 const JOINED_ROWS: usize = 32;
 
+/// A run this long is read from four places at once. That took 0.19 ns for each `f32` from memory on an EPYC, where one
+/// stream took 0.27 with or without prefetching.
+const MIN_QUARTERED_BYTES: usize = 12 << 10;
+/// How far a shorter run, and those after it, are fetched ahead.
+const PREFETCH_BYTES: usize = 4096;
 /// The processor does not see a stream in rows this close that are read in turn.
 const MAX_PREFETCHED_ROW_BYTES: usize = 2048;
 
@@ -132,6 +137,15 @@ pub fn by_lane<T: Copy, const N: usize>(mut left: [T; N], right: [T; N], op: imp
     left
 }
 
+#[inline(always)]
+fn of_four<I, T: Copy, const N: usize>(
+    [a, b, c, d]: [&[I; N]; 4],
+    load: &impl Fn(&[I; N]) -> [T; N],
+    op: impl Fn(T, T) -> T + Copy,
+) -> [T; N] {
+    by_lane(by_lane((*load)(a), (*load)(b), op), by_lane((*load)(c), (*load)(d), op), op)
+}
+
 /// Combines `vectors` into `lanes`, lane by lane.
 ///
 /// The compiler makes one instruction of a loop over lanes only if it is short, so a step takes four such loops.
@@ -143,9 +157,20 @@ pub fn fold_vectors<I, T: Copy, const N: usize>(
     op: impl Fn(T, T) -> T + Copy,
 ) -> [T; N] {
     let (fours, others) = vectors.as_chunks::<4>();
-    for four @ [a, b, c, d] in fours {
-        prefetch_after(four);
-        lanes = by_lane(lanes, by_lane(by_lane(load(a), load(b), op), by_lane(load(c), load(d), op), op), op);
+    // Besides its own use, each prefetch keeps the compiler from vectorising integers across the steps, which is slow.
+    if size_of_val(vectors) >= MIN_QUARTERED_BYTES {
+        let quarter = |which: usize| &vectors[which * fours.len()..][..fours.len()];
+        let (a, b, c, d) = (quarter(0), quarter(1), quarter(2), quarter(3));
+        for step in 0..fours.len() {
+            prefetch(std::ptr::from_ref(&a[step]).addr() as u64 + 256);
+            lanes = by_lane(lanes, of_four([&a[step], &b[step], &c[step], &d[step]], &load, op), op);
+        }
+    } else {
+        for four in fours {
+            let ahead = four.as_ptr().addr() + PREFETCH_BYTES;
+            (0..size_of_val(four).div_ceil(64)).for_each(|line| prefetch((ahead + 64 * line) as u64));
+            lanes = by_lane(lanes, of_four(four.each_ref(), &load, op), op);
+        }
     }
     for vector in others {
         lanes = by_lane(lanes, load(vector), op);
