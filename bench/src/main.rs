@@ -70,7 +70,7 @@ enum Command {
         /// The length, or its base-2 logarithm
         #[arg(value_parser = length)]
         len: usize,
-        /// THREADS:REGISTERS:RESIDENT:KNOB, each a comma-separated list of which all combinations are tried
+        /// THREADS:REGISTERS:RESIDENT:PARAMETER, each a comma-separated list of which all combinations are tried
         #[arg(required = true)]
         settings: Vec<String>,
     },

@@ -11,7 +11,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::channel;
 
 use anyhow::{Context, Result, ensure};
-use truewarp::internals::{ROWS, Row, Setting, override_policy, watch_policies};
+use truewarp::internals::{
+    Parameter, Row, Setting, TABLES, Table, compute_capability, override_policy, watch_policies,
+};
 use truewarp::{Device, vgpu};
 
 use crate::cases::Case;
@@ -47,36 +49,38 @@ pub struct Options {
 type Judge = (&'static Case, usize);
 
 pub fn run(options: &Options) -> Result<()> {
-    options.policy.iter().try_for_each(|policy| require_known(policy))?;
+    options.policy.iter().try_for_each(|policy| parameter_of(policy).map(drop))?;
     let device = Device::cuda(0)?;
-    let judges = survey(&device, options)?;
+    let capability = compute_capability(&device).context("the device is no GPU")?;
+    let start = Table::nearest(TABLES, capability).rows;
+    let judges = survey(&device, start, options)?;
     ensure!(!judges.is_empty(), "none of these cases uses these policies");
-    let (harness, mut rows) = (Harness::new(device, Mode::Time)?, ROWS.to_vec());
+    let (harness, mut rows) = (Harness::new(device, Mode::Time)?, start.to_vec());
     for (index, judges) in judges {
         rows[index].setting = climb(&harness, rows[index], &judges)?;
         // After each row, so that an interrupted search keeps what it found.
-        std::fs::write(&options.output, table(&harness.device.to_string(), &rows))
+        std::fs::write(&options.output, source(capability, &harness.device.to_string(), &rows))
             .with_context(|| format!("cannot write `{}`", options.output.display()))?;
     }
     Ok(())
 }
 
-pub fn require_known(policy: &str) -> Result<()> {
-    ensure!(ROWS.iter().any(|row| row.policy == policy), "there is no policy `{policy}`");
-    Ok(())
+pub fn parameter_of(policy: &str) -> Result<Parameter> {
+    let row = TABLES[0].rows.iter().find(|row| row.policy == policy);
+    Ok(row.with_context(|| format!("there is no policy `{policy}`"))?.setting.parameter)
 }
 
 /// For the index of each row, the first cases that choose it, at the greatest length at which any does.
-fn survey(device: &Device, options: &Options) -> Result<BTreeMap<usize, Vec<Judge>>> {
+fn survey(device: &Device, rows: &'static [Row], options: &Options) -> Result<BTreeMap<usize, Vec<Judge>>> {
     let (harness, (sender, choices)) = (Harness::new(device.clone(), Mode::Run)?, channel());
     let is_in_call = harness.is_in_call.clone();
     watch_policies(device, move |policy, setting, _| {
         if is_in_call.load(Relaxed) {
-            _ = sender.send(ROWS.iter().position(|row| (row.policy, row.setting) == (policy, setting)));
+            _ = sender.send(rows.iter().position(|row| (row.policy, row.setting) == (policy, setting)));
         }
     });
     let is_wanted = |&index: &usize| {
-        options.policy.is_empty() || options.policy.iter().any(|policy| policy == ROWS[index].policy)
+        options.policy.is_empty() || options.policy.iter().any(|policy| policy == rows[index].policy)
     };
     let mut judges = BTreeMap::<usize, Vec<Judge>>::new();
     let mut lengths: Vec<usize> = options.sizes.iter().map(|size| 1 << size).collect();
@@ -122,7 +126,8 @@ fn climb(harness: &Harness, row: Row, judges: &[Judge]) -> Result<Setting> {
 
 /// A zero has a meaning of its own, so it stays unless it is the number of resident blocks.
 fn neighbours(setting: Setting) -> impl Iterator<Item = Setting> {
-    let Setting { threads, registers, resident, knob } = setting;
+    let Setting { threads, registers, resident, parameter } = setting;
+    let value = parameter.value();
     // An odd count stays odd, as it keeps threads in different banks of shared memory.
     let step = if registers % 2 == 1 { 2 } else { (registers / 4).next_power_of_two().min(16) };
     let threads = [threads / 2, threads.saturating_sub(128), threads + 128, threads * 2]
@@ -133,7 +138,10 @@ fn neighbours(setting: Setting) -> impl Iterator<Item = Setting> {
     (threads.map(move |threads| Setting { threads, ..setting }))
         .chain(registers.map(|registers| Setting { registers, ..setting }))
         .chain(resident.map(|resident| Setting { resident, ..setting }))
-        .chain([knob.div_ceil(2), knob * 2].map(|knob| Setting { knob, ..setting }))
+        .chain(
+            [value.div_ceil(2), value * 2]
+                .map(|value| Setting { parameter: parameter.with(value), ..setting }),
+        )
 }
 
 /// Not every setting suits every kernel, so a card sees only those that are right on the virtual device.
@@ -157,15 +165,28 @@ fn is_better(times: &[f64], best: &[f64]) -> bool {
     gains().product::<f64>() > MIN_GAIN.powi(times.len() as i32) && gains().all(|gain| gain * MIN_GAIN > 1.0)
 }
 
-fn table(device: &str, rows: &[Row]) -> String {
-    let mut text = format!(
-        "//! Written by `cargo xtask tune` on {device}.\n\nuse super::{{Row, row}};\n\n\
-         /// The columns are the policy, where the row starts to hold, threads, registers, resident blocks and the knob.\n\
-         pub const ROWS: &[Row] = &[\n"
+/// The library's tables, with these rows in place of any for the same architecture.
+fn source(compute_capability: u32, gpu: &str, rows: &[Row]) -> String {
+    let mut tables: BTreeMap<_, _> =
+        TABLES.iter().map(|table| (table.compute_capability, (table.measured_on, table.rows))).collect();
+    tables.insert(compute_capability, (gpu, rows));
+    let mut text = String::from(
+        "//! Written by `cargo xtask tune`, which replaces the table of the GPU's own architecture and keeps the others.\n\n\
+         use super::Parameter::*;\nuse super::{Table, row};\n\n\
+         /// The columns are the policy, where the row starts to hold, threads, registers, resident blocks and the parameter.\n\
+         #[rustfmt::skip]\npub const TABLES: &[Table] = &[\n",
     );
-    for &Row { policy, from, setting } in rows {
-        let from = if from.is_power_of_two() { format!("1 << {}", from.ilog2()) } else { from.to_string() };
-        _ = writeln!(text, "    row({policy:?}, {from}, {}),", setting.to_string().replace(':', ", "));
+    for (capability, (gpu, rows)) in tables {
+        _ = writeln!(text, "    Table {{ compute_capability: {capability}, measured_on: {gpu:?}, rows: &[");
+        for &Row { policy, from, setting: Setting { threads, registers, resident, parameter } } in rows {
+            let from =
+                if from.is_power_of_two() { format!("1 << {}", from.ilog2()) } else { from.to_string() };
+            _ = writeln!(
+                text,
+                "        row({policy:?}, {from}, {threads}, {registers}, {resident}, {parameter:?}),"
+            );
+        }
+        text += "    ] },\n";
     }
     text + "];\n"
 }
@@ -176,14 +197,28 @@ mod tests {
 
     #[test]
     fn table_is_written_as_it_stands() {
-        let source = include_str!("../../crates/truewarp/src/tuning/rows.rs");
-        assert!(table("a card", ROWS).lines().skip(1).eq(source.lines().skip(1)));
+        let Table { compute_capability, measured_on, rows } = TABLES[0];
+        assert_eq!(
+            source(compute_capability, measured_on, rows),
+            include_str!("../../crates/truewarp/src/tuning/rows.rs")
+        );
+    }
+
+    #[test]
+    fn a_new_architecture_adds_a_table_and_keeps_the_others() {
+        let text = source(75, "a T4", TABLES[0].rows);
+        let headings: Vec<_> = text.lines().filter(|line| line.contains("measured_on")).collect();
+        assert_eq!(headings.len(), TABLES.len() + 1);
+        assert!(
+            headings[0].contains("75, measured_on: \"a T4\"") && headings[1].contains(TABLES[0].measured_on)
+        );
     }
 
     #[test]
     fn a_setting_that_a_kernel_cannot_take_is_refused() {
         let case = every_case().find(|case| case.name() == "radix_sort_keys/uniform:u32").expect("it exists");
-        let setting = |threads| Setting { threads, registers: 16, resident: 0, knob: 4 };
+        let setting =
+            |threads| Setting { threads, registers: 16, resident: 0, parameter: Parameter::LookBackTiles(4) };
         assert!(passes_checks(case, "sort", setting(256)));
         assert!(!passes_checks(case, "sort", setting(64)));
     }

@@ -5,8 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use parking_lot::{RwLock, RwLockWriteGuard};
 
 use crate::Device;
-use crate::tuning::Policy;
-pub use crate::tuning::{ROWS, Row, Setting};
+pub use crate::tuning::{Parameter, Row, Setting, TABLES, Table};
 
 type Rewrite = Box<dyn Fn(&str, &str) -> String + Send + Sync>;
 type Watch = Box<dyn Fn(&'static str, Setting, &[Setting]) + Send + Sync>;
@@ -32,15 +31,14 @@ impl Hooks {
     }
 
     /// The setting to use where the policy's rows give `usual`.
-    pub fn chosen(&self, policy: &Policy, usual: Setting) -> Setting {
+    pub fn chosen(&self, policy: &'static str, rows: &[Row], usual: Setting) -> Setting {
         if !self.is_used.load(Relaxed) {
             return usual;
         }
         let Hooked { settings, watch, .. } = &*self.hooked.read();
-        let setting =
-            settings.iter().find(|(name, _)| name == policy.name).map_or(usual, |&(_, setting)| setting);
+        let setting = settings.iter().find(|(name, _)| name == policy).map_or(usual, |&(_, setting)| setting);
         if let Some(watch) = watch {
-            watch(policy.name, setting, &policy.rows.iter().map(|row| row.setting).collect::<Vec<_>>());
+            watch(policy, setting, &rows.iter().map(|row| row.setting).collect::<Vec<_>>());
         }
         setting
     }
@@ -48,6 +46,11 @@ impl Hooks {
     pub fn rewrite(&self, kernel: &str, ptx: &str) -> Option<String> {
         self.hooked.read().rewrite.as_ref().map(|rewrite| rewrite(kernel, ptx))
     }
+}
+
+/// The compute capability of this GPU, by which it chooses among [`TABLES`].
+pub fn compute_capability(device: &Device) -> Option<u32> {
+    device.queue().map(|queue| queue.context().gpu.properties().compute_capability)
 }
 
 /// Replaces every row of the named policy on this GPU, or with `None` restores them.

@@ -127,7 +127,7 @@ impl Region<'_> {
     }
 
     /// Makes `link` the only one of these items.
-    pub(super) fn set_link(self, link: Option<Link>) {
+    pub fn set_link(self, link: Option<Link>) {
         let links = &mut self.allocation.uses.lock().links;
         for (range, old) in std::mem::take(links).into_iter().filter(|(_, old)| !old.is_clean()) {
             let rest = [range.start..range.end.min(self.start), range.start.max(self.end)..range.end];

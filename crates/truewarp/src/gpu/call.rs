@@ -13,7 +13,7 @@ use crate::__support::copy_fields;
 use crate::error::bytes_of;
 use crate::fault::{Link, RESULT_BYTES, Slot, Status};
 use crate::kernel::{DevicePtr, Kernel};
-use crate::tuning::{Policy, Tuning, Workload};
+use crate::tuning::{Policy, Tuning, Workload, setting_for};
 use crate::{Element, Error, Result};
 
 const MAX_BLOCKS: usize = i32::MAX as usize;
@@ -100,8 +100,12 @@ impl<'a> Call<'a> {
 
     /// The tuning that `policy` gives this workload on this GPU.
     pub fn tuning(&self, policy: &Policy, workload: Workload) -> Tuning {
-        let setting = policy.setting(workload, self.multiprocessors());
-        self.queue.context().hooks.chosen(policy, setting).tuning(workload)
+        let context = self.queue.context();
+        let rows = policy.rows(context.gpu.properties().compute_capability);
+        context
+            .hooks
+            .chosen(policy.name, rows, setting_for(rows, workload, self.multiprocessors()))
+            .tuning(workload)
     }
 
     /// What leads to the faults of the data that it reads.
@@ -144,18 +148,6 @@ impl<'a> Call<'a> {
         let block = self.queue.take(bytes_of::<T>(len)? as u64, Purpose::Scratch, self.capturing)?;
         self.scratch.borrow_mut().push(block);
         Ok(DevicePtr::new(block.address))
-    }
-
-    /// # Safety
-    ///
-    /// This call may write `len` items at `to`, and the bytes make valid items.
-    pub unsafe fn fill_bytes<T>(&self, to: DevicePtr<T>, len: usize, byte: u8) -> Result<()> {
-        self.count_as_queued();
-        // SAFETY: passed on to the caller.
-        unsafe {
-            self.queue.gpu().fill(self.queue.stream(), to.address(), byte, (len * size_of::<T>()) as u64)
-        }
-        .map_err(Into::into)
     }
 
     /// See [`Queue::with_look_back`].

@@ -35,7 +35,16 @@ pub(crate) trait Variant: Copy + Sync + 'static {
 
 impl Variant for Tuning {
     fn key(self) -> Key {
-        [self.tile.threads, self.tile.rows, self.tile.width, self.resident, self.knob, 0, 0, 0]
+        [
+            self.tile.threads,
+            self.tile.rows,
+            self.tile.width,
+            self.resident,
+            self.parameter.value(),
+            self.variant,
+            0,
+            0,
+        ]
     }
 
     fn block(self) -> BlockShape {
@@ -173,6 +182,11 @@ impl Call<'_> {
         Ok(Tuned { cached, tuning, arguments: PhantomData })
     }
 
+    /// Whether a kernel is launched while the one before it ends.
+    pub(super) fn overlaps_launches(&self) -> bool {
+        self.queue().gpu().properties().compute_capability >= DEPENDENT_LAUNCH && super::knob("PDL", 1) != 0
+    }
+
     fn cached<V: Variant>(
         &self,
         code: Code,
@@ -190,7 +204,7 @@ impl Call<'_> {
             ));
         }
         let (mut variant, mut shrunk, card) = (asked, (0, 0), context.gpu.properties());
-        let is_dependent = card.compute_capability >= DEPENDENT_LAUNCH && super::knob("PDL", 1) != 0;
+        let is_dependent = self.overlaps_launches();
         let may_shrink = !matches!(code, Code::Closure { may_shrink: false, .. });
         let (kernel, raises_faults) = loop {
             let block = variant.block();
@@ -216,14 +230,6 @@ impl Call<'_> {
                 None => break (kernel, raises_faults),
             }
         };
-        if super::knob("SHOW", 0) == 1 {
-            eprintln!(
-                "kernel {name} {:?} shrunk {shrunk:?} instructions {} shared {}",
-                variant.key(),
-                kernel.instructions(),
-                kernel.shared_bytes()
-            );
-        }
         let cached = Cached { loaded: context.load_once(&kernel)?, raises_faults, is_dependent, shrunk };
         context.kernels.write().insert((code, asked.key()), cached);
         Ok((cached, variant))

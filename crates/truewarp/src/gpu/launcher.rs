@@ -85,10 +85,10 @@ impl Launcher<'_> {
         const { assert!(size_of::<F>() == 0, "pass what the closure captures as `variant` or an argument") };
         let block = block.into();
         let tile = TileShape { threads: block.threads(), rows: 1, width: 1 };
-        let tuning = Tuning { tile, resident: block.resident(), knob: variant };
+        let tuning = Tuning { tile, resident: block.resident(), variant, ..Tuning::fixed(1, 1) };
         let kernel = self
             .call
-            .exact_kernel::<A, _>(name, tuning, move |tuning, arguments| trace(tuning.knob, arguments))?;
+            .exact_kernel::<A, _>(name, tuning, move |tuning, arguments| trace(tuning.variant, arguments))?;
         Ok(CompiledKernel::new(self.call.queue(), kernel.cached.loaded))
     }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::context::Loaded;
 use super::{Call, Queue};
 use crate::Result;
-use crate::kernel::{Dev, DevicePtr, MAX_PARAMETER_BYTES, TileShape, device, thread, warp};
+use crate::kernel::{Dev, DevicePtr, MAX_PARAMETER_BYTES, device, thread, warp};
 use crate::tuning::Tuning;
 
 /// Leaves room among the parameters for the address.
@@ -16,8 +16,7 @@ const PIECE_WORDS: usize = MAX_PARAMETER_BYTES / 16;
 
 type Piece = [u64; PIECE_WORDS];
 
-const ONE_WARP: Tuning =
-    Tuning { tile: TileShape { threads: warp::LANES, rows: 1, width: 1 }, resident: 0, knob: 0 };
+const ONE_WARP: Tuning = Tuning::fixed(warp::LANES, 1);
 
 /// # Safety
 ///

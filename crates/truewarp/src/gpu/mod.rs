@@ -5,6 +5,7 @@ mod call;
 mod compiled;
 mod context;
 mod erased;
+mod fill;
 mod input;
 mod kernels;
 mod launcher;

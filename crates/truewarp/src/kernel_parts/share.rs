@@ -18,9 +18,11 @@ pub(crate) struct Share {
 }
 
 impl Share {
-    /// The blocks to launch. The tuning's knob is their limit for each multiprocessor.
+    /// The blocks to launch, up to the tuning's limit for each multiprocessor.
     pub fn blocks(call: &Call, tuning: Tuning, items: usize, segments: usize) -> usize {
-        tuning.tiles(items.saturating_add(segments)).min(call.multiprocessors() * tuning.knob as usize)
+        tuning
+            .tiles(items.saturating_add(segments))
+            .min(call.multiprocessors() * tuning.blocks_each() as usize)
     }
 
     /// The tile that a warp works through its share in.

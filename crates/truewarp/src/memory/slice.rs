@@ -119,6 +119,14 @@ impl<T: Element> Slice<T> {
         self.span[0].allocation.as_ref().map(|allocation| allocation.region(addresses))
     }
 
+    /// Lets these items be read again, whatever [`Fault`](crate::Fault) went into them. A scatter with one bad index,
+    /// for example, has still written the others, and has left the rest of its output as it was.
+    pub fn forget_faults(&mut self) {
+        if let Some(region) = self.allocation() {
+            region.set_link(None);
+        }
+    }
+
     /// The items, for a call that reads or replaces them. `None` on the CPU.
     pub(crate) fn allocation(&self) -> Option<Region<'_>> {
         self.region_of(&self.span[0])

@@ -1,10 +1,12 @@
 //! Tile shapes as data. Each kernel names a [`Policy`], whose rows `cargo xtask tune` writes.
 
+mod parameter;
 mod rows;
 
 use std::fmt;
 
-pub use rows::ROWS;
+pub use parameter::Parameter;
+pub use rows::TABLES;
 
 use crate::gpu::{ItemSize, SourceSize};
 use crate::kernel::{PACK_BYTES, TileShape};
@@ -16,11 +18,22 @@ pub(crate) struct Tuning {
     pub tile: TileShape,
     /// The blocks that must fit on a multiprocessor, or 0 to leave registers to the compiler.
     pub resident: u32,
-    /// See [`Setting::knob`].
-    pub knob: u32,
+    pub parameter: Parameter,
+    /// One more number that the kernel's code depends on, which its caller chooses and no row does.
+    pub variant: u32,
 }
 
 impl Tuning {
+    /// For a kernel with no policy, whose threads each take `rows` single items.
+    pub const fn fixed(threads: u32, rows: u32) -> Tuning {
+        Tuning {
+            tile: TileShape { threads, rows, width: 1 },
+            resident: 0,
+            parameter: Parameter::Absent,
+            variant: 0,
+        }
+    }
+
     pub fn tiles(self, len: usize) -> usize {
         len.div_ceil(self.tile.items() as usize)
     }
@@ -35,8 +48,8 @@ pub struct Setting {
     pub registers: u32,
     /// The blocks that must fit on a multiprocessor, or 0 to leave that to the compiler.
     pub resident: u32,
-    /// One more number, whose meaning the policy states.
-    pub knob: u32,
+    /// What else the kernel lets a row choose.
+    pub parameter: Parameter,
 }
 
 /// Items larger than this many registers are not held to a setting's `resident`, as they would spill.
@@ -44,7 +57,7 @@ const MAX_BOUNDED_ITEM: u32 = 4;
 
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}:{}", self.threads, self.registers, self.resident, self.knob)
+        write!(f, "{}:{}:{}:{}", self.threads, self.registers, self.resident, self.parameter.value())
     }
 }
 
@@ -56,7 +69,8 @@ impl Setting {
         Tuning {
             tile: TileShape { threads: self.threads, rows: fitting / width, width },
             resident,
-            knob: self.knob,
+            parameter: self.parameter,
+            variant: 0,
         }
     }
 }
@@ -129,33 +143,78 @@ const fn row(
     threads: u32,
     registers: u32,
     resident: u32,
-    knob: u32,
+    parameter: Parameter,
 ) -> Row {
-    Row { policy, from, setting: Setting { threads, registers, resident, knob } }
+    Row { policy, from, setting: Setting { threads, registers, resident, parameter } }
 }
 
-/// The rows of one kernel, in rising order.
+/// The settings of one architecture. All tables list the same policies, with as many rows, in the same order.
+#[derive(Clone, Copy, Debug)]
+pub struct Table {
+    /// As ten times the major number plus the minor one.
+    pub compute_capability: u32,
+    /// The GPU whose times chose the settings.
+    pub measured_on: &'static str,
+    /// Each policy's stand together, in rising order.
+    pub rows: &'static [Row],
+}
+
+impl Table {
+    /// Of `tables`, in rising order, the newest that is not newer than this architecture, or else the oldest.
+    pub fn nearest(tables: &[Table], compute_capability: u32) -> Table {
+        *tables.iter().rfind(|table| table.compute_capability <= compute_capability).unwrap_or(&tables[0])
+    }
+}
+
+/// Where the rows of one kernel stand in every table.
 pub(crate) struct Policy {
     pub name: &'static str,
-    pub rows: &'static [Row],
+    first: usize,
+    count: usize,
 }
 
 impl Policy {
     /// In a constant, a name with no rows is an error at compile time.
     pub const fn named(name: &'static str) -> Policy {
-        let mut first = 0;
-        while !ROWS[first].policy.eq_ignore_ascii_case(name) {
+        let (rows, mut first, mut count) = (TABLES[0].rows, 0, 1);
+        while !rows[first].policy.eq_ignore_ascii_case(name) {
             first += 1;
         }
-        let (rest, mut count) = (ROWS.split_at(first).1, 1);
-        while count < rest.len() && rest[count].policy.eq_ignore_ascii_case(name) {
+        while first + count < rows.len() && rows[first + count].policy.eq_ignore_ascii_case(name) {
             count += 1;
         }
-        Policy { name, rows: rest.split_at(count).0 }
+        Policy { name, first, count }
     }
 
-    pub fn setting(&self, workload: Workload, multiprocessors: usize) -> Setting {
-        let share = workload.len.saturating_mul(workload.item_registers as usize) / multiprocessors;
-        self.rows.iter().rfind(|row| share >= row.from).unwrap_or(&self.rows[0]).setting
+    pub fn rows(&self, compute_capability: u32) -> &'static [Row] {
+        &Table::nearest(TABLES, compute_capability).rows[self.first..][..self.count]
+    }
+}
+
+pub(crate) fn setting_for(rows: &[Row], workload: Workload, multiprocessors: usize) -> Setting {
+    let share = workload.len.saturating_mul(workload.item_registers as usize) / multiprocessors;
+    rows.iter().rfind(|row| share >= row.from).unwrap_or(&rows[0]).setting
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_takes_the_newest_table_that_is_not_newer_than_itself() {
+        let tables = [80, 90, 100].map(|compute_capability| Table { compute_capability, ..TABLES[0] });
+        let chosen = [75, 80, 89, 90, 120].map(|own| Table::nearest(&tables, own).compute_capability);
+        assert_eq!(chosen, [80, 80, 80, 90, 100]);
+    }
+
+    #[test]
+    fn tables_rise_and_agree_in_their_policies_and_kinds_of_parameter() {
+        assert!(TABLES.is_sorted_by(|a, b| a.compute_capability < b.compute_capability));
+        let outline = |table: &Table| -> Vec<_> {
+            table.rows.iter().map(|row| (row.policy, row.setting.parameter.with(0))).collect()
+        };
+        let first = outline(&TABLES[0]);
+        assert!(first.windows(2).all(|pair| pair[0].0 < pair[1].0 || pair[0] == pair[1]));
+        assert!(TABLES.iter().all(|table| outline(table) == first));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use truewarp::internals::{Setting, intercept_ptx, override_policy, watch_policies};
+use truewarp::internals::{Parameter, Setting, intercept_ptx, override_policy, watch_policies};
 use truewarp::{BloomFilter, Device, HyperLogLog, Result};
 
 use crate::reference::{check_bloom, check_hyperloglog, hash};
@@ -85,7 +85,7 @@ fn screening_in_many_phases(device: &Device) -> Result<()> {
 
 fn filter_in_several_passes(device: &Device) -> Result<()> {
     let blocks = (1 << 15) + 1;
-    let setting = Setting { threads: 256, registers: 8, resident: 0, knob: 1 };
+    let setting = Setting { threads: 256, registers: 8, resident: 0, parameter: Parameter::PassMebibytes(1) };
     // SAFETY: this test holds the setting to the virtual device's checks too.
     unsafe { override_policy(device, "bloom_add", Some(setting)) };
     let checked = check_bloom(device, &random(2 * blocks), blocks);

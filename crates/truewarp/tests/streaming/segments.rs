@@ -175,12 +175,14 @@ fn bad_offsets_are_reported(device: &Device) -> Result<()> {
             let Err(Error::Fault(Fault::BadOffset { position })) = outcome else { panic!("got {outcome:?}") };
             assert!(is_bad(position as usize), "offset {position} is good");
         }
-        for output in [sums, running] {
+        for output in [sums, running].map(Guarded::salvaged) {
             output.assert_holds(&output.view().to_vec()?)?;
         }
         // A new buffer is written whole all the same, or the virtual device would report this sum.
-        if let Ok(sums) = items.view().segmented_sum(&segments) {
+        if let Ok(mut sums) = items.view().segmented_sum(&segments) {
             assert_fails!(device.synchronize(), Error::Fault(Fault::BadOffset { .. }));
+            assert_fails!(sums.iter().sum()?.get(), Error::Fault(Fault::BadOffset { .. }));
+            sums.forget_faults();
             sums.iter().sum()?.get()?;
         }
     }

@@ -37,8 +37,8 @@ fn lengths_that_reach_the_largest_tiles(device: &Device) -> Result<()> {
 }
 
 fn look_back_across_many_groups(device: &Device) -> Result<()> {
-    for (policy, knob) in [("segmented_reduce", 100), ("segmented_scan", 20), ("reduce_by_key", 20)] {
-        shrink(device, policy, 32, 1, knob);
+    for (policy, value) in [("segmented_reduce", 100), ("segmented_scan", 20), ("reduce_by_key", 20)] {
+        shrink(device, policy, 32, 1, value);
     }
     for lengths in [Lengths::Whole, Lengths::Mixed] {
         let len = 32 * 200 - fastrand::usize(..2);

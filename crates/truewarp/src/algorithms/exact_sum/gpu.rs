@@ -9,7 +9,6 @@ use crate::kernel::{DevicePtr, Ordering, Ptr, Scope, Shared, Val, block, device,
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Float, Integer, Op, Result, Source};
 
-/// The knob is the number of blocks for each multiprocessor.
 const POLICY: Policy = Policy::named("reproducible_sum");
 
 /// One lane's limb takes at most one digit of each of its items, and has 31 bits and a sign.
@@ -34,7 +33,7 @@ pub unsafe fn sum<S: Source<Item: Float>, R: Float>(
     )?;
     let (tile, tiles) = (kernel.tuning.tile, kernel.tuning.tiles(len));
     let fewest = tiles.div_ceil(MAX_BLOCK_ITEMS / tile.items() as usize);
-    let blocks = tiles.min(call.multiprocessors() * kernel.tuning.knob as usize).max(fewest);
+    let blocks = tiles.min(call.multiprocessors() * kernel.tuning.blocks_each() as usize).max(fewest);
     // The flags follow the limbs.
     let words = Format::of::<S::Item>().limbs() as usize + 1;
     let total = call.scratch(words)?;

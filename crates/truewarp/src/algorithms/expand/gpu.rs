@@ -11,7 +11,6 @@ use crate::kernel_parts::Share;
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Result, Source};
 
-/// The knob is the number of blocks for each multiprocessor.
 const POLICY: Policy = Policy::named("expand");
 
 #[derive(Clone, Copy, Element)]

@@ -4,7 +4,7 @@ use crate::kernel::{Dev, DevicePtr, Ptr, Scope, Val, block, device, thread};
 use crate::tuning::{Policy, Workload};
 use crate::{Result, Source};
 
-/// Each thread takes one item at a time. The knob is the number of blocks for each multiprocessor, which
+/// Each thread takes one item at a time. The number of blocks for each multiprocessor
 /// is bounded because the limit may be far below the length.
 const POLICY: Policy = Policy::named("tally");
 
@@ -26,7 +26,7 @@ pub unsafe fn tally<S: Source, E: Effect<S::Item, Output = u64>>(
             add_up(&Reader::new(source, input), |item| effect.trace(captures, item), limit, sum);
         },
     )?;
-    let blocks = tuning.tiles(len).min(call.multiprocessors() * tuning.knob as usize);
+    let blocks = tuning.tiles(len).min(call.multiprocessors() * tuning.blocks_each() as usize);
     let arguments = (
         call.input(&source, len, tuning.tile),
         effect.captures(),

@@ -8,11 +8,10 @@ use crate::kernel::{Dev, DevicePtr, Maybe, Ptr, Shared, TileShape, Val, Var, blo
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Integer, Op, Result, Source};
 
-/// The registers are for each of two batches of rows. The knob is the most warps on a multiprocessor.
+/// The registers are for each of two batches of rows.
 const POLICY: Policy = Policy::named("group_by");
 
-const COMBINING: Tuning =
-    Tuning { tile: TileShape { threads: 512, rows: 8, width: 1 }, resident: 0, knob: 0 };
+const COMBINING: Tuning = Tuning::fixed(512, 8);
 
 /// A kernel's table is as large as leaves room for one of these numbers of warps on a multiprocessor, so that few
 /// kernels serve every span of keys.
@@ -51,12 +50,12 @@ pub unsafe fn group<K: Integer, V: Element, S: Source<Item = (K, V)>, O: Op<(V, 
     result: DevicePtr<Slot<V>>,
 ) -> Result<()> {
     let asked = call.tuning(&POLICY, Workload::striped::<(K, V)>(len));
-    let fits = |&warps: &u32| warps <= asked.knob && slots <= slots_for::<V>(call.queue(), warps);
+    let fits = |&warps: &u32| warps <= asked.most_warps() && slots <= slots_for::<V>(call.queue(), warps);
     let warps = WARPS.into_iter().find(fits).unwrap_or(1);
     let tile = TileShape { threads: LANES, ..asked.tile };
     let kernel = call.kernel::<(Input<S::Params>, (K, u64), Tables<V>, O::Captures), _>(
         "group_by",
-        Tuning { tile, resident: 0, knob: slots_for::<V>(call.queue(), warps) as u32 },
+        Tuning { tile, variant: slots_for::<V>(call.queue(), warps) as u32, ..Tuning::fixed(1, 1) },
         move |tuning, (input, (least, stretch), tables, captures)| {
             let op = |a, b| op.trace(captures, (a, b));
             fill_table(tuning, &Reader::new(source, input), (least, stretch), tables, &op);
@@ -86,7 +85,7 @@ pub unsafe fn group<K: Integer, V: Element, S: Source<Item = (K, V)>, O: Op<(V, 
 
 type Combine<'a, V> = &'a dyn Fn(Dev<V>, Dev<V>) -> Dev<V>;
 
-/// The knob is the room in the table.
+/// The variant is the room in the table.
 #[device]
 fn fill_table<K: Integer, V: Element, S: Source<Item = (K, V)>>(
     tuning: Tuning,
@@ -95,7 +94,7 @@ fn fill_table<K: Integer, V: Element, S: Source<Item = (K, V)>>(
     tables: Dev<Tables<V>>,
     op: Combine<V>,
 ) {
-    let (totals, flag_words) = (shared::<V>(tuning.knob), shared::<u32>(tuning.knob / 4));
+    let (totals, flag_words) = (shared::<V>(tuning.variant), shared::<u32>(tuning.variant / 4));
     block::for_each_index((tables.slots + 3) / 4, &|word| flag_words.at(word).store(0));
     warp::barrier();
 
@@ -113,7 +112,7 @@ fn fill_table<K: Integer, V: Element, S: Source<Item = (K, V)>>(
         let (next, len) = (load((position + batch).min(end - 1)), len_at(position));
         let with_peers = |(offset, (key, value)): (Val<u32>, Dev<(K, V)>)| {
             let slot = (key as u32 - least as u32).min(tables.slots - 1);
-            let alike = warp::peers(slot, tuning.knob.next_power_of_two().ilog2());
+            let alike = warp::peers(slot, tuning.variant.next_power_of_two().ilog2());
             (slot, value, alike & warp::ballot(offset < len))
         };
         for (slot, value, peers) in offsets().zip(rows).map(with_peers).collect::<Vec<_>>() {

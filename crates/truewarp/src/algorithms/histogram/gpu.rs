@@ -8,7 +8,7 @@ use crate::kernel::{Dev, DevicePtr, Ordering, Ptr, Scope, Val, block, device, sh
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Number, Result, Source};
 
-// In all of these the knob is the number of a block's counters, and the launch has as many blocks as are resident.
+// In all of these the launch has as many blocks as are resident.
 const FEW_BINS: Policy = Policy::named("histogram");
 const BYTES: Policy = Policy::named("histogram_of_bytes");
 const MANY_BINS: Policy = Policy::named("histogram_of_many_bins");
@@ -62,7 +62,7 @@ fn kernel_for<T: Number, S: Source<Item = [T; CHANNELS]>, R: Rule<T>, const CHAN
     }
     let room =
         call.queue().gpu().properties().shared_bytes_per_block as usize / size_of::<u32>() - LANES as usize;
-    let holds_all = |tuning: &Tuning| (bins..=room).contains(&(tuning.knob as usize));
+    let holds_all = |tuning: &Tuning| (bins..=room).contains(&(tuning.counters() as usize));
     // Clearing and adding up many counters pays only if a block has many items.
     let choices =
         if len / call.multiprocessors() >= bins { &[&FEW_BINS, &MANY_BINS][..] } else { &[&FEW_BINS] };
@@ -140,7 +140,7 @@ fn count_bytes<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize
     counts: Ptr<u64>,
 ) {
     let slots = BYTE_VALUES * CHANNELS.clamp(1, MAX_CHANNELS) as u32;
-    let copies = 1 << (tuning.knob / slots).clamp(1, LANES).ilog2();
+    let copies = 1 << (tuning.counters() / slots).clamp(1, LANES).ilog2();
     let visit = |count: &dyn Fn(Val<u32>)| {
         reader.for_each(tuning.tile, |item| {
             (0..).zip(item).for_each(|(channel, value)| count(value as u8 as u32 + channel * BYTE_VALUES));
@@ -165,12 +165,12 @@ fn count_all<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize>(
     counts: Ptr<u64>,
     bins: Val<u32>,
 ) {
-    let copies = 1u32 << (tuning.knob / bins).min(LANES).highest_bit();
+    let copies = 1u32 << (tuning.counters() / bins).min(LANES).highest_bit();
     // One more slot takes the values that have no bin, which is faster than a branch.
     let visit = |count: &dyn Fn(Val<u32>)| {
         for_each_bin(tuning, reader, rules, &|bin, exists| count(if exists { bin } else { bins }));
     };
-    with_counters(tuning.knob + LANES, (bins + 1, copies), &visit, &|bin, total| {
+    with_counters(tuning.counters() + LANES, (bins + 1, copies), &visit, &|bin, total| {
         if bin < bins {
             counts.at(bin).add_atomic(total, Scope::Device);
         }
@@ -186,11 +186,11 @@ fn count_cached<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usiz
     rules: &[(impl Fn(Val<T>) -> Val<u32>, Val<u32>)],
     counts: Ptr<u64>,
 ) {
-    let (owners, slots) = (shared::<u32>(tuning.knob), Val::new(tuning.knob));
+    let (owners, slots) = (shared::<u32>(tuning.counters()), Val::new(tuning.counters()));
     block::for_each_index(slots, &|slot| owners.at(slot).store(OUTSIDE));
     let count_bin = |bin: Val<u32>, count: &dyn Fn(Val<u32>)| {
         // Fibonacci hashing, so that bins at a regular distance do not share a counter.
-        let slot = (bin * 0x9e37_79b9u32) >> (u32::BITS - tuning.knob.ilog2());
+        let slot = (bin * 0x9e37_79b9u32) >> (u32::BITS - tuning.counters().ilog2());
         let mut owner = owners.at(slot).load_atomic(Ordering::Relaxed, Scope::Block);
         if owner == OUTSIDE {
             owner = owners.at(slot).compare_and_swap(OUTSIDE, bin, Ordering::Relaxed, Scope::Block);
@@ -204,7 +204,7 @@ fn count_cached<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usiz
     let visit = |count: &dyn Fn(Val<u32>)| {
         for_each_bin(tuning, reader, rules, &|bin, exists| when(exists, || count_bin(bin, count)));
     };
-    with_counters(tuning.knob, (slots, Val::new(1)), &visit, &|slot, total| {
+    with_counters(tuning.counters(), (slots, Val::new(1)), &visit, &|slot, total| {
         counts.at(owners.at(slot).load()).add_atomic(total, Scope::Device);
     });
 }

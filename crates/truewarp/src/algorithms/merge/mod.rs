@@ -6,6 +6,7 @@ mod pass;
 mod pieces;
 mod shares;
 mod short_segments;
+mod splits;
 mod staged;
 
 use shares::Shares;

@@ -9,7 +9,6 @@ use crate::kernel::{
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Result};
 
-/// The knob is the number of blocks for each multiprocessor.
 const POLICY: Policy = Policy::named("reduce");
 
 /// Which warp-sized tiles each warp folds: `first`, `first + step` and so on, `rounds` at most.
@@ -80,7 +79,7 @@ pub unsafe fn reduce(
         })?;
 
     let (tile, block_warps) = (warp_tile(kernel.tuning), (kernel.tuning.tile.threads / LANES) as usize);
-    let max_blocks = call.multiprocessors() * kernel.tuning.knob as usize;
+    let max_blocks = call.multiprocessors() * kernel.tuning.blocks_each() as usize;
     let share =
         Share::new(len.div_ceil(tile.items() as usize), max_blocks * block_warps, op.is_commutative());
     let blocks = (share.warps as usize).div_ceil(block_warps);

@@ -9,7 +9,6 @@ use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::{Memory, Zip};
 use crate::{Element, Op, Result, Source};
 
-/// The knob is the pause between polls, in nanoseconds.
 const POLICY: Policy = Policy::named("reduce_by_key");
 
 #[derive(Clone, Copy, Element)]
@@ -96,8 +95,11 @@ fn reduce_tile<K: Element, V: Element, S: Source<Item = ((K, bool), V)>, R: Elem
     let join = |a: (Dev<V>, Val<u64>), b: (Dev<V>, Val<u64>)| {
         (join_runs((a.0, a.1 != 0), (b.0, b.1 != 0), op).0, a.1 + b.1)
     };
-    let look_back =
-        LookBack { states: arguments.states, epoch: arguments.epoch, pause_nanoseconds: tuning.knob };
+    let look_back = LookBack {
+        states: arguments.states,
+        epoch: arguments.epoch,
+        pause_nanoseconds: tuning.pause_nanoseconds(),
+    };
     let before = block::scan_warps((last_total, heads as u64), block::warps(), join, |total| {
         look_back.totals_before(total, join, || fault::raise(reader.fault_word(), Code::Stalled, 0))
     });

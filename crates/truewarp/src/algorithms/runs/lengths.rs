@@ -10,7 +10,7 @@ use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::{Memory, Zip};
 use crate::{Element, Integer, Result, Source};
 
-/// The knob is the pause between polls, in nanoseconds. A tile has at most 2^16 items.
+/// A tile has at most 2^16 items.
 const POLICY: Policy = Policy::named("run_length_encode");
 
 /// `len` is at least one, and `L` holds it.
@@ -52,8 +52,11 @@ fn encode_tile<K: Element, L: Integer, S: Source<Item = (K, bool)>>(
     // Where the latest head is, and how many there have been.
     let join = |a: (Val<L>, Val<u64>), b: (Val<L>, Val<u64>)| (a.0.max(b.0), a.1 + b.1);
     let last_head = (if heads > 0 { head(heads - 1) } else { 0 }) as L;
-    let look_back =
-        LookBack { states: arguments.states, epoch: arguments.epoch, pause_nanoseconds: tuning.knob };
+    let look_back = LookBack {
+        states: arguments.states,
+        epoch: arguments.epoch,
+        pause_nanoseconds: tuning.pause_nanoseconds(),
+    };
     let before = block::scan_warps((last_head, heads as u64), block::warps(), join, |total| {
         let earlier =
             look_back.totals_before(total, join, || fault::raise(reader.fault_word(), Code::Stalled, 0));

@@ -9,7 +9,6 @@ use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, Tile, Traced, block, device
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Result};
 
-/// The knob is the pause between polls, in nanoseconds.
 const POLICY: Policy = Policy::named("scan");
 
 /// What every kind of scan is given.
@@ -97,7 +96,7 @@ impl<'a> ScanTile<'a> {
             look_back: LookBack {
                 states: arguments.states,
                 epoch: arguments.epoch,
-                pause_nanoseconds: tuning.knob,
+                pause_nanoseconds: tuning.pause_nanoseconds(),
             },
             tile: Tile::new(tuning.tile, block::index() as u64, arguments.len),
             reader: AnyReader::new(scan.source, values[0], arguments.fault_word),

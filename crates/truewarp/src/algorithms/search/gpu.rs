@@ -6,7 +6,6 @@ use crate::kernel::{DevicePtr, Ordering, Ptr, Scope, Val, block, device, select,
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Result, Source};
 
-/// The knob is the number of blocks for each multiprocessor.
 const POLICY: Policy = Policy::named("search");
 
 const NOT_IN_TILE: u32 = u32::MAX;
@@ -22,7 +21,7 @@ pub unsafe fn first_true<S: Source<Item = bool>>(
         call.tuning(&POLICY, Workload::streamed::<S>(len)),
         move |tuning, (input, first)| search(tuning, &Reader::new(source, input), first),
     )?;
-    let blocks = kernel.tuning.tiles(len).min(call.multiprocessors() * kernel.tuning.knob as usize);
+    let blocks = kernel.tuning.tiles(len).min(call.multiprocessors() * kernel.tuning.blocks_each() as usize);
     // SAFETY: the result is one word, which the kernel touches only atomically.
     unsafe {
         call.fill_bytes(first, 1, NOT_FOUND as u8)?;

@@ -14,7 +14,6 @@ use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Memory;
 use crate::{Element, Op, Result, Source};
 
-/// The knob is the number of blocks for each multiprocessor.
 const POLICY: Policy = Policy::named("segmented_reduce");
 
 /// For items that are larger than what is loaded for them, as with an index. They would spill under the other's bound.

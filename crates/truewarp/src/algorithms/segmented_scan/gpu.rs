@@ -9,7 +9,6 @@ use crate::kernel::{Maybe, Tile, Val, block, device, select};
 use crate::kernel_parts::{heads_of, join_runs, scan_runs};
 use crate::tuning::{Policy, Workload};
 
-/// The knob is the pause between polls, in nanoseconds.
 const POLICY: Policy = Policy::named("segmented_scan");
 
 /// Further than this, a head is in no tile's reach.

@@ -9,7 +9,6 @@ use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Element, Result, Source};
 
-/// The knob is the pause between polls, in nanoseconds.
 const POLICY: Policy = Policy::named("select");
 
 #[derive(Clone, Copy, Element)]
@@ -65,8 +64,11 @@ fn split_tile<D: Storage, S: Source<Item = (D::Item, [bool; PARTS])>, const PART
     });
 
     let add = |a: [Val<u64>; PARTS], b: [Val<u64>; PARTS]| std::array::from_fn(|part| a[part] + b[part]);
-    let look_back =
-        LookBack { states: arguments.states, epoch: arguments.epoch, pause_nanoseconds: tuning.knob };
+    let look_back = LookBack {
+        states: arguments.states,
+        epoch: arguments.epoch,
+        pause_nanoseconds: tuning.pause_nanoseconds(),
+    };
     let own = std::array::from_fn(|part| counts[part] as u64);
     let before = block::scan_warps(own, block::warps(), add, |total| {
         let earlier =

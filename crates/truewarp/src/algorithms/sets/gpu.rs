@@ -14,11 +14,11 @@ use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Memory;
 use crate::{Element, Integer, Op, Result, Source};
 
-/// The knob is the pause between polls, in nanoseconds. An odd number of items for each thread keeps neighbouring
+/// An odd number of items for each thread keeps neighbouring
 /// threads in different banks of shared memory.
 const POLICY: Policy = Policy::named("sets");
 
-const CUTTING: Tuning = Tuning { tile: TileShape { threads: 64, rows: 1, width: 1 }, resident: 0, knob: 0 };
+const CUTTING: Tuning = Tuning::fixed(64, 1);
 
 /// Up to this many tiles for each multiprocessor, all run at once. They then find their own cuts, which takes no
 /// longer than a kernel for that and saves its launch.
@@ -272,7 +272,11 @@ fn combine_tile<T: Element, A: Source<Item = T>, B: Source<Item = T>>(
 
     // Learn where they go, and write them out. The barriers in this also order the list.
     let add = |a: Val<u64>, b: Val<u64>| select(a >= FELL, a, a + b);
-    let look_back = LookBack { states: results.states, epoch: results.epoch, pause_nanoseconds: tuning.knob };
+    let look_back = LookBack {
+        states: results.states,
+        epoch: results.epoch,
+        pause_nanoseconds: tuning.pause_nanoseconds(),
+    };
     let total = select(rises, of_warp as u64, FELL);
     let before = block::scan_warps(total, block::warps(), add, |of_block| {
         let earlier = look_back.totals_before(of_block, add, || fault::raise(fault_word, Code::Stalled, 0));

@@ -15,7 +15,7 @@ use crate::kernel::{Dev, DevicePtr, Ptr, Tile, TileShape, Val, block, device, se
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Result};
 
-/// For items that fit one register. The knob is the number of earlier tiles that a look-back reads at once.
+/// For items that fit one register.
 ///
 /// Long inputs are limited by how well the memory takes scattered writes, so they get the largest tile
 /// that leaves two blocks to a multiprocessor: each digit's run is then longest.
@@ -24,8 +24,7 @@ const NARROW: Policy = Policy::named("sort");
 /// For larger items, of which a tile needs just as many.
 const WIDE: Policy = Policy::named("sort_wide");
 
-/// For the copy that stands in for no pass, or follows an odd number. The knob is the number of blocks for each
-/// multiprocessor.
+/// For the copy that stands in for no pass, or follows an odd number.
 const COPY: Policy = Policy::named("sort_copy");
 
 /// Tile states may take this share of the data's size. Narrow items then go in several launches, which
@@ -298,7 +297,8 @@ unsafe fn copy_if(call: &Call, step: DevicePtr<u32>, job: Job) -> Result<()> {
         },
     )?;
     let tuning = kernel.tuning.tuning;
-    let blocks = (job.rows * tuning.tiles(job.len)).min(call.multiprocessors() * tuning.knob as usize);
+    let blocks =
+        (job.rows * tuning.tiles(job.len)).min(call.multiprocessors() * tuning.blocks_each() as usize);
     // SAFETY: each tile has one block.
     unsafe { call.launch_erased(&kernel, blocks, (step, job.rows(call, tuning.tile)), &parameters) }
 }

@@ -14,7 +14,6 @@ use crate::{Element, Integer, Result};
 
 pub const DIGITS: usize = DigitRanks::DIGITS as usize;
 
-/// The knob is the number of blocks for each multiprocessor.
 const POLICY: Policy = Policy::named("sort_histogram");
 
 /// A block counts in 32 bits.
@@ -56,8 +55,8 @@ pub unsafe fn first_places(call: &Call, job: Job, tables: DevicePtr<u64>, plan: 
         },
     )?;
     let tuning = kernel.tuning.tuning;
-    let resident =
-        (call.multiprocessors() * tuning.knob as usize / job.rows).max(job.len.div_ceil(MAX_BLOCK_ITEMS));
+    let resident = (call.multiprocessors() * tuning.blocks_each() as usize / job.rows)
+        .max(job.len.div_ceil(MAX_BLOCK_ITEMS));
     let blocks = if job.rows < Queue::ARRIVAL_COUNTERS { tuning.tiles(job.len).min(resident) } else { 1 };
     let (rows, arrivals) = (job.rows(call, tuning.tile), call.queue().arrivals());
     let arguments = Arguments { rows, blocks: blocks as u32, tables, plan, arrivals };

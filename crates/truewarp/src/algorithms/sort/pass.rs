@@ -86,7 +86,8 @@ pub fn move_tile(
             let first =
                 select(number > block::index() as u64, portion.carried, table).at(thread::index()).load();
             let tiles = number.min(block::index() as u64) as u32;
-            let earlier = count_in_earlier_tiles(own_state, tiles, parity, tuning.knob, rows.fault_word);
+            let earlier =
+                count_in_earlier_tiles(own_state, tiles, parity, tuning.look_back_tiles(), rows.fault_word);
             publish((earlier + ranks.count()) | SO_FAR);
             let place = first + earlier as u64;
             shifts.at(thread::index()).store(place - ranks.start() as u64);

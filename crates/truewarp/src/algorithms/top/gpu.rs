@@ -8,7 +8,6 @@ use crate::kernel::{Dev, DevicePtr, Maybe, Ptr, Scope, Tile, Val, block, device,
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Integer, Result, Source};
 
-/// The knob is the number of blocks for each multiprocessor.
 const SELECTION: Policy = Policy::named("select_rank");
 
 const MINIMA: Policy = Policy::named("batch_minima");
@@ -40,7 +39,8 @@ pub unsafe fn settle<S: Source<Item: Integer>>(
         call.tuning(&SELECTION, Workload::streamed::<S>(len)),
         move |tuning, (input, pass)| narrow(tuning, &Reader::new(source, input), pass),
     )?;
-    let resident = (call.multiprocessors() * kernel.tuning.knob as usize).max(len.div_ceil(MAX_BLOCK_ITEMS));
+    let resident =
+        (call.multiprocessors() * kernel.tuning.blocks_each() as usize).max(len.div_ceil(MAX_BLOCK_ITEMS));
     let (input, totals) = (call.input(&source, len, kernel.tuning.tile), call.scratch(PARTS as usize)?);
     // SAFETY: blocks add to the totals atomically, and only the last to arrive writes anything else.
     unsafe {

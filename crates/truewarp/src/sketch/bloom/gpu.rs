@@ -12,7 +12,6 @@ use crate::sketch::recent::Recent;
 use crate::tuning::{Policy, Workload};
 use crate::{Result, Source};
 
-/// The knob is the mebibytes of filter in a pass, or 0 for a single pass.
 const POLICY: Policy = Policy::named("bloom_add");
 
 /// More passes than this take as long to hash the keys as one pass takes over its misses.
@@ -34,7 +33,7 @@ pub unsafe fn add<S: Source<Item = u64>>(
         move |tuning, arguments| add_range(tuning.tile, hashes, arguments),
     )?;
     let input = call.input(&hashes, len, kernel.tuning.tile);
-    let passes = passes::<S>(len, blocks as usize, (kernel.tuning.knob as usize) << 20);
+    let passes = passes::<S>(len, blocks as usize, (kernel.tuning.pass_mebibytes() as usize) << 20);
     // SAFETY: every hash has a block, and all writes to the blocks are atomic.
     (0..passes).try_for_each(|pass| unsafe {
         call.launch(&kernel, kernel.tuning.tiles(len), (input, words, blocks, (pass, passes)))

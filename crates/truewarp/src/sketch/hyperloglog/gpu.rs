@@ -11,11 +11,9 @@ use crate::sketch::recent::Recent;
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Result, Source};
 
-/// The knob is the number of blocks for each multiprocessor.
 const LOCAL: Policy = Policy::named("hll_local");
 
-/// There is one block for each multiprocessor. The knob is the factor by which the number of keys seen
-/// grows before the bounds are taken anew.
+/// There is one block for each multiprocessor.
 const SCREENED: Policy = Policy::named("hll_screened");
 
 const BOUND_BITS: u32 = 4;
@@ -54,12 +52,12 @@ unsafe fn add_locally<S: Source<Item = u64>>(
     let tuning = call.tuning(&LOCAL, Workload::streamed::<S>(len));
     let kernel = call.kernel::<(Input<S::Params>, DevicePtr<u32>), _>(
         "hll_local",
-        Tuning { knob: precision, ..tuning },
-        move |Tuning { tile, knob: precision, .. }, (input, registers)| {
+        Tuning { variant: precision, ..tuning },
+        move |Tuning { tile, variant: precision, .. }, (input, registers)| {
             fill_and_merge(tile, &Reader::new(hashes, input), registers, precision);
         },
     )?;
-    let blocks = kernel.tuning.tiles(len).min(call.multiprocessors() * tuning.knob.max(1) as usize);
+    let blocks = kernel.tuning.tiles(len).min(call.multiprocessors() * tuning.blocks_each().max(1) as usize);
     // SAFETY: a hash's top bits index the registers, and all writes to them are atomic.
     unsafe { call.launch(&kernel, blocks, (call.input(&hashes, len, kernel.tuning.tile), registers)) }
 }
@@ -112,21 +110,21 @@ unsafe fn add_screened<S: Source<Item = u64>>(
     let tuning = call.tuning(&SCREENED, Workload::streamed::<S>(len));
     let screen = call.kernel::<Screened<S>, _>(
         "hll_screened",
-        Tuning { knob: bounds_log2, ..tuning },
+        Tuning { variant: bounds_log2, ..tuning },
         move |tuning, arguments| screen(tuning, hashes, arguments),
     )?;
     let word_each = TileShape { threads: 256, rows: 1, width: 1 };
     let take_bounds = call.kernel::<(DevicePtr<u32>, DevicePtr<u32>), _>(
         "hll_bounds",
-        Tuning { tile: word_each, resident: 0, knob: 1 << (precision - bounds_log2) },
-        |tuning, (registers, bounds)| take_bounds(registers, tuning.knob, bounds),
+        Tuning { tile: word_each, variant: 1 << (precision - bounds_log2), ..Tuning::fixed(1, 1) },
+        |tuning, (registers, bounds)| take_bounds(registers, tuning.variant, bounds),
     )?;
     let words = (1 << bounds_log2) / BOUNDS_PER_WORD as usize;
     let (bounds, input) = (call.scratch::<u32>(words)?, call.input(&hashes, len, screen.tuning.tile));
 
     let (tiles, mut done) = (screen.tuning.tiles(len), 0usize);
     while done < tiles {
-        let end = done.saturating_mul(tuning.knob as usize).max(done + call.multiprocessors()).min(tiles);
+        let end = done.saturating_mul(tuning.growth() as usize).max(done + call.multiprocessors()).min(tiles);
         let arguments = (input, (done as u64, end as u64), registers, precision, bounds);
         // SAFETY: the words of bounds fill whole blocks, and each thread writes its own. The rest is as in
         // `add_locally`.
@@ -154,7 +152,7 @@ fn screen<S: Source<Item = u64>>(
     hashes: S,
     (input, tiles, registers, precision, bounds): Dev<Screened<S>>,
 ) {
-    let (bounds_log2, words) = (tuning.knob, (1 << tuning.knob) / BOUNDS_PER_WORD);
+    let (bounds_log2, words) = (tuning.variant, (1 << tuning.variant) / BOUNDS_PER_WORD);
     let (own, recent) = (shared::<u32>(words), Recent::new());
     block::for_each_index(Val::new(words / 4), &|pack| {
         own.at(4 * pack).store_pack(&bounds.at(4 * pack).load_pack(4))

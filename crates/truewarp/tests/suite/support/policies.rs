@@ -2,17 +2,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use truewarp::internals::{Setting, override_policy, watch_policies};
+use truewarp::internals::{Setting, TABLES, override_policy, watch_policies};
 use truewarp::{Device, DeviceKind, Result};
 
 use super::properties::Property;
 use super::virtual_gpu;
 
-/// Gives a policy of a virtual GPU this tile, so that short inputs take many.
-pub fn shrink(device: &Device, policy: &str, threads: u32, registers: u32, knob: u32) {
+/// Gives a policy of a virtual GPU this tile and this value of its parameter, so that short inputs take many.
+pub fn shrink(device: &Device, policy: &str, threads: u32, registers: u32, value: u32) {
     assert_eq!(device.kind(), DeviceKind::Virtual);
+    let row = TABLES[0].rows.iter().find(|row| row.policy == policy).expect("the policy exists");
+    let parameter = row.setting.parameter.with(value);
     // SAFETY: the device is virtual.
-    unsafe { override_policy(device, policy, Some(Setting { threads, registers, resident: 0, knob })) };
+    unsafe { override_policy(device, policy, Some(Setting { threads, registers, resident: 0, parameter })) };
 }
 
 /// For each policy, the rows that have not been chosen yet.

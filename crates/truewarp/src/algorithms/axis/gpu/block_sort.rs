@@ -5,7 +5,7 @@ use super::bitonic::SharedKeys;
 use super::keys::Key;
 use super::task::{self, Placed, Sorter, Task};
 use crate::Result;
-use crate::gpu::{self, Call, Variant, knob};
+use crate::gpu::{self, Call, Variant};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{BlockShape, DigitRanks, Ordering, Scope, Val, block, device, select, shared, thread};
 
@@ -28,7 +28,7 @@ impl Variant for Plan {
     }
 
     fn block(self) -> BlockShape {
-        BlockShape::new(self.threads).min_resident(knob("BO", 1024) / self.threads)
+        BlockShape::new(self.threads).min_resident(MAX_THREADS / self.threads)
     }
 
     fn smaller(self, _: bool) -> Option<Plan> {
@@ -39,14 +39,14 @@ impl Variant for Plan {
 /// The plan for lines of `len` items, if they fit.
 pub fn plan(call: &Call, task: &Task, len: usize) -> Option<Plan> {
     let words = task.key_words(len);
-    let most_keys = [knob("B1", 24), 16, 10][words as usize - 1];
+    let most_keys = [24, 16, 10][words as usize - 1];
     let len = u32::try_from(len).ok().filter(|&len| len <= MAX_THREADS * most_keys)?;
     // A line that has a multiprocessor to itself finishes sooner on more threads.
-    let usual_keys = if task.lines() <= call.multiprocessors() { 4 } else { most_keys.min(knob("BE", 16)) };
+    let usual_keys = if task.lines() <= call.multiprocessors() { 4 } else { most_keys.min(16) };
     let threads = len.div_ceil(usual_keys).next_power_of_two().clamp(DigitRanks::DIGITS, MAX_THREADS);
     let keys = len.div_ceil(threads).next_multiple_of(2);
     let shared_bytes = 4 * (threads * keys * words + threads / LANES * DigitRanks::DIGITS) + 1024;
-    let cost = task.ranking().kind.bits / 8 * threads * (keys * (knob("BC", 30) + 4 * words) + 100);
+    let cost = task.ranking().kind.bits / 8 * threads * (keys * (24 + 4 * words) + 100);
     let plan = Plan {
         threads,
         keys,

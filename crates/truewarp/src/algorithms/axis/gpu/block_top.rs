@@ -11,7 +11,7 @@ use super::keys::{Key, is_less};
 use super::task::{self, Line, NO_INDEX, Sorter, Task};
 use crate::__support::erased::Erased;
 use crate::__support::packed::Bits;
-use crate::gpu::{self, Call, Variant, knob};
+use crate::gpu::{self, Call, Variant};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{
     Atomic, BlockShape, Dev, DevicePtr, Ordering, Ptr, Scope, Shared, Val, block, device, select, shared,
@@ -45,7 +45,7 @@ impl Variant for Shape {
     }
 
     fn block(self) -> BlockShape {
-        BlockShape::new(self.threads).min_resident(knob("TO", 1024) / self.threads)
+        BlockShape::new(self.threads).min_resident(1024 / self.threads)
     }
 
     fn smaller(self, _: bool) -> Option<Shape> {
@@ -64,8 +64,9 @@ impl Shape {
         let width = Some(width_for(size.widest))
             .filter(|&it| !task.is_strided() && task.keys.is_aligned(it))
             .unwrap_or(1);
-        let most_threads = if blocks <= call.multiprocessors() { knob("T1", 1024) } else { knob("T2", 512) };
-        let packs_per_thread = if blocks <= call.multiprocessors() { 2 } else { knob("TP", 32) as usize };
+        let most_threads =
+            if blocks <= call.multiprocessors() && sorted > COUNTED as usize { 1024 } else { 512 };
+        let packs_per_thread = if blocks <= call.multiprocessors() { 2 } else { 32 };
         let threads = (len / width_for(size.widest) as usize / packs_per_thread)
             .next_power_of_two()
             .clamp(128, most_threads as usize)
@@ -74,8 +75,8 @@ impl Shape {
             (2 * len.saturating_mul(task.k).isqrt()).next_power_of_two().clamp(2048, 8192).max(2 * sorted);
         let shared_bytes =
             4 * (groups * (words as usize - 1) + sorted * (words as usize + 2) + 2 * threads) + 2048;
-        let unroll = if width == 1 { 16 } else { knob("TU", 8) }
-            / (size.loaded.div_ceil(size.widest.max(4)) as u32).clamp(1, 4);
+        let unroll =
+            if width == 1 { 16 } else { 8 } / (size.loaded.div_ceil(size.widest.max(4)) as u32).clamp(1, 4);
         let [threads, groups, sorted] = [threads, groups, sorted].map(|count| count.min(1 << 30) as u32);
         (threads <= 1024 && shared_bytes <= call.shared_bytes() as usize).then_some(Shape {
             threads,

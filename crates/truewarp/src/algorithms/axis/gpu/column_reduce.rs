@@ -2,14 +2,21 @@
 //! share each column. Where that cannot fill the card, the columns are cut into parts for several blocks, of which
 //! the last to finish combines them.
 
-use super::THREADS;
 use super::reduction::{self, Job, Reducer, Totals, checked_parts, fold_strided};
+use super::{RESIDENT_THREADS, THREADS};
 use crate::__support::erased::Erased;
 use crate::algorithms::axis::Lines;
-use crate::gpu::{Call, Key, Variant, knob};
+use crate::gpu::{Call, Key, Variant};
 use crate::kernel::{BlockShape, Dev, DevicePtr, Global, Maybe, Shared, Val, block, device, shared, thread};
 use crate::tuning::width_for;
 use crate::{Element, Result};
+
+/// What a thread loads before it combines anything, and the most rows that this may be.
+pub const WORDS_IN_FLIGHT: u32 = 32;
+pub const MOST_ROWS: u32 = 8;
+
+/// The blocks for each multiprocessor that keep its memory busy.
+const FILLING_BLOCKS: usize = 3;
 
 /// The bytes of a cache line. A block reads no less of a row, if the row has them.
 const LINE_BYTES: usize = 128;
@@ -73,24 +80,20 @@ impl Grid {
         let layout = |most_across: usize| {
             let across = packs.div_ceil(packs.div_ceil(most_across));
             // A thread does best to keep its columns to itself, as long as there are enough threads.
-            let enough = (knob("CF", 2048) as usize * sms)
-                .div_ceil(lines.outer * packs)
-                .max(fewest_across.div_ceil(across));
+            let enough =
+                (RESIDENT_THREADS * sms).div_ceil(lines.outer * packs).max(fewest_across.div_ceil(across));
             let down = (threads / across).min(most_down).min(enough.next_power_of_two());
             let groups_across = packs.div_ceil(across);
             (across, down, groups_across, (lines.outer * groups_across).div_ceil(threads / (across * down)))
         };
         let mut most_across = 32;
-        while most_across > fewest_across && layout(most_across).3 < knob("CN", 4) as usize * sms {
+        while most_across > fewest_across && layout(most_across).3 < (FILLING_BLOCKS + 1) * sms {
             most_across /= 2;
         }
         let (across, down, groups_across, blocks) = layout(most_across);
         let rounds = most_down.div_ceil(down);
-        let wanted = if blocks >= filling * sms {
-            1
-        } else {
-            (knob("CB", 6) as usize * sms / blocks).min(rounds / 2).max(1)
-        };
+        let wanted =
+            if blocks >= filling * sms { 1 } else { (FILLING_BLOCKS * sms / blocks).min(rounds / 2).max(1) };
         let part_len = lines.len.div_ceil(checked_parts(wanted, lines.len, blocks)?).next_multiple_of(down);
         Ok(Grid {
             across: across as u32,
@@ -132,10 +135,10 @@ pub fn pack_width(job: &Job, widest: usize, registers: u32) -> u32 {
 pub unsafe fn run(call: &Call, job: Job) -> Result<()> {
     let size = job.source.size();
     let width = pack_width(&job, size.widest, 16);
-    let unroll = (knob("CU", 32)
+    let unroll = (WORDS_IN_FLIGHT
         / (width * (size.loaded as u32).div_ceil(4).max(size.item.words.div_ceil(2))))
-    .clamp(1, knob("CM", 8));
-    let grid = Grid::new(call, job.lines, (width, unroll), size.loaded, knob("CG", 3) as usize)?
+    .clamp(1, MOST_ROWS);
+    let grid = Grid::new(call, job.lines, (width, unroll), size.loaded, FILLING_BLOCKS)?
         .with_partials(call, width * job.total_words())?;
     let is_aligned = job.source.is_aligned(width) && job.are_outputs_aligned(width);
     let shape = Shape { width, unroll, is_aligned, has_parts: grid.parts > 1, form: job.form() };

@@ -1,14 +1,18 @@
 //! Scanning columns. The threads lie as in their reduction. Each scans a few rows in registers, and those that share
 //! a column then pass their totals on. Where the columns are cut into parts, a first launch totals each part.
 
-use super::column_reduce::{self, Columns, Grid, Shape, pack_width};
+use super::column_reduce::{self, Columns, Grid, MOST_ROWS, Shape, WORDS_IN_FLIGHT, pack_width};
 use super::reduction::{self, Job, Reducer, Reduction};
 use crate::__support::erased::Erased;
 use crate::Result;
 use crate::algorithms::axis::Lines;
 use crate::algorithms::scan::gpu::Scan;
-use crate::gpu::{Call, knob};
+use crate::gpu::Call;
 use crate::kernel::{DevicePtr, Maybe, Ptr, Val, block, device, thread};
+
+/// Columns up to this long are best scanned by one thread each, given this many threads for each multiprocessor.
+const MAX_SHORT_COLUMN: usize = 64;
+const COLUMN_THREADS: usize = 1024;
 
 /// # Safety
 ///
@@ -17,10 +21,16 @@ pub(crate) unsafe fn scan_columns(call: &Call, scan: Scan, lines: Lines) -> Resu
     let Scan { source, initial, op, finish, output } = scan;
     let (job, size) =
         (Job { source, lines, reduction: Reduction::Fold { op, finish, output } }, source.size());
+    // Narrower packs give more threads a column of their own, which is cheaper than to share one.
+    let plenty = (lines.count() / (COLUMN_THREADS * call.multiprocessors())).clamp(1, 16) as u32;
+    let narrowest = (4 / size.widest.max(1)).max(1) as u32;
     let width = pack_width(&job, size.widest.max(finish.output_size().bytes), 8);
-    let unroll = (knob("SU", 32) / (width * job.total_words())).clamp(1, knob("SM", 8));
+    let width =
+        if lines.len <= MAX_SHORT_COLUMN { width.min((1 << plenty.ilog2()).max(narrowest)) } else { width };
+    let unroll = (WORDS_IN_FLIGHT / (width * job.total_words())).clamp(1, MOST_ROWS);
     let grid = Grid::new(call, lines, (width, unroll), size.loaded, 0)?;
-    let enough = 4 * grid.all_blocks() >= knob("SG", 3) as usize * call.multiprocessors();
+    // Parts cost a second read of the input, so a card that is three quarters full does without.
+    let enough = 4 * grid.all_blocks() >= 3 * call.multiprocessors();
     let grid = if enough { grid } else { Grid::new(call, lines, (width, unroll), size.loaded, 1)? };
     let grid = grid.with_partials(call, width * job.total_words())?;
     let is_aligned = source.is_aligned(width) && job.are_outputs_aligned(width);

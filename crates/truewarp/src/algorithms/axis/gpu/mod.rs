@@ -48,3 +48,6 @@ fn divided(number: Val<u32>, divisor: crate::kernel::Dev<Divisor>) -> (Val<u32>,
     let quotient = (number * 2).high_product(divisor.reciprocal);
     (quotient, number - quotient * divisor.value)
 }
+
+/// The threads that a multiprocessor holds at once.
+const RESIDENT_THREADS: usize = 2048;

@@ -7,10 +7,13 @@ use super::bitonic::{Network, SharedKeys};
 use super::keys::Key;
 use super::task::{self, Placed, Sorter, Task};
 use super::{Divisor, THREADS, divided};
-use crate::gpu::{self, Call, Variant, knob};
+use crate::gpu::{self, Call, Variant};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{BlockShape, Dev, Val, block, device, select, thread};
 use crate::{Element, Result};
+
+/// The threads for each multiprocessor over which few lines are spread.
+const FILLING_THREADS: usize = 512;
 
 #[derive(Clone, Copy)]
 struct Shape {
@@ -58,10 +61,14 @@ pub struct Plan {
 /// The plan for lines of `len` items, or segments of about that many and up to `longest`, unless `k` is too large.
 pub fn plan(call: &Call, task: &Task, len: usize, longest: usize) -> Option<Plan> {
     let (words, chunk) = (task.key_words(longest), task.k.next_power_of_two());
-    let (most_keys, most_threads) =
-        (if words < 3 { knob("NE", 16) } else { 8 }, if task.is_ragged() { LANES } else { THREADS });
+    // Moving the items takes registers too.
+    let moves_items = matches!(task.items, task::Items::Moved(..));
+    let (most_keys, most_threads) = (
+        if words < 3 && (!moves_items || chunk > 8 * THREADS as usize) { 16 } else { 8 },
+        if task.is_ragged() { LANES } else { THREADS },
+    );
     // Keys in one thread are the cheapest to compare, but few lines finish sooner on many threads.
-    let threads_per_line = (knob("NF", 512) as usize * call.multiprocessors() / task.lines()).max(1);
+    let threads_per_line = (FILLING_THREADS * call.multiprocessors() / task.lines()).max(1);
     let wanted =
         (len / threads_per_line).next_power_of_two().max(4).max(chunk.div_ceil(most_threads as usize));
     let keys = wanted.min(most_keys as usize).min(chunk.max(if len > chunk { 8 } else { 4 }));

@@ -1,16 +1,25 @@
 //! Reducing rows, in one launch. A team of lanes takes a short row, and several warps a longer one. Where there are
 //! too few rows to fill the card, each is cut into parts for several blocks, of which the last to finish combines them.
 
-use super::THREADS;
 use super::reduction::{self, Job, Reducer, Totals, checked_parts, fold_strided};
+use super::{RESIDENT_THREADS, THREADS};
 use crate::__support::erased::Erased;
-use crate::gpu::{Call, Key, Variant, knob};
+use crate::gpu::{Call, Key, Variant};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{BlockShape, Dev, DevicePtr, Maybe, Shared, Val, block, device, select, shared, thread};
 use crate::tuning::width_for;
 use crate::{Element, Result};
 
 const WARPS: u32 = THREADS / LANES;
+
+/// What a lane loads before it combines anything.
+const WORDS_IN_FLIGHT: u32 = 16;
+
+/// The blocks for each multiprocessor that few rows are cut into.
+const FILLING_BLOCKS: usize = 4;
+
+/// A modest number of very long rows is cut into parts of this many rounds, so that the last wave is a short one.
+const ROUNDS_OF_A_PART: usize = 16;
 
 /// Rows from this many packs on are read in packs even if they do not start with one.
 const MIN_PACKS_TO_PEEL: usize = 64;
@@ -65,23 +74,21 @@ pub unsafe fn run(call: &Call, job: Job) -> Result<()> {
         && !len.is_multiple_of(widest as usize)
         && len >= MIN_PACKS_TO_PEEL * widest as usize;
     let width = if peels { widest } else { widest.min(1 << len.trailing_zeros().min(8)) };
-    let unroll = (knob("RU", 16) / (width * (size.loaded as u32).div_ceil(4)).clamp(2, 16))
-        .max(knob("RM", 4))
+    let unroll = (WORDS_IN_FLIGHT / (width * (size.loaded as u32).div_ceil(4)).clamp(2, 16))
+        .max(4)
         .min((64 / (width * size.item.words.max(1))).max(1));
 
     let packs = len / width as usize;
     let mut threads = packs.div_ceil(unroll as usize).next_power_of_two().min(THREADS as usize) as u32;
     // With rows to spare, a warp does better to loop than to meet other warps.
-    while threads > LANES && rows * threads as usize >= 2 * knob("RF", 2048) as usize * call.multiprocessors()
-    {
+    while threads > LANES && rows * threads as usize >= 2 * RESIDENT_THREADS * call.multiprocessors() {
         threads /= 2;
     }
     let lanes = if peels { LANES } else { threads.min(LANES) };
     let (warps, rounds) = (threads.div_ceil(LANES), packs.div_ceil((THREADS * unroll) as usize));
-    let filling =
-        (knob("RB", 8) as usize * call.multiprocessors() / rows).min(rounds / knob("RR", 2) as usize);
+    let filling = (FILLING_BLOCKS * call.multiprocessors() / rows).min(rounds / 2);
     let wanted = if filling <= 1 && rows < 32 * call.multiprocessors() {
-        (rounds / knob("RW", 16) as usize).min(8)
+        (rounds / ROUNDS_OF_A_PART).min(8)
     } else {
         filling
     };

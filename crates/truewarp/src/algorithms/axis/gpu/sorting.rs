@@ -5,7 +5,7 @@ use super::plain::array_of;
 use super::task::{Extent, Items, Task};
 use super::{block_sort, long_sort, network};
 use crate::algorithms::axis::Lines;
-use crate::gpu::{AnySource, AnyStorage, Call, knob};
+use crate::gpu::{AnySource, AnyStorage, Call};
 use crate::kernel::DevicePtr;
 use crate::{Order, Result};
 
@@ -14,6 +14,13 @@ const LONGEST_IN_NETWORK: usize = 4096;
 
 /// A block of a top-k counts its items in 32 bits.
 const MAX_PART: usize = 1 << 30;
+
+/// The instructions that a block of a top-k takes however short its line is.
+const BLOCK_COST: usize = 100_000;
+
+/// A second stage of a top-k pays only for parts of this size, of which it keeps at most one item in so many.
+const MIN_PART_BYTES: usize = 128 << 10;
+const MIN_REDUCTION: usize = 32;
 
 /// A block holds a thread's share of these in registers while it moves them.
 const MAX_MOVED_BYTES: usize = 16;
@@ -127,8 +134,7 @@ unsafe fn run_if_cheaper(call: &Call, task: Task, len: usize, other: usize) -> R
     );
     // A network has at most 256 threads for a line, which cannot keep a multiprocessor busy.
     let weight = if task.lines() <= call.multiprocessors() { 2 } else { 1 };
-    let network_cost =
-        network.map_or(usize::MAX, |plan| plan.cost.saturating_mul(weight) / 100 * knob("WN", 100) as usize);
+    let network_cost = network.map_or(usize::MAX, |plan| plan.cost.saturating_mul(weight));
     let radix_cost = radix.map_or(usize::MAX, |plan| plan.cost);
     // SAFETY: passed on to the caller.
     unsafe {
@@ -197,7 +203,9 @@ pub(crate) unsafe fn top_k_if_few(
         if k > 200 { 250 * k.next_power_of_two() } else { 8 * k * k },
     );
     let streaming = block_top::Shape::new(call, &task, lines.len, lines.count())
-        .map(|_| lines.len.saturating_mul(per_item).saturating_add(knob("TC", 100_000) as usize + ordering));
+        // With a quarter of the line to keep, selecting first saves nothing.
+        .filter(|_| lines.len >= 4 * k)
+        .map(|_| lines.len.saturating_mul(per_item).saturating_add(BLOCK_COST + ordering));
     // SAFETY: passed on to the caller.
     unsafe {
         Ok(run_if_cheaper(call, task, lines.len, streaming.unwrap_or(usize::MAX))?
@@ -225,7 +233,7 @@ pub(crate) unsafe fn top_k_of_segments(
         Task { keys: source, order, extent, k, items: Items::Moved(source, &*values), indices: Some(to.1) };
     let (mean, probes) = (items / count, items.div_ceil(LONGEST_IN_NETWORK));
     let short = network::plan(call, &task, mean, LONGEST_IN_NETWORK)
-        .filter(|plan| plan.cost < 100_000 && items <= MAX_PART);
+        .filter(|plan| plan.cost < BLOCK_COST && items <= MAX_PART);
     // SAFETY: passed on to the caller. The second launch replaces the padding that the first gave long segments.
     unsafe {
         let Some((short, long)) =
@@ -268,8 +276,8 @@ unsafe fn in_stages(call: &Call, task: Task, len: usize, inner: usize) -> Result
         } else {
             keys.size().loaded.max(4)
         });
-        let filling = knob("TB", 2) as usize * call.multiprocessors() / lines;
-        let worthwhile = (bytes / (knob("TK", 128) as usize * 1024)).min(len / (knob("TR", 32) as usize * k));
+        let filling = 2 * call.multiprocessors() / lines;
+        let worthwhile = (bytes / MIN_PART_BYTES).min(len / (MIN_REDUCTION * k));
         let parts = if filling < 3 { 1 } else { filling.min(worthwhile) };
         let parts = (if parts < 3 { 1 } else { parts }).max(longest.div_ceil(MAX_PART));
         let Items::Moved(_, values) = task.items else { unreachable!("a top-k moves its keys") };

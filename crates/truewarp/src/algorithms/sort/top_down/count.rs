@@ -35,7 +35,7 @@ pub(super) unsafe fn find_starts<S: Source, O: Op<(S::Item,), Output = R>, R: In
 ) -> Result<()> {
     let kernel = call.kernel::<(Input<S::Params>, Groups<R>, DevicePtr<u32>, O::Captures), _>(
         "sort_count_groups",
-        Tuning { knob: most_groups(call) as u32, ..call.tuning(&POLICY, Workload::streamed::<S>(len)) },
+        Tuning { variant: most_groups(call) as u32, ..call.tuning(&POLICY, Workload::streamed::<S>(len)) },
         move |tuning, (input, groups, arrivals, captures)| {
             let (reader, spread) = (Reader::new(source, input), groups.spread.load());
             when(spread.scale.ne(0), || {
@@ -59,7 +59,7 @@ fn count<S: Source>(
     (sizes, groups): (Ptr<u32>, Val<u32>),
     group_of: &dyn Fn(Dev<S::Item>) -> Val<u32>,
 ) {
-    let pairs = shared::<u32>(tuning.knob / 2);
+    let pairs = shared::<u32>(tuning.variant / 2);
     block::for_each_index((groups + 1) / 2, &|pair| pairs.at(pair).store(0));
     block::barrier();
 

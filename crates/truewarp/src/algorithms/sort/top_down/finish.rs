@@ -8,7 +8,7 @@ use crate::tuning::{Policy, Tuning, Workload};
 use crate::view::Storage;
 use crate::{Element, Integer, Op, Result, Source};
 
-/// Its registers count items, whatever their size. The knob is the number of bins for each thread.
+/// Its registers count items, whatever their size.
 const POLICY: Policy = Policy::named("sort_finish");
 
 /// Ranking within a bin is quadratic, so a group with a fuller one is merged instead.
@@ -19,7 +19,7 @@ const MAX_BINS: u32 = 1 << 14;
 
 /// A power of two, as each thread's share is.
 pub fn bins(tuning: Tuning) -> u32 {
-    1 << (tuning.tile.threads * tuning.knob.max(1)).min(MAX_BINS).ilog2()
+    1 << (tuning.tile.threads * tuning.bins_per_thread().max(1)).min(MAX_BINS).ilog2()
 }
 
 type Arguments<D, O, R> = (

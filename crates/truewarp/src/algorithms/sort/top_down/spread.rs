@@ -3,12 +3,11 @@
 use super::Groups;
 use crate::__support::host::cast;
 use crate::gpu::{Call, Input, Reader};
-use crate::kernel::{Dev, Scope, TileShape, Val, block, device, select, shared, thread};
+use crate::kernel::{Dev, Scope, Val, block, device, select, shared, thread};
 use crate::tuning::Tuning;
 use crate::{Element, Integer, Op, Result, Source};
 
-const SAMPLING: Tuning =
-    Tuning { tile: TileShape { threads: 1024, rows: 4, width: 1 }, resident: 0, knob: 0 };
+const SAMPLING: Tuning = Tuning::fixed(1024, 4);
 
 /// The sample is counted in this many slices of its range.
 const SLICES: u32 = 256;
