@@ -41,14 +41,11 @@ pub fn barrier() {
 }
 
 /// The first step of a programmatic dependent launch: waits until the launch before it has ended, and its writes can
-/// be seen. It needs compute capability 9.0.
+/// be seen. It needs compute capability 9.0. Letting the next launch start early as well slows sorts by a third.
 #[doc(hidden)]
 #[track_caller]
-pub fn follow_previous_launch(lets_next_start: bool) {
+pub fn follow_previous_launch() {
     emit(Instruction::new("griddepcontrol.wait", Effect::Visible));
-    if lets_next_start {
-        emit(Instruction::new("griddepcontrol.launch_dependents", Effect::Visible));
-    }
 }
 
 /// Deals the numbers below `count` out to the threads in turn, and runs `visit` on each. No barrier.

@@ -18,16 +18,6 @@ use crate::{Element, Error, Result};
 
 const MAX_BLOCKS: usize = i32::MAX as usize;
 
-pub(crate) fn knob(name: &'static str, usual: u32) -> u32 {
-    static USED: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
-    #[allow(clippy::disallowed_methods)]
-    if !*USED.get_or_init(|| std::env::var("TW_KNOBS").is_ok()) {
-        return usual;
-    }
-    #[allow(clippy::disallowed_methods)]
-    std::env::var(format!("TW_{name}")).map_or(usual, |text| text.parse().unwrap())
-}
-
 /// How far a call has come.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Progress {

@@ -17,11 +17,7 @@ impl Call<'_> {
     pub unsafe fn fill_bytes<T>(&self, to: DevicePtr<T>, len: usize, byte: u8) -> Result<()> {
         let (address, bytes) = (to.address(), len * size_of::<T>());
         let is_in_words = address.is_multiple_of(4) && bytes.is_multiple_of(4);
-        if self.overlaps_launches()
-            && is_in_words
-            && (1..=MAX_BYTES_BY_KERNEL).contains(&bytes)
-            && super::knob("FILL", 1) == 1
-        {
+        if self.overlaps_launches() && is_in_words && (1..=MAX_BYTES_BY_KERNEL).contains(&bytes) {
             let kernel =
                 self.exact_kernel("fill_words", ONE_WORD_EACH, |_, arguments| fill_words(arguments))?;
             let arguments = (DevicePtr::new(address), bytes as u64 / 4, u32::from_ne_bytes([byte; 4]));

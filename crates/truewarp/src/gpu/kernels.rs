@@ -184,7 +184,7 @@ impl Call<'_> {
 
     /// Whether a kernel is launched while the one before it ends.
     pub(super) fn overlaps_launches(&self) -> bool {
-        self.queue().gpu().properties().compute_capability >= DEPENDENT_LAUNCH && super::knob("PDL", 1) != 0
+        self.queue().gpu().properties().compute_capability >= DEPENDENT_LAUNCH
     }
 
     fn cached<V: Variant>(
@@ -212,7 +212,7 @@ impl Call<'_> {
                 block.min_resident(block.resident().min(card.threads_per_multiprocessor / block.threads()));
             let body = || {
                 if is_dependent {
-                    block::follow_previous_launch(super::knob("PDL", 1) == 2);
+                    block::follow_previous_launch();
                 }
                 trace(variant);
             };

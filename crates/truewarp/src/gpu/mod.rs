@@ -16,7 +16,7 @@ mod reporter;
 mod stack;
 
 pub(crate) use allocation::{Allocation, Region, Role};
-pub(crate) use call::{Call, checked_blocks, knob};
+pub(crate) use call::{Call, checked_blocks};
 pub use compiled::CompiledKernel;
 pub(crate) use context::Context;
 pub use context::Statistics;

@@ -11,7 +11,12 @@ on_every_device!(
     broken_orders_lose_nothing,
     merge_checks_its_output
 );
-on_virtual!(every_number_of_passes, the_largest_tiles, large_items_on_a_small_card);
+on_virtual!(
+    every_number_of_passes,
+    few_and_many_tiles_for_a_multiprocessor,
+    the_largest_tiles,
+    large_items_on_a_small_card
+);
 
 fn assert_sorts(device: &Device, len: usize) -> Result<()> {
     let items = tagged::items(len, some_values());
@@ -45,9 +50,19 @@ fn sorts_views(device: &Device) -> Result<()> {
 
 fn every_number_of_passes(device: &Device) -> Result<()> {
     shrink(device, "merge", 64, 2, 0);
+    shrink(device, "merge_two", 64, 2, 0);
     let tile = 126;
     let edges = [1, 2, 3, 4, 5, 16, 17, 31, 32, 63, 64, 65].map(|tiles| tiles * tile);
     edges.into_iter().try_for_each(|len| assert_sorts(device, len + fastrand::usize(..3) - 1))
+}
+
+/// A warp finds the ends of each of few tiles, and a thread those of many.
+fn few_and_many_tiles_for_a_multiprocessor(_: &Device) -> Result<()> {
+    let device = virtual_gpu(|config| config.multiprocessors = 1);
+    shrink(&device, "merge", 64, 4, 0);
+    shrink(&device, "merge_two", 64, 4, 0);
+    [64 * 224, 64 * 224 + 1].into_iter().try_for_each(|len| assert_sorts(&device, len))?;
+    merges_stably(&device).and_then(|()| broken_orders_lose_nothing(&device))
 }
 
 fn the_largest_tiles(_: &Device) -> Result<()> {

@@ -59,7 +59,8 @@ fn bad_indices_are_reported(device: &Device) -> Result<()> {
             queued.and_then(|()| device.synchronize()),
             Error::Fault(Fault::IndexOutOfRange { position: 1 })
         );
-        output.salvaged().assert_holds(&[3.0, 1.0f64])?;
+        output.slice().forget_faults();
+        output.assert_holds(&[3.0, 1.0f64])?;
     }
     assert_fails!(
         items.iter().scatter_into(&device.upload(&[0])?, &mut device.zeros(3)?),
@@ -122,12 +123,10 @@ fn bad_ranges_are_reported(device: &Device) -> Result<()> {
         let mut output = Guarded::output(device, 6)?;
         let outcome = copy(device, &items, &[[2, 2, 0], bad], &mut output);
         assert_fails!(outcome, Error::Fault(Fault::BadRange { position: 1 }));
+
+        output.slice().forget_faults();
         // The CPU stops before it copies anything.
-        output.salvaged().assert_holds(if device.kind() == truewarp::DeviceKind::Cpu {
-            &[]
-        } else {
-            &[3, 4]
-        })?;
+        output.assert_holds(if device.kind() == truewarp::DeviceKind::Cpu { &[] } else { &[3, 4] })?;
     }
     let outcome = copy(device, &items, &[[0, 4, 0]; 2], &mut Guarded::output(device, 6)?);
     assert_fails!(outcome, Error::Fault(Fault::OutputTooShort { needed: 8 }));

@@ -175,7 +175,8 @@ fn bad_offsets_are_reported(device: &Device) -> Result<()> {
             let Err(Error::Fault(Fault::BadOffset { position })) = outcome else { panic!("got {outcome:?}") };
             assert!(is_bad(position as usize), "offset {position} is good");
         }
-        for output in [sums, running].map(Guarded::salvaged) {
+        for mut output in [sums, running] {
+            output.slice().forget_faults();
             output.assert_holds(&output.view().to_vec()?)?;
         }
         // A new buffer is written whole all the same, or the virtual device would report this sum.

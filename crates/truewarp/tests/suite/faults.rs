@@ -85,6 +85,10 @@ fn every_result_has_the_faults_of_its_inputs(device: &Device) -> Result<()> {
         bad.iter().inclusive_sum()?,
         bad.iter().sorted(Order::Ascending)?,
         bad.iter().top_k(2, Order::Ascending)?,
+        bad.iter().along(&[1, 3], 0).sum()?,
+        bad.iter().along(&[3, 1], 0).inclusive_sum()?,
+        bad.iter().along(&[1, 3], 1).sorted(Order::Ascending)?,
+        bad.iter().along(&[1, 3], 1).top_k(2, Order::Ascending)?.0,
         bad.iter().nth(1, Order::Ascending)?.into_buffer(),
         bad.iter().inclusive_scan_by_key(&good, Add)?,
         good.iter().segmented_sum(&offsets)?,
@@ -98,6 +102,7 @@ fn every_result_has_the_faults_of_its_inputs(device: &Device) -> Result<()> {
     for (index, result) in results.iter().enumerate() {
         assert!(matches!(result.to_vec(), Err(Error::Fault(BAD))), "result {index}");
     }
+    assert_spoiled(&bad.iter().along(&[1, 3], 1).top_k(2, Order::Ascending)?.1);
     assert_spoiled(&bad.iter().histogram(&Bins::<f64>::even(device, 2, 0.0..=4.0)?)?);
     assert_spoiled(bad.iter().unique().write_into(&mut device.zeros(3)?)?.as_slice());
     assert_fails!(bad.iter().equal(&good)?.get(), Error::Fault(BAD));

@@ -16,8 +16,11 @@ const NARROW: Policy = Policy::named("merge");
 /// For items of more than one register.
 const WIDE: Policy = Policy::named("merge_wide");
 
-fn tuning<T: Element>(call: &Call, len: usize) -> Tuning {
-    call.tuning(if size_of::<T>() <= 4 { &NARROW } else { &WIDE }, Workload::striped::<T>(len))
+/// In place of the first, for a single merge of two runs.
+const TWO_RUNS: Policy = Policy::named("merge_two");
+
+fn tuning<T: Element>(call: &Call, narrow: &Policy, len: usize) -> Tuning {
+    call.tuning(if size_of::<T>() <= 4 { narrow } else { &WIDE }, Workload::striped::<T>(len))
 }
 
 pub fn tile_count(tiles: usize) -> Result<u32> {
@@ -34,7 +37,7 @@ pub unsafe fn merge<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item, S::It
     less: O,
     output: D,
 ) -> Result<()> {
-    let merger = Merger::<S, D, O, 2>::new(call, tuning::<S::Item>(call, len), source, less)?;
+    let merger = Merger::<S, D, O, 2>::new(call, tuning::<S::Item>(call, &TWO_RUNS, len), source, less)?;
     let tiles = tile_count(len.div_ceil(tile_items(merger.tuning()) as usize))?;
     let pass = Pass {
         pieces: Pieces::of_one_stretch(len, tiles, 1),
@@ -61,7 +64,7 @@ pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item, S::Ite
     less: O,
     output: D,
 ) -> Result<()> {
-    let asked = tile_sorter::<S, D, O>(call, tuning::<S::Item>(call, len), source, less)?.tuning;
+    let asked = tile_sorter::<S, D, O>(call, tuning::<S::Item>(call, &NARROW, len), source, less)?.tuning;
     // Either kernel may shrink the tile, and both must agree on it.
     let merger = Merger::<D, D, O, WAYS>::new(call, asked, output, less)?;
     let sorter = tile_sorter::<S, D, O>(call, merger.tuning(), source, less)?;

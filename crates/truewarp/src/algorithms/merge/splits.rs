@@ -14,6 +14,9 @@ const TILES_PER_WARP: u32 = LANES - 1;
 /// About what the cache of a card holds.
 const MAX_CACHED_ITEMS: u64 = 1 << 23;
 
+/// For each multiprocessor. With more tiles, the searches are bound by their reads and not by their latency.
+const MOST_TILES_FOR_WARPS: usize = 64;
+
 /// Gives the item at an index, for a stretch with a number of later passes.
 pub type Read<'a, T> = &'a dyn Fn(Val<u32>, Val<u64>) -> Dev<T>;
 
@@ -26,7 +29,7 @@ pub enum Search {
 
 impl Search {
     pub fn best(pieces: Pieces, multiprocessors: usize) -> Search {
-        let is_few = pieces.whole.index as usize <= crate::gpu::knob("MW", 8) as usize * multiprocessors;
+        let is_few = pieces.whole.index as usize <= MOST_TILES_FOR_WARPS * multiprocessors;
         if is_few { Search::ByWarp } else { Search::ByThread }
     }
 

@@ -90,7 +90,7 @@ impl<'a, S: Source> View<'a, S> {
     unsafe fn split<'s, D: Storage, C: Element, const PARTS: usize>(
         &'s self,
         outputs: [(D, usize); PARTS],
-        writes: impl IntoIterator<Item = Region<'s>>,
+        writes: &[Option<Region<'s>>],
     ) -> Result<Pending<C>>
     where
         S: Source<Item = (D::Item, [bool; PARTS])>,
@@ -103,9 +103,7 @@ impl<'a, S: Source> View<'a, S> {
         // SAFETY: the source holds `len` items on this device, and both forms write the counts.
         unsafe {
             Pending::<C>::written_by(self.device(), |counts| {
-                match self
-                    .begin(writes.into_iter().collect::<Vec<_>>().into_iter().chain(counts.as_count()))?
-                {
+                match self.begin(writes.iter().flatten().copied().chain(counts.as_count()))? {
                     Some(call) => gpu::split(
                         &call,
                         source,
@@ -166,7 +164,7 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
         self.flagged.source()?;
         self.flagged.device().require_same_memory(output.device())?;
         // SAFETY: the output is on this device, and borrowed for writing.
-        unsafe { self.as_one_part().split([(output.memory(), output.len())], output.allocation()) }
+        unsafe { self.as_one_part().split([(output.memory(), output.len())], &[output.allocation()]) }
     }
 
     fn as_one_part(&self) -> View<'a, impl Source<Item = (T, [bool; 1])> + use<T, S>> {
@@ -217,9 +215,9 @@ impl<A: Element, B: Element, S: Source<Item = ((A, B), bool)>> Filtered<'_, S> {
     /// As [`write_into`](Self::write_into), with the halves of each pair going to two outputs of one length.
     pub fn unzip_into(&self, first: &mut Slice<A>, second: &mut Slice<B>) -> Result<Pending<u64>> {
         self.flagged.require_paired_outputs(first, second)?;
-        let writes = first.allocation().into_iter().chain(second.allocation());
+        let writes = [first.allocation(), second.allocation()];
         // SAFETY: both outputs are on this device, as long, and borrowed for writing.
-        unsafe { self.as_one_part().split([(Zip(first.memory(), second.memory()), first.len())], writes) }
+        unsafe { self.as_one_part().split([(Zip(first.memory(), second.memory()), first.len())], &writes) }
     }
 }
 

@@ -53,9 +53,9 @@ impl<S: Source> View<'_, S> {
         let outputs = outputs.map(|output| &*output);
         outputs.iter().try_for_each(|output| self.device().require_same_memory(output.device()))?;
         let flagged = self.clone().map(both(identity(), part_of));
-        let writes = outputs.iter().filter_map(|output| output.allocation());
+        let writes = outputs.map(Slice::allocation);
         // SAFETY: the outputs are on this device, and borrowed for writing.
-        unsafe { flagged.split(outputs.map(|output| (output.memory(), output.len())), writes) }
+        unsafe { flagged.split(outputs.map(|output| (output.memory(), output.len())), &writes) }
     }
 
     /// # Safety

@@ -46,12 +46,6 @@ impl<T: Item> Guarded<T> {
         self.buffer.slice_mut(self.range.clone()).expect("the range lies between the guards")
     }
 
-    /// Makes the items readable after a fault, to see what the call wrote all the same.
-    pub fn salvaged(mut self) -> Guarded<T> {
-        self.buffer.forget_faults();
-        self
-    }
-
     /// Asserts that the items start with `expected`, and that everything else is as it was.
     #[track_caller]
     pub fn assert_holds(&self, expected: &[T]) -> Result<()> {
