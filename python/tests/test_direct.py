@@ -31,6 +31,8 @@ def library(request):
         return np.asarray, "cpu", lambda a: a
     module = pytest.importorskip(name)
     if name == "cupy":
+        if not module.cuda.is_available():
+            pytest.skip("no GPU")
         return module.asarray, "cuda", module.asnumpy
     if not hasattr(module.Tensor, "__dlpack_c_exchange_api__"):
         pytest.skip("this PyTorch has no C exchange API")

@@ -125,6 +125,16 @@ def test_unique_of_many_repeats(device, dtype, length, distinct):
     assert_same(tw.unique(a, device=device), np.unique(a))
 
 
+@pytest.mark.parametrize("axes", [(), (1, 2), (2, 0), (0, 3), (3, 1, 0), (0, 1, 2, 3)])
+def test_reductions_over_several_axes(device, axes):
+    """Some are neighbours, some have only an axis of one item between them, and some must be moved."""
+    a = np.random.default_rng(1).integers(-99, 99, (3, 1, 4, 5), "i1")
+    for name in ["sum", "max"]:
+        for keepdims in [False, True]:
+            found = getattr(tw, name)(a, axes, keepdims=keepdims, device=device)
+            assert_same(found, getattr(np, name)(a, axes, keepdims=keepdims))
+
+
 def test_scalars_and_lists(device):
     assert_same(tw.sum(np.float32(2), device=device), np.float32(2))
     for name in ["sum", "argmax", "cumsum"]:

@@ -79,10 +79,8 @@ impl<T: Number> Buffer<T> {
         assert_eq!(Layout::new::<T>(), Layout::new::<U>());
         let mut host = ManuallyDrop::new(self._host);
         // SAFETY: the vector is empty, its memory has the same layout for both types, and any bits make a number.
-        Buffer {
-            span: self.span,
-            _host: unsafe { Vec::from_raw_parts(host.as_mut_ptr().cast(), 0, host.capacity()) },
-        }
+        let host = unsafe { Vec::from_raw_parts(host.as_mut_ptr().cast(), 0, host.capacity()) };
+        Buffer { span: self.span, _host: host }
     }
 }
 
