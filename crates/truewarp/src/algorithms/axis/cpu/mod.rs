@@ -53,11 +53,10 @@ fn tile_folder<T: Element, O: Op<(T, T), Output = T>>(op: O) -> impl Fn(Tile<T>,
         let fold_run = Some(
             #[inline(always)]
             move |run: &[T]| {
-                if const { O::COMMUTATIVE && (is_float::<T>() || T::SCALAR_KIND.is_some() && size_of::<T>() >= 4) }
-                {
+                if const { O::COMMUTATIVE && is_float::<T>() } {
                     return fold_in_lanes(run, (|vector: &_| *vector, |item| item), op);
                 }
-                // The compiler reorders operations on narrow integers by itself, in more lanes.
+                // The compiler reorders operations on integers by itself.
                 run[1..].iter().fold(run[0], |total, &item| op(total, item))
             },
         );
