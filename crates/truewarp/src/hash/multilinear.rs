@@ -50,10 +50,11 @@ impl fmt::Debug for Multilinear {
 fn absorb(factors: Factors, hash: u32, first: u32, second: u32) -> u32 {
     let sum = factors[0] + factors[1] * first as u64 + factors[2] * second as u64 + factors[3] * hash as u64;
     // A linear hash takes evenly spaced keys to evenly spaced hashes, which some secrets would crowd into few
-    // buckets. These steps are a bijection that breaks the pattern.
+    // buckets. These steps are a bijection that breaks the pattern. With one product, one secret in 1,000 still would.
     let top = (sum >> 32) as u32;
     let mixed = (top ^ (top >> 16)) * 0x7feb_352d;
-    mixed ^ (mixed >> 15)
+    let remixed = (mixed ^ (mixed >> 15)) * 0x846c_a68b;
+    remixed ^ (remixed >> 16)
 }
 
 // SAFETY: both forms give the same words to one operator function.
@@ -78,5 +79,22 @@ unsafe impl<K: Element> Op<(K,)> for Multilinear {
         pack::<K>(traced_canonical::<K>(key)).chunks(2).fold(Val::new(0), |hash, pair| {
             absorb::trace(factors, hash, pair[0], pair.get(1).copied().unwrap_or(Val::new(0)))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unlucky_secret_still_spreads_consecutive_keys_as_chance_would() {
+        let (hasher, mut counts) =
+            (Multilinear([0x1b67_4508_cee4_35e8, 0x9111_d401_cecc_b4eb, 0, 0]), [0.0f64; 667]);
+        for key in 0..8000u32 {
+            counts[((u64::from(hasher.call((key,))) * 667) >> 32) as usize] += 1.0;
+        }
+        let mean = 8000.0 / 667.0;
+        let variance = counts.iter().map(|count| (count - mean).powi(2)).sum::<f64>() / 667.0;
+        assert!(variance < 1.2 * mean, "the buckets' variance is {variance}, and chance gives {mean}");
     }
 }

@@ -125,6 +125,7 @@ fn bad_offsets_are_an_error(device: &Device) -> Result<()> {
             panic!("{offsets:?} passed")
         };
         assert_eq!(fault, Fault::BadOffset { position });
+        sorted.slice().forget_faults();
         let found = sorted.view().to_vec()?;
         assert_permutation(&found, &items);
         sorted.assert_holds(&found)?;

@@ -1,5 +1,6 @@
 //! Tables are right with any hasher, and erasing leaves nothing behind.
 
+use truewarp::hash::Multilinear;
 use truewarp::{Capacity, Device, DeviceKind, HashSet, Result, op};
 
 use crate::model::{assert_keys, distinct, good_hasher, hasher};
@@ -59,7 +60,11 @@ fn churn_does_not_lengthen_searches(device: &Device) -> Result<()> {
     const BATCH: u64 = 2000;
     let rounds = if device.kind() == DeviceKind::Virtual { 40_000 } else { 1_000_000 };
     let keys = |first: u64, len: u64| device.range(first..first + len).map(op!(|number: u64| number as i32));
-    let mut set = HashSet::with_capacity(device, Capacity::fixed(KEYS as usize))?;
+    let mut set = HashSet::with_capacity_and_hasher(
+        device,
+        Capacity::fixed(KEYS as usize),
+        Multilinear::new(fastrand::u64(..)),
+    )?;
     let mean_buckets = |set: &HashSet<i32>, first: u64| -> Result<f64> {
         let hits_and_misses = set.probe_lengths(&keys(first, 2 * KEYS).collect()?)?;
         Ok(f64::from(hits_and_misses.iter().sum::<u32>()) / hits_and_misses.len() as f64)

@@ -23,11 +23,17 @@ type Unused = Arc<Mutex<BTreeMap<&'static str, Vec<Setting>>>>;
 /// Checks `property` on the virtual device at rising lengths, until each policy that it uses has chosen all its rows.
 pub fn assert_every_row_runs(property: Property) -> Result<()> {
     // Rows are chosen by the input's size for each multiprocessor, so one reaches them soonest.
-    let (device, unused) = (virtual_gpu(|config| config.multiprocessors = 1), Unused::default());
-    let record = unused.clone();
-    watch_policies(&device, move |policy, chosen, rows| {
-        record.lock().entry(policy).or_insert_with(|| rows.to_vec()).retain(|&row| row != chosen);
+    let unused = Unused::default();
+    let [device, wide] = [1, 32].map(|multiprocessors| {
+        let (device, record) =
+            (virtual_gpu(|config| config.multiprocessors = multiprocessors), unused.clone());
+        watch_policies(&device, move |policy, chosen, rows| {
+            record.lock().entry(policy).or_insert_with(|| rows.to_vec()).retain(|&row| row != chosen);
+        });
+        device
     });
+    // What one block can take has kernels of its own, so some first rows need a longer input on many.
+    property(&wide, 30_001)?;
     let mut len = 16;
     while unused.lock().is_empty() || unused.lock().values().any(|rows| !rows.is_empty()) {
         assert!(len <= 1 << 22, "these rows never ran: {:?}", unused.lock());

@@ -33,8 +33,8 @@ pub unsafe fn sort(
     let kind = kind_of(source);
     let output = match to {
         Sorted::Stable(address) | Sorted::Unstable(address) => array_of(kind, address),
-        // SAFETY: passed on to the caller.
         Sorted::Indices(to) => {
+            // SAFETY: passed on to the caller.
             return unsafe { first_of_sorted(call, source, lines, lines.len, order, None, to) };
         }
     };
