@@ -20,6 +20,9 @@ use crate::{Buffer, Element, Error, Integer, Op, Pending, Result, Slice, Source,
 /// Batches pay only if they leave at most this share of the items, both as minima and as candidates.
 const MIN_SAVING: usize = 8;
 
+/// Of `k` times the length. Each block rereads `k` groups of its items, so past this one choice for all of them is faster.
+const MAX_WORK_IN_BLOCKS: usize = 1 << 35;
+
 impl<S: Source> View<'_, S> {
     /// The first `k` items of [`sorted`](Self::sorted), in that order: with [`Order::Descending`], the largest.
     /// Of equal items, the earliest are taken. There must be at least `k`.
@@ -110,7 +113,7 @@ impl<S: Source> View<'_, S> {
 impl<R: Integer, S: Source<Item = R>> View<'_, S> {
     /// The indices of the least `k` radices in their order, on a GPU whose blocks can hold that many.
     unsafe fn first_indices_in_blocks(&self, k: usize) -> Result<Option<Buffer<u64>>> {
-        if self.device().queue().is_none() {
+        if self.device().queue().is_none() || k.saturating_mul(self.len()) > MAX_WORK_IN_BLOCKS {
             return Ok(None);
         }
         // SAFETY: the top-k writes every index, and the caller vouches for the rest.

@@ -277,8 +277,11 @@ unsafe fn in_stages(call: &Call, task: Task, len: usize, inner: usize) -> Result
             keys.size().loaded.max(4)
         });
         let filling = 2 * call.multiprocessors() / lines;
-        // A stage that sorts many winners takes as long as to read several parts.
-        let worthwhile = (bytes / (MIN_PART_BYTES * (k / 256).clamp(1, 4))).min(len / (MIN_REDUCTION * k));
+        // A stage that sorts many winners takes as long as to read several parts, so a third one is to be avoided.
+        let small_parts = bytes / MIN_PART_BYTES;
+        let worthwhile = (small_parts / (k / 256).clamp(1, 4))
+            .max(small_parts.min(MIN_REDUCTION))
+            .min(len / (MIN_REDUCTION * k));
         let parts = if filling < 3 { 1 } else { filling.min(worthwhile) };
         let parts = (if parts < 3 { 1 } else { parts }).max(longest.div_ceil(MAX_PART));
         let Items::Moved(_, values) = task.items else { unreachable!("a top-k moves its keys") };
