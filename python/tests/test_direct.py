@@ -114,3 +114,8 @@ def test_tensors_with_more_than_dlpack_tells():
     assert (sys.getrefcount(t), t._use_count()) == references and sys.getrefcount(result) == sys.getrefcount(
         t
     )
+
+
+def test_isin_of_an_array_with_no_axes_is_an_array():
+    found = tw.isin(np.array(3), np.array([3]))
+    assert isinstance(found, np.ndarray) and found.shape == () and found

@@ -149,7 +149,9 @@ fn isin<'py>(
     invert: bool,
     device: Option<Object>,
 ) -> Answer<'py> {
-    let Some((library, items, members)) = take_both(element, test_elements, device) else { return Ok(None) };
+    // Unlike the other functions, NumPy's `isin` gives an array with no axes in place of a scalar.
+    let taken = take_both(element, test_elements, device).filter(|(_, items, _)| !items.shape.is_empty());
+    let Some((library, items, members)) = taken else { return Ok(None) };
     library.give(element.py(), run(element.py(), || items.is_in(&members, invert))?).map(Some)
 }
 

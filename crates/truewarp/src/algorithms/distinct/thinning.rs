@@ -97,7 +97,8 @@ fn thin_tile<T: Integer>(arguments: Dev<Arguments<T>>) {
         let candidates = || places.iter().zip(&items).zip(&verdicts);
         for ((&place, &item), &(is_open, _)) in candidates() {
             if is_open {
-                cell_of(item).store_atomic(place, Relaxed, Scope::Block);
+                // An atomic store would do, but compute-sanitizer takes those for races.
+                _ = cell_of(item).swap(place, Relaxed, Scope::Block);
             }
         }
         block::barrier();
