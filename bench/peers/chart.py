@@ -32,22 +32,21 @@ def main() -> None:
     svg = tree.Element("svg", {"xmlns": "http://www.w3.org/2000/svg", "viewBox": f"0 0 {width} {height}"})
     svg.set("style", "font: 12px sans-serif")
     add(svg, "rect", width=width, height=height, fill="white")
-    add(svg, "text", "The peer's time over Truewarp's. A black mark is the target.", x=LABELS, y=18)
+    add(svg, "text", "The peer's time over Truewarp's.", x=LABELS, y=18)
     for tick in TICKS:
         x = across(tick)
         add(svg, "line", x1=x, x2=x, y1=TOP - 6, y2=height - 6, stroke="#555" if tick == 1 else "#ddd")
         add(svg, "text", f"{tick}x", x=x, y=TOP - 11, text_anchor="middle")
     for number, (target, ratio) in enumerate(ratios):
-        y, goal = TOP + ROW * number, float(target["at_least"])
+        y = TOP + ROW * number
         add(svg, "text", f"{target['op']}, {target['type']}", x=LABELS - 8, y=y + 11, text_anchor="end")
         if ratio is None:
             add(svg, "text", "not measured", x=across(1) + 6, y=y + 11)
             continue
         left, right = sorted([across(1), across(ratio)])
-        colour = "#3b7ea1" if ratio >= goal else "#c4502f"
+        colour = "#3b7ea1" if ratio >= 1 else "#c4502f"
         add(svg, "rect", x=left, y=y + 1, width=round(right - left, 1), height=ROW - 4, fill=colour)
-        add(svg, "rect", x=across(goal) - 1, y=y, width=2, height=ROW - 2, fill="black")
-        add(svg, "text", f"{ratio:.2f}", x=max(right, across(goal)) + 6, y=y + 11)
+        add(svg, "text", f"{ratio:.2f}", x=right + 6, y=y + 11)
     tree.indent(svg)
     print(tree.tostring(svg, encoding="unicode"))
 
