@@ -48,12 +48,17 @@ impl Slots {
         Ok(self.free.pop().expect("a page was just added"))
     }
 
+    /// Frees the pages, unless a slot is in use.
+    ///
     /// # Safety
     ///
-    /// No slot is in use, and the pages came from `gpu`.
+    /// The pages came from `gpu`.
     pub unsafe fn release(&mut self, gpu: &dyn Gpu) {
-        // SAFETY: passed on to the caller. A failure has nobody to be reported to.
-        self.pages.drain(..).for_each(|page| _ = unsafe { gpu.free_pinned(page) });
+        if self.free.len() == self.pages.len() * SLOTS_PER_PAGE {
+            self.free.clear();
+            // SAFETY: nothing uses them, and the caller vouches for the rest. A failure has nobody to be reported to.
+            self.pages.drain(..).for_each(|page| _ = unsafe { gpu.free_pinned(page) });
+        }
     }
 }
 
@@ -72,7 +77,7 @@ impl Slot {
     }
 
     pub fn words(&self) -> &Words {
-        // SAFETY: the context frees its pages only when it is dropped.
+        // SAFETY: no page is freed while a slot is in use.
         unsafe { self.words.as_ref() }
     }
 

@@ -124,7 +124,7 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: each slot holds its context, so none is left.
+        // SAFETY: the slots are this GPU's.
         unsafe { self.slots.get_mut().release(&*self.gpu) };
     }
 }

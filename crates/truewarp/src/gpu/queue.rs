@@ -300,6 +300,10 @@ impl Drop for Queue {
             backlog.settle(position);
             backlog.drop_marker(self.gpu());
             _ = mailbox.map(|mailbox| self.gpu().free_pinned(mailbox.0));
+            // A real GPU's context is kept for its kernels until the process ends, so its last queue frees the slots.
+            if Arc::strong_count(&self.context) <= 2 {
+                self.context.slots.lock().release(self.gpu());
+            }
             if self.lender.is_none() {
                 _ = self.gpu().destroy_stream(self.stream());
             }
