@@ -5,6 +5,7 @@ mod cases;
 mod cpu;
 mod harness;
 mod inputs;
+mod jobs;
 mod ordering;
 mod rows;
 mod sketches;
@@ -24,7 +25,7 @@ use cases::Case;
 use harness::{Harness, Mode};
 
 /// The cases of `bench`.
-const ALGORITHMS: &[&[Case]] = &[cases::ALL, ordering::ALL, streaming::ALL];
+const ALGORITHMS: &[&[Case]] = &[cases::ALL, ordering::ALL, streaming::ALL, jobs::SCATTERS];
 
 /// The cases of `bench-tables`.
 const CONTAINERS: &[&[Case]] = &[tables::ALL, sketches::ALL];

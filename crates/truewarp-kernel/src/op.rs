@@ -35,6 +35,9 @@ pub unsafe trait Op<Args: Element>: Copy + Send + Sync + 'static {
     /// Whether it is the built-in addition of 16-bit floats, whose totals algorithms keep as `f32`.
     #[doc(hidden)]
     const ADDS_HALVES: bool = false;
+    /// Which built-in operator it is, for algorithms that have a faster way for some.
+    #[doc(hidden)]
+    const BUILT_IN: Option<BuiltIn> = None;
 
     /// The captured values.
     fn captures(&self) -> Self::Captures;
@@ -126,6 +129,17 @@ where
     }
 }
 
+/// The built-in operators on two scalars.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the variants name their operators")]
+pub enum BuiltIn {
+    Add,
+    Subtract,
+    Multiply,
+    Min,
+    Max,
+}
+
 /// Declares that an operator's two arguments may be swapped, so that reductions can reorder items.
 ///
 /// The result is still the same on every run.
@@ -140,6 +154,7 @@ unsafe impl<T: Element, O: Op<(T, T)>> Op<(T, T)> for Commutative<O> {
     const COMMUTATIVE: bool = true;
     const MAY_SEE_PADDING: bool = O::MAY_SEE_PADDING;
     const ADDS_HALVES: bool = O::ADDS_HALVES;
+    const BUILT_IN: Option<BuiltIn> = O::BUILT_IN;
 
     fn captures(&self) -> O::Captures {
         self.0.captures()

@@ -1,5 +1,6 @@
 //! The built-in operators. Write others with [`op!`](crate::op).
 
+use crate::__support::BuiltIn;
 use crate::__support::host::Arithmetic;
 use crate::kernel::{Dev, Val, select};
 use crate::{Number, Op, Scalar, op};
@@ -17,6 +18,7 @@ macro_rules! built_in {
 
             $(const $fact: bool = $holds;)+
             const MAY_SEE_PADDING: bool = true;
+            const BUILT_IN: Option<BuiltIn> = Some(BuiltIn::$name);
 
             fn captures(&self) {}
 

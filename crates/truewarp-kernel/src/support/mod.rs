@@ -8,7 +8,7 @@ pub mod operator;
 
 pub use crate::control::{Target, Var, escapable, if_else, repeat, when};
 pub use crate::memory::layout::copy_fields;
-pub use crate::op::{Closure, Op};
+pub use crate::op::{BuiltIn, Closure, Op};
 pub use crate::record::{Word, inlined};
 pub use crate::scalar::{Family, Kind, Primitive};
 pub use crate::{Dev, Element, Lift, Traced, Val};

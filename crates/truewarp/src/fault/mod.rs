@@ -22,10 +22,8 @@ use crate::kernel::{IntoVal, Ordering, Ptr, Scope, Val, device};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Fault {
-    /// An index of a `gather` or a `scatter_into` is negative or past the end.
-    #[error(
-        "`gather` or `scatter_into` was given an index out of range, at position {position} of its indices"
-    )]
+    /// An index of a `gather` or a scatter is negative or past the end.
+    #[error("a `gather` or a scatter was given an index out of range, at position {position} of its indices")]
     IndexOutOfRange {
         /// Where in the indices it stands. If several are bad, this is one of them.
         position: u64,

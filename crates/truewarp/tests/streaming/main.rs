@@ -12,5 +12,6 @@ mod moves;
 mod partitions;
 mod reproducible_sum;
 mod runs;
+mod scatters;
 mod segments;
 mod tiles;

@@ -5,7 +5,7 @@ use truewarp::{Device, Result};
 use crate::lengths::Lengths;
 use crate::support::properties::Property;
 use crate::support::{assert_every_row_runs, shrink, virtual_gpu};
-use crate::{histograms, moves, reproducible_sum, runs, segments};
+use crate::{histograms, moves, reproducible_sum, runs, scatters, segments};
 
 on_virtual!(
     every_row_of_every_policy,
@@ -15,11 +15,13 @@ on_virtual!(
 );
 alone_on_cuda!(lengths_that_reach_the_largest_tiles);
 
-const PROPERTIES: [Property; 7] = [
+const PROPERTIES: [Property; 9] = [
     |device, len| segments::sum(device, len, Lengths::Mixed),
     |device, len| segments::prefix_sums(device, len, Lengths::Mixed),
     |device, len| runs::encode(device, len, Lengths::Mixed),
     |device, len| runs::ordered_reduce(device, len, Lengths::Mixed),
+    |device, len| scatters::sum(device, len, 100),
+    |device, len| scatters::sum(device, len, 20_000),
     histograms::bytes,
     histograms::words,
     reproducible_sum::whole_numbers,

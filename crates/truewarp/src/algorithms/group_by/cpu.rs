@@ -18,12 +18,13 @@ pub fn most_slots<V>() -> usize {
     MAX_TABLE_BYTES / size_of::<Slot<V>>()
 }
 
-/// Writes the `slots` slots of `result`, for the keys from `least` on.
+/// Writes the `slots` slots of `result`, for the keys from `least` on. Items with a greater key are left out.
 pub unsafe fn group<K: Integer, V: Element>(
     (source, len): (impl Source<Item = (K, V)>, usize),
     (least, slots): (K, usize),
     op: impl Op<(V, V), Output = V>,
     result: Memory<Slot<V>>,
+    faults: &HostFaults,
 ) -> Result<()> {
     // The stretches do not depend on the number of threads, so neither does the rounding.
     let stretch = CHUNK.max(ITEMS_PER_SLOT * slots);
@@ -36,18 +37,18 @@ pub unsafe fn group<K: Integer, V: Element>(
     let append =
         |slot: &mut Slot<V>, value| *slot = (if slot.1 { op.call((slot.0, value)) } else { value }, true);
 
-    HostFaults::watch(|faults| {
-        // SAFETY: each task writes all of its own table before it reads any, and reads items below `len`.
-        for_each_task(tasks, &|task| unsafe {
-            (0..slots).for_each(|slot| table_of(task).add(slot).write(Element::zeroed()));
-            let table = std::slice::from_raw_parts_mut(table_of(task), slots);
-            for index in task * stretch..len.min((task + 1) * stretch) {
-                let (key, value) = source.get(index, faults);
-                let slot = cast::<K, usize>(key).wrapping_sub(cast(least));
-                append(&mut table[slot.min(slots - 1)], value);
+    // SAFETY: each task writes all of its own table before it reads any, and reads items below `len`.
+    for_each_task(tasks, &|task| unsafe {
+        (0..slots).for_each(|slot| table_of(task).add(slot).write(Element::zeroed()));
+        let table = std::slice::from_raw_parts_mut(table_of(task), slots);
+        for index in task * stretch..len.min((task + 1) * stretch) {
+            let (key, value) = source.get(index, faults);
+            let slot = cast::<K, usize>(key).wrapping_sub(cast(least));
+            if let Some(slot) = table.get_mut(slot) {
+                append(slot, value);
             }
-        });
-    })?;
+        }
+    });
     // SAFETY: all tables are written, and each task keeps to its own slots of them.
     for_each_task(slots.div_ceil(COMBINED_SLOTS), &|part| unsafe {
         for task in 1..tasks {

@@ -112,8 +112,9 @@ fn fill_table<K: Integer, V: Element, S: Source<Item = (K, V)>>(
         let (next, len) = (load((position + batch).min(end - 1)), len_at(position));
         let with_peers = |(offset, (key, value)): (Val<u32>, Dev<(K, V)>)| {
             let slot = (key as u32 - least as u32).min(tables.slots - 1);
+            let is_real = (offset < len) & (key as u32 - least as u32 == slot);
             let alike = warp::peers(slot, tuning.variant.next_power_of_two().ilog2());
-            (slot, value, alike & warp::ballot(offset < len))
+            (slot, value, select(is_real, alike & warp::ballot(is_real), 0))
         };
         for (slot, value, peers) in offsets().zip(rows).map(with_peers).collect::<Vec<_>>() {
             append_row::<V>((totals.at(slot), flag_words.cast::<bool>().at(slot)), value, peers, op);

@@ -4,12 +4,14 @@
 //! with a slot for each key. The tables are then combined in order. That needs no sort and no atomics, so floats get
 //! the same bits on every run and the operator need only be associative.
 
-mod cpu;
+pub(super) mod cpu;
 mod gpu;
 
 use super::accumulate::{Round, Widen};
 use super::{identity, require_stageable};
 use crate::__support::host::cast;
+use crate::fault::HostFaults;
+use crate::gpu::Queue;
 use crate::ops::Add;
 use crate::{Buffer, Commutative, Element, Filtered, Integer, IntoView, Op, Order, Result, Source, View, op};
 
@@ -28,8 +30,6 @@ impl<'a, S: Source<Item: Integer>> View<'a, S> {
     ///
     /// `op` is used as in [`reduce_by_key`](Self::reduce_by_key), and the same input on the same device gives the
     /// same bits. Keys that span a narrow range are [not sorted](Self::group_by_without_sort).
-    #[doc(alias = "index_add")]
-    #[doc(alias = "scatter_reduce")]
     pub fn group_by<V: Element>(
         &self,
         values: impl IntoView<'a, Source: Source<Item = V>>,
@@ -92,24 +92,39 @@ impl<K: Integer, V: Element, S: Source<Item = (K, V)>> View<'_, S> {
         op: impl Op<(V, V), Output = V>,
         finish: F,
     ) -> Result<Option<Groups<K, F::Output>>> {
-        let (source, len) = (self.source()?, self.len());
         if slots > self.device().queue().map_or(cpu::most_slots::<V>(), |queue| gpu::most_slots::<V>(queue)) {
             return Ok(None);
         }
-        // SAFETY: the source holds `len` items on this device, both forms write every slot, and the table ends with
-        // this call.
-        let table = unsafe {
-            let table = Buffer::<Slot<V>>::scratch(self.device(), slots)?;
-            match self.begin(table.allocation())? {
-                Some(call) => gpu::group(&call, (source, len), (least, slots), op, table.as_device_ptr())?,
-                None => cpu::group((source, len), (least, slots), op, table.memory())?,
-            }
-            table
-        };
+        let table = self.fold_in_tables((least, slots), op)?;
         let entry = op!(|(slot, (total, exists)): (u64, Slot<V>)| (
             (least + slot as K, finish.call((total,))),
             exists
         ));
         Filtered::new(table.iter().enumerate().map(entry)).unzip().map(Some)
     }
+
+    /// A slot for each of the `slots` keys from `least` on, which the device has room for. Items with a greater key are
+    /// left out. The result is scratch, for the public call to drop.
+    pub(super) fn fold_in_tables(
+        &self,
+        span: (K, usize),
+        op: impl Op<(V, V), Output = V>,
+    ) -> Result<Buffer<Slot<V>>> {
+        let items = (self.source()?, self.len());
+        // SAFETY: the source holds `len` items on this device, and both forms write every slot.
+        unsafe {
+            let table = Buffer::<Slot<V>>::scratch(self.device(), span.1)?;
+            match self.begin(table.allocation())? {
+                Some(call) => gpu::group(&call, items, span, op, table.as_device_ptr())?,
+                None => HostFaults::watch(|faults| cpu::group(items, span, op, table.memory(), faults))??,
+            }
+            Ok(table)
+        }
+    }
+}
+
+/// Whether tables of `slots` slots are faster on a GPU than a sort of `len` keys of two bytes. They are while a
+/// multiprocessor holds four of them.
+pub(super) fn beats_a_short_sort<V>(queue: &Queue, slots: usize, len: usize) -> bool {
+    (1..=len.max(ALWAYS_NARROW).min(gpu::most_slots::<V>(queue) / 4)).contains(&slots)
 }

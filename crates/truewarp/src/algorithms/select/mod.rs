@@ -124,6 +124,11 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
         Filtered { flagged }
     }
 
+    /// Every candidate, and whether it is kept.
+    pub(crate) fn flagged(&self) -> View<'a, S> {
+        self.flagged.clone()
+    }
+
     /// Those of the kept items that also pass `test`.
     pub fn filter<O>(self, test: O) -> Filtered<'a, impl Source<Item = (T, bool)> + use<T, S, O>>
     where

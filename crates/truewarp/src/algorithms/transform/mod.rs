@@ -4,7 +4,7 @@ pub(super) mod cpu;
 pub(super) mod gpu;
 
 use crate::view::Memory;
-use crate::{Buffer, Element, Op, Result, Slice, Source, View};
+use crate::{Buffer, Element, IntoView, Op, Result, Slice, Source, View, op};
 
 impl<S: Source> View<'_, S> {
     /// The items, in a new buffer.
@@ -47,14 +47,16 @@ impl<T: Element> Slice<T> {
         unsafe { self.overwrite(self.unborrowed().map(op)) }
     }
 
-    /// Replaces each item with `op` of it and the same item of `other`.
-    pub(crate) fn combine_with(
+    /// Replaces each item with `op` of it and the item at the same index of `other`, which must be as long.
+    #[doc(alias = "axpy")]
+    pub fn transform_with<'a, U: Element>(
         &mut self,
-        other: &Slice<T>,
-        op: impl Op<((T, T),), Output = T>,
+        other: impl IntoView<'a, Source: Source<Item = U>>,
+        op: impl Op<(T, U), Output = T>,
     ) -> Result<()> {
+        let items = self.unborrowed().zip(other).map(op!(|(own, other): (T, U)| op.call((own, other))));
         // SAFETY: as above, since the borrows keep `other` apart.
-        unsafe { self.overwrite(self.unborrowed().zip(other).map(op)) }
+        unsafe { self.overwrite(items) }
     }
 
     /// The items, for [`overwrite`](Self::overwrite) alone.

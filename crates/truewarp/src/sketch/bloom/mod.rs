@@ -133,7 +133,7 @@ impl<K: Element> BloomFilter<K> {
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         require_same("number of blocks", self.blocks(), other.blocks())?;
         require_same("seed", self.seed(), other.seed())?;
-        self.words.combine_with(&other.words, op!(|(a, b): (u64, u64)| a | b))
+        self.words.transform_with(&other.words, op!(|a: u64, b: u64| a | b))
     }
 
     /// Forgets every key.

@@ -101,7 +101,7 @@ impl<K: Element> HyperLogLog<K> {
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         require_same("precision", self.precision(), other.precision())?;
         require_same("seed", self.seed(), other.seed())?;
-        self.registers.combine_with(&other.registers, op!(|(a, b): (u32, u32)| a.max(b)))
+        self.registers.transform_with(&other.registers, op!(|a: u32, b: u32| a.max(b)))
     }
 
     /// Forgets every key.

@@ -1,5 +1,10 @@
 //! Writing items at indices that the user chooses, and that may therefore repeat.
 
+mod atomic;
+mod cpu;
+mod reduce;
+mod sorted;
+
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::{as_index, only_scalar};
@@ -8,7 +13,7 @@ use crate::effect::{self, Effect};
 use crate::fault::Code;
 use crate::kernel::{Dev, DevicePtr, Val, when};
 use crate::view::{Memory, Storage};
-use crate::{Device, Element, Integer, IntoView, Result, Slice, Source, View, op};
+use crate::{Device, Element, Filtered, Integer, IntoView, Result, Slice, Source, View, op};
 
 impl<'a, S: Source> View<'a, S> {
     /// Writes each item to `output` at its one of `indices`, which may be of any integer type. The rest of `output`
@@ -22,14 +27,42 @@ impl<'a, S: Source> View<'a, S> {
         indices: impl IntoView<'a, Source: Source<Item: Integer>>,
         output: &mut Slice<S::Item>,
     ) -> Result<()> {
+        self.at_indices(indices.into_view()).put_kept(output)
+    }
+
+    /// Each item after its one of `indices`, as a pair that is kept.
+    fn at_indices<I: Source<Item: Integer>>(
+        &self,
+        indices: View<'a, I>,
+    ) -> View<'a, impl Source<Item = ((u64, S::Item), bool)> + use<S, I>> {
+        let index = as_index();
+        self.clone().zip(indices).map(op!(|(item, at): (S::Item, I::Item)| ((index.call((at,)), item), true)))
+    }
+}
+
+impl<'a, I: Integer, T: Element, S: Source<Item = ((I, T), bool)>> Filtered<'a, S> {
+    /// As [`View::scatter_into`], of the kept pairs of an index and an item.
+    pub fn scatter_into(&self, output: &mut Slice<T>) -> Result<()> {
+        self.with_wide_indices().put_kept(output)
+    }
+
+    fn with_wide_indices(&self) -> View<'a, impl Source<Item = ((u64, T), bool)> + use<I, T, S>> {
+        let index = as_index();
+        self.flagged().map(op!(|((at, item), kept): ((I, T), bool)| ((index.call((at,)), item), kept)))
+    }
+}
+
+impl<T: Element, S: Source<Item = ((u64, T), bool)>> View<'_, S> {
+    fn put_kept(self, output: &mut Slice<T>) -> Result<()> {
         let len = output.len() as u64;
-        let judge =
-            op!(|(position, (item, index)): (u64, (S::Item, u64))| ((index, item), index < len, position));
-        let pairs = self.clone().zip(indices.into_view().map(as_index())).enumerate().map(judge);
+        let judge = op!(|(position, ((index, item), kept)): (u64, ((u64, T), bool))| {
+            ((if kept { index } else { len }, item), !kept | (index < len), position)
+        });
+        let pairs = self.enumerate().map(judge);
         pairs.source()?;
         // SAFETY: the target is dropped here, and the output is borrowed for writing.
         unsafe {
-            let target = Target::new(self.device(), output)?;
+            let target = Target::new(pairs.device(), output)?;
             pairs.checked(Code::IndexOutOfRange).for_each(target.put(), None, output.updated())
         }
     }
