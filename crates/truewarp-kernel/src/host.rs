@@ -67,6 +67,7 @@ pub trait Arithmetic: Sealed + Copy {
     fn sub(a: Self, b: Self) -> Self;
     fn mul(a: Self, b: Self) -> Self;
     fn div(a: Self, b: Self) -> Self;
+    fn rem(a: Self, b: Self) -> Self;
     fn neg(a: Self) -> Self;
     fn abs(a: Self) -> Self;
     fn min(a: Self, b: Self) -> Self;
@@ -141,7 +142,6 @@ macro_rules! standard_float_functions {
 
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an integer")]
 pub trait IntegerMath: Sealed + Copy {
-    fn rem(a: Self, b: Self) -> Self;
     standard_integer_functions!();
 }
 
@@ -177,6 +177,7 @@ macro_rules! integers {
                 fn sub(a, b) { a.wrapping_sub(b) }
                 fn mul(a, b) { a.wrapping_mul(b) }
                 fn div(a, b) { if b == 0 { 0 } else { a.wrapping_div(b) } }
+                fn rem(a, b) { if b == 0 { a } else { a.wrapping_rem(b) } }
                 fn neg(a) { a.wrapping_neg() }
                 fn abs(a) { a.abs_diff(0) as Self }
                 fn min(a, b) { Ord::min(a, b) }
@@ -185,9 +186,6 @@ macro_rules! integers {
         }
 
         impl IntegerMath for $type {
-            inline_functions! {
-                fn rem(a, b) { if b == 0 { a } else { a.wrapping_rem(b) } }
-            }
             standard_integer_functions!(impl);
         }
     )*};
@@ -197,13 +195,14 @@ integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
 /// `$wide` is the type that `$type` computes in before it rounds.
 macro_rules! floats {
-    ($($type:ty: $bits:ty, $wide:ty;)*) => {$(
+    ($($type:ty: $bits:ty, $wide:ty, $precision:ident;)*) => {$(
         impl Arithmetic for $type {
             inline_functions! {
                 fn add(a, b) { a + b }
                 fn sub(a, b) { a - b }
                 fn mul(a, b) { a * b }
                 fn div(a, b) { a / b }
+                fn rem(a, b) { cast(crate::math::$precision::remainder(a.into(), b.into())) }
                 fn neg(a) { -a }
                 fn abs(a) { Self::from_bits(a.to_bits() & (<$bits>::MAX >> 1)) }
                 // The standard library leaves the order of the zeros open; the GPU puts -0 first.
@@ -233,8 +232,8 @@ macro_rules! floats {
 }
 
 floats! {
-    f16: u16, f32;
-    bf16: u16, f32;
-    f32: u32, f32;
-    f64: u64, f64;
+    f16: u16, f32, single;
+    bf16: u16, f32, single;
+    f32: u32, f32, single;
+    f64: u64, f64, double;
 }

@@ -6,6 +6,7 @@ use half::{bf16, f16};
 
 use crate::Element;
 use crate::host::{Arithmetic, Bitwise, FloatMath, IntegerMath};
+use crate::math::{FloatFunctions, IntegerFunctions};
 use crate::record::Class;
 use crate::val::Val;
 
@@ -19,11 +20,11 @@ pub trait Number: Scalar + Arithmetic {}
 
 /// An integer of any width.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an integer")]
-pub trait Integer: Number + IntegerMath + Bitwise {}
+pub trait Integer: Number + IntegerMath + IntegerFunctions + Bitwise {}
 
 /// [`f16`](struct@f16), [`bf16`], `f32` or `f64`.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a float")]
-pub trait Float: Number + FloatMath {}
+pub trait Float: Number + FloatMath + FloatFunctions {}
 
 /// How a scalar's bits are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -31,6 +31,7 @@
 //! | compute from data without changing it | [`View`], [`Filtered`] |
 //! | work on the rows, the columns or any other axis | [`Along`] |
 //! | treat one array as many, or count it in bins | [`Segments`], [`Bins`] |
+//! | draw random numbers | [`random`] |
 //! | look keys up, join and group | [`table`] |
 //! | count or filter keys in little memory | [`HyperLogLog`], [`BloomFilter`] |
 //! | work on another library's buffers and streams | [`Device::borrow_raw`], [`Device::from_raw_stream`], the feature `cudarc` |
@@ -59,6 +60,7 @@ pub mod internals;
 mod kernel_parts;
 mod memory;
 pub mod ops;
+pub mod random;
 mod sketch;
 pub mod table;
 mod tuning;
@@ -106,6 +108,8 @@ mod manual {
     struct Sketches;
     #[doc = include_str!("../../../docs/operators.md")]
     struct Operators;
+    #[doc = include_str!("../../../docs/math.md")]
+    struct Math;
     #[doc = include_str!("../../../docs/kernels.md")]
     struct Kernels;
     #[doc = include_str!("../../../docs/tables.md")]

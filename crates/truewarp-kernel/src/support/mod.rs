@@ -11,7 +11,7 @@ pub use crate::memory::layout::copy_fields;
 pub use crate::op::{BuiltIn, Closure, Op};
 pub use crate::record::{Word, inlined};
 pub use crate::scalar::{Family, Kind, Primitive};
-pub use crate::{Dev, Element, Lift, Traced, Val};
+pub use crate::{Dev, Element, Lift, Ordered, Traced, Val};
 
 pub mod erased {
     pub use crate::erased::*;
@@ -23,6 +23,7 @@ pub mod packed {
 
 pub mod host {
     pub use crate::host::*;
+    pub use crate::math::{Ascii, FloatFunctions, IntegerFunctions};
 }
 
 /// The instructions that `body` records. Those whose results go unused are dropped later.

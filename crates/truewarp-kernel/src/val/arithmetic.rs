@@ -1,7 +1,7 @@
 //! Arithmetic that integers and floats share, and the rest of the integers'.
 
 use super::{IntoVal, Val, fold, select, wide, word32};
-use crate::host::{Arithmetic, IntegerMath};
+use crate::host::Arithmetic;
 use crate::record::{self, Word};
 use crate::scalar::{Family, Integer, Number};
 
@@ -54,6 +54,17 @@ impl<T: Number> Val<T> {
             return Self::float_operation("div.rn", [self, other]);
         }
         self.divide(other).0
+    }
+
+    /// `self % other`.
+    #[track_caller]
+    pub fn wrapping_rem(self, other: impl IntoVal<T>) -> Val<T> {
+        let other = other.lift();
+        fold!(Arithmetic::rem, self, other);
+        if const { T::KIND.is_float() } {
+            return crate::math::traced_remainder(self, other);
+        }
+        self.divide(other).1
     }
 
     /// `-self`.
@@ -186,14 +197,6 @@ impl<T: Number> Val<T> {
 }
 
 impl<T: Integer> Val<T> {
-    /// `self % other`.
-    #[track_caller]
-    pub fn wrapping_rem(self, other: impl IntoVal<T>) -> Val<T> {
-        let other = other.lift();
-        fold!(IntegerMath::rem, self, other);
-        self.divide(other).1
-    }
-
     /// The sum, held within the type's range.
     #[track_caller]
     pub fn saturating_add(self, other: impl IntoVal<T>) -> Val<T> {

@@ -23,7 +23,7 @@ use crate::{Lift, Traced};
 /// It has Rust's operators and the usual methods, and nothing it does can fault:
 ///
 /// - Integer arithmetic wraps, and a shift takes its amount modulo the width.
-/// - `x / 0` is 0 and `x % 0` is `x`.
+/// - Of integers, `x / 0` is 0 and `x % 0` is `x`.
 /// - Casts are those of `as`: from a float they saturate, and NaN gives 0.
 /// - Float operations round to nearest and are never fused. The payload of a computed NaN is open.
 pub struct Val<T> {

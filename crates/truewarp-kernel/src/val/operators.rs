@@ -40,9 +40,6 @@ binary! { [Number] [u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f16 bf16
     Sub::sub => wrapping_sub();
     Mul::mul => wrapping_mul();
     Div::div => wrapping_div();
-}
-
-binary! { [Integer] [u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize]
     Rem::rem => wrapping_rem();
 }
 

@@ -10,17 +10,32 @@ use super::{Both, Walk, refuse};
 use crate::syntax::{self, support};
 
 /// The methods that operators may call, under the trait that holds their meaning on the host.
-const METHODS: [(&str, &str); 3] = [
-    ("Arithmetic", "abs min max clamp wrapping_add wrapping_sub wrapping_mul wrapping_div wrapping_neg"),
+const METHODS: [(&str, &str); 6] = [
+    (
+        "Arithmetic",
+        "abs min max clamp wrapping_add wrapping_sub wrapping_mul wrapping_div wrapping_rem wrapping_neg",
+    ),
     (
         "IntegerMath",
-        "wrapping_rem wrapping_shl wrapping_shr rotate_left rotate_right saturating_add saturating_sub \
+        "wrapping_shl wrapping_shr rotate_left rotate_right saturating_add saturating_sub \
          count_ones leading_zeros trailing_zeros reverse_bits swap_bytes",
     ),
     (
         "FloatMath",
         "sqrt mul_add floor ceil trunc round round_ties_even is_nan is_finite is_infinite is_sign_negative \
          copysign to_bits",
+    ),
+    ("IntegerFunctions", "pow wrapping_pow abs_diff"),
+    (
+        "FloatFunctions",
+        "exp exp2 exp_m1 ln ln_1p log2 log10 log powf powi cbrt hypot sin cos sin_cos tan asin acos atan atan2 \
+         sinh cosh tanh asinh acosh atanh erf",
+    ),
+    (
+        "Ascii",
+        "is_ascii is_ascii_alphabetic is_ascii_alphanumeric is_ascii_control is_ascii_digit is_ascii_graphic \
+         is_ascii_hexdigit is_ascii_lowercase is_ascii_punctuation is_ascii_uppercase is_ascii_whitespace \
+         to_ascii_lowercase to_ascii_uppercase",
     ),
 ];
 

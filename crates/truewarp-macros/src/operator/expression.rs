@@ -255,7 +255,7 @@ fn apply(op: BinOp, left: Both, right: Both) -> Both {
         BinOp::Sub(_) => quote_spanned!(span=> #support::host::Arithmetic::sub(#a, #b)),
         BinOp::Mul(_) => quote_spanned!(span=> #support::host::Arithmetic::mul(#a, #b)),
         BinOp::Div(_) => quote_spanned!(span=> #support::host::Arithmetic::div(#a, #b)),
-        BinOp::Rem(_) => quote_spanned!(span=> #support::host::IntegerMath::rem(#a, #b)),
+        BinOp::Rem(_) => quote_spanned!(span=> #support::host::Arithmetic::rem(#a, #b)),
         BinOp::Shl(_) => quote_spanned!(span=> #support::host::shl(#a, #b)),
         BinOp::Shr(_) => quote_spanned!(span=> #support::host::shr(#a, #b)),
         BinOp::BitAnd(_) => quote_spanned!(span=> #support::host::and(#a, #b)),
@@ -268,7 +268,7 @@ fn apply(op: BinOp, left: Both, right: Both) -> Both {
     let traced = match (op, syntax::comparison(op, span)) {
         (BinOp::Eq(_), _) => quote_spanned!(span=> #support::operator::equal(#x, #y)),
         (BinOp::Ne(_), _) => quote_spanned!(span=> (!#support::operator::equal(#x, #y))),
-        (_, Some(method)) => quote_spanned!(span=> #support::Val::#method(#x, #y)),
+        (_, Some(method)) => quote_spanned!(span=> #support::Ordered::#method(#x, #y)),
         (BinOp::And(_), _) => {
             quote_spanned!(span=> #support::operator::branch(#x, || #y, || #support::Val::new(false)))
         }

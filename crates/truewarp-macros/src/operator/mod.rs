@@ -195,10 +195,13 @@ pub fn expand_function(function: ItemFn) -> Result<TokenStream> {
         ReturnType::Default => quote!(()),
         ReturnType::Type(_, output) => quote!(#output),
     };
+    // Only what is inlined into an algorithm's loop gets the vector and FMA instructions chosen at run time.
+    let inline =
+        quote!(#[cfg_attr(debug_assertions, inline)] #[cfg_attr(not(debug_assertions), inline(always))]);
     // A struct with braces lives only among types, so it can share the function's name, and one `use`
     // imports both.
     Ok(quote! {
-        #(#attrs)* #allow #[inline]
+        #(#attrs)* #allow #inline
         #vis #sig #host
 
         #[doc(hidden)]
@@ -224,7 +227,7 @@ pub fn expand_function(function: ItemFn) -> Result<TokenStream> {
             #allow
             const MUST_NOT_RECURSE: () = { #(let () = #called;)* };
 
-            #[inline]
+            #inline
             fn call((#(#names,)*): Self::Arguments) -> #output {
                 #name(#(#names),*)
             }
