@@ -44,6 +44,7 @@ mod packed;
 pub mod random;
 mod record;
 mod scalar;
+mod summable;
 pub mod thread;
 mod val;
 
@@ -60,6 +61,7 @@ pub use op::Closure;
 pub use op::{Commutative, Op};
 pub use record::TraceError;
 pub use scalar::{Float, Integer, Number, Scalar};
+pub use summable::Summable;
 pub use truewarp_macros::{Element, device, op, operator};
 pub use val::{IntoVal, Val, select};
 

@@ -38,6 +38,19 @@ pub(crate) trait Effect<T: Element>: Copy + Send + Sync + 'static {
         )
     }
 
+    /// This effect, of what `op` makes of an item.
+    fn after<U: Element, O: Op<(U,), Output = T>>(self, op: O) -> impl Effect<U, Output = Self::Output> {
+        from_forms(
+            (self.captures(), op.captures()),
+            // SAFETY: passed on to whoever runs the result.
+            #[inline(always)]
+            move |_, item: U| unsafe { self.run(op.call((item,))) },
+            move |(own, of_op): Dev<(Self::Captures, O::Captures)>, item| {
+                self.trace(own, op.trace(of_op, (item,)))
+            },
+        )
+    }
+
     /// Takes an item with a flag, and runs this effect if that is set.
     fn if_flagged(self) -> impl Effect<(T, bool), Output = ()> {
         from_forms(

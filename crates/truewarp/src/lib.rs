@@ -76,10 +76,11 @@ pub use sketch::{BloomFilter, HyperLogLog, MayContain};
 pub use table::{Capacity, HashMap, HashMultiMap, HashMultiSet, HashSet};
 #[doc(hidden)]
 pub use truewarp_kernel::__support;
+pub use truewarp_kernel::Summable;
 pub use truewarp_kernel::{
     Commutative, Element, Float, Integer, Number, Op, Scalar, bf16, device, f16, op, operator,
 };
-pub use view::{IntoView, Source, View};
+pub use view::{IntoView, Items, Source, View, zip};
 
 /// The language that Truewarp's own kernels are written in, for writing yours.
 ///
@@ -96,6 +97,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../../docs/library.md")]
     struct Library;
+    #[doc = include_str!("../../../docs/views.md")]
+    struct Views;
     #[doc = include_str!("../../../docs/sorting.md")]
     struct Sorting;
     #[doc = include_str!("../../../docs/axes.md")]

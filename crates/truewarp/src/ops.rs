@@ -3,7 +3,7 @@
 use crate::__support::BuiltIn;
 use crate::__support::host::Arithmetic;
 use crate::kernel::{Dev, Val, select};
-use crate::{Number, Op, Scalar, op};
+use crate::{Number, Op, Scalar, Summable, op};
 
 macro_rules! built_in {
     ($(#[$doc:meta])* $name:ident<$Bound:ident>, $($fact:ident: $holds:expr),+; $call:expr, $trace:expr) => {
@@ -11,7 +11,7 @@ macro_rules! built_in {
         #[derive(Clone, Copy, Debug, Default)]
         pub struct $name;
 
-        // SAFETY: both forms compute the same pure function of two scalars.
+        // SAFETY: both forms compute the same pure function of two items.
         unsafe impl<T: $Bound> Op<(T, T)> for $name {
             type Output = T;
             type Captures = ();
@@ -27,16 +27,17 @@ macro_rules! built_in {
                 ($call as fn(T, T) -> T)(a, b)
             }
 
-            fn trace(&self, (): (), (a, b): (Val<T>, Val<T>)) -> Val<T> {
-                ($trace as fn(Val<T>, Val<T>) -> Val<T>)(a, b)
+            fn trace(&self, (): (), (a, b): (Dev<T>, Dev<T>)) -> Dev<T> {
+                ($trace as fn(Dev<T>, Dev<T>) -> Dev<T>)(a, b)
             }
         }
     };
 }
 
 built_in! {
-    /// `a + b`, wrapping. Algorithms add 16-bit floats as `f32`, and round each result once.
-    Add<Number>, COMMUTATIVE: true, ADDS_HALVES: T::KIND.is_half(); Arithmetic::add, |a, b| a + b
+    /// `a + b`, wrapping. Algorithms add 16-bit floats as `f32`, and round each result once. Tuples and
+    /// arrays are added part by part.
+    Add<Summable>, COMMUTATIVE: true, ADDS_HALVES: T::IS_HALF; T::sum_of, T::traced_sum_of
 }
 
 built_in! {

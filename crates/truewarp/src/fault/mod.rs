@@ -54,12 +54,15 @@ pub enum Fault {
         /// Where in the edges it stands. If several are bad, this is one of them.
         position: u64,
     },
-    /// A run to decode has a negative length, or a range to copy does not lie within its two arrays.
+    /// A run to decode or expand has a negative length, or a range to copy does not lie within its two arrays.
     #[error("run or range {position} has a negative length, or does not lie within its arrays")]
     BadRange {
         /// Where in the runs or ranges it stands. If several are bad, this is one of them.
         position: u64,
     },
+    /// A filter kept no item to take the `min` or `max` of.
+    #[error("`min` and `max` need at least one item, and the filter kept none")]
+    NothingKept,
     /// A block gave up waiting for an earlier one.
     #[error("a kernel gave up waiting for one of its earlier blocks; an operator may be taking too long")]
     Stalled,
@@ -120,6 +123,7 @@ pub(crate) enum Code {
     OutputTooShort = 0x82,
     Stalled = 3,
     TableFull = 0x84,
+    NothingKept = 12,
     Truncated = 16,
     Damaged = 17,
     Custom = 18,
@@ -145,6 +149,7 @@ pub(crate) fn decode(word: u64) -> Result<(), Fault> {
         code if code == Code::OutputTooShort.bits() => Err(Fault::OutputTooShort { needed: number }),
         code if code == Code::TableFull.bits() => Err(Fault::TableFull { needed: number }),
         code if code == Code::BadOffset.bits() => Err(Fault::BadOffset { position: number }),
+        code if code == Code::NothingKept.bits() => Err(Fault::NothingKept),
         code if code == Code::Truncated.bits() => Err(Fault::Truncated { needed: number }),
         code if code == Code::Damaged.bits() => Err(Fault::Damaged { part: number }),
         code if code == Code::Custom.bits() => Err(Fault::Custom { number }),

@@ -73,6 +73,24 @@ impl<T: Element> Buffer<T> {
     }
 }
 
+/// Nothing implements it. It is there for its message.
+#[diagnostic::on_unimplemented(
+    message = "a buffer has no `clone`, since a copy can run out of memory",
+    label = "write `.try_clone()?`"
+)]
+pub trait NeverCloned {}
+
+impl<T> Buffer<T> {
+    #[doc(hidden)]
+    #[expect(clippy::should_implement_trait, reason = "it cannot be called")]
+    pub fn clone(&self) -> Buffer<T>
+    where
+        T: NeverCloned,
+    {
+        unreachable!("no type meets the bound")
+    }
+}
+
 impl<T: Number> Buffer<T> {
     /// The same bits, as another number of their size.
     pub(crate) fn into_numbers<U: Number>(self) -> Buffer<U> {

@@ -1,8 +1,9 @@
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Bound, Deref, DerefMut, RangeBounds};
+use std::ops::{Deref, DerefMut, Range, RangeBounds};
 use std::sync::Arc;
 
+use crate::error::range_within;
 use crate::gpu::{Allocation, Call, Region, Role};
 use crate::kernel::DevicePtr;
 use crate::view::Memory;
@@ -89,20 +90,7 @@ impl<T: Element> Slice<T> {
     }
 
     fn part(&self, range: impl RangeBounds<usize>) -> Result<Span> {
-        let len = self.len();
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start,
-            Bound::Excluded(&before) => before.saturating_add(1),
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(&last) => last.saturating_add(1),
-            Bound::Excluded(&end) => end,
-            Bound::Unbounded => len,
-        };
-        if start > end || end > len {
-            return Err(Error::OutOfRange { start, end, len });
-        }
+        let Range { start, end } = range_within(range, self.len())?;
         Ok(Span {
             address: self.as_device_ptr().wrapping_add(start).address(),
             len: end - start,

@@ -13,7 +13,8 @@ pub use hyperloglog::HyperLogLog;
 
 use std::fmt::Display;
 
-use crate::{Error, Result};
+use crate::hash::XxHash64;
+use crate::{Element, Error, Items, Result, Source, View, op};
 
 /// Checks that two sketches agree in `what`, as merging them needs.
 fn require_same<T: Display + PartialEq>(what: &str, own: T, other: T) -> Result<()> {
@@ -21,4 +22,12 @@ fn require_same<T: Display + PartialEq>(what: &str, own: T, other: T) -> Result<
         return Ok(());
     }
     Err(Error::Incompatible(format!("the {what} is {own} in one and {other} in the other")))
+}
+
+/// The hash of each candidate, and whether it is kept. Hashing them all costs less than a branch.
+fn flagged_hashes<'a, K: Element>(
+    keys: impl Items<'a, Item = K>,
+    hasher: XxHash64,
+) -> View<'a, impl Source<Item = (u64, bool)>> {
+    keys.into_filtered().flagged().map(op!(|(key, is_kept): (K, bool)| (hasher.call((key,)), is_kept)))
 }

@@ -15,11 +15,12 @@ macro_rules! common_methods {
             }
 
             /// A new table on the device of `items`, with them [inserted](Self::insert). Waits.
-            pub fn build<'a>(items: impl IntoView<'a, Source: Source<Item = $Item>>) -> Result<Self> {
-                let items = items.into_view();
-                let mut table = Self::new(items.device())?;
-                table.insert(items)?;
-                Ok(table)
+            pub fn build<'a>(items: impl Items<'a, Item = $Item>) -> Result<Self> {
+                items.with_view(None, |items| {
+                    let mut table = Self::new(items.device())?;
+                    table.insert(items)?;
+                    Ok(table)
+                })
             }
         }
 

@@ -1,7 +1,7 @@
 use super::keyed::{Keyed, Room};
 use super::{Capacity, Handle, HandleMut};
 use crate::hash::{Hasher, Multilinear};
-use crate::{Device, Element, Filtered, IntoView, Op, Pending, Result, Source, View, op};
+use crate::{Device, Element, Filtered, IntoView, Items, Op, Pending, Result, Source, View, op};
 
 /// A map from each key to one value, on a device. The [module](super) says what all tables promise.
 ///
@@ -17,16 +17,16 @@ single_table_methods!(HashMap<K, V>);
 
 impl<K: Element, V: Element, H: Hasher<K>> HashMap<K, V, H> {
     /// Inserts the entries whose keys are new. A key keeps the first value that it was ever given. Waits.
-    pub fn insert<'a>(&mut self, entries: impl IntoView<'a, Source: Source<Item = (K, V)>>) -> Result<u64> {
-        self.keyed.insert(entries, Room::Make)?.get()
+    pub fn insert<'a>(&mut self, entries: impl Items<'a, Item = (K, V)>) -> Result<u64> {
+        entries
+            .with_view(Some(&self.device().clone()), |entries| self.keyed.insert(entries, Room::Make)?.get())
     }
 
     /// Inserts the entries. A key gets the last value that it is given. Waits.
-    pub fn insert_or_assign<'a>(
-        &mut self,
-        entries: impl IntoView<'a, Source: Source<Item = (K, V)>>,
-    ) -> Result<u64> {
-        self.keyed.combine_exactly(entries, last(), Room::Make)?.get()
+    pub fn insert_or_assign<'a>(&mut self, entries: impl Items<'a, Item = (K, V)>) -> Result<u64> {
+        entries.with_view(Some(&self.device().clone()), |entries| {
+            self.keyed.combine_exactly(entries, last(), Room::Make)?.get()
+        })
     }
 
     /// Gives each key the combination of the value that it has and all that it is given, in order. Waits.
@@ -38,10 +38,12 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMap<K, V, H> {
     #[doc(alias = "insert_or_apply")]
     pub fn insert_or_combine<'a>(
         &mut self,
-        entries: impl IntoView<'a, Source: Source<Item = (K, V)>>,
+        entries: impl Items<'a, Item = (K, V)>,
         op: impl Op<(V, V), Output = V>,
     ) -> Result<u64> {
-        self.keyed.combine(entries, op, Room::Make)?.get()
+        entries.with_view(Some(&self.device().clone()), |entries| {
+            self.keyed.combine(entries, op, Room::Make)?.get()
+        })
     }
 
     /// For bindings that keep floats in integers: as [`insert_or_combine`](Self::insert_or_combine) of floats, whose
@@ -80,9 +82,9 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMap<K, V, H> {
         self.keyed.combine(entries, op, Room::WithinCapacity)
     }
 
-    /// Erases the keys, and gives the number that were there.
-    pub fn erase<'a>(&mut self, keys: impl IntoView<'a, Source: Source<Item = K>>) -> Result<Pending<u64>> {
-        self.keyed.erase(keys)
+    /// Erases the keys, and gives the number that were there. It waits only for a [`Filtered`].
+    pub fn erase<'a>(&mut self, keys: impl Items<'a, Item = K>) -> Result<Pending<u64>> {
+        keys.with_view(Some(&self.device().clone()), |keys| self.keyed.erase(keys))
     }
 
     /// For each of `keys`, its value and true, or a zero value and false.

@@ -16,6 +16,9 @@
 //!
 //! A batch acts as if its items were inserted one after another, on every device. It is inserted whole or
 //! not at all. No key is reserved. Among float keys the two zeros are one key, and so are all NaNs.
+//!
+//! A batch may be a [`Filtered`](crate::Filtered), which is collected first. So the `_within_capacity` forms, which never
+//! wait, do not take one.
 
 #[macro_use]
 mod common;

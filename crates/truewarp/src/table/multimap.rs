@@ -11,7 +11,9 @@ use crate::algorithms::LEFT;
 use crate::compose::chain;
 use crate::effect::Effect;
 use crate::hash::{Hasher, Multilinear};
-use crate::{Buffer, Device, Element, Filtered, IntoView, Op, Pending, Result, Slice, Source, View, op};
+use crate::{
+    Buffer, Device, Element, Filtered, IntoView, Items, Op, Pending, Result, Slice, Source, View, op,
+};
 
 /// The number of a key's values, and the first.
 pub(super) type Values<V> = (u64, V);
@@ -46,7 +48,7 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMultiMap<K, V, H> {
         self.later.make_room(self.keyed.counts()?.repeats.saturating_add(additional as u64)).map(drop)
     }
 
-    /// Erases everything, and keeps the memory.
+    /// Erases everything, and keeps the memory. It waits only for a [`Filtered`].
     pub fn clear(&mut self) -> Result<()> {
         self.keyed.clear()?;
         self.later.clear()
@@ -58,8 +60,8 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMultiMap<K, V, H> {
     }
 
     /// Inserts all the entries, and gives the number of new keys. Waits, to learn whether the table must grow.
-    pub fn insert<'a>(&mut self, entries: impl IntoView<'a, Source: Source<Item = (K, V)>>) -> Result<u64> {
-        self.add(entries, Room::Make)?.get()
+    pub fn insert<'a>(&mut self, entries: impl Items<'a, Item = (K, V)>) -> Result<u64> {
+        entries.with_view(Some(&self.device().clone()), |entries| self.add(entries, Room::Make)?.get())
     }
 
     /// As [`insert`](Self::insert), but it never waits or grows. A batch that does not fit is
@@ -108,22 +110,24 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMultiMap<K, V, H> {
         Ok(new_keys)
     }
 
-    /// Erases the keys with all their values, and gives the number of those values.
-    pub fn erase<'a>(&mut self, keys: impl IntoView<'a, Source: Source<Item = K>>) -> Result<Pending<u64>> {
-        let keys = self.keyed.erasable(keys)?;
-        // What can run out of memory comes before the first change.
-        let mut rows = Rows::new(&self.device().repeat((0, K::zeroed()), keys.len()))?;
-        let (counts, erased) = self.keyed.erase_counted(&keys, op!(|(count, _): Values<V>| count))?;
-        rows.replace(
-            &counts.iter().zip(&keys).map(op!(|(count, key): (u64, K)| (count.saturating_sub(1), key))),
-        )?;
-        let later = rows
-            .expanded(self.later.capacity().keys)
-            .map(op!(|(_, ordinal, key): (u64, u64, K)| (key, ordinal + 1)));
-        let remove = self.later.writing_steps()?.remove();
-        // SAFETY: the launch only removes.
-        unsafe { later.for_each(remove, rows.total(), self.later.memory().updated())? };
-        Ok(erased)
+    /// Erases the keys with all their values, and gives the number of those values. It waits only for a [`Filtered`].
+    pub fn erase<'a>(&mut self, keys: impl Items<'a, Item = K>) -> Result<Pending<u64>> {
+        keys.with_view(Some(&self.device().clone()), |keys| {
+            let keys = self.keyed.erasable(keys)?;
+            // What can run out of memory comes before the first change.
+            let mut rows = Rows::new(&self.device().repeat((0, K::zeroed()), keys.len()))?;
+            let (counts, erased) = self.keyed.erase_counted(&keys, op!(|(count, _): Values<V>| count))?;
+            rows.replace(
+                &counts.iter().zip(&keys).map(op!(|(count, key): (u64, K)| (count.saturating_sub(1), key))),
+            )?;
+            let later =
+                rows.expanded(self.later.capacity().keys)
+                    .map(op!(|(_, ordinal, key): (u64, u64, K)| (key, ordinal + 1)));
+            let remove = self.later.writing_steps()?.remove();
+            // SAFETY: the launch only removes.
+            unsafe { later.for_each(remove, rows.total(), self.later.memory().updated())? };
+            Ok(erased)
+        })
     }
 
     /// For each of `keys`, its first value and true, or a zero value and false.

@@ -4,7 +4,7 @@ use super::set::with_no_values;
 use super::{Capacity, Handle, HandleMut, Matches};
 use crate::hash::{Hasher, Multilinear};
 use crate::ops::Add;
-use crate::{Device, Element, Filtered, IntoView, Pending, Result, Source, View, op};
+use crate::{Device, Element, Filtered, IntoView, Items, Pending, Result, Source, View, op};
 
 /// A set that counts how often it holds each key, on a device. The [module](super) says what all tables
 /// promise.
@@ -20,8 +20,8 @@ single_table_methods!(HashMultiSet<K>);
 impl<K: Element, H: Hasher<K>> HashMultiSet<K, H> {
     /// Inserts all the keys, and gives the number of distinct ones that are new. Waits, to learn whether the
     /// table must grow.
-    pub fn insert<'a>(&mut self, keys: impl IntoView<'a, Source: Source<Item = K>>) -> Result<u64> {
-        self.add(keys, Room::Make)?.get()
+    pub fn insert<'a>(&mut self, keys: impl Items<'a, Item = K>) -> Result<u64> {
+        keys.with_view(Some(&self.device().clone()), |keys| self.add(keys, Room::Make)?.get())
     }
 
     /// As [`insert`](Self::insert), but it never waits or grows. A batch that does not fit is
@@ -47,10 +47,12 @@ impl<K: Element, H: Hasher<K>> HashMultiSet<K, H> {
         self.keyed.commit(&runs, plan, Add, Some(Repeats { items: keys.len() as u64, capacity: u64::MAX }))
     }
 
-    /// Erases every copy of the keys, and gives the number of copies.
-    pub fn erase<'a>(&mut self, keys: impl IntoView<'a, Source: Source<Item = K>>) -> Result<Pending<u64>> {
-        let keys = self.keyed.erasable(keys)?;
-        Ok(self.keyed.erase_counted(&keys, op!(|count: u64| count))?.1)
+    /// Erases every copy of the keys, and gives the number of copies. It waits only for a [`Filtered`].
+    pub fn erase<'a>(&mut self, keys: impl Items<'a, Item = K>) -> Result<Pending<u64>> {
+        keys.with_view(Some(&self.device().clone()), |keys| {
+            let keys = self.keyed.erasable(keys)?;
+            Ok(self.keyed.erase_counted(&keys, op!(|count: u64| count))?.1)
+        })
     }
 
     /// For each of `keys`, how often it is there.

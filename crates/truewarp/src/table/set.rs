@@ -1,7 +1,7 @@
 use super::keyed::{Keyed, Room};
 use super::{Capacity, Handle, HandleMut};
 use crate::hash::{Hasher, Multilinear};
-use crate::{Device, Element, Filtered, IntoView, Pending, Result, Source, View, op};
+use crate::{Device, Element, Filtered, IntoView, Items, Pending, Result, Source, View, op};
 
 /// A set of keys on a device. The [module](super) says what all tables promise.
 pub struct HashSet<K, H = Multilinear> {
@@ -13,8 +13,10 @@ single_table_methods!(HashSet<K>);
 
 impl<K: Element, H: Hasher<K>> HashSet<K, H> {
     /// Inserts the keys, and gives the number that are new. Waits, to learn whether the table must grow.
-    pub fn insert<'a>(&mut self, keys: impl IntoView<'a, Source: Source<Item = K>>) -> Result<u64> {
-        self.keyed.insert(with_no_values(keys.into_view()), Room::Make)?.get()
+    pub fn insert<'a>(&mut self, keys: impl Items<'a, Item = K>) -> Result<u64> {
+        keys.with_view(Some(&self.device().clone()), |keys| {
+            self.keyed.insert(with_no_values(keys.into_view()), Room::Make)?.get()
+        })
     }
 
     /// As [`insert`](Self::insert), but it never waits or grows. A batch that does not fit is
@@ -26,9 +28,9 @@ impl<K: Element, H: Hasher<K>> HashSet<K, H> {
         self.keyed.insert(with_no_values(keys.into_view()), Room::WithinCapacity)
     }
 
-    /// Erases the keys, and gives the number that were there.
-    pub fn erase<'a>(&mut self, keys: impl IntoView<'a, Source: Source<Item = K>>) -> Result<Pending<u64>> {
-        self.keyed.erase(keys)
+    /// Erases the keys, and gives the number that were there. It waits only for a [`Filtered`].
+    pub fn erase<'a>(&mut self, keys: impl Items<'a, Item = K>) -> Result<Pending<u64>> {
+        keys.with_view(Some(&self.device().clone()), |keys| self.keyed.erase(keys))
     }
 
     /// For each of `keys`, 1 if it is there and otherwise 0.

@@ -84,5 +84,6 @@ pub const TABLES: &[Table] = &[
         row("tally", 0, 256, 1, 0, BlocksEach(512)),
         row("transform", 0, 256, 8, 0, Absent),
         row("transform_scattered", 0, 256, 4, 4, Absent),
+        row("unzip", 0, 256, 12, 0, Absent),
     ] },
 ];

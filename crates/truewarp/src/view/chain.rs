@@ -3,16 +3,18 @@ use crate::Error;
 use crate::fault::HostFaults;
 use crate::kernel::{Dev, device};
 
-/// The items of one source, and then those of another.
+/// The source of [`View::chain`].
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Chain<A, B> {
+pub struct Chain<A, B> {
     first: A,
     first_len: usize,
     second: B,
 }
 
 impl<'a, S: Source> View<'a, S> {
-    pub(crate) fn chain<V>(self, other: V) -> View<'a, Chain<S, V::Source>>
+    /// These items, and then those of `other`.
+    #[doc(alias = "concatenate")]
+    pub fn chain<V>(self, other: V) -> View<'a, Chain<S, V::Source>>
     where
         V: IntoView<'a, Source: Source<Item = S::Item>>,
     {

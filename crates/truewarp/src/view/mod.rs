@@ -2,25 +2,34 @@
 
 mod chain;
 mod checked;
+mod columns;
 mod gather;
 mod generate;
+mod items;
 mod map;
 mod memory;
+mod part;
 mod reverse;
 mod scattered;
 mod source;
+mod windows;
 mod zip;
 
 use std::fmt;
 
+pub use chain::Chain;
+pub use columns::{Columns, Unzip, zip};
 pub use gather::Gather;
 pub use generate::{Range, Repeat};
+pub use items::Items;
 pub use map::Map;
 pub use memory::Memory;
+pub use part::Part;
 pub use reverse::Reverse;
 pub(crate) use scattered::{Locate, SCATTERED_READ_BYTES, Scattered};
 pub use source::Source;
 pub(crate) use source::{Access, BATCH, Storage};
+pub use windows::Windows;
 pub use zip::Zip;
 
 use crate::gpu::{Call, Region};
@@ -207,7 +216,13 @@ impl<S> fmt::Debug for View<'_, S> {
     }
 }
 
-/// A view, or a reference to something that can be viewed whole.
+/// A view, a reference to one or to something that can be viewed whole, or a tuple of such [columns](zip).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an array of known length on a device",
+    label = "expected a view or `&buffer`",
+    note = "a filter has no length yet: `collect()?` it first, and pass a reference to that",
+    note = "bring a host's slice or `Vec` over with `device.upload(&items)?`"
+)]
 pub trait IntoView<'a> {
     /// What the view is made of.
     type Source: Source;
@@ -221,6 +236,14 @@ impl<'a, 'v: 'a, S: Source> IntoView<'a> for View<'v, S> {
 
     fn into_view(self) -> View<'a, S> {
         self
+    }
+}
+
+impl<'a, 'v: 'a, S: Source> IntoView<'a> for &View<'v, S> {
+    type Source = S;
+
+    fn into_view(self) -> View<'a, S> {
+        self.clone()
     }
 }
 

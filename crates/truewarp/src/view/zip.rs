@@ -10,7 +10,8 @@ use crate::kernel::{Dev, Val};
 pub struct Zip<A, B>(pub(crate) A, pub(crate) B);
 
 impl<'a, S: Source> View<'a, S> {
-    /// Each item paired with the one at the same index of `other`, which must be as long.
+    /// Each item paired with the one at the same index of `other`, which must be as long. For flat tuples of
+    /// more columns, see [`zip`](crate::zip).
     pub fn zip<V: IntoView<'a>>(self, other: V) -> View<'a, Zip<S, V::Source>> {
         let other = other.into_view();
         let lengths = same_length(self.len, other.len);

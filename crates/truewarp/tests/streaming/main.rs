@@ -5,6 +5,8 @@
 #[path = "../suite/support/mod.rs"]
 mod support;
 
+mod adaptors;
+mod filters;
 mod histograms;
 mod huge;
 mod lengths;

@@ -2,13 +2,14 @@
 
 mod cpu;
 mod gpu;
+mod ranks;
 
 use super::as_index;
 use super::scatter::Target;
 use crate::effect::{Effect, store};
 use crate::fault::Code;
 use crate::view::{Storage, Zip};
-use crate::{Buffer, Device, Integer, IntoView, Pending, Result, Slice, Source, View, op};
+use crate::{Buffer, Device, Element, Integer, IntoView, Pending, Result, Slice, Source, View, op};
 
 /// Where a run reads and writes. The runs' items are numbered one after another, and item `i` is read at
 /// `from + step * i` and written at `to + i`, both wrapping. This is `(from, to)`.
@@ -20,7 +21,6 @@ impl<'a, S: Source> View<'a, S> {
     ///
     /// A length may be of any integer type, and zero. A negative one gives [`Fault::BadRange`](crate::Fault::BadRange).
     #[doc(alias = "repeat")]
-    #[doc(alias = "expand")]
     pub fn run_length_decode(
         &self,
         lengths: impl IntoView<'a, Source: Source<Item: Integer>>,
@@ -28,10 +28,9 @@ impl<'a, S: Source> View<'a, S> {
         self.device().require_able_to_wait()?;
         // SAFETY: it is dropped here.
         let ends = unsafe { self.ends_of_runs(lengths.into_view())? };
-        let len = ends.slice(ends.len().saturating_sub(1)..).to_vec()?.pop().unwrap_or(0);
         // SAFETY: the runs fill it.
         unsafe {
-            Buffer::written_by(self.device(), len as usize, |output| self.decode(&ends, output).map(drop))
+            Buffer::written_by(self.device(), total_of(&ends)?, |output| self.decode(&ends, output).map(drop))
         }
     }
 
@@ -75,7 +74,7 @@ impl<'a, S: Source> View<'a, S> {
         unsafe {
             let (ends, target) =
                 (ends(self.device(), ranges.clone().map(length))?, Target::new(self.device(), output)?);
-            self.expand::<1>(ranges.zip(&ends).map(shifts), &ends, target.put(), output).map(drop)
+            self.put_runs::<1, _>(ranges.zip(&ends).map(shifts), &ends, target.put(), output).map(drop)
         }
     }
 
@@ -91,9 +90,13 @@ impl<'a, S: Source> View<'a, S> {
 
     /// There is an end for each item, and the output is on this device.
     fn decode(&self, ends: &Slice<u64>, output: &mut Slice<S::Item>) -> Result<Pending<u64>> {
-        let shifts = self.device().range(0..self.len() as u64).map(op!(|run: u64| (run, 0u64)));
         // SAFETY: each run reads its own item, and each index of the output comes once.
-        unsafe { self.expand::<0>(shifts, ends, store(output.as_device_ptr()), output) }
+        unsafe { self.put_runs::<0, _>(self.own_items(), ends, store(output.as_device_ptr()), output) }
+    }
+
+    /// Runs that each read the item of their own number, and follow one another.
+    fn own_items(&self) -> View<'a, impl Source<Item = Shifts> + use<S>> {
+        self.device().range(0..self.len() as u64).map(op!(|run: u64| (run, 0u64)))
     }
 
     /// Gives `put` each of the runs' items with its index, up to as many as `output` holds. The result is their
@@ -103,12 +106,12 @@ impl<'a, S: Source> View<'a, S> {
     ///
     /// There is an end for each run, and they never fall. The runs read within this view, and `put` may write what
     /// they give it to `output`, which is on this device.
-    unsafe fn expand<const STEP: u64>(
+    unsafe fn put_runs<const STEP: u64, T: Element>(
         &self,
         runs: View<'_, impl Source<Item = Shifts>>,
         ends: &Slice<u64>,
         put: impl Effect<(u64, S::Item)>,
-        output: &Slice<S::Item>,
+        output: &Slice<T>,
     ) -> Result<Pending<u64>> {
         let both = self.clone().join(runs, Zip).reading(ends);
         // Runs fill the output from its start, and ranges go anywhere in it.
@@ -132,6 +135,11 @@ impl<'a, S: Source> View<'a, S> {
             })
         }
     }
+}
+
+/// The number of the runs' items. Waits.
+fn total_of(ends: &Slice<u64>) -> Result<usize> {
+    Ok(ends.slice(ends.len().saturating_sub(1)..).to_vec()?.pop().unwrap_or(0) as usize)
 }
 
 /// Where each run ends, given its length and whether that is good. A bad run is a fault, and has no items.

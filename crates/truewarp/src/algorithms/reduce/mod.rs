@@ -9,7 +9,7 @@ use super::identity;
 use crate::gpu::{Applied, Sourced};
 use crate::ops::{Add, ArgMax, ArgMin, Max, Min};
 use crate::view::Storage;
-use crate::{Element, Error, Number, Op, Pending, Result, Scalar, Source, View, op};
+use crate::{Element, Error, Op, Pending, Result, Scalar, Source, Summable, View, op};
 
 impl<'a, S: Source> View<'a, S> {
     /// Combines `initial` and then every item, in order.
@@ -33,13 +33,13 @@ impl<'a, S: Source> View<'a, S> {
     /// The sum, which is zero for no items. Integers wrap: [`cast`](Self::cast) first for a wider sum.
     ///
     /// Floats are added in an order that is fixed by the device and the length, so every run gives the
-    /// same bits. 16-bit floats are added as `f32` and rounded once.
+    /// same bits. 16-bit floats are added as `f32` and rounded once. Tuples and arrays are added part by part.
     pub fn sum(&self) -> Result<Pending<S::Item>>
     where
-        S::Item: Number,
+        S::Item: Summable,
     {
         let zero = Ok(S::Item::zeroed());
-        if const { is_half::<S::Item>() } {
+        if const { S::Item::IS_HALF } {
             return self.clone().map(Widen).reduce_then(Add, Round::NEAREST, zero);
         }
         self.reduce_then(Add, identity(), zero)
@@ -147,8 +147,4 @@ impl<'a, S: Source> View<'a, S> {
             .map(|total| total.mirrored())
         }
     }
-}
-
-pub(super) const fn is_half<T: Number>() -> bool {
-    T::KIND.is_half()
 }

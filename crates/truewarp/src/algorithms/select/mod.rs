@@ -3,6 +3,7 @@
 mod cpu;
 mod gpu;
 mod partition;
+mod summaries;
 
 use std::fmt;
 
@@ -13,12 +14,15 @@ use crate::compose::Zero;
 use crate::gpu::Region;
 use crate::kernel::{Dev, DevicePtr, Maybe};
 use crate::ops::Add;
-use crate::view::{Storage, Zip};
-use crate::{Buffer, Element, IntoView, Number, Op, Pending, Result, Slice, Source, View, op};
+use crate::view::{Storage, Unzip, Zip};
+use crate::{
+    Buffer, Device, Element, IntoView, Number, Op, Pending, Result, Scalar, Slice, Source, Summable, View, op,
+};
 
 /// Some of a view's items. Unlike a view it has no length yet, so it cannot be zipped or scanned.
 ///
-/// It is lazy too: counting or summing it takes one pass and stores nothing.
+/// It is lazy too: counting or summing it takes one pass and stores nothing. Tables and sketches take it as they take
+/// a view.
 #[derive(Clone)]
 #[must_use = "a filter does nothing until it is consumed"]
 pub struct Filtered<'a, S> {
@@ -34,7 +38,7 @@ impl<'a, S: Source> View<'a, S> {
     where
         O: Op<(S::Item,), Output = bool>,
     {
-        Filtered { flagged: self.map(op!(|item: S::Item| (item, true))) }.filter(test)
+        self.all_kept().filter(test)
     }
 
     /// The items whose flag is set. There must be a flag for each.
@@ -129,6 +133,16 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
         self.flagged.clone()
     }
 
+    /// The device whose stream runs the algorithms that consume it.
+    pub fn device(&self) -> &Device {
+        self.flagged.device()
+    }
+
+    /// The same, consumed on another stream of the same GPU.
+    pub fn on(self, stream: &Device) -> Self {
+        Filtered { flagged: self.flagged.on(stream) }
+    }
+
     /// Those of the kept items that also pass `test`.
     pub fn filter<O>(self, test: O) -> Filtered<'a, impl Source<Item = (T, bool)> + use<T, S, O>>
     where
@@ -147,6 +161,14 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
             (if kept { op.call((item,)) } else { Zero::<O::Output>::VALUE }, kept)
         });
         Filtered { flagged: self.flagged.map(if_kept) }
+    }
+
+    /// Each kept item `as U`.
+    pub fn cast<U: Number>(self) -> Filtered<'a, impl Source<Item = (U, bool)> + use<T, S, U>>
+    where
+        T: Scalar,
+    {
+        Filtered { flagged: self.flagged.map(op!(|(item, kept): (T, bool)| (item as U, kept))) }
     }
 
     /// The kept items, in a new buffer. Waits, to learn how many there are.
@@ -169,11 +191,39 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
         self.flagged.source()?;
         self.flagged.device().require_same_memory(output.device())?;
         // SAFETY: the output is on this device, and borrowed for writing.
-        unsafe { self.as_one_part().split([(output.memory(), output.len())], &[output.allocation()]) }
+        unsafe { self.write_columns(output.memory(), output.len(), &[output.allocation()]) }
     }
 
-    fn as_one_part(&self) -> View<'a, impl Source<Item = (T, [bool; 1])> + use<T, S>> {
-        self.flagged.clone().map(op!(|(item, kept): (T, bool)| (item, [kept])))
+    /// Each part of the kept items, which are tuples, in a new buffer. Waits, to learn how many there are.
+    pub fn unzip(&self) -> Result<T::Buffers>
+    where
+        T: Unzip,
+    {
+        T::unzip_kept(self)
+    }
+
+    /// # Safety
+    ///
+    /// The columns hold `capacity` items on this device, and are the `writes` that the caller may make.
+    pub(crate) unsafe fn write_columns(
+        &self,
+        columns: impl Storage<Item = T>,
+        capacity: usize,
+        writes: &[Option<Region>],
+    ) -> Result<Pending<u64>> {
+        let one_part = self.flagged.clone().map(op!(|(item, kept): (T, bool)| (item, [kept])));
+        // SAFETY: passed on to the caller.
+        unsafe { one_part.split([(columns, capacity)], writes) }
+    }
+
+    /// Whether any kept item passes `test`, as [`View::any`] gives it.
+    pub fn any(&self, test: impl Op<(T,), Output = bool>) -> Result<Pending<bool, u64>> {
+        self.flagged.any(op!(|(item, kept): (T, bool)| kept && test.call((item,))))
+    }
+
+    /// Whether all kept items pass `test`, as [`View::all`] gives it.
+    pub fn all(&self, test: impl Op<(T,), Output = bool>) -> Result<Pending<bool, u64>> {
+        self.flagged.all(op!(|(item, kept): (T, bool)| !kept || test.call((item,))))
     }
 
     /// The number of kept items.
@@ -184,10 +234,14 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
     /// As [`View::sum`], of the kept items.
     pub fn sum(&self) -> Result<Pending<T>>
     where
-        T: Number,
+        T: Summable,
     {
-        let zero = T::zeroed();
-        self.flagged.clone().map(op!(|(item, kept): (T, bool)| if kept { item } else { zero })).sum()
+        self.or_zero().sum()
+    }
+
+    /// Every candidate, with zero for those that are not kept.
+    fn or_zero(&self) -> View<'a, impl Source<Item = T> + use<T, S>> {
+        self.flagged.clone().map(op!(|(item, kept): (T, bool)| if kept { item } else { Zero::<T>::VALUE }))
     }
 
     /// As [`View::reduce`], of the kept items.
@@ -211,18 +265,12 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
 }
 
 impl<A: Element, B: Element, S: Source<Item = ((A, B), bool)>> Filtered<'_, S> {
-    /// The two halves of the kept pairs, each in a new buffer. Waits, to learn how many there are.
-    pub fn unzip(&self) -> Result<(Buffer<A>, Buffer<B>)> {
-        // SAFETY: the count says how many items were written.
-        unsafe { self.flagged.collect_pairs(|first, second| self.unzip_into(first, second)) }
-    }
-
     /// As [`write_into`](Self::write_into), with the halves of each pair going to two outputs of one length.
     pub fn unzip_into(&self, first: &mut Slice<A>, second: &mut Slice<B>) -> Result<Pending<u64>> {
         self.flagged.require_paired_outputs(first, second)?;
         let writes = [first.allocation(), second.allocation()];
         // SAFETY: both outputs are on this device, as long, and borrowed for writing.
-        unsafe { self.as_one_part().split([(Zip(first.memory(), second.memory()), first.len())], &writes) }
+        unsafe { self.write_columns(Zip(first.memory(), second.memory()), first.len(), &writes) }
     }
 }
 

@@ -28,15 +28,17 @@ impl<S: Source> View<'_, S> {
     /// Of equal items, the earliest are taken. There must be at least `k`.
     #[doc(alias = "partial_sort")]
     pub fn top_k(&self, k: usize, order: Order) -> Result<Buffer<S::Item>> {
-        self.require_ranks(k)?;
-        // SAFETY: the call writes every item before it reads any.
-        unsafe {
-            Buffer::written_by(self.device(), k, |output| self.top_k_by_key_into(identity(), order, output))
-        }
+        self.top_k_by_key(k, identity(), order)
     }
 
-    /// As [`top_k`](Self::top_k), by `key` of each item, for as many items as `output` holds. To get their
-    /// indices too, [`enumerate`](Self::enumerate) first.
+    /// As [`top_k`](Self::top_k), by `key` of each item. To get their indices too, [`enumerate`](Self::enumerate) first.
+    pub fn top_k_by_key(&self, k: usize, key: impl Op<(S::Item,)>, order: Order) -> Result<Buffer<S::Item>> {
+        self.require_ranks(k)?;
+        // SAFETY: the call writes every item before it reads any.
+        unsafe { Buffer::written_by(self.device(), k, |output| self.top_k_by_key_into(key, order, output)) }
+    }
+
+    /// As [`top_k_by_key`](Self::top_k_by_key), for as many items as `output` holds.
     pub fn top_k_by_key_into<K: Element>(
         &self,
         key: impl Op<(S::Item,), Output = K>,

@@ -1,5 +1,6 @@
 //! Writing a view to memory.
 
+mod columns;
 pub(super) mod cpu;
 pub(super) mod gpu;
 
@@ -36,6 +37,13 @@ impl<S: Source> View<'_, S> {
 }
 
 impl<T: Element> Slice<T> {
+    /// A copy of the items, in a new buffer. It stands in for `clone`, which could not report a full device.
+    #[doc(alias = "clone")]
+    #[doc(alias = "to_owned")]
+    pub fn try_clone(&self) -> Result<Buffer<T>> {
+        self.iter().collect()
+    }
+
     /// Sets every item to `value`.
     pub fn fill(&mut self, value: T) -> Result<()> {
         self.device().repeat(value, self.len()).write_into(self)

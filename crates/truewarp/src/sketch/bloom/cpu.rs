@@ -11,7 +11,12 @@ type Block = [AtomicU64; WORDS as usize];
 /// The keys whose blocks are read before any is written. An atomic write would wait for each miss in turn.
 const BATCH: usize = 32;
 
-pub unsafe fn add(hashes: impl Source<Item = u64>, len: usize, words: Memory<u64>, count: u32) -> Result<()> {
+pub unsafe fn add(
+    hashes: impl Source<Item = (u64, bool)>,
+    len: usize,
+    words: Memory<u64>,
+    count: u32,
+) -> Result<()> {
     // SAFETY: this call has that many blocks to itself, and an `AtomicU64` is laid out as a `u64`.
     let blocks = unsafe { std::slice::from_raw_parts(words.host_ptr().cast::<Block>(), count as usize) };
     HostFaults::watch(|faults| {
@@ -24,10 +29,10 @@ pub unsafe fn add(hashes: impl Source<Item = u64>, len: usize, words: Memory<u64
                         let batch = &mut batch[..BATCH.min(chunk.end - first)];
                         for (index, (block, missing)) in (first..).zip(&mut *batch) {
                             // SAFETY: the index is below `len`.
-                            let hash = unsafe { hashes.get(index, faults) };
+                            let (hash, is_kept) = unsafe { hashes.get(index, faults) };
                             *block = &blocks[range_of(hash, count) as usize];
                             *missing = std::array::from_fn(|word| {
-                                bits(hash, word as u32) & !block[word].load(Relaxed)
+                                if is_kept { bits(hash, word as u32) & !block[word].load(Relaxed) } else { 0 }
                             });
                         }
                         batch.iter().for_each(|&(block, missing)| set(block, missing));

@@ -20,7 +20,7 @@ const MAX_PASSES: usize = 20;
 /// The input, the words and the number of blocks, and this pass and the number of passes.
 type Arguments<S> = (Input<<S as Source>::Params>, DevicePtr<u64>, u32, (u32, u32));
 
-pub unsafe fn add<S: Source<Item = u64>>(
+pub unsafe fn add<S: Source<Item = (u64, bool)>>(
     call: &Call,
     hashes: S,
     len: usize,
@@ -49,7 +49,7 @@ fn passes<S: Source>(len: usize, blocks: usize, pass_bytes: usize) -> u32 {
 }
 
 #[device]
-fn add_range<S: Source<Item = u64>>(
+fn add_range<S: Source<Item = (u64, bool)>>(
     tile: TileShape,
     hashes: S,
     (input, words, blocks, (pass, passes)): Dev<Arguments<S>>,
@@ -61,8 +61,8 @@ fn add_range<S: Source<Item = u64>>(
     // Each warp lines up the hashes that it keeps.
     let line = shared::<u64>(tile.items()).at(warp::index() * tile.items_per_warp());
     let mut count = 0u32;
-    for hash in hashes {
-        let kept = range_of::trace(hash, passes) as u32 == pass && recent.claim(hash);
+    for (hash, is_wanted) in hashes {
+        let kept = is_wanted & (range_of::trace(hash, passes) as u32 == pass) && recent.claim(hash);
         let keepers = warp::ballot(kept);
         if kept {
             line.at(count + (keepers & warp::lanes_below()).count_ones()).store(hash);

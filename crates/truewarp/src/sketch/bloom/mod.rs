@@ -14,7 +14,7 @@ pub use contains::MayContain;
 use super::format::{Format, Header};
 use super::require_same;
 use crate::hash::XxHash64;
-use crate::{Buffer, Device, Element, Error, IntoView, Result, Source, op, operator};
+use crate::{Buffer, Device, Element, Error, Items, Result, Source, op, operator};
 
 /// The 64-bit words of a block, and its 32-bit parts.
 const WORDS: u32 = 4;
@@ -115,9 +115,9 @@ impl<K: Element> BloomFilter<K> {
         self.words.device()
     }
 
-    /// Adds the keys, on their view's stream.
-    pub fn add<'a>(&mut self, keys: impl IntoView<'a, Source: Source<Item = K>>) -> Result<()> {
-        let hashes = keys.into_view().map(self.hasher);
+    /// Adds the keys, on their view's or filter's stream. It does not wait.
+    pub fn add<'a>(&mut self, keys: impl Items<'a, Item = K>) -> Result<()> {
+        let hashes = super::flagged_hashes(keys, self.hasher);
         hashes.device().require_same_memory(self.device())?;
         let (source, words, blocks) = (hashes.source()?, self.words.memory(), self.blocks() as u32);
         // SAFETY: the source holds `len` hashes on this device, and the blocks are borrowed for writing.

@@ -8,7 +8,7 @@ use crate::{Result, Source};
 
 /// All threads share the registers. Few keys raise one, so their cache lines are mostly only read.
 pub unsafe fn add(
-    hashes: impl Source<Item = u64>,
+    hashes: impl Source<Item = (u64, bool)>,
     len: usize,
     registers: Memory<u32>,
     precision: u32,
@@ -23,10 +23,10 @@ pub unsafe fn add(
                 move || {
                     for index in chunk {
                         // SAFETY: the index is below `len`.
-                        let (register, rank) =
-                            register_and_rank(unsafe { hashes.get(index, faults) }, precision);
+                        let (hash, is_kept) = unsafe { hashes.get(index, faults) };
+                        let (register, rank) = register_and_rank(hash, precision);
                         let register = &registers[register as usize];
-                        if rank > register.load(Relaxed) {
+                        if is_kept & (rank > register.load(Relaxed)) {
                             register.fetch_max(rank, Relaxed);
                         }
                     }

@@ -6,7 +6,7 @@
 use super::register_and_rank;
 use crate::gpu::{Call, Input, Reader};
 use crate::kernel::Ordering::Relaxed;
-use crate::kernel::{Dev, DevicePtr, Ptr, Scope, TileShape, Val, block, device, shared, thread};
+use crate::kernel::{Dev, DevicePtr, Ptr, Scope, TileShape, Val, block, device, select, shared, thread};
 use crate::sketch::recent::Recent;
 use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Result, Source};
@@ -23,7 +23,10 @@ const BOUNDS_PER_WORD: u32 = u32::BITS / BOUND_BITS;
 /// The keys whose loads from shared memory a thread has in flight together.
 const BATCH: usize = 8;
 
-pub unsafe fn add<S: Source<Item = u64>>(
+/// A hash, and whether its key is kept. One that is not has the rank 0, which raises no register.
+type Flagged = (Val<u64>, Val<bool>);
+
+pub unsafe fn add<S: Source<Item = (u64, bool)>>(
     call: &Call,
     hashes: S,
     len: usize,
@@ -42,7 +45,7 @@ pub unsafe fn add<S: Source<Item = u64>>(
     }
 }
 
-unsafe fn add_locally<S: Source<Item = u64>>(
+unsafe fn add_locally<S: Source<Item = (u64, bool)>>(
     call: &Call,
     hashes: S,
     len: usize,
@@ -63,7 +66,7 @@ unsafe fn add_locally<S: Source<Item = u64>>(
 }
 
 #[device]
-fn fill_and_merge<S: Source<Item = u64>>(
+fn fill_and_merge<S: Source<Item = (u64, bool)>>(
     tile: TileShape,
     reader: &Reader<S>,
     registers: Ptr<u32>,
@@ -99,7 +102,7 @@ type Screened<S> = (Input<<S as Source>::Params>, (u64, u64), DevicePtr<u32>, u3
 
 /// Works with `2^bounds_log2` bounds, in phases of growing length. About as many keys beat the bounds in
 /// each phase as in the first.
-unsafe fn add_screened<S: Source<Item = u64>>(
+unsafe fn add_screened<S: Source<Item = (u64, bool)>>(
     call: &Call,
     hashes: S,
     len: usize,
@@ -147,7 +150,7 @@ fn take_bounds(registers: Ptr<u32>, registers_per_bound: u32, bounds: Ptr<u32>) 
 }
 
 #[device]
-fn screen<S: Source<Item = u64>>(
+fn screen<S: Source<Item = (u64, bool)>>(
     tuning: Tuning,
     hashes: S,
     (input, tiles, registers, precision, bounds): Dev<Screened<S>>,
@@ -160,12 +163,12 @@ fn screen<S: Source<Item = u64>>(
     block::barrier();
 
     for_each_batch(tuning.tile, &Reader::new(hashes, input), tiles, |hashes| {
-        let bound_of = |hash: &Val<u64>| {
+        let bound_of = |(hash, _): &Flagged| {
             let index = hash.split().1 >> (32 - bounds_log2);
             own.at(index / BOUNDS_PER_WORD).load() >> (index * BOUND_BITS) & MAX_BOUND
         };
         let bounds: Vec<_> = hashes.iter().map(bound_of).collect();
-        for ((register, rank), (&hash, bound)) in
+        for ((register, rank), (&(hash, _), bound)) in
             registers_and_ranks(hashes, precision).into_iter().zip(hashes.iter().zip(bounds))
         {
             if rank > bound && recent.claim(hash) {
@@ -177,11 +180,11 @@ fn screen<S: Source<Item = u64>>(
 
 /// Gives `consume` this thread's hashes, from this block's share of the tiles `first..end`.
 #[device]
-fn for_each_batch<S: Source<Item = u64>>(
+fn for_each_batch<S: Source<Item = (u64, bool)>>(
     tile: TileShape,
     reader: &Reader<S>,
     (first, end): (Val<u64>, Val<u64>),
-    consume: impl Fn(&[Val<u64>]),
+    consume: impl Fn(&[Flagged]),
 ) {
     let mut next = first + block::index() as u64;
     while next < end {
@@ -193,7 +196,8 @@ fn for_each_batch<S: Source<Item = u64>>(
 /// [`register_and_rank`] of each hash. Instructions bound these kernels, and the high half of a hash
 /// nearly always decides alone.
 #[device]
-fn registers_and_ranks(hashes: &[Val<u64>], precision: Val<u32>) -> Vec<(Val<u32>, Val<u32>)> {
+fn registers_and_ranks(hashes: &[Flagged], precision: Val<u32>) -> Vec<(Val<u32>, Val<u32>)> {
+    let (hashes, are_kept): (Vec<_>, Vec<_>) = hashes.iter().copied().unzip();
     let exact = |&hash: &Val<u64>| register_and_rank::trace(hash, precision);
     let rests: Vec<_> = hashes.iter().map(|hash| hash.split().1 << precision).collect();
     let ranks: Vec<_> = if rests.iter().fold(Val::new(true), |all, &rest| all & (rest != 0)) {
@@ -201,5 +205,6 @@ fn registers_and_ranks(hashes: &[Val<u64>], precision: Val<u32>) -> Vec<(Val<u32
     } else {
         hashes.iter().map(|hash| exact(hash).1).collect::<Vec<_>>()
     };
+    let ranks = ranks.into_iter().zip(are_kept).map(|(rank, is_kept)| select(is_kept, rank, 0));
     hashes.iter().map(|hash| exact(hash).0).zip(ranks).collect()
 }

@@ -11,7 +11,7 @@ use std::ops::RangeInclusive;
 
 use super::require_same;
 use crate::hash::XxHash64;
-use crate::{Buffer, Device, Element, Error, IntoView, Result, Source, op, operator};
+use crate::{Buffer, Device, Element, Error, Items, Result, Source, op, operator};
 
 const PRECISIONS: RangeInclusive<u32> = 4..=18;
 
@@ -83,9 +83,9 @@ impl<K: Element> HyperLogLog<K> {
         self.registers.device()
     }
 
-    /// Adds the keys, on their view's stream.
-    pub fn add<'a>(&mut self, keys: impl IntoView<'a, Source: Source<Item = K>>) -> Result<()> {
-        let hashes = keys.into_view().map(self.hasher);
+    /// Adds the keys, on their view's or filter's stream. It does not wait.
+    pub fn add<'a>(&mut self, keys: impl Items<'a, Item = K>) -> Result<()> {
+        let hashes = super::flagged_hashes(keys, self.hasher);
         hashes.device().require_same_memory(self.device())?;
         let (source, registers) = (hashes.source()?, self.registers.memory());
         // SAFETY: the source holds `len` hashes on this device, and the registers are borrowed for writing.

@@ -1,0 +1,88 @@
+//! The best of the kept items, and their histogram.
+
+use crate::algorithms::identity;
+use crate::compose::Zero;
+use crate::fault::Code;
+use crate::ops::{Max, Min};
+use crate::{Bins, Buffer, Element, Filtered, Number, Op, Order, Pending, Result, Scalar, Slice, Source, op};
+
+impl<T: Element, S: Source<Item = (T, bool)>> Filtered<'_, S> {
+    /// As [`View::min`](crate::View::min), of the kept items. If there are none, that is
+    /// [`Fault::NothingKept`](crate::Fault::NothingKept); [`reduce`](Self::reduce) takes a value for that case.
+    pub fn min(&self) -> Result<Pending<T>>
+    where
+        T: Scalar,
+    {
+        self.best(Min)
+    }
+
+    /// The largest kept item, by the rules of [`min`](Self::min).
+    pub fn max(&self) -> Result<Pending<T>>
+    where
+        T: Scalar,
+    {
+        self.best(Max)
+    }
+
+    fn best(&self, pick: impl Op<(T, T), Output = T>) -> Result<Pending<T>> {
+        let best = self.flagged.reduce_then(super::OfKept(pick), identity(), Ok(Element::zeroed()))?;
+        let judged = best.as_slice().iter().map(op!(|(item, exists): (T, bool)| (item, exists, 0u64)));
+        // SAFETY: the view has one item.
+        unsafe {
+            Pending::written_by(self.device(), |result| judged.checked(Code::NothingKept).write_into(result))
+        }
+    }
+
+    /// The first `k` of the kept items in sorted order, or all if there are fewer. Of equal items, the earliest are
+    /// taken. Waits, to learn how many there are.
+    pub fn top_k(&self, k: usize, order: Order) -> Result<Buffer<T>> {
+        self.top_k_by_key(k, identity(), order)
+    }
+
+    /// As [`top_k`](Self::top_k), by `key` of each item. Waits.
+    pub fn top_k_by_key(&self, k: usize, key: impl Op<(T,)>, order: Order) -> Result<Buffer<T>> {
+        let kept = self.collect()?;
+        kept.iter().top_k_by_key(k.min(kept.len()), key, order)
+    }
+
+    /// Writes the result of [`top_k_by_key`](Self::top_k_by_key) to the start of `output`, whose length is `k`, and gives
+    /// the number of its items, with no wait. It ranks all candidates by a key of one more byte, so it is slower.
+    pub fn top_k_by_key_into<O: Op<(T,)>>(
+        &self,
+        key: O,
+        order: Order,
+        output: &mut Slice<T>,
+    ) -> Result<Pending<u64>> {
+        let first = order == Order::Descending;
+        let kept_first = op!(|(item, kept): (T, bool)| {
+            (kept == first, if kept { key.call((item,)) } else { Zero::<O::Output>::VALUE })
+        });
+        // SAFETY: the top-k writes every item, and the buffer ends with this call.
+        let mut best = unsafe { Buffer::scratch(self.device(), output.len().min(self.flagged.len()))? };
+        self.flagged.top_k_by_key_into(kept_first, order, &mut best)?;
+        Filtered::new(best.iter()).write_into(output)
+    }
+}
+
+impl<T: Number, S: Source<Item = (T, bool)>> Filtered<'_, S> {
+    /// As [`View::histogram`](crate::View::histogram), of the kept items.
+    pub fn histogram<E: Number>(&self, bins: &Bins<E>) -> Result<Buffer<u64>> {
+        self.flagged.source()?;
+        // SAFETY: the call writes every count before it reads any.
+        unsafe { Buffer::written_by(self.device(), bins.count(), |counts| self.histogram_into(bins, counts)) }
+    }
+
+    /// As [`histogram`](Self::histogram), into `counts`, which has an item for each bin.
+    pub fn histogram_into<E: Number>(&self, bins: &Bins<E>, counts: &mut Slice<u64>) -> Result<()> {
+        // The others are counted as zeros, and then taken out of the bin of zero.
+        let (device, zero) = (self.device(), T::zeroed());
+        self.or_zero().histogram_into(bins, counts)?;
+        let others = self.flagged.count(op!(|(_, kept): (T, bool)| !kept))?;
+        let others = others.as_slice().iter().gather(device.repeat(0u8, counts.len()));
+        // SAFETY: the histogram writes every count, and the buffer ends with this call.
+        let mut of_zero = unsafe { Buffer::scratch(device, counts.len())? };
+        device.repeat(zero, 1).histogram_into(bins, &mut of_zero)?;
+        let without = op!(|count: u64, (others, of_zero): (u64, u64)| count - others * of_zero);
+        counts.on(device)?.transform_with(others.zip(&of_zero), without)
+    }
+}
