@@ -54,6 +54,13 @@ impl Erased {
         (Erased::from_words(words), Erased::from_words(last))
     }
 
+    /// The halves of a pair whose first has this layout.
+    pub fn split_first(self, first: &Layout) -> (Erased, Erased) {
+        let mut words = self.words();
+        let rest = words.split_off(first.fields.len());
+        (Erased::from_words(words), Erased::from_words(rest))
+    }
+
     /// Its registers as 32-bit words.
     pub fn pieces(self) -> Vec<Val<u32>> {
         to_pieces(&self)
@@ -102,10 +109,29 @@ impl Layout {
         Layout { fields: layout::fields::<T>(1), size: size_of::<T>(), alignment: align_of::<T>() }
     }
 
-    /// That of a scalar of up to 64 bits.
+    /// That of a scalar.
     pub fn of_scalar(kind: Kind) -> Layout {
+        if kind.bits == u128::BITS {
+            return Layout::of::<u128>();
+        }
         let size = kind.bits as usize / 8;
         Layout { fields: vec![Field { offset: 0, kind }], size, alignment: size }
+    }
+
+    /// One for pairs that only kernels read and write. It need not be that of Rust's tuple.
+    pub fn of_pair(first: &Layout, second: &Layout) -> Layout {
+        let starts = if first.alignment >= second.alignment { [0, first.size] } else { [second.size, 0] };
+        let alignment = first.alignment.max(second.alignment);
+        Layout {
+            fields: first.fields_from(starts[0]).chain(second.fields_from(starts[1])).collect(),
+            size: (first.size + second.size).next_multiple_of(alignment),
+            alignment,
+        }
+    }
+
+    /// The bytes from one element of an array to the next.
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     /// The value whose scalars are all zero.
@@ -129,11 +155,12 @@ impl Layout {
         self.array(shared(count.saturating_mul(self.size as u32)))
     }
 
+    fn fields_from(&self, start: usize) -> impl Iterator<Item = Field> {
+        self.fields.iter().map(move |field| Field { offset: start + field.offset, ..*field })
+    }
+
     fn fields_of(&self, count: usize) -> Vec<Field> {
-        let moved = |index| {
-            self.fields.iter().map(move |field| Field { offset: field.offset + index * self.size, ..*field })
-        };
-        (0..count).flat_map(moved).collect()
+        (0..count).flat_map(|index| self.fields_from(index * self.size)).collect()
     }
 
     fn pack_alignment(&self, count: usize) -> usize {
@@ -148,7 +175,37 @@ pub struct Array<'a, S: Space> {
     start: Ptr<u8, S>,
 }
 
-impl<S: Space> Array<'_, S> {
+impl<S: Space> Traced for Array<'_, S> {
+    fn visit(&mut self, visitor: &mut dyn FnMut(&mut Word)) {
+        self.start.visit(visitor);
+    }
+
+    fn equals(&self, other: &Self) -> Val<bool> {
+        Traced::equals(&self.start, &other.start)
+    }
+}
+
+impl<S: Space> Lift for Array<'_, S> {
+    type Lifted = Self;
+
+    fn lift(self) -> Self {
+        self
+    }
+}
+
+impl<'a, S: Space> Array<'a, S> {
+    /// That of its elements.
+    pub fn layout(self) -> &'a Layout {
+        self.layout
+    }
+
+    /// As [`at`](Self::at), by a multiple of the size of an element.
+    #[track_caller]
+    #[must_use]
+    pub fn at_byte(self, offset: Val<u32>) -> Self {
+        Array { start: self.start.at(offset), ..self }
+    }
+
     /// As [`Ptr::at`].
     #[track_caller]
     #[must_use]

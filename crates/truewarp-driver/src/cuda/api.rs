@@ -50,6 +50,21 @@ const _: () = assert!(size_of::<LaunchAttribute>() == 72 && size_of::<LaunchConf
 
 type LaunchWith = unsafe extern "system" fn(*const LaunchConfig, Handle, *mut Handle, *mut Handle) -> c_int;
 
+/// `cuLibraryLoadData`, with the count and the two lists of each of its kinds of options, and `cuLibraryGetModule`.
+type Libraries = (
+    unsafe extern "system" fn(
+        *mut Handle,
+        *const c_char,
+        Handle,
+        Handle,
+        c_uint,
+        Handle,
+        Handle,
+        c_uint,
+    ) -> c_int,
+    unsafe extern "system" fn(*mut Handle, Handle) -> c_int,
+);
+
 /// A call that failed, with the driver's code.
 pub(super) struct Failure {
     pub code: c_int,
@@ -71,6 +86,8 @@ macro_rules! api {
             query_event: unsafe extern "system" fn(Handle) -> c_int,
             /// `cuLaunchKernelEx` came with CUDA 11.8.
             launch_with: Option<LaunchWith>,
+            /// These came with CUDA 12.0.
+            libraries: Option<Libraries>,
         }
 
         #[allow(non_snake_case, clippy::too_many_arguments, reason = "these are the driver's signatures")]
@@ -83,6 +100,8 @@ macro_rules! api {
                         error_text: *library.get(b"cuGetErrorString")?,
                         query_event: *library.get(b"cuEventQuery")?,
                         launch_with: library.get(b"cuLaunchKernelEx").ok().map(|symbol| *symbol),
+                        libraries: (library.get(b"cuLibraryLoadData").ok().map(|symbol| *symbol))
+                            .zip(library.get(b"cuLibraryGetModule").ok().map(|symbol| *symbol)),
                     })
                 }
             }
@@ -171,6 +190,23 @@ impl Api {
         let launch = self.launch_with.ok_or_else(|| Error::NoDriver("this GPU needs CUDA 11.8".into()))?;
         // SAFETY: passed on to the caller.
         Ok(self.check("cuLaunchKernelEx", unsafe { launch(config, function, ptr::null_mut(), extra) })?)
+    }
+
+    /// Compiles PTX as a library, which several threads can do at once, where modules take turns. `None` if the
+    /// driver is too old for that or refuses the text.
+    ///
+    /// # Safety
+    ///
+    /// A context is current.
+    pub unsafe fn module_of_library(&self, ptx: &CStr) -> Option<Handle> {
+        let ((load, module_of), none) = (self.libraries?, ptr::null_mut());
+        let (mut library, mut module) = (none, none);
+        // SAFETY: there are no options, and each call writes one handle.
+        let is_loaded = unsafe {
+            load(&mut library, ptx.as_ptr(), none, none, 0, none, none, 0) == 0
+                && module_of(&mut module, library) == 0
+        };
+        is_loaded.then_some(module)
     }
 
     fn check(&self, call: &'static str, code: c_int) -> std::result::Result<(), Failure> {

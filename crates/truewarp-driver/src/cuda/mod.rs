@@ -286,8 +286,13 @@ impl Gpu for Cuda {
         let (mut module, mut function) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the strings end in NUL, and the options describe `log`, which outlives the calls.
         self.outside_capture(|api| unsafe {
-            api.cuModuleLoadDataEx(&mut module, ptx.as_ptr(), 2, options.as_ptr(), values.as_mut_ptr())
-                .map_err(|failure| Error::Compile(format!("{}\n{}", failure.error, text_of(&log))))?;
+            match api.module_of_library(&ptx) {
+                Some(compiled) => module = compiled,
+                // This also gives the compiler's messages. A library would keep the address of their buffer.
+                None => api
+                    .cuModuleLoadDataEx(&mut module, ptx.as_ptr(), 2, options.as_ptr(), values.as_mut_ptr())
+                    .map_err(|failure| Error::Compile(format!("{}\n{}", failure.error, text_of(&log))))?,
+            }
             api.cuModuleGetFunction(&mut function, module, entry.as_ptr())?;
             if dynamic_shared_bytes > 0 {
                 api.cuFuncSetAttribute(

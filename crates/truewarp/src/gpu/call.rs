@@ -2,11 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
 use smallvec::{SmallVec, smallvec};
 use truewarp_driver::Launch;
 
-use super::context::Loaded;
+use super::module::{Loaded, Module};
 use super::pool::{Block, Purpose};
 use super::{Parameter, Queue, Region, Role, Tuned};
 use crate::__support::copy_fields;
@@ -14,7 +15,7 @@ use crate::error::bytes_of;
 use crate::fault::{Link, RESULT_BYTES, Slot, Status};
 use crate::kernel::{DevicePtr, Kernel};
 use crate::tuning::{Policy, Tuning, Workload, setting_for};
-use crate::{Element, Error, Result};
+use crate::{DeviceKind, Element, Error, Result};
 
 const MAX_BLOCKS: usize = i32::MAX as usize;
 
@@ -25,6 +26,17 @@ enum Progress {
     Queued,
     /// Some of its work may write the slot.
     UsesSlot,
+}
+
+/// See [`Call::compiling_together`].
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Rehearsal {
+    #[default]
+    Off,
+    /// The next thing that is queued decides.
+    Possible,
+    /// Nothing is queued.
+    On,
 }
 
 /// When it is dropped, what it wrote gets the faults of its inputs and those that it may raise.
@@ -39,6 +51,9 @@ pub(crate) struct Call<'a> {
     progress: Cell<Progress>,
     /// Whether the next launch writes a result to the slot.
     mirrors: Cell<bool>,
+    rehearsal: Cell<Rehearsal>,
+    /// The threads that compile its new kernels. None outlives the call, so a process can exit or fork after it.
+    compilers: RefCell<Vec<JoinHandle<()>>>,
 }
 
 impl<'a> Call<'a> {
@@ -62,7 +77,7 @@ impl<'a> Call<'a> {
         }
         writes.iter().try_for_each(|region| region.before_write(queue, &mut inputs))?;
         let (capturing, slot) = (queue.is_capturing()?, Some(Slot::new(queue.context())?));
-        let (scratch, mirrors) = Default::default();
+        let (scratch, mirrors, rehearsal, compilers) = Default::default();
         Ok(Call {
             queue,
             capturing,
@@ -72,6 +87,8 @@ impl<'a> Call<'a> {
             slot,
             progress: Progress::NothingQueued.into(),
             mirrors,
+            rehearsal,
+            compilers,
         })
     }
 
@@ -140,6 +157,40 @@ impl<'a> Call<'a> {
         Ok(DevicePtr::new(block.address))
     }
 
+    /// Has another thread compile a new kernel. If none can start, or that fails, its launch compiles it.
+    pub(super) fn start_compiling(&self, module: &Arc<Module>) {
+        if self.queue.context().kind == DeviceKind::Cuda && !module.is_loaded() {
+            let (module, queue) = (module.clone(), self.queue.clone());
+            let compiler = thread::Builder::new().spawn(move || _ = module.load(queue.context()));
+            self.compilers.borrow_mut().extend(compiler.ok());
+        }
+    }
+
+    /// Runs `work`, which queues several kernels and asks for one before it queues anything. If that one is new, the
+    /// others are likely to be. So it is first run with nothing queued, and all of them compile side by side.
+    pub fn compiling_together<R>(&self, work: &dyn Fn() -> Result<R>) -> Result<R> {
+        if self.rehearsal.get() != Rehearsal::Off {
+            return work();
+        }
+        self.rehearsal.set(Rehearsal::Possible);
+        let taken = self.scratch.borrow().len();
+        let result = work();
+        if self.rehearsal.take() != Rehearsal::On || result.is_err() {
+            return result;
+        }
+        self.scratch.borrow_mut().drain(taken..).for_each(|block| self.queue.put_back(block));
+        work()
+    }
+
+    /// Whether the next thing is to be left out, and not queued.
+    pub(super) fn rehearses(&self) -> bool {
+        if self.rehearsal.get() == Rehearsal::Possible {
+            let is_new = !self.compilers.borrow().is_empty();
+            self.rehearsal.set(if is_new { Rehearsal::On } else { Rehearsal::Off });
+        }
+        self.rehearsal.get() == Rehearsal::On
+    }
+
     /// See [`Queue::with_look_back`].
     pub fn with_look_back(
         &self,
@@ -159,7 +210,7 @@ impl<'a> Call<'a> {
         arguments: A,
     ) -> Result<()> {
         // SAFETY: passed on to the caller.
-        unsafe { self.launch_encoded(kernel.cached, blocks, &encoded(&arguments)) }
+        unsafe { self.launch_encoded(&kernel.cached, blocks, &encoded(&arguments)) }
     }
 
     /// Launches an [`erased_kernel`](Self::erased_kernel), whose parameters had the same types.
@@ -182,7 +233,7 @@ impl<'a> Call<'a> {
             parameter.encode(&mut bytes[start..]);
         }
         // SAFETY: passed on to the caller.
-        unsafe { self.launch_encoded(kernel.cached, blocks, &bytes) }
+        unsafe { self.launch_encoded(&kernel.cached, blocks, &bytes) }
     }
 
     /// # Safety
@@ -190,10 +241,14 @@ impl<'a> Call<'a> {
     /// As for [`launch`](Self::launch).
     unsafe fn launch_encoded(
         &self,
-        kernel: super::kernels::Cached,
+        kernel: &super::kernels::Cached,
         blocks: usize,
         arguments: &[u8],
     ) -> Result<()> {
+        if self.rehearses() {
+            return Ok(());
+        }
+        let loaded = kernel.module.load(self.queue.context())?;
         self.count_as_queued();
         if (kernel.raises_faults || self.mirrors.get()) && self.progress.get() != Progress::UsesSlot {
             self.progress.set(Progress::UsesSlot);
@@ -205,7 +260,7 @@ impl<'a> Call<'a> {
         // A graph keeps dependent launches only from CUDA 12.3 on.
         let is_dependent = kernel.is_dependent && !self.capturing;
         // SAFETY: passed on to the caller.
-        unsafe { launch(self.queue, kernel.loaded, is_dependent, blocks, arguments) }
+        unsafe { launch(self.queue, loaded, is_dependent, blocks, arguments) }
     }
 }
 
@@ -256,6 +311,7 @@ pub(crate) fn checked_blocks(blocks: usize) -> Result<usize> {
 
 impl Drop for Call<'_> {
     fn drop(&mut self) {
+        self.compilers.get_mut().drain(..).for_each(|compiler| _ = compiler.join());
         self.scratch.get_mut().drain(..).for_each(|block| self.queue.put_back(block));
         let slot = match self.progress.get() {
             Progress::NothingQueued => return,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::context::Loaded;
+use super::module::Loaded;
 use super::{Queue, call};
 use crate::kernel::Kernel;
 use crate::{Device, Element, Error, Result};
@@ -43,7 +43,7 @@ impl Device {
     /// ```
     pub fn compile<A: Element>(&self, kernel: &Kernel<A>) -> Result<CompiledKernel<A>> {
         let queue = self.kernel_queue()?;
-        Ok(CompiledKernel::new(queue, queue.context().load_once(kernel)?))
+        Ok(CompiledKernel::new(queue, queue.context().module(kernel)?.load(queue.context())?))
     }
 
     pub(super) fn kernel_queue(&self) -> Result<&Arc<Queue>> {

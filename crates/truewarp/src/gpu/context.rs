@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
-use truewarp_driver::{Cuda, Function, Gpu};
+use truewarp_driver::{Cuda, Gpu};
 
 use super::kernels::{Cached, Code, Key};
+use super::module::Module;
 use super::pool::Pool;
 use crate::fault::Slots;
 use crate::internals::Hooks;
@@ -31,13 +32,8 @@ pub struct Statistics {
     pub waits: u64,
 }
 
-/// A kernel that the GPU has compiled.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Loaded {
-    pub function: Function,
-    pub threads: u32,
-    pub dynamic_shared_bytes: u32,
-}
+/// A module's PTX, and the shared memory that its launches ask for.
+type Text = (Arc<str>, u32);
 
 pub(crate) struct Context {
     pub gpu: Box<dyn Gpu>,
@@ -47,8 +43,8 @@ pub(crate) struct Context {
     pub(super) pool: Mutex<Pool>,
     /// By the code that traces them, and the variant asked for.
     pub(super) kernels: RwLock<FxHashMap<(Code, Key), Cached>>,
-    /// By their PTX. Different types often record the same text, and compiling it is the slow part.
-    compiled: RwLock<FxHashMap<String, Loaded>>,
+    /// Different types often record the same text, and compiling it is the slow part.
+    modules: Mutex<FxHashMap<Text, Arc<Module>>>,
     waits: AtomicU64,
 }
 
@@ -61,7 +57,7 @@ impl Context {
             slots: Mutex::default(),
             pool: Mutex::default(),
             kernels: RwLock::default(),
-            compiled: RwLock::default(),
+            modules: Mutex::default(),
             waits: AtomicU64::new(0),
         })
     }
@@ -77,7 +73,8 @@ impl Context {
         Ok(open.entry(ordinal).or_insert(context).clone())
     }
 
-    fn load<A>(&self, kernel: &Kernel<A>) -> Result<Loaded> {
+    /// The module of this text, if the kernel fits this GPU. It may not be compiled yet.
+    pub(super) fn module<A>(&self, kernel: &Kernel<A>) -> Result<Arc<Module>> {
         let (name, needed, limit) =
             (kernel.name(), kernel.shared_bytes(), self.gpu.properties().shared_bytes_per_block);
         if needed > limit {
@@ -85,22 +82,9 @@ impl Context {
                 "the kernel `{name}` needs {needed} bytes of shared memory, and this GPU gives a block {limit}"
             )));
         }
-        let rewritten = self.hooks.rewrite(name, kernel.ptx());
-        let dynamic_shared_bytes = kernel.dynamic_shared_bytes();
-        let function =
-            self.gpu.load(rewritten.as_deref().unwrap_or(kernel.ptx()), name, dynamic_shared_bytes)?;
-        Ok(Loaded { function, threads: kernel.threads(), dynamic_shared_bytes })
-    }
-
-    /// As [`load`](Self::load), unless the same text was loaded before.
-    pub(super) fn load_once<A>(&self, kernel: &Kernel<A>) -> Result<Loaded> {
-        let known = self.compiled.read().get(kernel.ptx()).copied();
-        match known.filter(|known| known.dynamic_shared_bytes == kernel.dynamic_shared_bytes()) {
-            Some(loaded) => Ok(loaded),
-            None => self
-                .load(kernel)
-                .inspect(|&loaded| _ = self.compiled.write().insert(kernel.ptx().to_owned(), loaded)),
-        }
+        let new = Module::new(kernel);
+        let key = (new.ptx.clone(), new.dynamic_shared_bytes);
+        Ok(self.modules.lock().entry(key).or_insert_with(|| Arc::new(new)).clone())
     }
 
     pub fn trim(&self) -> Result<()> {
@@ -117,7 +101,8 @@ impl Context {
     }
 
     pub fn statistics(&self) -> Statistics {
-        let (kernels, pool) = (self.compiled.read().len() as u64, self.pool.lock().statistics);
+        let kernels = self.modules.lock().values().filter(|module| module.is_loaded()).count() as u64;
+        let pool = self.pool.lock().statistics;
         Statistics { kernels, waits: pool.waits + self.waits.load(Relaxed), ..pool }
     }
 }

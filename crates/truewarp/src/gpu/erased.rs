@@ -10,6 +10,7 @@ use std::marker::PhantomData;
 use super::Call;
 use crate::__support::erased::{Array, Erased, Layout};
 use crate::__support::{Kind, copy_fields};
+use crate::effect::Effect;
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Global, Lift, Ptr, Tile, TileShape, Val, block, device};
 use crate::view::{Access, Storage};
@@ -77,7 +78,7 @@ pub(crate) trait AnyStorage: AnySource {
     /// The same arrays, `count` items further on.
     fn skipped(&self, count: usize) -> Box<dyn AnyStorage>;
     fn advanced(&self, values: Erased, count: Val<u64>) -> Erased;
-    fn write(&self, values: Erased, item: Erased);
+    fn write(&self, values: Erased, index: Val<u64>, item: Erased);
 }
 
 /// An [`Op`].
@@ -87,6 +88,11 @@ pub(crate) trait AnyOp: Parameter {
     fn output(&self) -> Layout;
     fn output_size(&self) -> ItemSize;
     fn trace(&self, values: Erased, arguments: &[Erased]) -> Erased;
+}
+
+/// An [`Effect`].
+pub(crate) trait AnyEffect: Parameter {
+    fn trace(&self, values: Erased, item: Erased) -> Erased;
 }
 
 macro_rules! parameter {
@@ -148,8 +154,8 @@ impl<S: Storage> AnyStorage for Sourced<S> {
         Erased::new(S::advanced(values.typed::<S::Params>(), count))
     }
 
-    fn write(&self, values: Erased, item: Erased) {
-        S::write(values.typed::<S::Params>(), item.typed::<S::Item>());
+    fn write(&self, values: Erased, index: Val<u64>, item: Erased) {
+        S::write(S::advanced(values.typed::<S::Params>(), index), item.typed::<S::Item>());
     }
 }
 
@@ -185,6 +191,25 @@ impl<A: Element, O: Op<A>> AnyOp for Applied<O, A> {
 
     fn trace(&self, values: Erased, arguments: &[Erased]) -> Erased {
         Erased::new(self.0.trace(values.typed::<O::Captures>(), Erased::join(arguments).typed::<A>()))
+    }
+}
+
+/// An effect on items of type `T`, as an [`AnyEffect`].
+pub(crate) struct Effected<E, T>(E, PhantomData<T>);
+
+impl<T: Element, E: Effect<T>> Effected<E, T> {
+    pub fn new(effect: E) -> Self {
+        Effected(effect, PhantomData)
+    }
+}
+
+impl<T: Element, E: Effect<T>> Parameter for Effected<E, T> {
+    parameter!(E::Captures, effect => effect.captures());
+}
+
+impl<T: Element, E: Effect<T>> AnyEffect for Effected<E, T> {
+    fn trace(&self, values: Erased, item: Erased) -> Erased {
+        Erased::new(self.0.trace(values.typed::<E::Captures>(), item.typed::<T>()))
     }
 }
 
@@ -293,28 +318,39 @@ fn striped(tile: &Tile) -> Tile {
 /// Writes this thread's real items of a tile, as [`AnyReader::load`] reads them.
 #[device]
 pub(crate) fn store_tile(tile: &Tile, layout: &Layout, to: Ptr<u8>, aligned: Val<bool>, items: &[Erased]) {
-    let (shape, to): (_, Array<Global>) = (tile.shape(), layout.array(to));
-    let store_singly = |tile: &Tile, first: u32, items: &[Erased]| {
-        for (item, &value) in (first..).zip(items) {
-            if tile.is_real(item) {
-                to.at(tile.index(item)).store(value);
-            }
-        }
-    };
-    let rows = || (0u32..).step_by(shape.width as usize).zip(items.chunks(shape.width as usize));
+    let (shape, to) = (tile.shape(), layout.array(to));
     if tile.is_full() & aligned {
-        rows().for_each(|(first, pack)| to.at(tile.index(first)).store_pack(pack));
+        store_packs(tile, to, items);
     } else if shape.width == 1 {
-        store_singly(tile, 0, items);
+        store_singly(tile, to, 0, items);
     } else {
         let row = layout.shared(block::threads() * shape.width).at(warp::index() * (LANES * shape.width));
-        for (first, pack) in rows() {
+        for (first, pack) in (0u32..).step_by(shape.width as usize).zip(items.chunks(shape.width as usize)) {
             row.at(warp::lane() * shape.width).store_pack(pack);
             warp::barrier();
             let traded: Vec<_> =
                 (0..shape.width).map(|index| row.at(warp::lane() + index * LANES).load()).collect();
             warp::barrier();
-            store_singly(&striped(tile), first, &traded);
+            store_singly(&striped(tile), to, first, &traded);
+        }
+    }
+}
+
+/// Writes this thread's items of a full tile, whose packs are aligned.
+#[device]
+pub(crate) fn store_packs(tile: &Tile, to: Array<Global>, items: &[Erased]) {
+    let width = tile.shape().width as usize;
+    for (first, pack) in (0u32..).step_by(width).zip(items.chunks(width)) {
+        to.at(tile.index(first)).store_pack(pack);
+    }
+}
+
+/// Writes the real ones of this thread's `items`, which start at its item number `first`.
+#[device]
+pub(crate) fn store_singly(tile: &Tile, to: Array<Global>, first: u32, items: &[Erased]) {
+    for (item, &value) in (first..).zip(items) {
+        if tile.is_real(item) {
+            to.at(tile.index(item)).store(value);
         }
     }
 }

@@ -24,6 +24,9 @@ impl Call<'_> {
             // SAFETY: passed on to the caller.
             return unsafe { self.launch(&kernel, ONE_WORD_EACH.tiles(bytes / 4), arguments) };
         }
+        if self.rehearses() {
+            return Ok(());
+        }
         self.count_as_queued();
         // SAFETY: passed on to the caller.
         Ok(unsafe { self.queue().gpu().fill(self.queue().stream(), address, byte, bytes as u64) }?)

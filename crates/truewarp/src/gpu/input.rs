@@ -1,49 +1,54 @@
-//! How a kernel receives and reads a view.
+//! How a kernel receives and reads a view, and writes an array.
 
-use std::cell::Cell;
-
-use super::Call;
+use super::{AnyReader, AnySource, AnyStorage, Call};
+use crate::__support::erased::Erased;
+use crate::Element;
 use crate::kernel::{Dev, DevicePtr, Lift, Ptr, Tile, TileShape, Val, block, device, select};
-use crate::view::Access;
-use crate::{Element, Source};
 
-/// The kernel argument that stands for a source with parameters `P`.
+/// What a kernel is told about a source, besides the values of its [`Parameter`](super::Parameter).
 #[derive(Clone, Copy, Element)]
-pub(crate) struct Input<P> {
-    params: P,
+pub(crate) struct Input {
     len: u64,
-    aligned: bool,
+    is_aligned: bool,
     fault_word: DevicePtr<u64>,
 }
 
 impl Call<'_> {
-    /// `source` as an argument for a kernel that reads it in tiles of this shape.
-    pub fn input<S: Source>(&self, source: &S, len: usize, tile: TileShape) -> Input<S::Params> {
-        let (aligned, fault_word) = (source.is_aligned(tile.width as usize), self.fault_word());
-        Input { params: source.params(), len: len as u64, aligned, fault_word }
+    /// The argument for a kernel that reads `source` in tiles of this shape.
+    pub fn input(&self, source: &dyn AnySource, len: usize, tile: TileShape) -> Input {
+        Input { len: len as u64, is_aligned: source.is_aligned(tile.width), fault_word: self.fault_word() }
     }
 }
 
-/// A source inside a kernel.
-pub(crate) struct Reader<S: Source> {
-    source: S,
-    input: Dev<Input<S::Params>>,
+/// A whole source inside a kernel.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader<'a> {
+    items: AnyReader<'a>,
+    input: Dev<Input>,
 }
 
-impl<S: Source> Reader<S> {
-    pub fn new(source: S, input: Dev<Input<S::Params>>) -> Reader<S> {
-        Reader { source, input }
+impl<'a> Reader<'a> {
+    pub fn new(source: &'a dyn AnySource, values: Erased, input: Dev<Input>) -> Reader<'a> {
+        Reader { items: AnyReader::new(source, values, input.fault_word), input }
     }
 
-    /// Reads the arrays of `other` instead, unless `condition` holds.
+    pub fn source(&self) -> &'a dyn AnySource {
+        self.items.source
+    }
+
+    /// Reads the arrays of `other`, a source of the same type, unless `condition` holds.
     #[track_caller]
-    pub fn unless(mut self, condition: Val<bool>, other: Dev<S::Params>) -> Reader<S> {
-        self.input.params = select(condition, self.input.params, other);
+    pub fn unless(mut self, condition: Val<bool>, other: Erased) -> Reader<'a> {
+        self.items.values = select(condition, self.items.values, other);
         self
     }
 
     pub fn fault_word(&self) -> Ptr<u64> {
         self.input.fault_word
+    }
+
+    pub fn len(&self) -> Val<u64> {
+        self.input.len
     }
 
     pub fn tiles(&self, shape: TileShape) -> Val<u64> {
@@ -55,41 +60,27 @@ impl<S: Source> Reader<S> {
         Tile::new(shape, index, self.input.len)
     }
 
-    /// See [`Tile::read`].
-    #[device]
-    pub fn read<R: Lift>(&self, tile: &Tile, consume: impl Fn(&Tile, Vec<Dev<S::Item>>) -> R) -> R::Lifted {
-        // Rows are read in order, and only the first can hold the view's first item. That is known while
-        // tracing, so the cell is changed by a plain function, which `#[device]` does not refuse.
-        let past_first_row = Cell::new(false);
-        let pack = |first| {
-            let (pack, is_past_start) = (Some(tile.shape().width), Cell::replace(&past_first_row, true));
-            self.source
-                .read(self.input.params, Access { first, pack, is_past_start, fault_word: self.fault_word() })
-        };
-        tile.read(self.input.aligned, pack, |index| self.item(index), consume)
-    }
-
     /// The item at `index`, which lies within the view.
     #[track_caller]
-    pub fn item(&self, index: Val<u64>) -> Dev<S::Item> {
-        self.source.read(
-            self.input.params,
-            Access { first: index, pack: None, is_past_start: false, fault_word: self.fault_word() },
-        )[0]
+    pub fn item(&self, index: Val<u64>) -> Erased {
+        self.items.item(index)
     }
 
-    pub fn len(&self) -> Val<u64> {
-        self.input.len
+    /// See [`Tile::read`].
+    #[track_caller]
+    pub fn read<R: Lift>(&self, tile: &Tile, consume: impl Fn(&Tile, Vec<Erased>) -> R) -> R::Lifted {
+        self.items.read(tile, self.input.is_aligned, consume)
     }
 
-    #[device]
-    pub fn load(&self, tile: &Tile) -> Vec<Dev<S::Item>> {
+    /// This thread's items, with padding that repeats the last.
+    #[track_caller]
+    pub fn load(&self, tile: &Tile) -> Vec<Erased> {
         self.read(tile, |_, items| items)
     }
 
     /// Visits each of this thread's items, with the blocks of the launch taking the tiles in turn.
     #[device]
-    pub fn for_each(&self, shape: TileShape, visit: impl Fn(Dev<S::Item>)) {
+    pub fn for_each(&self, shape: TileShape, visit: &dyn Fn(Erased)) {
         let mut next = block::index() as u64;
         while next < self.tiles(shape) {
             self.read(&self.tile(shape, next), |tile, items| {
@@ -101,5 +92,34 @@ impl<S: Source> Reader<S> {
             });
             next += block::count() as u64;
         }
+    }
+}
+
+/// The items as values of their type.
+pub(crate) fn typed<T: Element>(items: Vec<Erased>) -> Vec<Dev<T>> {
+    items.into_iter().map(Erased::typed::<T>).collect()
+}
+
+/// Storage inside a kernel.
+#[derive(Clone, Copy)]
+pub(crate) struct Writer<'a> {
+    pub storage: &'a dyn AnyStorage,
+    pub values: Erased,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(storage: &'a dyn AnyStorage, values: Erased) -> Writer<'a> {
+        Writer { storage, values }
+    }
+
+    /// The same arrays, from `index` on.
+    #[track_caller]
+    pub fn skipping(self, index: Val<u64>) -> Writer<'a> {
+        Writer { values: self.storage.advanced(self.values, index), ..self }
+    }
+
+    #[track_caller]
+    pub fn write(self, index: Val<u64>, item: Erased) {
+        self.storage.write(self.values, index, item);
     }
 }

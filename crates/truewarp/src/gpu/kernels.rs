@@ -2,8 +2,9 @@
 
 use std::any::TypeId;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
-use super::context::Loaded;
+use super::module::Module;
 use super::stack::with_room_to_trace;
 use super::{Call, Parameter};
 use crate::__support::erased::{Erased, Layout};
@@ -19,6 +20,8 @@ const MIN_THREADS: u32 = 256;
 
 /// The compute capability from which a kernel may start while the one before it ends.
 const DEPENDENT_LAUNCH: u32 = 90;
+
+const MAX_PARAMETERS: usize = 5;
 
 /// The numbers that tell one variant of a kernel from the others.
 pub(crate) type Key = [u32; 8];
@@ -63,6 +66,24 @@ impl Variant for Tuning {
     }
 }
 
+/// A tuning that never shrinks, as other work depends on its tile.
+#[derive(Clone, Copy)]
+pub(crate) struct Exact(pub Tuning);
+
+impl Variant for Exact {
+    fn key(self) -> Key {
+        self.0.key()
+    }
+
+    fn block(self) -> BlockShape {
+        self.0.block()
+    }
+
+    fn smaller(self, _: bool) -> Option<Exact> {
+        None
+    }
+}
+
 /// A tuning, and a few more facts that the kernel depends on.
 #[derive(Clone, Copy)]
 pub(crate) struct Flagged {
@@ -96,13 +117,13 @@ impl Variant for Flagged {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Code {
     Closure { closure: TypeId, may_shrink: bool },
-    Named(&'static str, [Option<TypeId>; 4]),
+    Named(&'static str, [Option<TypeId>; MAX_PARAMETERS]),
 }
 
-/// A compiled kernel, as the cache holds it.
-#[derive(Clone, Copy)]
+/// A traced kernel, as the cache holds it.
+#[derive(Clone)]
 pub(super) struct Cached {
-    pub loaded: Loaded,
+    pub module: Arc<Module>,
     pub raises_faults: bool,
     /// It waits for the kernel before it by itself, so it may be launched while that ends.
     pub is_dependent: bool,
@@ -159,7 +180,7 @@ impl Call<'_> {
         Ok(Tuned { cached, tuning, arguments: PhantomData })
     }
 
-    /// A kernel that is not generic. `trace` also gets the values of the `parameters`, of which there are up to four.
+    /// A kernel that is not generic. `trace` also gets the values of the `parameters`, of which there are up to five.
     ///
     /// What it records must depend on nothing but the name, the variant and the parameters' types.
     #[expect(clippy::type_complexity, reason = "an alias would hide what the closure takes")]
@@ -170,7 +191,7 @@ impl Call<'_> {
         parameters: &[&dyn Parameter],
         trace: &(dyn Fn(V, Dev<A>, &[Erased]) + Sync),
     ) -> Result<Tuned<A, V>> {
-        let mut types = [None; 4];
+        let mut types = [None; MAX_PARAMETERS];
         parameters.iter().enumerate().for_each(|(index, parameter)| types[index] = Some(parameter.code()));
         let offsets = || parameter_offsets(Kernel::<A>::ARGUMENT_BYTES, parameters);
         let trace = |variant| {
@@ -196,7 +217,7 @@ impl Call<'_> {
         trace: &(dyn Fn(V) + Sync),
     ) -> Result<(Cached, V)> {
         let context = self.queue().context();
-        let known = context.kernels.read().get(&(code, asked.key())).copied();
+        let known = context.kernels.read().get(&(code, asked.key())).cloned();
         if let Some(cached @ Cached { shrunk: (steps, overflows), .. }) = known {
             return Ok((
                 cached,
@@ -230,8 +251,9 @@ impl Call<'_> {
                 None => break (kernel, raises_faults),
             }
         };
-        let cached = Cached { loaded: context.load_once(&kernel)?, raises_faults, is_dependent, shrunk };
-        context.kernels.write().insert((code, asked.key()), cached);
+        let cached = Cached { module: context.module(&kernel)?, raises_faults, is_dependent, shrunk };
+        self.start_compiling(&cached.module);
+        context.kernels.write().insert((code, asked.key()), cached.clone());
         Ok((cached, variant))
     }
 }

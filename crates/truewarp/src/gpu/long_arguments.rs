@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::context::Loaded;
+use super::module::Loaded;
 use super::{Call, Queue};
 use crate::Result;
 use crate::kernel::{Dev, DevicePtr, MAX_PARAMETER_BYTES, device, thread, warp};

@@ -10,6 +10,7 @@ mod input;
 mod kernels;
 mod launcher;
 mod long_arguments;
+mod module;
 mod pool;
 mod queue;
 mod reporter;
@@ -21,11 +22,11 @@ pub use compiled::CompiledKernel;
 pub(crate) use context::Context;
 pub use context::Statistics;
 pub(crate) use erased::{
-    AnyOp, AnyReader, AnySource, AnyStorage, Applied, ItemSize, Parameter, SourceSize, Sourced, Value,
-    store_tile,
+    AnyEffect, AnyOp, AnyReader, AnySource, AnyStorage, Applied, Effected, ItemSize, Parameter, SourceSize,
+    Sourced, Value, store_packs, store_singly, store_tile,
 };
-pub(crate) use input::{Input, Reader};
-pub(crate) use kernels::{Flagged, Key, Tuned, Variant};
+pub(crate) use input::{Input, Reader, Writer, typed};
+pub(crate) use kernels::{Exact, Flagged, Key, Tuned, Variant};
 pub use launcher::Launcher;
 pub(crate) use launcher::adopt;
 pub(crate) use pool::Purpose;

@@ -2,22 +2,17 @@
 //! the look-back says where.
 
 use super::Flags;
-use crate::Element;
+use crate::__support::erased::{Array, Erased};
+use crate::gpu::Writer;
 use crate::kernel::warp::{self, LANES};
-use crate::kernel::{Dev, Ptr, Shared, TileShape, Val, device};
-use crate::view::Storage;
+use crate::kernel::{Shared, TileShape, Val, device};
 
 /// What each lane writes out at a time.
 const WRITTEN_BYTES: usize = 8;
 
 /// Puts the items that are flagged side by side at `staged`, in order, and gives their number. No barrier.
 #[device]
-pub(crate) fn stage<T: Element>(
-    shape: TileShape,
-    items: &[Dev<T>],
-    kept: &Flags,
-    staged: Ptr<T, Shared>,
-) -> Val<u32> {
+pub(crate) fn stage(shape: TileShape, items: &[Erased], kept: &Flags, staged: Array<Shared>) -> Val<u32> {
     // The counts of several rows share a word, and so one scan.
     let bits = (LANES * shape.width).ilog2() + 1;
     let count_of = |counts: Val<u32>, field: u32| (counts >> (field * bits)) & ((1 << bits) - 1);
@@ -43,28 +38,28 @@ pub(crate) fn stage<T: Element>(
 
 /// Writes `staged` of each number below `count` to `output` from index `first` on, as far as that is below `end`.
 #[device]
-pub(crate) fn write_out<D: Storage>(
-    (output, end): (Dev<D::Params>, Val<u64>),
+pub(crate) fn write_out(
+    (output, end): (Writer, Val<u64>),
     first: Val<u64>,
     count: Val<u32>,
-    staged: impl Fn(Val<u32>) -> Dev<D::Item>,
+    staged: &dyn Fn(Val<u32>) -> Erased,
 ) {
     let count = end.saturating_sub(first).min(count as u64) as u32;
     // Each lane keeps to its own column of the output, so that no store straddles two cache lines.
     let skew = if count > 0 { first as u32 % LANES } else { 0 };
     let mut next = warp::lane() - skew;
-    let mut to = D::advanced(output, first - skew as u64 + warp::lane() as u64);
-    let rounds = (WRITTEN_BYTES / size_of::<D::Item>().max(4)).max(1) as u32;
+    let mut to = output.skipping(first - skew as u64 + warp::lane() as u64).values;
+    let rounds = (WRITTEN_BYTES / output.storage.size().item.bytes.max(4)).max(1) as u32;
     while (next as i32) < count as i32 {
         // Clamped, not skipped: loads without branches can all be in flight at once.
         let offsets = || (0..rounds).map(|round| round * LANES);
         let items: Vec<_> = offsets().map(|offset| staged((next + offset).min(count - 1))).collect();
         for (offset, item) in offsets().zip(items) {
             if next + offset < count {
-                D::write(D::advanced(to, Val::new(offset.into())), item);
+                output.storage.write(to, Val::new(offset.into()), item);
             }
         }
         next += rounds * LANES;
-        to = D::advanced(to, Val::new((rounds * LANES).into()));
+        to = output.storage.advanced(to, Val::new((rounds * LANES).into()));
     }
 }

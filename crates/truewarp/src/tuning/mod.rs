@@ -10,7 +10,6 @@ pub use rows::TABLES;
 
 use crate::gpu::{ItemSize, SourceSize};
 use crate::kernel::{PACK_BYTES, TileShape};
-use crate::{Element, Source};
 
 /// What a kernel is traced with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -84,39 +83,27 @@ pub(crate) struct Workload {
 }
 
 impl Workload {
-    /// Holding `len` items of `T`, each from a separate access.
-    pub fn striped<T: Element>(len: usize) -> Workload {
-        Workload::striped_of(ItemSize::of::<T>(), len)
-    }
-
-    pub fn striped_of(item: ItemSize, len: usize) -> Workload {
+    /// Holding `len` such items, each from a separate access.
+    pub fn striped(item: ItemSize, len: usize) -> Workload {
         Workload { len, item_registers: item.words.max(item.bytes as u32 / 4).max(1), width: 1 }
     }
 
-    /// Holding `len` items of `T` that `S` gives, in packs as wide as suit both.
-    pub fn packed<S: Source, T: Element>(len: usize) -> Workload {
-        Workload::packed_of(SourceSize::of::<S>(), ItemSize::of::<T>(), len)
+    /// Holding `len` such items that a source gives, in packs as wide as suit both.
+    pub fn packed(source: SourceSize, item: ItemSize, len: usize) -> Workload {
+        Workload { width: width_for(source.widest.max(item.bytes)), ..Workload::striped(item, len) }
     }
 
-    pub fn packed_of(source: SourceSize, item: ItemSize, len: usize) -> Workload {
-        Workload { width: width_for(source.widest.max(item.bytes)), ..Workload::striped_of(item, len) }
-    }
-
-    /// Consuming `len` items of `S` as they arrive, so that only what it loads takes registers.
-    pub fn streamed<S: Source>(len: usize) -> Workload {
-        Workload::streamed_of(SourceSize::of::<S>(), len)
-    }
-
-    pub fn streamed_of(source: SourceSize, len: usize) -> Workload {
-        let held = Workload::striped_of(source.item, len).item_registers;
+    /// Consuming `len` items as they arrive, so that only what the source loads takes registers.
+    pub fn streamed(source: SourceSize, len: usize) -> Workload {
+        let held = Workload::striped(source.item, len).item_registers;
         let item_registers = (source.loaded as u32).div_ceil(4).max(held / MAX_BOUNDED_ITEM).max(1);
         Workload { len, item_registers, width: width_for(source.widest) }
     }
 
-    /// Holding `len` pairs `T`, whose halves `S` loads apart. A thread takes two packs of each in a row, which
+    /// Holding `len` pairs, whose halves the source loads apart. A thread takes two packs of each in a row, which
     /// halves the scans across the warp.
-    pub fn paired<S: Source, T: Element>(len: usize) -> Workload {
-        Workload { width: 2 * width_for(S::WIDEST.max(size_of::<T>() / 2)), ..Workload::striped::<T>(len) }
+    pub fn paired(source: SourceSize, pair: ItemSize, len: usize) -> Workload {
+        Workload { width: 2 * width_for(source.widest.max(pair.bytes / 2)), ..Workload::striped(pair, len) }
     }
 }
 

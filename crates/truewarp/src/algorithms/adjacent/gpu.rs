@@ -3,7 +3,7 @@
 use super::{LEFT, Neighbours};
 use crate::algorithms::transform::gpu as transform;
 use crate::fault::HostFaults;
-use crate::gpu::Call;
+use crate::gpu::{Call, SourceSize, Sourced};
 use crate::kernel::{Dev, DevicePtr, block, device, select, thread};
 use crate::view::{Access, Map, Memory};
 use crate::{Element, Op, Result, Source};
@@ -22,7 +22,7 @@ pub unsafe fn in_place<T: Element, const SIDE: bool>(
     len: usize,
     difference: impl Op<((T, T, bool),), Output = T>,
 ) -> Result<()> {
-    let tuning = transform::tuning(call, &items, len);
+    let tuning = transform::tuning(call, SourceSize::of::<Memory<T>>(), len);
     let tiles = tuning.tiles(len);
     let bordered =
         Bordered { items: items.params(), saved: call.scratch(tiles)?, tile_items: tuning.tile.items() };
@@ -34,7 +34,7 @@ pub unsafe fn in_place<T: Element, const SIDE: bool>(
     // SAFETY: each thread saves one item for one tile, and then no tile reads another's items.
     unsafe {
         call.launch(&save, tiles.div_ceil(tuning.tile.threads as usize), (bordered, len as u64))?;
-        transform::overwrite(call, tuning, source, len, items)
+        transform::overwrite(call, tuning, &Sourced(source), len, items.params().address())
     }
 }
 

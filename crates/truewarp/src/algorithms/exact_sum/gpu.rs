@@ -3,57 +3,80 @@
 
 use super::rounding::{Bytes, CARRY_STEPS, absorb, flags_of, rounded};
 use super::{DIGIT_BITS, Format, LIMB_STEP};
-use crate::gpu::{Call, Input, Reader};
+use crate::__support::{Kind, Primitive};
+use crate::gpu::{AnySource, Call, Input, Reader};
 use crate::kernel::warp::{self, LANES};
-use crate::kernel::{DevicePtr, Ordering, Ptr, Scope, Shared, Val, block, device, shared, thread, when};
+use crate::kernel::{Dev, DevicePtr, Ordering, Ptr, Scope, Shared, Val, block, device, shared, thread};
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::{Element, Float, Integer, Op, Result, Source};
+use crate::{Element, Float, Integer, Op, Result, bf16, f16};
 
 const POLICY: Policy = Policy::named("reproducible_sum");
 
 /// One lane's limb takes at most one digit of each of its items, and has 31 bits and a sign.
 const MAX_BLOCK_ITEMS: usize = (LANES as usize) << (31 - DIGIT_BITS);
 
-type Arguments<S, R> = (Input<<S as Source>::Params>, DevicePtr<i64>, DevicePtr<u32>, DevicePtr<R>);
+type Arguments = (Input, DevicePtr<i64>, DevicePtr<u32>, DevicePtr<u8>);
 
-/// `len` is at least one.
-pub unsafe fn sum<S: Source<Item: Float>, R: Float>(
+/// There is at least one item. They are `f64` if the result, a float of this kind, is that, and otherwise `f32`.
+pub unsafe fn sum(
     call: &Call,
-    source: S,
+    source: &dyn AnySource,
     len: usize,
-    result: DevicePtr<R>,
+    (kind, result): (Kind, u64),
 ) -> Result<()> {
-    let kernel = call.kernel::<Arguments<S, R>, _>(
+    let (format, variant, sum_block): (_, _, fn(_, _, _)) = match kind {
+        f64::KIND => (Format::of::<f64>(), 0, sum_block::<f64, f64>),
+        f32::KIND => (Format::of::<f32>(), 1, sum_block::<f32, f32>),
+        f16::KIND => (Format::of::<f32>(), 2, sum_block::<f32, f16>),
+        _ => (Format::of::<f32>(), 3, sum_block::<f32, bf16>),
+    };
+    let tuning = Tuning { variant, ..call.tuning(&POLICY, Workload::streamed(source.size(), len)) };
+    let kernel = call.erased_kernel::<Arguments, _>(
         "reproducible_sum",
-        call.tuning(&POLICY, Workload::streamed::<S>(len)),
-        move |tuning, (input, total, arrivals, result)| {
-            add_block(tuning, &Reader::new(source, input), total);
-            when(block::is_last_to_arrive(arrivals), || round::<S::Item, R>(total, result));
+        tuning,
+        &[source],
+        &|tuning, arguments, values| {
+            sum_block(tuning, Reader::new(source, values[0], arguments.0), arguments);
         },
     )?;
     let (tile, tiles) = (kernel.tuning.tile, kernel.tuning.tiles(len));
     let fewest = tiles.div_ceil(MAX_BLOCK_ITEMS / tile.items() as usize);
     let blocks = tiles.min(call.multiprocessors() * kernel.tuning.blocks_each() as usize).max(fewest);
     // The flags follow the limbs.
-    let words = Format::of::<S::Item>().limbs() as usize + 1;
+    let words = format.limbs() as usize + 1;
     let total = call.scratch(words)?;
     // SAFETY: blocks add to the total atomically, and only the last to arrive reads it and writes the result.
     unsafe {
         call.fill_bytes(total, words, 0)?;
-        call.launch(&kernel, blocks, (call.input(&source, len, tile), total, call.queue().arrivals(), result))
+        let arguments =
+            (call.input(source, len, tile), total, call.queue().arrivals(), DevicePtr::new(result));
+        call.launch_erased(&kernel, blocks, arguments, &[source])
     }
 }
 
 #[device]
-fn add_block<S: Source<Item: Float>>(tuning: Tuning, reader: &Reader<S>, total: Ptr<i64>) {
-    let format = Format::of::<S::Item>();
+fn sum_block<T: Float, R: Float>(
+    tuning: Tuning,
+    reader: Reader,
+    (_, total, arrivals, result): Dev<Arguments>,
+) {
+    add_block::<T>(tuning, reader, total);
+    if block::is_last_to_arrive(arrivals) {
+        round::<T, R>(total, result.cast());
+    }
+}
+
+#[device]
+fn add_block<T: Float>(tuning: Tuning, reader: Reader, total: Ptr<i64>) {
+    let format = Format::of::<T>();
     let limbs = shared::<i32>(format.limbs() * LANES);
     block::for_each_index(Val::new(format.limbs() * LANES), &|limb| limbs.at(limb).store(0));
     block::barrier();
 
     let (own, mut not_finite) = (limbs.at(warp::lane()), 0f32);
-    reader.for_each(tuning.tile, |item| {
-        let is_finite = match size_of::<S::Item>() {
+    reader.for_each(tuning.tile, &|item| {
+        let item = item.typed::<T>();
+        let is_finite = match size_of::<T>() {
             4 => add_digits(format, (item as f32).to_bits() as i32, own),
             _ => add_digits(format, (item as f64).to_bits() as i64, own),
         };

@@ -7,6 +7,7 @@ mod cpu;
 mod gpu;
 mod rounding;
 
+use crate::gpu::Sourced;
 use crate::view::Storage;
 use crate::{Float, Pending, Result, Source, View};
 
@@ -35,7 +36,9 @@ impl<S: Source<Item: Float>> View<'_, S> {
         // SAFETY: the source holds `len` items on this device, and both forms write the result.
         unsafe {
             Pending::written_by(self.device(), |result| match self.begin(result.as_count())? {
-                Some(call) => gpu::sum(&call, source, self.len(), result.as_device_ptr()),
+                Some(call) => {
+                    gpu::sum(&call, &Sourced(source), self.len(), (R::KIND, result.as_device_ptr().address()))
+                }
                 None => cpu::sum(source, self.len()).map(|sum| result.memory().set(0, sum)),
             })
         }

@@ -2,14 +2,14 @@
 //! among them by shuffles.
 
 use super::Shifts;
-use crate::effect::Effect;
+use crate::__support::erased::Erased;
 use crate::fault;
-use crate::gpu::{Call, Input, Reader};
+use crate::gpu::{AnyEffect, AnySource, Call, Input, Parameter, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Val, device, thread};
 use crate::kernel_parts::Share;
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::{Element, Result, Source};
+use crate::{Element, Result};
 
 const POLICY: Policy = Policy::named("expand");
 
@@ -20,46 +20,46 @@ struct Arguments {
     count: DevicePtr<u64>,
 }
 
-/// There is at least one run.
-pub unsafe fn expand<S: Source, R: Source<Item = Shifts>, P: Effect<(u64, S::Item)>, const STEP: u64>(
+/// There is at least one run, and each has its [`Shifts`]. `put` takes an index and an item.
+pub unsafe fn expand(
     call: &Call,
-    (items, len): (S, usize),
-    (runs, runs_len): (R, usize),
-    ends: DevicePtr<u64>,
-    put: P,
+    (items, len): (&dyn AnySource, usize),
+    (runs, runs_len): (&dyn AnySource, usize),
+    (ends, step): (DevicePtr<u64>, u64),
+    put: &dyn AnyEffect,
     capacity: usize,
     count: DevicePtr<u64>,
 ) -> Result<()> {
-    let kernel = call.kernel::<(Input<S::Params>, Input<R::Params>, Arguments, P::Captures), _>(
+    let parameters: [&dyn Parameter; 3] = [items, runs, put];
+    let kernel = call.erased_kernel::<(Input, Input, Arguments), _>(
         "expand",
-        call.tuning(&POLICY, Workload::striped::<S::Item>(capacity)),
-        move |tuning, (input, runs_input, arguments, captures)| {
-            let put = |index, item| _ = put.trace(captures, (index, item));
-            expand_share(
-                tuning,
-                &Reader::new(items, input),
-                &Reader::new(runs, runs_input),
-                arguments,
-                STEP,
-                &put,
-            );
+        Tuning {
+            variant: step as u32,
+            ..call.tuning(&POLICY, Workload::striped(items.size().item, capacity))
+        },
+        &parameters,
+        &|tuning, (input, runs_input, arguments), values| {
+            let put = |index, item| _ = put.trace(values[2], Erased::new((index, item)));
+            let (items, runs) =
+                (Reader::new(items, values[0], input), Reader::new(runs, values[1], runs_input));
+            expand_share(tuning, items, runs, arguments, step, &put);
         },
     )?;
     let (tile, blocks) = (kernel.tuning.tile, Share::blocks(call, kernel.tuning, capacity, runs_len));
-    let (items, runs) = (call.input(&items, len, tile), call.input(&runs, runs_len, tile));
-    let arguments = (items, runs, Arguments { ends, capacity: capacity as u64, count }, put.captures());
+    let (items, runs) = (call.input(items, len, tile), call.input(runs, runs_len, tile));
+    let arguments = (items, runs, Arguments { ends, capacity: capacity as u64, count });
     // SAFETY: each of the runs' items goes to one thread, and the caller vouches for where they are read and put.
-    unsafe { call.launch(&kernel, blocks, arguments) }
+    unsafe { call.launch_erased(&kernel, blocks, arguments, &parameters) }
 }
 
 #[device]
-fn expand_share<S: Source, R: Source<Item = Shifts>>(
+fn expand_share(
     tuning: Tuning,
-    items: &Reader<S>,
-    runs: &Reader<R>,
+    items: Reader,
+    runs: Reader,
     arguments: Dev<Arguments>,
     step: u64,
-    put: &impl Fn(Val<u64>, Dev<S::Item>),
+    put: &dyn Fn(Val<u64>, Erased),
 ) {
     let (shape, last_run) = (Share::tile(tuning), runs.len() - 1);
     let total = arguments.ends.at(last_run).load();
@@ -72,7 +72,8 @@ fn expand_share<S: Source, R: Source<Item = Shifts>>(
     let (mut run, mut position) = (share.first_segment, share.first_item);
     while position < share.end_item {
         let own = (run + warp::lane() as u64).min(last_run);
-        let (end, shifts) = (arguments.ends.at(own).load().min(share.end_item), runs.item(own));
+        let (end, shifts) =
+            (arguments.ends.at(own).load().min(share.end_item), runs.item(own).typed::<Shifts>());
         let stop = warp::shuffle(end, LANES - 1);
         while position < stop {
             let ahead = |end: Val<u64>| end.saturating_sub(position).min(u64::from(shape.items())) as u32;

@@ -8,6 +8,7 @@ use super::as_index;
 use super::scatter::Target;
 use crate::effect::{Effect, store};
 use crate::fault::Code;
+use crate::gpu::{Effected, Sourced};
 use crate::view::{Storage, Zip};
 use crate::{Buffer, Device, Element, Integer, IntoView, Pending, Result, Slice, Source, View, op};
 
@@ -127,7 +128,9 @@ impl<'a, S: Source> View<'a, S> {
                 match both.begin(written.into_iter().chain(count.as_count()))? {
                     Some(call) => {
                         let (ends, count) = (ends.as_device_ptr(), count.as_device_ptr());
-                        gpu::expand::<_, _, _, STEP>(&call, items, runs, ends, put, capacity, count)
+                        let (items, runs) =
+                            ((&Sourced(items.0) as _, items.1), (&Sourced(runs.0) as _, runs.1));
+                        gpu::expand(&call, items, runs, (ends, STEP), &Effected::new(put), capacity, count)
                     }
                     None => cpu::expand::<_, STEP>(items.0, runs, ends.memory(), put, capacity)
                         .map(|total| count.memory().set(0, total)),

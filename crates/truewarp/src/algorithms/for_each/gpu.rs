@@ -1,49 +1,48 @@
-use crate::effect::Effect;
-use crate::gpu::{Call, Input, Reader};
+use crate::__support::erased::Erased;
+use crate::Result;
+use crate::gpu::{AnyEffect, AnySource, Call, Exact, Input, ItemSize, Parameter, Reader};
 use crate::kernel::{Dev, DevicePtr, Ptr, Scope, Val, block, device, thread};
 use crate::tuning::{Policy, Workload};
-use crate::{Result, Source};
 
 /// Each thread takes one item at a time. The number of blocks for each multiprocessor
 /// is bounded because the limit may be far below the length.
 const POLICY: Policy = Policy::named("tally");
 
-type Arguments<S, C> = (Input<<S as Source>::Params>, C, (DevicePtr<u64>, bool), DevicePtr<u64>);
+type Arguments = (Input, (DevicePtr<u64>, bool), DevicePtr<u64>);
 
-pub unsafe fn tally<S: Source, E: Effect<S::Item, Output = u64>>(
+/// The effect gives a `u64`.
+pub unsafe fn tally(
     call: &Call,
-    source: S,
+    source: &dyn AnySource,
     len: usize,
-    effect: E,
+    effect: &dyn AnyEffect,
     limit: Option<DevicePtr<u64>>,
     sum: DevicePtr<u64>,
 ) -> Result<()> {
-    let tuning = call.tuning(&POLICY, Workload::striped::<u64>(len));
-    let kernel = call.exact_kernel::<Arguments<S, E::Captures>, _>(
+    let tuning = call.tuning(&POLICY, Workload::striped(ItemSize::of::<u64>(), len));
+    let parameters: [&dyn Parameter; 2] = [source, effect];
+    let kernel = call.erased_kernel(
         "tally",
-        tuning,
-        move |_, (input, captures, limit, sum)| {
-            add_up(&Reader::new(source, input), |item| effect.trace(captures, item), limit, sum);
+        Exact(tuning),
+        &parameters,
+        &|_, (input, limit, sum): Dev<Arguments>, values| {
+            let effect = |item| effect.trace(values[1], item).typed::<u64>();
+            add_up(Reader::new(source, values[0], input), &effect, limit, sum);
         },
     )?;
     let blocks = tuning.tiles(len).min(call.multiprocessors() * tuning.blocks_each() as usize);
-    let arguments = (
-        call.input(&source, len, tuning.tile),
-        effect.captures(),
-        (limit.unwrap_or(sum), limit.is_some()),
-        sum,
-    );
+    let arguments = (call.input(source, len, tuning.tile), (limit.unwrap_or(sum), limit.is_some()), sum);
     // SAFETY: each index goes to one thread, and the sum is only added to, atomically.
     unsafe {
         call.fill_bytes(sum, 1, 0)?;
-        call.launch(&kernel, blocks, arguments)
+        call.launch_erased(&kernel, blocks, arguments, &parameters)
     }
 }
 
 #[device]
-fn add_up<S: Source>(
-    reader: &Reader<S>,
-    effect: impl Fn(Dev<S::Item>) -> Val<u64>,
+fn add_up(
+    reader: Reader,
+    effect: &dyn Fn(Erased) -> Val<u64>,
     (limit, is_limited): (Ptr<u64>, Val<bool>),
     sum: Ptr<u64>,
 ) {

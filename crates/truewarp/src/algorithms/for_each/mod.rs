@@ -6,7 +6,7 @@ use crate::compose::host_load;
 use crate::cpu::{map_chunks, vectorized};
 use crate::effect::Effect;
 use crate::fault::HostFaults;
-use crate::gpu::Region;
+use crate::gpu::{Effected, Region, Sourced};
 use crate::kernel::DevicePtr;
 use crate::view::Storage;
 use crate::{Pending, Result, Source, View, op};
@@ -45,7 +45,14 @@ impl<S: Source> View<'_, S> {
         unsafe {
             Pending::written_by(self.device(), |result| {
                 match self.begin(writes.into_iter().chain(result.as_count()))? {
-                    Some(call) => gpu::tally(&call, source, len, effect, limit, result.as_device_ptr()),
+                    Some(call) => gpu::tally(
+                        &call,
+                        &Sourced(source),
+                        len,
+                        &Effected::new(effect),
+                        limit,
+                        result.as_device_ptr(),
+                    ),
                     None => {
                         let len = limit.map_or(len, |limit| len.min(host_load(limit, 0) as usize));
                         on_cpu(source, len, effect).map(|sum| result.memory().set(0, sum))

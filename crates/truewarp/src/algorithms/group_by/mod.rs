@@ -9,9 +9,10 @@ mod gpu;
 
 use super::accumulate::{Round, Widen};
 use super::{identity, require_stageable};
+use crate::__support::erased::Layout;
 use crate::__support::host::cast;
 use crate::fault::HostFaults;
-use crate::gpu::Queue;
+use crate::gpu::{Applied, Queue, Sourced};
 use crate::ops::Add;
 use crate::{Buffer, Commutative, Element, Filtered, Integer, IntoView, Op, Order, Result, Source, View, op};
 
@@ -92,7 +93,12 @@ impl<K: Integer, V: Element, S: Source<Item = (K, V)>> View<'_, S> {
         op: impl Op<(V, V), Output = V>,
         finish: F,
     ) -> Result<Option<Groups<K, F::Output>>> {
-        if slots > self.device().queue().map_or(cpu::most_slots::<V>(), |queue| gpu::most_slots::<V>(queue)) {
+        if slots
+            > self
+                .device()
+                .queue()
+                .map_or(cpu::most_slots::<V>(), |queue| gpu::most_slots(queue, size_of::<V>()))
+        {
             return Ok(None);
         }
         let table = self.fold_in_tables((least, slots), op)?;
@@ -126,5 +132,5 @@ impl<K: Integer, V: Element, S: Source<Item = (K, V)>> View<'_, S> {
 /// Whether tables of `slots` slots are faster on a GPU than a sort of `len` keys of two bytes. They are while a
 /// multiprocessor holds four of them.
 pub(super) fn beats_a_short_sort<V>(queue: &Queue, slots: usize, len: usize) -> bool {
-    (1..=len.max(ALWAYS_NARROW).min(gpu::most_slots::<V>(queue) / 4)).contains(&slots)
+    (1..=len.max(ALWAYS_NARROW).min(gpu::most_slots(queue, size_of::<V>()) / 4)).contains(&slots)
 }

@@ -2,11 +2,13 @@
 
 use super::rule::{OUTSIDE, Rule};
 use super::{BYTE_VALUES, Channel, MAX_CHANNELS};
-use crate::gpu::{Call, Input, Reader, Tuned};
+use crate::__support::erased::Erased;
+use crate::__support::{Family, Kind};
+use crate::gpu::{AnySource, Call, Input, Parameter, Reader, Value};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Ordering, Ptr, Scope, Val, block, device, shared, thread, when};
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::{Number, Result, Source};
+use crate::{Number, Result};
 
 // In all of these the launch has as many blocks as are resident.
 const FEW_BINS: Policy = Policy::named("histogram");
@@ -17,74 +19,90 @@ const CACHED: Policy = Policy::named("histogram_cached");
 /// A block counts in 32 bits, in up to [`MAX_CHANNELS`] channels that have counters of their own.
 const MAX_BLOCK_ITEMS: usize = 1 << 31;
 
-type Arguments<S, R, const CHANNELS: usize> =
-    (Input<<S as Source>::Params>, [Channel<R>; CHANNELS], DevicePtr<u64>, u32);
+type Arguments = (Input, DevicePtr<u64>, u32);
 
-pub unsafe fn count<T: Number, S: Source<Item = [T; CHANNELS]>, R: Rule<T>, const CHANNELS: usize>(
-    call: &Call,
-    source: S,
-    len: usize,
-    channels: [Channel<R>; CHANNELS],
-    counts: DevicePtr<u64>,
-    bins: usize,
-) -> Result<()> {
-    let kernel = kernel_for::<T, S, R, CHANNELS>(call, source, len, bins)?;
-    let resident = call.multiprocessors() * kernel.tuning.resident.max(1) as usize;
-    let blocks = kernel.tuning.tiles(len).min(resident.max(len.div_ceil(MAX_BLOCK_ITEMS)));
-    // SAFETY: there is a count for each bin, and blocks only add to them, atomically.
-    unsafe {
-        call.fill_bytes(counts, bins, 0)?;
-        call.launch(
-            &kernel,
-            blocks,
-            (call.input(&source, len, kernel.tuning.tile), channels, counts, bins as u32),
-        )
+/// Takes a value to its bin, and where that channel's bins start.
+type TracedChannel = (Box<dyn Fn(Erased) -> Val<u32>>, Val<u32>);
+
+/// The rules of all channels.
+pub trait AnyChannels: Parameter {
+    fn value(&self) -> Kind;
+    fn in_kernel(&self, values: Erased) -> Vec<TracedChannel>;
+}
+
+/// The empty array names the type of the values.
+impl<T: Number, R: Rule<T>, const CHANNELS: usize> AnyChannels for Value<([Channel<R>; CHANNELS], [T; 0])> {
+    fn value(&self) -> Kind {
+        T::KIND
+    }
+
+    fn in_kernel(&self, values: Erased) -> Vec<TracedChannel> {
+        let traced = |(rule, start): Dev<Channel<R>>| {
+            let rule = R::in_kernel(rule);
+            (Box::new(move |value: Erased| rule(value.typed::<T>())) as Box<_>, start)
+        };
+        values.typed::<[Channel<R>; CHANNELS]>().map(traced).into()
     }
 }
 
-fn kernel_for<T: Number, S: Source<Item = [T; CHANNELS]>, R: Rule<T>, const CHANNELS: usize>(
+/// How a block counts.
+#[derive(Clone, Copy)]
+enum Method {
+    Bytes,
+    All,
+    Cached,
+}
+
+/// Each item has a value for each channel.
+pub unsafe fn count(
     call: &Call,
-    source: S,
+    source: &dyn AnySource,
     len: usize,
+    channels: &dyn AnyChannels,
+    counts: DevicePtr<u64>,
     bins: usize,
-) -> Result<Tuned<Arguments<S, R, CHANNELS>>> {
-    let tuning = |policy| call.tuning(policy, Workload::streamed::<S>(len));
-    let rules =
-        |channels: Dev<[Channel<R>; CHANNELS]>| channels.map(|(rule, start)| (R::in_kernel(rule), start));
-    if const { size_of::<T>() == 1 } {
-        return call.kernel(
-            "histogram",
-            tuning(&BYTES),
-            move |tuning, arguments: Dev<Arguments<S, R, CHANNELS>>| {
-                count_bytes(tuning, &Reader::new(source, arguments.0), &rules(arguments.1), arguments.2);
-            },
-        );
+) -> Result<()> {
+    let (method, tuning) = choose(call, Workload::streamed(source.size(), len), channels.value(), len, bins);
+    let (tuning, parameters): (_, [&dyn Parameter; 2]) =
+        (Tuning { variant: method as u32, ..tuning }, [source, channels]);
+    let kernel = call.erased_kernel::<Arguments, _>(
+        "histogram",
+        tuning,
+        &parameters,
+        &|tuning, (input, counts, bins), values| {
+            let (reader, rules) = (Reader::new(source, values[0], input), channels.in_kernel(values[1]));
+            match method {
+                Method::Bytes => {
+                    count_bytes(tuning, reader, channels.value().family == Family::Signed, &rules, counts)
+                }
+                Method::All => count_all(tuning, reader, &rules, counts, bins),
+                Method::Cached => count_cached(tuning, reader, &rules, counts),
+            }
+        },
+    )?;
+    let resident = call.multiprocessors() * kernel.tuning.resident.max(1) as usize;
+    let blocks = kernel.tuning.tiles(len).min(resident.max(len.div_ceil(MAX_BLOCK_ITEMS)));
+    let arguments = (call.input(source, len, kernel.tuning.tile), counts, bins as u32);
+    // SAFETY: there is a count for each bin, and blocks only add to them, atomically.
+    unsafe {
+        call.fill_bytes(counts, bins, 0)?;
+        call.launch_erased(&kernel, blocks, arguments, &parameters)
     }
-    let room =
-        call.queue().gpu().properties().shared_bytes_per_block as usize / size_of::<u32>() - LANES as usize;
+}
+
+fn choose(call: &Call, workload: Workload, value: Kind, len: usize, bins: usize) -> (Method, Tuning) {
+    let tuning = |policy| call.tuning(policy, workload);
+    if value.bits == u8::BITS {
+        return (Method::Bytes, tuning(&BYTES));
+    }
+    let room = call.shared_bytes() as usize / size_of::<u32>() - LANES as usize;
     let holds_all = |tuning: &Tuning| (bins..=room).contains(&(tuning.counters() as usize));
     // Clearing and adding up many counters pays only if a block has many items.
     let choices =
         if len / call.multiprocessors() >= bins { &[&FEW_BINS, &MANY_BINS][..] } else { &[&FEW_BINS] };
     match choices.iter().map(|policy| tuning(policy)).find(holds_all) {
-        Some(tuning) => {
-            call.kernel("histogram", tuning, move |tuning, arguments: Dev<Arguments<S, R, CHANNELS>>| {
-                count_all(
-                    tuning,
-                    &Reader::new(source, arguments.0),
-                    &rules(arguments.1),
-                    arguments.2,
-                    arguments.3,
-                );
-            })
-        }
-        None => call.kernel(
-            "histogram",
-            tuning(&CACHED),
-            move |tuning, arguments: Dev<Arguments<S, R, CHANNELS>>| {
-                count_cached(tuning, &Reader::new(source, arguments.0), &rules(arguments.1), arguments.2);
-            },
-        ),
+        Some(tuning) => (Method::All, tuning),
+        None => (Method::Cached, tuning(&CACHED)),
     }
 }
 
@@ -115,16 +133,20 @@ fn with_counters(
     });
 }
 
+fn values_of(item: Erased, channels: &[TracedChannel]) -> Vec<Erased> {
+    if channels.is_empty() { Vec::new() } else { item.split(channels.len() as u32) }
+}
+
 /// Calls `visit` for each value with its bin among those of all channels, and whether it has one.
 #[device]
-fn for_each_bin<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize>(
+fn for_each_bin(
     tuning: Tuning,
-    reader: &Reader<S>,
-    rules: &[(impl Fn(Val<T>) -> Val<u32>, Val<u32>)],
+    reader: Reader,
+    rules: &[TracedChannel],
     visit: &dyn Fn(Val<u32>, Val<bool>),
 ) {
-    reader.for_each(tuning.tile, |item| {
-        for (channel, (value, (rule, start))) in item.into_iter().zip(rules).enumerate() {
+    reader.for_each(tuning.tile, &|item| {
+        for (channel, (value, (rule, start))) in values_of(item, rules).into_iter().zip(rules).enumerate() {
             let bin = rule(value);
             visit(if channel == 0 { bin } else { bin + *start }, bin != OUTSIDE);
         }
@@ -133,22 +155,20 @@ fn for_each_bin<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usiz
 
 /// Counts each value of a byte, and finds the bins of those values afterwards.
 #[device]
-fn count_bytes<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize>(
-    tuning: Tuning,
-    reader: &Reader<S>,
-    rules: &[(impl Fn(Val<T>) -> Val<u32>, Val<u32>)],
-    counts: Ptr<u64>,
-) {
-    let slots = BYTE_VALUES * CHANNELS.clamp(1, MAX_CHANNELS) as u32;
+fn count_bytes(tuning: Tuning, reader: Reader, is_signed: bool, rules: &[TracedChannel], counts: Ptr<u64>) {
+    let slots = BYTE_VALUES * rules.len().clamp(1, MAX_CHANNELS) as u32;
     let copies = 1 << (tuning.counters() / slots).clamp(1, LANES).ilog2();
     let visit = |count: &dyn Fn(Val<u32>)| {
-        reader.for_each(tuning.tile, |item| {
-            (0..).zip(item).for_each(|(channel, value)| count(value as u8 as u32 + channel * BYTE_VALUES));
+        reader.for_each(tuning.tile, &|item| {
+            for (channel, value) in (0u32..).zip(values_of(item, rules)) {
+                let byte = if is_signed { value.typed::<i8>() as u8 } else { value.typed::<u8>() };
+                count(byte as u32 + channel * BYTE_VALUES);
+            }
         });
     };
     with_counters(slots * copies, (Val::new(slots), Val::new(copies)), &visit, &|slot, total| {
         for (channel, (rule, start)) in (0u32..).zip(rules) {
-            let bin = rule(slot as u8 as T);
+            let bin = rule(if is_signed { Erased::new(slot as i8) } else { Erased::new(slot as u8) });
             if (slot / BYTE_VALUES == channel) & (bin != OUTSIDE) {
                 counts.at(*start + bin).add_atomic(total, Scope::Device);
             }
@@ -158,13 +178,7 @@ fn count_bytes<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize
 
 /// For bins that all fit in shared memory.
 #[device]
-fn count_all<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize>(
-    tuning: Tuning,
-    reader: &Reader<S>,
-    rules: &[(impl Fn(Val<T>) -> Val<u32>, Val<u32>)],
-    counts: Ptr<u64>,
-    bins: Val<u32>,
-) {
+fn count_all(tuning: Tuning, reader: Reader, rules: &[TracedChannel], counts: Ptr<u64>, bins: Val<u32>) {
     let copies = 1u32 << (tuning.counters() / bins).min(LANES).highest_bit();
     // One more slot takes the values that have no bin, which is faster than a branch.
     let visit = |count: &dyn Fn(Val<u32>)| {
@@ -180,12 +194,7 @@ fn count_all<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize>(
 /// Each counter in shared memory goes to the first bin that asks for it, and other bins are counted in the result
 /// itself. So the bins that most items fall in, whose atomics would queue up there, nearly always have one.
 #[device]
-fn count_cached<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize>(
-    tuning: Tuning,
-    reader: &Reader<S>,
-    rules: &[(impl Fn(Val<T>) -> Val<u32>, Val<u32>)],
-    counts: Ptr<u64>,
-) {
+fn count_cached(tuning: Tuning, reader: Reader, rules: &[TracedChannel], counts: Ptr<u64>) {
     let (owners, slots) = (shared::<u32>(tuning.counters()), Val::new(tuning.counters()));
     block::for_each_index(slots, &|slot| owners.at(slot).store(OUTSIDE));
     let count_bin = |bin: Val<u32>, count: &dyn Fn(Val<u32>)| {

@@ -9,6 +9,7 @@ pub use bins::Bins;
 use rule::{Rule, Search, Shift};
 
 use crate::error::same_length;
+use crate::gpu::{Sourced, Value};
 use crate::{Buffer, Element, Number, Result, Slice, Source, View, op};
 
 /// One channel's rule, and where its bins start among those of all channels.
@@ -96,7 +97,14 @@ impl<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize> View<'_,
         // SAFETY: the source holds `len` items on this device, and the caller vouches for the rest.
         unsafe {
             match self.begin(counts.allocation())? {
-                Some(call) => gpu::count(&call, source, self.len(), channels, counts.as_device_ptr(), bins),
+                Some(call) => gpu::count(
+                    &call,
+                    &Sourced(source),
+                    self.len(),
+                    &Value((channels, [T::zeroed(); 0])),
+                    counts.as_device_ptr(),
+                    bins,
+                ),
                 None => cpu::count(source, self.len(), channels, counts.memory(), bins),
             }
         }

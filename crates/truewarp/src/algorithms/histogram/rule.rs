@@ -17,7 +17,7 @@ pub trait Rule<T: Number>: Element {
     unsafe fn on_host(self) -> impl Fn(T) -> u32 + Copy + Sync;
 
     /// What this records runs once, and what its result records for each item.
-    fn in_kernel(rule: Dev<Self>) -> impl Fn(Val<T>) -> Val<u32>;
+    fn in_kernel(rule: Dev<Self>) -> impl Fn(Val<T>) -> Val<u32> + 'static;
 }
 
 /// For integers in bins whose width is a power of two.
@@ -60,7 +60,7 @@ impl<T: Number> Rule<T> for Shift<T> {
         move |item| Self::bin().call((self, item))
     }
 
-    fn in_kernel(rule: Dev<Self>) -> impl Fn(Val<T>) -> Val<u32> {
+    fn in_kernel(rule: Dev<Self>) -> impl Fn(Val<T>) -> Val<u32> + 'static {
         move |item| Self::bin().trace((), (rule, item))
     }
 }
@@ -104,7 +104,7 @@ impl<T: Number, E: Number> Rule<T> for Search<E> {
         }
     }
 
-    fn in_kernel(rule: Dev<Self>) -> impl Fn(Val<T>) -> Val<u32> {
+    fn in_kernel(rule: Dev<Self>) -> impl Fn(Val<T>) -> Val<u32> + 'static {
         // Most cards are far slower at `f64`.
         let search: Box<dyn Fn(Val<E>) -> Val<u32>> = match size_of::<E>() {
             ..=4 => Box::new(searcher::<E, f32>(rule, NARROW_NUDGE)),

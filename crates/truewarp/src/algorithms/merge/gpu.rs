@@ -1,14 +1,14 @@
 //! Blocks sort tiles in shared memory, and then each pass merges four runs into one.
 
-use super::pass::{COUNTERS, Merger, Pass, Task};
+use super::pass::{Arrays, COUNTERS, Merger, Pass, Task};
 use super::pieces::{self, Pieces, WAYS, passes_for, tile_items};
 use super::short_segments;
 use super::staged::{Less, Staged};
-use crate::gpu::{Call, Input, Reader, Tuned};
+use crate::__support::erased::{Erased, Layout};
+use crate::gpu::{AnyOp, AnySource, AnyStorage, Call, Input, ItemSize, Parameter, Reader, Tuned};
 use crate::kernel::{Dev, DevicePtr, Val, block, device, select, thread};
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::view::Storage;
-use crate::{Element, Error, Op, Result, Source};
+use crate::{Error, Result};
 
 /// An odd number of items for each thread keeps neighbouring threads in different banks of shared memory.
 const NARROW: Policy = Policy::named("merge");
@@ -19,8 +19,8 @@ const WIDE: Policy = Policy::named("merge_wide");
 /// In place of the first, for a single merge of two runs.
 const TWO_RUNS: Policy = Policy::named("merge_two");
 
-fn tuning<T: Element>(call: &Call, narrow: &Policy, len: usize) -> Tuning {
-    call.tuning(if size_of::<T>() <= 4 { narrow } else { &WIDE }, Workload::striped::<T>(len))
+fn tuning(call: &Call, narrow: &Policy, item: ItemSize, len: usize) -> Tuning {
+    call.tuning(if item.bytes <= 4 { narrow } else { &WIDE }, Workload::striped(item, len))
 }
 
 pub fn tile_count(tiles: usize) -> Result<u32> {
@@ -30,14 +30,15 @@ pub fn tile_count(tiles: usize) -> Result<u32> {
 }
 
 /// Merges the items of `source` before index `middle` with the rest. `len` is at least one.
-pub unsafe fn merge<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item, S::Item), Output = bool>>(
+pub unsafe fn merge(
     call: &Call,
-    source: S,
+    source: &dyn AnySource,
     (middle, len): (usize, usize),
-    less: O,
-    output: D,
+    less: &dyn AnyOp,
+    output: &dyn AnyStorage,
 ) -> Result<()> {
-    let merger = Merger::<S, D, O, 2>::new(call, tuning::<S::Item>(call, &TWO_RUNS, len), source, less)?;
+    let arrays = Arrays { from: [source; 2], to: [output; 2], less };
+    let merger = Merger::new(call, tuning(call, &TWO_RUNS, source.size().item, len), 2, arrays)?;
     let tiles = tile_count(len.div_ceil(tile_items(merger.tuning()) as usize))?;
     let pass = Pass {
         pieces: Pieces::of_one_stretch(len, tiles, 1),
@@ -50,42 +51,46 @@ pub unsafe fn merge<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item, S::It
     // SAFETY: the scratch was sized above, and the caller keeps the source and the output apart.
     unsafe {
         call.fill_bytes(pass.counters, COUNTERS, 0)?;
-        merger.run(call, pass, [source; 2], [output; 2])
+        merger.run(call, pass)
     }
 }
 
 /// Sorts all `len` items, at least one, or each segment between `offsets` that never fall or pass `len`.
 /// The source may be the output itself.
-pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item, S::Item), Output = bool>>(
+pub unsafe fn sort(
     call: &Call,
-    source: S,
+    source: &dyn AnySource,
     len: usize,
     segments: Option<short_segments::Segments>,
-    less: O,
-    output: D,
+    less: &dyn AnyOp,
+    output: &dyn AnyStorage,
 ) -> Result<()> {
-    let asked = tile_sorter::<S, D, O>(call, tuning::<S::Item>(call, &NARROW, len), source, less)?.tuning;
+    let asked =
+        tile_sorter(call, tuning(call, &NARROW, source.size().item, len), source, less, output)?.tuning;
     // Either kernel may shrink the tile, and both must agree on it.
-    let merger = Merger::<D, D, O, WAYS>::new(call, asked, output, less)?;
-    let sorter = tile_sorter::<S, D, O>(call, merger.tuning(), source, less)?;
-    let tile = tile_items(merger.tuning());
+    let agreed =
+        Merger::new(call, asked, WAYS, Arrays { from: [output; 2], to: [output; 2], less })?.tuning();
+    let (sorter, tile) = (tile_sorter(call, agreed, source, less, output)?, tile_items(agreed));
     let tiles = tile_count(len.div_ceil(tile as usize))?;
     let whole = Pieces::of_one_stretch(len, tiles, passes_for(tiles));
     let passes = whole.whole.passes;
-    let spare = if passes > 0 { D::scratch(call, len)? } else { output };
+    let spare = (passes > 0).then(|| output.scratch(call, len)).transpose()?;
+    let spare = spare.as_deref().unwrap_or(output);
 
     // SAFETY: each stretch starts in the array from which its passes, going back and forth, end in the output.
     unsafe {
         let pieces = match segments {
-            Some(segments) => segments.sort_short::<S, D, O>(call, source, less, output, whole, tile)?,
+            Some(segments) => segments.sort_short(call, source, less, output, whole, tile)?,
             None => whole,
         };
-        let input = call.input(&source, len, sorter.tuning.tile);
-        let arguments = (input, [output.params(), spare.params()], pieces, less.captures());
-        call.launch(&sorter, pieces.blocks(1, call.multiprocessors()), arguments)?;
+        let (arguments, blocks) =
+            ((call.input(source, len, agreed.tile), pieces), pieces.blocks(1, call.multiprocessors()));
+        call.launch_erased(&sorter, blocks, arguments, &[source, output, spare, less])?;
         if passes == 0 {
             return Ok(());
         }
+        let merger =
+            Merger::new(call, asked, WAYS, Arrays { from: [spare, output], to: [output, spare], less })?;
         let tasks: DevicePtr<Task> = call.scratch(pieces.whole.index as usize)?;
         let counters = call.scratch(passes as usize * COUNTERS)?;
         call.fill_bytes(counters, passes as usize * COUNTERS, 0)?;
@@ -94,46 +99,48 @@ pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item, S::Ite
             let (run_items, group_tiles) = (run_tiles * u64::from(tile), run_tiles * u64::from(WAYS));
             let counters = counters.wrapping_add(number as usize * COUNTERS);
             let pass = Pass { pieces, number, run_items, group_tiles, tasks, counters };
-            merger.run(call, pass, [spare, output], [output, spare])
+            merger.run(call, pass)
         })
     }
 }
 
-type Arguments<S, D, O> = (
-    Input<<S as Source>::Params>,
-    [<D as Source>::Params; 2],
-    Pieces,
-    <O as Op<(<S as Source>::Item, <S as Source>::Item)>>::Captures,
-);
-
-fn tile_sorter<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item, S::Item), Output = bool>>(
+/// Its parameters are the source, the output, the spare and the order.
+fn tile_sorter(
     call: &Call,
     tuning: Tuning,
-    source: S,
-    less: O,
-) -> Result<Tuned<Arguments<S, D, O>>> {
-    call.kernel("merge_sort_tiles", tuning, move |tuning, arguments: Dev<Arguments<S, D, O>>| {
-        let (input, [output, spare], pieces, captures) = arguments;
-        sort_tiles::<S::Item>(
-            tuning,
-            pieces,
-            &|index| Reader::new(source, input).item(index),
-            &|to_output, index, item| D::write(D::advanced(select(to_output, output, spare), index), item),
-            &|a, b| less.trace(captures, (a, b)),
-        );
-    })
+    source: &dyn AnySource,
+    less: &dyn AnyOp,
+    output: &dyn AnyStorage,
+) -> Result<Tuned<(Input, Pieces)>> {
+    let parameters: [&dyn Parameter; 4] = [source, output, output, less];
+    call.erased_kernel::<(Input, Pieces), _>(
+        "merge_sort_tiles",
+        tuning,
+        &parameters,
+        &|tuning, (input, pieces), values| {
+            sort_tiles(
+                tuning,
+                &source.item(),
+                pieces,
+                &|index| Reader::new(source, values[0], input).item(index),
+                &|to_output, index, item| output.write(select(to_output, values[1], values[2]), index, item),
+                &|a, b| less.trace(values[3], &[a, b]).typed::<bool>(),
+            );
+        },
+    )
 }
 
 #[device]
-fn sort_tiles<T: Element>(
+fn sort_tiles(
     tuning: Tuning,
+    item: &Layout,
     pieces: Dev<Pieces>,
-    read: &dyn Fn(Val<u64>) -> Dev<T>,
-    write: &dyn Fn(Val<bool>, Val<u64>, Dev<T>),
-    less: Less<T>,
+    read: &dyn Fn(Val<u64>) -> Erased,
+    write: &dyn Fn(Val<bool>, Val<u64>, Erased),
+    less: Less,
 ) {
     let (per_thread, tile) = (tuning.tile.items_per_thread(), u64::from(tile_items(tuning)));
-    let (staged, count) = (Staged::<T>::new(per_thread), pieces::count(pieces));
+    let (staged, count) = (Staged::new(item, per_thread), pieces::count(pieces));
     let mut number = block::index();
     while number < count {
         let piece = pieces::get(pieces, number);

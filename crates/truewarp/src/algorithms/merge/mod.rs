@@ -17,6 +17,7 @@ use super::sort::{Placement, Target};
 use super::{LEFT, key_of, require_stageable, transform};
 use crate::compose::on_keys;
 use crate::fault::HostFaults;
+use crate::gpu::{Applied, Sourced};
 use crate::view::Storage;
 use crate::{
     Along, Buffer, Element, Integer, IntoView, Op, Order, Pending, Result, Segments, Slice, Source, View, op,
@@ -188,7 +189,9 @@ impl<'a, S: Source> View<'a, S> {
         // SAFETY: the output was just checked, and is borrowed for writing.
         unsafe {
             match self.begin(output.allocation())? {
-                Some(call) => gpu::merge(&call, source, (middle, len), less, to),
+                Some(call) => call.compiling_together(&|| {
+                    gpu::merge(&call, &Sourced(source), (middle, len), &Applied::new(less), &Sourced(to))
+                }),
                 None => HostFaults::watch(|faults| {
                     cpu::merge(source, [0..middle, middle..len], less, to, 0, faults)
                 }),
@@ -216,7 +219,8 @@ impl<'a, S: Source> View<'a, S> {
             let view = shares.into_iter().fold(self.clone(), |view, shares| view.reading(shares.firsts()));
             if let Some(call) = view.begin(writes.into_iter().flatten())? {
                 let segments = shares.map(|shares| shares.on_gpu(placement == Placement::Apart));
-                return gpu::sort(&call, source, len, segments, less, output);
+                let (source, less, output) = (Sourced(source), Applied::new(less), Sourced(output));
+                return call.compiling_together(&|| gpu::sort(&call, &source, len, segments, &less, &output));
             }
             if placement == Placement::Apart {
                 transform::cpu::write(source, len, output)?;

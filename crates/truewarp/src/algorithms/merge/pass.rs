@@ -3,11 +3,11 @@
 use super::pieces::{Pieces, WAYS, tile_items};
 use super::splits::{Read, Search};
 use super::staged::{Less, Pair, Staged};
-use crate::gpu::{Call, Input, Reader, Tuned};
+use crate::__support::erased::{Erased, Layout};
+use crate::gpu::{AnyOp, AnySource, AnyStorage, Call, Exact, Input, Parameter, Reader, Tuned};
 use crate::kernel::{Dev, DevicePtr, Val, block, device, select, thread};
 use crate::tuning::Tuning;
-use crate::view::Storage;
-use crate::{Element, Op, Result, Source};
+use crate::{Element, Result};
 
 /// One tile of a pass's output.
 #[derive(Clone, Copy, Element)]
@@ -35,98 +35,99 @@ pub struct Pass {
     pub counters: DevicePtr<u32>,
 }
 
-/// A stretch reads and writes the first arrays in its last pass, the second in the one before, and so on.
-type Arguments<S, D, O> = (
-    Input<<S as Source>::Params>,
-    <S as Source>::Params,
-    [<D as Source>::Params; 2],
-    Pass,
-    <O as Op<(<S as Source>::Item, <S as Source>::Item)>>::Captures,
-);
-
-/// The kernels that merge runs of `S` into `D`, `RUNS` at a time: two or four.
-pub struct Merger<S: Source, D: Storage, O: Op<(S::Item, S::Item)>, const RUNS: u32> {
-    source: S,
-    merging: Tuned<Arguments<S, D, O>>,
-    less: O,
+/// What merging reads, writes and compares by. A stretch reads and writes the first arrays in its last pass, the second
+/// in the one before, and so on. The two of each pair have one type.
+#[derive(Clone, Copy)]
+pub struct Arrays<'a> {
+    pub from: [&'a dyn AnySource; 2],
+    pub to: [&'a dyn AnyStorage; 2],
+    pub less: &'a dyn AnyOp,
 }
 
-impl<S, D, O, const RUNS: u32> Merger<S, D, O, RUNS>
-where
-    S: Source,
-    D: Storage<Item = S::Item>,
-    O: Op<(S::Item, S::Item), Output = bool>,
-{
-    pub fn new(call: &Call, tuning: Tuning, source: S, less: O) -> Result<Self> {
-        let reader = move |input, other, later_passes: Val<u32>| {
-            Reader::new(source, input).unless((later_passes % 2).eq(0), other)
+impl<'a> Arrays<'a> {
+    fn parameters(self) -> [&'a dyn Parameter; 5] {
+        [self.from[0], self.from[1], self.to[0], self.to[1], self.less]
+    }
+
+    /// Gives `work` the ways to read and to compare inside a kernel.
+    fn traced(self, input: Dev<Input>, values: &[Erased], work: &dyn Fn(Read, Less)) {
+        let read = |later_passes: Val<u32>, index| {
+            Reader::new(self.from[0], values[0], input)
+                .unless((later_passes % 2).eq(0), values[1])
+                .item(index)
         };
-        let merging =
-            call.kernel("merge_tiles", tuning, move |tuning, arguments: Dev<Arguments<S, D, O>>| {
-                let (input, other, to, pass, captures) = arguments;
-                merge_tiles::<S::Item>(
-                    tuning,
-                    RUNS,
-                    pass,
-                    &|later_passes, index| reader(input, other, later_passes).item(index),
-                    &|later_passes, index, item| {
-                        D::write(D::advanced(select((later_passes % 2).eq(0), to[0], to[1]), index), item);
-                    },
-                    &|a, b| less.trace(captures, (a, b)),
-                );
-            })?;
-        Ok(Merger { source, merging, less })
+        work(&read, &|a, b| self.less.trace(values[4], &[a, b]).typed::<bool>());
+    }
+}
+
+/// The kernels that merge two or four runs at a time.
+pub struct Merger<'a> {
+    arrays: Arrays<'a>,
+    merging: Tuned<(Input, Pass)>,
+}
+
+impl<'a> Merger<'a> {
+    pub fn new(call: &Call, tuning: Tuning, runs: u32, arrays: Arrays<'a>) -> Result<Merger<'a>> {
+        let (tuning, output) = (Tuning { variant: runs, ..tuning }, arrays.to[0]);
+        let merging = call.erased_kernel::<(Input, Pass), _>(
+            "merge_tiles",
+            tuning,
+            &arrays.parameters(),
+            &|tuning, (input, pass), values| {
+                let write = |later_passes: Val<u32>, index, item| {
+                    output.write(select((later_passes % 2).eq(0), values[2], values[3]), index, item);
+                };
+                arrays.traced(input, values, &|read, less| {
+                    merge_tiles(tuning, &output.item(), pass, read, &write, less)
+                });
+            },
+        )?;
+        Ok(Merger { arrays, merging })
     }
 
     pub fn tuning(&self) -> Tuning {
-        self.merging.tuning
+        Tuning { variant: 0, ..self.merging.tuning }
     }
 
     /// # Safety
     ///
     /// All four arrays hold the pieces, which were cut for this tuning, and each of `from` is apart from its `to`.
-    pub unsafe fn run(&self, call: &Call, pass: Pass, from: [S; 2], to: [D; 2]) -> Result<()> {
-        let (source, less, search) =
-            (self.source, self.less, Search::best(pass.pieces, call.multiprocessors()));
-        let splitting = call.exact_kernel(
+    pub unsafe fn run(&self, call: &Call, pass: Pass) -> Result<()> {
+        let (search, runs) = (Search::best(pass.pieces, call.multiprocessors()), self.merging.tuning.variant);
+        let (arrays, parameters) = (self.arrays, self.arrays.parameters());
+        let splitting = call.erased_kernel::<(Input, Pass, u32), _>(
             "merge_splits",
-            search.tuning(),
-            move |tuning, arguments: Dev<(Arguments<S, D, O>, u32)>| {
-                let ((input, other, _, pass, captures), tile_items) = arguments;
-                let read = |later_passes: Val<u32>, index| {
-                    Reader::new(source, input).unless((later_passes % 2).eq(0), other).item(index)
-                };
-                Search::of(tuning).list_tasks::<S::Item>(RUNS, tile_items, pass, &read, &|a, b| {
-                    less.trace(captures, (a, b))
+            Exact(Tuning { variant: runs, ..search.tuning() }),
+            &parameters,
+            &|_, (input, pass, tile_items), values| {
+                arrays.traced(input, values, &|read, less| {
+                    search.list_tasks(runs, tile_items, pass, read, less)
                 });
             },
         )?;
-        let input = call.input(&from[0], pass.pieces.whole.len as usize, search.tuning().tile);
-        let arguments = (input, from[1].params(), to.map(|to| to.params()), pass, self.less.captures());
+        let input = call.input(arrays.from[0], pass.pieces.whole.len as usize, search.tuning().tile);
         let blocks = |per_block| pass.pieces.blocks(per_block, call.multiprocessors());
         // SAFETY: the tasks write apart, and either cover their runs exactly or are replaced by copies.
         unsafe {
-            call.launch(
-                &splitting,
-                blocks(search.tiles_per_block()),
-                (arguments, tile_items(self.tuning())),
-            )?;
-            call.launch(&self.merging, blocks(1), arguments)
+            let arguments = (input, pass, tile_items(self.tuning()));
+            call.launch_erased(&splitting, blocks(search.tiles_per_block()), arguments, &parameters)?;
+            call.launch_erased(&self.merging, blocks(1), (input, pass), &parameters)
         }
     }
 }
 
+/// The variant is the number of runs.
 #[device]
-fn merge_tiles<T: Element>(
+fn merge_tiles(
     tuning: Tuning,
-    runs: u32,
+    item: &Layout,
     pass: Dev<Pass>,
-    read: Read<T>,
-    write: &dyn Fn(Val<u32>, Val<u64>, Dev<T>),
-    less: Less<T>,
+    read: Read,
+    write: &dyn Fn(Val<u32>, Val<u64>, Erased),
+    less: Less,
 ) {
-    let per_thread = tuning.tile.items_per_thread();
-    let staged = Staged::<T>::new(per_thread);
+    let (per_thread, runs) = (tuning.tile.items_per_thread(), tuning.variant);
+    let staged = Staged::new(item, per_thread);
     let (count, is_broken) = (pass.counters.load(), pass.counters.at(1).load() != 0);
     let mut number = block::index();
     while number < count {

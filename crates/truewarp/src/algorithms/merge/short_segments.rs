@@ -5,12 +5,12 @@
 use super::gpu::tile_count;
 use super::pieces::{Piece, Pieces, passes_for};
 use super::staged::{Less, Staged};
-use crate::gpu::{Call, Input, Reader};
+use crate::__support::erased::{Erased, Layout};
+use crate::gpu::{AnyOp, AnySource, AnyStorage, Call, Input, Parameter, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Ordering, Scope, Val, block, device, select, shared, thread};
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::view::Storage;
-use crate::{Element, Op, Result, Source};
+use crate::{Element, Result};
 
 const NARROW: Policy = Policy::named("sort_segments");
 
@@ -33,52 +33,39 @@ pub struct Segments {
 
 impl Segments {
     /// Gives the tiles, of `tile` items, that remain to be sorted. `whole` describes all items as one stretch.
-    pub unsafe fn sort_short<
-        S: Source,
-        D: Storage<Item = S::Item>,
-        O: Op<(S::Item, S::Item), Output = bool>,
-    >(
+    pub unsafe fn sort_short(
         self,
         call: &Call,
-        source: S,
-        less: O,
-        output: D,
+        source: &dyn AnySource,
+        less: &dyn AnyOp,
+        output: &dyn AnyStorage,
         whole: Pieces,
         tile: u32,
     ) -> Result<Pieces> {
-        let (len, policy) =
-            (whole.whole.len as usize, if size_of::<S::Item>() <= 4 { &NARROW } else { &WIDE });
-        let kernel = call.kernel::<(Input<S::Params>, D::Params, Segments, Pieces, u32, O::Captures), _>(
+        let (len, item) = (whole.whole.len as usize, source.size().item);
+        let parameters: [&dyn Parameter; 3] = [source, output, less];
+        let kernel = call.erased_kernel::<(Input, Segments, Pieces, u32), _>(
             "sort_short_segments",
-            call.tuning(policy, Workload::striped::<S::Item>(len)),
-            move |tuning, (input, output, segments, pieces, tile, captures)| {
-                let read = |index| Reader::new(source, input).item(index);
-                let write = |index, item| D::write(D::advanced(output, index), item);
+            call.tuning(if item.bytes <= 4 { &NARROW } else { &WIDE }, Workload::striped(item, len)),
+            &parameters,
+            &|tuning, (input, segments, pieces, tile), values| {
+                let read = |index| Reader::new(source, values[0], input).item(index);
+                let write = |index, item| output.write(values[1], index, item);
                 copy_rest(segments, pieces.whole.len, &|index| write(index, read(index)));
-                let less = |a, b| less.trace(captures, (a, b));
-                sort_share::<S::Item>(
-                    tuning,
-                    segments,
-                    &|start, len| list(pieces, tile, start, len),
-                    &read,
-                    &write,
-                    &less,
-                );
+                let less = |a, b| less.trace(values[2], &[a, b]).typed::<bool>();
+                let leave_for_later = |start, len| list(pieces, tile, start, len);
+                sort_share(tuning, &source.item(), segments, &leave_for_later, &read, &write, &less);
             },
         )?;
         // Each long segment adds at most one tile that is not full.
         let most = tile_count(whole.whole.index as usize + len / capacity(kernel.tuning) as usize)?;
         let (list, count) = (call.scratch(most as usize)?, call.scratch(1)?);
         let pieces = Pieces { is_listed: true, list, count, whole: Piece { index: most, ..whole.whole } };
-        let input = call.input(&source, len, kernel.tuning.tile);
+        let input = call.input(source, len, kernel.tuning.tile);
         // SAFETY: each segment has one block, and the list has room for the tiles of all.
         unsafe {
             call.fill_bytes(count, 1, 0)?;
-            call.launch(
-                &kernel,
-                self.blocks as usize,
-                (input, output.params(), self, pieces, tile, less.captures()),
-            )?;
+            call.launch_erased(&kernel, self.blocks as usize, (input, self, pieces, tile), &parameters)?;
         }
         Ok(pieces)
     }
@@ -116,16 +103,17 @@ fn list(pieces: Dev<Pieces>, tile: Val<u32>, start: Val<u64>, len: Val<u64>) {
 }
 
 #[device]
-fn sort_share<T: Element>(
+fn sort_share(
     tuning: Tuning,
+    item: &Layout,
     segments: Dev<Segments>,
     leave_for_later: &dyn Fn(Val<u64>, Val<u64>),
-    read: &dyn Fn(Val<u64>) -> Dev<T>,
-    write: &dyn Fn(Val<u64>, Dev<T>),
-    less: Less<T>,
+    read: &dyn Fn(Val<u64>) -> Erased,
+    write: &dyn Fn(Val<u64>, Erased),
+    less: Less,
 ) {
     let (per_thread, own) = (tuning.tile.items_per_thread(), thread::index());
-    let staged = Staged::<T>::new(per_thread);
+    let staged = Staged::new(item, per_thread);
     // For each thread, its segment's two ends, and its number among that segment's threads.
     let (stretches, members) = (shared::<u32>(block::threads()), shared::<u32>(block::threads()));
     // The segments and the items of the batch, and the most threads that one segment has.

@@ -3,7 +3,7 @@
 use super::pass::{Pass, Task};
 use super::pieces::{self, Pieces};
 use super::staged::Less;
-use crate::Element;
+use crate::__support::erased::Erased;
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, Ordering, Scope, Val, block, device, select, shared, thread};
 use crate::tuning::Tuning;
@@ -18,7 +18,7 @@ const MAX_CACHED_ITEMS: u64 = 1 << 23;
 const MOST_TILES_FOR_WARPS: usize = 64;
 
 /// Gives the item at an index, for a stretch with a number of later passes.
-pub type Read<'a, T> = &'a dyn Fn(Val<u32>, Val<u64>) -> Dev<T>;
+pub type Read<'a> = &'a dyn Fn(Val<u32>, Val<u64>) -> Erased;
 
 /// Who finds one end of a tile. A warp waits for fewer reads in a row than a thread, and makes more of them in all.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,25 +37,14 @@ impl Search {
         Tuning::fixed(if self == Search::ByWarp { 2 * LANES } else { 4 * LANES }, 1)
     }
 
-    pub fn of(tuning: Tuning) -> Search {
-        if tuning == Search::ByWarp.tuning() { Search::ByWarp } else { Search::ByThread }
-    }
-
     pub fn tiles_per_block(self) -> u32 {
         if self == Search::ByWarp { 1 } else { self.tuning().tile.threads / LANES * TILES_PER_WARP }
     }
 
-    pub fn list_tasks<T: Element>(
-        self,
-        runs: u32,
-        tile_items: Val<u32>,
-        pass: Dev<Pass>,
-        read: Read<T>,
-        less: Less<T>,
-    ) {
+    pub fn list_tasks(self, runs: u32, tile_items: Val<u32>, pass: Dev<Pass>, read: Read, less: Less) {
         match self {
-            Search::ByThread => list_by_thread::<T>(runs, tile_items, pass, read, less),
-            Search::ByWarp => list_by_warp::<T>(runs, tile_items, pass, read, less),
+            Search::ByThread => list_by_thread(runs, tile_items, pass, read, less),
+            Search::ByWarp => list_by_warp(runs, tile_items, pass, read, less),
         }
     }
 }
@@ -109,19 +98,13 @@ impl Place {
 }
 
 #[device]
-fn list_by_thread<T: Element>(
-    runs: u32,
-    tile_items: Val<u32>,
-    pass: Dev<Pass>,
-    read: Read<T>,
-    less: Less<T>,
-) {
+fn list_by_thread(runs: u32, tile_items: Val<u32>, pass: Dev<Pass>, read: Read, less: Less) {
     let count = pieces::count(pass.pieces);
     let mut first = (block::index() * block::warps() + warp::index()) * TILES_PER_WARP;
     while first < count {
         let place = Place::new(runs, tile_items, pass, first + warp::lane(), count);
         let (rank, is_long) = (select(place.is_due, place.rank, 0), pass.pieces.whole.len > MAX_CACHED_ITEMS);
-        let from = skip::<T>(
+        let from = skip(
             place.starts.clone(),
             &place.ends,
             rank,
@@ -148,7 +131,7 @@ fn list_by_thread<T: Element>(
 
 /// The block's first warp finds where a tile begins, and its second where it ends.
 #[device]
-fn list_by_warp<T: Element>(runs: u32, tile_items: Val<u32>, pass: Dev<Pass>, read: Read<T>, less: Less<T>) {
+fn list_by_warp(runs: u32, tile_items: Val<u32>, pass: Dev<Pass>, read: Read, less: Less) {
     let (count, found) = (pieces::count(pass.pieces), shared::<u64>(2 * runs));
     let mut number = block::index();
     while number < count {
@@ -164,7 +147,7 @@ fn list_by_warp<T: Element>(runs: u32, tile_items: Val<u32>, pass: Dev<Pass>, re
                 place.rank,
                 select(place.ends_group, 0, place.rank + tile_items as u64),
             );
-            let own = skip_together::<T>(
+            let own = skip_together(
                 &place.starts,
                 &place.ends,
                 rank,
@@ -192,13 +175,13 @@ fn list_by_warp<T: Element>(runs: u32, tile_items: Val<u32>, pass: Dev<Pass>, re
 /// Of one stride from each run, the one that ends lowest lies among the next `runs * (stride - 1) + 1` items.
 /// In a long input, strides are powers of two: that takes more steps, but threads then probe the same items.
 #[device]
-fn skip<T: Element>(
+fn skip(
     starts: Vec<Val<u64>>,
     ends: &[Val<u64>],
     rank: Val<u64>,
     is_long: Val<bool>,
-    read: &dyn Fn(Val<u64>) -> Dev<T>,
-    less: Less<T>,
+    read: &dyn Fn(Val<u64>) -> Erased,
+    less: Less,
 ) -> Vec<Val<u64>> {
     let (mut places, mut left) = (starts, rank);
     while left > 0 {
@@ -226,12 +209,12 @@ fn skip<T: Element>(
 /// Each lane probes the end of one stride. The `share` strides that end lowest lie among the next
 /// `share * stride + (runs - 1) * (stride - 1)` items.
 #[device]
-fn skip_together<T: Element>(
+fn skip_together(
     starts: &[Val<u64>],
     ends: &[Val<u64>],
     rank: Val<u64>,
-    read: &dyn Fn(Val<u64>) -> Dev<T>,
-    less: Less<T>,
+    read: &dyn Fn(Val<u64>) -> Erased,
+    less: Less,
 ) -> Val<u64> {
     let runs = ends.len() as u32;
     let share = LANES / runs;
@@ -252,8 +235,8 @@ fn skip_together<T: Element>(
             lower
                 + steps.fold(Val::new(0), |before: Val<u32>, step| {
                     let lane = other * share + before + (step - 1);
-                    let theirs: Dev<T> = warp::shuffle(item, lane);
-                    let (first, second): (Dev<T>, Dev<T>) =
+                    let theirs: Erased = warp::shuffle(item, lane);
+                    let (first, second): (Erased, Erased) =
                         select(other < run, (item, theirs), (theirs, item));
                     before
                         + select(((real >> lane) & 1 == 1) & (less(first, second) ^ (other < run)), step, 0)

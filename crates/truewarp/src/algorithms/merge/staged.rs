@@ -3,12 +3,12 @@
 //! Whatever the comparator says, the items stay a permutation: a round of merges is kept only if each
 //! thread ended where the next began.
 
-use crate::Element;
+use crate::__support::erased::{Array, Erased, Layout};
 use crate::kernel::warp::{self, LANES};
-use crate::kernel::{Dev, Ptr, Shared, Val, block, device, select, shared, thread};
+use crate::kernel::{Ptr, Shared, Val, block, device, select, shared, thread};
 
 /// Whether the first item goes before the second.
-pub type Less<'a, T> = &'a dyn Fn(Dev<T>, Dev<T>) -> Val<bool>;
+pub type Less<'a> = &'a dyn Fn(Erased, Erased) -> Val<bool>;
 
 /// What a warp says of its last thread, in place of where that ended: no thread continues from it, or some
 /// thread of the warp did not meet the next.
@@ -24,19 +24,19 @@ pub struct Pair {
 }
 
 /// A block's items. Merges look a little past their runs, so real items must follow the last.
-pub struct Staged<T> {
-    pub slots: Ptr<T, Shared>,
+pub struct Staged<'a> {
+    pub slots: Array<'a, Shared>,
     per_thread: u32,
     /// For each warp, where in the first run its first thread began and its last ended.
     beginnings: Ptr<u32, Shared>,
     endings: Ptr<u32, Shared>,
 }
 
-impl<T: Element> Staged<T> {
+impl<'a> Staged<'a> {
     #[track_caller]
-    pub fn new(per_thread: u32) -> Staged<T> {
+    pub fn new(item: &'a Layout, per_thread: u32) -> Staged<'a> {
         Staged {
-            slots: shared((block::threads() + 1) * per_thread + 1),
+            slots: item.shared((block::threads() + 1) * per_thread + 1),
             per_thread,
             beginnings: shared(block::warps()),
             endings: shared(block::warps()),
@@ -44,13 +44,13 @@ impl<T: Element> Staged<T> {
     }
 
     /// This thread's places when the block goes through all of them side by side.
-    pub fn rows(&self) -> impl Iterator<Item = Val<u32>> + use<T> {
+    pub fn rows(&self) -> impl Iterator<Item = Val<u32>> + use<> {
         (0..self.per_thread).map(|row| thread::index() + row * block::threads())
     }
 
     /// Takes `item_at` each place below `len`, which is at least one. One barrier.
     #[device]
-    pub fn load(&self, len: Val<u32>, item_at: &dyn Fn(Val<u32>) -> Dev<T>) {
+    pub fn load(&self, len: Val<u32>, item_at: &dyn Fn(Val<u32>) -> Erased) {
         let items: Vec<_> = self.rows().map(|place| item_at(place.min(len - 1))).collect();
         for (place, &item) in self.rows().zip(&items) {
             self.slots.at(place).store(item);
@@ -60,14 +60,14 @@ impl<T: Element> Staged<T> {
 
     /// Puts copies of a real item after the first `len` places. One barrier.
     #[device]
-    pub fn pad(&self, len: Val<u32>, item: Dev<T>) {
+    pub fn pad(&self, len: Val<u32>, item: Erased) {
         block::for_each_index(Val::new(self.per_thread + 1), &|past| self.slots.at(len + past).store(item));
         block::barrier();
     }
 
     /// Gives `write` each place below `len`, and its item.
     #[device]
-    pub fn store(&self, len: Val<u32>, write: &dyn Fn(Val<u32>, Dev<T>)) {
+    pub fn store(&self, len: Val<u32>, write: &dyn Fn(Val<u32>, Erased)) {
         for place in self.rows() {
             let item = self.slots.at(place).load();
             if place < len {
@@ -84,11 +84,11 @@ impl<T: Element> Staged<T> {
         (start, end): (Val<u32>, Val<u32>),
         member: Val<u32>,
         most_members: Val<u32>,
-        less: Less<T>,
+        less: Less,
     ) {
         let first = (start + member * self.per_thread).min(end);
         let own = (0..self.per_thread).map(|item| self.slots.at(first).at(item).load()).collect();
-        let sorted = sort_in_registers::<T>(own, end - first, less);
+        let sorted = sort_in_registers(own, end - first, less);
         block::barrier();
         self.put(first, end - first, &sorted);
 
@@ -108,14 +108,14 @@ impl<T: Element> Staged<T> {
     /// One round of merges, in which this thread fills its places from `first` on. Threads that share a pair
     /// are neighbours, in order. Two barriers.
     #[device]
-    pub fn merge(&self, pair: Pair, first: Val<u32>, less: Less<T>) {
+    pub fn merge(&self, pair: Pair, first: Val<u32>, less: Less) {
         let count = select(pair.middle < pair.end, pair.end.saturating_sub(first), 0);
         let (began, ended, items) = if count > 0 {
             let began = self.split(pair, first, less);
             let (ended, items) = self.take(pair, began, first + pair.middle - began, less);
             (began, select(count > self.per_thread, ended, ENDS_A_MERGE), items)
         } else {
-            (0, ENDS_A_MERGE, vec![T::zeroed().constant(); self.per_thread as usize])
+            (0, ENDS_A_MERGE, vec![self.slots.layout().zeroed(); self.per_thread as usize])
         };
 
         let meets = |ended: Val<u32>, next_began: Val<u32>| (ended == ENDS_A_MERGE) | (ended == next_began);
@@ -136,7 +136,7 @@ impl<T: Element> Staged<T> {
 
     /// The place in the first run at which the merge stands when it fills place `first`.
     #[device]
-    fn split(&self, pair: Pair, first: Val<u32>, less: Less<T>) -> Val<u32> {
+    fn split(&self, pair: Pair, first: Val<u32>, less: Less) -> Val<u32> {
         let mut low = (first + pair.middle).saturating_sub(pair.end).max(pair.start);
         let mut high = first.min(pair.middle);
         let opposite = first + pair.middle - 1;
@@ -153,16 +153,16 @@ impl<T: Element> Staged<T> {
 
     /// Merges this thread's items from places `left` and `right` on. Also gives where the first run then stands.
     #[device]
-    fn take(&self, pair: Pair, left: Val<u32>, right: Val<u32>, less: Less<T>) -> (Val<u32>, Vec<Dev<T>>) {
+    fn take(&self, pair: Pair, left: Val<u32>, right: Val<u32>, less: Less) -> (Val<u32>, Vec<Erased>) {
         // Counted in bytes, which saves a multiplication for each item.
-        let size = size_of::<T>().max(1) as u32;
-        let load = |byte: Val<u32>| self.slots.cast::<u8>().at(byte).cast::<T>().load();
+        let size = self.slots.layout().size().max(1) as u32;
+        let load = |byte: Val<u32>| self.slots.at_byte(byte).load();
         let (left, right, middle, end) = (left * size, right * size, pair.middle * size, pair.end * size);
         let mut items = Vec::new();
         let cursors = ((left, load(left)), (right, load(right)));
         let ((left, _), _) = (0..self.per_thread).fold(cursors, |(left, right), _| {
             let takes_right = (right.0 < end) & ((left.0 >= middle) | less(right.1, left.1));
-            let (taken, item): (Val<u32>, Dev<T>) = select(takes_right, right, left);
+            let (taken, item): (Val<u32>, Erased) = select(takes_right, right, left);
             items.push(item);
             let next = (taken + size, load(taken + size));
             select(takes_right, (left, next), (next, right))
@@ -172,7 +172,7 @@ impl<T: Element> Staged<T> {
 
     /// Stores up to `count` of `items` from place `first` on. One barrier.
     #[device]
-    fn put(&self, first: Val<u32>, count: Val<u32>, items: &[Dev<T>]) {
+    fn put(&self, first: Val<u32>, count: Val<u32>, items: &[Erased]) {
         for (offset, &item) in (0u32..).zip(items) {
             if offset < count {
                 self.slots.at(first).at(offset).store(item);
@@ -184,7 +184,7 @@ impl<T: Element> Staged<T> {
 
 /// Sorts the first `count` items. It swaps neighbours only, which keeps equal ones in order.
 #[track_caller]
-fn sort_in_registers<T: Element>(mut items: Vec<Dev<T>>, count: Val<u32>, less: Less<T>) -> Vec<Dev<T>> {
+fn sort_in_registers(mut items: Vec<Erased>, count: Val<u32>, less: Less) -> Vec<Erased> {
     for round in 0..items.len() {
         for right in (1 + round % 2..items.len()).step_by(2) {
             let (a, b) = (items[right - 1], items[right]);

@@ -55,7 +55,7 @@ pub unsafe fn reduce(
 ) -> Result<()> {
     let (size, result_bytes, parameters): (_, _, [&dyn Parameter; 3]) =
         (source.size(), finish.output_size().bytes, [source, op, finish]);
-    let tuning = call.tuning(&POLICY, Workload::streamed_of(size, len));
+    let tuning = call.tuning(&POLICY, Workload::streamed(size, len));
     let kernel =
         call.erased_kernel("reduce", tuning, &parameters, &|tuning, arguments: Dev<Arguments>, values| {
             let (reader, share) = (AnyReader::new(source, values[0], arguments.fault_word), arguments.share);

@@ -1,98 +1,114 @@
 //! One pass, as in a filter that keeps the heads. Each head is staged with the total of the run before it, so
 //! only a warp's first needs anything from earlier warps.
 
+use crate::__support::erased::{Erased, Layout};
 use crate::fault::{self, Code};
-use crate::gpu::{Call, Input, Reader, Tuned};
-use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, Val, block, device, shared, warp};
+use crate::gpu::{AnyOp, AnySource, AnyStorage, Call, Input, ItemSize, Parameter, Reader, Tuned, Writer};
+use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, Val, block, device, warp};
 use crate::kernel_parts::{heads_of, join_runs, scan_runs, stage, write_out};
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::view::{Memory, Zip};
-use crate::{Element, Op, Result, Source};
+use crate::{Element, Result};
 
 const POLICY: Policy = Policy::named("reduce_by_key");
 
 #[derive(Clone, Copy, Element)]
-pub struct Arguments<K, V> {
-    pub keys: DevicePtr<K>,
-    pub totals: DevicePtr<V>,
+pub struct Arguments {
+    pub input: Input,
     pub capacity: u64,
     pub count: DevicePtr<u64>,
     pub states: DevicePtr<u64>,
     pub epoch: u32,
 }
 
-/// With the source's parameters and the operator's captures.
-type AllArguments<P, K, V, C> = (Input<P>, Arguments<K, V>, C);
+/// Where the results of the runs go, and their number.
+#[derive(Clone, Copy)]
+pub struct Outputs<'a> {
+    pub keys: &'a dyn AnyStorage,
+    pub totals: &'a dyn AnyStorage,
+    pub capacity: usize,
+    pub count: DevicePtr<u64>,
+}
 
-/// `len` is at least one.
-pub unsafe fn reduce<
-    K: Element,
-    V: Element,
-    S: Source<Item = ((K, bool), V)>,
-    O: Op<(V, V), Output = V>,
-    F: Op<(V,)>,
->(
+/// Each of `len` items, at least one, is a key with whether it is a head, and a value. `pair` is a key and a value.
+pub unsafe fn reduce(
     call: &Call,
-    source: S,
-    len: usize,
-    (op, finish): (O, F),
-    output: (Zip<Memory<K>, Memory<F::Output>>, usize),
-    count: DevicePtr<u64>,
+    (source, len): (&dyn AnySource, usize),
+    pair: ItemSize,
+    (op, finish): (&dyn AnyOp, &dyn AnyOp),
+    to: Outputs,
 ) -> Result<()> {
-    let kernel = call.kernel::<AllArguments<S::Params, K, F::Output, (O::Captures, F::Captures)>, _>(
+    let parameters: [&dyn Parameter; 5] = [source, to.keys, to.totals, op, finish];
+    let tuning = call.tuning(&POLICY, Workload::paired(source.size(), pair, len));
+    let kernel = call.erased_kernel(
         "reduce_by_key",
-        call.tuning(&POLICY, Workload::paired::<S, (K, V)>(len)),
-        move |tuning, (input, arguments, captures)| {
-            let (op, finish) =
-                (|a, b| op.trace(captures.0, (a, b)), |total| finish.trace(captures.1, (total,)));
-            reduce_tile::<K, V, S, F::Output>(tuning, &Reader::new(source, input), arguments, &op, &finish);
+        tuning,
+        &parameters,
+        &|tuning, arguments: Dev<Arguments>, values| {
+            reduce_tile(
+                tuning,
+                Reader::new(source, values[0], arguments.input),
+                [Writer::new(to.keys, values[1]), Writer::new(to.totals, values[2])],
+                arguments,
+                (&op.output(), &|a, b| op.trace(values[3], &[a, b])),
+                &|total| finish.trace(values[4], &[total]),
+            );
         },
     )?;
     // SAFETY: passed on to the caller.
-    unsafe { launch(call, &kernel, (source, len), output, count, (op.captures(), finish.captures())) }
+    unsafe { to.launch(call, &kernel, (source, len), op.output_size().words, &parameters) }
 }
 
-/// Launches this kernel or that for run lengths. A running total takes no more 32-bit words than a `V`.
-pub unsafe fn launch<K: Element, V: Element, S: Source, C: Element>(
-    call: &Call,
-    kernel: &Tuned<AllArguments<S::Params, K, V, C>>,
-    (source, len): (S, usize),
-    (output, capacity): (Zip<Memory<K>, Memory<V>>, usize),
-    count: DevicePtr<u64>,
-    captures: C,
-) -> Result<()> {
-    let (input, tiles) = (call.input(&source, len, kernel.tuning.tile), kernel.tuning.tiles(len));
-    let ((keys, totals), capacity) = (output.params(), capacity as u64);
-    call.with_look_back(LookBack::words::<(V, u64)>(tiles), |states, epoch| {
-        let arguments = Arguments { keys, totals, capacity, count, states, epoch };
-        // SAFETY: each warp writes a range of its own in both outputs, cut off at the capacity.
-        unsafe { call.launch(kernel, tiles, (input, arguments, captures)) }
-    })
+impl Outputs<'_> {
+    /// Launches this kernel or that for run lengths, whose running totals take this many 32-bit `words`.
+    pub unsafe fn launch(
+        self,
+        call: &Call,
+        kernel: &Tuned<Arguments>,
+        (source, len): (&dyn AnySource, usize),
+        words: u32,
+        parameters: &[&dyn Parameter],
+    ) -> Result<()> {
+        let (input, tiles) = (call.input(source, len, kernel.tuning.tile), kernel.tuning.tiles(len));
+        // The number of runs so far travels with each total.
+        call.with_look_back((words as usize + 2) * LookBack::words::<u32>(tiles), |states, epoch| {
+            let arguments =
+                Arguments { input, capacity: self.capacity as u64, count: self.count, states, epoch };
+            // SAFETY: each warp writes a range of its own in both outputs, cut off at the capacity.
+            unsafe { call.launch_erased(kernel, tiles, arguments, parameters) }
+        })
+    }
 }
 
 #[device]
-fn reduce_tile<K: Element, V: Element, S: Source<Item = ((K, bool), V)>, R: Element>(
+fn reduce_tile(
     tuning: Tuning,
-    reader: &Reader<S>,
-    arguments: Dev<Arguments<K, R>>,
-    op: &impl Fn(Dev<V>, Dev<V>) -> Dev<V>,
-    finish: &dyn Fn(Dev<V>) -> Dev<R>,
+    reader: Reader,
+    [keys, totals]: [Writer; 2],
+    arguments: Dev<Arguments>,
+    (value, op): (&Layout, &impl Fn(Erased, Erased) -> Erased),
+    finish: &dyn Fn(Erased) -> Erased,
 ) {
+    let key = keys.storage.item();
+    let (pair, marked) = (Layout::of_pair(&key, value), Layout::of_pair(&key, &Layout::of::<bool>()));
     // A slot after the last warp's holds the total of the last run, which no head follows.
-    let staged = shared::<(K, V)>(tuning.tile.items() + 1).at(warp::index() * tuning.tile.items_per_warp());
+    let staged = pair.shared(tuning.tile.items() + 1).at(warp::index() * tuning.tile.items_per_warp());
+    let in_slot = |slot: Val<u32>| staged.at(slot).load().split_first(&key);
     let tile = reader.tile(tuning.tile, block::index() as u64);
     // Padding counts as heads, and is taken off the count below.
     let (last_total, heads, starts_with_head) = reader.read(&tile, |tile, items| {
-        let heads = heads_of(tile, items.iter().map(|item| item.0.1));
-        let (keys, values): (Vec<_>, Vec<_>) =
-            items.into_iter().map(|((key, _), value)| (key, value)).unzip();
+        let (marked, values): (Vec<_>, Vec<_>) = items.iter().map(|item| item.split_first(&marked)).unzip();
+        let (keys, marks): (Vec<_>, Vec<_>) = marked.into_iter().map(Erased::split_last).unzip();
+        let heads = heads_of(tile, marks.into_iter().map(Erased::typed::<bool>));
         let scan = scan_runs(tuning.tile, &values, &heads, Maybe::none(values[0]), op);
-        let slots: Vec<_> =
-            keys.into_iter().zip(scan.previous).map(|(key, total)| (key, total.value)).collect();
+        let slots: Vec<_> = keys
+            .into_iter()
+            .zip(scan.previous)
+            .map(|(key, total)| Erased::join(&[key, total.value]))
+            .collect();
         (scan.total.0, stage(tuning.tile, &slots, &heads, staged), heads.get(0))
     });
 
-    let join = |a: (Dev<V>, Val<u64>), b: (Dev<V>, Val<u64>)| {
+    let join = |a: (Erased, Val<u64>), b: (Erased, Val<u64>)| {
         (join_runs((a.0, a.1 != 0), (b.0, b.1 != 0), op).0, a.1 + b.1)
     };
     let look_back = LookBack {
@@ -111,22 +127,23 @@ fn reduce_tile<K: Element, V: Element, S: Source<Item = ((K, bool), V)>, R: Elem
     let slots = heads + is_last as u32;
     if warp::lane() == 0 {
         if is_last {
-            staged.at(heads).store((K::zeroed().constant(), last_total));
+            staged.at(heads).store(Erased::join(&[key.zeroed(), last_total]));
             fault::report_count(reader.fault_word(), arguments.count, runs, arguments.capacity);
         }
         if before.present & (slots > 0) {
-            let (key, own_part) = staged.load();
-            staged.store((key, if starts_with_head { before.value.0 } else { op(before.value.0, own_part) }));
+            let (key, own_part) = in_slot(Val::new(0));
+            let total = if starts_with_head { before.value.0 } else { op(before.value.0, own_part) };
+            staged.store(Erased::join(&[key, total]));
         }
     }
     warp::barrier();
 
     let end = runs.min(arguments.capacity);
-    write_out::<Memory<K>>((arguments.keys, end), first, heads, |slot| staged.at(slot).load().0);
+    write_out((keys, end), first, heads, &|slot| in_slot(slot).0);
     // No run comes before the very first head.
     let skipped = !before.present as u32;
     let (first, staged) = (first + skipped as u64 - 1, staged.at(skipped));
-    write_out::<Memory<R>>((arguments.totals, end), first, slots - skipped, |slot| {
-        finish(staged.at(slot).load().1)
+    write_out((totals, end), first, slots - skipped, &|slot| {
+        finish(staged.at(slot).load().split_first(&key).1)
     });
 }

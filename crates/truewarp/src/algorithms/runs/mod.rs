@@ -6,10 +6,9 @@ mod lengths;
 
 use super::accumulate::{Round, Widen};
 use super::{identity, require_stageable};
-use crate::gpu::Call;
-use crate::kernel::DevicePtr;
+use crate::gpu::{Applied, Call, ItemSize, Sourced};
 use crate::ops::Add;
-use crate::view::{Memory, Storage, Zip};
+use crate::view::{Storage, Zip};
 use crate::{Buffer, Element, Error, Integer, IntoView, Op, Pending, Result, Slice, Source, View};
 
 impl<'a, S: Source> View<'a, S> {
@@ -80,8 +79,8 @@ impl<'a, S: Source> View<'a, S> {
         }
         let view = self.clone().with_run_heads().zip(self.device().repeat(cast::<u8, L>(1), len));
         // SAFETY: `write_runs` gives all that the kernel asks for, and `L` holds the length.
-        view.write_runs(Add, identity(), items, lengths, |call, Zip(heads, _), output, count| unsafe {
-            lengths::encode(call, heads, len, output, count)
+        view.write_runs(Add, identity(), items, lengths, |call, Zip(heads, _), to| unsafe {
+            lengths::encode(call, &Sourced(heads), len, to)
         })
     }
 }
@@ -96,20 +95,21 @@ impl<K: Element, V: Element, S: Source<Item = ((K, bool), V)>> View<'_, S> {
         totals: &mut Slice<F::Output>,
     ) -> Result<Pending<u64>> {
         // SAFETY: `write_runs` gives all that the kernel asks for.
-        self.write_runs(op, finish, keys, totals, |call, source, output, count| unsafe {
-            gpu::reduce(call, source, self.len(), (op, finish), output, count)
+        self.write_runs(op, finish, keys, totals, |call, source, to| unsafe {
+            let ops = (&Applied::new(op) as _, &Applied::new(finish) as _);
+            gpu::reduce(call, (&Sourced(source), self.len()), ItemSize::of::<(K, V)>(), ops, to)
         })
     }
 
-    /// Writes each run's first key and `finish` of its total. On a GPU, `launch` does that, and writes the count. It is given a
-    /// source that is not empty, the outputs with their capacity, and where the count goes.
+    /// Writes each run's first key and `finish` of its total. On a GPU, `launch` does that and writes the count, given
+    /// a source that is not empty.
     fn write_runs<F: Op<(V,)>>(
         &self,
         op: impl Op<(V, V), Output = V>,
         finish: F,
         keys: &mut Slice<K>,
         totals: &mut Slice<F::Output>,
-        launch: impl FnOnce(&Call, S, (Zip<Memory<K>, Memory<F::Output>>, usize), DevicePtr<u64>) -> Result<()>,
+        launch: impl FnOnce(&Call, S, gpu::Outputs) -> Result<()>,
     ) -> Result<Pending<u64>> {
         let source = self.source()?;
         self.require_paired_outputs(keys, totals)?;
@@ -123,7 +123,10 @@ impl<K: Element, V: Element, S: Source<Item = ((K, bool), V)>> View<'_, S> {
                 match self
                     .begin(keys.allocation().into_iter().chain(totals.allocation()).chain(count.as_count()))?
                 {
-                    Some(call) => launch(&call, source, (to, capacity), count.as_device_ptr()),
+                    Some(call) => {
+                        let (keys, totals, count) = (&Sourced(to.0), &Sourced(to.1), count.as_device_ptr());
+                        launch(&call, source, gpu::Outputs { keys, totals, capacity, count })
+                    }
                     None => cpu::reduce(source, self.len(), op, finish, to, capacity)
                         .map(|runs| count.memory().set(0, runs)),
                 }

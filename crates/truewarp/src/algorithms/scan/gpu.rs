@@ -134,7 +134,7 @@ impl<'a> ScanTile<'a> {
 /// The source and the output hold `len` items, and are apart or the same.
 pub unsafe fn scan(call: &Call, scan: Scan, len: usize) -> Result<()> {
     let size = scan.source.size();
-    let variant = Flagged::new(call.tuning(&POLICY, Workload::packed_of(size, size.item, len)), []);
+    let variant = Flagged::new(call.tuning(&POLICY, Workload::packed(size, size.item, len)), []);
     let kernel =
         call.erased_kernel("scan", variant, &scan.parameters(), &|variant, (arguments, ()), values| {
             scan_tile(&ScanTile::new(scan, variant.tuning, arguments, values), scan.op.may_see_padding());

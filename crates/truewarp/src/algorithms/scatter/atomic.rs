@@ -7,10 +7,10 @@
 use crate::__support::erased::Erased;
 use crate::__support::host::cast;
 use crate::__support::{BuiltIn, Family, Kind};
-use crate::gpu::{AnyReader, AnySource, Call, Flagged};
+use crate::gpu::{AnySource, Call, Flagged, Input, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{
-    Atomic, Dev, DevicePtr, Ordering, Ptr, Scope, Shared, Space, Tile, TileShape, Val, block, device, select,
+    Atomic, Dev, DevicePtr, Ordering, Ptr, Scope, Shared, Space, TileShape, Val, block, device, select,
     shared, thread,
 };
 use crate::tuning::{Policy, Tuning, Workload};
@@ -32,11 +32,9 @@ pub const fn takes(op: Option<BuiltIn>, kind: Option<Kind>) -> bool {
 
 #[derive(Clone, Copy, Element)]
 struct Arguments {
-    len: u64,
-    is_aligned: bool,
+    input: Input,
     output: DevicePtr<u8>,
     bins: u32,
-    fault_word: DevicePtr<u64>,
 }
 
 /// # Safety
@@ -51,7 +49,7 @@ pub unsafe fn scatter(
     output: u64,
     bins: usize,
 ) -> Result<()> {
-    let tuning = |policy| call.tuning(policy, Workload::streamed_of(source.size(), len));
+    let tuning = |policy| call.tuning(policy, Workload::streamed(source.size(), len));
     let (words, room) = (bins * kind.bits as usize / 32, call.shared_bytes() as usize / size_of::<u32>());
     // Clearing and reading many slots pays only if a block has many items.
     let choices =
@@ -68,17 +66,15 @@ pub unsafe fn scatter(
                 (_, 32) => scatter_share::<u32>,
                 _ => scatter_share::<u64>,
             };
-            let reader = AnyReader::new(source, values[0], arguments.fault_word);
+            let reader = Reader::new(source, values[0], arguments.input);
             body(variant.tuning, (op, whole.is_some()), reader, arguments);
         })?;
     let tuning = kernel.tuning.tuning;
     let blocks = tuning.tiles(len).min(call.multiprocessors() * tuning.resident.max(1) as usize);
     let arguments = Arguments {
-        len: len as u64,
-        is_aligned: source.is_aligned(tuning.tile.width),
+        input: call.input(source, len, tuning.tile),
         output: DevicePtr::new(output),
         bins: bins as u32,
-        fault_word: call.fault_word(),
     };
     // SAFETY: blocks change the output only atomically, and only below `bins`.
     unsafe { call.launch_erased(&kernel, blocks, arguments, &[source]) }
@@ -87,14 +83,12 @@ pub unsafe fn scatter(
 fn scatter_share<T: Atomic + Integer>(
     tuning: Tuning,
     (op, holds_all): (BuiltIn, bool),
-    reader: AnyReader,
+    reader: Reader,
     arguments: Dev<Arguments>,
 ) {
     let (slots, output) = (tuning.counters() / (size_of::<T>() as u32 / 4), arguments.output.cast::<T>());
     let for_each = |visit: Visit<T>| {
-        for_each_pack(tuning.tile, reader, arguments, &|pack| {
-            visit_runs::<T>(op, pack, arguments.bins, visit)
-        });
+        for_each_pack(tuning.tile, reader, &|pack| visit_runs::<T>(op, pack, arguments.bins, visit));
     };
     match holds_all {
         true => through_copies(op, slots.max(1), &for_each, output, arguments.bins),
@@ -107,15 +101,10 @@ type Visit<'a, T> = &'a dyn Fn(Val<u32>, Val<T>);
 
 /// Visits each of this thread's packs, with whether each item is real. The blocks take the tiles in turn.
 #[device]
-fn for_each_pack(
-    shape: TileShape,
-    reader: AnyReader,
-    arguments: Dev<Arguments>,
-    visit: &dyn Fn(&[(Erased, Val<bool>)]),
-) {
+fn for_each_pack(shape: TileShape, reader: Reader, visit: &dyn Fn(&[(Erased, Val<bool>)])) {
     let mut next = block::index() as u64;
-    while next * u64::from(shape.items()) < arguments.len {
-        reader.read(&Tile::new(shape, next, arguments.len), arguments.is_aligned, |tile, items| {
+    while next < reader.tiles(shape) {
+        reader.read(&reader.tile(shape, next), |tile, items| {
             let items: Vec<_> = (0..).zip(items).map(|(item, pair)| (pair, tile.is_real(item))).collect();
             items.chunks(shape.width as usize).for_each(visit);
         });

@@ -5,7 +5,6 @@
 //! launch treats in the same way. So a long run is spread over many warps, and its parts arrive in order.
 
 use crate::__support::erased::Erased;
-use crate::algorithms::axis::gpu::sort_by_key_if_short;
 use crate::algorithms::sort::{self, Placement};
 use crate::gpu::{AnyOp, AnyReader, AnySource, AnyStorage, Call, Parameter};
 use crate::kernel::warp::{self, LANES};
@@ -45,12 +44,7 @@ pub unsafe fn sort(
         placement,
     };
     // SAFETY: passed on to the caller.
-    unsafe {
-        if sort_by_key_if_short(call, keys, (pairs, output), len)? {
-            return Ok(());
-        }
-        sort::gpu::sort(call, job, &sort::gpu::Room::new(None))
-    }
+    unsafe { sort::sort_on_gpu(call, job, keys, true) }
 }
 
 #[derive(Clone, Copy, Element)]
@@ -79,7 +73,7 @@ pub unsafe fn fold_runs(
     output: &dyn AnyStorage,
     none: u32,
 ) -> Result<()> {
-    let tuning = call.tuning(&POLICY, Workload::striped_of(output.size().item, len));
+    let tuning = call.tuning(&POLICY, Workload::striped(output.size().item, len));
     let parameters: [&dyn Parameter; 4] = [items, op, output, output];
     let kernel = call.erased_kernel("scatter_runs", tuning, &parameters, &|tuning, arguments, values| {
         fold_stretch(tuning, arguments, (items, op, output), values);
@@ -128,7 +122,7 @@ fn fold_stretch(
         let first = index_at(start);
         let continues = (start > 0) & (arguments.indices.at(start.max(1) - 1).load() == first);
         let continued = select(continues, first, none);
-        let write_part = |part| output.write(output.advanced(values[3], own), part);
+        let write_part = |part| output.write(values[3], own, part);
         if warp::lane() == 0 {
             arguments.continued.at(own).store(continued);
             if continued == none {
@@ -149,7 +143,7 @@ fn fold_stretch(
                         write_part(total);
                     } else {
                         let total = combine(totals.item(index as u64), total);
-                        output.write(output.advanced(values[2], index as u64), total);
+                        output.write(values[2], index as u64, total);
                     }
                 }
             }

@@ -3,6 +3,7 @@
 mod cpu;
 mod gpu;
 
+use crate::gpu::Sourced;
 use crate::view::Storage;
 use crate::{IntoView, Op, Pending, Result, Source, View, op};
 
@@ -60,7 +61,7 @@ impl<S: Source<Item = bool>> View<'_, S> {
         // SAFETY: the source holds `len` items on this device, and both forms write the result.
         unsafe {
             Pending::written_by(self.device(), |result| match self.begin(result.as_count())? {
-                Some(call) => gpu::first_true(&call, source, self.len(), result.as_device_ptr()),
+                Some(call) => gpu::first_true(&call, &Sourced(source), self.len(), result.as_device_ptr()),
                 None => cpu::first_true(source, self.len()).map(|index| result.memory().set(0, index)),
             })
         }

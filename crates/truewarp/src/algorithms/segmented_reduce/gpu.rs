@@ -1,18 +1,17 @@
 //! One launch. Each warp works through its [`Share`] alone: it folds the tiles in which no segment ends, and scans
 //! the others. Only its first segment needs anything from earlier warps, which one look-back brings at the end.
 
-use super::Outcome;
+use crate::__support::erased::Erased;
 use crate::algorithms::reduce::gpu::fold_tile;
 use crate::fault::{self, Code};
-use crate::gpu::{Call, Input, Reader};
+use crate::gpu::{AnyOp, AnySource, Call, Input, Parameter, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{
     Dev, DevicePtr, LookBack, Maybe, Ordering, Ptr, Scope, Shared, Tile, Val, block, device, shared,
 };
 use crate::kernel_parts::{Share, heads_of, join_runs, leading_lanes, scan_runs};
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::view::Memory;
-use crate::{Element, Op, Result, Source};
+use crate::{Element, Result};
 
 const POLICY: Policy = Policy::named("segmented_reduce");
 
@@ -21,72 +20,86 @@ const WIDENED: Policy = Policy::named("segmented_reduce_widened");
 
 const PAUSE_NANOSECONDS: u32 = 100;
 
-type Arguments<S, B, R> =
-    (Input<<S as Source>::Params>, Input<<B as Source>::Params>, DevicePtr<R>, DevicePtr<u64>, u32);
+#[derive(Clone, Copy, Element)]
+struct Arguments {
+    items: Input,
+    offsets: Input,
+    output: DevicePtr<u8>,
+    states: DevicePtr<u64>,
+    epoch: u32,
+}
 
-/// There are at least two offsets.
-pub unsafe fn reduce<S: Source, B: Source<Item = u64>, O, F: Op<Outcome<S::Item>>>(
+/// There are at least two offsets, which are `u64`. `finish` takes an [`Outcome`](super::Outcome).
+pub unsafe fn reduce(
     call: &Call,
-    (items, len): (S, usize),
-    (offsets, offsets_len): (B, usize),
-    op: O,
-    finish: F,
-    output: Memory<F::Output>,
-) -> Result<()>
-where
-    O: Op<(S::Item, S::Item), Output = S::Item>,
-{
-    let policy = if size_of::<S::Item>() > S::LOADED.max(4) { &WIDENED } else { &POLICY };
-    let kernel = call.kernel::<(Arguments<S, B, F::Output>, O::Captures, F::Captures), _>(
+    (items, len): (&dyn AnySource, usize),
+    (offsets, offsets_len): (&dyn AnySource, usize),
+    op: &dyn AnyOp,
+    finish: &dyn AnyOp,
+    output: u64,
+) -> Result<()> {
+    let (size, parameters): (_, [&dyn Parameter; 4]) = (items.size(), [items, offsets, op, finish]);
+    let policy = if size.item.bytes > size.loaded.max(4) { &WIDENED } else { &POLICY };
+    let tuning = call.tuning(policy, Workload::streamed(size, len));
+    let kernel = call.erased_kernel(
         "segmented_reduce",
-        call.tuning(policy, Workload::streamed::<S>(len)),
-        move |tuning, ((input, offsets_input, output, states, epoch), op_captures, finish_captures)| {
+        tuning,
+        &parameters,
+        &|tuning, arguments: Dev<Arguments>, values| {
+            let (states, epoch, result) = (arguments.states, arguments.epoch, finish.output());
             reduce_share(
                 tuning,
-                &Reader::new(items, input),
-                &Reader::new(offsets, offsets_input),
+                Reader::new(items, values[0], arguments.items),
+                Reader::new(offsets, values[1], arguments.offsets),
                 LookBack { states, epoch, pause_nanoseconds: PAUSE_NANOSECONDS },
-                O::COMMUTATIVE,
-                &|a, b| op.trace(op_captures, (a, b)),
-                &|segment, outcome| output.at(segment).store(finish.trace(finish_captures, outcome)),
+                op.is_commutative(),
+                &|a, b| op.trace(values[2], &[a, b]),
+                &|segment, outcome| {
+                    result
+                        .array(arguments.output)
+                        .at(segment)
+                        .store(finish.trace(values[3], &[Erased::new(outcome)]));
+                },
             );
         },
     )?;
     let (tile, blocks) = (kernel.tuning.tile, Share::blocks(call, kernel.tuning, len, offsets_len - 1));
-    let (items, offsets) = (call.input(&items, len, tile), call.input(&offsets, offsets_len, tile));
-    call.with_look_back(LookBack::words::<(S::Item, bool, bool)>(blocks), |states, epoch| {
-        let arguments = ((items, offsets, output.params(), states, epoch), op.captures(), finish.captures());
+    let (items, offsets) = (call.input(items, len, tile), call.input(offsets, offsets_len, tile));
+    // Two flags travel with each total.
+    call.with_look_back((size.item.words as usize + 2) * LookBack::words::<u32>(blocks), |states, epoch| {
+        let arguments = Arguments { items, offsets, output: DevicePtr::new(output), states, epoch };
         // SAFETY: whatever the offsets, each segment is written by one warp, and only items below `len` are read.
-        unsafe { call.launch(&kernel, blocks, arguments) }
+        unsafe { call.launch_erased(&kernel, blocks, arguments, &parameters) }
     })
 }
 
 #[device]
-fn reduce_share<S: Source, B: Source<Item = u64>>(
+fn reduce_share(
     tuning: Tuning,
-    reader: &Reader<S>,
-    offsets: &Reader<B>,
+    reader: Reader,
+    offsets: Reader,
     look_back: LookBack,
     may_reorder: bool,
-    op: &impl Fn(Dev<S::Item>, Dev<S::Item>) -> Dev<S::Item>,
-    deliver: &impl Fn(Val<u64>, Dev<Outcome<S::Item>>),
+    op: &impl Fn(Erased, Erased) -> Erased,
+    deliver: &impl Fn(Val<u64>, (Erased, Val<bool>, Val<u64>)),
 ) {
+    let (layout, offset) = (reader.source().item(), |number| offsets.item(number).typed::<u64>());
     let (shape, lane, segments) = (Share::tile(tuning), warp::lane(), offsets.len() - 1);
-    let scanned = shared::<S::Item>(tuning.tile.items()).at(warp::index() * shape.items());
+    let scanned = layout.shared(tuning.tile.items()).at(warp::index() * shape.items());
     let heads =
         shared::<u32>(tuning.tile.items() / u32::BITS).at(warp::index() * (shape.items() / u32::BITS));
 
-    let first = offsets.item(Val::new(0)).min(reader.len());
-    let bounds = (first, offsets.item(segments).clamp(first, reader.len()));
-    let share = Share::of_warp(bounds, segments, |segment| offsets.item(segment + 1));
+    let first = offset(Val::new(0)).min(reader.len());
+    let bounds = (first, offset(segments).clamp(first, reader.len()));
+    let share = Share::of_warp(bounds, segments, |segment| offset(segment + 1));
     // Gives each lane the end of one segment, from this one on. Bad offsets too end within the share.
     let ends_from = |segment: Val<u64>| {
         let own = segment + lane as u64;
-        let end = offsets.item((own + 1).min(segments));
+        let end = offset((own + 1).min(segments));
         if own < share.end_segment { end.min(share.end_item) } else { u64::MAX }
     };
 
-    let nothing = Maybe::none(S::Item::zeroed().constant());
+    let nothing = Maybe::none(layout.zeroed());
     let (mut segment, mut ends) = (share.first_segment, ends_from(share.first_segment));
     // What the segment in progress has before `position`, and what the share's first segment has in the share.
     let (mut position, mut carry, mut of_first) = (share.first_item, nothing, nothing);
@@ -117,7 +130,7 @@ fn reduce_share<S: Source, B: Source<Item = u64>>(
             }
             if lane < ended {
                 let own = segment + lane as u64;
-                let (begin, end) = (offsets.item(own), offsets.item(own + 1));
+                let (begin, end) = (offset(own), offset(own + 1));
                 if (begin > end) | (end > reader.len()) {
                     fault::raise(reader.fault_word(), Code::BadOffset, own + (begin <= reader.len()) as u64);
                 }
@@ -147,7 +160,7 @@ fn reduce_share<S: Source, B: Source<Item = u64>>(
     });
     if has_segment & (lane == 0) {
         let total = before.value.0.filter(before.present).then_maybe(of_first, op);
-        deliver(share.first_segment, (total.value, total.present, offsets.item(share.first_segment)));
+        deliver(share.first_segment, (total.value, total.present, offset(share.first_segment)));
     }
 }
 

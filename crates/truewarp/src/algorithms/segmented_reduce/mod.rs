@@ -6,6 +6,7 @@ mod gpu;
 use super::accumulate::{Round, Widen};
 use super::{Segments, require_stageable};
 use crate::error::same_length;
+use crate::gpu::{Applied, Sourced};
 use crate::ops::{Add, ArgMax, ArgMin};
 use crate::{Along, Buffer, Element, Integer, Number, Op, Result, Scalar, Slice, Source, View, op};
 
@@ -151,7 +152,14 @@ impl<S: Source> View<'_, S> {
         // SAFETY: all three are on this device, with these lengths, and the borrows keep the output apart.
         unsafe {
             match both.begin(output.allocation())? {
-                Some(call) => gpu::reduce(&call, items, offsets, op, finish, to),
+                Some(call) => gpu::reduce(
+                    &call,
+                    (&Sourced(items.0), items.1),
+                    (&Sourced(offsets.0), offsets.1),
+                    &Applied::new(op),
+                    &Applied::new(finish),
+                    to.params().address(),
+                ),
                 None => cpu::reduce(items, offsets, op, finish, to),
             }
         }

@@ -22,7 +22,7 @@ const FAR: u64 = 1 << 30;
 pub unsafe fn scan(call: &Call, scan: Scan, len: usize, row_len: Option<usize>) -> Result<()> {
     let (total, has_rows) = (scan.op.output_size(), row_len.is_some());
     let variant =
-        Flagged::new(call.tuning(&POLICY, Workload::packed_of(scan.source.size(), total, len)), [has_rows]);
+        Flagged::new(call.tuning(&POLICY, Workload::packed(scan.source.size(), total, len)), [has_rows]);
     let kernel = call.erased_kernel(
         "segmented_scan",
         variant,

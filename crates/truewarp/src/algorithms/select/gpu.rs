@@ -1,84 +1,97 @@
 //! One pass: each warp packs its items in shared memory, part after part, and writes them out once the look-back
 //! says where.
 
+use smallvec::{SmallVec, smallvec};
+
+use crate::__support::erased::Erased;
 use crate::fault::{self, Code};
-use crate::gpu::{Call, Input, Reader};
-use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, Val, block, device, shared, thread, warp};
+use crate::gpu::{AnySource, AnyStorage, Call, Input, Parameter, Reader, Writer, typed};
+use crate::kernel::{Dev, DevicePtr, LookBack, Maybe, Val, block, device, thread, warp};
 use crate::kernel_parts::{Flags, stage, write_out};
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::view::Storage;
-use crate::{Element, Result, Source};
+use crate::{Element, Result};
 
 const POLICY: Policy = Policy::named("select");
 
+const MAX_PARTS: usize = 3;
+
 #[derive(Clone, Copy, Element)]
 struct Arguments {
+    input: Input,
+    capacities: [u64; MAX_PARTS],
     counts: DevicePtr<u64>,
     states: DevicePtr<u64>,
     epoch: u32,
 }
 
-/// Where each part goes, and the room there.
-type Outputs<D, const PARTS: usize> = [(<D as Source>::Params, u64); PARTS];
-
-/// `len` is at least one.
-pub unsafe fn split<D: Storage, S: Source<Item = (D::Item, [bool; PARTS])>, const PARTS: usize>(
+/// The source gives each of `len` items, at least one, with a flag for each output. Those have their capacities.
+pub unsafe fn split(
     call: &Call,
-    source: S,
+    source: &dyn AnySource,
     len: usize,
-    outputs: [(D, usize); PARTS],
+    outputs: &[(&dyn AnyStorage, usize)],
     counts: DevicePtr<u64>,
 ) -> Result<()> {
-    let kernel = call.kernel::<(Input<S::Params>, Outputs<D, PARTS>, Arguments), _>(
-        "select",
-        call.tuning(&POLICY, Workload::packed::<S, D::Item>(len)),
-        move |tuning, (input, outputs, arguments)| {
-            split_tile::<D, S, PARTS>(tuning, &Reader::new(source, input), outputs, arguments);
-        },
-    )?;
-    let (input, tiles) = (call.input(&source, len, kernel.tuning.tile), kernel.tuning.tiles(len));
-    let outputs = outputs.map(|(output, capacity)| (output.params(), capacity as u64));
-    call.with_look_back(LookBack::words::<[u64; PARTS]>(tiles), |states, epoch| {
+    let mut parameters: SmallVec<[&dyn Parameter; 1 + MAX_PARTS]> = smallvec![source as &dyn Parameter];
+    let mut capacities = [0; MAX_PARTS];
+    for (part, &(output, capacity)) in outputs.iter().enumerate() {
+        parameters.push(output);
+        capacities[part] = capacity as u64;
+    }
+    let tuning = call.tuning(&POLICY, Workload::packed(source.size(), outputs[0].0.size().item, len));
+    let kernel =
+        call.erased_kernel("select", tuning, &parameters, &|tuning, arguments: Dev<Arguments>, values| {
+            let writers =
+                outputs.iter().zip(&values[1..]).map(|(output, &values)| Writer::new(output.0, values));
+            split_tile(
+                tuning,
+                Reader::new(source, values[0], arguments.input),
+                &writers.collect::<Vec<_>>(),
+                arguments,
+            );
+        })?;
+    let (input, tiles) = (call.input(source, len, kernel.tuning.tile), kernel.tuning.tiles(len));
+    call.with_look_back(outputs.len() * LookBack::words::<u64>(tiles), |states, epoch| {
+        let arguments = Arguments { input, capacities, counts, states, epoch };
         // SAFETY: each warp writes a range of its own in each output, cut off at the capacity.
-        unsafe { call.launch(&kernel, tiles, (input, outputs, Arguments { counts, states, epoch })) }
+        unsafe { call.launch_erased(&kernel, tiles, arguments, &parameters) }
     })
 }
 
 #[device]
-fn split_tile<D: Storage, S: Source<Item = (D::Item, [bool; PARTS])>, const PARTS: usize>(
-    tuning: Tuning,
-    reader: &Reader<S>,
-    outputs: Dev<Outputs<D, PARTS>>,
-    arguments: Dev<Arguments>,
-) {
-    let staged = shared::<D::Item>(tuning.tile.items()).at(warp::index() * tuning.tile.items_per_warp());
+fn split_tile(tuning: Tuning, reader: Reader, outputs: &[Writer], arguments: Dev<Arguments>) {
+    let (layout, parts) = (outputs[0].storage.item(), outputs.len() as u32);
+    let staged = layout.shared(tuning.tile.items()).at(warp::index() * tuning.tile.items_per_warp());
     let after = |counts: &[Val<u32>]| counts.iter().fold(staged, |place, &count| place.at(count));
     let counts = reader.read(&reader.tile(tuning.tile, block::index() as u64), |tile, items| {
-        let (values, mut counts) = (items.iter().map(|item| item.0).collect::<Vec<_>>(), Vec::new());
-        for part in 0..PARTS {
-            let kept =
-                Flags::new((0..).zip(&items).map(|(item, (_, parts))| parts[part] & tile.is_real(item)));
+        let (values, flags): (Vec<_>, Vec<_>) = items.iter().map(|item| item.split_first(&layout)).unzip();
+        let mut counts = Vec::new();
+        for part in 0..outputs.len() {
+            let is_kept =
+                |(item, flags): (u32, &Erased)| flags.split(parts)[part].typed::<bool>() & tile.is_real(item);
+            let kept = Flags::new((0..).zip(&flags).map(is_kept));
             counts.push(stage(tuning.tile, &values, &kept, after(&counts)));
         }
         counts
     });
 
-    let add = |a: [Val<u64>; PARTS], b: [Val<u64>; PARTS]| std::array::from_fn(|part| a[part] + b[part]);
+    let each = |counts: Erased| typed::<u64>(counts.split(parts));
+    let add = |a, b| Erased::new(each(a).into_iter().zip(each(b)).map(|(a, b)| a + b).collect::<Vec<_>>());
     let look_back = LookBack {
         states: arguments.states,
         epoch: arguments.epoch,
         pause_nanoseconds: tuning.pause_nanoseconds(),
     };
-    let own = std::array::from_fn(|part| counts[part] as u64);
-    let before = block::scan_warps(own, block::warps(), add, |total| {
+    let own: Vec<_> = counts.iter().map(|&count| count as u64).collect();
+    let before = block::scan_warps(Erased::new(own.clone()), block::warps(), add, |total| {
         let earlier =
             look_back.totals_before(total, add, || fault::raise(reader.fault_word(), Code::Stalled, 0));
-        Maybe::some([Val::new(0); PARTS]).then_maybe(earlier, add)
+        Maybe::some(Erased::new(vec![Val::new(0u64); outputs.len()])).then_maybe(earlier, add)
     });
 
-    for (part, (output, capacity)) in outputs.into_iter().enumerate() {
-        let (first, staged) = (before.value[part], after(&counts[..part]));
-        write_out::<D>((output, capacity), first, counts[part], |slot| staged.at(slot).load());
+    for (part, (&output, first)) in outputs.iter().zip(each(before.value)).enumerate() {
+        let (capacity, staged) = (arguments.capacities[part], after(&counts[..part]));
+        write_out((output, capacity), first, counts[part], &|slot| staged.at(slot).load());
         if (block::index() == block::count() - 1) & (thread::index() == block::threads() - 1) {
             fault::report_count(reader.fault_word(), arguments.counts.at(part), first + own[part], capacity);
         }

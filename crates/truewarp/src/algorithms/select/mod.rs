@@ -12,6 +12,7 @@ use super::adjacent::LEFT;
 use super::require_stageable;
 use crate::compose::Zero;
 use crate::gpu::Region;
+use crate::gpu::Sourced;
 use crate::kernel::{Dev, DevicePtr, Maybe};
 use crate::ops::Add;
 use crate::view::{Storage, Unzip, Zip};
@@ -110,9 +111,12 @@ impl<'a, S: Source> View<'a, S> {
                 match self.begin(writes.iter().flatten().copied().chain(counts.as_count()))? {
                     Some(call) => gpu::split(
                         &call,
-                        source,
+                        &Sourced(source),
                         self.len(),
-                        outputs,
+                        &outputs
+                            .map(|(output, capacity)| (Sourced(output), capacity))
+                            .each_ref()
+                            .map(|(output, capacity)| (output as _, *capacity)),
                         DevicePtr::new(counts.as_device_ptr().address()),
                     ),
                     None => cpu::split(source, self.len(), outputs)

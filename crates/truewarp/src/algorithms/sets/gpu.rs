@@ -2,17 +2,17 @@
 //! and a look-back says where the results go.
 
 use super::Keeps;
+use crate::__support::erased::{Array, Erased};
 use crate::algorithms::merge::Less;
 use crate::fault::{self, Code};
-use crate::gpu::{Call, Input, Reader};
+use crate::gpu::{AnyOp, AnySource, AnyStorage, Call, Exact, Input, Parameter, Reader, Writer};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{
     Dev, DevicePtr, LookBack, Maybe, Ptr, Shared, TileShape, Val, block, device, select, shared, thread,
 };
 use crate::kernel_parts::write_out;
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::view::Memory;
-use crate::{Element, Integer, Op, Result, Source};
+use crate::{Element, Integer, Result};
 
 /// An odd number of items for each thread keeps neighbouring
 /// threads in different banks of shared memory.
@@ -40,51 +40,51 @@ struct Path {
 }
 
 #[derive(Clone, Copy, Element)]
-struct Results<T> {
+struct Results {
     keeps: Keeps,
-    output: DevicePtr<T>,
     capacity: u64,
     count: DevicePtr<u64>,
     states: DevicePtr<u64>,
     epoch: u32,
 }
 
-/// Both sides as a kernel's argument.
-type Inputs<A, B> = (Input<<A as Source>::Params>, Input<<B as Source>::Params>);
-
 /// Both sides in a kernel, and their order.
-struct Sides<'a, A: Source, B: Source> {
-    left: Reader<A>,
-    right: Reader<B>,
-    less: Less<'a, A::Item>,
+struct Sides<'a> {
+    left: Reader<'a>,
+    right: Reader<'a>,
+    less: Less<'a>,
 }
 
 /// There is at least one item.
-pub unsafe fn combine<T: Element, A: Source<Item = T>, B: Source<Item = T>, O: Op<(T, T), Output = bool>>(
+pub unsafe fn combine(
     call: &Call,
-    (left, right): (A, B),
+    [left, right]: [&dyn AnySource; 2],
     lens: [usize; 2],
-    less: O,
+    less: &dyn AnyOp,
     keeps: Keeps,
-    (output, capacity): (Memory<T>, usize),
+    (output, capacity): (&dyn AnyStorage, usize),
     count: DevicePtr<u64>,
 ) -> Result<()> {
-    let with_sides = move |inputs: Dev<Inputs<A, B>>, captures, work: &dyn Fn(&Sides<A, B>)| {
-        let (left, right) = (Reader::new(left, inputs.0), Reader::new(right, inputs.1));
-        work(&Sides { left, right, less: &|a, b| less.trace(captures, (a, b)) });
+    let parameters: [&dyn Parameter; 4] = [left, right, less, output];
+    let with_sides = |inputs: Dev<[Input; 2]>, values: &[Erased], work: &dyn Fn(&Sides)| {
+        let (left, right) =
+            (Reader::new(left, values[0], inputs[0]), Reader::new(right, values[1], inputs[1]));
+        work(&Sides { left, right, less: &|a, b| less.trace(values[2], &[a, b]).typed::<bool>() });
     };
     let len = lens[0] + lens[1];
-    let mut tuning = call.tuning(&POLICY, Workload::striped::<T>(len));
+    let mut tuning = call.tuning(&POLICY, Workload::striped(left.size().item, len));
     tuning.tile.rows = tuning.tile.rows.min(MAX_STEPS);
-    let kernel = call.kernel::<(Inputs<A, B>, O::Captures, Path, Results<T>), _>(
+    let kernel = call.erased_kernel::<([Input; 2], Path, Results), _>(
         "set_operation",
         tuning,
-        move |tuning, (inputs, captures, path, results)| {
-            with_sides(inputs, captures, &|sides| combine_tile(tuning, sides, path, results));
+        &parameters,
+        &|tuning, (inputs, path, results), values| {
+            let output = Writer::new(output, values[3]);
+            with_sides(inputs, values, &|sides| combine_tile(tuning, sides, path, output, results));
         },
     )?;
     let tile = kernel.tuning.tile;
-    let inputs = (call.input(&left, lens[0], tile), call.input(&right, lens[1], tile));
+    let inputs = [call.input(left, lens[0], tile), call.input(right, lens[1], tile)];
     // A tile has room for the one more item that balancing may give it.
     let step = tile.items() as usize - 1;
     let tiles = len.div_ceil(step);
@@ -92,27 +92,27 @@ pub unsafe fn combine<T: Element, A: Source<Item = T>, B: Source<Item = T>, O: O
     let cuts = if is_listed { call.scratch(tiles + 1)? } else { DevicePtr::new(0) };
     let path = Path { step: step as u64, cuts, is_listed };
     if is_listed {
-        let cutter = call.exact_kernel::<(Inputs<A, B>, O::Captures, Path, u64), _>(
+        let cutter = call.erased_kernel::<([Input; 2], Path, u64), _>(
             "set_cuts",
-            CUTTING,
-            move |_, (inputs, captures, path, tiles)| {
-                with_sides(inputs, captures, &|sides| sides.list_cuts(path, tiles));
+            Exact(CUTTING),
+            &parameters,
+            &|_, (inputs, path, tiles), values| {
+                with_sides(inputs, values, &|sides| sides.list_cuts(path, tiles));
             },
         )?;
         // SAFETY: each thread writes one cut, and there is room for all.
         unsafe {
-            call.launch(&cutter, CUTTING.tiles(tiles + 1), (inputs, less.captures(), path, tiles as u64))?
+            call.launch_erased(&cutter, CUTTING.tiles(tiles + 1), (inputs, path, tiles as u64), &parameters)?
         };
     }
     call.with_look_back(LookBack::words::<u64>(tiles), |states, epoch| {
-        let results =
-            Results { keeps, output: output.params(), capacity: capacity as u64, count, states, epoch };
+        let results = Results { keeps, capacity: capacity as u64, count, states, epoch };
         // SAFETY: each warp writes a range of its own in the output, cut off at the capacity.
-        unsafe { call.launch(&kernel, tiles, (inputs, less.captures(), path, results)) }
+        unsafe { call.launch_erased(&kernel, tiles, (inputs, path, results), &parameters) }
     })
 }
 
-impl<T: Element, A: Source<Item = T>, B: Source<Item = T>> Sides<'_, A, B> {
+impl Sides<'_> {
     #[device]
     fn list_cuts(&self, path: Dev<Path>, tiles: Val<u64>) {
         let tile = thread::global_index();
@@ -125,12 +125,7 @@ impl<T: Element, A: Source<Item = T>, B: Source<Item = T>> Sides<'_, A, B> {
     fn cut_before(&self, path: Dev<Path>, tile: Val<u64>) -> [Val<u64>; 2] {
         let lens = [self.left.len(), self.right.len()];
         let taken = (tile * path.step).min(lens[0] + lens[1]);
-        cut::<T, u64>(
-            [&|index| self.left.item(index), &|index| self.right.item(index)],
-            self.less,
-            lens,
-            taken,
-        )
+        cut::<u64>([&|index| self.left.item(index), &|index| self.right.item(index)], self.less, lens, taken)
     }
 
     /// The cuts before and after this block's tile.
@@ -148,16 +143,16 @@ impl<T: Element, A: Source<Item = T>, B: Source<Item = T>> Sides<'_, A, B> {
         }
     }
 
-    /// Puts `lens` items of each side from `from` on in shared memory, the left ones first. Some real item follows
-    /// them. One barrier.
+    /// Puts `lens` items of each side from `from` on in `slots`, the left ones first. Some real item follows them.
+    /// One barrier.
     #[device]
-    fn load(&self, shape: TileShape, from: [Val<u64>; 2], lens: [Val<u32>; 2]) -> Ptr<T, Shared> {
-        let (slots, len) = (shared::<T>(shape.items() + 1), lens[0] + lens[1]);
+    fn load(&self, shape: TileShape, from: [Val<u64>; 2], lens: [Val<u32>; 2], slots: Array<Shared>) {
+        let len = lens[0] + lens[1];
         let shifts = [from[0], from[1] - lens[0] as u64];
         let (start, end) =
             (warp::index() * shape.items_per_warp(), (warp::index() + 1) * shape.items_per_warp());
         let first = start + warp::lane();
-        let load_rows = |item_after: &dyn Fn(u32) -> Dev<T>| {
+        let load_rows = |item_after: &dyn Fn(u32) -> Erased| {
             let items: Vec<_> = (0..shape.rows).map(|row| item_after(row * LANES)).collect();
             (0..)
                 .zip(items)
@@ -189,21 +184,15 @@ impl<T: Element, A: Source<Item = T>, B: Source<Item = T>> Sides<'_, A, B> {
             }]);
         }
         block::barrier();
-        slots
     }
 }
 
 /// Gives one side's item at an index.
-type Side<'a, T, I> = &'a dyn Fn(Val<I>) -> Dev<T>;
+type Side<'a, I> = &'a dyn Fn(Val<I>) -> Erased;
 
 /// Where the balanced path stands on each side after `taken` items, or one more.
 #[device]
-fn cut<T: Element, I: Integer>(
-    [left, right]: [Side<T, I>; 2],
-    less: Less<T>,
-    lens: [Val<I>; 2],
-    taken: Val<I>,
-) -> [Val<I>; 2] {
+fn cut<I: Integer>([left, right]: [Side<I>; 2], less: Less, lens: [Val<I>; 2], taken: Val<I>) -> [Val<I>; 2] {
     let one = Val::new(1u8).cast::<I>();
     let (mut a, mut high) = (taken.saturating_sub(lens[1]), taken.min(lens[0]));
     while a < high {
@@ -235,22 +224,19 @@ fn run_length<I: Integer>(limit: Val<I>, passes: &dyn Fn(Val<I>) -> Val<bool>) -
 }
 
 #[device]
-fn combine_tile<T: Element, A: Source<Item = T>, B: Source<Item = T>>(
-    tuning: Tuning,
-    sides: &Sides<A, B>,
-    path: Dev<Path>,
-    results: Dev<Results<T>>,
-) {
+fn combine_tile(tuning: Tuning, sides: &Sides, path: Dev<Path>, output: Writer, results: Dev<Results>) {
     // Take the tile's items.
     let [from, until] = sides.cuts_of_tile(path);
     let tile_rises = (from[0] <= until[0]) & (from[1] <= until[1]);
     let lens = [0, 1].map(|side| select(tile_rises, (until[side] - from[side]) as u32, 0));
-    let left = sides.load(tuning.tile, from, lens);
+    let item = output.storage.item();
+    let left = item.shared(tuning.tile.items() + 1);
+    sides.load(tuning.tile, from, lens, left);
     let (right, fault_word) = (left.at(lens[0]), sides.left.fault_word());
 
     // Find this thread's part, which ends where the next thread's begins.
     let taken = (thread::index() * tuning.tile.rows).min(lens[0] + lens[1]);
-    let start = cut::<T, u32>(
+    let start = cut::<u32>(
         [&|place| left.at(place).load(), &|place| right.at(place).load()],
         sides.less,
         lens,
@@ -287,7 +273,7 @@ fn combine_tile<T: Element, A: Source<Item = T>, B: Source<Item = T>>(
         fault::report_count(fault_word, results.count, through_warp & !FELL, results.capacity);
     }
     let count = select(through_warp < FELL, of_warp, 0);
-    write_out::<Memory<T>>((results.output, results.capacity), before.value, count, |slot| {
+    write_out((output, results.capacity), before.value, count, &|slot| {
         left.at(places.at(slot).load()).load()
     });
 }
@@ -295,16 +281,16 @@ fn combine_tile<T: Element, A: Source<Item = T>, B: Source<Item = T>>(
 /// Takes a lone item or a pair in each of `steps` steps, from a range of `slots` on each side. Gives for each side a
 /// bit for each step that took from it. It reads the item after each range too.
 #[device]
-fn walk<T: Element>(
+fn walk(
     steps: u32,
-    slots: Ptr<T, Shared>,
-    less: Less<T>,
+    slots: Array<Shared>,
+    less: Less,
     firsts: [Val<u32>; 2],
     ends: [Val<u32>; 2],
 ) -> [Val<u32>; 2] {
     // Counted in bytes, which saves a multiplication for each item.
-    let size = size_of::<T>().max(1) as u32;
-    let load = |byte: Val<u32>| slots.cast::<u8>().at(byte).cast::<T>().load();
+    let size = slots.layout().size().max(1) as u32;
+    let load = |byte: Val<u32>| slots.at_byte(byte).load();
     let (start, ends) = (firsts.map(|first| (first * size, Val::new(0u32))), ends.map(|end| end * size));
     let step = |[left, right]: [(Val<u32>, Val<u32>); 2], step: u32| {
         let (a, b, has_left, has_right) = (load(left.0), load(right.0), left.0 < ends[0], right.0 < ends[1]);

@@ -14,6 +14,7 @@ mod gpu;
 use std::fmt;
 
 use super::require_stageable;
+use crate::gpu::{Applied, Sourced};
 use crate::view::Storage;
 use crate::{Buffer, Element, IntoView, Op, Pending, Result, Slice, Source, View};
 
@@ -105,7 +106,17 @@ where
             Pending::written_by(device, |count| {
                 match both.begin(output.allocation().into_iter().chain(count.as_count()))? {
                     Some(call) => {
-                        gpu::combine(&call, sides, lens, self.less, self.keeps, to, count.as_device_ptr())
+                        let (sides, to) =
+                            ([&Sourced(sides.0) as _, &Sourced(sides.1) as _], (&Sourced(to.0) as _, to.1));
+                        gpu::combine(
+                            &call,
+                            sides,
+                            lens,
+                            &Applied::new(self.less),
+                            self.keeps,
+                            to,
+                            count.as_device_ptr(),
+                        )
                     }
                     None => cpu::combine(sides, lens, self.less, self.keeps, to)
                         .map(|total| count.memory().set(0, total)),

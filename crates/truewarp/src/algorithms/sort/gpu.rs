@@ -190,8 +190,8 @@ fn later_pass(job: Job) -> Job {
 /// The tuning of the passes, and the most tiles that one launch may have.
 fn tune(call: &Call, job: Job) -> Result<(Tuning, usize)> {
     let (size, items) = (job.output.size(), job.rows * job.len);
-    let mut asked = call
-        .tuning(if size.item.bytes <= 4 { &NARROW } else { &WIDE }, Workload::striped_of(size.item, items));
+    let mut asked =
+        call.tuning(if size.item.bytes <= 4 { &NARROW } else { &WIDE }, Workload::striped(size.item, items));
     let waste = |tuning: Tuning| job.len.next_multiple_of(tuning.tile.items() as usize) - job.len;
     while job.rows > 1 && asked.tile.rows > 8 && waste(asked) > job.len / WASTE_SHARE {
         asked.tile.rows = (asked.tile.rows - 1) / 4 * 4;
@@ -279,7 +279,7 @@ unsafe fn copy_if(call: &Call, step: DevicePtr<u32>, job: Job) -> Result<()> {
             from.read(&Tile::new(shape, number, rows.len), rows.is_aligned, |tile, items| {
                 for (item, value) in (0..).zip(items) {
                     if tile.is_real(item) {
-                        job.output.write(job.output.advanced(to, tile.index(item)), value);
+                        job.output.write(to, tile.index(item), value);
                     }
                 }
             });
@@ -287,7 +287,7 @@ unsafe fn copy_if(call: &Call, step: DevicePtr<u32>, job: Job) -> Result<()> {
         }
     }
     let parameters: [&dyn Parameter; 2] = [job.source, job.output];
-    let tuning = call.tuning(&COPY, Workload::striped_of(job.output.size().item, job.rows * job.len));
+    let tuning = call.tuning(&COPY, Workload::striped(job.output.size().item, job.rows * job.len));
     let kernel = call.erased_kernel::<(DevicePtr<u32>, Rows), _>(
         "sort_copy",
         job.variant(tuning),

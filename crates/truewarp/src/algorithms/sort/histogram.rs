@@ -44,7 +44,7 @@ struct Arguments {
 /// digit, and writes the plan.
 pub unsafe fn first_places(call: &Call, job: Job, tables: DevicePtr<u64>, plan: Plan) -> Result<()> {
     let parameters: [&dyn Parameter; 2] = [job.source, job.radix];
-    let tuning = call.tuning(&POLICY, Workload::streamed_of(job.source.size(), job.rows * job.len));
+    let tuning = call.tuning(&POLICY, Workload::streamed(job.source.size(), job.rows * job.len));
     let kernel = call.erased_kernel(
         "sort_histogram",
         job.variant(tuning),

@@ -19,7 +19,7 @@ use super::order::{Order, Radix, with_radix};
 use super::{identity, key_of, require_stageable};
 use crate::__support::host::cast;
 use crate::compose::{chain, on_keys};
-use crate::gpu::{Applied, Call, Region, Sourced};
+use crate::gpu::{AnySource, Applied, Call, Region, Sourced};
 use crate::view::{Map, Memory, Storage, Zip};
 use crate::{Buffer, Element, Error, Integer, IntoView, Op, Result, Slice, Source, View};
 
@@ -52,7 +52,7 @@ impl<T: Element> Slice<T> {
     }
 }
 
-/// What the devices' radix sorts are given. There is at least one item.
+/// What the CPU's radix sort is given. There is at least one item.
 #[derive(Clone, Copy)]
 struct Job<S, D, O> {
     source: S,
@@ -289,44 +289,45 @@ impl<'a, S: Source> View<'a, S> {
         // SAFETY: passed on to the caller.
         unsafe {
             let Some(call) = self.begin(writes.into_iter().flatten())? else { return cpu::sort(job) };
-            let (keys, items) =
-                (Sourced(Map::new(job.source, radix)), (&Sourced(job.source), &Sourced(output)));
-            if axis::gpu::sort_by_key_if_short(&call, &keys, (items.0, items.1), job.len)? {
-                return Ok(());
-            }
-            let attempt = if const { IS_STABLE || !top_down::takes::<S::Item, R>() } {
-                None
-            } else {
-                top_down::attempt(&call, job)?
+            let (source, output, len) = (&Sourced(job.source), &Sourced(output), job.len);
+            let (keys, radix) = (Sourced(Map::new(job.source, radix)), &Applied::new(radix));
+            let job = gpu::Job {
+                source,
+                skipped: 0,
+                is_numbered: false,
+                rows: 1,
+                len,
+                radix,
+                bytes,
+                output,
+                placement,
             };
-            job.onesweep(&call, attempt)
+            sort_on_gpu(&call, job, &keys, IS_STABLE)
         }
     }
 }
 
-impl<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,)>> Job<S, D, O> {
-    /// # Safety
-    ///
-    /// As for [`gpu::sort`].
-    unsafe fn onesweep(self, call: &Call, attempt: Option<top_down::Attempt<D>>) -> Result<()> {
-        let Job { source, len, radix, bytes, output, placement } = self;
-        let (source, radix, output) = (&Sourced(source), &Applied::new(radix), &Sourced(output));
-        let job = gpu::Job {
-            source,
-            skipped: 0,
-            is_numbered: false,
-            rows: 1,
-            len,
-            radix,
-            bytes,
-            output,
-            placement,
-        };
-        let attempt = attempt.map(|attempt| (Sourced(attempt.spare), attempt.is_done));
-        let room = attempt
-            .as_ref()
-            .map_or(gpu::Room::new(None), |(spare, is_done)| gpu::Room::after_attempt(spare, *is_done));
-        // SAFETY: passed on to the caller.
-        unsafe { gpu::sort(call, job, &room) }
-    }
+/// `keys` are the radices of the job's one row.
+///
+/// # Safety
+///
+/// As for [`gpu::sort`].
+pub(super) unsafe fn sort_on_gpu(
+    call: &Call,
+    job: gpu::Job,
+    keys: &dyn AnySource,
+    is_stable: bool,
+) -> Result<()> {
+    // SAFETY: passed on to the caller.
+    call.compiling_together(&|| unsafe {
+        if axis::gpu::sort_by_key_if_short(call, keys, (job.source, job.output), job.len)? {
+            return Ok(());
+        }
+        match if is_stable { None } else { top_down::attempt(call, job)? } {
+            Some(attempt) => {
+                gpu::sort(call, job, &gpu::Room::after_attempt(&*attempt.spare, attempt.is_done))
+            }
+            None => gpu::sort(call, job, &gpu::Room::new(None)),
+        }
+    })
 }

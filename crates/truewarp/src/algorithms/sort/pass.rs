@@ -100,7 +100,7 @@ pub fn move_tile(
         let own = job.output.advanced(output, row * rows.len + thread::index() as u64);
         for_each_staged(&tile, &|first| {
             let item = staged.at(thread::index() + first).load();
-            job.output.write(job.output.advanced(own, shifts.at(digit_of(item)).load() + first as u64), item);
+            job.output.write(own, shifts.at(digit_of(item)).load() + first as u64, item);
         });
     } else if DigitRanks::has_digit() {
         publish(Val::new(SO_FAR));

@@ -2,11 +2,11 @@
 //! All passes that could be needed are queued, and those after it has settled end at once.
 
 use super::bracket::{Bracket, PARTS, is_settled, narrowed, next_split};
-use crate::gpu::{Call, Input, Reader};
+use crate::gpu::{AnySource, Call, Input, Reader, SourceSize, typed};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Maybe, Ptr, Scope, Tile, Val, block, device, shared, thread};
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::{Element, Integer, Result, Source};
+use crate::{Element, Integer, Result};
 
 const SELECTION: Policy = Policy::named("select_rank");
 
@@ -26,22 +26,31 @@ struct Pass {
     arrivals: DevicePtr<u32>,
 }
 
+/// Radices are `u32` or `u64`.
+fn is_wide(radices: &dyn AnySource) -> bool {
+    radices.size().item.bytes == size_of::<u64>()
+}
+
 /// Writes to `result` what `initial`, which holds all of the source, settles to.
-pub unsafe fn settle<S: Source<Item: Integer>>(
+pub unsafe fn settle(
     call: &Call,
-    source: S,
+    source: &dyn AnySource,
     initial: Bracket,
     result: DevicePtr<Bracket>,
 ) -> Result<()> {
     let len = initial.count as usize;
-    let kernel = call.kernel::<(Input<S::Params>, Pass), _>(
+    let kernel = call.erased_kernel::<(Input, Pass), _>(
         "select_rank",
-        call.tuning(&SELECTION, Workload::streamed::<S>(len)),
-        move |tuning, (input, pass)| narrow(tuning, &Reader::new(source, input), pass),
+        call.tuning(&SELECTION, Workload::streamed(source.size(), len)),
+        &[source],
+        &|tuning, (input, pass), values| {
+            let narrow = if is_wide(source) { narrow::<u64> } else { narrow::<u32> };
+            narrow(tuning, Reader::new(source, values[0], input), pass);
+        },
     )?;
     let resident =
         (call.multiprocessors() * kernel.tuning.blocks_each() as usize).max(len.div_ceil(MAX_BLOCK_ITEMS));
-    let (input, totals) = (call.input(&source, len, kernel.tuning.tile), call.scratch(PARTS as usize)?);
+    let (input, totals) = (call.input(source, len, kernel.tuning.tile), call.scratch(PARTS as usize)?);
     // SAFETY: blocks add to the totals atomically, and only the last to arrive writes anything else.
     unsafe {
         call.fill_bytes(totals, PARTS as usize, 0)?;
@@ -53,13 +62,13 @@ pub unsafe fn settle<S: Source<Item: Integer>>(
                 totals,
                 arrivals: call.queue().arrivals(),
             };
-            call.launch(&kernel, kernel.tuning.tiles(len).min(resident), (input, pass))
+            call.launch_erased(&kernel, kernel.tuning.tiles(len).min(resident), (input, pass), &[source])
         })
     }
 }
 
 #[device]
-fn narrow<R: Integer, S: Source<Item = R>>(tuning: Tuning, reader: &Reader<S>, pass: Dev<Pass>) {
+fn narrow<R: Integer>(tuning: Tuning, reader: Reader, pass: Dev<Pass>) {
     let bracket = if pass.is_first { pass.initial } else { pass.bracket.load() };
     if !is_settled::trace(bracket) {
         let counts = shared::<u32>(PARTS);
@@ -72,6 +81,7 @@ fn narrow<R: Integer, S: Source<Item = R>>(tuning: Tuning, reader: &Reader<S>, p
         let mut next = bracket.first / tile_items + block::index() as u64;
         while next <= bracket.last / tile_items {
             reader.read(&reader.tile(tuning.tile, next), |tile, radices| {
+                let radices = typed::<R>(radices);
                 let count_all = |part_of: &dyn Fn(u32, Val<R>) -> (Val<bool>, Val<u32>)| {
                     for (item, &radix) in (0..).zip(&radices) {
                         let (is_inside, part) = part_of(item, radix - low);
@@ -137,31 +147,26 @@ fn choose_part(bracket: Dev<Bracket>, totals: Ptr<u64>, result: Ptr<Bracket>) {
 }
 
 /// The batch nearest to `wanted`, a power of two, that [`minima`] can take: one row of at most a warp.
-pub fn batch<S: Source>(call: &Call, len: usize, wanted: usize) -> usize {
-    let width = call.tuning(&MINIMA, Workload::streamed::<S>(len)).tile.width as usize;
+pub fn batch(call: &Call, source: SourceSize, len: usize, wanted: usize) -> usize {
+    let width = call.tuning(&MINIMA, Workload::streamed(source, len)).tile.width as usize;
     wanted.clamp(width, width * LANES as usize)
 }
 
 /// Writes the least of each `batch` items.
-pub unsafe fn minima<R: Integer, S: Source<Item = R>>(
+pub unsafe fn minima(
     call: &Call,
-    source: S,
+    source: &dyn AnySource,
     len: usize,
     batch: usize,
-    output: DevicePtr<R>,
+    output: u64,
 ) -> Result<()> {
     #[device]
-    fn reduce<R: Integer, S: Source<Item = R>>(
-        tuning: Tuning,
-        reader: &Reader<S>,
-        lanes: Val<u32>,
-        output: Ptr<R>,
-    ) {
+    fn reduce<R: Integer>(tuning: Tuning, reader: Reader, lanes: Val<u32>, output: Ptr<u8>) {
         let (tile, width) = (reader.tile(tuning.tile, block::index() as u64), tuning.tile.width);
         // Padding repeats the last item, which is in the last batch anyway.
         let packs = reader.read(&tile, |_, radices| {
             let least = |pack: &[Val<R>]| pack[1..].iter().fold(pack[0], |least, &radix| least.min(radix));
-            radices.chunks(width as usize).map(least).collect::<Vec<_>>()
+            typed::<R>(radices).chunks(width as usize).map(least).collect::<Vec<_>>()
         });
         let (mut least, mut distance) = (packs, 1u32);
         while distance < lanes {
@@ -171,17 +176,27 @@ pub unsafe fn minima<R: Integer, S: Source<Item = R>>(
         }
         for (row, least) in (0..).zip(least) {
             if (warp::lane() & (lanes - 1) == 0) & tile.is_real(row * width) {
-                output.at(tile.index(row * width) >> (lanes * width).trailing_zeros()).store(least);
+                output
+                    .cast::<R>()
+                    .at(tile.index(row * width) >> (lanes * width).trailing_zeros())
+                    .store(least);
             }
         }
     }
-    let kernel = call.kernel::<(Input<S::Params>, u32, DevicePtr<R>), _>(
+    let kernel = call.erased_kernel::<(Input, u32, DevicePtr<u8>), _>(
         "batch_minima",
-        call.tuning(&MINIMA, Workload::streamed::<S>(len)),
-        move |tuning, (input, lanes, output)| reduce(tuning, &Reader::new(source, input), lanes, output),
+        call.tuning(&MINIMA, Workload::streamed(source.size(), len)),
+        &[source],
+        &|tuning, (input, lanes, output), values| {
+            let reduce = if is_wide(source) { reduce::<u64> } else { reduce::<u32> };
+            reduce(tuning, Reader::new(source, values[0], input), lanes, output);
+        },
     )?;
-    let arguments =
-        (call.input(&source, len, kernel.tuning.tile), batch as u32 / kernel.tuning.tile.width, output);
+    let arguments = (
+        call.input(source, len, kernel.tuning.tile),
+        batch as u32 / kernel.tuning.tile.width,
+        DevicePtr::new(output),
+    );
     // SAFETY: each batch has one thread that writes it.
-    unsafe { call.launch(&kernel, kernel.tuning.tiles(len), arguments) }
+    unsafe { call.launch_erased(&kernel, kernel.tuning.tiles(len), arguments, &[source]) }
 }

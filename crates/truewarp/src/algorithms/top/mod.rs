@@ -13,7 +13,7 @@ use super::axis::{self, Lines};
 use super::identity;
 use super::order::{Order, Radix, with_radix};
 use crate::compose::chain;
-use crate::gpu::Sourced;
+use crate::gpu::{SourceSize, Sourced};
 use crate::view::Storage;
 use crate::{Buffer, Element, Error, Integer, Op, Pending, Result, Slice, Source, View, op};
 
@@ -140,7 +140,7 @@ impl<R: Integer, S: Source<Item = R>> View<'_, S> {
     unsafe fn indices_of_least(&self, k: usize) -> Result<Buffer<u64>> {
         let (device, source, len) = (self.device(), self.source()?, self.len());
         let balanced = 1 << (len / k).isqrt().ilog2();
-        let batch = self.begin([])?.map(|call| gpu::batch::<S>(&call, len, balanced));
+        let batch = self.begin([])?.map(|call| gpu::batch(&call, SourceSize::of::<S>(), len, balanced));
         // SAFETY: every buffer is written before it is read, and the caller vouches for the rest.
         unsafe {
             let Some(batch) = batch else {
@@ -151,9 +151,9 @@ impl<R: Integer, S: Source<Item = R>> View<'_, S> {
             if batch < MIN_SAVING || k * batch > len / MIN_SAVING {
                 return self.select_least(k);
             }
-            let minima = Buffer::scratch(device, len.div_ceil(batch))?;
+            let minima = Buffer::<R>::scratch(device, len.div_ceil(batch))?;
             if let Some(call) = self.begin(minima.allocation())? {
-                gpu::minima(&call, source, len, batch, minima.as_device_ptr())?;
+                gpu::minima(&call, &Sourced(source), len, batch, minima.as_device_ptr().address())?;
             }
             let (batches, shift, last) = (minima.iter().select_least(k)?, batch.ilog2(), len as u64 - 1);
             let numbers = device.range(0..(k * batch) as u64);
@@ -202,7 +202,7 @@ impl<R: Integer, S: Source<Item = R>> View<'_, S> {
         unsafe {
             let result = Buffer::scratch(self.device(), 1)?;
             match self.begin(result.allocation())? {
-                Some(call) => gpu::settle(&call, source, initial, result.as_device_ptr())?,
+                Some(call) => gpu::settle(&call, &Sourced(source), initial, result.as_device_ptr())?,
                 None => result.memory().set(0, cpu::settle(source, initial)?),
             }
             Ok(result)

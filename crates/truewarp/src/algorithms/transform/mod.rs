@@ -4,6 +4,7 @@ mod columns;
 pub(super) mod cpu;
 pub(super) mod gpu;
 
+use crate::gpu::{AnySource, Sourced};
 use crate::view::Memory;
 use crate::{Buffer, Element, IntoView, Op, Result, Slice, Source, View, op};
 
@@ -23,7 +24,7 @@ impl<S: Source> View<'_, S> {
         // SAFETY: both hold `len` items on this device, and the borrows keep them apart.
         unsafe {
             match self.begin(output.allocation())? {
-                Some(call) => gpu::write(&call, source, self.len(), to),
+                Some(call) => gpu::write(&call, &Sourced(source), self.len(), to.params().address()),
                 None => cpu::write(source, self.len(), to),
             }
         }
@@ -81,7 +82,8 @@ impl<T: Element> Slice<T> {
         unsafe {
             match items.begin(self.updated())? {
                 Some(call) => {
-                    gpu::overwrite(&call, gpu::tuning(&call, &source, len), source, len, self.memory())
+                    let (source, to) = (Sourced(source), self.as_device_ptr().address());
+                    gpu::overwrite(&call, gpu::tuning(&call, source.size(), len), &source, len, to)
                 }
                 None => cpu::write(source, len, self.memory()),
             }

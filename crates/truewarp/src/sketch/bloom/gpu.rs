@@ -4,13 +4,13 @@
 //! passes, each of which reads all the keys and keeps those of one range of blocks.
 
 use super::{BLOCK_BYTES, WORDS, bits, range_of};
-use crate::gpu::{Call, Input, Reader};
+use crate::Result;
+use crate::gpu::{AnySource, Call, Input, Reader, SourceSize, typed};
 use crate::kernel::Ordering::Relaxed;
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Scope, TileShape, block, device, shared};
 use crate::sketch::recent::Recent;
 use crate::tuning::{Policy, Workload};
-use crate::{Result, Source};
 
 const POLICY: Policy = Policy::named("bloom_add");
 
@@ -18,44 +18,48 @@ const POLICY: Policy = Policy::named("bloom_add");
 const MAX_PASSES: usize = 20;
 
 /// The input, the words and the number of blocks, and this pass and the number of passes.
-type Arguments<S> = (Input<<S as Source>::Params>, DevicePtr<u64>, u32, (u32, u32));
+type Arguments = (Input, DevicePtr<u64>, u32, (u32, u32));
 
-pub unsafe fn add<S: Source<Item = (u64, bool)>>(
+pub unsafe fn add(
     call: &Call,
-    hashes: S,
+    hashes: &dyn AnySource,
     len: usize,
     words: DevicePtr<u64>,
     blocks: u32,
 ) -> Result<()> {
-    let kernel = call.kernel::<Arguments<S>, _>(
+    let kernel = call.erased_kernel::<Arguments, _>(
         "bloom_add",
-        call.tuning(&POLICY, Workload::streamed::<S>(len)),
-        move |tuning, arguments| add_range(tuning.tile, hashes, arguments),
+        call.tuning(&POLICY, Workload::streamed(hashes.size(), len)),
+        &[hashes],
+        &|tuning, arguments, values| {
+            add_range(tuning.tile, Reader::new(hashes, values[0], arguments.0), arguments)
+        },
     )?;
-    let input = call.input(&hashes, len, kernel.tuning.tile);
-    let passes = passes::<S>(len, blocks as usize, (kernel.tuning.pass_mebibytes() as usize) << 20);
+    let input = call.input(hashes, len, kernel.tuning.tile);
+    let passes = passes(hashes.size(), len, blocks as usize, (kernel.tuning.pass_mebibytes() as usize) << 20);
     // SAFETY: every hash has a block, and all writes to the blocks are atomic.
     (0..passes).try_for_each(|pass| unsafe {
-        call.launch(&kernel, kernel.tuning.tiles(len), (input, words, blocks, (pass, passes)))
+        call.launch_erased(
+            &kernel,
+            kernel.tuning.tiles(len),
+            (input, words, blocks, (pass, passes)),
+            &[hashes],
+        )
     })
 }
 
-fn passes<S: Source>(len: usize, blocks: usize, pass_bytes: usize) -> u32 {
+fn passes(source: SourceSize, len: usize, blocks: usize, pass_bytes: usize) -> u32 {
     let passes = (blocks * BLOCK_BYTES).div_ceil(pass_bytes.max(1));
     // A source that loads more than it streams, as a gather does, is dear to read again.
-    let is_cheap = S::LOADED <= S::WIDEST.min(size_of::<u64>());
+    let is_cheap = source.loaded <= source.widest.min(size_of::<u64>());
     let blocks_recur = len >= 2 * blocks;
     if pass_bytes > 0 && passes <= MAX_PASSES && is_cheap && blocks_recur { passes as u32 } else { 1 }
 }
 
 #[device]
-fn add_range<S: Source<Item = (u64, bool)>>(
-    tile: TileShape,
-    hashes: S,
-    (input, words, blocks, (pass, passes)): Dev<Arguments<S>>,
-) {
-    let (reader, recent) = (Reader::new(hashes, input), Recent::new());
-    let hashes = reader.load(&reader.tile(tile, block::index() as u64));
+fn add_range(tile: TileShape, reader: Reader, (_, words, blocks, (pass, passes)): Dev<Arguments>) {
+    let recent = Recent::new();
+    let hashes = typed::<(u64, bool)>(reader.load(&reader.tile(tile, block::index() as u64)));
     block::barrier();
 
     // Each warp lines up the hashes that it keeps.

@@ -123,7 +123,9 @@ impl<K: Element> BloomFilter<K> {
         // SAFETY: the source holds `len` hashes on this device, and the blocks are borrowed for writing.
         unsafe {
             match hashes.begin(self.words.updated())? {
-                Some(call) => gpu::add(&call, source, hashes.len(), words.params(), blocks),
+                Some(call) => {
+                    gpu::add(&call, &crate::gpu::Sourced(source), hashes.len(), words.params(), blocks)
+                }
                 None => cpu::add(source, hashes.len(), words, blocks),
             }
         }

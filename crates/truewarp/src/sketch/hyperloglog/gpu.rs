@@ -4,12 +4,12 @@
 //! do not, a block holds a 4-bit lower bound of each, or of each few, and sends on only what beats it.
 
 use super::register_and_rank;
-use crate::gpu::{Call, Input, Reader};
+use crate::Result;
+use crate::gpu::{AnySource, Call, Input, Reader, typed};
 use crate::kernel::Ordering::Relaxed;
 use crate::kernel::{Dev, DevicePtr, Ptr, Scope, TileShape, Val, block, device, select, shared, thread};
 use crate::sketch::recent::Recent;
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::{Result, Source};
 
 const LOCAL: Policy = Policy::named("hll_local");
 
@@ -26,9 +26,9 @@ const BATCH: usize = 8;
 /// A hash, and whether its key is kept. One that is not has the rank 0, which raises no register.
 type Flagged = (Val<u64>, Val<bool>);
 
-pub unsafe fn add<S: Source<Item = (u64, bool)>>(
+pub unsafe fn add(
     call: &Call,
-    hashes: S,
+    hashes: &dyn AnySource,
     len: usize,
     registers: DevicePtr<u32>,
     precision: u32,
@@ -45,33 +45,36 @@ pub unsafe fn add<S: Source<Item = (u64, bool)>>(
     }
 }
 
-unsafe fn add_locally<S: Source<Item = (u64, bool)>>(
+unsafe fn add_locally(
     call: &Call,
-    hashes: S,
+    hashes: &dyn AnySource,
     len: usize,
     registers: DevicePtr<u32>,
     precision: u32,
 ) -> Result<()> {
-    let tuning = call.tuning(&LOCAL, Workload::streamed::<S>(len));
-    let kernel = call.kernel::<(Input<S::Params>, DevicePtr<u32>), _>(
+    let tuning = call.tuning(&LOCAL, Workload::streamed(hashes.size(), len));
+    let kernel = call.erased_kernel::<(Input, DevicePtr<u32>), _>(
         "hll_local",
         Tuning { variant: precision, ..tuning },
-        move |Tuning { tile, variant: precision, .. }, (input, registers)| {
-            fill_and_merge(tile, &Reader::new(hashes, input), registers, precision);
+        &[hashes],
+        &|Tuning { tile, .. }, (input, registers), values| {
+            fill_and_merge(tile, Reader::new(hashes, values[0], input), registers, precision);
         },
     )?;
     let blocks = kernel.tuning.tiles(len).min(call.multiprocessors() * tuning.blocks_each().max(1) as usize);
     // SAFETY: a hash's top bits index the registers, and all writes to them are atomic.
-    unsafe { call.launch(&kernel, blocks, (call.input(&hashes, len, kernel.tuning.tile), registers)) }
+    unsafe {
+        call.launch_erased(
+            &kernel,
+            blocks,
+            (call.input(hashes, len, kernel.tuning.tile), registers),
+            &[hashes],
+        )
+    }
 }
 
 #[device]
-fn fill_and_merge<S: Source<Item = (u64, bool)>>(
-    tile: TileShape,
-    reader: &Reader<S>,
-    registers: Ptr<u32>,
-    precision: u32,
-) {
+fn fill_and_merge(tile: TileShape, reader: Reader, registers: Ptr<u32>, precision: u32) {
     let (count, own) = (1 << precision, shared::<u32>(1 << precision));
     block::for_each_index(Val::new(count / 4), &|pack| own.at(4 * pack).store_pack(&[Val::new(0); 4]));
     block::barrier();
@@ -98,23 +101,24 @@ fn fill_and_merge<S: Source<Item = (u64, bool)>>(
 }
 
 /// The input and its range of tiles, the registers and the precision, and the bounds.
-type Screened<S> = (Input<<S as Source>::Params>, (u64, u64), DevicePtr<u32>, u32, DevicePtr<u32>);
+type Screened = (Input, (u64, u64), DevicePtr<u32>, u32, DevicePtr<u32>);
 
 /// Works with `2^bounds_log2` bounds, in phases of growing length. About as many keys beat the bounds in
 /// each phase as in the first.
-unsafe fn add_screened<S: Source<Item = (u64, bool)>>(
+unsafe fn add_screened(
     call: &Call,
-    hashes: S,
+    hashes: &dyn AnySource,
     len: usize,
     registers: DevicePtr<u32>,
     precision: u32,
     bounds_log2: u32,
 ) -> Result<()> {
-    let tuning = call.tuning(&SCREENED, Workload::streamed::<S>(len));
-    let screen = call.kernel::<Screened<S>, _>(
+    let tuning = call.tuning(&SCREENED, Workload::streamed(hashes.size(), len));
+    let screen = call.erased_kernel::<Screened, _>(
         "hll_screened",
         Tuning { variant: bounds_log2, ..tuning },
-        move |tuning, arguments| screen(tuning, hashes, arguments),
+        &[hashes],
+        &|tuning, arguments, values| screen(tuning, Reader::new(hashes, values[0], arguments.0), arguments),
     )?;
     let word_each = TileShape { threads: 256, rows: 1, width: 1 };
     let take_bounds = call.kernel::<(DevicePtr<u32>, DevicePtr<u32>), _>(
@@ -123,7 +127,7 @@ unsafe fn add_screened<S: Source<Item = (u64, bool)>>(
         |tuning, (registers, bounds)| take_bounds(registers, tuning.variant, bounds),
     )?;
     let words = (1 << bounds_log2) / BOUNDS_PER_WORD as usize;
-    let (bounds, input) = (call.scratch::<u32>(words)?, call.input(&hashes, len, screen.tuning.tile));
+    let (bounds, input) = (call.scratch::<u32>(words)?, call.input(hashes, len, screen.tuning.tile));
 
     let (tiles, mut done) = (screen.tuning.tiles(len), 0usize);
     while done < tiles {
@@ -133,7 +137,7 @@ unsafe fn add_screened<S: Source<Item = (u64, bool)>>(
         // `add_locally`.
         unsafe {
             call.launch(&take_bounds, take_bounds.tuning.tiles(words), (registers, bounds))?;
-            call.launch(&screen, (end - done).min(call.multiprocessors()), arguments)?;
+            call.launch_erased(&screen, (end - done).min(call.multiprocessors()), arguments, &[hashes])?;
         }
         done = end;
     }
@@ -150,11 +154,7 @@ fn take_bounds(registers: Ptr<u32>, registers_per_bound: u32, bounds: Ptr<u32>) 
 }
 
 #[device]
-fn screen<S: Source<Item = (u64, bool)>>(
-    tuning: Tuning,
-    hashes: S,
-    (input, tiles, registers, precision, bounds): Dev<Screened<S>>,
-) {
+fn screen(tuning: Tuning, reader: Reader, (_, tiles, registers, precision, bounds): Dev<Screened>) {
     let (bounds_log2, words) = (tuning.variant, (1 << tuning.variant) / BOUNDS_PER_WORD);
     let (own, recent) = (shared::<u32>(words), Recent::new());
     block::for_each_index(Val::new(words / 4), &|pack| {
@@ -162,7 +162,7 @@ fn screen<S: Source<Item = (u64, bool)>>(
     });
     block::barrier();
 
-    for_each_batch(tuning.tile, &Reader::new(hashes, input), tiles, |hashes| {
+    for_each_batch(tuning.tile, reader, tiles, |hashes| {
         let bound_of = |(hash, _): &Flagged| {
             let index = hash.split().1 >> (32 - bounds_log2);
             own.at(index / BOUNDS_PER_WORD).load() >> (index * BOUND_BITS) & MAX_BOUND
@@ -180,15 +180,15 @@ fn screen<S: Source<Item = (u64, bool)>>(
 
 /// Gives `consume` this thread's hashes, from this block's share of the tiles `first..end`.
 #[device]
-fn for_each_batch<S: Source<Item = (u64, bool)>>(
+fn for_each_batch(
     tile: TileShape,
-    reader: &Reader<S>,
+    reader: Reader,
     (first, end): (Val<u64>, Val<u64>),
     consume: impl Fn(&[Flagged]),
 ) {
     let mut next = first + block::index() as u64;
     while next < end {
-        reader.load(&reader.tile(tile, next)).chunks(BATCH).for_each(&consume);
+        typed::<(u64, bool)>(reader.load(&reader.tile(tile, next))).chunks(BATCH).for_each(&consume);
         next += block::count() as u64;
     }
 }

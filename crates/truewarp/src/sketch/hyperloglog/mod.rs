@@ -91,7 +91,13 @@ impl<K: Element> HyperLogLog<K> {
         // SAFETY: the source holds `len` hashes on this device, and the registers are borrowed for writing.
         unsafe {
             match hashes.begin(self.registers.updated())? {
-                Some(call) => gpu::add(&call, source, hashes.len(), registers.params(), self.precision()),
+                Some(call) => gpu::add(
+                    &call,
+                    &crate::gpu::Sourced(source),
+                    hashes.len(),
+                    registers.params(),
+                    self.precision(),
+                ),
                 None => cpu::add(source, hashes.len(), registers, self.precision()),
             }
         }

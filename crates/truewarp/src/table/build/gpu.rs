@@ -2,7 +2,7 @@
 //! in its own copy of the buckets, and writes that out.
 
 use super::{MAX_GROUP_ENTRIES, OVERFLOWED};
-use crate::gpu::Call;
+use crate::gpu::{Call, ItemSize};
 use crate::kernel::Ordering::Relaxed;
 use crate::kernel::{Dev, DevicePtr, Ptr, Scope, Shared, Val, block, device, select, shared, thread};
 use crate::table::gpu::{Slots, count_pass};
@@ -36,7 +36,7 @@ pub unsafe fn fill<K: Element, V: Element, H: Op<(K,), Output = u32>>(
     buckets: Buckets,
     hasher: H,
 ) -> Result<Pending<u64>> {
-    let mut tuning = call.tuning(&POLICY, Workload::striped::<u32>(entries.len()));
+    let mut tuning = call.tuning(&POLICY, Workload::striped(ItemSize::of::<u32>(), entries.len()));
     // The entries wait in registers.
     let wide = Layout::wide::<K, V>();
     tuning.resident /= wide.entry_words.div_ceil(2) as u32;
@@ -65,7 +65,7 @@ pub unsafe fn fill<K: Element, V: Element, H: Op<(K,), Output = u32>>(
 fn fill_group<K: Element, V: Element>(
     layout: Layout,
     arguments: Dev<Arguments<K, V>>,
-    hash: &impl Fn(Dev<K>) -> Val<u32>,
+    hash: &dyn Fn(Dev<K>) -> Val<u32>,
 ) {
     let (group, shape) = (block::index(), arguments.buckets.shape);
     let start = select(group > 0, arguments.ends.at(group.max(1) - 1).load(), 0);

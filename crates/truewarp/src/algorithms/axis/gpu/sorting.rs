@@ -51,7 +51,7 @@ pub(crate) unsafe fn sort(
     // SAFETY: passed on to the caller.
     unsafe {
         if !sort_if_short(call, source, lines, order, to)? {
-            long_sort::sort(call, source, lines, order, to)?;
+            call.compiling_together(&|| long_sort::sort(call, source, lines, order, to))?;
         }
     }
     Ok(())

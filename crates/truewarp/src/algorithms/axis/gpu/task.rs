@@ -254,7 +254,7 @@ impl<'a> Sorter<'a> {
     #[device]
     pub fn write_item(&self, index: Val<u64>, item: Erased) {
         let Items::Moved(_, to) = self.task.items else { unreachable!("no items are moved") };
-        to.write(to.advanced(self.values[2], index), item);
+        to.write(self.values[2], index, item);
     }
 
     /// Writes the results. All threads of the block call it, after a barrier that follows their reads of the keys.

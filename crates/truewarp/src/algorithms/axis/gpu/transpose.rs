@@ -70,7 +70,7 @@ pub unsafe fn transpose(call: &Call, source: Source, to: &dyn AnyStorage) -> Res
     let parameters: [&dyn Parameter; 2] = [from, to];
     let kernel =
         call.erased_kernel::<Arguments, _>("transpose", Only, &parameters, &|_, arguments, values| {
-            let write = |index, item| to.write(to.advanced(values[1], index), item);
+            let write = |index, item| to.write(values[1], index, item);
             move_tile(AnyReader::new(from, values[0], arguments.fault_word), arguments, &write);
         })?;
     let arguments = Arguments {

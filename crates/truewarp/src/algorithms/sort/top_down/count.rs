@@ -1,11 +1,12 @@
 //! Counts the items of every group in one read of the input.
 
 use super::{Groups, spread};
-use crate::gpu::{Call, Input, Reader};
+use crate::__support::erased::Erased;
+use crate::gpu::{AnyOp, AnySource, Call, Input, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Maybe, Ptr, Scope, Val, block, device, shared, thread, when};
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::{Integer, Op, Result, Source};
+use crate::{Integer, Result};
 
 /// The counters leave room for one block on a multiprocessor.
 const POLICY: Policy = Policy::named("sort_count_groups");
@@ -26,38 +27,49 @@ pub fn padded(groups: usize) -> usize {
     (groups + 1).next_multiple_of(PACK as usize)
 }
 
-pub(super) unsafe fn find_starts<S: Source, O: Op<(S::Item,), Output = R>, R: Integer>(
+pub(super) unsafe fn find_starts<R: Integer>(
     call: &Call,
-    source: S,
+    source: &dyn AnySource,
     len: usize,
-    radix: O,
+    radix: &dyn AnyOp,
     groups: Groups<R>,
 ) -> Result<()> {
-    let kernel = call.kernel::<(Input<S::Params>, Groups<R>, DevicePtr<u32>, O::Captures), _>(
+    let kernel = call.erased_kernel::<(Input, Groups<R>, DevicePtr<u32>), _>(
         "sort_count_groups",
-        Tuning { variant: most_groups(call) as u32, ..call.tuning(&POLICY, Workload::streamed::<S>(len)) },
-        move |tuning, (input, groups, arrivals, captures)| {
-            let (reader, spread) = (Reader::new(source, input), groups.spread.load());
+        Tuning {
+            variant: most_groups(call) as u32,
+            ..call.tuning(&POLICY, Workload::streamed(source.size(), len))
+        },
+        &[source, radix],
+        &|tuning, (input, groups, arrivals), values| {
+            let (reader, spread) = (Reader::new(source, values[0], input), groups.spread.load());
             when(spread.scale.ne(0), || {
-                let group_of =
-                    |item| spread::position(spread, radix.trace(captures, (item,))) >> groups.bin_bits;
-                count(tuning, &reader, (groups.starts, groups.count), &group_of);
+                let group_of = |item| {
+                    spread::position(spread, radix.trace(values[1], &[item]).typed::<R>()) >> groups.bin_bits
+                };
+                count(tuning, reader, (groups.starts, groups.count), &group_of);
                 when(block::is_last_to_arrive(arrivals), || sum_sizes(groups, reader.len()));
             });
         },
     )?;
-    let arguments =
-        (call.input(&source, len, kernel.tuning.tile), groups, call.queue().arrivals(), radix.captures());
+    let arguments = (call.input(source, len, kernel.tuning.tile), groups, call.queue().arrivals());
     // SAFETY: blocks add to the sizes atomically, and only the last to arrive rewrites them.
-    unsafe { call.launch(&kernel, kernel.tuning.tiles(len).min(call.multiprocessors()), arguments) }
+    unsafe {
+        call.launch_erased(
+            &kernel,
+            kernel.tuning.tiles(len).min(call.multiprocessors()),
+            arguments,
+            &[source, radix],
+        )
+    }
 }
 
 #[device]
-fn count<S: Source>(
+fn count(
     tuning: Tuning,
-    reader: &Reader<S>,
+    reader: Reader,
     (sizes, groups): (Ptr<u32>, Val<u32>),
-    group_of: &dyn Fn(Dev<S::Item>) -> Val<u32>,
+    group_of: &dyn Fn(Erased) -> Val<u32>,
 ) {
     let pairs = shared::<u32>(tuning.variant / 2);
     block::for_each_index((groups + 1) / 2, &|pair| pairs.at(pair).store(0));

@@ -1,12 +1,12 @@
 //! Sorts each group in place: a counting sort by bin, after which each item ranks itself among the few in its bin.
 
 use super::{Groups, spread};
+use crate::__support::erased::{Erased, Layout};
 use crate::algorithms::merge::Staged;
-use crate::gpu::{Call, Input, Reader, Tuned};
+use crate::gpu::{AnyOp, AnyStorage, Call, Input, ItemSize, Reader, Tuned};
 use crate::kernel::{Dev, Ordering, Scope, Val, block, device, select, shared, thread, when};
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::view::Storage;
-use crate::{Element, Integer, Op, Result, Source};
+use crate::{Integer, Result};
 
 /// Its registers count items, whatever their size.
 const POLICY: Policy = Policy::named("sort_finish");
@@ -22,43 +22,43 @@ pub fn bins(tuning: Tuning) -> u32 {
     1 << (tuning.tile.threads * tuning.bins_per_thread().max(1)).min(MAX_BINS).ilog2()
 }
 
-type Arguments<D, O, R> = (
-    Input<<D as Source>::Params>,
-    <D as Source>::Params,
-    Groups<R>,
-    <O as Op<(<D as Source>::Item,)>>::Captures,
-);
-
-pub(super) fn kernel<D: Storage, O: Op<(D::Item,), Output = R>, R: Integer>(
+/// Its parameters are the items and the radix.
+pub(super) fn kernel<R: Integer>(
     call: &Call,
     len: usize,
-    items: D,
-    radix: O,
-) -> Result<Tuned<Arguments<D, O, R>>> {
-    let mut tuning = call.tuning(&POLICY, Workload::striped::<u32>(len));
+    items: &dyn AnyStorage,
+    radix: &dyn AnyOp,
+) -> Result<Tuned<(Input, Groups<R>)>> {
+    let mut tuning = call.tuning(&POLICY, Workload::striped(ItemSize::of::<u32>(), len));
     tuning.tile.threads = tuning.tile.threads.next_power_of_two();
-    if size_of::<D::Item>() > size_of::<u64>() {
+    if items.size().item.bytes > size_of::<u64>() {
         tuning.resident = 0;
     }
-    call.kernel("sort_finish", tuning, move |tuning, arguments: Dev<Arguments<D, O, R>>| {
-        let (input, output, groups, captures) = arguments;
-        sort_group::<D::Item, R>(
-            tuning,
-            groups,
-            &|index| Reader::new(items, input).item(index),
-            &|index, item| D::write(D::advanced(output, index), item),
-            &|item| radix.trace(captures, (item,)),
-        );
-    })
+    call.erased_kernel::<(Input, Groups<R>), _>(
+        "sort_finish",
+        tuning,
+        &[items, radix],
+        &|tuning, (input, groups), values| {
+            sort_group::<R>(
+                tuning,
+                &items.item(),
+                groups,
+                &|index| Reader::new(items, values[0], input).item(index),
+                &|index, item| items.write(values[0], index, item),
+                &|item| radix.trace(values[1], &[item]).typed::<R>(),
+            );
+        },
+    )
 }
 
 #[device]
-fn sort_group<T: Element, R: Integer>(
+fn sort_group<R: Integer>(
     tuning: Tuning,
+    layout: &Layout,
     groups: Dev<Groups<R>>,
-    read: &dyn Fn(Val<u64>) -> Dev<T>,
-    write: &dyn Fn(Val<u64>, Dev<T>),
-    radix: &dyn Fn(Dev<T>) -> Val<R>,
+    read: &dyn Fn(Val<u64>) -> Erased,
+    write: &dyn Fn(Val<u64>, Erased),
+    radix: &dyn Fn(Erased) -> Val<R>,
 ) {
     let (all_fit, spread) = (groups.all_fit.load() != 0, groups.spread.load());
     let start = groups.starts.at(block::index()).load();
@@ -67,7 +67,7 @@ fn sort_group<T: Element, R: Integer>(
     when(all_fit & (len > 1), || {
         let (per_thread, bins) = (tuning.tile.items_per_thread(), bins(tuning));
         let (staged, bin_starts, is_crowded) =
-            (Staged::<T>::new(per_thread), shared::<u32>(bins + 1), shared::<u32>(1));
+            (Staged::new(layout, per_thread), shared::<u32>(bins + 1), shared::<u32>(1));
         let bin_of = |radix: Val<R>| spread::position(spread, radix) % bins;
         let (share, own_bins) =
             (bins / block::threads(), bin_starts.at(thread::index() * (bins / block::threads())));
@@ -82,7 +82,7 @@ fn sort_group<T: Element, R: Integer>(
             is_crowded.store(0);
         }
         block::barrier();
-        let rank = |(place, &item): (Val<u32>, &Dev<T>)| {
+        let rank = |(place, &item): (Val<u32>, &Erased)| {
             let bin = bin_of(radix(item));
             bin + bins * bin_starts.at(bin).fetch_add((place < len) as u32, Ordering::Relaxed, Scope::Block)
         };

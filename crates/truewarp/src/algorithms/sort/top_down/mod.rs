@@ -10,12 +10,11 @@ mod spread;
 
 use spread::Spread;
 
-use super::Job;
+use super::gpu::Job;
 use super::histogram::DIGITS;
-use crate::gpu::Call;
+use crate::gpu::{AnyStorage, Call};
 use crate::kernel::DevicePtr;
-use crate::view::Storage;
-use crate::{Element, Integer, Op, Result, Source};
+use crate::{Element, Integer, Result};
 
 /// Below this, the extra launches cost more than the passes saved.
 const MIN_ITEMS_PER_MULTIPROCESSOR: usize = 1 << 15;
@@ -24,9 +23,8 @@ const MIN_ITEMS_PER_MULTIPROCESSOR: usize = 1 << 15;
 const DEVIATIONS: usize = 7;
 
 /// Shorter radices take few stable passes anyway, and larger items leave a block too few.
-pub const fn takes<T, R>() -> bool {
-    size_of::<R>() >= 4 && size_of::<T>() <= 16
-}
+const MIN_RADIX_BYTES: usize = 4;
+const MAX_ITEM_BYTES: usize = 16;
 
 /// What all the kernels are told.
 #[derive(Clone, Copy, Element)]
@@ -44,24 +42,26 @@ struct Groups<R> {
 }
 
 /// A word that is zero unless the sort succeeded, and its room for the items.
-pub struct Attempt<D> {
+pub struct Attempt {
     pub is_done: DevicePtr<u32>,
-    pub spare: D,
+    pub spare: Box<dyn AnyStorage>,
 }
 
-/// Queues the sort, unless the length rules it out. The source may be the output itself.
-pub unsafe fn attempt<S, D, O, R>(call: &Call, job: Job<S, D, O>) -> Result<Option<Attempt<D>>>
-where
-    S: Source,
-    D: Storage<Item = S::Item>,
-    O: Op<(S::Item,), Output = R>,
-    R: Integer,
-{
-    let Job { source, len, radix, output, .. } = job;
-    if job.bytes < 4 || len < MIN_ITEMS_PER_MULTIPROCESSOR * call.multiprocessors() {
+/// Queues the sort of one row, unless its sizes rule it out. The source may be the output itself.
+pub unsafe fn attempt(call: &Call, job: Job) -> Result<Option<Attempt>> {
+    let is_short = job.len < MIN_ITEMS_PER_MULTIPROCESSOR * call.multiprocessors();
+    if is_short || job.bytes < MIN_RADIX_BYTES || job.output.size().item.bytes > MAX_ITEM_BYTES {
         return Ok(None);
     }
-    let finisher = finish::kernel::<D, O, R>(call, len, output, radix)?;
+    let queue = if job.radix.output_size().bytes == size_of::<u64>() { queue::<u64> } else { queue::<u32> };
+    // SAFETY: passed on to the caller.
+    unsafe { queue(call, job) }
+}
+
+/// `R` is the type of the radix.
+unsafe fn queue<R: Integer>(call: &Call, job: Job) -> Result<Option<Attempt>> {
+    let Job { source, len, radix, output, .. } = job;
+    let finisher = finish::kernel::<R>(call, len, output, radix)?;
     let capacity = finisher.tuning.tile.items() as usize;
     let wanted = len.div_ceil(capacity.saturating_sub(DEVIATIONS * capacity.isqrt()).max(1));
     if wanted > count::most_groups(call) || len > u32::MAX as usize {
@@ -85,7 +85,7 @@ where
         starts,
         all_fit: starts.wrapping_add(words - 1),
     };
-    let spare = D::scratch(call, len)?;
+    let spare = output.scratch(call, len)?;
     let coarse = split::Level {
         stretches: 1,
         longest: len,
@@ -107,10 +107,10 @@ where
         call.fill_bytes(starts, words, 0)?;
         spread::choose(call, source, len, radix, groups)?;
         count::find_starts(call, source, len, radix, groups)?;
-        split::run(call, source, len, radix, groups, coarse, spare)?;
-        split::run(call, spare, len, radix, groups, fine, output)?;
-        let input = call.input(&output, len, finisher.tuning.tile);
-        call.launch(&finisher, count, (input, output.params(), groups, radix.captures()))?;
+        split::run(call, source, len, radix, groups, coarse, &*spare)?;
+        split::run(call, &*spare, len, radix, groups, fine, output)?;
+        let input = call.input(output, len, finisher.tuning.tile);
+        call.launch_erased(&finisher, count, (input, groups), &[output, radix])?;
     }
     Ok(Some(Attempt { is_done: groups.all_fit, spare }))
 }

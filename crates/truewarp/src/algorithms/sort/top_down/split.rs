@@ -1,14 +1,14 @@
 //! One split: each block ranks its tile by a digit, claims room for each digit's items, and writes them in runs.
 
 use super::{Groups, spread};
+use crate::__support::erased::{Erased, Layout};
 use crate::algorithms::sort::pass::for_each_staged;
-use crate::gpu::{Call, Input, Reader};
+use crate::gpu::{AnyOp, AnySource, AnyStorage, Call, Input, Parameter, Reader};
 use crate::kernel::{
     Dev, DevicePtr, DigitRanks, Ordering, Scope, Tile, Val, block, device, shared, thread, when,
 };
 use crate::tuning::{Policy, Tuning, Workload};
-use crate::view::Storage;
-use crate::{Element, Integer, Op, Result, Source};
+use crate::{Element, Integer, Result};
 
 const NARROW: Policy = Policy::named("sort_split");
 
@@ -33,54 +33,52 @@ struct Arguments {
     cursors: DevicePtr<u32>,
 }
 
-pub(super) unsafe fn run<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,), Output = R>, R: Integer>(
+pub(super) unsafe fn run<R: Integer>(
     call: &Call,
-    source: S,
+    source: &dyn AnySource,
     len: usize,
-    radix: O,
+    radix: &dyn AnyOp,
     groups: Groups<R>,
     level: Level,
-    output: D,
+    output: &dyn AnyStorage,
 ) -> Result<()> {
-    let policy = if size_of::<S::Item>() <= 4 { &NARROW } else { &WIDE };
-    let mut tuning = call.tuning(policy, Workload::striped::<S::Item>(len));
+    let (item, parameters): (_, [&dyn Parameter; 3]) = (source.size().item, [source, output, radix]);
+    let policy = if item.bytes <= 4 { &NARROW } else { &WIDE };
+    let mut tuning = call.tuning(policy, Workload::striped(item, len));
     tuning.tile.threads = tuning.tile.threads.max(DigitRanks::DIGITS);
-    let kernel = call.kernel::<(Input<S::Params>, D::Params, Groups<R>, Arguments, O::Captures), _>(
+    let kernel = call.erased_kernel::<(Input, Groups<R>, Arguments), _>(
         "sort_split",
         tuning,
-        move |tuning, (input, output, groups, arguments, captures)| {
-            split_tile::<S::Item, R>(
+        &parameters,
+        &|tuning, (input, groups, arguments), values| {
+            split_tile::<R>(
                 tuning,
+                &source.item(),
                 groups,
                 arguments,
-                &|index| Reader::new(source, input).item(index),
-                &|index, item| D::write(D::advanced(output, index), item),
-                &|item| radix.trace(captures, (item,)),
+                &|index| Reader::new(source, values[0], input).item(index),
+                &|index, item| output.write(values[1], index, item),
+                &|item| radix.trace(values[2], &[item]).typed::<R>(),
             );
         },
     )?;
     let tiles = kernel.tuning.tiles(level.longest);
     let Level { digits, group_bits, cursors, .. } = level;
     let arguments = Arguments { tiles_per_stretch: tiles as u32, digits: digits as u32, group_bits, cursors };
-    let input = call.input(&source, len, kernel.tuning.tile);
+    let input = call.input(source, len, kernel.tuning.tile);
     // SAFETY: the starts come from counting these same items, so each place is claimed once, below `len`.
-    unsafe {
-        call.launch(
-            &kernel,
-            level.stretches * tiles,
-            (input, output.params(), groups, arguments, radix.captures()),
-        )
-    }
+    unsafe { call.launch_erased(&kernel, level.stretches * tiles, (input, groups, arguments), &parameters) }
 }
 
 #[device]
-fn split_tile<T: Element, R: Integer>(
+fn split_tile<R: Integer>(
     tuning: Tuning,
+    layout: &Layout,
     groups: Dev<Groups<R>>,
     level: Dev<Arguments>,
-    read: &dyn Fn(Val<u64>) -> Dev<T>,
-    write: &dyn Fn(Val<u64>, Dev<T>),
-    radix: &dyn Fn(Dev<T>) -> Val<R>,
+    read: &dyn Fn(Val<u64>) -> Erased,
+    write: &dyn Fn(Val<u64>, Erased),
+    radix: &dyn Fn(Erased) -> Val<R>,
 ) {
     let (stretch, number) =
         (block::index() / level.tiles_per_stretch, block::index() % level.tiles_per_stretch);
@@ -107,7 +105,7 @@ fn split_tile<T: Element, R: Integer>(
             |index| vec![item_at(index)],
             item_at,
             |tile, items| {
-                let rank = |(item, &value): (u32, &Dev<T>)| {
+                let rank = |(item, &value): (u32, &Erased)| {
                     let digit = digit_of(value);
                     let take =
                         || counts.at(digit).fetch_add(1 << DigitRanks::BITS, Ordering::Relaxed, Scope::Block);
@@ -135,7 +133,7 @@ fn split_tile<T: Element, R: Integer>(
         }
         block::barrier();
 
-        let staged = shared::<T>(tuning.tile.items());
+        let staged = layout.shared(tuning.tile.items());
         for (item, (value, rank)) in (0..).zip(items.into_iter().zip(ranks)) {
             let place = counts.at(rank % DigitRanks::DIGITS).load() + (rank >> DigitRanks::BITS);
             if tile.is_real(item) {

@@ -2,10 +2,10 @@
 
 use super::Groups;
 use crate::__support::host::cast;
-use crate::gpu::{Call, Input, Reader};
+use crate::gpu::{AnyOp, AnySource, Call, Exact, Input, Reader};
 use crate::kernel::{Dev, Scope, Val, block, device, select, shared, thread};
 use crate::tuning::Tuning;
-use crate::{Element, Integer, Op, Result, Source};
+use crate::{Element, Integer, Result};
 
 const SAMPLING: Tuning = Tuning::fixed(1024, 4);
 
@@ -38,23 +38,26 @@ fn fraction<R: Integer>(spread: Dev<Spread<R>>, radix: Val<R>) -> Val<u32> {
     (distance << spread.shift >> (8 * size_of::<R>() as u32).saturating_sub(32)) as u32
 }
 
-pub(super) unsafe fn choose<S: Source, O: Op<(S::Item,), Output = R>, R: Integer>(
+pub(super) unsafe fn choose<R: Integer>(
     call: &Call,
-    source: S,
+    source: &dyn AnySource,
     len: usize,
-    radix: O,
+    radix: &dyn AnyOp,
     groups: Groups<R>,
 ) -> Result<()> {
-    let kernel = call.exact_kernel::<(Input<S::Params>, Groups<R>, O::Captures), _>(
+    let kernel = call.erased_kernel::<(Input, Groups<R>), _>(
         "sort_sample",
-        SAMPLING,
-        move |_, (input, groups, captures)| {
-            let reader = Reader::new(source, input);
-            sample(groups, reader.len(), &|index| radix.trace(captures, (reader.item(index),)));
+        Exact(SAMPLING),
+        &[source, radix],
+        &|_, (input, groups), values| {
+            let reader = Reader::new(source, values[0], input);
+            sample(groups, reader.len(), &|index| radix.trace(values[1], &[reader.item(index)]).typed::<R>());
         },
     )?;
     // SAFETY: one thread writes the spread.
-    unsafe { call.launch(&kernel, 1, (call.input(&source, len, SAMPLING.tile), groups, radix.captures())) }
+    unsafe {
+        call.launch_erased(&kernel, 1, (call.input(source, len, SAMPLING.tile), groups), &[source, radix])
+    }
 }
 
 /// `len` is from 2 to 2^32.
