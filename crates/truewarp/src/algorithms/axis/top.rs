@@ -119,7 +119,7 @@ impl<T: Element, S: Source<Item = T>> View<'_, S> {
         }
     }
 
-    /// For items that are not plain, and for more of them than a block of a GPU can hold.
+    /// For items that are not plain, and for what a GPU's kernels refuse.
     fn first_of_sorted_segments(
         &self,
         segments: &Segments<'_, impl Source<Item: Integer>>,

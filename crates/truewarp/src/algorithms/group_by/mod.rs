@@ -121,7 +121,16 @@ impl<K: Integer, V: Element, S: Source<Item = (K, V)>> View<'_, S> {
         unsafe {
             let table = Buffer::<Slot<V>>::scratch(self.device(), span.1)?;
             match self.begin(table.allocation())? {
-                Some(call) => gpu::group(&call, items, span, op, table.as_device_ptr())?,
+                Some(call) => {
+                    let (keys, to) = ((K::KIND, cast(span.0), span.1), table.as_device_ptr().address());
+                    gpu::group(
+                        &call,
+                        (&Sourced(items.0), items.1),
+                        keys,
+                        &Applied::new(op),
+                        (Layout::of::<Slot<V>>, to),
+                    )?
+                }
                 None => HostFaults::watch(|faults| cpu::group(items, span, op, table.memory(), faults))??,
             }
             Ok(table)

@@ -3,15 +3,32 @@ use truewarp::{Device, DeviceKind, Result, Segments, bf16, op};
 use super::{Shape, any_order, by_line, items_with_ties, shapes, size, sorted_pairs};
 use crate::support::{Guarded, Item, assert_same, random};
 
-on_every_device!(is_the_start_of_a_stable_sort, other_types, hard_rows, fused_views, ragged_segments);
+on_every_device!(
+    is_the_start_of_a_stable_sort,
+    other_types,
+    hard_rows,
+    more_than_a_block_holds,
+    fused_views,
+    ragged_segments
+);
 
 /// Checks a few values of `k`, from one to the whole line.
 fn assert_top<T: Item + PartialOrd>(device: &Device, items: &[T], shape: Shape) -> Result<()> {
-    let (order, len, input) = (any_order(), shape[1], Guarded::new(device, items)?);
-    let sorted = by_line(items, shape, |line| sorted_pairs(line, order));
+    let len = shape[1];
     let near_sorting = len / 6 + fastrand::usize(..2);
     let any = [0, near_sorting, fastrand::usize(..=len), len][fastrand::usize(..4)];
-    for k in [1, fastrand::usize(2..60), any].map(|k| k.min(len)) {
+    assert_first(device, items, shape, &[1, fastrand::usize(2..60), any].map(|k| k.min(len)))
+}
+
+fn assert_first<T: Item + PartialOrd>(
+    device: &Device,
+    items: &[T],
+    shape: Shape,
+    ks: &[usize],
+) -> Result<()> {
+    let (order, input) = (any_order(), Guarded::new(device, items)?);
+    let sorted = by_line(items, shape, |line| sorted_pairs(line, order));
+    for &k in ks {
         let (values, indices): (Vec<_>, Vec<_>) =
             by_line(&sorted, shape, |line| line[..k].to_vec()).into_iter().unzip();
         let (mut best, mut at) =
@@ -60,6 +77,24 @@ fn hard_rows(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// The least `k` that no block of a GPU holds.
+const MANY: usize = 8193;
+
+fn more_than_a_block_holds(device: &Device) -> Result<()> {
+    fn check<T: Item + PartialOrd>(device: &Device, shape: Shape) -> Result<()> {
+        assert_first(device, &items_with_ties::<T>(size(shape)), shape, &[MANY])
+    }
+    check::<f32>(device, [2, 2 * MANY + 1, 1])?;
+    check::<u8>(device, [1, 2 * MANY, 2])?;
+    check::<i64>(device, [1, 2 * MANY, 1])?;
+    check::<bf16>(device, [1, 2 * MANY - 1, 1])?;
+    if device.kind() != DeviceKind::Virtual {
+        check::<bf16>(device, [1, 1_000_003, 1])?;
+        check::<f32>(device, [if device.kind() == DeviceKind::Cuda { 600 } else { 5 }, 3 * MANY, 1])?;
+    }
+    assert_first(device, &vec![1f32; 3 * MANY], [1, 3 * MANY, 1], &[MANY])
+}
+
 fn fused_views(device: &Device) -> Result<()> {
     for shape in shapes::most(device) {
         let (items, order, k) = (random::<u32>(size(shape)), any_order(), shape[1].min(7));
@@ -98,5 +133,6 @@ fn ragged_segments(device: &Device) -> Result<()> {
             check::<f32>(device, lengths, k).and(check::<(bool, i64)>(device, lengths, k))?;
         }
     }
+    check::<f32>(device, &[3, 2 * MANY, 0, MANY - 1], MANY)?;
     check::<f32>(device, &[3, long, 0, 70], 33).and(check::<f32>(device, &short, 5))
 }

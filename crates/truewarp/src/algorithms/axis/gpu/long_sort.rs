@@ -106,6 +106,23 @@ pub unsafe fn first_of_sorted(
     }
 }
 
+/// Sorts rows of keys of this kind in place, in rising order, and moves each position with its key.
+///
+/// # Safety
+///
+/// Both arrays hold the rows.
+pub unsafe fn sort_pairs(
+    call: &Call,
+    kind: Kind,
+    keys: u64,
+    positions: DevicePtr<u32>,
+    rows: Lines,
+) -> Result<()> {
+    let (pairs, radix) = with_kind!(kind, T => pairs::<T>(keys, positions, Order::Ascending));
+    // SAFETY: passed on to the caller.
+    unsafe { sort_rows(call, None, rows, &*radix, &*pairs, None) }
+}
+
 fn kind_of(source: &dyn AnySource) -> Kind {
     source.size().item.kind.expect("the items are plain")
 }

@@ -12,6 +12,7 @@ mod keys;
 mod long_sort;
 mod network;
 mod plain;
+mod radix_top;
 mod reduction;
 mod row_reduce;
 mod sorting;

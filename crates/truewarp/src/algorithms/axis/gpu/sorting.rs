@@ -3,7 +3,7 @@
 use super::block_top::{self, Stage};
 use super::plain::array_of;
 use super::task::{Extent, Items, Task};
-use super::{block_sort, long_sort, network};
+use super::{block_sort, long_sort, network, radix_top};
 use crate::algorithms::axis::Lines;
 use crate::gpu::{AnySource, AnyStorage, Call};
 use crate::kernel::DevicePtr;
@@ -21,6 +21,9 @@ const BLOCK_COST: usize = 100_000;
 /// A second stage of a top-k pays only for parts of this size, of which it keeps at most one item in so many.
 const MIN_PART_BYTES: usize = 128 << 10;
 const MIN_REDUCTION: usize = 32;
+
+/// A line is sorted whole unless it has this many times as many items as results.
+const MIN_SELECTED_LINE: usize = 2;
 
 /// A block holds a thread's share of these in registers while it moves them.
 const MAX_MOVED_BYTES: usize = 16;
@@ -166,12 +169,42 @@ pub(crate) unsafe fn top_k(
     to: Outputs,
 ) -> Result<()> {
     // SAFETY: passed on to the caller.
-    unsafe {
-        if !top_k_if_few(call, source, lines, k, order, to)? {
-            long_sort::first_of_sorted(call, source, lines, k, order, Some(to.0), to.1)?;
+    call.compiling_together(&|| unsafe {
+        let values = values_at(source, to);
+        let task = top_task(source, Extent::Lines(lines), k, order, &*values, to);
+        if top_k_if_few(call, source, lines, k, order, to)?
+            || (lines.len >= MIN_SELECTED_LINE * k && by_radix(call, task, lines.len)?)
+        {
+            return Ok(());
         }
-    }
-    Ok(())
+        long_sort::first_of_sorted(call, source, lines, k, order, Some(to.0), to.1)
+    })
+}
+
+fn values_at(source: &dyn AnySource, to: Outputs) -> Box<dyn AnyStorage> {
+    array_of(source.size().item.kind.expect("the items are plain"), to.0)
+}
+
+fn top_task<'a>(
+    keys: &'a dyn AnySource,
+    extent: Extent<'a>,
+    k: usize,
+    order: Order,
+    values: &'a dyn AnyStorage,
+    to: Outputs,
+) -> Task<'a> {
+    Task { keys, order, extent, k, items: Items::Moved(keys, values), indices: Some(to.1) }
+}
+
+/// Selects before it sorts, unless `k` or the longest line is too long for that.
+///
+/// # Safety
+///
+/// As for [`top_k`], and the task moves its keys.
+unsafe fn by_radix(call: &Call, task: Task, longest: usize) -> Result<bool> {
+    let fits = u32::try_from(longest.max(task.k)).is_ok();
+    // SAFETY: passed on to the caller.
+    fits.then(|| unsafe { radix_top::run(call, task, longest) }).transpose().map(|done| done.is_some())
 }
 
 /// As [`top_k`], if one block can hold `k` items.
@@ -187,16 +220,8 @@ pub(crate) unsafe fn top_k_if_few(
     order: Order,
     to: Outputs,
 ) -> Result<bool> {
-    let size = source.size();
-    let values = array_of(size.item.kind.expect("the items are plain"), to.0);
-    let task = Task {
-        keys: source,
-        order,
-        extent: Extent::Lines(lines),
-        k,
-        items: Items::Moved(source, &*values),
-        indices: Some(to.1),
-    };
+    let values = values_at(source, to);
+    let task = top_task(source, Extent::Lines(lines), k, order, &*values, to);
     // A strided item costs the read of a whole sector.
     let (per_item, ordering) = (
         if task.is_strided() { 40 } else { 5 },
@@ -213,7 +238,7 @@ pub(crate) unsafe fn top_k_if_few(
     }
 }
 
-/// As [`top_k_if_few`], for segments, which are padded if they have fewer items.
+/// As [`top_k`], for segments, which are padded if they have fewer items. It may refuse 2^32 items or more.
 ///
 /// # Safety
 ///
@@ -227,10 +252,8 @@ pub(crate) unsafe fn top_k_of_segments(
     order: Order,
     to: Outputs,
 ) -> Result<bool> {
-    let values = array_of(source.size().item.kind.expect("the items are plain"), to.0);
-    let extent = Extent::Segments { offsets, count, items };
-    let task =
-        Task { keys: source, order, extent, k, items: Items::Moved(source, &*values), indices: Some(to.1) };
+    let values = values_at(source, to);
+    let task = top_task(source, Extent::Segments { offsets, count, items }, k, order, &*values, to);
     let (mean, probes) = (items / count, items.div_ceil(LONGEST_IN_NETWORK));
     let short = network::plan(call, &task, mean, LONGEST_IN_NETWORK)
         .filter(|plan| plan.cost < BLOCK_COST && items <= MAX_PART);
@@ -239,7 +262,8 @@ pub(crate) unsafe fn top_k_of_segments(
         let Some((short, long)) =
             short.zip(block_top::Shape::new(call, &task, 16 * LONGEST_IN_NETWORK, probes))
         else {
-            return in_stages(call, task, mean, 1);
+            return Ok(in_stages(call, task, mean, 1)?
+                || call.compiling_together(&|| by_radix(call, task, items))?);
         };
         network::run(call, task, short)?;
         if items > LONGEST_IN_NETWORK {
