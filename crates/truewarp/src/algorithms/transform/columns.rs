@@ -1,8 +1,7 @@
 //! Writing a view of tuples to an array for each part, in one pass.
 
-use crate::__support::erased::Erased;
-use crate::gpu::{AnyReader, AnySource, AnyStorage, Call, Parameter, Region, Sourced};
-use crate::kernel::{Dev, DevicePtr, Tile, TileShape, Val, block, device};
+use crate::gpu::{AnySource, AnyStorage, Call, Input, Parameter, Reader, Region, Sourced, Writer};
+use crate::kernel::{TileShape, block, device};
 use crate::tuning::{Policy, Workload};
 use crate::view::{Storage, Unzip, Zip};
 use crate::{Element, Result, Slice, Source, View};
@@ -57,38 +56,23 @@ impl<S: Source> View<'_, S> {
     }
 }
 
-/// The length, and the fault word.
-type Arguments = (u64, DevicePtr<u64>);
-
 unsafe fn on_gpu(call: &Call, source: &dyn AnySource, len: usize, columns: &dyn AnyStorage) -> Result<()> {
     let parameters: [&dyn Parameter; 2] = [source, columns];
-    let tuning = call.tuning(&POLICY, Workload::striped_of(source.size().item, len));
-    let kernel =
-        call.erased_kernel("unzip", tuning, &parameters, &|tuning, (len, word): Dev<Arguments>, values| {
-            write_tile(tuning.tile, AnyReader::new(source, values[0], word), len, (columns, values[1]));
-        })?;
+    let tuning = call.tuning(&POLICY, Workload::striped(source.size().item, len));
+    let kernel = call.erased_kernel::<Input, _>("unzip", tuning, &parameters, &|tuning, input, values| {
+        write_tile(tuning.tile, Reader::new(source, values[0], input), Writer::new(columns, values[1]));
+    })?;
+    let input = call.input(source, len, kernel.tuning.tile);
     // SAFETY: each block writes its own tile of the columns.
-    unsafe {
-        call.launch_erased::<Arguments, _>(
-            &kernel,
-            kernel.tuning.tiles(len),
-            (len as u64, call.fault_word()),
-            &parameters,
-        )
-    }
+    unsafe { call.launch_erased(&kernel, kernel.tuning.tiles(len), input, &parameters) }
 }
 
 #[device]
-fn write_tile(
-    shape: TileShape,
-    reader: AnyReader,
-    len: Val<u64>,
-    (columns, values): (&dyn AnyStorage, Erased),
-) {
-    let tile = Tile::new(shape, block::index() as u64, len);
-    for (item, value) in (0..).zip(reader.load(&tile, Val::new(false))) {
+fn write_tile(shape: TileShape, reader: Reader, columns: Writer) {
+    let tile = reader.tile(shape, block::index() as u64);
+    for (item, value) in (0..).zip(reader.load(&tile)) {
         if tile.is_real(item) {
-            columns.write(columns.advanced(values, tile.index(item)), value);
+            columns.write(tile.index(item), value);
         }
     }
 }
