@@ -23,6 +23,18 @@ impl<V: Traced> Var<V> {
         Var(copied(&initial.lift(), Effect::WriteVariable))
     }
 
+    /// Its registers, from which a [`part`](Self::part) can be taken.
+    #[doc(hidden)]
+    pub fn registers(&self) -> &V {
+        &self.0
+    }
+
+    /// The variable that is a field or an item of another.
+    #[doc(hidden)]
+    pub fn part(registers: &V) -> Var<V> {
+        Var(registers.clone())
+    }
+
     /// Its present value.
     #[track_caller]
     pub fn get(&self) -> V {
@@ -59,7 +71,7 @@ fn copied<V: Traced>(value: &V, effect: Effect) -> V {
 }
 
 /// Appends instructions whose operands were checked when they were first recorded.
-fn splice(instructions: impl IntoIterator<Item = Instruction>) {
+pub(crate) fn splice(instructions: impl IntoIterator<Item = Instruction>) {
     let instructions: Vec<_> = instructions.into_iter().collect();
     record::with(|trace| trace.recording.body.extend(instructions));
 }
@@ -223,6 +235,12 @@ fn end_escapable(instructions: Vec<Instruction>, end: Target) {
 /// Runs `body` again and again, until it jumps to the target that it is given.
 #[track_caller]
 pub fn repeat(body: impl FnOnce(Target)) {
+    unchecked_repeat(body);
+}
+
+/// As [`repeat`], for a body that is known to change nothing on the host.
+#[track_caller]
+pub(crate) fn unchecked_repeat(body: impl FnOnce(Target)) {
     let start = Target::new();
     let again = Instruction::new("bra", Effect::Jump(start.label));
     escapable(|end| {

@@ -141,7 +141,7 @@ impl Layout {
 
     /// The value at this byte offset of the kernel's arguments.
     pub fn argument(&self, offset: usize) -> Erased {
-        Erased::from_words(layout::load_argument(&self.fields, offset))
+        Erased::from_words(crate::memory::origins::load_argument(&self.fields, offset))
     }
 
     /// The array of such elements at this address.

@@ -49,11 +49,6 @@ bitwise! {
     not(a) { !a }
 }
 
-#[inline(always)]
-pub fn length<T, const N: usize>(_array: [T; N]) -> usize {
-    N
-}
-
 /// An index past the end means the last item.
 #[inline(always)]
 pub fn index<T, const N: usize>(_array: &[T; N], index: usize) -> usize {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use crate::erased::Layout;
-use crate::memory::layout;
+use crate::memory::{layout, origins};
 use crate::record::{self, TraceError};
 use crate::{Dev, DevicePtr, Element, warp};
 
@@ -56,6 +56,7 @@ pub struct Kernel<A> {
     threads: u32,
     shared_bytes: u32,
     dynamic_shared_bytes: u32,
+    borrows: Vec<usize>,
     arguments: PhantomData<fn(A)>,
 }
 
@@ -68,14 +69,16 @@ impl<A: Element> Kernel<A> {
         body: impl FnOnce(Dev<A>),
     ) -> Result<Kernel<A>, TraceError> {
         let body = || body(Layout::of::<A>().argument(0).typed::<A>());
-        let Kernel { name, ptx, instructions, threads, shared_bytes, dynamic_shared_bytes, .. } =
-            Kernel::trace_untyped(
-                record::OLDEST_TARGET,
-                name,
-                block.into(),
-                Self::ARGUMENT_BYTES,
-                Box::new(body),
-            )?;
+        let untyped = Kernel::trace_untyped(
+            record::OLDEST_TARGET,
+            name,
+            block.into(),
+            Self::ARGUMENT_BYTES,
+            Box::new(body),
+        )?;
+        let Kernel { name, ptx, instructions, threads, shared_bytes, dynamic_shared_bytes, borrows, .. } =
+            untyped;
+        let arguments = PhantomData;
         Ok(Kernel {
             name,
             ptx,
@@ -83,7 +86,8 @@ impl<A: Element> Kernel<A> {
             threads,
             shared_bytes,
             dynamic_shared_bytes,
-            arguments: PhantomData,
+            borrows,
+            arguments,
         })
     }
 
@@ -126,7 +130,7 @@ impl Kernel<()> {
         let is_indirect = argument_bytes > MAX_PARAMETER_BYTES;
         let body = || {
             if is_indirect {
-                layout::take_arguments_indirectly();
+                origins::take_arguments_indirectly();
             }
             body();
         };
@@ -141,6 +145,7 @@ impl Kernel<()> {
             threads,
             shared_bytes: module.shared_bytes,
             dynamic_shared_bytes: module.dynamic_shared_bytes,
+            borrows: recording.borrows,
             arguments: PhantomData,
         })
     }
@@ -175,6 +180,12 @@ impl<A> Kernel<A> {
     /// The part of [`shared_bytes`](Self::shared_bytes) that a launch must ask for.
     pub fn dynamic_shared_bytes(&self) -> u32 {
         self.dynamic_shared_bytes
+    }
+
+    /// The byte of the arguments at which each slice that an operator borrows is described.
+    #[doc(hidden)]
+    pub fn borrows(&self) -> &[usize] {
+        &self.borrows
     }
 }
 

@@ -33,6 +33,7 @@ extern crate self as truewarp;
 pub mod __support;
 mod collective;
 mod control;
+mod counting;
 mod element;
 mod erased;
 mod host;

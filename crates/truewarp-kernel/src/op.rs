@@ -3,6 +3,8 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use crate::support::capture::Loads;
+use crate::support::slices::{Reads, begin_evaluation, end_evaluation};
 use crate::{Dev, Element};
 
 /// A function of the tuple `Args` that every device can run. Make one with [`op!`](crate::op).
@@ -21,7 +23,7 @@ use crate::{Dev, Element};
     note = "a plain closure cannot run on a GPU: wrap it as `op!(|x: T| ...)`",
     note = "the types of an operator's parameters must be exactly those of the items"
 )]
-pub unsafe trait Op<Args: Element>: Copy + Send + Sync + 'static {
+pub unsafe trait Op<Args: Element>: Copy + Send + Sync {
     /// What it returns.
     type Output: Element;
     /// The values that it captures. They become kernel arguments, so changing them compiles nothing.
@@ -39,31 +41,45 @@ pub unsafe trait Op<Args: Element>: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const BUILT_IN: Option<BuiltIn> = None;
 
+    /// The bytes that it loads for one item, as far as is known.
+    #[doc(hidden)]
+    const LOADED: usize = 0;
+
     /// The captured values.
     fn captures(&self) -> Self::Captures;
     /// Runs it on the host.
+    ///
+    /// # Panics
+    ///
+    /// If it reads a captured slice with a bad index, or one that is not on the CPU. In an algorithm those are errors.
     fn call(&self, arguments: Args) -> Self::Output;
+    /// Runs it as a part of another operator, whose loops must end if it meets a bad index.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn call_within(&self, arguments: Args, _reads: &Reads) -> Self::Output {
+        self.call(arguments)
+    }
     /// Records it in a kernel.
     fn trace(&self, captures: Dev<Self::Captures>, arguments: Dev<Args>) -> Dev<Self::Output>;
 }
 
 /// What [`op!`](crate::op) makes: one body, expanded twice.
-pub struct Closure<Args, Captures, Host, Trace> {
+pub struct Closure<Args, Captures, Host, Trace, Held = ()> {
     captures: Captures,
     host: Host,
     trace: Trace,
-    arguments: PhantomData<fn(Args)>,
+    arguments: PhantomData<fn(Args) -> Held>,
 }
 
-impl<A, C: Copy, H: Copy, T: Copy> Clone for Closure<A, C, H, T> {
+impl<A, C: Copy, H: Copy, T: Copy, L> Clone for Closure<A, C, H, T, L> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<A, C: Copy, H: Copy, T: Copy> Copy for Closure<A, C, H, T> {}
+impl<A, C: Copy, H: Copy, T: Copy, L> Copy for Closure<A, C, H, T, L> {}
 
-impl<A, C, H, T> fmt::Debug for Closure<A, C, H, T> {
+impl<A, C, H, T, L> fmt::Debug for Closure<A, C, H, T, L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Closure").finish_non_exhaustive()
     }
@@ -82,38 +98,40 @@ impl<A, C, H, T> Closure<A, C, H, T> {
         A: Element,
         C: Element,
         R: Element,
-        H: Fn(C, A) -> R,
+        H: Fn(C, A, &Reads) -> R,
         T: Fn(Dev<C>, Dev<A>) -> Dev<R>,
     {
         Closure { captures, host, trace, arguments: PhantomData }
     }
 
-    /// Refuses to compile if the body holds anything but the `callees`, since the first kernel traced would keep
+    /// Refuses to compile if the body holds anything but its callees and what it borrows, since the first kernel traced would keep
     /// that value and be found again for others.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn without_hidden_state<Callees>(self, _callees: Callees) -> Self {
+    pub fn without_hidden_state<Held>(self, _held: Held) -> Closure<A, C, H, T, Held> {
         const {
             assert!(
-                size_of::<H>() == size_of::<Callees>() && size_of::<T>() == size_of::<Callees>(),
+                size_of::<H>() == size_of::<Held>() && size_of::<T>() == size_of::<Held>(),
                 "this operator uses two different values of one name: rename one"
             );
         }
-        self
+        Closure { captures: self.captures, host: self.host, trace: self.trace, arguments: PhantomData }
     }
 }
 
 // SAFETY: the caller of `from_parts` vouches for both closures.
-unsafe impl<A, C, R, H, T> Op<A> for Closure<A, C, H, T>
+unsafe impl<A, C, R, H, T, L: Loads> Op<A> for Closure<A, C, H, T, L>
 where
     A: Element,
     C: Element,
     R: Element,
-    H: Fn(C, A) -> R + Copy + Send + Sync + 'static,
-    T: Fn(Dev<C>, Dev<A>) -> Dev<R> + Copy + Send + Sync + 'static,
+    H: Fn(C, A, &Reads) -> R + Copy + Send + Sync,
+    T: Fn(Dev<C>, Dev<A>) -> Dev<R> + Copy + Send + Sync,
 {
     type Output = R;
     type Captures = C;
+
+    const LOADED: usize = L::BYTES;
 
     fn captures(&self) -> C {
         self.captures
@@ -121,11 +139,21 @@ where
 
     #[inline(always)]
     fn call(&self, arguments: A) -> R {
-        (self.host)(self.captures, arguments)
+        (self.host)(self.captures, arguments, &Reads::new())
+    }
+
+    #[inline(always)]
+    fn call_within(&self, arguments: A, reads: &Reads) -> R {
+        (self.host)(self.captures, arguments, reads)
     }
 
     fn trace(&self, captures: Dev<C>, arguments: Dev<A>) -> Dev<R> {
-        (self.trace)(captures, arguments)
+        let is_outermost = begin_evaluation();
+        let result = (self.trace)(captures, arguments);
+        if is_outermost {
+            end_evaluation();
+        }
+        result
     }
 }
 
@@ -154,6 +182,7 @@ unsafe impl<T: Element, O: Op<(T, T)>> Op<(T, T)> for Commutative<O> {
     const COMMUTATIVE: bool = true;
     const MAY_SEE_PADDING: bool = O::MAY_SEE_PADDING;
     const ADDS_HALVES: bool = O::ADDS_HALVES;
+    const LOADED: usize = O::LOADED;
     const BUILT_IN: Option<BuiltIn> = O::BUILT_IN;
 
     fn captures(&self) -> O::Captures {
@@ -163,6 +192,11 @@ unsafe impl<T: Element, O: Op<(T, T)>> Op<(T, T)> for Commutative<O> {
     #[inline(always)]
     fn call(&self, arguments: (T, T)) -> O::Output {
         self.0.call(arguments)
+    }
+
+    #[inline(always)]
+    fn call_within(&self, arguments: (T, T), reads: &Reads) -> O::Output {
+        self.0.call_within(arguments, reads)
     }
 
     fn trace(&self, captures: Dev<O::Captures>, arguments: Dev<(T, T)>) -> Dev<O::Output> {

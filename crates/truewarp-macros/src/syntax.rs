@@ -205,3 +205,77 @@ fn pattern_for<'a>(left: &'a Expr, places: &mut Vec<&'a Expr>) -> TokenStream {
         }
     }
 }
+
+/// A reference to the registers of `place`, if that is a variable of the kernel or a field of one.
+pub fn registers(place: &Expr, bindings: &Bindings) -> Option<TokenStream> {
+    fn fields(place: &Expr, bindings: &Bindings) -> Option<TokenStream> {
+        let span = syn::spanned::Spanned::span(place);
+        if let Expr::Field(field) = bare(place) {
+            let (base, member) = (fields(&field.base, bindings)?, &field.member);
+            return Some(quote_spanned!(span=> #base.#member));
+        }
+        let name = as_name(bare(place)).filter(|name| bindings.is_variable(name) == Some(true))?;
+        let support = support(span);
+        Some(quote_spanned!(span=> (*#support::Var::registers(&#name))))
+    }
+    fields(place, bindings).map(|place| quote!(&#place))
+}
+
+/// Whether `expr` surely never finishes.
+pub fn jumps(expr: &Expr) -> bool {
+    let block_jumps = |block: &Block| {
+        block.stmts.iter().any(|statement| matches!(statement, Stmt::Expr(expr, _) if jumps(expr)))
+    };
+    match ungrouped(expr) {
+        Expr::Return(_) | Expr::Break(_) | Expr::Continue(_) => true,
+        Expr::Block(inner) => block_jumps(&inner.block),
+        Expr::If(branch) => {
+            block_jumps(&branch.then_branch) && branch.else_branch.as_ref().is_some_and(|(_, arm)| jumps(arm))
+        }
+        Expr::Match(matching) => matching.arms.iter().all(|arm| jumps(&arm.body)),
+        Expr::Loop(looping) => !contains(&looping.body.stmts, |expr| matches!(expr, Expr::Break(_))),
+        _ => false,
+    }
+}
+
+/// Sees through parentheses too.
+pub fn bare(expr: &Expr) -> &Expr {
+    match ungrouped(expr) {
+        Expr::Paren(inner) => bare(&inner.expr),
+        other => other,
+    }
+}
+
+/// A range that a `for` counts through.
+pub struct Counting<'a> {
+    pub start: &'a Expr,
+    pub end: &'a Expr,
+    pub limits: syn::RangeLimits,
+    pub adaptor: Adaptor<'a>,
+}
+
+pub enum Adaptor<'a> {
+    None,
+    Reversed,
+    Step(&'a Expr),
+}
+
+impl Counting<'_> {
+    /// Reads `a..b` or `a..=b`, alone or with one of `rev` and `step_by`.
+    pub fn of(expr: &Expr) -> Option<Counting<'_>> {
+        let (range, adaptor) = match bare(expr) {
+            Expr::MethodCall(call) if call.method == "rev" => (&*call.receiver, Adaptor::Reversed),
+            Expr::MethodCall(call) if call.method == "step_by" => {
+                (&*call.receiver, Adaptor::Step(call.args.first()?))
+            }
+            other => (other, Adaptor::None),
+        };
+        let Expr::Range(range) = bare(range) else { return None };
+        Some(Counting {
+            start: range.start.as_ref()?,
+            end: range.end.as_ref()?,
+            limits: range.limits,
+            adaptor,
+        })
+    }
+}

@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use crate::kernel::{Closure, Dev, DevicePtr, Val, device};
+use crate::kernel::DevicePtr;
 use crate::view::Memory;
 use crate::{Element, Op, Slice, op};
 
@@ -64,34 +64,16 @@ pub unsafe fn host_load<T: Element>(items: DevicePtr<T>, index: u64) -> T {
 
 /// Takes a number to the index of the first of `items` whose `key` is above it, or to their length. The
 /// keys must not fall.
-///
-/// # Safety
-///
-/// It runs only in a view that is `reading` the items.
-pub unsafe fn first_above<T: Element, O: Op<(T,), Output = u64>>(
+pub fn first_above<T: Element>(
     items: &Slice<T>,
-    key: O,
-) -> impl Op<(u64,), Output = u64> + use<T, O> {
-    #[device]
-    fn search(len: Val<u64>, is_above: impl Fn(Val<u64>) -> Val<bool>) -> Val<u64> {
-        let (mut low, mut high) = (0u64, len);
+    key: impl Op<(T,), Output = u64>,
+) -> impl Op<(u64,), Output = u64> {
+    op!(|bound: u64| {
+        let (mut low, mut high) = (0, items.len());
         while low < high {
-            let middle = (low + high) >> 1u32;
-            if is_above(middle) { high = middle } else { low = middle + 1 }
+            let middle = (low + high) >> 1;
+            if key.call((items[middle],)) > bound { high = middle } else { low = middle + 1 }
         }
-        low
-    }
-    // SAFETY: both forms make the same search, of items that the caller's view keeps borrowed.
-    unsafe {
-        Closure::<(u64,), _, _, _>::from_parts(
-            (items.as_device_ptr(), items.len() as u64, key.captures()),
-            move |(items, len, _), (bound,)| {
-                let items = std::slice::from_raw_parts(Memory::new(items).host_ptr(), len as usize);
-                items.partition_point(|&item| key.call((item,)) <= bound) as u64
-            },
-            move |(items, len, captures): Dev<(DevicePtr<T>, u64, O::Captures)>, (bound,)| {
-                search(len, |index| key.trace(captures, (items.at(index).load(),)).gt(bound))
-            },
-        )
-    }
+        low as u64
+    })
 }

@@ -106,6 +106,10 @@ impl Device {
         Device::on(Context::cuda(ordinal)?, Some((Stream(stream as usize), Box::new(owner))))
     }
 
+    pub(crate) fn of(queue: &Arc<Queue>) -> Device {
+        Device { queue: Some(queue.clone()) }
+    }
+
     fn on(context: Arc<Context>, borrowed: Option<(Stream, Lender)>) -> Result<Device> {
         Ok(Device { queue: Some(Arc::new(Queue::new(context, borrowed)?)) })
     }

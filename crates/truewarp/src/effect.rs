@@ -12,7 +12,7 @@ use crate::{Element, Op};
 
 /// A function of an item that may write memory, on every device. The function that makes one says what running
 /// it needs. As with an operator, what `trace` records depends on the type alone.
-pub(crate) trait Effect<T: Element>: Copy + Send + Sync + 'static {
+pub(crate) trait Effect<T: Element>: Copy + Send + Sync {
     type Output: Element;
     type Captures: Element;
 
@@ -109,8 +109,8 @@ where
     T: Element,
     C: Element,
     R: Element,
-    H: Fn(C, T) -> R + Copy + Send + Sync + 'static,
-    K: Fn(Dev<C>, Dev<T>) -> Dev<R> + Copy + Send + Sync + 'static,
+    H: Fn(C, T) -> R + Copy + Send + Sync,
+    K: Fn(Dev<C>, Dev<T>) -> Dev<R> + Copy + Send + Sync,
 {
     type Output = R;
     type Captures = C;

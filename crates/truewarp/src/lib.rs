@@ -64,6 +64,7 @@ pub mod random;
 mod sketch;
 pub mod table;
 mod tuning;
+mod types;
 pub mod view;
 
 pub use algorithms::{Along, Bins, Combined, Filtered, Order, Segments, Side};

@@ -1,15 +1,11 @@
 //! Moves elements between registers and memory, field by field, in the widest accesses allowed.
 
-use std::rc::Rc;
-
-use rustc_hash::FxHashMap;
-
 use super::PACK_BYTES;
 use crate::element::{assemble, words};
 use crate::record::{self, Class, Effect, Instruction, Operand, Word, compute, emit};
 use crate::scalar::{Family, Kind, Primitive};
 use crate::val::word32;
-use crate::{Dev, Element, Traced, Val};
+use crate::{Dev, Element, Val};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Place {
@@ -125,6 +121,21 @@ impl Cut {
 
 #[track_caller]
 pub(crate) fn load_fields(place: Place, fields: &[Field], bytes: usize, alignment: usize) -> Vec<Word> {
+    load_fields_if(Val::new(true), place, fields, bytes, alignment)
+}
+
+/// Where `guard` does not hold, it touches no memory and gives zeros.
+#[track_caller]
+pub(super) fn load_fields_if(
+    guard: Val<bool>,
+    place: Place,
+    fields: &[Field],
+    bytes: usize,
+    alignment: usize,
+) -> Vec<Word> {
+    if guard.as_constant() == Some(false) {
+        return fields.iter().map(|field| Word::constant(0, field.kind.class())).collect();
+    }
     let cut = Cut::new(fields, bytes, alignment);
     let mut cells = Vec::new();
     for start in (0..bytes).step_by(cut.access_bytes) {
@@ -132,6 +143,12 @@ pub(crate) fn load_fields(place: Place, fields: &[Field], bytes: usize, alignmen
         load.outputs =
             record::with(|trace| (0..cut.cells_per_access()).map(|_| trace.register(cut.class())).collect());
         cells.extend(load.outputs.iter().map(|&register| Word::from(register)));
+        if guard.as_constant().is_none() {
+            load.guard = Some((guard.word(), true));
+            for &register in &load.outputs {
+                emit(Instruction::copy(register, Word::constant(0, register.class), Effect::WriteVariable));
+            }
+        }
         emit(load);
     }
     let mut words = Vec::new();
@@ -170,73 +187,6 @@ pub(crate) fn store_fields(place: Place, fields: &[Field], words: Vec<Word>, byt
         let store = Instruction::new(cut.opcode("st", place), Effect::Visible);
         emit(store.input(place.operand(index * cut.access_bytes)).input(Operand::Vector(values)));
     }
-}
-
-/// Says that the kernel's parameter is the address of its arguments, which are too long to be that themselves.
-pub(crate) fn take_arguments_indirectly() {
-    let address = load_scalar(Place::Argument { offset: 0 }, u64::KIND);
-    record::with(|trace| Rc::make_mut(&mut trace.arguments).address = Some(address));
-}
-
-/// The value at byte `start` of the arguments. It takes one load for each field, which the driver's compiler turns
-/// into a direct operand.
-pub(crate) fn load_argument(fields: &[Field], start: usize) -> Vec<Word> {
-    let place = |offset| match record::with(|trace| trace.arguments.address) {
-        Some(base) => Place::Memory { space: "global", base, offset: offset as i32 },
-        None => Place::Argument { offset },
-    };
-    let fields = fields.iter().map(|field| Field { offset: start + field.offset, ..*field });
-    let words: Vec<_> = fields.clone().map(|field| load_scalar(place(field.offset), field.kind)).collect();
-    record::with(|trace| {
-        Rc::make_mut(&mut trace.arguments).scalars.extend(words.iter().copied().zip(fields))
-    });
-    words
-}
-
-#[track_caller]
-fn load_scalar(place: Place, kind: Kind) -> Word {
-    let bytes = kind.bits as usize / 8;
-    load_fields(place, &[Field { offset: 0, kind }], bytes, bytes)[0]
-}
-
-/// Where a kernel's arguments lie, and which registers hold their scalars.
-#[derive(Clone, Default)]
-pub(crate) struct Arguments {
-    address: Option<Word>,
-    scalars: FxHashMap<Word, Field>,
-}
-
-impl Arguments {
-    /// The fields of the first of `items` and the bytes from each to the next, if all lie evenly in the arguments.
-    fn array_of(&self, items: &[Vec<Word>]) -> Option<(Vec<Field>, usize)> {
-        let field = |word: &Word| self.scalars.get(word).copied();
-        let first = items.first()?.iter().map(field).collect::<Option<Vec<_>>>()?;
-        let stride = field(items.get(1)?.first()?)?.offset.checked_sub(first.first()?.offset)?;
-        let is_in_place = |(index, item): (usize, &Vec<Word>)| {
-            let moved =
-                |&Field { offset, kind }: &Field| Some(Field { offset: offset + index * stride, kind });
-            item.iter().map(field).eq(first.iter().map(moved))
-        };
-        items.iter().enumerate().all(is_in_place).then_some((first, stride))
-    }
-}
-
-/// Loads the item at `index`, or the last, if `array` is an unchanged part of the kernel's arguments.
-#[track_caller]
-pub(crate) fn load_from_arguments<V: Traced>(array: &[V], index: Val<usize>) -> Option<V> {
-    let items: Vec<_> = array.iter().map(words).collect();
-    let (address, (fields, stride)) =
-        record::with(|trace| Some((trace.arguments.address, trace.arguments.array_of(&items)?)))?;
-    let (space, start) = match address {
-        Some(address) => ("global", address),
-        None => ("param", compute("mov.u64", Class::Bits64, [Operand::ArgumentAddress])),
-    };
-    let base = (Val::<usize>::from_word(start) + index.min(array.len() - 1) * stride).word();
-    let mut loaded = Vec::new();
-    for Field { offset, kind } in fields {
-        loaded.push(load_scalar(Place::Memory { space, base, offset: offset as i32 }, kind));
-    }
-    Some(assemble(&array[0], loaded))
 }
 
 /// Copies the fields of `value` to the same offsets of `bytes`, and leaves the padding alone.

@@ -2,6 +2,8 @@
 
 mod atomic;
 pub(crate) mod layout;
+pub(crate) mod local;
+pub(crate) mod origins;
 
 use std::fmt;
 use std::marker::PhantomData;

@@ -90,6 +90,9 @@ pub(crate) enum Operand {
     Argument(usize),
     ArgumentAddress,
     SharedArray(usize),
+    /// A byte offset in the thread's local memory.
+    Local(usize),
+    LocalFrame,
     Special(&'static str),
 }
 
@@ -164,6 +167,8 @@ impl Instruction {
             Operand::Argument(_)
             | Operand::ArgumentAddress
             | Operand::SharedArray(_)
+            | Operand::Local(_)
+            | Operand::LocalFrame
             | Operand::Special(_) => &mut [],
         });
         operands.chain(self.guard.iter_mut().map(|(predicate, _)| predicate))

@@ -52,7 +52,7 @@ fn drop_dead(body: &mut Vec<Instruction>, registers: usize) {
 }
 
 /// The span of each loop, from its label to a jump back to it.
-fn loops(body: &[Instruction]) -> Vec<Range<usize>> {
+pub(super) fn loops(body: &[Instruction]) -> Vec<Range<usize>> {
     let mut labels = FxHashMap::default();
     let mut spans = Vec::new();
     for (position, instruction) in body.iter().enumerate() {

@@ -111,6 +111,9 @@ impl Printer<'_> {
                 writeln!(text, ".shared .align {SHARED_ALIGNMENT} .b8 $shared{index}[{}];", array.bytes)?;
             }
         }
+        if self.recording.local_bytes > 0 {
+            writeln!(text, ".local .align 8 .b8 $local[{}];", self.recording.local_bytes)?;
+        }
         writeln!(text, "{}ret;\n}}", self.code)?;
         if !self.functions.is_empty() {
             text.push_str(".section .debug_str\n{\n");
@@ -185,6 +188,8 @@ impl Printer<'_> {
                 Some(offset) => format!("$dynamic+{offset}"),
                 None => format!("$shared{index}"),
             },
+            Operand::Local(offset) => format!("[$local+{offset}]"),
+            Operand::LocalFrame => "$local".into(),
             Operand::Special(name) => format!("%{name}"),
         }
     }

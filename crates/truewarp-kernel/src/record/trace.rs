@@ -7,8 +7,9 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Class, Effect, Instruction, Label, Operand, Register, Word, optimize::optimize};
-use crate::memory::layout::Arguments;
+use super::{Class, Effect, Instruction, Label, Operand, Register, Word, optimize::optimize, spill::spill};
+use crate::memory::origins::Origins;
+use crate::support::slices::Evaluation;
 
 /// A misuse of the kernel language that only shows while the kernel is traced.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -55,6 +56,9 @@ pub(crate) struct Recording {
     pub shared: Vec<SharedArray>,
     pub calls: Vec<(&'static str, Site)>,
     pub registers: usize,
+    pub local_bytes: usize,
+    /// See [`Kernel::borrows`](crate::Kernel::borrows).
+    pub borrows: Vec<usize>,
 }
 
 type Expression = (Cow<'static, str>, Vec<Operand>);
@@ -72,7 +76,10 @@ pub(crate) struct Trace {
     known: FxHashMap<Expression, Register>,
     /// Registers that hold another word plus a constant, which an address can absorb.
     pub sums: FxHashMap<Register, (Word, u64)>,
-    pub arguments: Rc<Arguments>,
+    pub origins: Rc<Origins>,
+    pub evaluation: Option<Evaluation>,
+    /// How often a long array has had an index that is not constant.
+    pub slow_indices: usize,
     /// The registers of each [`Erased`](crate::erased::Erased).
     pub erased: Vec<Vec<Word>>,
     error: Option<TraceError>,
@@ -87,7 +94,16 @@ thread_local! {
 
 impl Trace {
     pub fn register(&mut self, class: Class) -> Register {
-        self.scope_of.push(self.scope);
+        self.register_in(self.scope, class)
+    }
+
+    pub fn scope(&self) -> usize {
+        self.scope
+    }
+
+    /// A register that lives as long as `scope`, which is open.
+    pub fn register_in(&mut self, scope: usize, class: Class) -> Register {
+        self.scope_of.push(scope);
         Register { trace: self.id, index: self.scope_of.len() as u32 - 1, class }
     }
 
@@ -178,6 +194,7 @@ pub(crate) fn record(
     }
     trace.recording.registers = trace.scope_of.len();
     optimize(&mut trace.recording);
+    spill(&mut trace.recording);
     Ok(trace.recording)
 }
 

@@ -2,11 +2,15 @@
 
 #![allow(missing_docs, reason = "only the macros name these items")]
 
+pub mod capture;
 pub mod device;
+pub mod items;
 pub mod mutation;
 pub mod operator;
+pub mod slices;
 
 pub use crate::control::{Target, Var, escapable, if_else, repeat, when};
+pub use crate::counting::Counter;
 pub use crate::memory::layout::copy_fields;
 pub use crate::op::{BuiltIn, Closure, Op};
 pub use crate::record::{Word, inlined};

@@ -2,17 +2,12 @@
 
 use std::marker::PhantomData;
 
-use crate::control::{Target, Var, escapable, repeat};
-use crate::memory::layout::load_from_arguments;
+use super::capture::Loads;
+use super::slices::{Reads, leave_if_failed};
+use crate::control::{Target, Var, escapable, unchecked_repeat};
+use crate::counting::{Body, Counter};
 use crate::scalar::{Integer, Number, Scalar};
-use crate::{Dev, Element, Op, Traced, Val, select, when};
-
-/// A loop with constant bounds and up to this many rounds is unrolled.
-const MAX_UNROLLED: u32 = 16;
-/// In an array of up to this many items, selecting one is as fast as loading it.
-const MAX_SELECTED: usize = 32;
-/// Tracing takes time and stack for each captured scalar, and every launch copies them.
-const MAX_CAPTURE_BYTES: usize = 16 << 10;
+use crate::{Dev, Element, Op, Traced, Val};
 
 /// What `#[operator]` adds to a function, as a type of the same name.
 ///
@@ -25,16 +20,18 @@ const MAX_CAPTURE_BYTES: usize = 16 << 10;
     note = "a GPU runs only what was traced: put `#[truewarp::operator]` on the function's definition"
 )]
 pub unsafe trait OperatorFunction {
-    type Arguments: Element;
+    /// A tuple of elements and slices.
+    type Arguments<'a>;
+    type TracedArguments;
     type Output: Element;
 
     /// Uses the same constant of each function that this one calls. A GPU inlines every call and so cannot
     /// recurse, and this makes recursion a cycle that the compiler refuses.
     const MUST_NOT_RECURSE: ();
 
-    fn call(arguments: Self::Arguments) -> Self::Output;
+    fn call(arguments: Self::Arguments<'_>, reads: &Reads) -> Self::Output;
     #[track_caller]
-    fn trace(arguments: Dev<Self::Arguments>) -> Dev<Self::Output>;
+    fn trace(arguments: Self::TracedArguments) -> Dev<Self::Output>;
 }
 
 /// Stands for a function that has no such type.
@@ -47,22 +44,10 @@ where
     A: Element,
     C: Element,
     R: Element,
-    H: Fn(C, A) -> R,
+    H: Fn(C, A, &Reads) -> R,
     T: Fn(Dev<C>, Dev<A>) -> Dev<R>,
 {
     (captures, host, trace)
-}
-
-/// Refuses to compile, for any device, an operator whose captured values are too large for a GPU.
-#[inline(always)]
-pub fn within_limit<C>(values: C) -> C {
-    const {
-        assert!(
-            size_of::<C>() <= MAX_CAPTURE_BYTES,
-            "an operator captures at most 16 KiB: upload a larger table, and `gather` from it"
-        );
-    }
-    values
 }
 
 /// An operator that another one calls, tied to the one type of arguments that it is called with.
@@ -88,8 +73,8 @@ impl<A: Element, O: Op<A>> Callee<O, A> {
     }
 
     #[inline(always)]
-    pub fn call(self, arguments: A) -> O::Output {
-        self.0.call(arguments)
+    pub fn call(self, arguments: A, reads: &Reads) -> O::Output {
+        self.0.call_within(arguments, reads)
     }
 
     pub fn trace((callee, captures): (Self, Dev<O::Captures>), arguments: Dev<A>) -> Dev<O::Output> {
@@ -97,41 +82,8 @@ impl<A: Element, O: Op<A>> Callee<O, A> {
     }
 }
 
-/// An element that an operator copies. For anything else `Copied` is unknown, so that the compiler
-/// reports the capture and nothing that follows from it.
-#[diagnostic::on_unimplemented(
-    message = "an operator cannot capture a `{Self}`",
-    label = "not an element",
-    note = "elements are numbers, `bool`, tuples and arrays of elements, and structs with `#[derive(Element)]`",
-    note = "an operator copies what it captures: to read a buffer, `zip` or `gather` it"
-)]
-pub trait Capture<Route> {
-    type Copied;
-
-    fn copied(value: &Self) -> Self::Copied;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Element> Capture<()> for T {
-    type Copied = T;
-
-    #[inline(always)]
-    fn copied(value: &T) -> T {
-        *value
-    }
-}
-
-/// Nothing implements this.
-pub trait Impossible: Copy {}
-
-// Were the impl above alone, the compiler would take its `Copied` even where its bound fails.
-#[diagnostic::do_not_recommend]
-impl<T: Impossible> Capture<bool> for T {
-    type Copied = T;
-
-    fn copied(value: &T) -> T {
-        *value
-    }
+impl<A: Element, O: Op<A>> Loads for Callee<O, A> {
+    const BYTES: usize = O::LOADED;
 }
 
 /// Gives the one error for a field of a derived struct that is not an element.
@@ -211,65 +163,20 @@ impl<V: Placeholder + Copy> Exit<V> {
 /// Runs a loop's body, which gets the targets of `break` and `continue`.
 #[track_caller]
 pub fn rounds(body: impl FnOnce(Target, Target)) {
-    repeat(|end| escapable(|next| body(end, next)));
-}
-
-#[track_caller]
-pub fn for_range<T: Integer>(
-    start: Val<T>,
-    end: Val<T>,
-    inclusive: bool,
-    body: impl Fn(Val<T>, Target, Target),
-) {
-    let within = |index: Val<T>| if inclusive { index.le(end) } else { index.lt(end) };
-    let one = Val::new(1u8).cast::<T>();
-    let span = (end.cast::<i128>() - start.cast::<i128>()).as_constant();
-    if let Some(span @ 0..) =
-        span.filter(|&span| span <= MAX_UNROLLED.into() && start.le(end).as_constant() == Some(true))
-    {
-        let index = |round: i128| start + Val::new(round).cast::<T>();
-        return escapable(|stop| {
-            (0..span + i128::from(inclusive))
-                .for_each(|round| escapable(|next| body(index(round), stop, next)));
-        });
-    }
-    let counter = Var::new(start);
-    repeat(|stop| {
-        let index = counter.get();
-        when(!within(index), || stop.jump());
-        escapable(|next| body(index, stop, next));
-        if inclusive {
-            // The counter would wrap if the range ends at the type's maximum.
-            when(index.eq(end), || stop.jump());
-        }
-        counter.set(index + one);
+    unchecked_repeat(|end| {
+        escapable(|next| body(end, next));
+        leave_if_failed(end);
     });
 }
 
-/// Registers cannot be indexed, so this selects, unless it can load from a long captured array. An index past the end means the last item.
 #[track_caller]
-pub fn item<V: Traced + Copy, const N: usize>(array: [V; N], index: Val<usize>) -> V {
-    if N > MAX_SELECTED
-        && let Some(item) = load_from_arguments(&array, index)
-    {
-        return item;
-    }
-    (0..N - 1).fold(array[N - 1], |found, position| select(index.eq(position), array[position], found))
-}
-
-#[track_caller]
-pub fn with_item<V: Traced + Copy, const N: usize>(array: [V; N], index: Val<usize>, value: V) -> [V; N] {
-    let index = index.min(N - 1);
-    std::array::from_fn(|position| select(index.eq(position), value, array[position]))
+pub fn for_range<T: Integer>(counter: Counter<T>, body: Body<T>) {
+    counter.unrolled_if_better(body, leave_if_failed);
 }
 
 #[track_caller]
 pub fn equal<V: Traced>(a: V, b: V) -> Val<bool> {
     a.equals(&b)
-}
-
-pub fn length<V, const N: usize>(_array: [V; N]) -> Val<usize> {
-    Val::new(N)
 }
 
 /// The `From` bound gives a literal the type that it has on the host.

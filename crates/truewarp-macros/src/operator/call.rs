@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Expr, ExprCall, ExprMethodCall, Member, Path, Result};
 
 use super::expression::structure;
-use super::{Both, Walk, refuse};
+use super::{Both, Walk, reads, refuse};
 use crate::syntax::{self, support};
 
 /// The methods that operators may call, under the trait that holds their meaning on the host.
@@ -66,10 +66,12 @@ fn method(name: &Ident, arguments: Vec<Both>) -> Result<Both> {
     let (span, text) = (name.span(), name.to_string());
     let support = support(span);
     let Both { host, traced } = Both::combine(arguments, |arguments| quote!(#(#arguments),*));
-    if text == "len" {
-        return Ok(Both {
-            host: quote_spanned!(span=> #support::host::length(#host)),
-            traced: quote_spanned!(span=> #support::operator::length(#traced)),
+    if text == "len" || text == "is_empty" {
+        let host = quote_spanned!(span=> #support::items::HostItems::length(&#host));
+        let traced = quote_spanned!(span=> #support::items::TracedItems::length(&#traced));
+        return Ok(match text == "len" {
+            true => Both { host, traced },
+            false => Both { host: quote!((#host == 0)), traced: quote!(#support::Val::eq(#traced, 0)) },
         });
     }
     let Some((owner, _)) = METHODS.iter().find(|(_, names)| names.split(' ').any(|known| known == text))
@@ -77,7 +79,7 @@ fn method(name: &Ident, arguments: Vec<Both>) -> Result<Both> {
         let known = METHODS.map(|(_, names)| names.replace(' ', ", ")).join(", ");
         return refuse(
             name,
-            &format!("an operator cannot call `{name}`; the methods it can call are len, {known}"),
+            &format!("an operator cannot call `{name}`; the methods it can call are len, is_empty, {known}"),
         );
     };
     // Arithmetic always wraps here, so `wrapping_add` is just `add`.
@@ -114,10 +116,10 @@ impl Walk {
         if !self.callees.contains(name) {
             self.callees.push(name.clone());
         }
-        let span = call.method.span();
+        let (span, reads) = (call.method.span(), reads());
         let (support, Both { host, traced }) = (support(span), self.expression(&call.args[0])?);
         Ok(Both {
-            host: quote_spanned!(span=> #support::operator::Callee::call(#name, #host)),
+            host: quote_spanned!(span=> #support::operator::Callee::call(#name, #host, #reads)),
             traced: quote_spanned!(span=> #support::operator::Callee::trace(#name, #traced)),
         })
     }
@@ -151,13 +153,17 @@ impl Walk {
         self.functions.push(path.clone());
         // The arguments are evaluated outside, where the imported name cannot confuse a nested call.
         let Both { host, traced } = Both::combine(arguments, |parts| quote_spanned!(span=> (#(#parts,)*)));
-        let through = |method: TokenStream, values: TokenStream| {
+        let through = |method: TokenStream, values: TokenStream, more: Option<Ident>| {
             let arguments = Ident::new("__arguments", span);
-            let call = with_function(path, |function| quote_spanned!(span=> #function::#method(#arguments)));
+            let call =
+                with_function(path, |function| quote_spanned!(span=> #function::#method(#arguments, #more)));
             quote_spanned!(span=> ({ let #arguments = #values; #call }))
         };
         // The host does not call `path` itself: that could be another function that shadows the name.
-        Ok(Both { host: through(quote!(call), host), traced: through(quote!(trace), traced) })
+        Ok(Both {
+            host: through(quote!(call), host, Some(reads())),
+            traced: through(quote!(trace), traced, None),
+        })
     }
 }
 

@@ -5,30 +5,13 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Block, Expr, ExprForLoop, ExprIf, ExprMatch, Item, Local, Pat, RangeLimits, Result, Stmt};
 
-use super::{Both, Walk, refuse};
-use crate::syntax::{self, hidden, support};
+use super::{Both, Walk, items, reads, refuse};
+use crate::syntax::{self, Adaptor, Counting, hidden, jumps, support};
 
 /// Stands for the value of an expression that has jumped away.
 fn unreached(span: Span) -> TokenStream {
     let support = support(span);
     quote_spanned!(span=> #support::operator::Placeholder::placeholder())
-}
-
-/// Whether `expr` surely never finishes.
-fn jumps(expr: &Expr) -> bool {
-    let block_jumps = |block: &Block| {
-        block.stmts.iter().any(|statement| matches!(statement, Stmt::Expr(expr, _) if jumps(expr)))
-    };
-    match syntax::ungrouped(expr) {
-        Expr::Return(_) | Expr::Break(_) | Expr::Continue(_) => true,
-        Expr::Block(inner) => block_jumps(&inner.block),
-        Expr::If(branch) => {
-            block_jumps(&branch.then_branch) && branch.else_branch.as_ref().is_some_and(|(_, arm)| jumps(arm))
-        }
-        Expr::Match(matching) => matching.arms.iter().all(|arm| jumps(&arm.body)),
-        Expr::Loop(looping) => !syntax::contains(&looping.body.stmts, |expr| matches!(expr, Expr::Break(_))),
-        _ => false,
-    }
 }
 
 impl Walk {
@@ -72,6 +55,15 @@ impl Walk {
         self.statements(&block.stmts)
     }
 
+    /// The body of a loop. After a bad index, the loop may be following zeros that would never end it.
+    fn round(&mut self, body: &Block) -> Result<Both> {
+        let (Both { host, traced }, support, reads) =
+            (self.block(body)?, support(Span::call_site()), reads());
+        let check =
+            quote!(if #support::slices::Reads::have_failed(#reads) { return #support::Element::zeroed(); });
+        Ok(Both { host: quote!({ #check #host }), traced })
+    }
+
     fn local(&mut self, local: &Local) -> Result<Both> {
         let Some(init) = local.init.as_ref().filter(|init| init.diverge.is_none()) else {
             return refuse(local, "a `let` in an operator needs a value, and has no `else`");
@@ -98,7 +90,7 @@ impl Walk {
             Expr::ForLoop(looping) if looping.label.is_none() => self.for_loop(looping)?,
             Expr::While(looping) if looping.label.is_none() => {
                 let Both { host: host_condition, traced: condition } = self.expression(&looping.cond)?;
-                let Both { host, traced } = self.block(&looping.body)?;
+                let Both { host, traced } = self.round(&looping.body)?;
                 Both {
                     host: quote_spanned!(span=> (while #host_condition #host)),
                     traced: quote_spanned!(span=> #support::operator::rounds(|#end, #next| {
@@ -108,7 +100,7 @@ impl Walk {
                 }
             }
             Expr::Loop(looping) if looping.label.is_none() => {
-                let Both { host, traced } = self.block(&looping.body)?;
+                let Both { host, traced } = self.round(&looping.body)?;
                 Both {
                     host: quote_spanned!(span=> (loop #host)),
                     traced: quote_spanned!(span=> ({ #support::operator::rounds(|#end, #next| #traced); #unreached })),
@@ -190,28 +182,37 @@ impl Walk {
     }
 
     fn for_loop(&mut self, looping: &ExprForLoop) -> Result<Both> {
-        let Expr::Range(syn::ExprRange { start: Some(first), end: Some(last), limits, .. }) =
-            syntax::ungrouped(&looping.expr)
-        else {
-            return refuse(&looping.expr, "a `for` in an operator runs over `start..end` or `start..=end`");
+        let Some(Counting { start, end, limits, adaptor }) = Counting::of(&looping.expr) else {
+            let over_indices = items::over_indices(looping)?;
+            return Ok(Both::combine(vec![self.block(&over_indices)?], |block| quote!((#(#block)*))));
         };
-        let pattern: &Pat = &looping.pat;
-        let (first, last) = (self.expression(first)?, self.expression(last)?);
+        let (pattern, span): (&Pat, _) = (&looping.pat, looping.for_token.span);
+        let support = support(span);
+        let (Both { host: host_first, traced: first }, Both { host: host_last, traced: last }) =
+            (self.expression(start)?, self.expression(end)?);
+        let Both { host: host_adaptor, traced: adaptor } = match adaptor {
+            Adaptor::None => Both::default(),
+            Adaptor::Reversed => Both { host: quote!(.rev()), traced: quote!(.rev()) },
+            Adaptor::Step(step) => {
+                let Both { host, traced } = self.expression(step)?;
+                Both {
+                    host: quote_spanned!(span=> .step_by(::core::cmp::max::<usize>(#host, 1))),
+                    traced: quote_spanned!(span=> .step_by::<usize>(#traced)),
+                }
+            }
+        };
         let depth = self.bindings.depth();
         let variables = self.bind(pattern);
-        let Both { host, traced } = self.block(&looping.body)?;
+        let Both { host, traced } = self.round(&looping.body)?;
         self.bindings.unwind(depth);
 
-        let span = looping.for_token.span;
-        let (support, end, next) = (support(span), hidden("end"), hidden("next"));
-        let (Both { host: host_first, traced: first }, Both { host: host_last, traced: last }) =
-            (first, last);
-        let inclusive = matches!(limits, RangeLimits::Closed(_));
+        let (end, next, inclusive) =
+            (hidden("end"), hidden("next"), matches!(limits, RangeLimits::Closed(_)));
+        let range = quote_spanned!(span=> (#host_first #limits #host_last) #host_adaptor);
+        let counter = quote_spanned!(span=> #support::Counter::new(#first, #last, #inclusive) #adaptor);
         Ok(Both {
-            host: quote_spanned!(span=> (for #pattern in #host_first #limits #host_last #host)),
-            traced: quote_spanned! {span=>
-                #support::operator::for_range(#first, #last, #inclusive, |#pattern, #end, #next| { #variables #traced })
-            },
+            host: quote_spanned!(span=> (for #pattern in #range #host)),
+            traced: quote_spanned!(span=> #support::operator::for_range(#counter, &|#pattern, #end, #next| { #variables #traced })),
         })
     }
 }

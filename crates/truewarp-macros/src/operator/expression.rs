@@ -5,6 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr, ExprBinary, ExprCast, ExprPath, ExprStruct, ExprUnary, Member, Path, Result, UnOp};
 
+use super::items::item;
 use super::{Both, Walk, refuse};
 use crate::syntax::{self, hidden, support};
 
@@ -58,12 +59,16 @@ impl Walk {
                     |base| quote_spanned!(span=> (#(#base)*).#member),
                 )
             }
-            Expr::Index(index) => item(self.expression(&index.expr)?, self.expression(&index.index)?, expr),
+            Expr::Index(index) => self.index(index)?,
             Expr::Struct(literal) => self.struct_literal(literal)?,
             Expr::Call(call) => self.call(call)?,
             Expr::MethodCall(call) => self.method_call(call)?,
+            Expr::Reference(reference) if reference.mutability.is_none() => {
+                let Both { host, traced } = self.expression(&reference.expr)?;
+                Both { host: quote_spanned!(span=> #support::items::Borrowed::itself(#host)), traced }
+            }
             Expr::Reference(_) => {
-                return refuse(expr, "operators work on copies, not references: remove the `&`");
+                return refuse(expr, "operators work on copies, not references: remove the `&mut`");
             }
             Expr::Macro(_) => return refuse(expr, "an operator cannot use a macro"),
             Expr::Closure(_) => {
@@ -124,28 +129,30 @@ impl Walk {
         value: Both,
         update: impl FnOnce(Both, Both) -> Both,
     ) -> Result<Both> {
-        let Some(name) = syntax::root_of(place).filter(|name| self.bindings.is_variable(name) == Some(true))
-        else {
+        if syntax::root_of(place).is_none_or(|name| self.bindings.is_variable(name) != Some(true)) {
             return refuse(place, "an operator assigns only to its own `let mut` variables");
-        };
+        }
         let (span, new) = (place.span(), hidden("new"));
-        let support = support(span);
         let mut prelude = vec![bound(&new, value)];
         let (old, host_place, replace) = self.place(place, &mut prelude)?;
         let updated = update(old, Both { host: quote!(#new), traced: quote!(#new) });
         let Both { host, traced } = Both::combine(prelude, |statements| quote!(#(#statements)*));
-        let (host_value, whole) = (updated.host, replace(updated.traced));
+        let (host_value, assignment) = (updated.host, replace(updated.traced));
         Ok(Both {
             host: quote_spanned!(span=> { #host #host_place = #host_value; }),
-            traced: quote_spanned!(span=> { #traced #support::Var::set(&#name, #whole); }),
+            traced: quote_spanned!(span=> { #traced #assignment; }),
         })
     }
 
-    /// What a place holds, the host's way to name it, and the way to make the traced variable's whole
-    /// new value from the place's. Indices are computed once, in `prelude`.
+    /// What a place holds, the host's way to name it, and the way to assign it in a trace.
+    /// Indices are computed once, in `prelude`.
     fn place(&mut self, place: &Expr, prelude: &mut Vec<Both>) -> Result<(Both, TokenStream, Replace)> {
         let span = place.span();
         let support = support(span);
+        if let Some(registers) = self.registers(place) {
+            let assign = move |value| quote_spanned!(span=> #support::Var::set(&#support::Var::part(#registers), #value));
+            return Ok((self.expression(place)?, quote!(#place), Box::new(assign)));
+        }
         Ok(match syntax::ungrouped(place) {
             Expr::Paren(inner) => self.place(&inner.expr, prelude)?,
             Expr::Field(field) => {
@@ -165,14 +172,23 @@ impl Walk {
                 let Both { host, traced } = self.expression(&indexed.index)?;
                 let host = quote_spanned!(span=> #support::host::index(&#host_place, #host));
                 prelude.push(bound(&index, Both { host, traced }));
-                let old = item(outer, Both { host: quote!(#index), traced: quote!(#index) }, place);
+                let registers = self.registers(&indexed.expr);
+                let old = item(
+                    outer,
+                    registers.as_ref(),
+                    Both { host: quote!(#index), traced: quote!(#index) },
+                    span,
+                );
                 let host_place = quote_spanned!(span=> #host_place[#index]);
-                let replace = move |part| {
-                    replace(quote_spanned!(span=> #support::operator::with_item(#whole, #index, #part)))
+                let replace = move |part| match registers {
+                    Some(registers) => {
+                        quote_spanned!(span=> #support::items::write_item(#registers, #index, #part))
+                    }
+                    None => replace(quote_spanned!(span=> #support::items::with_item(#whole, #index, #part))),
                 };
                 (old, host_place, Box::new(replace))
             }
-            _ => (self.expression(place)?, quote!(#place), Box::new(|whole| whole)),
+            _ => return refuse(place, "an operator cannot assign to this"),
         })
     }
 
@@ -234,16 +250,6 @@ type Replace = Box<dyn FnOnce(TokenStream) -> TokenStream>;
 
 fn bound(name: &Ident, value: Both) -> Both {
     Both::combine(vec![value], |value| quote!(let #name = #(#value)*;))
-}
-
-fn item(array: Both, index: Both, whole: &Expr) -> Both {
-    let (span, items) = (whole.span(), hidden("items"));
-    let support = support(span);
-    let (Both { host: host_array, traced: array }, Both { host: host_index, traced: index }) = (array, index);
-    Both {
-        host: quote_spanned!(span=> ({ let #items = #host_array; #items[#support::host::index(&#items, #host_index)] })),
-        traced: quote_spanned!(span=> #support::operator::item(#array, #index)),
-    }
 }
 
 fn apply(op: BinOp, left: Both, right: Both) -> Both {

@@ -6,13 +6,17 @@
 mod call;
 mod control;
 mod expression;
+mod function;
+mod items;
 mod pattern;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Error, Expr, FnArg, ItemFn, Pat, Path, Result, ReturnType, Stmt, Type};
+use syn::{Error, Expr, Pat, Path, Result, Stmt, Type};
+
+pub use function::expand_function;
 
 use crate::syntax::{self, Bindings, hidden, support};
 
@@ -42,6 +46,11 @@ struct Walk {
     functions: Vec<Path>,
     /// Numbers the hidden names of struct patterns.
     structs_matched: usize,
+}
+
+/// The host's record of bad indices, which is in scope throughout the body.
+fn reads() -> Ident {
+    hidden("__reads")
 }
 
 fn refuse<T>(at: impl ToTokens, message: &str) -> Result<T> {
@@ -81,7 +90,7 @@ pub fn expand_closure(input: Expr) -> Result<TokenStream> {
             return Ok(call::with_function(&function.path, |function| {
                 operator_from(quote_spanned!(span=> #support::operator::parts(
                     (),
-                    |_, __arguments| #function::call(__arguments),
+                    |_, __arguments, __reads| #function::call(__arguments, __reads),
                     |_, __arguments| #function::trace(__arguments),
                 )))
             }));
@@ -101,40 +110,53 @@ pub fn expand_closure(input: Expr) -> Result<TokenStream> {
     let (pattern, body) = walk.function(&patterns, &[Stmt::Expr((*closure.body).clone(), None)])?;
 
     let (captured, callees) = (walk.captures.unwrap_or_default(), walk.callees);
-    let values = nested(quote!(()), &captured, |name| quote!(#name));
-    let copies = nested(quote!(()), &captured, |name| {
-        let support = syntax::support(name.span());
-        quote_spanned!(name.span()=> #support::operator::Capture::copied(&#name))
-    });
-    let tied = nested(quote!(()), &callees, |name| {
+    let argument_of = |name: &Ident| hidden(&format!("__argument_of_{}", name.unraw())).into_token_stream();
+    let held_of = |name: &Ident| hidden(&format!("__held_of_{}", name.unraw())).into_token_stream();
+    let (all, reads) = (hidden("held"), reads());
+    let (mut splits, mut uses) = (TokenStream::new(), Both::default());
+    for name in &captured {
+        let (argument, held, support) = (argument_of(name), held_of(name), syntax::support(name.span()));
+        splits.extend(
+            quote_spanned!(name.span()=> let (#argument, #held) = #support::capture::Capture::split(&#name);),
+        );
+        uses.host.extend(quote_spanned!(name.span()=> let #name = #support::capture::Held::host(#held, #argument, #reads);));
+        uses.traced.extend(
+            quote_spanned!(name.span()=> let #name = #support::capture::Held::traced(#held, #argument);),
+        );
+    }
+    let (values, held) = (nested(quote!(()), &captured, argument_of), nested(quote!(()), &captured, held_of));
+    let tied = nested(held.clone(), &callees, |name| {
         let support = syntax::support(name.span());
         quote_spanned!(name.span()=> #support::operator::Callee::new(#name))
     });
-    let own_captures = |name: &Ident| hidden(&format!("__captures_of_{}", name.unraw()));
-    let names = nested(quote!(()), &callees, |name| quote!(#name));
-    let copies = quote!(#support::operator::within_limit(#copies));
+    let names = nested(held, &callees, |name| quote!(#name));
+    let copies = quote!(#support::capture::within_limit(#values));
     let captures = nested(copies, &callees, |name| quote!(#support::operator::Callee::captures(#name)));
     let host_captures = nested(values.clone(), &callees, |_| quote!(_));
-    let traced_captures = nested(values, &callees, |name| own_captures(name).into_token_stream());
-    let (all, of_callees) = (hidden("callees"), callees.iter().map(own_captures));
+    let (traced_captures, of_callees) =
+        (nested(values, &callees, argument_of), callees.iter().map(argument_of));
 
     let (Both { host: host_pattern, traced: traced_pattern }, Both { host, traced }) = (pattern, body);
+    let Both { host: host_uses, traced: traced_uses } = uses;
     let (output, arguments, op) = (&closure.output, hidden("arguments"), hidden("op"));
     let operator = operator_from(quote!(#support::operator::parts::<(#(#types,)*), _, _, _, _>(
         { let #names = #all; #captures },
-        #[inline(always)] move |#host_captures, #arguments| #output {
+        #[inline(always)] move |#host_captures, #arguments, #reads| #output {
             let #names = { #all };
+            #host_uses
             let #host_pattern = #arguments;
             #host
         },
         #[allow(warnings)] move |#traced_captures, #arguments| {
             let #names = { #all };
+            #traced_uses
             #(let #callees = (#callees, #of_callees);)*
             let #traced_pattern = #arguments;
             #traced
         },
     )));
     Ok(quote!({
+        #splits
         let #all = #tied;
         #allow
         let #op = #operator;
@@ -157,84 +179,5 @@ fn operator_from(parts: TokenStream) -> TokenStream {
     quote!({
         let (#captures, #host, #trace) = #parts;
         unsafe { #support::Closure::from_parts(#captures, #host, #trace) }
-    })
-}
-
-pub fn expand_function(function: ItemFn) -> Result<TokenStream> {
-    let ItemFn { attrs, vis, sig, block } = &function;
-    if !sig.generics.params.is_empty() {
-        return refuse(
-            &sig.generics,
-            "an `#[operator]` function cannot be generic: use `op!` in a generic function",
-        );
-    }
-    if sig.unsafety.is_some() || sig.asyncness.is_some() || sig.constness.is_some() {
-        return refuse(sig.fn_token, "an `#[operator]` function is not `const`, `async` or `unsafe`");
-    }
-    let mut parameters = Vec::new();
-    for input in &sig.inputs {
-        let FnArg::Typed(typed) = input else {
-            return refuse(input, "an `#[operator]` function is a free function, not a method");
-        };
-        parameters.push((&*typed.pat, &*typed.ty));
-    }
-    let (patterns, types): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
-    let mut walk = Walk::default();
-    let (Both { traced: pattern, .. }, Both { host, traced }) = walk.function(&patterns, &block.stmts)?;
-    if let Some(call) = walk.functions.iter().find(|path| path.is_ident(&sig.ident)) {
-        return refuse(call, "an operator cannot call itself, since a GPU inlines every call: use a loop");
-    }
-    let called = walk.functions.iter().map(|path| {
-        call::with_function(path, |function| quote_spanned!(path.span()=> #function::MUST_NOT_RECURSE))
-    });
-
-    let (name, label) = (&sig.ident, sig.ident.to_string());
-    let (support, allow) = (support(Span::call_site()), syntax::allow_lints());
-    let names: Vec<_> = (0..types.len()).map(|index| hidden(&format!("argument{index}"))).collect();
-    let output = match &sig.output {
-        ReturnType::Default => quote!(()),
-        ReturnType::Type(_, output) => quote!(#output),
-    };
-    // Only what is inlined into an algorithm's loop gets the vector and FMA instructions chosen at run time.
-    let inline =
-        quote!(#[cfg_attr(debug_assertions, inline)] #[cfg_attr(not(debug_assertions), inline(always))]);
-    // A struct with braces lives only among types, so it can share the function's name, and one `use`
-    // imports both.
-    Ok(quote! {
-        #(#attrs)* #allow #inline
-        #vis #sig #host
-
-        #[doc(hidden)]
-        #[allow(non_camel_case_types, dead_code)]
-        #vis struct #name {}
-
-        #[allow(warnings, clippy::all, clippy::pedantic)]
-        impl #name {
-            #[track_caller]
-            #vis fn trace(#(#names: impl #support::Lift<Lifted = #support::Dev<#types>>),*) -> #support::Dev<#output> {
-                let #pattern: #support::Dev<(#(#types,)*)> = (#(#support::Lift::lift(#names),)*);
-                #support::inlined(#label, || #traced)
-            }
-        }
-
-        const _: () = <#name as #support::operator::OperatorFunction>::MUST_NOT_RECURSE;
-
-        // Sound because both forms come from one body, in which the walk admits only pure operations.
-        unsafe impl #support::operator::OperatorFunction for #name {
-            type Arguments = (#(#types,)*);
-            type Output = #output;
-
-            #allow
-            const MUST_NOT_RECURSE: () = { #(let () = #called;)* };
-
-            #inline
-            fn call((#(#names,)*): Self::Arguments) -> #output {
-                #name(#(#names),*)
-            }
-
-            fn trace((#(#names,)*): #support::Dev<Self::Arguments>) -> #support::Dev<#output> {
-                #name::trace(#(#names),*)
-            }
-        }
     })
 }

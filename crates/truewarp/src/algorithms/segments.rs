@@ -1,6 +1,5 @@
 //! Stretches of an array, given by offsets.
 
-use std::any::Any;
 use std::fmt;
 
 use super::LEFT;
@@ -50,7 +49,7 @@ impl<'a, S: Source<Item: Integer>> Segments<'a, S> {
             return None;
         }
         let offsets = self.offsets.clone().on(items.device()).source().ok()?;
-        let len = (&offsets as &dyn Any).downcast_ref::<EqualOffsets>()?.len as usize;
+        let len = crate::types::downcast::<EqualOffsets, _>(&offsets)?.len as usize;
         let covered = Some(self.len() * len).filter(|&covered| covered <= items.len())?;
         work(items.clone().first(covered).along(&[self.len(), len], 1), len)
     }
@@ -117,6 +116,8 @@ impl Device {
 struct EqualOffsets {
     len: u64,
 }
+
+impl crate::types::Unborrowed for EqualOffsets {}
 
 impl Source for EqualOffsets {
     type Item = u64;

@@ -13,6 +13,7 @@ use parking_lot::{Mutex, RwLock};
 use rayon::prelude::*;
 
 use crate::Result;
+use crate::fault::HostScope;
 
 /// How long the caller polls for the last tasks to end before it sleeps: about the cost of a wake-up.
 const POLLING: Duration = Duration::from_micros(50);
@@ -24,6 +25,15 @@ pub(crate) fn for_each_task(tasks: usize, work: &(dyn Fn(usize) + Sync)) {
     if tasks <= 1 {
         return (0..tasks).for_each(work);
     }
+    // While this thread waits, rayon may give it work that is none of this call's.
+    let scope = HostScope::current();
+    // SAFETY: no call owns this scope.
+    let _waiting = unsafe { HostScope::NONE.enter() };
+    let work = &|task| {
+        // SAFETY: every task ends before this function does.
+        let _working = unsafe { scope.enter() };
+        work(task);
+    };
     if rayon::current_thread_index().is_some() {
         return (0..tasks).into_par_iter().for_each(work);
     }

@@ -2,6 +2,7 @@
 //! finds that word when it reads a result of the call.
 
 mod backlog;
+mod host;
 mod slot;
 mod status;
 
@@ -9,6 +10,7 @@ use std::cell::Cell;
 use std::sync::atomic::{self, AtomicU64};
 
 pub(crate) use backlog::Backlog;
+pub(crate) use host::{Scope as HostScope, refuse_read, watch};
 pub(crate) use slot::{RESULT_BYTES, Slot, Slots};
 pub(crate) use status::{Link, Status, report_own};
 
@@ -27,6 +29,13 @@ pub enum Fault {
     IndexOutOfRange {
         /// Where in the indices it stands. If several are bad, this is one of them.
         position: u64,
+    },
+    /// An operator indexed a slice that it captures past its end.
+    #[error("an operator read a captured slice at the index {index}, which is out of range")]
+    ReadOutOfRange {
+        /// That index, or an end of that range. If several are bad, this is one of them. One of 2^56 or more, as a
+        /// negative number becomes, shows as `u64::MAX`.
+        index: u64,
     },
     /// More items were selected than the output holds. It holds the first of them.
     #[error("the output is too short for the {needed} items that were selected")]
@@ -127,6 +136,7 @@ pub(crate) enum Code {
     Truncated = 16,
     Damaged = 17,
     Custom = 18,
+    ReadOutOfRange = 19,
     BadOffset = 5,
     UnsortedEdges = 6,
     BadRange = 7,
@@ -155,8 +165,21 @@ pub(crate) fn decode(word: u64) -> Result<(), Fault> {
         code if code == Code::Custom.bits() => Err(Fault::Custom { number }),
         code if code == Code::UnsortedEdges.bits() => Err(Fault::UnsortedEdges { position: number }),
         code if code == Code::BadRange.bits() => Err(Fault::BadRange { position: number }),
+        code if code == Code::ReadOutOfRange.bits() => {
+            Err(Fault::ReadOutOfRange { index: decoded_index(number) })
+        }
         _ => Err(Fault::Stalled),
     }
+}
+
+fn decoded_index(number: u64) -> u64 {
+    if number == MAX_NUMBER { u64::MAX } else { number }
+}
+
+/// Reports from a kernel that an operator had a bad index.
+pub(crate) fn raise_bad_read(word: Ptr<u64>, index: Val<u64>) {
+    HAS_RAISED.set(true);
+    word.store_atomic(index.min(MAX_NUMBER) | Code::ReadOutOfRange.bits(), Ordering::Relaxed, Scope::Device);
 }
 
 /// Reports a fault from a kernel.
@@ -209,10 +232,10 @@ impl HostFaults {
         total
     }
 
-    /// Runs `work`, and gives its result unless it raised a fault.
+    /// Runs `work`, and gives its result unless it raised a fault or an operator made a bad read.
     pub(crate) fn watch<R>(work: impl FnOnce(&HostFaults) -> R) -> crate::Result<R> {
         let faults = HostFaults::default();
-        let result = work(&faults);
+        let result = watch(|| work(&faults))?;
         decode(faults.0.into_inner())?;
         Ok(result)
     }

@@ -45,6 +45,8 @@ pub(crate) struct Call<'a> {
     capturing: bool,
     scratch: RefCell<SmallVec<[Block; 4]>>,
     inputs: Vec<Link>,
+    /// Those of the slices that its operators borrow, which are learnt at each launch.
+    borrowed_inputs: RefCell<Vec<Link>>,
     writes: Vec<Region<'a>>,
     /// Taken only when the call is dropped.
     slot: Option<Slot>,
@@ -77,12 +79,13 @@ impl<'a> Call<'a> {
         }
         writes.iter().try_for_each(|region| region.before_write(queue, &mut inputs))?;
         let (capturing, slot) = (queue.is_capturing()?, Some(Slot::new(queue.context())?));
-        let (scratch, mirrors, rehearsal, compilers) = Default::default();
+        let (scratch, borrowed_inputs, mirrors, rehearsal, compilers) = Default::default();
         Ok(Call {
             queue,
             capturing,
             scratch,
             inputs,
+            borrowed_inputs,
             writes,
             slot,
             progress: Progress::NothingQueued.into(),
@@ -123,6 +126,11 @@ impl<'a> Call<'a> {
     /// Adds inputs that are not on the device.
     pub fn depend_on(&mut self, inputs: &[Link]) {
         self.inputs.extend_from_slice(inputs);
+    }
+
+    /// Orders what is launched next after the last write to `region`, whose faults pass to the outputs.
+    pub fn also_reads(&self, region: Region) -> Result<()> {
+        region.before_read(self.queue, &mut self.borrowed_inputs.borrow_mut())
     }
 
     /// Says that the outputs are written by work that is queued in another way, or that they need no work.
@@ -210,7 +218,7 @@ impl<'a> Call<'a> {
         arguments: A,
     ) -> Result<()> {
         // SAFETY: passed on to the caller.
-        unsafe { self.launch_encoded(&kernel.cached, blocks, &encoded(&arguments)) }
+        unsafe { self.launch_encoded(&kernel.cached, blocks, &mut encoded(&arguments)) }
     }
 
     /// Launches an [`erased_kernel`](Self::erased_kernel), whose parameters had the same types.
@@ -233,22 +241,26 @@ impl<'a> Call<'a> {
             parameter.encode(&mut bytes[start..]);
         }
         // SAFETY: passed on to the caller.
-        unsafe { self.launch_encoded(&kernel.cached, blocks, &bytes) }
+        unsafe { self.launch_encoded(&kernel.cached, blocks, &mut bytes) }
     }
 
     /// # Safety
     ///
     /// As for [`launch`](Self::launch).
-    unsafe fn launch_encoded(
+    pub(super) unsafe fn launch_encoded(
         &self,
         kernel: &super::kernels::Cached,
         blocks: usize,
-        arguments: &[u8],
+        arguments: &mut [u8],
     ) -> Result<()> {
         if self.rehearses() {
             return Ok(());
         }
         let loaded = kernel.module.load(self.queue.context())?;
+        for &offset in kernel.borrows.as_deref().unwrap_or_default() {
+            // SAFETY: the kernel was traced with an operator whose captures lie there, and the caller holds one.
+            unsafe { crate::memory::bind(self, &mut arguments[offset..])? };
+        }
         self.count_as_queued();
         if (kernel.raises_faults || self.mirrors.get()) && self.progress.get() != Progress::UsesSlot {
             self.progress.set(Progress::UsesSlot);
@@ -313,6 +325,7 @@ impl Drop for Call<'_> {
     fn drop(&mut self) {
         self.compilers.get_mut().drain(..).for_each(|compiler| _ = compiler.join());
         self.scratch.get_mut().drain(..).for_each(|block| self.queue.put_back(block));
+        self.inputs.append(self.borrowed_inputs.get_mut());
         let slot = match self.progress.get() {
             Progress::NothingQueued => return,
             Progress::Queued => None,

@@ -4,14 +4,16 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::kernels::Cached;
 use super::module::Loaded;
-use super::{Queue, call};
+use super::{Call, Queue, call};
 use crate::kernel::Kernel;
 use crate::{Device, Element, Error, Result};
 
 /// A kernel of your own, ready to launch on one stream. See [`Device::compile`].
 pub struct CompiledKernel<A> {
     queue: Arc<Queue>,
+    kernel: Cached,
     loaded: Loaded,
     arguments: PhantomData<fn(A)>,
 }
@@ -43,7 +45,7 @@ impl Device {
     /// ```
     pub fn compile<A: Element>(&self, kernel: &Kernel<A>) -> Result<CompiledKernel<A>> {
         let queue = self.kernel_queue()?;
-        Ok(CompiledKernel::new(queue, queue.context().module(kernel)?.load(queue.context())?))
+        CompiledKernel::new(queue, Cached::new(queue.context(), kernel)?)
     }
 
     pub(super) fn kernel_queue(&self) -> Result<&Arc<Queue>> {
@@ -56,8 +58,10 @@ impl Device {
 }
 
 impl<A: Element> CompiledKernel<A> {
-    pub(super) fn new(queue: &Arc<Queue>, loaded: Loaded) -> CompiledKernel<A> {
-        CompiledKernel { queue: queue.clone(), loaded, arguments: PhantomData }
+    pub(super) fn new(queue: &Arc<Queue>, kernel: Cached) -> Result<CompiledKernel<A>> {
+        let (loaded, kernel) =
+            (kernel.module.load(queue.context())?, Cached { is_dependent: false, ..kernel });
+        Ok(CompiledKernel { queue: queue.clone(), kernel, loaded, arguments: PhantomData })
     }
 
     /// Queues `blocks` blocks of the kernel.
@@ -67,9 +71,19 @@ impl<A: Element> CompiledKernel<A> {
     /// The kernel must end, stay within the memory that it is given, write only valid items, and not
     /// race. Truewarp does not know what it touches: use buffers made on this stream, or order the
     /// streams with [`Device::wait_for`] before and after. The virtual device reports each such mistake.
+    ///
+    /// If the kernel runs an operator that borrows, the arguments hold the captures of one that is still alive.
     pub unsafe fn launch(&self, blocks: usize, arguments: A) -> Result<()> {
+        let mut arguments = call::encoded(&arguments);
         // SAFETY: passed on to the caller.
-        unsafe { call::launch(&self.queue, self.loaded, false, blocks, &call::encoded(&arguments)) }
+        unsafe {
+            match self.kernel.borrows {
+                None => call::launch(&self.queue, self.loaded, false, blocks, &arguments),
+                Some(_) => {
+                    Call::new(&self.queue, [], [])?.launch_encoded(&self.kernel, blocks, &mut arguments)
+                }
+            }
+        }
     }
 }
 

@@ -98,7 +98,7 @@ pub(crate) trait AnyEffect: Parameter {
 macro_rules! parameter {
     ($Values:ty, $own:ident => $values:expr) => {
         fn code(&self) -> TypeId {
-            TypeId::of::<Self>()
+            typeid::of::<Self>()
         }
 
         fn values(&self) -> Layout {

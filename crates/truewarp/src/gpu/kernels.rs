@@ -127,8 +127,23 @@ pub(super) struct Cached {
     pub raises_faults: bool,
     /// It waits for the kernel before it by itself, so it may be launched while that ends.
     pub is_dependent: bool,
+    /// Where the slices that its operators borrow lie in its arguments, if there are any.
+    pub borrows: Option<Arc<[usize]>>,
     /// How often the variant that was asked for shrank, and a bit for each time that it overflowed shared memory.
-    shrunk: (u32, u32),
+    pub shrunk: (u32, u32),
+}
+
+impl Cached {
+    pub fn new<A>(context: &super::Context, kernel: &Kernel<A>) -> Result<Cached> {
+        let borrows = Some(kernel.borrows()).filter(|offsets| !offsets.is_empty()).map(Arc::from);
+        Ok(Cached {
+            module: context.module(kernel)?,
+            raises_faults: true,
+            is_dependent: false,
+            borrows,
+            shrunk: (0, 0),
+        })
+    }
 }
 
 /// A library kernel that takes `A`, and the variant that it was traced with.
@@ -155,17 +170,17 @@ impl Call<'_> {
     /// nothing but that type and the tuning.
     pub fn kernel<A: Element, F>(&self, name: &str, tuning: Tuning, trace: F) -> Result<Tuned<A>>
     where
-        F: Fn(Tuning, Dev<A>) + Sync + 'static,
+        F: Fn(Tuning, Dev<A>) + Sync,
     {
-        self.typed(Code::Closure { closure: TypeId::of::<F>(), may_shrink: true }, name, tuning, &trace)
+        self.typed(Code::Closure { closure: typeid::of::<F>(), may_shrink: true }, name, tuning, &trace)
     }
 
     /// As [`kernel`](Self::kernel), for a tile that other work already depends on.
     pub fn exact_kernel<A: Element, F>(&self, name: &str, tuning: Tuning, trace: F) -> Result<Tuned<A>>
     where
-        F: Fn(Tuning, Dev<A>) + Sync + 'static,
+        F: Fn(Tuning, Dev<A>) + Sync,
     {
-        self.typed(Code::Closure { closure: TypeId::of::<F>(), may_shrink: false }, name, tuning, &trace)
+        self.typed(Code::Closure { closure: typeid::of::<F>(), may_shrink: false }, name, tuning, &trace)
     }
 
     fn typed<A: Element>(
@@ -251,7 +266,7 @@ impl Call<'_> {
                 None => break (kernel, raises_faults),
             }
         };
-        let cached = Cached { module: context.module(&kernel)?, raises_faults, is_dependent, shrunk };
+        let cached = Cached { raises_faults, is_dependent, shrunk, ..Cached::new(context, &kernel)? };
         self.start_compiling(&cached.module);
         context.kernels.write().insert((code, asked.key()), cached.clone());
         Ok((cached, variant))

@@ -89,7 +89,7 @@ impl Launcher<'_> {
         let kernel = self
             .call
             .exact_kernel::<A, _>(name, tuning, move |tuning, arguments| trace(tuning.variant, arguments))?;
-        Ok(CompiledKernel::new(self.call.queue(), kernel.cached.module.load(self.call.queue().context())?))
+        CompiledKernel::new(self.call.queue(), kernel.cached)
     }
 
     /// Calls `launch` with the `states` and `epoch` of a [`LookBack`] over `tiles` totals of type `T`.

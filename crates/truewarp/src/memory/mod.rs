@@ -1,6 +1,7 @@
 //! Arrays on a device, and moving them to and from the host.
 
 mod buffer;
+mod capture;
 mod host;
 mod pending;
 mod pinned;
@@ -8,6 +9,7 @@ mod slice;
 mod transfer;
 
 pub use buffer::Buffer;
+pub(crate) use capture::bind;
 pub use pending::Pending;
 pub use pinned::Pinned;
 pub use slice::{Slice, SliceMut};

@@ -98,6 +98,10 @@ impl<T: Element> Slice<T> {
         })
     }
 
+    pub(super) fn span(&self) -> &Span {
+        &self.span[0]
+    }
+
     pub(crate) fn memory(&self) -> Memory<T> {
         Memory::new(self.as_device_ptr())
     }

@@ -13,7 +13,7 @@ pub fn canonical<K: Element>() -> impl Op<(K,), Output = K> {
         Closure::<(K,), _, _, _>::from_parts(
             (),
             #[inline(always)]
-            |(), (key,)| packed::canonical(key),
+            |(), (key,), _| packed::canonical(key),
             |(), (key,)| packed::traced_canonical::<K>(key),
         )
     }
@@ -29,20 +29,25 @@ pub fn traced_same<K: Element>(a: Dev<K>, b: Dev<K>) -> Val<bool> {
     pack::<K>(a).into_iter().zip(pack::<K>(b)).fold(Val::new(true), |all, (a, b)| all & a.eq(b))
 }
 
+/// Whether two keys have the same bits.
+pub fn same_keys<K: Element>() -> impl Op<(K, K), Output = bool> {
+    // SAFETY: both forms compare the same words.
+    unsafe {
+        Closure::<(K, K), _, _, _>::from_parts(
+            (),
+            #[inline(always)]
+            |(), (a, b), _| same(a, b),
+            |(), (a, b)| traced_same::<K>(a, b),
+        )
+    }
+}
+
 /// An entry, its neighbour and whether it has one.
 type Neighbours<K, V> = ((K, V), (K, V), bool);
 
 /// Gives the entry, and whether a run of one key ends between it and its neighbour.
 pub fn with_edge<K: Element, V: Element>() -> impl Op<(Neighbours<K, V>,), Output = ((K, V), bool)> {
-    // SAFETY: both forms compare the same words.
-    let same = unsafe {
-        Closure::<(K, K), _, _, _>::from_parts(
-            (),
-            #[inline(always)]
-            |(), (a, b)| same(a, b),
-            |(), (a, b)| traced_same::<K>(a, b),
-        )
-    };
+    let same = same_keys();
     op!(|(entry, neighbour, exists): Neighbours<K, V>| (entry, !(exists & same.call((entry.0, neighbour.0)))))
 }
 

@@ -30,7 +30,7 @@ impl<'a, T: Element> Matches<'a, T> {
     /// index, an ordinal below that number, and the shared part. It may read `memory`.
     pub(super) fn new<R: Element>(
         rows: View<'_, impl Source<Item = (u64, R)>>,
-        result: impl Op<((u64, u64, R),), Output = T>,
+        result: impl Op<((u64, u64, R),), Output = T> + 'a,
         memory: Option<&'a Slice<u32>>,
     ) -> Self {
         Matches(Rows::new(&rows).map(|rows| Box::new(Lazy { rows, result, memory }) as _))
@@ -137,10 +137,9 @@ impl<R: Element> Rows<R> {
     }
 
     /// Up to `bound` items as row, ordinal and shared part. Those past the total raise a fault.
-    pub fn expanded(&self, bound: usize) -> View<'_, impl Source<Item = (u64, u64, R)> + use<R>> {
+    pub fn expanded(&self, bound: usize) -> View<'_, impl Source<Item = (u64, u64, R)>> {
         let numbers = self.ends.device().range(0..if self.ends.is_empty() { 0 } else { bound as u64 });
-        // SAFETY: the view below reads the ends.
-        let row_of = unsafe { first_above(&self.ends, identity()) };
+        let row_of = first_above(&self.ends, identity());
         let rows = self.rows.iter().zip(&self.ends).enumerate().gather(numbers.map(row_of));
         rows.enumerate().map(op!(|(number, (row, ((items, shared), end))): (u64, (u64, ((u64, R), u64)))| {
             (row, number - (end - items), shared)

@@ -178,12 +178,12 @@ impl<K: Element, V: Element, H: Hasher<K>> HashMultiMap<K, V, H> {
     }
 
     /// `result` of the row, the entry and whether it is real. A key that is absent gives `if_absent` results.
-    fn matches<T: Element>(
-        &self,
+    fn matches<'a, T: Element>(
+        &'a self,
         found: View<'_, impl Source<Item = (K, (Values<V>, bool))>>,
         if_absent: u64,
-        result: impl Op<((u64, (K, V), bool),), Output = T>,
-    ) -> Matches<'_, T> {
+        result: impl Op<((u64, (K, V), bool),), Output = T> + 'a,
+    ) -> Matches<'a, T> {
         type Match<K, V> = (u64, u64, (K, V, bool));
         let rows = found.map(op!(|(key, ((count, first), found)): (K, (Values<V>, bool))| {
             (if found { count } else { if_absent }, (key, first, found))

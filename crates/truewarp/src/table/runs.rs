@@ -11,10 +11,8 @@
 //! therefore sorted by key, which does not depend on the hasher's secret.
 
 use super::keyed::Room;
-use super::keys::{self, same, traced_same, with_edge};
+use super::keys::{self, same_keys, with_edge};
 use crate::algorithms::{LEFT, RIGHT, key_of};
-use crate::compose::host_load;
-use crate::kernel::{Closure, Dev, DevicePtr, Ptr, Val, Var, device};
 use crate::{Buffer, Element, Filtered, Op, Order, Pending, Result, Slice, Source, View, op};
 
 /// Fewer keys than this lie in the cache, in any order.
@@ -126,46 +124,22 @@ impl<K: Element, V: Element> Runs<K, V> {
     ///
     /// # Safety
     ///
-    /// It runs on this stream while the runs live, on numbers below their count.
-    pub unsafe fn leader<H: Op<(K,), Output = u32>>(
-        &self,
-        hasher: H,
-    ) -> impl Op<(u64,), Output = (K, bool)> + use<K, V, H> {
-        #[device]
-        fn leads<K: Element, V: Element>(
-            runs: Ptr<(K, V)>,
-            own: Val<u64>,
-            hash: impl Fn(Dev<K>) -> Val<u32>,
-        ) -> Dev<(K, bool)> {
-            let key = runs.at(own).load().0;
-            let (own_hash, mut next, mut leads) = (hash(key), own, true);
+    /// It runs on numbers below the count, since later entries are not written.
+    pub unsafe fn leader(&self, hasher: impl Op<(K,), Output = u32>) -> impl Op<(u64,), Output = (K, bool)> {
+        let (runs, same) = (&self.entries, same_keys());
+        op!(|own: u64| {
+            let key = runs[own as usize].0;
+            let (hash, mut next, mut leads) = (hasher.call((key,)), own as usize, true);
             while leads & (next > 0) {
                 next -= 1;
-                let other = runs.at(next).load().0;
-                if hash(other) != own_hash {
+                let other = runs[next].0;
+                if hasher.call((other,)) != hash {
                     break;
                 }
-                leads = !traced_same::<K>(other, key);
+                leads = !same.call((other, key));
             }
             (key, leads)
-        }
-        // SAFETY: both forms read the same runs, whose numbers are at most the caller's.
-        unsafe {
-            Closure::<(u64,), _, _, _>::from_parts(
-                (self.entries.as_device_ptr(), hasher.captures()),
-                #[inline(always)]
-                move |(runs, _), (own,)| {
-                    let key_at = |number| host_load(runs, number).0;
-                    let (key, hash) = (key_at(own), hasher.call((key_at(own),)));
-                    let mut alike =
-                        (0..own).rev().map(key_at).take_while(|&other| hasher.call((other,)) == hash);
-                    (key, !alike.any(|other| same(other, key)))
-                },
-                move |(runs, captures): (Ptr<(K, V)>, Dev<H::Captures>), (own,)| {
-                    leads::<K, V>(runs, own, |key| hasher.trace(captures, (key,)))
-                },
-            )
-        }
+        })
     }
 
     /// Takes the number of a run to its key, and its value combined with those of the key's later runs.
@@ -173,60 +147,26 @@ impl<K: Element, V: Element> Runs<K, V> {
     /// # Safety
     ///
     /// As for [`leader`](Self::leader).
-    pub unsafe fn total<H: Op<(K,), Output = u32>, O: Op<(V, V), Output = V>>(
+    pub unsafe fn total(
         &self,
-        hasher: H,
-        op: O,
-    ) -> impl Op<(u64,), Output = (K, V)> + use<K, V, H, O> {
-        #[device]
-        fn total<K: Element, V: Element>(
-            (runs, count): (Ptr<(K, V)>, Val<u64>),
-            own: Val<u64>,
-            hash: impl Fn(Dev<K>) -> Val<u32>,
-            op: impl Fn(Dev<V>, Dev<V>) -> Dev<V>,
-        ) -> Dev<(K, V)> {
-            let (key, first) = runs.at(own).load();
-            let (own_hash, mut next) = (hash(key), own + 1);
-            let total = Var::<Dev<V>>::new(first);
-            while next < count {
-                let (other, value) = runs.at(next).load();
-                if hash(other) != own_hash {
+        hasher: impl Op<(K,), Output = u32>,
+        op: impl Op<(V, V), Output = V>,
+    ) -> impl Op<(u64,), Output = (K, V)> {
+        let (runs, count, same) = (&self.entries, &self.count, same_keys());
+        op!(|own: u64| {
+            let (key, mut total) = runs[own as usize];
+            let hash = hasher.call((key,));
+            for next in own + 1..count {
+                let (other, value) = runs[next as usize];
+                if hasher.call((other,)) != hash {
                     break;
                 }
-                if traced_same::<K>(other, key) {
-                    total.set(op(total.get(), value));
+                if same.call((other, key)) {
+                    total = op.call((total, value));
                 }
-                next += 1;
             }
-            (key, total.get())
-        }
-        type Captures<K, V, H, O> = (DevicePtr<(K, V)>, DevicePtr<u64>, H, O);
-        // SAFETY: both forms read the same runs, whose numbers are below the count.
-        unsafe {
-            Closure::<(u64,), _, _, _>::from_parts(
-                (
-                    self.entries.as_device_ptr(),
-                    self.count().as_device_ptr(),
-                    hasher.captures(),
-                    op.captures(),
-                ),
-                #[inline(always)]
-                move |(runs, count, ..), (own,)| {
-                    let (count, run_at) = (host_load(count, 0), |number| host_load(runs, number));
-                    let (key, first) = run_at(own);
-                    let hash = hasher.call((key,));
-                    let alike =
-                        (own + 1..count).map(run_at).take_while(|&(other, _)| hasher.call((other,)) == hash);
-                    let own = alike.filter(|&(other, _)| same(other, key));
-                    (key, own.fold(first, |total, (_, value)| op.call((total, value))))
-                },
-                move |(runs, count, of_hasher, of_op): Dev<Captures<K, V, H::Captures, O::Captures>>,
-                      (own,)| {
-                    let hash = |key| hasher.trace(of_hasher, (key,));
-                    total::<K, V>((runs, count.load()), own, hash, |a, b| op.trace(of_op, (a, b)))
-                },
-            )
-        }
+            (key, total)
+        })
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Steps<K, V, H> {
 
 /// Gives `$make` the captures and the two forms of a step. Both forms get the table, the key's hash and the argument.
 macro_rules! step {
-    ($make:expr, $steps:ident, |$table:ident, $hash:ident of $key:ident in $argument:tt: $Argument:ty|
+    ($make:expr $(, $reads:tt)?; $steps:ident, |$table:ident, $hash:ident of $key:ident in $argument:tt: $Argument:ty|
         $host:expr, $traced:expr) => {{
         let Steps { buckets, hasher, .. } = $steps;
         // SAFETY: both forms take the same way through the buckets, and the steps that become operators only read.
@@ -32,7 +32,7 @@ macro_rules! step {
             $make(
                 (buckets, hasher.captures()),
                 #[inline(always)]
-                move |(buckets, _), $argument: $Argument| {
+                move |(buckets, _), $argument: $Argument $(, $reads)?| {
                     let ($table, $hash) = (HostTable::<K, V>::new(buckets), hasher.call(($key,)));
                     $host
                 },
@@ -63,7 +63,7 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
 
     /// Takes a key to where its search ends.
     pub fn search(self) -> impl Op<(K,), Output = Found> {
-        step!(Closure::from_parts, self, |table, hash of key in (key,): (K,)|
+        step!(Closure::from_parts, _; self, |table, hash of key in (key,): (K,)|
             table.search(hash, key),
             table.search(hash, key).0
         )
@@ -71,7 +71,7 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
 
     /// Takes a key to its value, or zero, and whether it is there.
     pub fn find(self) -> impl Op<(K,), Output = (V, bool)> {
-        step!(Closure::from_parts, self, |table, hash of key in (key,): (K,)|
+        step!(Closure::from_parts, _; self, |table, hash of key in (key,): (K,)|
             match table.search(hash, key) {
                 Found { slot: ABSENT, .. } => (V::zeroed(), false),
                 Found { probe, slot } => (table.value(probe.bucket, slot), true),
@@ -87,7 +87,7 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
             Closure::<(u64,), _, _, _>::from_parts(
                 self.buckets,
                 #[inline(always)]
-                |buckets, (number,)| {
+                |buckets, (number,), _| {
                     let per_bucket = HostTable::<K, V>::LAYOUT.slots as u64;
                     let (bucket, slot) = ((number / per_bucket) as u32, (number % per_bucket) as u32);
                     let table = HostTable::<K, V>::new(buckets);
@@ -109,7 +109,7 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
 
     /// Adds an entry. Its key must be absent and come once, and there must be room.
     pub fn add(self) -> impl Effect<(K, V), Output = ()> {
-        step!(effect::from_forms, self, |table, hash of key in (key, value): (K, V)|
+        step!(effect::from_forms; self, |table, hash of key in (key, value): (K, V)|
             table.add(hash, (key, value)),
             table.add(hash, (key, value))
         )
@@ -117,7 +117,7 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
 
     /// Erases a key. As [`find`](Self::find), but of equal keys only one gets the value.
     pub fn remove(self) -> impl Effect<K, Output = (V, bool)> {
-        step!(effect::from_forms, self, |table, hash of key in key: K|
+        step!(effect::from_forms; self, |table, hash of key in key: K|
             table.remove(hash, key).map_or((V::zeroed(), false), |value| (value, true)),
             table.remove(hash, key)
         )

@@ -40,7 +40,7 @@ impl<S: Source, O: Op<(S::Item,)>> Source for Map<S, O> {
     type Params = (S::Params, O::Captures);
 
     const WIDEST: usize = S::WIDEST;
-    const LOADED: usize = S::LOADED;
+    const LOADED: usize = S::LOADED + O::LOADED;
     const HAS_SPECIAL_ENDS: bool = S::HAS_SPECIAL_ENDS;
     const PREFERS_BATCHES: bool = S::PREFERS_BATCHES;
 

@@ -1,5 +1,3 @@
-use std::any::Any;
-
 use super::{Access, Source, Storage, View};
 use crate::fault::HostFaults;
 use crate::gpu::Call;
@@ -30,7 +28,7 @@ impl<S: Source> View<'_, S> {
     /// Runs `work` on the items in memory: where they lie, or else in a copy.
     pub(crate) fn with_stored<R>(&self, work: impl FnOnce(View<Memory<S::Item>>) -> Result<R>) -> Result<R> {
         if const { S::IS_STORED } {
-            work(self.clone().adapt(|source| *(&source as &dyn Any).downcast_ref().expect("it is memory")))
+            work(self.clone().adapt(|source| crate::types::downcast(&source).expect("it is memory")))
         } else {
             work(self.collect()?.iter())
         }

@@ -19,12 +19,12 @@ pub struct Scattered<S, O, A> {
 }
 
 /// Says where on the host an operator will read for an item.
-pub trait Locate<T>: Copy + Send + Sync + 'static {
+pub trait Locate<T>: Copy + Send + Sync {
     /// That address.
     fn address(&self, item: T) -> u64;
 }
 
-impl<T, F: Fn(T) -> u64 + Copy + Send + Sync + 'static> Locate<T> for F {
+impl<T, F: Fn(T) -> u64 + Copy + Send + Sync> Locate<T> for F {
     #[inline(always)]
     fn address(&self, item: T) -> u64 {
         self(item)

@@ -9,7 +9,7 @@ pub(crate) const BATCH: usize = 32;
 /// The recipe of a [`View`](crate::View): how to get the item at an index, on the host and in a kernel.
 ///
 /// Only Truewarp implements it. Name it to take any view, as in `&View<impl Source<Item = f32>>`.
-pub trait Source: Copy + Send + Sync + 'static {
+pub trait Source: Copy + Send + Sync {
     /// What it gives.
     type Item: Element;
 
@@ -105,7 +105,7 @@ impl Access {
 }
 
 /// A source that is plain memory, in one array or several, and so can be written too.
-pub(crate) trait Storage: Source {
+pub(crate) trait Storage: Source + 'static {
     /// What keeps host scratch alive.
     type HostScratch;
 

@@ -8,6 +8,8 @@ mod harness;
 
 mod atomics;
 mod block_collectives;
+mod captures;
+mod captures_in_algorithms;
 mod casts;
 mod composition;
 mod control_flow;

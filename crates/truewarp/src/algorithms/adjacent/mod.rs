@@ -7,7 +7,7 @@ mod neighbours;
 use neighbours::Neighbours;
 pub(crate) use neighbours::{LEFT, RIGHT};
 
-use crate::{Element, Op, Result, Slice, Source, View, op};
+use crate::{Element, Op, Result, Slice, Source, View, fault, op};
 
 impl<'a, S: Source> View<'a, S> {
     /// `op(item, the one before it)` for each item. The first is kept as it is.
@@ -53,7 +53,7 @@ impl<T: Element> Slice<T> {
         unsafe {
             match self.iter().begin(self.allocation())? {
                 Some(call) => gpu::in_place::<T, SIDE>(&call, self.memory(), self.len(), difference(op)),
-                None => cpu::in_place::<T, SIDE>(self.memory(), self.len(), op),
+                None => fault::watch(|| cpu::in_place::<T, SIDE>(self.memory(), self.len(), op))?,
             }
         }
     }

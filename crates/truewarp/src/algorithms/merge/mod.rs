@@ -27,8 +27,8 @@ use crate::{
 /// scratch of their own.
 const MAX_COPIED_ROW: usize = 4096;
 
-fn as_order(less: impl std::any::Any) -> Option<Order> {
-    (&less as &dyn std::any::Any).downcast_ref().copied()
+fn as_order<O>(less: O) -> Option<Order> {
+    crate::types::downcast(&less)
 }
 
 impl<T: Element> Slice<T> {
@@ -226,7 +226,8 @@ impl<'a, S: Source> View<'a, S> {
                 transform::cpu::write(source, len, output)?;
             }
             let whole = [0, len as u64];
-            cpu::sort(output, len, shares.map_or((&whole, &[0, 1]), |shares| shares.on_cpu()), less)
+            let shares = shares.map_or((&whole[..], &[0, 1][..]), |shares| shares.on_cpu());
+            crate::fault::watch(|| cpu::sort(output, len, shares, less))?
         }
     }
 }

@@ -23,9 +23,9 @@ where
     O: Op<(S::Item, S::Item), Output = S::Item>,
 {
     // SAFETY: every chunk lies below `len`.
-    let totals =
-        HostFaults::watch(|faults| map_chunks(len, &|chunk| unsafe { fold(source, chunk, op, faults) }))??;
-    Ok(in_pairs(&totals, op))
+    HostFaults::watch(|faults| {
+        Ok(in_pairs(&map_chunks(len, &|chunk| unsafe { fold(source, chunk, op, faults) })?, op))
+    })?
 }
 
 /// The first of the extreme items, with its index. They are [plain](axis::is_plain), and `len` is at least one.

@@ -142,7 +142,7 @@ impl<'a, S: Source> View<'a, S> {
                     result.as_device_ptr().address(),
                 ),
                 None => cpu::reduce(source, self.len(), op)
-                    .map(|total| result.memory().set(0, finish.call((total,)))),
+                    .and_then(|total| crate::fault::watch(|| result.memory().set(0, finish.call((total,))))),
             })
             .map(|total| total.mirrored())
         }

@@ -288,7 +288,9 @@ impl<'a, S: Source> View<'a, S> {
         }
         // SAFETY: passed on to the caller.
         unsafe {
-            let Some(call) = self.begin(writes.into_iter().flatten())? else { return cpu::sort(job) };
+            let Some(call) = self.begin(writes.into_iter().flatten())? else {
+                return crate::fault::watch(|| cpu::sort(job))?;
+            };
             let (source, output, len) = (&Sourced(job.source), &Sourced(output), job.len);
             let (keys, radix) = (Sourced(Map::new(job.source, radix)), &Applied::new(radix));
             let job = gpu::Job {

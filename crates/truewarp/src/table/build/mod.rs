@@ -76,7 +76,7 @@ impl<K: Element, V: Element, H: Hasher<K>> Keyed<K, V, H> {
         let keys = unsafe {
             match sorted.iter().begin([])? {
                 Some(call) => gpu::fill(&call, &sorted, &ends, storage.buckets(), hasher)?.get()?,
-                None => cpu::fill(&sorted, &ends, storage.buckets(), hasher),
+                None => crate::fault::watch(|| cpu::fill(&sorted, &ends, storage.buckets(), hasher))?,
             }
         };
         match larger {
@@ -100,9 +100,7 @@ fn by_group<K: Element, V: Element>(
     let bytes = (shape.groups() - 1).checked_ilog2().map_or(1, |top_bit| top_bit as usize / 8 + 1);
     let sorted = sorted(entries, hasher, (buckets, u32::BITS + shift), bytes)?;
     let group = chain(chain(key_of(), hasher), op!(|hash: u32| (home(buckets, hash) >> shift) as u64));
-    // SAFETY: the view reads the entries.
-    let end_of = unsafe { first_above(&sorted, group) };
-    let ends = sorted.device().range(0..shape.groups() as u64).map(end_of).reading(&sorted).collect()?;
+    let ends = sorted.device().range(0..shape.groups() as u64).map(first_above(&sorted, group)).collect()?;
     Ok((largest_group(&ends)? <= MAX_GROUP_ENTRIES.into()).then_some((sorted, ends)))
 }
 

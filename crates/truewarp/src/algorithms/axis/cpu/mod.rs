@@ -17,8 +17,6 @@ mod tile_fold;
 mod top;
 mod transpose;
 
-use std::any::Any;
-
 use fold::{Loops, with_fold};
 use reader::{Reader, Shared, Tile, reading, widened_memory, writer};
 use tile_fold::{fold_in_lanes, fold_tile};
@@ -111,7 +109,7 @@ pub unsafe fn scan<S: Source, O: Op<(S::Item, S::Item), Output = S::Item>, F: Op
     // SAFETY: passed on to the caller.
     reading(source, |reader| unsafe {
         let write = writer(finish, output);
-        let to = match finish.type_id() == identity::<S::Item>().type_id() {
+        let to = match crate::types::is::<F, _>(&identity::<S::Item>()) {
             true => scan::Totals::Stored(shared(output)),
             false => scan::Totals::Finished(&write),
         };

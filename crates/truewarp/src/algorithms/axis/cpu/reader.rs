@@ -1,7 +1,6 @@
 //! Getting a view's items as slices, and results back to memory, so that only these two loops are compiled for each
 //! source and each finishing operator.
 
-use std::any::Any;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::slice::from_raw_parts;
@@ -11,6 +10,7 @@ use crate::algorithms::accumulate::{Round, Widen};
 use crate::algorithms::axis::Lines;
 use crate::cpu::{halves, reserve, vectorized};
 use crate::fault::HostFaults;
+use crate::types;
 use crate::view::{Map, Memory};
 use crate::{Element, Op, Result, Source, f16};
 
@@ -120,13 +120,12 @@ pub struct Reader<'r, T> {
 
 /// The memory of 16-bit floats that `source` widens, if that is all that it does.
 pub fn widened_memory<H: Element>(source: impl Source) -> Option<Memory<H>> {
-    (&source as &dyn Any).downcast_ref::<Map<Memory<H>, Widen>>().map(|widened| *widened.inner())
+    types::downcast::<Map<Memory<H>, Widen>, _>(&source).map(|widened| *widened.inner())
 }
 
 /// Runs `work` with a reader of `source`, and reports the faults that reading raised.
 pub fn reading<S: Source>(source: S, work: impl FnOnce(Reader<S::Item>) -> Result<()>) -> Result<()> {
-    let memory =
-        (&source as &dyn Any).downcast_ref::<Memory<S::Item>>().map(|items| Shared(items.host_ptr().cast()));
+    let memory = types::downcast::<Memory<S::Item>, _>(&source).map(|items| Shared(items.host_ptr().cast()));
     let stored_halves = widened_memory::<f16>(source);
     HostFaults::watch(|faults| {
         // SAFETY: a reader's callers keep within the view, and give room for the items.
@@ -223,7 +222,7 @@ pub unsafe fn writer<T: Element, F: Op<(T,)>>(
     // SAFETY: passed on to the caller. Only `f32` is rounded.
     move |first, totals| unsafe {
         let to = output.host_ptr().add(first);
-        if (&finish as &dyn Any).is::<Round<f16>>() {
+        if types::is::<Round<f16>, _>(&finish) {
             return halves::round(from_raw_parts(totals.as_ptr().cast(), totals.len()), to.cast());
         }
         vectorized(
