@@ -1,5 +1,5 @@
 use super::{IntoView, Memory, Source, View};
-use crate::{Device, Element, Filtered, Result, op};
+use crate::{Device, Element, Filtered, Op, Result, op};
 
 /// Items whose positions do not matter: a [`Filtered`], or anything that can be [viewed](IntoView). Tables and sketches
 /// take these.
@@ -47,8 +47,12 @@ impl<'a, V: IntoView<'a>> Items<'a> for V {
 
 impl<'a, S: Source> View<'a, S> {
     pub(crate) fn all_kept(self) -> Filtered<'a, impl Source<Item = (S::Item, bool)> + use<S>> {
-        Filtered::new(self.map(op!(|item: S::Item| (item, true))))
+        Filtered::new(self.map(kept()))
     }
+}
+
+fn kept<T: Element>() -> impl Op<(T,), Output = (T, bool)> {
+    op!(|item: T| (item, true))
 }
 
 macro_rules! kept_items {

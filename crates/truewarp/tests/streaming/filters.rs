@@ -60,6 +60,8 @@ fn histograms(device: &Device) -> Result<()> {
             let bins = Bins::from_edges(&device.upload(&edges)?)?;
             let expected = device.upload(&items)?.iter().histogram(&bins)?;
             assert_eq!(kept(&flagged).histogram(&bins)?.to_vec()?, expected.to_vec()?);
+            let expected = device.upload(&items)?.iter().cast::<i8>().histogram(&bins)?;
+            assert_eq!(kept(&flagged).cast::<i8>().histogram(&bins)?.to_vec()?, expected.to_vec()?);
         }
     }
     Ok(())

@@ -18,7 +18,7 @@ const COPIES: usize = 4;
 const MAX_COPIED_BINS: usize = 1 << 10;
 
 pub unsafe fn count<T: Number, const CHANNELS: usize>(
-    source: impl Source<Item = [T; CHANNELS]>,
+    source: impl Source<Item = ([T; CHANNELS], bool)>,
     len: usize,
     channels: [Channel<impl Rule<T>>; CHANNELS],
     counts: Memory<u64>,
@@ -40,8 +40,11 @@ pub unsafe fn count<T: Number, const CHANNELS: usize>(
     let (values, by_value) = (BYTE_VALUES as usize, size_of::<T>() == 1);
     let slots = if by_value { CHANNELS * values } else { bins };
     HostFaults::watch(|faults| {
-        // SAFETY: every index used below lies in a chunk, and so below `len`.
-        let item = move |index| unsafe { source.get(index, faults) }.into_iter().enumerate();
+        let item = move |index| {
+            // SAFETY: every index used below lies in a chunk, and so below `len`.
+            let (values, is_kept) = unsafe { source.get(index, faults) };
+            values.into_iter().enumerate().filter(move |_| is_kept)
+        };
         if slots > MAX_PRIVATE_BINS.min(len) {
             return for_each_chunk(len, &|chunk| {
                 chunk.flat_map(item).for_each(|(channel, value)| add(bin_of(channel, value), 1));

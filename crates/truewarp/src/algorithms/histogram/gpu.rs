@@ -53,7 +53,7 @@ enum Method {
     Cached,
 }
 
-/// Each item has a value for each channel.
+/// Each item has a value for each channel, and says whether it is kept.
 pub unsafe fn count(
     call: &Call,
     source: &dyn AnySource,
@@ -133,8 +133,12 @@ fn with_counters(
     });
 }
 
-fn values_of(item: Erased, channels: &[TracedChannel]) -> Vec<Erased> {
-    if channels.is_empty() { Vec::new() } else { item.split(channels.len() as u32) }
+fn values_of(item: Erased, channels: &[TracedChannel]) -> (Vec<Erased>, Val<bool>) {
+    let (values, is_kept) = item.split_last();
+    (
+        if channels.is_empty() { Vec::new() } else { values.split(channels.len() as u32) },
+        is_kept.typed::<bool>(),
+    )
 }
 
 /// Calls `visit` for each value with its bin among those of all channels, and whether it has one.
@@ -146,9 +150,10 @@ fn for_each_bin(
     visit: &dyn Fn(Val<u32>, Val<bool>),
 ) {
     reader.for_each(tuning.tile, &|item| {
-        for (channel, (value, (rule, start))) in values_of(item, rules).into_iter().zip(rules).enumerate() {
+        let (values, is_kept) = values_of(item, rules);
+        for (channel, (value, (rule, start))) in values.into_iter().zip(rules).enumerate() {
             let bin = rule(value);
-            visit(if channel == 0 { bin } else { bin + *start }, bin != OUTSIDE);
+            visit(if channel == 0 { bin } else { bin + *start }, is_kept & (bin != OUTSIDE));
         }
     });
 }
@@ -160,9 +165,10 @@ fn count_bytes(tuning: Tuning, reader: Reader, is_signed: bool, rules: &[TracedC
     let copies = 1 << (tuning.counters() / slots).clamp(1, LANES).ilog2();
     let visit = |count: &dyn Fn(Val<u32>)| {
         reader.for_each(tuning.tile, &|item| {
-            for (channel, value) in (0u32..).zip(values_of(item, rules)) {
+            let (values, is_kept) = values_of(item, rules);
+            for (channel, value) in (0u32..).zip(values) {
                 let byte = if is_signed { value.typed::<i8>() as u8 } else { value.typed::<u8>() };
-                count(byte as u32 + channel * BYTE_VALUES);
+                when(is_kept, || count(byte as u32 + channel * BYTE_VALUES));
             }
         });
     };

@@ -10,7 +10,7 @@ use rule::{Rule, Search, Shift};
 
 use crate::error::same_length;
 use crate::gpu::{Sourced, Value};
-use crate::{Buffer, Element, Number, Result, Slice, Source, View, op};
+use crate::{Buffer, Element, Filtered, Number, Result, Slice, Source, View, op};
 
 /// One channel's rule, and where its bins start among those of all channels.
 type Channel<R> = (R, u32);
@@ -30,6 +30,20 @@ impl<T: Number, S: Source<Item = T>> View<'_, S> {
     /// As [`histogram`](Self::histogram), into `counts`, which has an item for each bin.
     pub fn histogram_into<E: Number>(&self, bins: &Bins<E>, counts: &mut Slice<u64>) -> Result<()> {
         self.clone().map(one_channel()).channel_histograms_into([bins], counts)
+    }
+}
+
+impl<T: Number, S: Source<Item = (T, bool)>> Filtered<'_, S> {
+    /// As [`View::histogram`], of the kept items.
+    pub fn histogram<E: Number>(&self, bins: &Bins<E>) -> Result<Buffer<u64>> {
+        self.flagged().source()?;
+        // SAFETY: it is cleared before anything is counted.
+        unsafe { Buffer::written_by(self.device(), bins.count(), |counts| self.histogram_into(bins, counts)) }
+    }
+
+    /// As [`View::histogram_into`], of the kept items.
+    pub fn histogram_into<E: Number>(&self, bins: &Bins<E>, counts: &mut Slice<u64>) -> Result<()> {
+        self.flagged().map(op!(|(item, kept): (T, bool)| ([item], kept))).count_kept([bins], counts)
     }
 }
 
@@ -56,6 +70,12 @@ impl<T: Number, S: Source<Item = [T; CHANNELS]>, const CHANNELS: usize> View<'_,
         bins: [&Bins<E>; CHANNELS],
         counts: &mut Slice<u64>,
     ) -> Result<()> {
+        self.clone().all_kept().flagged().count_kept(bins, counts)
+    }
+}
+
+impl<T: Number, S: Source<Item = ([T; CHANNELS], bool)>, const CHANNELS: usize> View<'_, S> {
+    fn count_kept<E: Number>(&self, bins: [&Bins<E>; CHANNELS], counts: &mut Slice<u64>) -> Result<()> {
         if CHANNELS > MAX_CHANNELS {
             return Err(crate::Error::Unsupported(format!(
                 "a histogram has up to {MAX_CHANNELS} channels, not {CHANNELS}"

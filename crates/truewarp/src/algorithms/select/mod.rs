@@ -1,9 +1,9 @@
 //! Keeping some of the items, in order.
 
+mod best;
 mod cpu;
 mod gpu;
 mod partition;
-mod summaries;
 
 use std::fmt;
 
@@ -240,12 +240,10 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
     where
         T: Summable,
     {
-        self.or_zero().sum()
-    }
-
-    /// Every candidate, with zero for those that are not kept.
-    fn or_zero(&self) -> View<'a, impl Source<Item = T> + use<T, S>> {
-        self.flagged.clone().map(op!(|(item, kept): (T, bool)| if kept { item } else { Zero::<T>::VALUE }))
+        self.flagged
+            .clone()
+            .map(op!(|(item, kept): (T, bool)| if kept { item } else { Zero::<T>::VALUE }))
+            .sum()
     }
 
     /// As [`View::reduce`], of the kept items.

@@ -1,10 +1,10 @@
-//! The best of the kept items, and their histogram.
+//! The best of the kept items.
 
 use crate::algorithms::identity;
 use crate::compose::Zero;
 use crate::fault::Code;
 use crate::ops::{Max, Min};
-use crate::{Bins, Buffer, Element, Filtered, Number, Op, Order, Pending, Result, Scalar, Slice, Source, op};
+use crate::{Buffer, Element, Filtered, Op, Order, Pending, Result, Scalar, Slice, Source, op};
 
 impl<T: Element, S: Source<Item = (T, bool)>> Filtered<'_, S> {
     /// As [`View::min`](crate::View::min), of the kept items. If there are none, that is
@@ -61,28 +61,5 @@ impl<T: Element, S: Source<Item = (T, bool)>> Filtered<'_, S> {
         let mut best = unsafe { Buffer::scratch(self.device(), output.len().min(self.flagged.len()))? };
         self.flagged.top_k_by_key_into(kept_first, order, &mut best)?;
         Filtered::new(best.iter()).write_into(output)
-    }
-}
-
-impl<T: Number, S: Source<Item = (T, bool)>> Filtered<'_, S> {
-    /// As [`View::histogram`](crate::View::histogram), of the kept items.
-    pub fn histogram<E: Number>(&self, bins: &Bins<E>) -> Result<Buffer<u64>> {
-        self.flagged.source()?;
-        // SAFETY: the call writes every count before it reads any.
-        unsafe { Buffer::written_by(self.device(), bins.count(), |counts| self.histogram_into(bins, counts)) }
-    }
-
-    /// As [`histogram`](Self::histogram), into `counts`, which has an item for each bin.
-    pub fn histogram_into<E: Number>(&self, bins: &Bins<E>, counts: &mut Slice<u64>) -> Result<()> {
-        // The others are counted as zeros, and then taken out of the bin of zero.
-        let (device, zero) = (self.device(), T::zeroed());
-        self.or_zero().histogram_into(bins, counts)?;
-        let others = self.flagged.count(op!(|(_, kept): (T, bool)| !kept))?;
-        let others = others.as_slice().iter().gather(device.repeat(0u8, counts.len()));
-        // SAFETY: the histogram writes every count, and the buffer ends with this call.
-        let mut of_zero = unsafe { Buffer::scratch(device, counts.len())? };
-        device.repeat(zero, 1).histogram_into(bins, &mut of_zero)?;
-        let without = op!(|count: u64, (others, of_zero): (u64, u64)| count - others * of_zero);
-        counts.on(device)?.transform_with(others.zip(&of_zero), without)
     }
 }
