@@ -1,7 +1,7 @@
 //! Scatters that combine, against a plain loop.
 
 use truewarp::ops::{Add, Max, Min};
-use truewarp::{Device, DeviceKind, Error, Fault, Op, Result, bf16, op};
+use truewarp::{Device, DeviceKind, Error, Fault, Op, Result, bf16, f16, op};
 
 use crate::support::properties::assert_usable;
 use crate::support::{CPU_CHUNK, Guarded, Item, Matrix, assert_same, multiply, random, shrink};
@@ -9,7 +9,7 @@ use crate::support::{CPU_CHUNK, Guarded, Item, Matrix, assert_same, multiply, ra
 on_every_device!(
     integers,
     keeps_the_order_of_items,
-    float_minima_follow_numpy,
+    float_extremes_follow_numpy,
     float_sums_have_the_same_bits_on_every_run,
     halves_are_rounded_once,
     large_items,
@@ -82,7 +82,8 @@ fn integers(device: &Device) -> Result<()> {
     check_shapes(device, Add, u32::wrapping_add)?;
     check_shapes(device, Add, i64::wrapping_add)?;
     check_shapes(device, Min, i32::min)?;
-    check_shapes(device, Max, u64::max)
+    check_shapes(device, Max, u64::max)?;
+    check(device, (500, 300, Spread::Hot), Max, |a: bool, b| a | b)
 }
 
 fn keeps_the_order_of_items(device: &Device) -> Result<()> {
@@ -97,8 +98,9 @@ fn many_threads_keep_the_order_of_items() -> Result<()> {
     pool.install(|| check(&Device::cpu(), shape, op!(multiply), Matrix::times))
 }
 
-fn float_minima_follow_numpy(device: &Device) -> Result<()> {
-    check_shapes(device, Min, |a: f32, b| if a <= b || a.is_nan() { a } else { b })
+fn float_extremes_follow_numpy(device: &Device) -> Result<()> {
+    check_shapes(device, Min, |a: f32, b| if a <= b || a.is_nan() { a } else { b })?;
+    check(device, (2000, 300, Spread::Uniform), Max, |a: f16, b| if a >= b || a.is_nan() { a } else { b })
 }
 
 fn float_sums_have_the_same_bits_on_every_run(device: &Device) -> Result<()> {
@@ -148,7 +150,7 @@ fn filtered_pairs(device: &Device) -> Result<()> {
 }
 
 fn bad_index<T: Item + From<u8>>(device: &Device, op: impl Op<(T, T), Output = T>) -> Result<()> {
-    let items = device.upload(&[1, 2, 3, 4].map(T::from))?;
+    let items = device.upload(&[0, 2, 3, 5].map(T::from))?;
     for (bins, bad) in [(2, -1), (2, 2), (70_000, 70_000), (70_000, i32::MIN)] {
         let mut output = Guarded::new(device, &vec![T::from(0); bins])?;
         let queued =
@@ -173,6 +175,7 @@ fn bad_index<T: Item + From<u8>>(device: &Device, op: impl Op<(T, T), Output = T
 fn bad_indices_are_reported(device: &Device) -> Result<()> {
     bad_index::<u32>(device, Add)?;
     bad_index::<f32>(device, Add)?;
+    bad_index::<f32>(device, Max)?;
     assert_usable(device)
 }
 

@@ -13,7 +13,10 @@ use crate::effect::{self, Effect};
 use crate::fault::Code;
 use crate::kernel::{Dev, DevicePtr, Val, when};
 use crate::view::{Memory, Storage};
-use crate::{Device, Element, Filtered, Integer, IntoView, Result, Slice, Source, View, op};
+use crate::{Device, Element, Filtered, Integer, IntoView, Op, Result, Slice, Source, View, op};
+
+/// An item after its index, and whether it is kept.
+type Entry<T> = ((u64, T), bool);
 
 impl<'a, S: Source> View<'a, S> {
     /// Writes each item to `output` at its one of `indices`, which may be of any integer type. The rest of `output`
@@ -34,9 +37,8 @@ impl<'a, S: Source> View<'a, S> {
     fn at_indices<I: Source<Item: Integer>>(
         &self,
         indices: View<'a, I>,
-    ) -> View<'a, impl Source<Item = ((u64, S::Item), bool)> + use<S, I>> {
-        let index = as_index();
-        self.clone().zip(indices).map(op!(|(item, at): (S::Item, I::Item)| ((index.call((at,)), item), true)))
+    ) -> View<'a, impl Source<Item = Entry<S::Item>> + use<S, I>> {
+        self.clone().zip(indices).map(kept_entry())
     }
 }
 
@@ -46,16 +48,21 @@ impl<'a, I: Integer, T: Element, S: Source<Item = ((I, T), bool)>> Filtered<'a, 
         self.with_wide_indices().put_kept(output)
     }
 
-    fn with_wide_indices(&self) -> View<'a, impl Source<Item = ((u64, T), bool)> + use<I, T, S>> {
+    fn with_wide_indices(&self) -> View<'a, impl Source<Item = Entry<T>> + use<I, T, S>> {
         let index = as_index();
         self.flagged().map(op!(|((at, item), kept): ((I, T), bool)| ((index.call((at,)), item), kept)))
     }
 }
 
-impl<T: Element, S: Source<Item = ((u64, T), bool)>> View<'_, S> {
+fn kept_entry<T: Element, I: Integer>() -> impl Op<((T, I),), Output = Entry<T>> {
+    let index = as_index();
+    op!(|(item, at): (T, I)| ((index.call((at,)), item), true))
+}
+
+impl<T: Element, S: Source<Item = Entry<T>>> View<'_, S> {
     fn put_kept(self, output: &mut Slice<T>) -> Result<()> {
         let len = output.len() as u64;
-        let judge = op!(|(position, ((index, item), kept)): (u64, ((u64, T), bool))| {
+        let judge = op!(|(position, ((index, item), kept)): (u64, Entry<T>)| {
             ((if kept { index } else { len }, item), !kept | (index < len), position)
         });
         let pairs = self.enumerate().map(judge);

@@ -1,10 +1,14 @@
 //! Combining items into a dense array, at indices that may repeat.
 //!
-//! A GPU has three ways. Integer sums, minima and maxima use [atomics](super::atomic). Any other operator needs a fixed
-//! order: a short output is folded in the tables of a group-by, and for a long one the items are [sorted](super::sorted).
+//! A GPU has three ways. Integer sums, and most minima and maxima, use [atomics](super::atomic). Any other operator needs a
+//! fixed order: a short output is folded in the tables of a group-by, and for a long one the items are [sorted](super::sorted).
 
-use super::{atomic, cpu, sorted};
+use std::ops::Range;
+
+use super::{Entry, atomic, cpu, sorted};
+use crate::__support::BuiltIn;
 use crate::algorithms::accumulate::{Round, Widen};
+use crate::algorithms::order::{Order, Radix};
 use crate::algorithms::{group_by, key_of, require_combinable};
 use crate::fault::Code;
 use crate::gpu::{Applied, Call, Sourced};
@@ -14,6 +18,9 @@ use crate::{Buffer, Element, Filtered, Integer, IntoView, Op, Result, Slice, Sou
 
 /// The most items of the output in one pass, so that an index, and the length that stands for none, fit 32 bits.
 const MAX_BINS: usize = u32::MAX as usize;
+
+/// A pass over an output that is longer than this costs more than a sort of the items.
+const MAX_BINS_PER_ITEM: usize = 4;
 
 /// A sort moves items up to this size with their indices. For larger ones it moves their positions.
 const MAX_MOVED_BYTES: usize = 16;
@@ -45,7 +52,7 @@ impl<I: Integer, T: Element, S: Source<Item = ((I, T), bool)>> Filtered<'_, S> {
     }
 }
 
-impl<T: Element, S: Source<Item = ((u64, T), bool)>> View<'_, S> {
+impl<T: Element, S: Source<Item = Entry<T>>> View<'_, S> {
     fn scatter_kept<O: Op<(T, T), Output = T>>(&self, op: O, output: &mut Slice<T>) -> Result<()> {
         self.source()?;
         require_combinable::<T>("a scatter")?;
@@ -79,16 +86,11 @@ impl<T: Element, S: Source<Item = ((u64, T), bool)>> View<'_, S> {
 
     /// The view is not empty, and the output is on its stream.
     fn scatter_in_passes(&self, op: impl Op<(T, T), Output = T>, output: &mut Slice<T>) -> Result<()> {
-        let (len, mut outcome) = (output.len() as u64, Ok(()));
-        for start in (0..output.len().max(1)).step_by(MAX_BINS) {
-            let (first, bins) = (start as u64, MAX_BINS.min(output.len() - start) as u64);
-            let judge = op!(|(position, ((index, item), kept)): (u64, ((u64, T), bool))| {
-                let bin = if kept & (index - first < bins) { index - first } else { bins };
-                ((bin as u32, item), !kept | (index < len), position)
-            });
-            let pairs = self.clone().enumerate().map(judge).checked(Code::IndexOutOfRange);
-            outcome =
-                outcome.and(pairs.scatter_pairs(op, &mut *output.slice_mut(start..start + bins as usize)?));
+        let (len, mut outcome) = (output.len(), Ok(()));
+        for start in (0..len.max(1)).step_by(MAX_BINS) {
+            let end = len.min(start + MAX_BINS);
+            let pairs = self.clone().enumerate().map(to_bin(start..end, len)).checked(Code::IndexOutOfRange);
+            outcome = outcome.and(pairs.scatter_pairs(op, &mut *output.slice_mut(start..end)?));
         }
         outcome
     }
@@ -104,24 +106,43 @@ impl<T: Element, S: Source<Item = (u32, T)>> View<'_, S> {
             return unsafe { cpu::scatter(source, len, op, output.memory(), bins) };
         };
         if const { atomic::takes(O::BUILT_IN, T::SCALAR_KIND) } {
-            let call = self.begin(output.updated())?.expect("it is on a GPU");
-            let op = O::BUILT_IN.zip(T::SCALAR_KIND).expect("it is built in, for integers");
-            // SAFETY: the source holds `len` items on this device, and the output is borrowed for writing.
-            return unsafe {
-                atomic::scatter(&call, &Sourced(source), len, op, output.as_device_ptr().address(), bins)
-            };
-        }
-        if const { size_of::<T>() <= MAX_MOVED_BYTES } {
+            self.scatter_atomically(O::BUILT_IN.expect("it is built in"), output)
+        } else if const { matches!(O::BUILT_IN, Some(BuiltIn::Min | BuiltIn::Max)) && size_of::<T>() <= 4 } {
+            let is_dense = len < u32::MAX as usize && (1..=MAX_BINS_PER_ITEM * len).contains(&bins);
+            if is_dense { self.scatter_winners(op, output) } else { self.scatter_sorted(op, output) }
+        } else if const { size_of::<T>() <= MAX_MOVED_BYTES } {
             if !group_by::beats_a_short_sort::<T>(queue, bins, len) {
                 return self.scatter_sorted(op, output);
             }
-            let totals = self.fold_in_tables((0, bins), op)?;
-            let append =
-                op!(|old: T, (total, exists): (T, bool)| if exists { op.call((old, total)) } else { old });
-            output.transform_with(&totals, append)
+            append_totals(&self.fold_in_tables((0, bins), op)?, op, output)
         } else {
             self.scatter_sorted(op, output)
         }
+    }
+
+    /// The items are integers that [`atomic::takes`] with `op`.
+    fn scatter_atomically(&self, op: BuiltIn, output: &mut Slice<T>) -> Result<()> {
+        let (call, source) =
+            (self.begin(output.updated())?.expect("it is on a GPU"), Sourced(self.source()?));
+        let (op, to) = ((op, T::SCALAR_KIND.expect("it is an integer")), output.as_device_ptr().address());
+        // SAFETY: the source holds `len` items on this device, and the output is borrowed for writing.
+        unsafe { atomic::scatter(&call, &source, self.len(), op, to, output.len()) }
+    }
+
+    /// For minima and maxima of floats and narrow integers. The greatest [`claim`] on a bin is that of the item that
+    /// wins it: a NaN, and of equal ones the first.
+    fn scatter_winners<O: Op<(T, T), Output = T>>(&self, op: O, output: &mut Slice<T>) -> Result<()> {
+        let order = if O::BUILT_IN == Some(BuiltIn::Min) { Order::Descending } else { Order::Ascending };
+        // SAFETY: it is cleared at once, and dropped here.
+        let mut best = unsafe { Buffer::<u64>::scratch(self.device(), output.len())? };
+        best.fill(0)?;
+        self.clone().enumerate().map(claim(order)).scatter_atomically(BuiltIn::Max, &mut best)?;
+        let winners = self.clone().gather(best.iter().map(claimant()));
+        let append = op!(|old: T, ((_, item), claim): ((u32, T), u64)| match claim {
+            0 => old,
+            _ => op.call((old, item)),
+        });
+        output.transform_with(winners.zip(&best), append)
     }
 
     fn scatter_sorted(&self, op: impl Op<(T, T), Output = T>, output: &mut Slice<T>) -> Result<()> {
@@ -158,4 +179,43 @@ impl<T: Element, S: Source<Item = (u32, T)>> View<'_, S> {
         };
         Ok(sorted)
     }
+}
+
+// These stand apart from the methods so that they are compiled for each type of item, and not for each view.
+
+/// Takes an item to its place among the `bins` of an output of `len`, with whether its index is good, and its position.
+fn to_bin<T: Element>(
+    bins: Range<usize>,
+    len: usize,
+) -> impl Op<((u64, Entry<T>),), Output = ((u32, T), bool, u64)> {
+    let (first, count, len) = (bins.start as u64, bins.len() as u64, len as u64);
+    op!(|(position, ((index, item), kept)): (u64, Entry<T>)| {
+        let bin = if kept & (index - first < count) { index - first } else { count };
+        ((bin as u32, item), !kept | (index < len), position)
+    })
+}
+
+/// An item's rank in `order` above its inverted position, which is below `u32::MAX`. So no claim is zero.
+fn claim<T: Element>(order: Order) -> impl Op<((u64, (u32, T)),), Output = (u32, u64)> {
+    let rank = Radix::<T, u32>::new(order);
+    op!(|(position, (bin, item)): (u64, (u32, T))| (
+        bin,
+        (rank.call((item,)) as u64) << 32 | !(position as u32) as u64
+    ))
+}
+
+/// The position in a claim, and 0 for none.
+fn claimant() -> impl Op<(u64,), Output = u32> {
+    op!(|claim: u64| if claim == 0 { 0 } else { !(claim as u32) })
+}
+
+fn append_totals<T: Element>(
+    totals: &Slice<(T, bool)>,
+    op: impl Op<(T, T), Output = T>,
+    output: &mut Slice<T>,
+) -> Result<()> {
+    output.transform_with(
+        totals,
+        op!(|old: T, (total, exists): (T, bool)| if exists { op.call((old, total)) } else { old }),
+    )
 }
