@@ -45,8 +45,9 @@ fn sum<T: Number + std::ops::Sub<Output = T>>(
 ) -> Result<()> {
     let input = inputs::small::<T>(device, LEN)?;
     let (items, mut ours, mut theirs) = (input.to_vec()?, T::default(), T::default());
-    let our_time = median(RUNS, || microseconds(|| Ok(input.iter().sum()?.get().map(|sum| ours = sum)?)))?;
-    let their_time = median(RUNS, || {
+    let our_time =
+        median(RUNS, &mut || microseconds(|| Ok(input.iter().sum()?.get().map(|sum| ours = sum)?)))?;
+    let their_time = median(RUNS, &mut || {
         microseconds(|| {
             theirs = with_rayon(std::hint::black_box(&items));
             Ok(())
@@ -80,12 +81,12 @@ fn sort<T: Number>(device: &Device, peers: &[Sort<T>]) -> Result<()> {
     let mut ours = inputs::bits::<T>(device, LEN, !0)?;
     let unsorted = ours.to_vec()?;
     let mut theirs = unsorted.clone();
-    let our_time = median(RUNS, || {
+    let our_time = median(RUNS, &mut || {
         ours.copy_from_host(&unsorted)?;
         microseconds(|| Ok(ours.sort()?))
     })?;
     for &(peer, sort) in peers {
-        let their_time = median(RUNS, || {
+        let their_time = median(RUNS, &mut || {
             theirs.copy_from_slice(&unsorted);
             microseconds(|| {
                 sort(&mut theirs);
@@ -103,8 +104,8 @@ fn set<K: Number + Eq + std::hash::Hash>(device: &Device) -> Result<()> {
     let keys = inputs::distinct::<K>(device, KEYS)?;
     let (plain_keys, mut ours, mut theirs) =
         (keys.to_vec()?, HashSet::new(device)?, hashbrown::HashSet::new());
-    let our_time = median(RUNS, || microseconds(|| Ok(HashSet::build(&keys).map(|set| ours = set)?)))?;
-    let their_time = median(RUNS, || {
+    let our_time = median(RUNS, &mut || microseconds(|| Ok(HashSet::build(&keys).map(|set| ours = set)?)))?;
+    let their_time = median(RUNS, &mut || {
         microseconds(|| {
             theirs = plain_keys.iter().copied().collect();
             Ok(())
@@ -119,8 +120,8 @@ fn set<K: Number + Eq + std::hash::Hash>(device: &Device) -> Result<()> {
         let (plain_probes, mut answers, mut plain_answers) =
             (probes.to_vec()?, device.zeros(KEYS)?, vec![false; KEYS]);
         let our_time =
-            median(RUNS, || microseconds(|| Ok(ours.contains(&probes).write_into(&mut answers)?)))?;
-        let their_time = median(RUNS, || {
+            median(RUNS, &mut || microseconds(|| Ok(ours.contains(&probes).write_into(&mut answers)?)))?;
+        let their_time = median(RUNS, &mut || {
             microseconds(|| {
                 plain_answers
                     .iter_mut()

@@ -60,6 +60,13 @@ impl Outcome {
     }
 }
 
+/// What the timing loop, which is compiled once, asks of a case.
+enum Step {
+    Reset,
+    Run,
+    RunAndKeep,
+}
+
 pub struct Harness {
     pub device: Device,
     /// Set during the first call of what is measured, and not while its input is made.
@@ -69,7 +76,7 @@ pub struct Harness {
     timing: Option<(Timer, Buffer<u64>)>,
 }
 
-pub fn median(runs: usize, mut once: impl FnMut() -> Result<f64>) -> Result<f64> {
+pub fn median(runs: usize, once: &mut dyn FnMut() -> Result<f64>) -> Result<f64> {
     let mut times = (0..runs).map(|_| once()).collect::<Result<Vec<_>>>()?;
     times.sort_by(f64::total_cmp);
     Ok(times[runs / 2])
@@ -101,40 +108,50 @@ impl Harness {
         mut reset: impl FnMut(&mut S) -> truewarp::Result<()>,
         mut run: impl FnMut(&mut S) -> truewarp::Result<R>,
     ) -> Result<(Timing, R)> {
+        let mut last = None;
+        let timing = self.time(call, &mut |step| match step {
+            Step::Reset => reset(state),
+            Step::Run => run(state).map(drop),
+            Step::RunAndKeep => run(state).map(|result| last = Some(result)),
+        })?;
+        Ok((timing, last.expect("a run was kept")))
+    }
+
+    fn time(&self, call: Call, take: &mut dyn FnMut(Step) -> truewarp::Result<()>) -> Result<Timing> {
         let reserved = || self.device.statistics().unwrap_or_default().reserved_bytes;
-        reset(state)?;
+        take(Step::Reset)?;
         self.device.trim()?;
         let (before, started) = (reserved(), Instant::now());
         self.is_in_call.store(true, Relaxed);
-        let result = run(state);
+        let outcome = take(Step::RunAndKeep);
         self.is_in_call.store(false, Relaxed);
-        let result = result?;
+        outcome?;
         let (first_ms, scratch_bytes) =
             (started.elapsed().as_secs_f64() * 1e3, reserved().saturating_sub(before));
-        let Some((timer, junk)) = &self.timing else { return Ok((Timing::default(), result)) };
+        let Some((timer, junk)) = &self.timing else { return Ok(Timing::default()) };
 
         let mut cold = || {
-            reset(state)?;
+            take(Step::Reset)?;
             // This also keeps the GPU busy while the host queues the timed work.
             _ = junk.iter().sum()?;
             if call == Call::Blocking {
                 self.device.synchronize()?;
             }
-            timer.time(|| Ok(run(state).map(drop)?))
+            timer.time(|| Ok(take(Step::Run)?))
         };
         cold()?;
         let runs = ((40e3 / cold()?) as usize).clamp(5, 41) | 1;
-        let device_us = median(runs, cold)?;
-        let wall_us = median(runs, || {
-            reset(state)?;
+        let device_us = median(runs, &mut cold)?;
+        let wall_us = median(runs, &mut || {
+            take(Step::Reset)?;
             self.device.synchronize()?;
             let started = Instant::now();
-            run(state)?;
+            take(Step::Run)?;
             self.device.synchronize()?;
             Ok(started.elapsed().as_secs_f64() * 1e6)
         })?;
-        reset(state)?;
-        Ok((Timing { device_us, wall_us, first_ms, scratch_bytes }, run(state)?))
+        take(Step::Reset).and_then(|()| take(Step::RunAndKeep))?;
+        Ok(Timing { device_us, wall_us, first_ms, scratch_bytes })
     }
 
     /// `verify` checks the result, if the mode asks for that.

@@ -1,10 +1,12 @@
 //! What one thread does to a table in a kernel. `cpu.rs` is its mirror.
+//!
+//! Keys and values are [packed](pack) words here, so this code is compiled once for all their types.
 
 use std::cmp::Ordering::{Equal, Greater, Less};
-use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::layout::*;
-use crate::__support::packed::{pack, unpack, word_count};
+use crate::__support::packed::{pack, unpack};
 use crate::Element;
 use crate::kernel::Ordering::{self, Relaxed};
 use crate::kernel::warp::Team;
@@ -13,18 +15,29 @@ use crate::kernel::{Dev, Global, Ptr, Scope, Space, Traced, Val, Var, device, if
 /// A bit above those of the slots.
 const NOW_FULL: u32 = 1 << 31;
 
+pub type Words = Vec<Val<u32>>;
+
+#[track_caller]
+pub fn pack_entry<K: Element, V: Element>((key, value): Dev<(K, V)>) -> Words {
+    [pack::<K>(key), pack::<V>(value)].concat()
+}
+
+#[track_caller]
+pub fn unpack_found<V: Element>((value, is_there): (Words, Val<bool>)) -> Dev<(V, bool)> {
+    (unpack::<V>(&value), is_there)
+}
+
 /// The words of buckets, in the table or in a block's copy of a group.
 #[derive(Clone, Copy)]
-pub struct Slots<K, V, S: Space = Global> {
+pub struct Slots<S: Space = Global> {
     heads: Ptr<u32, S>,
     tails: Ptr<u32, S>,
     layout: Layout,
-    entry: PhantomData<(K, V)>,
 }
 
-impl<K: Element, V: Element, S: Space> Slots<K, V, S> {
+impl<S: Space> Slots<S> {
     pub fn new(heads: Ptr<u32, S>, tails: Ptr<u32, S>, layout: Layout) -> Self {
-        Slots { heads, tails, layout, entry: PhantomData }
+        Slots { heads, tails, layout }
     }
 
     #[track_caller]
@@ -49,37 +62,35 @@ impl<K: Element, V: Element, S: Space> Slots<K, V, S> {
     }
 
     #[device]
-    fn read<T: Element>(self, bucket: Val<u32>, slot: Val<u32>, first: usize) -> Dev<T> {
-        let load = |word| self.word(bucket, slot, first + word).load();
-        unpack::<T>(&(0..word_count::<T>()).map(load).collect::<Vec<_>>())
+    fn read(self, bucket: Val<u32>, slot: Val<u32>, words: Range<usize>) -> Words {
+        words.map(|word| self.word(bucket, slot, word).load()).collect()
     }
 
     #[device]
-    fn write<T: Element>(self, bucket: Val<u32>, slot: Val<u32>, first: usize, item: Dev<T>) {
-        for (word, value) in (first..).zip(pack::<T>(item)) {
+    fn write(self, bucket: Val<u32>, slot: Val<u32>, first: usize, words: &[Val<u32>]) {
+        for (word, &value) in (first..).zip(words) {
             self.word(bucket, slot, word).store(value);
         }
     }
 
     #[device]
-    pub fn key(self, bucket: Val<u32>, slot: Val<u32>) -> Dev<K> {
-        self.read::<K>(bucket, slot, 0)
+    pub fn key(self, bucket: Val<u32>, slot: Val<u32>) -> Words {
+        self.read(bucket, slot, 0..self.layout.key_words)
     }
 
     #[device]
-    pub fn value(self, bucket: Val<u32>, slot: Val<u32>) -> Dev<V> {
-        self.read::<V>(bucket, slot, self.layout.key_words)
+    pub fn value(self, bucket: Val<u32>, slot: Val<u32>) -> Words {
+        self.read(bucket, slot, self.layout.key_words..self.layout.entry_words)
     }
 
     #[device]
-    pub fn set_value(self, bucket: Val<u32>, slot: Val<u32>, value: Dev<V>) {
-        self.write::<V>(bucket, slot, self.layout.key_words, value);
+    pub fn set_value(self, bucket: Val<u32>, slot: Val<u32>, value: &[Val<u32>]) {
+        self.write(bucket, slot, self.layout.key_words, value);
     }
 
     #[device]
-    pub fn set_entry(self, bucket: Val<u32>, slot: Val<u32>, (key, value): Dev<(K, V)>) {
-        self.write::<K>(bucket, slot, 0, key);
-        self.set_value(bucket, slot, value);
+    pub fn set_entry(self, bucket: Val<u32>, slot: Val<u32>, entry: &[Val<u32>]) {
+        self.write(bucket, slot, 0, entry);
     }
 }
 
@@ -98,16 +109,16 @@ pub fn count_pass<S: Space>(header: Ptr<u32, S>, hash: Val<u32>, change: i32, sc
 }
 
 #[derive(Clone, Copy)]
-pub struct KernelTable<K, V> {
-    pub slots: Slots<K, V>,
+pub struct KernelTable {
+    pub slots: Slots,
     pub shape: Dev<Shape>,
     pub layout: Layout,
 }
 
-impl<K: Element, V: Element> KernelTable<K, V> {
+impl KernelTable {
     /// Traces `work` for each layout that the table may have, so that one kernel serves them all.
     #[track_caller]
-    pub fn with<R: Traced>(buckets: Dev<Buckets>, work: &dyn Fn(Self) -> R) -> R {
+    pub fn with<K: Element, V: Element, R: Traced>(buckets: Dev<Buckets>, work: &dyn Fn(Self) -> R) -> R {
         let laid_out = |layout| {
             work(KernelTable {
                 slots: Slots::new(buckets.heads, buckets.tails, layout),
@@ -197,12 +208,12 @@ impl<K: Element, V: Element> KernelTable<K, V> {
     /// Searches a table that nothing changes meanwhile, with one wide read of each bucket. Also gives the
     /// value, or zero.
     #[device]
-    pub fn search(self, hash: Val<u32>, key: Dev<K>) -> (Dev<Found>, Dev<V>) {
-        let (key, slots) = (pack::<K>(key), self.layout.slots);
+    pub fn search(self, hash: Val<u32>, key: &[Val<u32>]) -> (Dev<Found>, Words) {
+        let slots = self.layout.slots;
         let words = self.layout.key_words..self.layout.entry_words;
         let (found, shown) = self.walk(hash, vec![Val::new(0); words.len()], |bucket| {
             let head = self.slots.header(bucket).load_pack(self.layout.head_words as u32);
-            let slot = self.slot_in(bucket, &head, &key);
+            let slot = self.slot_in(bucket, &head, key);
             // A second read of the head would often miss the cache, so the value comes from registers.
             let from_head = |word| {
                 let row = head.iter().skip(self.layout.row(word)).take(slots);
@@ -215,40 +226,43 @@ impl<K: Element, V: Element> KernelTable<K, V> {
             let is_in_tail = in_head < slots && (found.slot >= in_head as u32) & (found.slot != ABSENT);
             if is_in_tail { self.slots.word(found.probe.bucket, found.slot, word).load() } else { shown }
         };
-        (found, unpack::<V>(&words.zip(shown).map(whole).collect::<Vec<_>>()))
+        (found, words.zip(shown).map(whole).collect())
     }
 
     /// The key's value or zero, and whether it is there. Otherwise as [`search`](Self::search).
     #[device]
-    pub fn find(self, hash: Val<u32>, key: Dev<K>) -> Dev<(V, bool)> {
+    pub fn find(self, hash: Val<u32>, key: &[Val<u32>]) -> (Words, Val<bool>) {
         let (found, value) = self.search(hash, key);
         (value, found.slot != ABSENT)
     }
 
     /// Searches while other threads change headers. It reads only the slots that a header shows.
     #[device]
-    pub fn search_among_writers(self, hash: Val<u32>, key: Dev<K>, ordering: Ordering) -> Dev<Found> {
-        let key = pack::<K>(key);
+    pub fn search_among_writers(self, hash: Val<u32>, key: &[Val<u32>], ordering: Ordering) -> Dev<Found> {
         let inspect = |bucket| {
             let header = self.slots.header(bucket).load_atomic(ordering, Scope::Device);
-            (header, self.slot_among(bucket, header & self.layout.all_slots(), &key, 0), ())
+            (header, self.slot_among(bucket, header & self.layout.all_slots(), key, 0), ())
         };
         self.walk(hash, (), inspect).0
     }
 
     /// The value at `found`, and whether there is one.
     #[device]
-    fn value_if_found(self, found: Dev<Found>) -> Dev<(V, bool)> {
+    fn value_if_found(self, found: Dev<Found>) -> (Words, Val<bool>) {
         let is_there = found.slot != ABSENT;
         (
-            if is_there { self.slots.value(found.probe.bucket, found.slot) } else { V::zeroed().constant() },
+            if is_there {
+                self.slots.value(found.probe.bucket, found.slot)
+            } else {
+                vec![Val::new(0); self.layout.entry_words - self.layout.key_words]
+            },
             is_there,
         )
     }
 
     /// Adds an entry whose key is absent, beside other threads that do the same. There must be room.
     #[device]
-    pub fn add(self, hash: Val<u32>, entry: Dev<(K, V)>) {
+    pub fn add(self, hash: Val<u32>, entry: &[Val<u32>]) {
         let mut probe = first_probe::trace(self.shape, hash);
         loop {
             // Neighbouring lanes mostly share a bucket, and atomics on one word take turns.
@@ -292,7 +306,7 @@ impl<K: Element, V: Element> KernelTable<K, V> {
 
     /// Erases a key, beside other threads that do the same. Gives its value to the one that succeeds.
     #[device]
-    pub fn remove(self, hash: Val<u32>, key: Dev<K>) -> Dev<(V, bool)> {
+    pub fn remove(self, hash: Val<u32>, key: &[Val<u32>]) -> (Words, Val<bool>) {
         let mut found = self.search_among_writers(hash, key, Relaxed);
         if found.slot != ABSENT {
             let bit: Val<u32> = 1 << found.slot;

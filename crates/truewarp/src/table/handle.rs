@@ -4,18 +4,29 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::mem::offset_of;
 
-use super::gpu::KernelTable;
+use super::gpu::{KernelTable, Words, pack_entry, unpack_found};
 use super::keyed::{Counts, Keyed};
 use super::keys::{Spread, WithOrdinal};
 use super::layout::{ABSENT, Buckets};
 use super::multimap::Values;
-use super::upsert::{Quota, Update};
+use super::upsert::Quota;
 use super::{Capacity, HashMap, HashMultiMap, HashMultiSet, HashSet};
 use crate::__support::packed::traced_canonical;
+use crate::__support::packed::{pack, unpack};
 use crate::fault::{self, Code};
 use crate::hash::{Factors, Hasher};
 use crate::kernel::{Dev, DevicePtr, IntoVal, Ordering, Ptr, Scope, Val, device, select};
 use crate::{Element, Op};
+
+/// An [`Update`](super::upsert::Update) of a value with its type.
+type Update<'a, V> = &'a dyn Fn(Dev<V>) -> Dev<(V, bool)>;
+
+fn on_words<V: Element>(update: Update<V>) -> Box<dyn Fn(Words) -> (Words, Val<bool>) + '_> {
+    Box::new(move |value| {
+        let (next, has_room) = update(unpack::<V>(&value));
+        (pack::<V>(next), has_room)
+    })
+}
 
 /// The kernel argument that stands for a table. `C` is what its hasher captures: for the built-in ones, the seed.
 ///
@@ -92,7 +103,9 @@ impl<T, K: Element, H: Hasher<K>> Handle<T, K, H> {
     #[device]
     fn value<V: Element>(&self, table: Argument<K, H>, key: Dev<K>) -> Dev<(V, bool)> {
         let (hash, key) = self.hashed(table, key);
-        KernelTable::<K, V>::with(table.keys.buckets, &|keys| keys.find(hash, key))
+        unpack_found::<V>(KernelTable::with::<K, V, _>(table.keys.buckets, &|keys| {
+            keys.find(hash, &pack::<K>(key))
+        }))
     }
 }
 
@@ -142,7 +155,8 @@ impl<K: Element, V: Element, H: Hasher<K>> Handle<HashMultiMap<K, V, H>, K, H> {
         } else {
             let key = (traced_canonical::<K>(key), ordinal);
             let hash = WithOrdinal(self.hasher).trace(table.hasher, (key,));
-            KernelTable::<(K, u64), V>::with(table.later.buckets, &|later| later.find(hash, key))
+            let find = |later: KernelTable| later.find(hash, &pack::<(K, u64)>(key));
+            unpack_found::<V>(KernelTable::with::<(K, u64), V, _>(table.later.buckets, &find))
         }
     }
 }
@@ -167,8 +181,9 @@ impl<T, K: Element, H: Hasher<K>> HandleMut<T, K, H> {
         let (hash, key) = self.0.hashed(table, key);
         let quota =
             Quota { used: count_at(table.counts, offset_of!(Counts, keys)), limit: table.keys.capacity };
-        let outcome = KernelTable::<K, V>::with(table.keys.buckets, &|keys| {
-            keys.upsert(hash, (key, value), quota, update)
+        let update = update.map(on_words::<V>);
+        let outcome = KernelTable::with::<K, V, _>(table.keys.buckets, &|keys| {
+            keys.upsert(hash, &pack_entry::<K, V>((key, value)), quota, update.as_deref())
         });
         if !outcome.is_stored {
             fault::raise(table.fault_word, Code::TableFull, table.keys.capacity + 1);
@@ -179,8 +194,9 @@ impl<T, K: Element, H: Hasher<K>> HandleMut<T, K, H> {
     #[device]
     fn holds<V: Element>(&self, table: Argument<K, H>, key: Dev<K>) -> Val<bool> {
         let (hash, key) = self.0.hashed(table, key);
-        let search = |keys: KernelTable<K, V>| keys.search_among_writers(hash, key, Ordering::Acquire).slot;
-        KernelTable::with(table.keys.buckets, &search) != ABSENT
+        let search =
+            |keys: KernelTable| keys.search_among_writers(hash, &pack::<K>(key), Ordering::Acquire).slot;
+        KernelTable::with::<K, V, _>(table.keys.buckets, &search) != ABSENT
     }
 }
 
@@ -254,8 +270,8 @@ impl<K: Element, V: Element, H: Hasher<K>> HandleMut<HashMultiMap<K, V, H>, K, H
                 used: count_at(table.counts, offset_of!(Counts, repeats)),
                 limit: table.later.capacity,
             };
-            let outcome = KernelTable::<(K, u64), V>::with(table.later.buckets, &|later| {
-                later.upsert(hash, (key, value), quota, None)
+            let outcome = KernelTable::with::<(K, u64), V, _>(table.later.buckets, &|later| {
+                later.upsert(hash, &pack_entry::<(K, u64), V>((key, value)), quota, None)
             });
             ((select(outcome.is_stored, count + 1, count), first), outcome.is_stored)
         };

@@ -4,8 +4,9 @@ use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::cpu::HostTable;
-use super::gpu::KernelTable;
+use super::gpu::{KernelTable, pack_entry, unpack_found};
 use super::layout::{ABSENT, Buckets, Found, WIDE_HEAD_WORDS, home};
+use crate::__support::packed::{pack, unpack};
 use crate::effect::{self, Effect};
 use crate::kernel::{Closure, Dev, when};
 use crate::{Element, Op, op};
@@ -38,7 +39,7 @@ macro_rules! step {
                 },
                 move |(buckets, captures): Dev<(Buckets, H::Captures)>, $argument: Dev<$Argument>| {
                     let $hash = hasher.trace(captures, ($key,));
-                    KernelTable::<K, V>::with(buckets, &|$table| $traced)
+                    KernelTable::with::<K, V, _>(buckets, &|$table| $traced)
                 },
             )
         }
@@ -65,7 +66,7 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
     pub fn search(self) -> impl Op<(K,), Output = Found> {
         step!(Closure::from_parts, _; self, |table, hash of key in (key,): (K,)|
             table.search(hash, key),
-            table.search(hash, key).0
+            table.search(hash, &pack::<K>(key)).0
         )
     }
 
@@ -76,7 +77,7 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
                 Found { slot: ABSENT, .. } => (V::zeroed(), false),
                 Found { probe, slot } => (table.value(probe.bucket, slot), true),
             },
-            table.find(hash, key)
+            unpack_found::<V>(table.find(hash, &pack::<K>(key)))
         )
     }
 
@@ -95,12 +96,15 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
                     ((table.key(bucket, slot), table.value(bucket, slot)), is_occupied)
                 },
                 |buckets, (number,)| {
-                    KernelTable::<K, V>::with(buckets, &|KernelTable { slots, layout, .. }| {
+                    KernelTable::with::<K, V, _>(buckets, &|KernelTable { slots, layout, .. }| {
                         let per_bucket = layout.slots as u64;
                         let (bucket, slot) =
                             ((number / per_bucket).cast::<u32>(), (number % per_bucket).cast::<u32>());
                         let is_occupied = (slots.header(bucket).load() >> slot & 1).eq(1);
-                        ((slots.key(bucket, slot), slots.value(bucket, slot)), is_occupied)
+                        (
+                            (unpack::<K>(&slots.key(bucket, slot)), unpack::<V>(&slots.value(bucket, slot))),
+                            is_occupied,
+                        )
                     })
                 },
             )
@@ -111,7 +115,7 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
     pub fn add(self) -> impl Effect<(K, V), Output = ()> {
         step!(effect::from_forms; self, |table, hash of key in (key, value): (K, V)|
             table.add(hash, (key, value)),
-            table.add(hash, (key, value))
+            table.add(hash, &pack_entry::<K, V>((key, value)))
         )
     }
 
@@ -119,7 +123,7 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
     pub fn remove(self) -> impl Effect<K, Output = (V, bool)> {
         step!(effect::from_forms; self, |table, hash of key in key: K|
             table.remove(hash, key).map_or((V::zeroed(), false), |value| (value, true)),
-            table.remove(hash, key)
+            unpack_found::<V>(table.remove(hash, &pack::<K>(key)))
         )
     }
 
@@ -146,11 +150,13 @@ impl<K: Element, V: Element, H: Op<(K,), Output = u32>> Steps<K, V, H> {
             move |(buckets, of_add, of_first, of_merge), ((bucket, slot), (key, total))| {
                 when(slot.eq(ABSENT), || add.trace(of_add, (key, first.trace(of_first, (total,)))));
                 when(slot.lt(ABSENT), || {
-                    KernelTable::<K, V>::with(buckets, &|KernelTable { slots, .. }| {
+                    KernelTable::with::<K, V, _>(buckets, &|KernelTable { slots, .. }| {
                         slots.set_value(
                             bucket,
                             slot,
-                            merge.trace(of_merge, (slots.value(bucket, slot), total)),
+                            &pack::<V>(
+                                merge.trace(of_merge, (unpack::<V>(&slots.value(bucket, slot)), total)),
+                            ),
                         );
                     });
                 });

@@ -3,9 +3,8 @@
 //! A thread locks a bucket only to change it, and holds one lock of a table at a time. Nothing is erased meanwhile, so buckets only fill:
 //! two threads with one key both stop at the first bucket that has room, and the later finds the key there.
 
-use super::gpu::{KernelTable, count_pass};
+use super::gpu::{KernelTable, Words, count_pass};
 use super::layout::*;
-use crate::__support::packed::pack;
 use crate::kernel::Ordering::{Acquire, Relaxed, Release};
 use crate::kernel::{Dev, Ptr, Scope, Val, device, select, thread};
 use crate::table::Insertion;
@@ -33,7 +32,7 @@ impl Quota {
 }
 
 /// What to do with the value of a key that is there: its next value, and whether there was room for that.
-pub type Update<'a, V> = &'a dyn Fn(Dev<V>) -> Dev<(V, bool)>;
+pub type Update<'a> = &'a dyn Fn(Words) -> (Words, Val<bool>);
 
 /// Spaces out a thread's tries for a lock, at random and further with each failure. Otherwise the tries of
 /// many threads would queue in front of the holder's own accesses.
@@ -50,18 +49,18 @@ fn after_failure(backoff: Backoff) -> Backoff {
     Backoff { random, longest, rounds_left: (random >> 16) & longest }
 }
 
-impl<K: Element, V: Element> KernelTable<K, V> {
+impl KernelTable {
     /// Adds the entry if its key is new and the quota allows, and otherwise runs `update` under the lock.
     #[device]
     pub fn upsert(
         self,
         hash: Val<u32>,
-        entry: Dev<(K, V)>,
+        entry: &[Val<u32>],
         quota: Quota,
-        update: Option<Update<'_, V>>,
+        update: Option<Update>,
     ) -> Dev<Insertion> {
-        let (key, all) = (pack::<K>(entry.0), self.layout.all_slots());
-        let earlier = self.search_among_writers(hash, entry.0, Acquire);
+        let (key, all) = (&entry[..self.layout.key_words], self.layout.all_slots());
+        let earlier = self.search_among_writers(hash, key, Acquire);
         let first = select(earlier.slot != ABSENT, earlier.probe, first_probe::trace(self.shape, hash));
 
         let mut outcome = Insertion { is_new: false, is_stored: false };
@@ -78,7 +77,7 @@ impl<K: Element, V: Element> KernelTable<K, V> {
             if backoff.rounds_left == 0 {
                 let header = self.slots.header(probe.bucket);
                 let seen = header.load_atomic(Acquire, Scope::Device);
-                let slot = self.slot_among(probe.bucket, seen & all, &key, 0);
+                let slot = self.slot_among(probe.bucket, seen & all, key, 0);
                 if (slot != ABSENT) & update.is_none() {
                     outcome.is_stored = true;
                     is_done = true;
@@ -112,14 +111,14 @@ impl<K: Element, V: Element> KernelTable<K, V> {
         self,
         bucket: Val<u32>,
         (slot, free): (Val<u32>, Val<u32>),
-        entry: Dev<(K, V)>,
+        entry: &[Val<u32>],
         quota: Quota,
-        update: Option<Update<'_, V>>,
+        update: Option<Update>,
     ) -> (Val<u32>, Val<bool>) {
         if slot != ABSENT {
             let has_room = update.map_or(Val::new(true), |update| {
                 let (next, has_room) = update(self.slots.value(bucket, slot));
-                self.slots.set_value(bucket, slot, next);
+                self.slots.set_value(bucket, slot, &next);
                 has_room
             });
             (0u32, has_room)

@@ -55,13 +55,13 @@ impl<A: Source, B: Source<Item = A::Item>> Source for Chain<A, B> {
 
     #[device]
     fn read(&self, (first, first_len, second): Dev<Self::Params>, access: Access) -> Vec<Dev<A::Item>> {
-        let item = |index: crate::kernel::Val<u64>| {
+        access.each(&|item| {
+            let index = access.index(item);
             if index < first_len {
                 self.first.read(first, access.single(index))[0]
             } else {
                 self.second.read(second, access.single(index - first_len))[0]
             }
-        };
-        access.indices().map(item).collect()
+        })
     }
 }

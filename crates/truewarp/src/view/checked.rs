@@ -41,14 +41,19 @@ impl<T: Element, S: Source<Item = (T, bool, u64)>> Source for Checked<S> {
         item
     }
 
-    #[device]
     fn read(&self, (params, code): Dev<Self::Params>, access: Access) -> Vec<Dev<T>> {
-        let check = |(item, is_good, number): (Dev<T>, Val<bool>, Val<u64>)| {
-            if !is_good {
-                fault::raise_bits(access.fault_word, code | number);
-            }
+        let items = self.source.read(params, access);
+        access.each(&|item| {
+            let (item, is_good, number) = items[item];
+            raise_unless(is_good, access, code, number);
             item
-        };
-        self.source.read(params, access).into_iter().map(check).collect()
+        })
+    }
+}
+
+#[device]
+fn raise_unless(is_good: Val<bool>, access: Access, code: Val<u64>, number: Val<u64>) {
+    if !is_good {
+        fault::raise_bits(access.fault_word, code | number);
     }
 }

@@ -97,7 +97,7 @@ macro_rules! columns {
 
             fn read(&self, params: Dev<Self::Params>, access: Access) -> Vec<Dev<Self::Item>> {
                 let columns = ($(self.0.$index.read(params.$index, access)),*);
-                (0..access.count() as usize).map(|item| ($(columns.$index[item]),*)).collect()
+                access.each(&|item| ($(columns.$index[item]),*))
             }
         }
 

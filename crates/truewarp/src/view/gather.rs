@@ -1,6 +1,6 @@
 use super::{Access, IntoView, Source, View};
 use crate::fault::{self, Code, HostFaults};
-use crate::kernel::{Dev, device, select};
+use crate::kernel::{Dev, Val, device, select};
 use crate::{Fault, Integer, operator};
 
 /// The source of [`View::gather`].
@@ -66,17 +66,19 @@ impl<S: Source, I: Source<Item: Integer>> Source for Gather<S, I> {
         unsafe { self.values.get(index as usize, faults) }
     }
 
-    #[device]
     fn read(&self, (values, values_len, indices): Dev<Self::Params>, access: Access) -> Vec<Dev<S::Item>> {
-        let checked = |(index, position): (Dev<I::Item>, _)| {
-            let within = is_within::trace(index as u128, values_len);
-            if !within {
-                fault::raise(access.fault_word, Code::IndexOutOfRange, position);
-            }
-            select(within, index as u64, 0)
-        };
-        let indices: Vec<_> =
-            self.indices.read(indices, access).into_iter().zip(access.indices()).map(checked).collect();
-        indices.into_iter().map(|index| self.values.read(values, access.single(index))[0]).collect()
+        let indices = self.indices.read(indices, access);
+        let indices = access.each(&|item| checked(indices[item].cast(), values_len, access, item));
+        access.each(&|item| self.values.read(values, access.single(indices[item]))[0])
     }
+}
+
+/// The index that this item of the access holds. One that is out of range is a fault, and gives zero.
+#[device]
+fn checked(index: Val<u128>, len: Val<u64>, access: Access, item: usize) -> Val<u64> {
+    let within = is_within::trace(index, len);
+    if !within {
+        fault::raise(access.fault_word, Code::IndexOutOfRange, access.index(item));
+    }
+    select(within, index as u64, 0)
 }

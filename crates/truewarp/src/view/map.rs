@@ -71,6 +71,7 @@ impl<S: Source, O: Op<(S::Item,)>> Source for Map<S, O> {
     }
 
     fn read(&self, (params, captures): Dev<Self::Params>, access: Access) -> Vec<Dev<O::Output>> {
-        self.source.read(params, access).into_iter().map(|item| self.op.trace(captures, (item,))).collect()
+        let items = self.source.read(params, access);
+        access.each(&|item| self.op.trace(captures, (items[item],)))
     }
 }

@@ -41,6 +41,7 @@ impl<S: Source> Source for Reverse<S> {
 
     fn read(&self, (params, len): Dev<Self::Params>, access: Access) -> Vec<Dev<S::Item>> {
         let first = len - access.first - u64::from(access.count());
-        self.source.read(params, Access { first, is_past_start: false, ..access }).into_iter().rev().collect()
+        let items = self.source.read(params, Access { first, is_past_start: false, ..access });
+        access.each(&|item| items[items.len() - 1 - item])
     }
 }

@@ -99,6 +99,21 @@ impl Access {
         Access { first: index, pack: None, is_past_start: false, ..self }
     }
 
+    /// `item` of each number below the count. A `collect` compiles to several times as much, for every source.
+    pub(crate) fn each<T>(self, item: &dyn Fn(usize) -> T) -> Vec<T> {
+        let mut items = Vec::new();
+        while items.len() < self.count() as usize {
+            items.push(item(items.len()));
+        }
+        items
+    }
+
+    /// The index of the item of this number.
+    #[track_caller]
+    pub(crate) fn index(self, item: usize) -> Val<u64> {
+        self.first + item as u64
+    }
+
     pub(crate) fn indices(self) -> impl Iterator<Item = Val<u64>> {
         (0..self.count()).map(move |offset| self.first + u64::from(offset))
     }

@@ -41,7 +41,8 @@ impl<A: Source, B: Source> Source for Zip<A, B> {
     }
 
     fn read(&self, params: Dev<Self::Params>, access: Access) -> Vec<Dev<Self::Item>> {
-        self.0.read(params.0, access).into_iter().zip(self.1.read(params.1, access)).collect()
+        let (first, second) = (self.0.read(params.0, access), self.1.read(params.1, access));
+        access.each(&|item| (first[item], second[item]))
     }
 }
 

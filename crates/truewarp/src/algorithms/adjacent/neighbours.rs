@@ -58,23 +58,17 @@ impl<S: Source, const SIDE: bool> Source for Neighbours<S, SIDE> {
 
     /// Within a pack the items are each other's neighbours, so only one more is read.
     fn read(&self, (params, len): Dev<Self::Params>, access: Access) -> Vec<Dev<Self::Item>> {
-        let mut items = self.source.read(params, access);
+        let items = self.source.read(params, access);
         let last = access.first + u64::from(access.count() - 1);
         let (outside, exists) = match SIDE {
             LEFT if access.is_past_start => (access.first - 1, Val::new(true)),
             LEFT => (access.first.max(1) - 1, access.first.gt(0)),
             RIGHT => ((last + 1).min(len - 1), last.lt(len - 1)),
         };
-        if SIDE == RIGHT {
-            items.reverse();
-        }
-        let outside = (self.source.read(params, access.single(outside))[0], exists);
-        let neighbours = std::iter::once(outside).chain(items.iter().map(|&item| (item, Val::new(true))));
-        let mut triples: Vec<_> =
-            items.iter().zip(neighbours).map(|(&item, (next, exists))| (item, next, exists)).collect();
-        if SIDE == RIGHT {
-            triples.reverse();
-        }
-        triples
+        let outside = self.source.read(params, access.single(outside))[0];
+        access.each(&|item| match items.get(if SIDE == LEFT { item.wrapping_sub(1) } else { item + 1 }) {
+            Some(&neighbour) => (items[item], neighbour, Val::new(true)),
+            None => (items[item], outside, exists),
+        })
     }
 }

@@ -1,7 +1,6 @@
 use std::ops::Range;
 
 use crate::algorithms::axis::{self, Extreme, Lines};
-use crate::algorithms::only_scalar;
 use crate::cpu::{map_chunks, vectorized};
 use crate::fault::HostFaults;
 use crate::view::Memory;
@@ -45,6 +44,10 @@ fn in_pairs<T: Element>(items: &[T], op: impl Op<(T, T), Output = T>) -> T {
     }
 }
 
+const fn is_integer<T: Element>() -> bool {
+    T::SCALAR_KIND.is_some() && !T::HAS_FLOATS
+}
+
 /// Combines the items of a range that is not empty.
 pub unsafe fn fold<S: Source, O>(source: S, range: Range<usize>, op: O, faults: &HostFaults) -> S::Item
 where
@@ -57,10 +60,7 @@ where
             let item = |index| unsafe { source.get(index, faults) };
             let mut total = item(range.start);
             // The compiler reorders operations on integers by itself, and keeps those totals in registers.
-            let is_integer = only_scalar::<S::Item>().is_some_and(|kind| !kind.is_float());
-            if is_integer
-                || !O::COMMUTATIVE
-                || size_of::<S::Item>() > MAX_LANE_BYTES
+            if const { !O::COMMUTATIVE || size_of::<S::Item>() > MAX_LANE_BYTES || is_integer::<S::Item>() }
                 || range.len() < MIN_ITEMS_FOR_LANES
             {
                 for index in range.start + 1..range.end {

@@ -2,13 +2,13 @@
 //! in its own copy of the buckets, and writes that out.
 
 use super::{MAX_GROUP_ENTRIES, OVERFLOWED};
-use crate::gpu::{Call, ItemSize};
+use crate::__support::erased::{self, Array, Erased};
+use crate::gpu::{AnyOp, Applied, Call, Exact, ItemSize, Parameter, Value};
 use crate::kernel::Ordering::Relaxed;
-use crate::kernel::{Dev, DevicePtr, Ptr, Scope, Shared, Val, block, device, select, shared, thread};
-use crate::table::gpu::{Slots, count_pass};
-use crate::table::keys::traced_same;
+use crate::kernel::{Dev, DevicePtr, Global, Ptr, Scope, Shared, Val, block, device, select, shared, thread};
+use crate::table::gpu::{Slots, Words, count_pass, pack_entry};
 use crate::table::layout::*;
-use crate::tuning::{Policy, Workload};
+use crate::tuning::{Policy, Tuning, Workload};
 use crate::{Element, Op, Pending, Result, Slice};
 
 /// Only the threads and the resident blocks count. A block always has room for the largest group.
@@ -21,11 +21,19 @@ const TAKEN: u32 = 1 << 31;
 const INDEX: u32 = MAX_GROUP_ENTRIES - 1;
 
 #[derive(Clone, Copy, Element)]
-struct Arguments<K, V> {
-    entries: DevicePtr<(K, V)>,
+struct Arguments {
     ends: DevicePtr<u64>,
     buckets: Buckets,
     keys: DevicePtr<u64>,
+}
+
+/// The type of a table's entries.
+struct Entries {
+    in_memory: fn() -> erased::Layout,
+    /// Gives an entry's key, and its words in a table.
+    split: fn(Erased) -> (Erased, Words),
+    narrow: Option<Layout>,
+    wide: Layout,
 }
 
 /// As [`super::cpu::fill`].
@@ -36,47 +44,78 @@ pub unsafe fn fill<K: Element, V: Element, H: Op<(K,), Output = u32>>(
     buckets: Buckets,
     hasher: H,
 ) -> Result<Pending<u64>> {
-    let mut tuning = call.tuning(&POLICY, Workload::striped(ItemSize::of::<u32>(), entries.len()));
+    let of = Entries {
+        in_memory: erased::Layout::of::<(K, V)>,
+        split: |entry| (Erased::new(entry.typed::<(K, V)>().0), pack_entry::<K, V>(entry.typed::<(K, V)>())),
+        narrow: Layout::narrow::<K, V>(),
+        wide: Layout::wide::<K, V>(),
+    };
+    let address = Value(entries.as_device_ptr());
+    // SAFETY: passed on to the caller.
+    unsafe { launch(call, (&address, entries.len()), &of, ends, buckets, &Applied::new(hasher)) }
+}
+
+/// `address` is that of the entries, with their type.
+unsafe fn launch(
+    call: &Call,
+    (address, len): (&dyn Parameter, usize),
+    entries: &Entries,
+    ends: &Slice<u64>,
+    buckets: Buckets,
+    hasher: &dyn AnyOp,
+) -> Result<Pending<u64>> {
+    let mut tuning = call.tuning(&POLICY, Workload::striped(ItemSize::of::<u32>(), len));
     // The entries wait in registers.
-    let wide = Layout::wide::<K, V>();
-    tuning.resident /= wide.entry_words.div_ceil(2) as u32;
-    let fill = move |layout, (arguments, captures): Dev<(Arguments<K, V>, H::Captures)>| {
-        fill_group::<K, V>(layout, arguments, &|key| hasher.trace(captures, (key,)));
-    };
-    let kernel = match Layout::narrow::<K, V>().filter(|_| buckets.is_narrow) {
-        Some(narrow) => {
-            call.exact_kernel("table_build", tuning, move |_, arguments| fill(narrow, arguments))?
-        }
-        None => call.exact_kernel("table_build", tuning, move |_, arguments| fill(wide, arguments))?,
-    };
+    tuning.resident /= entries.wide.entry_words.div_ceil(2) as u32;
+    let layout = entries.narrow.filter(|_| buckets.is_narrow).unwrap_or(entries.wide);
+    let (variant, parameters) =
+        (Exact(Tuning { variant: layout.is_narrow().into(), ..tuning }), [address, hasher]);
+    let kernel =
+        call.erased_kernel::<Arguments, _>("table_build", variant, &parameters, &|_, arguments, values| {
+            let (in_memory, hash) =
+                ((entries.in_memory)(), |key| hasher.trace(values[1], &[key]).typed::<u32>());
+            fill_group(
+                layout,
+                arguments,
+                in_memory.array(values[0].typed::<DevicePtr<u8>>()),
+                entries.split,
+                &hash,
+            );
+        })?;
     // SAFETY: each block writes its own group, and adds to the number of keys atomically.
     unsafe {
-        Pending::written_by(entries.device(), |keys| {
+        Pending::written_by(ends.device(), |keys| {
             let keys = keys.as_device_ptr();
             call.fill_bytes(keys, 1, 0)?;
-            let arguments =
-                Arguments { entries: entries.as_device_ptr(), ends: ends.as_device_ptr(), buckets, keys };
-            call.launch(&kernel, ends.len(), (arguments, hasher.captures()))
+            call.launch_erased(
+                &kernel,
+                ends.len(),
+                Arguments { ends: ends.as_device_ptr(), buckets, keys },
+                &parameters,
+            )
         })
     }
 }
 
 #[device]
-fn fill_group<K: Element, V: Element>(
+fn fill_group(
     layout: Layout,
-    arguments: Dev<Arguments<K, V>>,
-    hash: &dyn Fn(Dev<K>) -> Val<u32>,
+    arguments: Dev<Arguments>,
+    all: Array<Global>,
+    split: fn(Erased) -> (Erased, Words),
+    hash: &dyn Fn(Erased) -> Val<u32>,
 ) {
     let (group, shape) = (block::index(), arguments.buckets.shape);
     let start = select(group > 0, arguments.ends.at(group.max(1) - 1).load(), 0);
     let len = (arguments.ends.at(group).load() - start) as u32;
     // An empty group after the last entry reads that one instead.
-    let from = arguments.entries.at(start - ((len == 0) & (start > 0)) as u64);
+    let from = all.at(start - ((len == 0) & (start > 0)) as u64);
     let indices: Vec<_> = (0..MAX_GROUP_ENTRIES)
         .step_by(block::threads() as usize)
         .map(|first| thread::index() + first)
         .collect();
-    let entries: Vec<_> = indices.iter().map(|&index| from.at(index.min(len.max(1) - 1)).load()).collect();
+    let entries: Vec<_> =
+        indices.iter().map(|&index| split(from.at(index.min(len.max(1) - 1)).load())).collect();
 
     let (buckets, tail_words) = (layout.group() as u32, layout.tail_words() as u32);
     let (cells, repeated) = (zeroed(CELLS), zeroed(MAX_GROUP_ENTRIES / u32::BITS));
@@ -85,22 +124,28 @@ fn fill_group<K: Element, V: Element>(
 
     for (&index, entry) in indices.iter().zip(&entries) {
         if index < len {
-            let is_same = |other| traced_same::<K>(from.at(other).load().0, entry.0);
+            let is_same = |other| {
+                let theirs = split(from.at(other).load()).1;
+                theirs
+                    .iter()
+                    .zip(&entry.1[..layout.key_words])
+                    .fold(Val::new(true), |all, (&a, &b)| all & (a == b))
+            };
             note_key(cells, repeated, index, hash(entry.0), is_same);
         }
     }
     block::barrier();
 
-    let slots = Slots::<K, V, Shared>::new(cells, tails, layout);
+    let slots = Slots::new(cells, tails, layout);
     let mut keys = 0u32;
     let mut overflowed = false;
-    for (&index, &entry) in indices.iter().zip(&entries) {
+    for (&index, entry) in indices.iter().zip(&entries) {
         if index < len && (repeated.at(index / u32::BITS).load() >> index) & 1 == 0 {
             let (bucket, slot) = claim(headers, shape, hash(entry.0), layout.slots as u32);
             if slot == ABSENT {
                 overflowed = true;
             } else {
-                slots.set_entry(bucket, slot, entry);
+                slots.set_entry(bucket, slot, &entry.1);
                 keys += 1;
             }
         }
