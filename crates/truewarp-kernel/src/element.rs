@@ -93,10 +93,16 @@ pub(crate) fn words(value: &impl Traced) -> Vec<Word> {
 }
 
 /// A value shaped like `like`, made of `words`.
-pub(crate) fn assemble<V: Traced>(like: &V, words: impl IntoIterator<Item = Word>) -> V {
-    let (mut value, mut words) = (like.clone(), words.into_iter());
-    value.visit(&mut |word| *word = words.next().unwrap_or(*word));
+pub(crate) fn assemble<V: Traced>(like: &V, words: Vec<Word>) -> V {
+    let mut value = like.clone();
+    value.visit(&mut *replacing_with(words));
     value
+}
+
+/// Apart from [`assemble`], so that it is compiled once.
+fn replacing_with(words: Vec<Word>) -> Box<dyn FnMut(&mut Word)> {
+    let mut words = words.into_iter();
+    Box::new(move |word| *word = words.next().unwrap_or(*word))
 }
 
 /// Any traced value as 32-bit pieces, which is what shuffles and look-back move.

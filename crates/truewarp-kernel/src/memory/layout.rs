@@ -39,9 +39,16 @@ pub(crate) struct Field {
 }
 
 pub(crate) fn fields<T: Element>(count: usize) -> Vec<Field> {
+    fields_of(|offset, mut report| T::fields(offset, &mut report), size_of::<T>(), count)
+}
+
+/// [`Element::fields`] of some type.
+type Reporter = fn(usize, &mut dyn FnMut(usize, Kind));
+
+fn fields_of(item: Reporter, size: usize, count: usize) -> Vec<Field> {
     let mut fields = Vec::new();
     for index in 0..count {
-        T::fields(index * size_of::<T>(), &mut |offset, kind| match kind.bits {
+        item(index * size, &mut |offset, kind| match kind.bits {
             128 => fields.extend([offset, offset + 8].map(|offset| Field { offset, kind: u64::KIND })),
             _ => fields.push(Field { offset, kind }),
         });

@@ -62,7 +62,7 @@ impl<T: Primitive> Val<T> {
     pub fn new(value: T) -> Val<T> {
         let (raw, class) = (T::to_raw(value), T::KIND.class());
         Val {
-            words: [raw as u64, (raw >> 64) as u64].map(|bits| Word::constant(bits, class)),
+            words: [Word::constant(raw as u64, class), Word::constant((raw >> 64) as u64, class)],
             scalar: PhantomData,
         }
     }
