@@ -52,7 +52,18 @@ def scatters(length: int) -> Iterator[Case]:
                     yield name, item, "torch, deterministic", partial(make, True)
 
 
-GROUPS = [scatters]
+def gather(length: int, choices: int, spread: str) -> Callable[[], Any]:
+    items, index, output = torch.rand(choices), indices(length, choices, spread), torch.empty(length)
+    return lambda: torch.index_select(items, 0, index, out=output)
+
+
+def gathers(length: int) -> Iterator[Case]:
+    yield "gather/uniform", "f32", "torch", partial(gather, length, length, "uniform")
+    yield "gather/sorted", "f32", "torch", partial(gather, length, length, "sorted")
+    yield "gather/from4K", "f32", "torch", partial(gather, length, 1 << 12, "uniform")
+
+
+GROUPS = [scatters, gathers]
 
 
 def microseconds(call: Callable[[], Any], junk: torch.Tensor) -> float:

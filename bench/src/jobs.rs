@@ -30,6 +30,18 @@ macro_rules! scatter_cases {
 
 pub const SCATTERS: &[Case] = &scatter_cases!(i32 i64 f32);
 
+/// A gather through a slice that an operator captures should take as long as `gather`.
+pub const GATHERS: &[Case] = &[
+    case("gather/uniform", "f32", |harness, len| gather(harness, len, len, Spread::Uniform, false)),
+    case("gather_captured/uniform", "f32", |harness, len| gather(harness, len, len, Spread::Uniform, true)),
+    case("gather/sorted", "f32", |harness, len| gather(harness, len, len, Spread::Sorted, false)),
+    case("gather_captured/sorted", "f32", |harness, len| gather(harness, len, len, Spread::Sorted, true)),
+    case("gather/from4K", "f32", |harness, len| gather(harness, len, 1 << 12, Spread::Uniform, false)),
+    case("gather_captured/from4K", "f32", |harness, len| {
+        gather(harness, len, 1 << 12, Spread::Uniform, true)
+    }),
+];
+
 /// How indices are spread over the bins.
 #[derive(Clone, Copy, PartialEq)]
 enum Spread {
@@ -70,5 +82,26 @@ fn scatter_sum<T: Number>(harness: &Harness, len: usize, bins: usize, spread: Sp
             .into_iter()
             .zip(expected)
             .all(|(sum, exact)| (real.call((sum,)) - exact).abs() <= slack))
+    })
+}
+
+fn gather(
+    harness: &Harness,
+    len: usize,
+    choices: usize,
+    spread: Spread,
+    is_captured: bool,
+) -> Result<Outcome> {
+    let device = &harness.device;
+    let (items, indices) =
+        (inputs::small::<f32>(device, choices)?, indices(device, len, choices as u64, spread)?);
+    let mut output = inputs::poisoned(device, len)?;
+    let (timing, ()) = harness.measure(Queued, || match is_captured {
+        true => indices.iter().map(op!(|index: i32| items[index as usize])).write_into(&mut output),
+        false => items.iter().gather(&indices).write_into(&mut output),
+    })?;
+    harness.outcome(timing, 8 * len + 4 * choices, || {
+        let items = items.to_vec()?;
+        Ok(indices.to_vec()?.into_iter().map(|index| items[index as usize]).eq(output.to_vec()?))
     })
 }

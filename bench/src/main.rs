@@ -25,7 +25,7 @@ use cases::Case;
 use harness::{Harness, Mode};
 
 /// The cases of `bench`.
-const ALGORITHMS: &[&[Case]] = &[cases::ALL, ordering::ALL, streaming::ALL, jobs::SCATTERS];
+const ALGORITHMS: &[&[Case]] = &[cases::ALL, ordering::ALL, streaming::ALL, jobs::SCATTERS, jobs::GATHERS];
 
 /// The cases of `bench-tables`.
 const CONTAINERS: &[&[Case]] = &[tables::ALL, sketches::ALL];

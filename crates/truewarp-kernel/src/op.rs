@@ -21,7 +21,7 @@ use crate::{Dev, Element};
     message = "this is not an operator that takes `{Args}`",
     label = "expected an operator",
     note = "a plain closure cannot run on a GPU: wrap it as `op!(|x: T| ...)`",
-    note = "the types of an operator's parameters must be exactly those of the items"
+    note = "its parameters must have exactly the items' types, and a zipped item is one tuple: `op!(|(index, x): (u64, f32)| ...)`"
 )]
 pub unsafe trait Op<Args: Element>: Copy + Send + Sync {
     /// What it returns.

@@ -100,6 +100,12 @@ fn expands_with_ranks(device: &Device) -> Result<()> {
             &expected,
         );
     }
+    let table = device.upload(&[1u8, 2, 3])?;
+    let read = op!(|start: u64, rank: u64| table[(start + rank) as usize]);
+    let pairs = |starts| device.range(starts).expand(device.repeat(2, 2), read)?.to_vec();
+    assert_eq!(pairs(0..2)?, [1, 2, 2, 3]);
+    assert_fails!(pairs(1..3), Error::Fault(Fault::ReadOutOfRange { index: 3 }));
+
     let (items, mut output) = (device.upload(&[7u16, 8])?, Guarded::output(device, 4)?);
     let mut expand = |counts: [i32; 2]| {
         items.iter().expand_into(&device.upload(&counts)?, pair, &mut output.slice())?.get()

@@ -11,8 +11,10 @@ use crate::support::{assert_same, virtual_gpu};
 on_every_device!(extremes, top_k, histograms, tables, sketches);
 on_virtual!(large_hyperloglog);
 
+type Flagged = Buffer<(i32, bool)>;
+
 /// Flagged items of which none, few and about half are kept, and the kept ones. The others would win every contest.
-fn cases(device: &Device) -> Result<Vec<(Buffer<(i32, bool)>, Vec<i32>)>> {
+fn cases(device: &Device) -> Result<Vec<(Flagged, Vec<i32>)>> {
     let case = |(len, percent): (usize, u8)| {
         let item = |kept: bool| (if kept { fastrand::i32(-500..500) } else { fastrand::i32(..) }, kept);
         let flagged: Vec<_> = (0..len).map(|_| item(fastrand::u8(..100) < percent)).collect();
@@ -21,7 +23,7 @@ fn cases(device: &Device) -> Result<Vec<(Buffer<(i32, bool)>, Vec<i32>)>> {
     [(0, 0), (100, 0), (400, 1), (3001, 50)].into_iter().map(case).collect()
 }
 
-fn kept(flagged: &Buffer<(i32, bool)>) -> Filtered<'_, impl Source<Item = (i32, bool)>> {
+fn kept(flagged: &Flagged) -> Filtered<'_, impl Source<Item = (i32, bool)>> {
     flagged.iter().filter(op!(|(_, kept): (i32, bool)| kept)).map(op!(|(item, _): (i32, bool)| item))
 }
 

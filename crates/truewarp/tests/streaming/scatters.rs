@@ -14,6 +14,7 @@ on_every_device!(
     halves_are_rounded_once,
     large_items,
     filtered_pairs,
+    operators_that_read_a_slice,
     bad_indices_are_reported
 );
 on_virtual!(runs_that_span_many_stretches);
@@ -145,6 +146,24 @@ fn filtered_pairs(device: &Device) -> Result<()> {
         assert_eq!(last.slice(5..).sum()?.get()?, 0);
         kept.scatter_into(&mut any)?;
         assert!(any.slice(..5).to_vec()?.into_iter().map(|item| item % 7).eq(2..7));
+    }
+    Ok(())
+}
+
+/// The operator multiplies in a table of the group of order 3, which has no row for a 7.
+fn operators_that_read_a_slice(device: &Device) -> Result<()> {
+    let table = device.upload(&[[0u8, 1, 2], [1, 2, 0], [2, 0, 1]])?;
+    let product = op!(|a: u8, b: u8| table[a as usize][b as usize]);
+    for bins in [2, 70_000] {
+        let (indices, mut output) = (device.range(0..1000).map(op!(|i: u64| i % 2)), device.zeros(bins)?);
+        device.repeat(1, 1000).scatter_reduce_into(&indices, product, &mut output)?;
+        assert_eq!(output.slice(..2).to_vec()?, [2, 2]);
+        output.fill(7)?;
+        let queued = device.repeat(1, 1000).scatter_reduce_into(&indices, product, &mut output);
+        assert_fails!(
+            queued.and_then(|()| output.to_vec()),
+            Error::Fault(Fault::ReadOutOfRange { index: 7 })
+        );
     }
     Ok(())
 }

@@ -16,6 +16,7 @@ alone_on_cuda!(
     table_and_sketch_replay_with_new_data,
     merges_and_selections_replay_with_new_data,
     segments_runs_and_counts_replay_with_new_data,
+    scatters_replay_with_new_data,
     each_replay_has_its_own_faults,
     waiting_during_capture_is_refused
 );
@@ -271,6 +272,36 @@ fn waiting_during_capture_is_refused(_: &Device) -> Result<()> {
             work()
         };
         caller.capture_and_replay(with_waits, || device.synchronize())
+    })
+}
+
+fn scatters_replay_with_new_data(_: &Device) -> Result<()> {
+    let caller = Caller::new();
+    caller.lend(|device, sort| {
+        // SAFETY: as in `lend`. The sort has ended whenever these are read.
+        let keys = unsafe { device.borrow_raw::<u32>(caller.keys, LEN)? };
+        let low_bits = |bins: usize| keys.iter().map(op!(|key: u32| key as usize % bins));
+        // Integers take atomics, and floats take tables for a short output and a sort for a long one.
+        let zeros = |bins| Result::Ok((device.zeros::<u32>(bins)?, device.zeros::<f32>(bins)?));
+        let outputs = RefCell::new([zeros(100)?, zeros(70_000)?]);
+        let mut work = || {
+            sort()?;
+            outputs.borrow_mut().iter_mut().try_for_each(|(counts, sums)| {
+                counts.fill(0).and(sums.fill(0.0))?;
+                device.repeat(1, LEN).scatter_reduce_into(low_bits(counts.len()), Add, counts)?;
+                device.repeat(1.0, LEN).scatter_reduce_into(low_bits(sums.len()), Add, sums)
+            })
+        };
+        work()?;
+        caller.capture_and_replay(work, || {
+            for (counts, sums) in &*outputs.borrow() {
+                let mut expected = vec![0; counts.len()];
+                keys.to_vec()?.into_iter().for_each(|key| expected[key as usize % counts.len()] += 1);
+                assert_same(&counts.to_vec()?, &expected);
+                assert_same(&sums.iter().cast::<u32>().to_vec()?, &expected);
+            }
+            Ok(())
+        })
     })
 }
 

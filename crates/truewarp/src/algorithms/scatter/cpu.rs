@@ -1,6 +1,7 @@
 //! A short output is folded in the tables of a group-by. For a long one, each chunk of the items is sorted into parts
 //! of the output, and each part then takes its items in order. That gives the bits of a plain loop.
 
+use super::Pair;
 use crate::algorithms::group_by;
 use crate::cpu::{CHUNK, for_each_task, map_chunks};
 use crate::fault::HostFaults;
@@ -56,8 +57,8 @@ pub unsafe fn scatter<T: Element>(
 fn in_parts<T: Element>(
     len: usize,
     bins: usize,
-    pair_at: &(impl Fn(usize) -> (u32, T) + Sync),
-    append: &(dyn Fn(&[(u32, T)]) + Sync),
+    pair_at: &(impl Fn(usize) -> Pair<T> + Sync),
+    append: &(dyn Fn(&[Pair<T>]) + Sync),
 ) -> Result<()> {
     let shift = (bins + 1).div_ceil(PARTS).next_power_of_two().ilog2();
     let part_of = |pair: &(u32, T)| (pair.0 >> shift) as usize % PARTS;

@@ -18,6 +18,9 @@ use crate::{Device, Element, Filtered, Integer, IntoView, Op, Result, Slice, Sou
 /// An item after its index, and whether it is kept.
 type Entry<T> = ((u64, T), bool);
 
+/// An item after its index among the bins of one pass.
+type Pair<T> = (u32, T);
+
 impl<'a, S: Source> View<'a, S> {
     /// Writes each item to `output` at its one of `indices`, which may be of any integer type. The rest of `output`
     /// is left alone.

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Entry, atomic, cpu, sorted};
+use super::{Entry, Pair, atomic, cpu, sorted};
 use crate::__support::BuiltIn;
 use crate::algorithms::accumulate::{Round, Widen};
 use crate::algorithms::order::{Order, Radix};
@@ -96,7 +96,7 @@ impl<T: Element, S: Source<Item = Entry<T>>> View<'_, S> {
     }
 }
 
-impl<T: Element, S: Source<Item = (u32, T)>> View<'_, S> {
+impl<T: Element, S: Source<Item = Pair<T>>> View<'_, S> {
     /// As [`scatter_in_passes`](View::scatter_in_passes), for at most [`MAX_BINS`]. An index is below the length of the
     /// output, or equals it for an item that is left out.
     fn scatter_pairs<O: Op<(T, T), Output = T>>(&self, op: O, output: &mut Slice<T>) -> Result<()> {
@@ -187,7 +187,7 @@ impl<T: Element, S: Source<Item = (u32, T)>> View<'_, S> {
 fn to_bin<T: Element>(
     bins: Range<usize>,
     len: usize,
-) -> impl Op<((u64, Entry<T>),), Output = ((u32, T), bool, u64)> {
+) -> impl Op<((u64, Entry<T>),), Output = (Pair<T>, bool, u64)> {
     let (first, count, len) = (bins.start as u64, bins.len() as u64, len as u64);
     op!(|(position, ((index, item), kept)): (u64, Entry<T>)| {
         let bin = if kept & (index - first < count) { index - first } else { count };
