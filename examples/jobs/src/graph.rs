@@ -67,7 +67,7 @@ impl Graph {
 }
 
 pub fn show(device: &Device) -> Result<()> {
-    const VERTICES: usize = 1_000_000;
+    const VERTICES: usize = 50_000;
     let offsets = device.random_range(1, 0..20u32, VERTICES + 1).exclusive_sum()?;
     let edges = offsets.slice(VERTICES..).to_vec()?[0] as usize;
     // Low numbers are far more popular.

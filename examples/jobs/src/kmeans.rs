@@ -62,7 +62,7 @@ pub fn show(device: &Device) -> Result<()> {
         }
         point
     });
-    let points = device.range(0..100_000).map(near_a_centre).collect()?;
+    let points = device.range(0..10_000).map(near_a_centre).collect()?;
     let clusters = cluster(&points, &mut points.slice(..CLUSTERS).collect()?, 50)?;
 
     let mut sizes = device.zeros::<u32>(CLUSTERS)?;

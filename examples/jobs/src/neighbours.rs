@@ -124,8 +124,8 @@ pub fn show(device: &Device) -> Result<()> {
         ]);
         device.range(0..len).map(point).collect()
     };
-    let found = Tree::build(&cloud(1, 1_000_000)?)?.nearest(&cloud(2, 100_000)?)?;
+    let found = Tree::build(&cloud(1, 100_000)?)?.nearest(&cloud(2, 5000)?)?;
     let total = found.iter().map(op!(|(_, squared): (u64, f32)| squared.sqrt())).sum()?.get()?;
-    println!("the mean distance to the nearest of a million points is {}", total / found.len() as f32);
+    println!("the mean distance to the nearest of 100,000 points is {}", total / found.len() as f32);
     Ok(())
 }

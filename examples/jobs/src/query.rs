@@ -36,8 +36,8 @@ pub fn best_cities(orders: &Orders, customers: &Customers, since: u16, limit: us
 }
 
 pub fn show(device: &Device) -> Result<()> {
-    const ORDERS: usize = 10_000_000;
-    const CUSTOMERS: usize = 100_000;
+    const ORDERS: usize = 500_000;
+    const CUSTOMERS: usize = 10_000;
     let customers = Customers {
         id: device.permutation(1, CUSTOMERS).collect()?,
         city: device.random_range(2, 0..500, CUSTOMERS).collect()?,
