@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Times PyTorch on GPU 0 at the cases of `bench/src/jobs.rs`, as TSV with the first columns of `cargo xtask bench`.
+"""Times PyTorch on GPU 0 at the cases of `bench/src/jobs.rs` and `sampling.rs`.
 
-As there, each time is the median between CUDA events, with a cold L2.
+It prints the first columns of `cargo xtask bench`. As there, each time is the median between CUDA events, with a cold L2.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import torch
 #: The case's name, its type, the peer's name, and what makes the inputs and gives the call to time.
 Case: TypeAlias = tuple[str, str, str, Callable[[], Callable[[], Any]]]
 
-DTYPES = {"i32": torch.int32, "i64": torch.int64, "f32": torch.float32}
+DTYPES = {"i32": torch.int32, "i64": torch.int64, "f32": torch.float32, "f64": torch.float64}
 EVICTION_BYTES = 512 << 20
 SCATTERS = [
     ("256", 1 << 8, ["uniform", "hot"]),
@@ -63,7 +63,25 @@ def gathers(length: int) -> Iterator[Case]:
     yield "gather/from4K", "f32", "torch", partial(gather, length, 1 << 12, "uniform")
 
 
-GROUPS = [scatters, gathers]
+def draw(length: int, item: str, function: Callable[..., Any]) -> Callable[[], Any]:
+    return partial(function, size=(length,), out=torch.empty(length, dtype=DTYPES[item]))
+
+
+def softmax(length: int, row: int) -> Callable[[], Any]:
+    return partial(torch.softmax, torch.randn(length // row, row), 1)
+
+
+def sampling(length: int) -> Iterator[Case]:
+    for item in ["f32", "f64"]:
+        yield "random/uniform", item, "torch", partial(draw, length, item, torch.rand)
+        yield "random/normal", item, "torch", partial(draw, length, item, torch.randn)
+    yield "random/range", "i32", "torch", partial(draw, length, "i32", partial(torch.randint, 0, 1000))
+    yield "random/permutation", "i64", "torch", lambda: partial(torch.randperm, length)
+    for row in [256, 1024, 4096, 32768]:
+        yield f"softmax/{row}", "f32", "torch", partial(softmax, length, min(row, length))
+
+
+GROUPS = [scatters, gathers, sampling]
 
 
 def microseconds(call: Callable[[], Any], junk: torch.Tensor) -> float:

@@ -8,6 +8,7 @@ mod inputs;
 mod jobs;
 mod ordering;
 mod rows;
+mod sampling;
 mod sketches;
 mod streaming;
 mod sweep;
@@ -25,7 +26,8 @@ use cases::Case;
 use harness::{Harness, Mode};
 
 /// The cases of `bench`.
-const ALGORITHMS: &[&[Case]] = &[cases::ALL, ordering::ALL, streaming::ALL, jobs::SCATTERS, jobs::GATHERS];
+const ALGORITHMS: &[&[Case]] =
+    &[cases::ALL, ordering::ALL, streaming::ALL, jobs::SCATTERS, jobs::GATHERS, sampling::ALL];
 
 /// The cases of `bench-tables`.
 const CONTAINERS: &[&[Case]] = &[tables::ALL, sketches::ALL];
