@@ -52,6 +52,11 @@ def axes_of(array):
     return st.none() | st.integers(-array.ndim, array.ndim - 1)
 
 
+def falling(array):
+    """Keys that rise where the items fall. NaNs stay."""
+    return -array if array.dtype.kind == "f" else ~array
+
+
 def assert_same(found, expected):
     if isinstance(expected, tuple):
         assert isinstance(found, tuple)

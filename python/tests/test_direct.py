@@ -20,6 +20,7 @@ CALLS = [
     *(("topk", (k, axis), {"largest": k == 2}) for k in [0, 2, 3] for axis in AXES),
     *((name, (), {}) for name in ["sum", "cumsum", "sort", "argsort"]),
     ("sort", (0, "stable"), {}),
+    *((name, (), {"descending": True}) for name in ["sort", "argsort"]),
 ]
 
 
@@ -91,7 +92,7 @@ def test_unusual_arguments_are_left_to_the_general_code():
         (ValueError, lambda: tw.topk(a, 4)),
         (ValueError, lambda: tw.sort(a, kind="bubble")),
         (ValueError, lambda: tw.searchsorted(a, a)),
-        (TypeError, lambda: tw.sum(a, out=a)),
+        (TypeError, lambda: tw.sum(a, dtype=float)),
         (TypeError, lambda: tw.sum(np.ma.masked_equal(a, 1))),
     ]:
         with pytest.raises(error):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from support import DTYPES, FLOATS, INTEGERS, arrays, assert_same, assert_sums, axes_of, flat, terms
+from hypothesis.extra import numpy as npst
+from support import DTYPES, FLOATS, INTEGERS, arrays, assert_same, assert_sums, axes_of, falling, flat, terms
 
 import truewarp as tw
 
@@ -56,6 +57,111 @@ def test_sorts(device, a, data):
     assert_same(tw.argsort(a, axis, device=device), np.argsort(a, axis, kind="stable"))
     stable = tw.sort(a, axis, "stable", device=device)
     assert stable.tobytes() == np.sort(a, axis, "stable").astype(stable.dtype).tobytes()
+
+
+@given(arrays(), st.data())
+def test_descending_sorts(device, a, data):
+    axis = data.draw(axes_of(a))
+    order = np.argsort(falling(a), axis, kind="stable")
+    assert_same(tw.argsort(a, axis, descending=True, device=device), order)
+    assert_same(tw.sort(a, axis, descending=True, device=device), np.take_along_axis(a, order, axis))
+
+
+@given(arrays(), st.data())
+def test_lexsort(device, a, data):
+    keys = [a, *data.draw(st.lists(arrays(shape=a.shape), max_size=2))]
+    axis, falls = data.draw(st.integers(-a.ndim, a.ndim - 1)), [data.draw(st.booleans()) for _ in keys]
+    assert_same(tw.lexsort(keys, axis, device=device), np.lexsort(keys, axis))
+    expected = np.lexsort(
+        [falling(key) if flag else key for key, flag in zip(keys, falls, strict=True)], axis
+    )
+    assert_same(tw.lexsort(keys, axis, descending=falls, device=device), expected)
+
+
+@given(arrays(), st.data(), st.sampled_from(["raise", "wrap", "clip"]))
+def test_take(device, a, data, mode):
+    axis, shape = data.draw(axes_of(a)), npst.array_shapes(min_dims=0, max_dims=2, min_side=0, max_side=3)
+    indices = data.draw(npst.arrays(st.sampled_from(["i1", "i4", "i8"]), shape, elements=st.integers(-8, 8)))
+    try:
+        expected = np.take(a, indices, axis, mode=mode)
+    except IndexError:
+        assume(a.size > 0 or axis is None)
+        with pytest.raises(IndexError, match="out of bounds"):
+            tw.take(a, indices, axis, mode=mode, device=device)
+    else:
+        assert_same(tw.take(a, indices, axis, mode=mode, device=device), expected)
+
+
+@given(arrays())
+def test_nonzero(device, a):
+    assert_same(tw.nonzero(a, device=device), np.nonzero(a))
+
+
+@given(st.data(), st.sampled_from(INTEGERS[:-1]), st.integers(0, 20))
+def test_bincount(device, data, dtype, minlength):
+    x = data.draw(npst.arrays(dtype, flat, elements=st.integers(0, 12)))
+    assert_same(tw.bincount(x, minlength=minlength, device=device), np.bincount(x, minlength=minlength))
+    weights = data.draw(terms(shape=x.shape))
+    assume(x.size > 0 and np.abs(weights.astype(float)).sum() < 2**53)
+    found = tw.bincount(x, weights, minlength, device=device)
+    assert_sums(found, lambda items: np.bincount(x, items, minlength), weights.astype(float))
+
+
+@given(arrays(), st.data(), st.booleans())
+def test_median(device, a, data, keepdims):
+    axis = data.draw(axes_of(a) | st.sets(st.integers(0, a.ndim - 1), min_size=1).map(tuple))
+    assume(a.size > 0 and compare_exactly(a, np.zeros(0)))
+    expected = np.median(a, axis, keepdims=keepdims)
+    # NumPy's sum of the middle two can overflow.
+    assume(np.isinf(a).any() or not np.isinf(expected).any())
+    assume(a.dtype.kind != "f" or not (np.isfinite(a) & (np.abs(a) > np.finfo(a.dtype).max / 2)).any())
+    assert_same(tw.median(a, axis, keepdims=keepdims, device=device), expected)
+
+
+shares = st.integers(0, 16).map(lambda n: n / 16)
+
+
+@given(
+    arrays(st.sampled_from(INTEGERS + FLOATS), allow_infinity=False, min_value=-1000, max_value=1000),
+    shares | st.lists(shares, min_size=1).map(np.array) | st.lists(st.floats(0, 1), min_size=1),
+    st.sampled_from(["linear", "lower", "higher", "nearest", "midpoint"]),
+    st.data(),
+)
+def test_quantile(device, a, q, method, data):
+    options = {"axis": data.draw(axes_of(a)), "method": method, "keepdims": data.draw(st.booleans())}
+    is_an_item = method not in ("linear", "midpoint")
+    assume(a.size > 0 and (is_an_item or compare_exactly(a, np.zeros(0))))
+    found, expected = tw.quantile(a, q, **options, device=device), np.quantile(a, q, **options)
+    if not is_an_item:
+        # NumPy subtracts in the items' type, where integers overflow and narrow floats round.
+        expected = np.quantile(a.astype(float), q, **options).astype(expected.dtype)
+    if found.dtype == "f2":
+        np.testing.assert_array_max_ulp(found, expected)
+    else:
+        assert_same(found, expected)
+
+
+def test_what_would_be_rounded_or_misread_is_refused(device):
+    big = np.array([2**60 + 1, 3, 2**61])
+    for error, words, call in [
+        (OverflowError, "method='lower'", lambda: tw.median(big, device=device)),
+        (OverflowError, "reduce_by_key", lambda: tw.bincount([0, 0], [2**53, 1], device=device)),
+        (OverflowError, "64 bits", lambda: tw.bincount([0] * 4, [2**62] * 4, device=device)),
+        (OverflowError, "index", lambda: tw.take(big, np.uint64(2**64 - 1), device=device)),
+        (IndexError, "index -4 is out of bounds", lambda: tw.take(big, [0, -4], device=device)),
+        (TypeError, "nonzero", lambda: tw.take(big, big > 3, device=device)),
+        (TypeError, "integers", lambda: tw.bincount([1.0], device=device)),
+        (ValueError, "negative", lambda: tw.bincount([1, -1], device=device)),
+        (ValueError, "from 0 to 1", lambda: tw.quantile(big, [0.5, np.nan], device=device)),
+        (ValueError, "at least one item", lambda: tw.median([], device=device)),
+        (ValueError, "one shape", lambda: tw.lexsort([big, big[1:]], device=device)),
+        (MemoryError, "", lambda: tw.bincount([2**55], device=device)),
+    ]:
+        with pytest.raises(error, match=words or None):
+            call()
+    assert_same(tw.quantile(big, 0.5, method="lower", device=device), big[0])
+    assert_same(tw.quantile([1, np.inf, np.nan], 0, device=device), np.float64("nan"))
+    assert_same(tw.quantile([1, 2, np.inf], [0.5, 0.6], device=device), np.array([2, np.inf]))
 
 
 @given(arrays(), st.tuples(st.booleans(), st.booleans(), st.booleans()))

@@ -1,10 +1,11 @@
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import arrays, assert_same, assert_sums, flat, terms
+from support import arrays, assert_same, assert_sums, falling, flat, terms
 
 import truewarp as tw
 
@@ -23,10 +24,26 @@ def test_segmented_reduce(device, a, data):
         assert_same(found, np.array(expected, np.intp if op.startswith("arg") else a.dtype))
 
 
+@given(arrays(shape=flat), st.data(), st.booleans(), st.integers(0, 5))
+def test_segmented_sorts(device, a, data, descending, k):
+    offsets = sorted(data.draw(st.lists(st.integers(0, a.size), min_size=1)))
+    order, best = np.arange(a.size), np.full((len(offsets) - 1, k), -1)
+    values = np.zeros(best.shape, a.dtype)
+    for row, (start, end) in enumerate(pairwise(offsets)):
+        own = np.argsort((falling(a) if descending else a)[start:end], kind="stable")
+        order[start:end] = start + own
+        best[row, : own.size], values[row, : own.size] = own[:k], a[start + own[:k]]
+    assert_same(tw.segmented_argsort(a, offsets, descending=descending, device=device), order)
+    found = tw.segmented_sort(a, offsets, descending=descending, device=device)
+    assert found.tobytes() == a[order].astype(found.dtype).tobytes() and found.dtype.name == a.dtype.name
+    assert_same(tw.segmented_topk(a, offsets, k, largest=descending, device=device), (values, best))
+
+
 @pytest.mark.parametrize("offsets", [[0, 2, 1], [-1, 2], [0, 4]])
 def test_bad_offsets_are_named_and_leave_the_device_usable(device, offsets):
-    with pytest.raises(ValueError, match="offset . of the segments"):
-        tw.segmented_reduce([1, 2, 3], offsets, device=device)
+    for function in [tw.segmented_reduce, tw.segmented_sort, partial(tw.segmented_topk, k=2)]:
+        with pytest.raises(ValueError, match="offset . of the segments"):
+            function([1, 2, 3], offsets, device=device)
     assert tw.sum([1, 2, 3], device=device) == 6
 
 
@@ -59,7 +76,7 @@ def test_reduce_by_key_of_few_groups(device, least):
 def test_topk(device, a, data, largest):
     axis = data.draw(st.integers(-a.ndim, a.ndim - 1))
     k = data.draw(st.integers(0, a.shape[axis]))
-    keys = a if not largest else -a if a.dtype.kind == "f" else ~a
+    keys = falling(a) if largest else a
     indices = np.argsort(keys, axis, kind="stable").take(range(k), axis)
     found = tw.topk(a, k, axis, largest=largest, device=device)
     assert_same(found, (np.take_along_axis(a, indices, axis), indices))

@@ -60,6 +60,25 @@ def test_two_arrays_in_different_units(device, kind, data):
         assert_same(tw.histogram(a, edges, device=device), np.histogram(a, edges))
 
 
+@given(kinds.flatmap(lambda kind: times(kind, 1)), st.booleans())
+def test_taken_sorted_and_as_a_column(device, a, descending):
+    ticks, other, whole = a.astype("i8"), np.arange(a.size) % 2, [0, a.size]
+    order = np.lexsort([~ticks if descending else ticks, np.isnat(a)])
+    options = {"descending": descending, "device": device}
+    assert_same(tw.take(a, order, device=device), a[order])
+    assert_same(tw.sort(a, **options, out=np.empty_like(a[order])).astype(a.dtype.name), a[order])
+    assert_same(tw.segmented_sort(a, whole, **options), a[order])
+    assert_same(tw.lexsort([a, other * 0], **options), order)
+    best = tw.segmented_topk(a, whole, a.size + 1, largest=descending, device=device)[0]
+    assert_same(best[0], np.append(a[order], np.array("NaT", a.dtype)))
+    is_same = (ticks[:, None] == ticks) & (other[:, None] == other)
+    assert_same(tw.join((a, other), (a, other), device=device), np.nonzero(is_same))
+    firsts = [row for row in np.lexsort([other, a]) if not is_same[row, :row].any()]
+    assert_same(tw.unique((a, other), axis=1, device=device), (a[firsts], other[firsts]))
+    totals = tw.reduce_by_key((a, other), other * 0 + 1, device=device)
+    assert_same(totals, ((a[firsts], other[firsts]), is_same.sum(1)[firsts]))
+
+
 def test_groups_tables_and_sketches(device):
     days = np.array(["2020-01-02", "NaT", "2020-01-01", "2020-01-02"], "M8[D]")
     spans = np.array([1, 2, "NaT", 4], "m8[s]")

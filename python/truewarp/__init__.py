@@ -6,16 +6,18 @@ Each function takes arrays of NumPy, PyTorch, CuPy or JAX, and answers in the sa
 
 import os
 
-from . import _native, _times  # noqa: F401 (it registers the functions' forms for times)
+from . import _dask, _native, _times  # noqa: F401 (they register the functions' forms for Dask and times)
 from ._codec import compress, decompress
 from ._counting import isin, unique
 from ._devices import trim
 from ._histogram import histogram
+from ._indexing import bincount, nonzero, take
 from ._native import DeviceError
+from ._quantiles import median, quantile
 from ._reductions import argmax, argmin, cumsum, diff, max, min, sum
-from ._segments import reduce_by_key, segmented_reduce
+from ._segments import reduce_by_key, segmented_argsort, segmented_reduce, segmented_sort, segmented_topk
 from ._sketches import BloomFilter, HyperLogLog
-from ._sorting import argsort, searchsorted, sort, topk
+from ._sorting import argsort, lexsort, searchsorted, sort, topk
 from ._tables import HashMap, HashSet, join
 
 __version__ = _native.VERSION
@@ -29,6 +31,7 @@ __all__ = [
     "argmax",
     "argmin",
     "argsort",
+    "bincount",
     "compress",
     "cumsum",
     "decompress",
@@ -36,13 +39,21 @@ __all__ = [
     "histogram",
     "isin",
     "join",
+    "lexsort",
     "max",
+    "median",
     "min",
+    "nonzero",
+    "quantile",
     "reduce_by_key",
     "searchsorted",
+    "segmented_argsort",
     "segmented_reduce",
+    "segmented_sort",
+    "segmented_topk",
     "sort",
     "sum",
+    "take",
     "topk",
     "trim",
     "unique",

@@ -29,6 +29,14 @@ def changed_places(is_exact: Array | None) -> Array | None:
     return places if places.size > 0 else None
 
 
+def exactly_as(array: Array, dtype: str, what: str, advice: str = "") -> Array:
+    """The items as `dtype`, or an error. It waits unless `dtype` holds all of their type."""
+    items, is_exact = converted(array, dtype)
+    if changed_places(is_exact) is not None:
+        raise OverflowError(f"{what} of dtype {array.dtype} does not fit {dtype}{advice and ': '}{advice}")
+    return items
+
+
 def in_common_type(first: Array, second: Array) -> tuple[Array, Array]:
     """Both in a type that holds both. Where there is none, each has the widest type of its kind."""
     if first.dtype == second.dtype:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._axes import extremes
 from ._call import Call, on_host, to_host
-from ._counting import extremes
 from ._dtypes import WHOLE_NUMBERS, TimesFound, common_type, holds, is_float, name_of
 from ._entry import public
 from ._exact import as_wide
@@ -80,6 +80,12 @@ def _given_edges(bins: HostArray) -> HostArray:
     return np.histogram_bin_edges([], edges)
 
 
+def densities(counts: HostArray, edges: HostArray) -> HostArray:
+    widths = np.diff(edges if edges.dtype.kind in "fMm" else edges.astype(object))
+    shares: HostArray = counts / widths.astype(float) / counts.sum()
+    return shares
+
+
 @public
 def histogram(
     a: AnyArray,
@@ -113,9 +119,7 @@ def histogram(
     else:
         counts = _count_in_own_type(items, meant, call.device)
     if density:
-        found = to_host(counts)
-        widths = np.diff(edges if edges.dtype.kind == "f" else edges.astype(object))
-        shares = found / widths.astype(float) / found.sum()
+        shares = densities(to_host(counts), edges)
         counts = NUMPY.take(shares.astype(call.library.widest_float(), copy=False))
     try:
         given_edges = call.give(own_edges)

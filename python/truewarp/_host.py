@@ -29,6 +29,14 @@ class NoCommonType(OverflowError):
         return OverflowError, self.args
 
 
+class DaskFound(TypeError):
+    """Code for arrays in memory was given one of Dask's. A function with a lazy form then calls that."""
+
+
+def is_dask(values: Any) -> bool:
+    return (module := sys.modules.get("dask.array")) is not None and isinstance(values, module.Array)
+
+
 def host_array(values: Any) -> HostArray:
     """As `numpy.asarray`, but exact or refused."""
     if isinstance(values, np.ndarray | np.generic):
@@ -37,7 +45,12 @@ def host_array(values: Any) -> HostArray:
         return np.asarray(values)
     if isinstance(values, (list, int, float, Sequence, *_PYTHON_TIMES)):
         return _from_python(values)
-    if (columns := _columns_of(values)) is not None:
+    if type(values).__module__.startswith(("dask.", "dask_expr.")):
+        raise DaskFound(
+            f"this would pull a whole Dask {type(values).__name__} into one process: call `compute` on it first, "
+            "use `map_blocks`, or pass a Dask array to a function that stays lazy"
+        )
+    if (columns := frame_columns(values)) is not None:
         return _from_columns([host_array(column) for column in columns]) if columns else np.asarray(values)
     return _from_column(values)
 
@@ -153,7 +166,7 @@ def _in_one_unit(parts: Sequence[HostArray]) -> HostArray:
     return np.array(in_common_unit(parts))
 
 
-def _columns_of(values: Any) -> list[Any] | None:
+def frame_columns(values: Any) -> list[Any] | None:
     # A library that is not imported has no frames.
     if (pandas := sys.modules.get("pandas")) and isinstance(values, pandas.DataFrame):
         return [column for _, column in values.items()]

@@ -48,6 +48,16 @@ class Library:
         """As `give`, for whatever stream is current by now."""
         return self.give(array, device)
 
+    def require_writable(self, out: AnyArray) -> None:
+        raise TypeError(f"out must be an array of NumPy, PyTorch or CuPy, not a {type(out).__name__}")
+
+    def is_plain(self, array: AnyArray) -> bool:
+        """Whether `take` gives the numbers of an array that may be written where they lie."""
+        return False
+
+    def note_write(self, array: AnyArray) -> None:
+        """Tells the library that Truewarp has changed the array."""
+
     def type_of_sums(self, dtype: str) -> str:
         return dtype if is_float(dtype) or is_time(dtype) else "int64" if dtype == "bool" else widened(dtype)
 
@@ -72,8 +82,7 @@ class _NumPy(Library):
     def take(self, array: AnyArray, device: Device = CPU) -> Array:
         if type(array) is not np.ndarray:
             array = host_array(array)
-        flags = array.flags
-        if not (flags.c_contiguous and flags.aligned and array.dtype in PLAIN):
+        if not self.is_plain(array):
             name = name_of(array.dtype)
             if is_time(name):
                 raise TimesFound(f"the dtype {array.dtype} is not supported here, where numbers are needed")
@@ -86,6 +95,16 @@ class _NumPy(Library):
         if array.dtype == "bfloat16":
             return np.from_dlpack(array.view("uint16")).view(numpy_type("bfloat16"))
         return np.from_dlpack(array)
+
+    def require_writable(self, out: AnyArray) -> None:
+        if not isinstance(out, np.ndarray):
+            super().require_writable(out)
+        if not host_array(out).flags.writeable:
+            raise ValueError("out is read-only")
+
+    def is_plain(self, array: AnyArray) -> bool:
+        flags = array.flags
+        return bool(flags.c_contiguous and flags.aligned and array.dtype in PLAIN)
 
 
 class _Producer(Library):
@@ -156,6 +175,17 @@ class _PyTorch(Library):
     def give_later(self, array: Array, device: Device) -> AnyArray:
         return self.module.from_dlpack(array)
 
+    def require_writable(self, out: AnyArray) -> None:
+        if out.requires_grad:
+            raise ValueError("Truewarp computes no gradients, so out must not require them")
+
+    def is_plain(self, array: AnyArray) -> bool:
+        return bool(array.is_contiguous() and not array.is_neg())
+
+    def note_write(self, array: AnyArray) -> None:
+        # Autograd then refuses to use what it had saved of the old contents.
+        self.module.autograd.graph.increment_version(array)
+
     def type_of_sums(self, dtype: str) -> str:
         # PyTorch can do little with `uint64`, but nothing else holds sums of that type.
         return "int64" if dtype in ("uint8", "uint16", "uint32") else super().type_of_sums(dtype)
@@ -185,6 +215,12 @@ class _CuPy(Library):
         # Dropping the result records an event on the stream.
         stream = self.module.cuda.get_current_stream(array.__dlpack_device__()[1])
         return self.module.from_dlpack(array.keeping(stream))
+
+    def require_writable(self, out: AnyArray) -> None:
+        """All of CuPy's arrays are."""
+
+    def is_plain(self, array: AnyArray) -> bool:
+        return bool(array.flags.c_contiguous and array.dtype.isnative)
 
 
 NUMPY = _NumPy(np)

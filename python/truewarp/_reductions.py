@@ -4,16 +4,16 @@ import builtins
 import operator
 
 from . import _native
-from ._axes import along, axes_of, flat, merged, strides_of
+from ._axes import Axes, along, axes_of, flat, merged, reduced_shape, strides_of
 from ._call import Call
 from ._entry import public
 from ._libraries import AnyArray
+from ._native import Array
+from ._output import deliver, deliver_like
 from ._segments import Op
 
-Axes = int | tuple[int, ...] | None
 
-
-def _reduce(a: AnyArray, op: Op, axis: Axes, keepdims: bool, device: str | None) -> AnyArray:
+def _reduce(a: AnyArray, op: Op, axis: Axes, keepdims: bool, out: AnyArray, device: str | None) -> AnyArray:
     call = Call(device, a)
     items = call.take(a)
     axes = axes_of(items, axis)
@@ -23,65 +23,88 @@ def _reduce(a: AnyArray, op: Op, axis: Axes, keepdims: bool, device: str | None)
     results = _native.reduce(lines, 1, op)
     if op == "sum":
         results = call.as_sums(results, items)
-    shape = [1 if axis in axes else n for axis, n in enumerate(items.shape) if keepdims or axis not in axes]
-    return call.give_scalar_or_array(results.reshape(shape))
+    return deliver(call, results.reshape(reduced_shape(items.shape, axes, keepdims)), out)
 
 
 @public
-def sum(a: AnyArray, axis: Axes = None, *, keepdims: bool = False, device: str | None = None) -> AnyArray:
+def sum(
+    a: AnyArray, axis: Axes = None, *, keepdims: bool = False, out: AnyArray = None, device: str | None = None
+) -> AnyArray:
     """As `numpy.sum`. Floats are added in another order, which is the same on every run."""
-    return _reduce(a, "sum", axis, keepdims, device)
+    return _reduce(a, "sum", axis, keepdims, out, device)
 
 
 @public
-def min(a: AnyArray, axis: Axes = None, *, keepdims: bool = False, device: str | None = None) -> AnyArray:
+def min(
+    a: AnyArray, axis: Axes = None, *, keepdims: bool = False, out: AnyArray = None, device: str | None = None
+) -> AnyArray:
     """As `numpy.min`."""
-    return _reduce(a, "min", axis, keepdims, device)
+    return _reduce(a, "min", axis, keepdims, out, device)
 
 
 @public
-def max(a: AnyArray, axis: Axes = None, *, keepdims: bool = False, device: str | None = None) -> AnyArray:
+def max(
+    a: AnyArray, axis: Axes = None, *, keepdims: bool = False, out: AnyArray = None, device: str | None = None
+) -> AnyArray:
     """As `numpy.max`."""
-    return _reduce(a, "max", axis, keepdims, device)
+    return _reduce(a, "max", axis, keepdims, out, device)
 
 
 @public
 def argmin(
-    a: AnyArray, axis: int | None = None, *, keepdims: bool = False, device: str | None = None
+    a: AnyArray,
+    axis: int | None = None,
+    *,
+    keepdims: bool = False,
+    out: AnyArray = None,
+    device: str | None = None,
 ) -> AnyArray:
     """As `numpy.argmin`."""
-    return _reduce(a, "argmin", None if axis is None else operator.index(axis), keepdims, device)
+    return _reduce(a, "argmin", None if axis is None else operator.index(axis), keepdims, out, device)
 
 
 @public
 def argmax(
-    a: AnyArray, axis: int | None = None, *, keepdims: bool = False, device: str | None = None
+    a: AnyArray,
+    axis: int | None = None,
+    *,
+    keepdims: bool = False,
+    out: AnyArray = None,
+    device: str | None = None,
 ) -> AnyArray:
     """As `numpy.argmax`."""
-    return _reduce(a, "argmax", None if axis is None else operator.index(axis), keepdims, device)
+    return _reduce(a, "argmax", None if axis is None else operator.index(axis), keepdims, out, device)
 
 
 @public
-def cumsum(a: AnyArray, axis: int | None = None, *, device: str | None = None) -> AnyArray:
+def cumsum(
+    a: AnyArray, axis: int | None = None, *, out: AnyArray = None, device: str | None = None
+) -> AnyArray:
     """As `numpy.cumsum`. Floats are added in another order, which is the same on every run."""
     call = Call(device, a)
-    items = call.take(a)
-    totals = _native.running_sums(*along(items if items.shape else flat(items), axis))
-    return call.give(call.as_sums(totals, items))
+    given = call.take(a)
+    items, own = along(given if given.shape else flat(given), axis)
+
+    def totals(target: Array | None) -> Array:
+        return call.as_sums(_native.running_sums(items, own, target), items)
+
+    return deliver_like(call, items, call.library.type_of_sums(items.dtype), totals, out)
 
 
 @public
-def diff(a: AnyArray, n: int = 1, axis: int = -1, *, device: str | None = None) -> AnyArray:
+def diff(
+    a: AnyArray, n: int = 1, axis: int = -1, *, out: AnyArray = None, device: str | None = None
+) -> AnyArray:
     """As `numpy.diff`."""
     if n < 0:
         raise ValueError(f"n must not be negative, and is {n}")
-    if n == 0:
-        return a
     call = Call(device, a)
+    if n == 0:
+        return a if out is None else deliver(call, call.take(a), out)
     differences, axis = along(call.take(a), axis)
     shape, strides = differences.shape, strides_of(differences.shape)
     for _ in range(builtins.min(n, shape[axis]) or 1):
         differences = _native.differences(differences, strides[axis])
     # Those that reach past the end of a line are left out.
     shape[axis] = builtins.max(shape[axis] - n, 0)
-    return call.give(_native.strided(differences, shape, strides))
+    return deliver(call, _native.strided(differences, shape, strides), out)

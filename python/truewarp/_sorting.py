@@ -1,5 +1,7 @@
 """Sorts, and searches of what is sorted."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Literal, TypeAlias
 
 from . import _native
@@ -7,8 +9,10 @@ from ._axes import along, flat
 from ._call import Call, require_one_axis
 from ._entry import public
 from ._exact import in_common_type
+from ._host import frame_columns
 from ._libraries import AnyArray
 from ._native import Array
+from ._output import deliver, deliver_like
 
 Kind: TypeAlias = Literal["quicksort", "mergesort", "heapsort", "stable"] | None
 
@@ -20,24 +24,90 @@ def _is_stable(kind: Kind) -> bool:
 
 
 @public
-def sort(a: AnyArray, axis: int | None = -1, kind: Kind = None, *, device: str | None = None) -> AnyArray:
-    """As `numpy.sort`. Only a stable kind keeps the order among the two zeros, and among NaNs."""
+def sort(
+    a: AnyArray,
+    axis: int | None = -1,
+    kind: Kind = None,
+    *,
+    descending: bool = False,
+    out: AnyArray = None,
+    device: str | None = None,
+) -> AnyArray:
+    """As `numpy.sort`. Only a stable kind keeps the order among the two zeros, and among NaNs, which come last."""
     call = Call(device, a)
-    return call.give(_native.sort(*along(call.take(a), axis), _is_stable(kind)))
+    items, own = along(call.take(a), axis)
+    sort_into = partial(_native.sort, items, own, _is_stable(kind), bool(descending))
+    return deliver_like(call, items, items.dtype, sort_into, out)
 
 
 @public
-def argsort(a: AnyArray, axis: int | None = -1, kind: Kind = None, *, device: str | None = None) -> AnyArray:
-    """As `numpy.argsort`. It is stable whatever the kind."""
+def argsort(
+    a: AnyArray,
+    axis: int | None = -1,
+    kind: Kind = None,
+    *,
+    descending: bool = False,
+    out: AnyArray = None,
+    device: str | None = None,
+) -> AnyArray:
+    """As `numpy.argsort`. It is stable whatever the kind and the direction."""
     _is_stable(kind)
     call = Call(device, a)
-    items = call.take(a)
-    return call.give(_native.argsort(*along(items if items.shape else flat(items), axis)))
+    given = call.take(a)
+    items, own = along(given if given.shape else flat(given), axis)
+    return deliver_like(call, items, "int64", partial(_native.argsort, items, own, bool(descending)), out)
+
+
+def keys_of_lexsort(keys: AnyArray) -> list[AnyArray]:
+    if frame_columns(keys) is not None:
+        raise TypeError("pass a data frame's columns as a tuple, with the one that decides first at the end")
+    if not (columns := list(keys)):
+        raise TypeError("`lexsort` needs at least one key")
+    return columns
+
+
+def directions(descending: bool | Sequence[bool], count: int) -> list[bool]:
+    flags = list(map(bool, descending)) if isinstance(descending, Sequence) else [bool(descending)] * count
+    if len(flags) != count:
+        raise ValueError(f"there are {count} keys and {len(flags)} directions")
+    return flags
+
+
+@public
+def lexsort(
+    keys: AnyArray,
+    axis: int = -1,
+    *,
+    descending: bool | Sequence[bool] = False,
+    out: AnyArray = None,
+    device: str | None = None,
+) -> AnyArray:
+    """As `numpy.lexsort`, so the last key decides first. `descending` is one flag for all keys, or one for each."""
+    columns = keys_of_lexsort(keys)
+    call = Call(device, *columns)
+    arrays, flags = [call.take(column) for column in columns], directions(descending, len(columns))
+    if len(shapes := {tuple(array.shape) for array in arrays}) > 1:
+        raise ValueError(f"all keys must have one shape, not {sorted(shapes)}")
+    first, axis = along(arrays[0] if arrays[0].shape else flat(arrays[0]), axis)
+
+    def in_order(items: Array, indices: Array) -> Array:
+        return _native.take(items, indices if len(first.shape) == 1 else _native.flat_indices(indices, axis))
+
+    order = _native.argsort(first, axis, flags[0])
+    for array, is_descending in zip(arrays[1:], flags[1:], strict=True):
+        order = in_order(order, _native.argsort(in_order(array, order), axis, is_descending))
+    return deliver(call, order.reshape(arrays[0].shape), out)
 
 
 @public
 def topk(
-    a: AnyArray, k: int, axis: int | None = -1, *, largest: bool = True, device: str | None = None
+    a: AnyArray,
+    k: int,
+    axis: int | None = -1,
+    *,
+    largest: bool = True,
+    out: AnyArray = None,
+    device: str | None = None,
 ) -> tuple[AnyArray, AnyArray]:
     """The `k` largest or smallest items along an axis, best first, and their indices.
 
@@ -47,8 +117,8 @@ def topk(
     items, axis = along(call.take(a), axis)
     if not 0 <= k <= items.shape[axis]:
         raise ValueError(f"k must be from 0 to {items.shape[axis]}, not {k}")
-    values, indices = _native.top_k(items, axis, k, bool(largest))
-    return call.give(values), call.give(indices)
+    best: tuple[AnyArray, AnyArray] = deliver(call, _native.top_k(items, axis, k, bool(largest)), out)
+    return best
 
 
 def _mixed_bounds(items: Array, needles: Array, is_upper: bool) -> Array:
@@ -61,7 +131,12 @@ def _mixed_bounds(items: Array, needles: Array, is_upper: bool) -> Array:
 
 @public
 def searchsorted(
-    a: AnyArray, v: AnyArray, side: Literal["left", "right"] = "left", *, device: str | None = None
+    a: AnyArray,
+    v: AnyArray,
+    side: Literal["left", "right"] = "left",
+    *,
+    out: AnyArray = None,
+    device: str | None = None,
 ) -> AnyArray:
     """As `numpy.searchsorted`, but it never compares integers as floats."""
     if side not in ("left", "right"):
@@ -70,4 +145,4 @@ def searchsorted(
     items, needles = in_common_type(call.take(a), call.take(v))
     require_one_axis(a=items)
     search = _native.bounds if items.dtype == needles.dtype else _mixed_bounds
-    return call.give_scalar_or_array(search(items, needles, side == "right"))
+    return deliver(call, search(items, needles, side == "right"), out)

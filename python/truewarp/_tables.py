@@ -6,11 +6,12 @@ from typing import Any, Literal, NoReturn, TypeAlias, get_args
 import numpy as np
 
 from . import _native
-from ._call import Call, require_one_axis, to_host
-from ._counting import extremes
+from ._axes import extremes, repeated
+from ._call import Call, to_host
+from ._columns import columns_of, encode, matches, take_columns
 from ._dtypes import is_time, numpy_type, widened
 from ._entry import public
-from ._exact import changed_places, matchable
+from ._exact import changed_places
 from ._host import NoCommonType, has_no_type
 from ._keys import as_stored, masked, take_as, take_fitting, take_with_type
 from ._libraries import AnyArray, Destination
@@ -26,10 +27,6 @@ class _Contents:
     destination: Destination
     #: Of the keys, and then of the values if there are any.
     dtypes: list[str]
-
-
-def _repeated(item: Array, shape: list[int]) -> Array:
-    return _native.strided(item, shape, [0] * len(shape))
 
 
 def _fits(call: Call, batch: AnyArray, dtype: str) -> bool:
@@ -105,7 +102,7 @@ class _Table:
             # An empty table has no keys of any type.
             shape = _shape_of(call, keys)
             zero = call.take(np.zeros(1, widened(dtype, self._KEY_BYTES)))
-            return contents, call, _repeated(zero, shape), _repeated(call.take([False]), shape)
+            return contents, call, repeated(zero, shape), repeated(call.take([False]), shape)
         asked, is_exact = take_as(call, keys, dtype)
         return contents, call, as_stored(asked, self._KEY_BYTES), is_exact
 
@@ -263,7 +260,7 @@ class HashMap(_Table):
         filler = as_stored(take_fitting(Call("cpu"), default, dtype, "defaults"), 8)
         values = contents.table.find(asked, filler).reshape(asked.shape)
         if is_exact is not None:
-            values = _native.choose(is_exact, values, _repeated(filler.to(call.device), asked.shape))
+            values = _native.choose(is_exact, values, repeated(filler.to(call.device), asked.shape))
         return _give(call, values, dtype)
 
     @public
@@ -274,19 +271,26 @@ class HashMap(_Table):
         return _give(contents.destination, keys, key_type), _give(contents.destination, values, value_type)
 
 
+def paired_columns(left: AnyArray, right: AnyArray) -> tuple[list[AnyArray], list[AnyArray]]:
+    lefts, rights = columns_of(left) or [left], columns_of(right) or [right]
+    if len(lefts) != len(rights):
+        raise ValueError(f"the left keys have {len(lefts)} columns, and the right ones {len(rights)}")
+    return lefts, rights
+
+
 @public
 def join(
     left: AnyArray, right: AnyArray, how: Literal["inner", "left"] = "inner", *, device: str | None = None
 ) -> tuple[AnyArray, AnyArray]:
     """The indices `i` and `j` of all pairs with `left[i] == right[j]`, ordered by `i` and then `j`. Waits.
 
-    NaNs match each other. A left join also lists each unmatched `i`, with `j` as -1.
+    NaNs match each other. A left join also lists each unmatched `i`, with `j` as -1. Keys may have several columns.
     """
     if how not in ("inner", "left"):
         raise ValueError(f"how must be 'inner' or 'left', not {how!r}")
-    call = Call(device, left, right)
-    asked, stored = call.take(left), call.take(right)
-    require_one_axis(left=asked, right=stored)
-    asked, stored, places = matchable(asked, stored)
-    lefts, rights = _native.join(as_stored(asked, 8), as_stored(stored, 8), how == "left")
-    return call.give(lefts), call.give(rights if places is None else _native.take_matched(places, rights))
+    lefts, rights = paired_columns(left, right)
+    call = Call(device, *lefts, *rights)
+    tables = take_columns(call, rights), take_columns(call, lefts)
+    stored, asked = encode(call, *tables) if len(lefts) > 1 else (tables[0][0], tables[1][0])
+    first, second = matches(asked, stored, how == "left")
+    return call.give(first), call.give(second)

@@ -58,6 +58,10 @@ pub fn unknown_reduction(op: &str) -> Failure {
     invalid(format!("op must be 'sum', 'min', 'max', 'argmin' or 'argmax', not {op:?}"))
 }
 
+pub fn order_of(is_descending: bool) -> Order {
+    if is_descending { Order::Descending } else { Order::Ascending }
+}
+
 impl Array {
     /// One result for each line, on one axis.
     pub fn reduced(&self, axis: usize, op: &str) -> Result<Array> {
@@ -76,10 +80,11 @@ impl Array {
         }
     }
 
-    pub fn running_sums(&self, axis: usize) -> Result<Array> {
-        let totals =
-            with_terms!(self, axis, terms => self.result(terms.inclusive_sum()?, self.dtype.of_sums()));
-        Ok(totals.shaped_as(self))
+    pub fn running_sums(&self, axis: usize, out: Option<&Array>) -> Result<Array> {
+        with_terms!(self, axis, terms => match out {
+            Some(out) => out.filled(self, |totals| terms.inclusive_sum_into(totals)),
+            None => Ok(self.result(terms.inclusive_sum()?, self.dtype.of_sums()).shaped_as(self)),
+        })
     }
 
     /// A sort's loops on the CPU are compiled for each view, which is too much for bools alone.
@@ -87,33 +92,39 @@ impl Array {
         if self.dtype == BOOL { tested(self, true) } else { Ok(self.clone()) }
     }
 
-    pub fn sorted(&self, axis: usize, is_stable: bool) -> Result<Array> {
-        fn sort<T: Number>(array: &Array, axis: usize, is_stable: bool) -> Result<Array> {
-            let items = array.items::<T>()?;
-            let lines = items.iter().along(&array.shape, axis);
-            let sorted = match is_stable {
-                true => lines.sorted(Order::Ascending)?,
-                false => lines.sorted_unstable(Order::Ascending)?,
-            };
-            Ok(array.result(sorted, array.dtype).shaped_as(array))
-        }
+    pub fn sorted(&self, axis: usize, is_stable: bool, order: Order, out: Option<&Array>) -> Result<Array> {
         // Equal integers cannot be told apart.
         let is_stable = is_stable && matches!(self.dtype.0, Family::Float | Family::BFloat);
-        with_type!(self.dtype, T in numbers, sort::<T>(&self.sortable()?, axis, is_stable))
+        let keys = self.sortable()?;
+        with_type!(self.dtype, T in numbers, {
+            let items = keys.items::<T>()?;
+            let lines = items.iter().along(&self.shape, axis);
+            let sorted = match (out, is_stable) {
+                (Some(out), true) => return out.filled(self, |sorted| lines.sort_into(order, sorted)),
+                (Some(out), false) => return out.filled(self, |sorted| lines.sort_unstable_into(order, sorted)),
+                (None, true) => lines.sorted(order)?,
+                (None, false) => lines.sorted_unstable(order)?,
+            };
+            Ok(self.result(sorted, self.dtype).shaped_as(self))
+        })
     }
 
     /// The indices of the stable sort.
-    pub fn order(&self, axis: usize) -> Result<Array> {
+    pub fn order(&self, axis: usize, order: Order, out: Option<&Array>) -> Result<Array> {
         let keys = self.sortable()?;
-        let indices = with_type!(self.dtype, T in numbers, {
-            keys.items::<T>()?.iter().along(&self.shape, axis).argsort(Order::Ascending)?
-        });
-        Ok(self.result(indices, I64).shaped_as(self))
+        with_type!(self.dtype, T in numbers, {
+            let items = keys.items::<T>()?;
+            let lines = items.iter().along(&self.shape, axis);
+            match out {
+                Some(out) => out.filled(self, |indices| lines.argsort_into(order, indices)),
+                None => Ok(self.result(lines.argsort(order)?, I64).shaped_as(self)),
+            }
+        })
     }
 
     /// The first `k` items of each line's stable sort, and their indices.
     pub fn top(&self, axis: usize, k: usize, is_largest: bool) -> Result<(Array, Array)> {
-        let order = if is_largest { Order::Descending } else { Order::Ascending };
+        let order = order_of(is_largest);
         let (mut values, indices) = with_lines!(self, axis, lines => {
             let (values, indices) = lines.top_k(k, order)?;
             (self.result(values, self.dtype), self.result(indices, I64))
@@ -131,18 +142,34 @@ pub fn reduce(py: Python, array: &Array, axis: usize, op: &str) -> Result<Array>
 }
 
 #[pyfunction]
-pub fn running_sums(py: Python, array: &Array, axis: usize) -> Result<Array> {
-    run(py, || array.running_sums(axis))
+#[pyo3(signature = (array, axis, out = None))]
+pub fn running_sums(py: Python, array: &Array, axis: usize, out: Option<&Array>) -> Result<Array> {
+    run(py, || array.running_sums(axis, out))
 }
 
 #[pyfunction]
-pub fn sort(py: Python, array: &Array, axis: usize, is_stable: bool) -> Result<Array> {
-    run(py, || array.sorted(axis, is_stable))
+#[pyo3(signature = (array, axis, is_stable, is_descending = false, out = None))]
+pub fn sort(
+    py: Python,
+    array: &Array,
+    axis: usize,
+    is_stable: bool,
+    is_descending: bool,
+    out: Option<&Array>,
+) -> Result<Array> {
+    run(py, || array.sorted(axis, is_stable, order_of(is_descending), out))
 }
 
 #[pyfunction]
-pub fn argsort(py: Python, array: &Array, axis: usize) -> Result<Array> {
-    run(py, || array.order(axis))
+#[pyo3(signature = (array, axis, is_descending = false, out = None))]
+pub fn argsort(
+    py: Python,
+    array: &Array,
+    axis: usize,
+    is_descending: bool,
+    out: Option<&Array>,
+) -> Result<Array> {
+    run(py, || array.order(axis, order_of(is_descending), out))
 }
 
 #[pyfunction]

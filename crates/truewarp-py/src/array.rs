@@ -12,7 +12,7 @@ use crate::dlpack;
 use crate::dtype::DType;
 use crate::work::{Result, invalid, run};
 
-/// It is never written once it is made.
+/// It is never written once it is made, unless it is a caller's `out`.
 #[pyclass(frozen, module = "truewarp._native")]
 #[derive(Clone)]
 pub struct Array {
@@ -55,7 +55,7 @@ impl Array {
         if size_of::<T>() != self.dtype.size() {
             return Err(crate::dtype::unsupported(self.dtype.name()).into());
         }
-        // SAFETY: any bits make a number, they are only read, and the owner frees them in the stream's order.
+        // SAFETY: any bits make a number, only `filled` writes them, and the owner frees them in the stream's order.
         Ok(Items(unsafe { self.device.inner.borrow_raw(self.address, self.size())? }))
     }
 
@@ -63,6 +63,27 @@ impl Array {
     pub fn shaped_as(self, other: &Array) -> Array {
         assert_eq!(self.size(), other.size());
         Array { shape: other.shape.clone(), ..self }
+    }
+
+    /// This array, once `write` has filled it from `input`. The package passes only memory that it may write.
+    pub fn filled<T: Number>(
+        &self,
+        input: &Array,
+        write: impl FnOnce(&mut Slice<T>) -> truewarp::Result<()>,
+    ) -> Result<Array> {
+        if self.overlaps(input) {
+            return Err(invalid("an output overlaps its input"));
+        }
+        write(&mut self.items::<T>()?.0)?;
+        Ok(self.clone())
+    }
+
+    /// With `is_checked`, waits to report the bad indices or offsets that went into it.
+    pub fn checked_if(self, is_checked: bool) -> Result<Array> {
+        if is_checked {
+            self.device.inner.synchronize()?;
+        }
+        Ok(self)
     }
 
     /// Waits.
@@ -125,6 +146,11 @@ impl Array {
             return Err(crate::dtype::unsupported(dtype.name()).into());
         }
         Ok(Array { dtype, ..self.clone() })
+    }
+
+    fn overlaps(&self, other: &Array) -> bool {
+        let end = |array: &Array| array.address + (array.size() * array.dtype.size()) as u64;
+        self.address < end(other) && other.address < end(self)
     }
 
     /// Whether it was made on that device's stream, and may be written.

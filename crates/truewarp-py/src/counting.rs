@@ -1,8 +1,8 @@
-//! Runs and histograms.
+//! Runs, histograms and counts of indices.
 
 use pyo3::prelude::*;
 use truewarp::ops::Add;
-use truewarp::{Bins, Number};
+use truewarp::{Bins, Buffer, Number, Source, View};
 
 use crate::array::Array;
 use crate::dtype::Family::{Float, Int, Uint};
@@ -50,5 +50,29 @@ pub fn histogram(py: Python, array: &Array, edges: &Array) -> Result<Array> {
             Uint, 1 => u8; Int, 4 => i32; Int, 8 => i64; Float, 8 => f64;
         ] count::<T, f64>(array, edges)),
         (_, other) => Err(unsupported(other.name()).into()),
+    })
+}
+
+/// For each of `len` bins, how often its index comes, or the sum of the weights there. The caller has checked the
+/// indices. Weights have eight bytes.
+#[pyfunction]
+pub fn bincount(py: Python, indices: &Array, weights: Option<&Array>, len: usize) -> Result<Array> {
+    fn add_up<T: Number>(
+        indices: &Array,
+        terms: View<impl Source<Item = T>>,
+        len: usize,
+    ) -> Result<Buffer<T>> {
+        let mut sums = indices.device.inner.zeros(len)?;
+        terms.scatter_reduce_into(&*indices.items::<i64>()?, Add, &mut sums)?;
+        Ok(sums)
+    }
+    run(py, || {
+        let Some(weights) = weights else {
+            let ones = indices.device.inner.repeat(1u64, indices.size());
+            return Ok(indices.result(add_up(indices, ones, len)?, I64));
+        };
+        with_type!(weights.dtype, T in [Int | Uint, 8 => u64; Float, 8 => f64;] {
+            Ok(indices.result(add_up(indices, weights.items::<T>()?.iter(), len)?, weights.dtype))
+        })
     })
 }

@@ -5,6 +5,7 @@
 
 use pyo3::prelude::*;
 
+use crate::along::order_of;
 use crate::array::Array;
 use crate::dtype::BOOL;
 use crate::libraries::{Library, take};
@@ -68,7 +69,7 @@ reductions!(sum, min, max, argmin, argmax);
 #[pyo3(signature = (a, axis = None, *, device = None))]
 fn cumsum<'py>(a: &Object<'py>, axis: Option<isize>, device: Option<Object>) -> Answer<'py> {
     let Some((library, array, axis)) = take_along(a, axis, device) else { return Ok(None) };
-    let totals = run(a.py(), || array.running_sums(axis))?;
+    let totals = run(a.py(), || array.running_sums(axis, None))?;
     library.give(a.py(), Array { dtype: library.type_of_sums(array.dtype), ..totals }).map(Some)
 }
 
@@ -81,31 +82,33 @@ fn is_stable(kind: Option<&str>) -> Option<bool> {
 }
 
 #[pyfunction]
-#[pyo3(signature = (a, axis = Some(-1), kind = None, *, device = None))]
+#[pyo3(signature = (a, axis = Some(-1), kind = None, *, descending = false, device = None))]
 fn sort<'py>(
     a: &Object<'py>,
     axis: Option<isize>,
     kind: Option<&str>,
+    descending: bool,
     device: Option<Object>,
 ) -> Answer<'py> {
     let Some(((library, array, axis), is_stable)) = take_along(a, axis, device).zip(is_stable(kind)) else {
         return Ok(None);
     };
-    library.give(a.py(), run(a.py(), || array.sorted(axis, is_stable))?).map(Some)
+    library.give(a.py(), run(a.py(), || array.sorted(axis, is_stable, order_of(descending), None))?).map(Some)
 }
 
 #[pyfunction]
-#[pyo3(signature = (a, axis = Some(-1), kind = None, *, device = None))]
+#[pyo3(signature = (a, axis = Some(-1), kind = None, *, descending = false, device = None))]
 fn argsort<'py>(
     a: &Object<'py>,
     axis: Option<isize>,
     kind: Option<&str>,
+    descending: bool,
     device: Option<Object>,
 ) -> Answer<'py> {
     let Some((library, array, axis)) = is_stable(kind).and(take_along(a, axis, device)) else {
         return Ok(None);
     };
-    library.give(a.py(), run(a.py(), || array.order(axis))?).map(Some)
+    library.give(a.py(), run(a.py(), || array.order(axis, order_of(descending), None))?).map(Some)
 }
 
 #[pyfunction]

@@ -16,6 +16,11 @@ fn float_bits(dtype: DType) -> Option<[u64; 3]> {
     Some([u64::MAX >> (65 - 8 * dtype.size()), infinity, nan])
 }
 
+/// The bits of which one is set in any number but zero.
+pub fn magnitude_bits(dtype: DType) -> u64 {
+    float_bits(dtype).map_or(u64::MAX, |[magnitude, ..]| magnitude)
+}
+
 /// Makes both zeros one key and all NaNs another, as the library does for floats.
 pub fn canonical<T: Integer>(dtype: DType) -> impl Op<(T,), Output = T> {
     let [magnitude, infinity, nan] = float_bits(dtype).unwrap_or([u64::MAX; 3]);

@@ -19,10 +19,12 @@ mod dlpack;
 mod exchange;
 mod fork;
 mod groups;
+mod indices;
 mod keys;
 mod libraries;
 mod mixed;
 mod moves;
+mod ranking;
 mod reductions;
 mod release;
 mod searches;
@@ -42,16 +44,18 @@ mod _native {
         array::Array,
         casts::{cast, widen},
         codec::{compress, decompress},
-        counting::{histogram, offsets, runs},
+        counting::{bincount, histogram, offsets, runs},
         device::Device,
         direct::direct_form,
         dlpack::from_capsule,
         exchange::Exchange,
         fork::{after_fork_in_child, after_fork_in_parent, before_fork},
         groups::group_without_sort,
+        indices::{digits, flat_indices, positions, take, take_slices, with_digits},
         libraries::{register_cupy, register_numpy, register_torch},
         mixed::{adjacent, both, choose, compare, negate, nonzero},
-        moves::{strided, take},
+        moves::strided,
+        ranking::{interpolate, segmented_argsort, segmented_top_k},
         reductions::{differences, segmented_reduce},
         searches::{bounds, distinct, is_in},
         sketches::{Bloom, Registers},

@@ -7,6 +7,7 @@ use truewarp::{op, operator};
 
 use crate::array::Array;
 use crate::dtype::{BOOL, DType, Family, I64, unsupported};
+use crate::keys::magnitude_bits;
 use crate::work::{Result, invalid, run};
 
 const INT: u8 = 0;
@@ -98,8 +99,16 @@ pub fn choose(py: Python, flags: &Array, if_true: &Array, if_false: &Array) -> R
 
 /// As `numpy.flatnonzero`. Waits.
 #[pyfunction]
-pub fn nonzero(py: Python, flags: &Array) -> Result<Array> {
+pub fn nonzero(py: Python, array: &Array) -> Result<Array> {
     run(py, || {
+        let magnitude = magnitude_bits(array.dtype);
+        let flags = match array.dtype.size() {
+            1 => array.clone(),
+            _ => with_type!(array.dtype, T in [_, 2 => u16; _, 4 => u32; _, 8 => u64;] {
+                let is_set = op!(|bits: T| (bits & magnitude as T != 0) as u8);
+                array.result(array.items::<T>()?.iter().map(is_set).collect()?, BOOL)
+            }),
+        };
         let (items, is_set) = (flags.items::<u8>()?, op!(|(_, flag): (u64, u8)| flag != 0));
         let found = items.iter().enumerate().filter(is_set).collect()?;
         Ok(flags.result(found.iter().map(op!(|(index, _): (u64, u8)| index)).collect()?, I64))

@@ -87,14 +87,3 @@ pub fn strided(py: Python, array: &Array, shape: Vec<usize>, strides: Vec<i64>) 
     }
     run(py, || Layout::new(shape, &strides)?.read(array))
 }
-
-#[pyfunction]
-pub fn take(py: Python, array: &Array, indices: &Array) -> Result<Array> {
-    run(py, || {
-        let places = indices.items::<i64>()?;
-        with_type!(array.dtype, T in bits, {
-            let items = array.items::<T>()?.iter().gather(&*places).collect()?;
-            Ok(array.result(items, array.dtype).shaped_as(indices))
-        })
-    })
-}

@@ -63,9 +63,6 @@ pub fn segmented_reduce(
             }),
             _ => with_type!(array.dtype, T in wide, extreme::<T>(array, offsets, op, if_empty)?),
         };
-        if is_checked {
-            array.device.inner.synchronize()?;
-        }
-        Ok(results)
+        results.checked_if(is_checked)
     })
 }
