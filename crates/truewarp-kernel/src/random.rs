@@ -21,11 +21,12 @@ const SPLIT: u32 = 8;
 /// The generator itself: 128 random bits for each counter and key.
 #[operator]
 pub fn philox(counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
+    const OF_A: u32 = 0xd251_1f53;
+    const OF_C: u32 = 0xcd9e_8d57;
     let ([mut a, mut b, mut c, mut d], [mut low, mut high]) = (counter, key);
     for _ in 0..10 {
-        let (first, second) = (a as u64 * 0xd251_1f53, c as u64 * 0xcd9e_8d57);
-        (a, b) = ((second >> 32) as u32 ^ b ^ low, second as u32);
-        (c, d) = ((first >> 32) as u32 ^ d ^ high, first as u32);
+        // NVIDIA's compiler joins the halves into one instruction. A product of `u64`s would take two.
+        (a, b, c, d) = (c.high_product(OF_C) ^ b ^ low, c * OF_C, a.high_product(OF_A) ^ d ^ high, a * OF_A);
         (low, high) = (low + 0x9e37_79b9, high + 0xbb67_ae85);
     }
     [a, b, c, d]

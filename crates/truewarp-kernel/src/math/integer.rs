@@ -1,4 +1,4 @@
-//! Powers and distances of integers.
+//! Powers, distances and products of integers.
 
 use crate::scalar::{Integer, Sealed};
 use crate::{IntoVal, Val, Var, repeat, select, when};
@@ -12,6 +12,20 @@ pub trait IntegerFunctions: Sealed + Copy {
 
     fn pow(base: Self, exponent: u32) -> Self;
     fn abs_diff(a: Self, b: Self) -> Self::Unsigned;
+}
+
+/// The host's form of [`Val::high_product`].
+#[diagnostic::on_unimplemented(message = "`high_product` is a method of `u32`, not of `{Self}`")]
+pub trait HighProduct: Sealed + Copy {
+    /// The upper half of the 64-bit product.
+    fn high_product(a: Self, b: Self) -> Self;
+}
+
+impl HighProduct for u32 {
+    #[inline(always)]
+    fn high_product(a: u32, b: u32) -> u32 {
+        a.carrying_mul(b, 0).1
+    }
 }
 
 macro_rules! integers {

@@ -35,7 +35,7 @@ mod order;
 pub(crate) mod single;
 
 pub use ascii::Ascii;
-pub use integer::IntegerFunctions;
+pub use integer::{HighProduct, IntegerFunctions};
 pub use order::Ordered;
 
 macro_rules! functions {

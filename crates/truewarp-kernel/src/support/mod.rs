@@ -27,7 +27,7 @@ pub mod packed {
 
 pub mod host {
     pub use crate::host::*;
-    pub use crate::math::{Ascii, FloatFunctions, IntegerFunctions};
+    pub use crate::math::{Ascii, FloatFunctions, HighProduct, IntegerFunctions};
 }
 
 /// The instructions that `body` records. Those whose results go unused are dropped later.

@@ -17,7 +17,7 @@ impl Filter {
 
 fn main() {
     let _untyped = op!(|x| x + 1);
-    let _unknown_method = op!(|x: f32| x.exp());
+    let _unknown_method = op!(|x: f32| x.next_up());
     let _macro = op!(|x: u32| println!("{x}"));
     let _reference = op!(|x: u32| *x);
     let mut count = 0;

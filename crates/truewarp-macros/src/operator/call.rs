@@ -10,7 +10,7 @@ use super::{Both, Walk, reads, refuse};
 use crate::syntax::{self, support};
 
 /// The methods that operators may call, under the trait that holds their meaning on the host.
-const METHODS: [(&str, &str); 6] = [
+const METHODS: [(&str, &str); 7] = [
     (
         "Arithmetic",
         "abs min max clamp wrapping_add wrapping_sub wrapping_mul wrapping_div wrapping_rem wrapping_neg",
@@ -26,6 +26,7 @@ const METHODS: [(&str, &str); 6] = [
          copysign to_bits",
     ),
     ("IntegerFunctions", "pow wrapping_pow abs_diff"),
+    ("HighProduct", "high_product"),
     (
         "FloatFunctions",
         "exp exp2 exp_m1 ln ln_1p log2 log10 log powf powi cbrt hypot sin cos sin_cos tan asin acos atan atan2 \

@@ -34,7 +34,7 @@ fn permuted(network: Network, mut index: u64) -> u64 {
     loop {
         let (mut row, mut column) = ((index >> bits) as u32, index as u32 & mask);
         for round in 0..ROUNDS / 2 {
-            row += ((mixed(column, network.keys[2 * round]) as u64 * rows as u64) >> 32) as u32;
+            row += mixed(column, network.keys[2 * round]).high_product(rows);
             row = row.min(row - rows);
             column = (column + (mixed(row, network.keys[2 * round + 1]) >> (32 - bits))) & mask;
         }
