@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from . import _native
 from ._axes import along, flat
 from ._call import Call, require_one_axis
@@ -67,7 +69,11 @@ def keys_of_lexsort(keys: AnyArray) -> list[AnyArray]:
 
 
 def directions(descending: bool | Sequence[bool], count: int) -> list[bool]:
-    flags = list(map(bool, descending)) if isinstance(descending, Sequence) else [bool(descending)] * count
+    flags = (
+        list(map(bool, descending))
+        if isinstance(descending, Sequence | np.ndarray)
+        else [bool(descending)] * count
+    )
     if len(flags) != count:
         raise ValueError(f"there are {count} keys and {len(flags)} directions")
     return flags
