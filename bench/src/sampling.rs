@@ -73,19 +73,20 @@ fn softmax(harness: &Harness, len: usize, row: usize, way: Softmax) -> Result<Ou
     })
 }
 
-/// Two passes. The first finds each row's maximum together with its sum of powers.
+/// A row's total is its maximum together with its sum of powers.
 fn operators(scores: &Slice<f32>, row: usize, shares: &mut Slice<f32>) -> truewarp::Result<()> {
     let merge = op!(|a: (f32, f32), b: (f32, f32)| {
         let (high, low) = if a.0 < b.0 { (b, a) } else { (a, b) };
         (high.0, low.1.mul_add((low.0 - high.0).exp(), high.1))
     });
-    let rows = scores.iter().map(op!(|score: f32| (score, 1.0f32))).along(&[scores.len() / row, row], 1);
-    let totals = rows.reduce((f32::MIN, 0.0), Commutative(merge))?;
-    let share = op!(|(index, score): (u64, f32)| {
-        let (greatest, sum) = totals[index as usize / row];
-        (score - greatest).exp() / sum
-    });
-    scores.iter().enumerate().map(share).write_into(shares)
+    let start = op!(|score: f32| (score.max(f32::MIN), 1.0f32));
+    let share = op!(|score: f32, (greatest, sum): (f32, f32)| (score - greatest).exp() * (1.0 / sum));
+    scores.iter().along(&[scores.len() / row, row], 1).normalize_into(
+        start,
+        Commutative(merge),
+        share,
+        shares,
+    )
 }
 
 /// One pass, in which a block holds a row. It takes rows whose length is a power of two, from 128 on.

@@ -43,6 +43,7 @@ impl<V: Traced> Var<V> {
 
     /// Assigns it.
     #[track_caller]
+    #[inline(never)]
     pub fn set(&self, value: impl Lift<Lifted = V>) {
         let (targets, sources) = (words(&self.0), words(&value.lift()));
         if targets.len() != sources.len() {
@@ -60,6 +61,7 @@ fn fresh(class: Class) -> Register {
 }
 
 #[track_caller]
+#[inline(never)]
 fn copied<V: Traced>(value: &V, effect: Effect) -> V {
     let mut copies = Vec::new();
     for word in words(value) {
@@ -84,6 +86,7 @@ struct Arm {
 
 impl Arm {
     #[track_caller]
+    #[inline(never)]
     fn close<V: Traced>(scope: Scope, mut value: V) -> (V, Arm) {
         // Visiting a pointer folds its offset into its base, which is possible only inside the arm.
         let mut result = Vec::new();
@@ -140,6 +143,7 @@ pub fn if_else<V: Traced, A: Lift<Lifted = V>, B: Lift<Lifted = V>>(
 }
 
 #[track_caller]
+#[inline(never)]
 fn merge<V: Traced>(condition: Val<bool>, shape: V, mut first: Arm, mut second: Arm) -> V {
     if first.result.len() != second.result.len() {
         record::fail("the two branches give vectors of different lengths");

@@ -86,6 +86,7 @@ pub trait Lift {
     fn lift(self) -> Self::Lifted;
 }
 
+#[inline(never)]
 pub(crate) fn words(value: &impl Traced) -> Vec<Word> {
     let mut words = Vec::new();
     value.clone().visit(&mut |word| words.push(*word));
@@ -93,6 +94,7 @@ pub(crate) fn words(value: &impl Traced) -> Vec<Word> {
 }
 
 /// A value shaped like `like`, made of `words`.
+#[inline(never)]
 pub(crate) fn assemble<V: Traced>(like: &V, words: Vec<Word>) -> V {
     let mut value = like.clone();
     value.visit(&mut *replacing_with(words));

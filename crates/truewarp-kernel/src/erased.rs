@@ -26,11 +26,13 @@ impl Erased {
     }
 
     /// Forgets the type of `value`.
+    #[inline(never)]
     pub fn new(value: impl Traced) -> Erased {
         Erased::from_words(words(&value))
     }
 
     /// The value, which has the registers of a `T`.
+    #[inline(never)]
     pub fn typed<T: Element>(self) -> Dev<T> {
         assemble(&T::zeroed().constant(), self.words())
     }
@@ -105,6 +107,7 @@ pub struct Layout {
 
 impl Layout {
     /// That of `T`.
+    #[inline(never)]
     pub fn of<T: Element>() -> Layout {
         Layout { fields: layout::fields::<T>(1), size: size_of::<T>(), alignment: align_of::<T>() }
     }

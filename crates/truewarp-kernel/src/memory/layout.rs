@@ -166,12 +166,14 @@ pub(super) fn load_fields_if(
 }
 
 #[track_caller]
+#[inline(never)]
 pub(crate) fn load<T: Element>(place: Place, count: usize, alignment: usize) -> Vec<Dev<T>> {
     let words = load_fields(place, &fields::<T>(count), count * size_of::<T>(), alignment);
     assemble(&vec![T::zeroed().constant(); count], words)
 }
 
 #[track_caller]
+#[inline(never)]
 pub(crate) fn store<T: Element>(place: Place, items: &[Dev<T>], alignment: usize) {
     store_fields(
         place,

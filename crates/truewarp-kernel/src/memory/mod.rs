@@ -171,6 +171,7 @@ impl<T: Element, S: Space> Ptr<T, S> {
 
     /// The pointer `index` times `size` bytes further on.
     #[track_caller]
+    #[inline(never)]
     pub(crate) fn advanced(self, index: Val<S::Address>, size: usize) -> Ptr<T, S> {
         let size = Val::new(size).cast::<S::Address>();
         let (variable, constant) = index.split_constant();

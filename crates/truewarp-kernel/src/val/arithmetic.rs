@@ -8,6 +8,7 @@ use crate::scalar::{Family, Integer, Number};
 impl<T: Number> Val<T> {
     /// `self + other`.
     #[track_caller]
+    #[inline(never)]
     pub fn wrapping_add(self, other: impl IntoVal<T>) -> Val<T> {
         let other = other.lift();
         fold!(Arithmetic::add, self, other);
@@ -21,6 +22,7 @@ impl<T: Number> Val<T> {
 
     /// `self - other`.
     #[track_caller]
+    #[inline(never)]
     pub fn wrapping_sub(self, other: impl IntoVal<T>) -> Val<T> {
         let other = other.lift();
         fold!(Arithmetic::sub, self, other);
@@ -34,6 +36,7 @@ impl<T: Number> Val<T> {
 
     /// `self * other`.
     #[track_caller]
+    #[inline(never)]
     pub fn wrapping_mul(self, other: impl IntoVal<T>) -> Val<T> {
         let other = other.lift();
         fold!(Arithmetic::mul, self, other);
@@ -91,6 +94,7 @@ impl<T: Number> Val<T> {
 
     /// The smaller. Of floats, a NaN loses and -0 is below +0.
     #[track_caller]
+    #[inline(never)]
     pub fn min(self, other: impl IntoVal<T>) -> Val<T> {
         let other = other.lift();
         fold!(Arithmetic::min, self, other);
@@ -103,6 +107,7 @@ impl<T: Number> Val<T> {
 
     /// The larger. Of floats, a NaN loses and -0 is below +0.
     #[track_caller]
+    #[inline(never)]
     pub fn max(self, other: impl IntoVal<T>) -> Val<T> {
         let other = other.lift();
         fold!(Arithmetic::max, self, other);
@@ -163,6 +168,7 @@ impl<T: Number> Val<T> {
 
     /// The quotient and remainder of integers. Whichever is unused is dropped later.
     #[track_caller]
+    #[inline(never)]
     fn divide(self, divisor: Val<T>) -> (Val<T>, Val<T>) {
         let (zero, one) = (Val::from_raw(0), Val::from_raw(1));
         if let Some(power) = divisor.as_constant().map(T::to_raw).filter(|bits| bits.is_power_of_two())
@@ -211,6 +217,7 @@ impl<T: Integer> Val<T> {
 
     /// The difference, held within the type's range.
     #[track_caller]
+    #[inline(never)]
     pub fn saturating_sub(self, other: impl IntoVal<T>) -> Val<T> {
         let (other, zero) = (other.lift(), T::default());
         let difference = self - other;

@@ -7,6 +7,7 @@ use crate::scalar::{Integer, Primitive};
 impl<T: Primitive> Val<T> {
     /// `and`, `or` or `xor` of the bits.
     #[track_caller]
+    #[inline(never)]
     pub(super) fn logic(self, name: &'static str, other: Val<T>) -> Val<T> {
         let on_constants = |a: T, b: T| {
             let (a, b) = (T::to_raw(a), T::to_raw(b));
@@ -33,6 +34,7 @@ impl<T: Primitive> Val<T> {
     }
 
     #[track_caller]
+    #[inline(never)]
     pub(super) fn complement(self) -> Val<T> {
         fold!(|a| T::from_raw(!T::to_raw(a)), self);
         match T::KIND.class().suffix() {
@@ -53,6 +55,7 @@ impl<T: Integer> Val<T> {
 
     /// `self << amount`, with the amount taken modulo the width.
     #[track_caller]
+    #[inline(never)]
     pub fn wrapping_shl(self, amount: impl IntoVal<u32>) -> Val<T> {
         let amount = amount.lift() & (Self::BITS - 1);
         fold!(IntegerMath::wrapping_shl, self, amount);
@@ -65,6 +68,7 @@ impl<T: Integer> Val<T> {
 
     /// `self >> amount`, with the amount taken modulo the width.
     #[track_caller]
+    #[inline(never)]
     pub fn wrapping_shr(self, amount: impl IntoVal<u32>) -> Val<T> {
         let amount = amount.lift() & (Self::BITS - 1);
         fold!(IntegerMath::wrapping_shr, self, amount);

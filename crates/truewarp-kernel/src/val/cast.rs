@@ -9,6 +9,7 @@ use crate::scalar::{Family, Number, Primitive};
 impl<T: Primitive> Val<T> {
     /// `self as U`. Casts to the 16-bit floats round to `f32` first.
     #[track_caller]
+    #[inline(never)]
     pub fn cast<U: Number>(self) -> Val<U> {
         fold!(|value| U::narrow(T::widen(value)), self);
         let (from, to) = (T::KIND, U::KIND);

@@ -53,6 +53,7 @@ impl<T: Primitive> Val<T> {
     }
 
     #[track_caller]
+    #[inline(never)]
     fn compare(self, relation: Relation, other: Val<T>) -> Val<bool> {
         fold!(|a: T, b: T| [a == b, a != b, a < b, a <= b][relation as usize], self, other);
         if T::KIND.family == Family::Bool {
@@ -77,6 +78,7 @@ impl<T: Primitive> Val<T> {
 
 /// One of two values that are both already computed, without a branch.
 #[track_caller]
+#[inline(never)]
 pub fn select<V: Traced>(
     condition: Val<bool>,
     if_true: impl Lift<Lifted = V>,

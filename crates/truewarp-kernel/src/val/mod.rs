@@ -1,4 +1,7 @@
 //! Traced scalars. Each operation records PTX that computes what its twin in `host` computes.
+//!
+//! The common operations are never inlined, here and in the rest of the tracer. They run once for each kernel, and a
+//! copy at each of their thousands of uses would only slow builds.
 
 mod arithmetic;
 mod bits;
@@ -59,6 +62,7 @@ impl<T: Primitive> Val<T> {
     const IS_WIDE: bool = T::KIND.bits == 128;
 
     /// A constant.
+    #[inline(never)]
     pub fn new(value: T) -> Val<T> {
         let (raw, class) = (T::to_raw(value), T::KIND.class());
         Val {
@@ -95,6 +99,7 @@ impl<T: Primitive> Val<T> {
     }
 
     #[track_caller]
+    #[inline(never)]
     pub(crate) fn compute<const N: usize>(opcode: impl Into<Cow<'static, str>>, inputs: [Word; N]) -> Val<T> {
         Val::from_word(record::compute(opcode, T::KIND.class(), inputs))
     }

@@ -5,6 +5,7 @@
 
 pub(super) mod cpu;
 pub(super) mod gpu;
+mod normalize;
 mod reduce;
 mod scan;
 mod sort;

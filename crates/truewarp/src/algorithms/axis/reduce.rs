@@ -45,7 +45,7 @@ impl<S: Source> Along<'_, S> {
     }
 
     /// `finish` of the combination of each line's items, or `if_empty`.
-    fn fold<O, F>(
+    pub(super) fn fold<O, F>(
         &self,
         op: O,
         finish: F,

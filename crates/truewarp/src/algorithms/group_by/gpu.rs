@@ -64,11 +64,11 @@ pub unsafe fn group(
             let (reader, key) = (Reader::new(source, values[0], input), Layout::of_scalar(key));
             let entry_at = |index| {
                 let (key, value) = reader.item(index).split_first(&key);
-                (key.pieces()[0] - least, value)
+                (key.pieces()[0], value)
             };
             let totals =
                 Totals { value: op.output(), slot: slot(), op: &|a, b| op.trace(values[1], &[a, b]) };
-            fill_table(tuning, (&entry_at, reader.len()), stretch, tables, &totals);
+            fill_table(tuning, (&entry_at, reader.len()), (least, stretch), tables, &totals);
         },
     )?;
     let stretch = len.div_ceil(call.multiprocessors() * warps as usize).max(MIN_STRETCH).max(slots / 2);
@@ -98,7 +98,7 @@ pub unsafe fn group(
 
 type Combine<'a> = &'a dyn Fn(Erased, Erased) -> Erased;
 
-/// Gives the slot and the value of the item at an index.
+/// Gives the low bits of the key, and the value, of the item at an index.
 type EntryAt<'a> = &'a dyn Fn(Val<u64>) -> (Val<u32>, Erased);
 
 /// What a kernel knows of the values, and of a [`Slot`](super::Slot) of them.
@@ -113,7 +113,7 @@ struct Totals<'a> {
 fn fill_table(
     tuning: Tuning,
     (entry_at, len): (EntryAt, Val<u64>),
-    stretch: Val<u64>,
+    (least, stretch): (Val<u32>, Val<u64>),
     tables: Dev<Tables>,
     of: &Totals,
 ) {
@@ -133,9 +133,9 @@ fn fill_table(
     let (mut position, mut rows) = (start, load(start));
     while position < end {
         let (next, len) = (load((position + batch).min(end - 1)), len_at(position));
-        let with_peers = |(offset, (wanted, value)): (Val<u32>, (Val<u32>, Erased))| {
-            let slot = wanted.min(tables.slots - 1);
-            let is_real = (offset < len) & (wanted == slot);
+        let with_peers = |(offset, (key, value)): (Val<u32>, (Val<u32>, Erased))| {
+            let (slot, is_real) =
+                ((key - least).min(tables.slots - 1), (offset < len) & (key - least < tables.slots));
             let alike = warp::peers(slot, tuning.variant.next_power_of_two().ilog2());
             (slot, value, select(is_real, alike & warp::ballot(is_real), 0))
         };

@@ -7,6 +7,7 @@ use crate::support::{Guarded, Item, Matrix, assert_same, multiply, random};
 on_every_device!(
     items_are_combined_in_order,
     sums,
+    normalize_gives_each_item_its_total,
     halves_are_added_as_f32,
     extremes,
     the_first_zero_or_nan_wins
@@ -35,6 +36,41 @@ fn sums(device: &Device) -> Result<()> {
         let expected: Vec<_> = expected.into_iter().map(|sum| sum as f32).collect();
         assert_same(&floats.view().along(&shape, 1).sum()?.to_vec()?, &expected);
     }
+    Ok(())
+}
+
+fn normalize_gives_each_item_its_total(device: &Device) -> Result<()> {
+    let (times, share) = (op!(multiply), op!(|item: i32, sum: i64| sum - item as i64));
+    for shape in shapes::all(device) {
+        let items = random::<i32>(size(shape));
+        let expected = by_line(&items, shape, |line| {
+            let sum: i64 = line.iter().copied().map(i64::from).sum();
+            line.iter().map(|&item| sum - i64::from(item)).collect()
+        });
+        let (input, mut output) = (Guarded::new(device, &items)?, Guarded::output(device, items.len())?);
+        input.view().along(&shape, 1).normalize_into(
+            op!(|item: i32| item as i64),
+            Add,
+            share,
+            &mut output.slice(),
+        )?;
+        output.assert_holds(&expected)?;
+    }
+    for shape in shapes::everyday() {
+        let items = random::<Matrix>(size(shape));
+        let expected = by_line(&items, shape, |line| {
+            let product = line.iter().copied().reduce(Matrix::times);
+            product.into_iter().flat_map(|product| line.iter().map(move |item| item.times(product))).collect()
+        });
+        let input = device.upload(&items)?;
+        assert_same(
+            &input.iter().along(&shape, 1).normalize(op!(|item: Matrix| item), times, times)?.to_vec()?,
+            &expected,
+        );
+    }
+    let ones = device.repeat(bf16::ONE, 4096).along(&[1, 4096], 1);
+    let sums = ones.normalize(op!(|one: bf16| one), Add, op!(|_: bf16, sum: bf16| sum as f32))?;
+    assert_same(&sums.to_vec()?, &[4096.0; 4096]);
     Ok(())
 }
 

@@ -19,8 +19,10 @@ const COLUMN_THREADS: usize = 1024;
 /// The scan's source and output hold the lines, which are not empty, and are apart.
 pub(crate) unsafe fn scan_columns(call: &Call, scan: Scan, lines: Lines) -> Result<()> {
     let Scan { source, initial, op, finish, output } = scan;
-    let (job, size) =
-        (Job { source, lines, reduction: Reduction::Fold { op, finish, output } }, source.size());
+    let (job, size) = (
+        Job { source, lines, reduction: Reduction::Fold { op, finish, output }, mapped: None },
+        source.size(),
+    );
     // Narrower packs give more threads a column of their own, which is cheaper than to share one.
     let plenty = (lines.count() / (COLUMN_THREADS * call.multiprocessors())).clamp(1, 16) as u32;
     let narrowest = (4 / size.widest.max(1)).max(1) as u32;

@@ -20,7 +20,7 @@ mod task;
 mod transpose;
 
 pub(crate) use column_scan::scan_columns;
-pub(crate) use reduction::{Reduction, reduce};
+pub(crate) use reduction::{Reduction, reduce, reduce_then_map};
 pub(crate) use sorting::{
     Sorted, sort, sort_by_key_if_short, sort_if_short, top_k, top_k_if_few, top_k_of_segments,
 };

@@ -5,11 +5,11 @@ use smallvec::{SmallVec, smallvec};
 use super::plain::{comparable, unsigned, with_comparable, with_kind};
 use super::{column_reduce, row_reduce};
 use crate::__support::Kind;
-use crate::__support::erased::{Erased, Layout};
+use crate::__support::erased::{Array, Erased, Layout};
 use crate::algorithms::axis::Lines;
 use crate::algorithms::axis::reduce::Extreme;
 use crate::gpu::{AnyOp, AnyReader, AnySource, Call, ItemSize, Parameter};
-use crate::kernel::{Dev, DevicePtr, Maybe, Ptr, Space, Val, device, select};
+use crate::kernel::{Dev, DevicePtr, Global, Maybe, Ptr, Space, Val, device, select};
 use crate::{Element, Error, Number, Result};
 
 /// Threads count the items of their part of a line in 32 bits.
@@ -33,9 +33,28 @@ pub(crate) unsafe fn reduce(
     lines: Lines,
     reduction: Reduction,
 ) -> Result<()> {
-    let job = Job { source, lines, reduction };
+    let job = Job { source, lines, reduction, mapped: None };
     // SAFETY: passed on to the caller.
-    unsafe { if lines.inner == 1 { row_reduce::run(call, job) } else { column_reduce::run(call, job) } }
+    unsafe {
+        if lines.inner == 1 { row_reduce::run(call, job).map(drop) } else { column_reduce::run(call, job) }
+    }
+}
+
+/// Writes a fold's `finish` of each of the `mapped` items and its line's total, if the lines are rows that each suit
+/// one block. That reads them from memory only once.
+///
+/// # Safety
+///
+/// Both sources and the output hold the lines, which are not empty.
+pub(crate) unsafe fn reduce_then_map(
+    call: &Call,
+    (source, mapped): (&dyn AnySource, &dyn AnySource),
+    lines: Lines,
+    reduction: Reduction,
+) -> Result<bool> {
+    // SAFETY: passed on to the caller.
+    Ok(lines.inner == 1
+        && unsafe { row_reduce::run(call, Job { source, lines, reduction, mapped: Some(mapped) })? })
 }
 
 #[derive(Clone, Copy)]
@@ -43,6 +62,8 @@ pub(super) struct Job<'a> {
     pub source: &'a dyn AnySource,
     pub lines: Lines,
     pub reduction: Reduction<'a>,
+    /// See [`reduce_then_map`].
+    pub mapped: Option<&'a dyn AnySource>,
 }
 
 /// The arguments that every kernel of a job has.
@@ -60,7 +81,8 @@ impl<'a> Job<'a> {
     pub fn parameters(&self) -> SmallVec<[&'a dyn Parameter; 4]> {
         match self.reduction {
             Reduction::Fold { op, finish, .. } => {
-                SmallVec::from_slice(&[self.source as &dyn Parameter, op, finish])
+                let mapped = self.mapped.map(|mapped| mapped as &dyn Parameter);
+                [self.source as &dyn Parameter, op, finish].into_iter().chain(mapped).collect()
             }
             Reduction::Best { .. } => smallvec![self.source as &dyn Parameter],
         }
@@ -215,6 +237,20 @@ impl<'a> Reducer<'a> {
         }
     }
 
+    /// The items of a job that [maps](reduce_then_map).
+    pub fn mapped(&self) -> Option<AnyReader<'a>> {
+        self.job.mapped.map(|items| AnyReader::new(items, self.values[3], self.arguments.fault_word))
+    }
+
+    /// Writes what such a job makes of neighbouring `items` from `index` on, in a pack if that is `aligned`.
+    #[device]
+    pub fn deliver_mapped(&self, items: &[Erased], total: Erased, index: Val<u64>, aligned: bool) {
+        let Reduction::Fold { finish, .. } = self.job.reduction else { unreachable!("only a fold maps") };
+        let results: Vec<_> =
+            items.iter().map(|&item| finish.trace(self.values[2], &[item, total])).collect();
+        write_neighbours(finish.output().array(self.arguments.values).at(index), &results, aligned);
+    }
+
     /// Writes the results of neighbouring lines, in packs if those are `aligned`. The first has the number `line`,
     /// and its items lie `stride` apart from `start` on.
     #[device]
@@ -225,9 +261,8 @@ impl<'a> Reducer<'a> {
         (start, stride): (Val<u64>, Val<u64>),
         aligned: bool,
     ) {
-        let write = |layout: Layout, to: Ptr<u8>, results: Vec<Erased>| match aligned && results.len() > 1 {
-            true => layout.array(to).at(line).store_pack(&results),
-            false => (0u64..).zip(results).for_each(|(next, it)| layout.array(to).at(line + next).store(it)),
+        let write = |layout: Layout, to: Ptr<u8>, results: Vec<Erased>| {
+            write_neighbours(layout.array(to).at(line), &results, aligned)
         };
         let position = |total: &Erased| match self.job.has_wide_positions() {
             true => total.split_last().1.typed::<u64>(),
@@ -260,6 +295,14 @@ impl<'a> Reducer<'a> {
                 }
             }
         }
+    }
+}
+
+#[device]
+fn write_neighbours(to: Array<Global>, items: &[Erased], aligned: bool) {
+    match aligned && items.len() > 1 {
+        true => to.store_pack(items),
+        false => (0u64..).zip(items).for_each(|(next, &item)| to.at(next).store(item)),
     }
 }
 

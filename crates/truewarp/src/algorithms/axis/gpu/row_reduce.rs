@@ -4,7 +4,7 @@
 use super::reduction::{self, Job, Reducer, Totals, checked_parts, fold_strided};
 use super::{RESIDENT_THREADS, THREADS};
 use crate::__support::erased::Erased;
-use crate::gpu::{Call, Key, Variant};
+use crate::gpu::{AnyReader, Call, Key, Variant};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{BlockShape, Dev, DevicePtr, Maybe, Shared, Val, block, device, select, shared, thread};
 use crate::tuning::width_for;
@@ -23,6 +23,9 @@ const ROUNDS_OF_A_PART: usize = 16;
 
 /// Rows from this many packs on are read in packs even if they do not start with one.
 const MIN_PACKS_TO_PEEL: usize = 64;
+
+/// A lane that reads its packs twice has about this many if it can, so that they stay in the cache.
+const MAX_PACKS_TO_REREAD: usize = 8;
 
 #[derive(Clone, Copy)]
 struct Shape {
@@ -64,10 +67,12 @@ struct Split {
     arrivals: DevicePtr<u32>,
 }
 
+/// Says whether it took the job, which it does unless that maps and its rows are cut into parts.
+///
 /// # Safety
 ///
 /// As for [`reduction::reduce`], and the lines are rows.
-pub unsafe fn run(call: &Call, job: Job) -> Result<()> {
+pub unsafe fn run(call: &Call, job: Job) -> Result<bool> {
     let (rows, len, size) = (job.lines.outer, job.lines.len, job.source.size());
     let widest = width_for(size.widest).min(1 << (64 / size.item.words.max(1)).max(1).ilog2());
     let peels = job.may_reorder()
@@ -81,7 +86,10 @@ pub unsafe fn run(call: &Call, job: Job) -> Result<()> {
     let packs = len / width as usize;
     let mut threads = packs.div_ceil(unroll as usize).next_power_of_two().min(THREADS as usize) as u32;
     // With rows to spare, a warp does better to loop than to meet other warps.
-    while threads > LANES && rows * threads as usize >= 2 * RESIDENT_THREADS * call.multiprocessors() {
+    let fewest = job.mapped.map_or(0, |_| packs / MAX_PACKS_TO_REREAD).max(LANES as usize);
+    while threads as usize > fewest
+        && rows * threads as usize >= 2 * RESIDENT_THREADS * call.multiprocessors()
+    {
         threads /= 2;
     }
     let lanes = if peels { LANES } else { threads.min(LANES) };
@@ -93,9 +101,12 @@ pub unsafe fn run(call: &Call, job: Job) -> Result<()> {
         filling
     };
     let parts = checked_parts(if threads == THREADS { wanted.max(1) } else { 1 }, len, rows)?;
+    if parts > 1 && job.mapped.is_some() {
+        return Ok(false);
+    }
     let warps = if parts > 1 { WARPS } else { warps };
 
-    let is_aligned = job.source.is_aligned(width);
+    let is_aligned = job.source.is_aligned(width) && (job.mapped.is_none() || job.are_outputs_aligned(width));
     let shape = Shape { lanes, width, unroll, is_aligned, peels, has_parts: parts > 1, form: job.form() };
     let parameters = job.parameters();
     let kernel =
@@ -117,8 +128,9 @@ pub unsafe fn run(call: &Call, job: Job) -> Result<()> {
             blocks,
             (job.arguments(call), split),
             &parameters,
-        )
+        )?;
     }
+    Ok(true)
 }
 
 #[device]
@@ -166,8 +178,56 @@ fn reduce_rows(shape: Shape, reducer: &Reducer, split: Dev<Split>) {
             }
             deliver(combine_warps(reducer, slots, combine_lanes(reducer, total, LANES), warps));
         }
+    } else if let Some(items) = reducer.mapped() {
+        let total = share_total(shape, slots, total, warps);
+        if row < rows {
+            map_row(shape, reducer, (items, start), total, warps * shape.lanes);
+        }
     } else {
         deliver(total);
+    }
+}
+
+/// Gives the total of a row's first thread to all its threads.
+#[device]
+fn share_total(shape: Shape, slots: Totals<Shared>, total: Maybe<Erased>, warps: Val<u32>) -> Erased {
+    if warps > 1 {
+        let first = warp::index() & !(warps - 1);
+        // The first warp has read the others' slots.
+        warp::barrier();
+        if thread::index() == first * LANES {
+            slots.store(first, total);
+        }
+        block::barrier();
+        slots.load(first).value
+    } else {
+        warp::shuffle(total.value, warp::lane() & !(shape.lanes - 1))
+    }
+}
+
+/// The `threads` of the row at `start` read it again, and write a result for each item.
+#[device]
+fn map_row(
+    shape: Shape,
+    reducer: &Reducer,
+    (items, start): (AnyReader, Val<u64>),
+    total: Erased,
+    threads: Val<u32>,
+) {
+    let width = if shape.peels { 1 } else { shape.width };
+    let (packs, index_of) =
+        (reducer.arguments.len as u32 / width, |pack: Val<u32>| start + (pack * width) as u64);
+    let mut next = thread::index() & (threads - 1);
+    while next < packs {
+        let own: Vec<_> = (0..shape.unroll).map(|row| next + threads * row).collect();
+        // Clamped, not skipped: loads without branches can all be in flight at once.
+        let load = |pack: &Val<u32>| items.pack(index_of(pack.min(packs - 1)), width, shape.is_aligned);
+        for (&pack, items) in own.iter().zip(own.iter().map(load).collect::<Vec<_>>()) {
+            if pack < packs {
+                reducer.deliver_mapped(&items, total, index_of(pack), shape.is_aligned);
+            }
+        }
+        next += threads * shape.unroll;
     }
 }
 

@@ -1,0 +1,71 @@
+//! Mapping each item with the total of its line, as a softmax or a layer norm does.
+
+use super::{Along, gpu};
+use crate::algorithms::accumulate::{Round, Widen};
+use crate::algorithms::{identity, require_stageable};
+use crate::gpu::{Applied, Sourced};
+use crate::ops::Add;
+use crate::view::Map;
+use crate::{Buffer, Element, Op, Result, Slice, Source, op};
+
+impl<T: Element, S: Source<Item = T>> Along<'_, S> {
+    /// `finish` of each item and its line's total, in the array's own shape. The total is the combination by `op`
+    /// of `start` of each item, as in [`reduce`](Self::reduce).
+    ///
+    /// On a GPU, many rows are read from memory only once.
+    #[doc(alias = "softmax")]
+    #[doc(alias = "layer_norm")]
+    #[doc(alias = "keepdims")]
+    pub fn normalize<A: Element, U: Element>(
+        &self,
+        start: impl Op<(T,), Output = A>,
+        op: impl Op<(A, A), Output = A>,
+        finish: impl Op<(T, A), Output = U>,
+    ) -> Result<Buffer<U>> {
+        // SAFETY: the call writes every item.
+        unsafe { self.view.new_output(|output| self.normalize_into(start, op, finish, output)) }
+    }
+
+    /// As [`normalize`](Self::normalize), into an `output` as long as the array.
+    pub fn normalize_into<A: Element, U: Element, O: Op<(A, A), Output = A>>(
+        &self,
+        start: impl Op<(T,), Output = A>,
+        op: O,
+        finish: impl Op<(T, A), Output = U>,
+        output: &mut Slice<U>,
+    ) -> Result<()> {
+        self.require_output(self.lines.len, output)?;
+        require_stageable::<A>("a reduction along an axis")?;
+        let (source, lines) = (self.view.source()?, self.lines);
+        if output.is_empty() {
+            return Ok(());
+        }
+        if const { !O::ADDS_HALVES }
+            && let Some(call) = self.view.begin(output.allocation())?
+        {
+            let (op, finish, output) =
+                (&Applied::new(op), &Applied::new(finish), output.as_device_ptr().address());
+            let sources = (&Sourced(Map::new(source, start)) as _, &Sourced(source) as _);
+            // SAFETY: the source and the output hold the lines, on this device and apart.
+            if unsafe {
+                gpu::reduce_then_map(&call, sources, lines, gpu::Reduction::Fold { op, finish, output })?
+            } {
+                return Ok(());
+            }
+        }
+        // SAFETY: a fold writes every item, and the buffer ends with this call.
+        let mut totals = unsafe { Buffer::<A>::scratch(self.view.device(), lines.count())? };
+        let started = self.adapt(|view| view.map(start));
+        if const { O::ADDS_HALVES } {
+            started.adapt(|view| view.map(Widen)).fold(Add, Round::NEAREST, Ok(A::zeroed()), &mut totals)?;
+        } else {
+            started.fold(op, identity(), Ok(A::zeroed()), &mut totals)?;
+        }
+        let (slab, inner) = (lines.len * lines.inner, lines.inner);
+        let finished = op!(|(index, item): (u64, T)| {
+            let (outer, within) = (index as usize / slab, index as usize % slab);
+            finish.call((item, totals[if inner == 1 { outer } else { outer * inner + within % inner }]))
+        });
+        self.view.clone().enumerate().map(finished).write_into(output)
+    }
+}
