@@ -3,7 +3,7 @@
 use std::panic::Location;
 
 use crate::element::{assemble, words};
-use crate::record::{self, Class, Effect, Instruction, Label, Register, Scope, Word, emit};
+use crate::record::{self, Class, Effect, Instruction, Label, Region, Register, Word, emit};
 use crate::val::select;
 use crate::{Lift, Traced, Val};
 
@@ -78,6 +78,12 @@ pub(crate) fn splice(instructions: impl IntoIterator<Item = Instruction>) {
     record::with(|trace| trace.recording.body.extend(instructions));
 }
 
+#[track_caller]
+fn require(words: &[Word]) {
+    let location = Location::caller();
+    record::with(|trace| words.iter().for_each(|&word| trace.require(word, location)));
+}
+
 /// One side of an `if`, recorded apart.
 struct Arm {
     result: Vec<Word>,
@@ -87,18 +93,13 @@ struct Arm {
 impl Arm {
     #[track_caller]
     #[inline(never)]
-    fn close<V: Traced>(scope: Scope, mut value: V) -> (V, Arm) {
+    fn close<V: Traced>(region: Region, mut value: V) -> (V, Arm) {
         // Visiting a pointer folds its offset into its base, which is possible only inside the arm.
         let mut result = Vec::new();
         value.visit(&mut |word| result.push(*word));
-        (value, Arm::giving(scope, result))
-    }
-
-    #[track_caller]
-    fn giving(scope: Scope, result: Vec<Word>) -> Arm {
-        let location = Location::caller();
-        record::with(|trace| result.iter().for_each(|&word| trace.require(word, location)));
-        Arm { result, body: scope.close() }
+        require(&result);
+        let body = region.close(&value);
+        (value, Arm { result, body })
     }
 
     /// Whether it can run in every thread, with only its effects under a predicate.
@@ -113,6 +114,7 @@ impl Arm {
     }
 
     fn predicated(self, condition: Val<bool>, wanted: bool) -> Vec<Word> {
+        record::with(|trace| self.body.iter().for_each(|instruction| trace.forget(instruction)));
         splice(self.body.into_iter().map(|mut instruction| {
             if !matches!(instruction.effect, Effect::None | Effect::ReadVariable) {
                 instruction.guard = Some((condition.word(), wanted));
@@ -137,8 +139,12 @@ pub fn if_else<V: Traced, A: Lift<Lifted = V>, B: Lift<Lifted = V>>(
         Some(false) => return if_false().lift(),
         None => {}
     }
-    let (shape, first) = Arm::close(Scope::open(), if_true().lift());
-    let (_, second) = Arm::close(Scope::open(), if_false().lift());
+    let mut region = Region::open();
+    let value = if let Some(logged) = region.skip() { logged } else { if_true().lift() };
+    let (shape, first) = Arm::close(region, value);
+    region = Region::open();
+    let value: V = if let Some(logged) = region.skip() { logged } else { if_false().lift() };
+    let (_, second) = Arm::close(region, value);
     merge(condition, shape, first, second)
 }
 
@@ -151,8 +157,7 @@ fn merge<V: Traced>(condition: Val<bool>, shape: V, mut first: Arm, mut second: 
 
     let work = first.body.iter().chain(&second.body).filter(|step| step.effect != Effect::ReadVariable);
     if work.count() <= MAX_PREDICATED && first.can_be_predicated() && second.can_be_predicated() {
-        let location = Location::caller();
-        record::with(|trace| trace.require(condition.word(), location));
+        require(&[condition.word()]);
         let if_true = assemble(&shape, first.predicated(condition, true));
         return select(condition, if_true, assemble(&shape, second.predicated(condition, false)));
     }
@@ -189,7 +194,7 @@ pub fn when(condition: Val<bool>, body: impl FnOnce()) {
 /// A place to jump to: the end of a block, or the next round of a loop.
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
-    label: Label,
+    pub(crate) label: Label,
     /// Never read by the kernel. It is in scope for as long as the jump is possible.
     witness: Word,
 }
@@ -205,7 +210,21 @@ impl Target {
         if !record::with(|trace| trace.in_scope(self.witness)) {
             record::fail("this jumps to the end of a loop that has ended");
         }
+        record::with(|trace| trace.jumps.push((self.label, trace.scope())));
         emit(Instruction::new("bra", Effect::Jump(self.label)));
+    }
+
+    /// Whether the code so far has jumped there under no condition of its own.
+    pub(crate) fn is_surely_taken(self) -> bool {
+        record::with(|trace| trace.jumps.contains(&(self.label, trace.scope())))
+    }
+
+    /// As [`is_surely_taken`](Self::is_surely_taken), and no jump to `other` can pass it by.
+    pub(crate) fn is_surely_taken_before(self, other: Target) -> bool {
+        record::with(|trace| {
+            let mut before_other = trace.jumps.iter().take_while(|&&(label, _)| label != other.label);
+            before_other.any(|&jump| jump == (self.label, trace.scope()))
+        })
     }
 
     #[track_caller]
@@ -222,10 +241,22 @@ impl Target {
 }
 
 /// Runs `body`, which may jump to its own end.
+#[track_caller]
 pub fn escapable(body: impl FnOnce(Target)) {
-    let (scope, end) = (Scope::open(), Target::new());
-    body(end);
-    end_escapable(scope.close(), end);
+    escapable_giving(body);
+}
+
+/// As [`escapable`], for a body that gives constants, or registers from outside it.
+#[track_caller]
+pub(crate) fn escapable_giving<V: Traced>(body: impl FnOnce(Target) -> V) -> V {
+    let end = Target::new();
+    let mut region = Region::open();
+    let value = match region.skip() {
+        Some(logged) => logged,
+        None => body(Target { witness: fresh(Class::Predicate).into(), ..end }),
+    };
+    end_escapable(region.close(&value), end);
+    value
 }
 
 fn end_escapable(instructions: Vec<Instruction>, end: Target) {
@@ -238,8 +269,20 @@ fn end_escapable(instructions: Vec<Instruction>, end: Target) {
 
 /// Runs `body` again and again, until it jumps to the target that it is given.
 #[track_caller]
-pub fn repeat(body: impl FnOnce(Target)) {
-    unchecked_repeat(body);
+pub fn repeat(mut body: impl FnMut(Target)) {
+    let location = Location::caller();
+    unchecked_repeat(|end| each_round_alike(location, &mut || body(end)));
+}
+
+/// Records one round of the loop at `location`, and fails if the next would differ.
+pub(crate) fn each_round_alike(location: &'static Location<'static>, round: &mut dyn FnMut()) {
+    if !record::same_each_time(round) {
+        record::fail_at(
+            location,
+            "this loop changes state that the kernel cannot see, such as a `Cell`, so every round would \
+             repeat the first; keep the value in a `Var`, or in a `let mut` that is assigned",
+        );
+    }
 }
 
 /// As [`repeat`], for a body that is known to change nothing on the host.

@@ -68,6 +68,16 @@ pub trait Traced: Clone + Lift<Lifted = Self> {
     #[doc(hidden)]
     fn visit(&mut self, visitor: &mut dyn FnMut(&mut Word));
 
+    /// Adds the length of each vector in it.
+    #[doc(hidden)]
+    fn lengths(&self, _lengths: &mut Vec<usize>) {}
+
+    /// Some value that has these [`lengths`](Self::lengths), if its type tells the rest of its shape.
+    #[doc(hidden)]
+    fn with_lengths(_lengths: &mut std::slice::Iter<usize>) -> Option<Self> {
+        None
+    }
+
     /// Compares scalar by scalar with `==`.
     #[track_caller]
     fn equals(&self, other: &Self) -> Val<bool>;
@@ -194,6 +204,14 @@ macro_rules! tuples {
                 $(self.$index.visit(visitor);)*
             }
 
+            fn lengths(&self, lengths: &mut Vec<usize>) {
+                $(self.$index.lengths(lengths);)*
+            }
+
+            fn with_lengths(lengths: &mut std::slice::Iter<usize>) -> Option<Self> {
+                Some(($($T::with_lengths(lengths)?,)*))
+            }
+
             fn equals(&self, other: &Self) -> Val<bool> {
                 Val::new(true) $(& Traced::equals(&self.$index, &other.$index))*
             }
@@ -262,7 +280,25 @@ fn all_equal<V: Traced>(a: &[V], b: &[V]) -> Val<bool> {
     a.iter().zip(b).fold(Val::new(a.len() == b.len()), |all, (a, b)| all & Traced::equals(a, b))
 }
 
+fn several<V: Traced>(count: usize, lengths: &mut std::slice::Iter<usize>) -> Option<Vec<V>> {
+    let mut items = Vec::new();
+    for _ in 0..count {
+        items.push(V::with_lengths(lengths)?);
+    }
+    Some(items)
+}
+
 impl<V: Traced, const N: usize> Traced for [V; N] {
+    fn lengths(&self, lengths: &mut Vec<usize>) {
+        for item in self {
+            item.lengths(lengths);
+        }
+    }
+
+    fn with_lengths(lengths: &mut std::slice::Iter<usize>) -> Option<Self> {
+        several(N, lengths)?.try_into().ok()
+    }
+
     fn visit(&mut self, visitor: &mut dyn FnMut(&mut Word)) {
         self.iter_mut().for_each(|item| item.visit(visitor));
     }
@@ -282,6 +318,17 @@ impl<L: Lift, const N: usize> Lift for [L; N] {
 
 /// A run of registers whose length is chosen while tracing.
 impl<V: Traced> Traced for Vec<V> {
+    fn lengths(&self, lengths: &mut Vec<usize>) {
+        lengths.push(self.len());
+        for item in self {
+            item.lengths(lengths);
+        }
+    }
+
+    fn with_lengths(lengths: &mut std::slice::Iter<usize>) -> Option<Self> {
+        several(*lengths.next()?, lengths)
+    }
+
     fn visit(&mut self, visitor: &mut dyn FnMut(&mut Word)) {
         self.iter_mut().for_each(|item| item.visit(visitor));
     }

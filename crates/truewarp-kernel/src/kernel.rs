@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::panic::Location;
 
 use crate::erased::Layout;
 use crate::memory::{layout, origins};
@@ -15,14 +16,14 @@ const MAX_THREADS: u32 = 1024;
 /// How many threads a kernel's blocks have, and how many blocks should share a multiprocessor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BlockShape {
-    threads: u32,
+    dimensions: [u32; 3],
     min_resident: u32,
 }
 
 impl BlockShape {
     /// Blocks of `threads` threads: a multiple of 32, at most 1024.
     pub const fn new(threads: u32) -> BlockShape {
-        BlockShape { threads, min_resident: 0 }
+        BlockShape { dimensions: [threads, 1, 1], min_resident: 0 }
     }
 
     /// Limits registers so that at least `blocks` blocks fit on one multiprocessor.
@@ -33,7 +34,13 @@ impl BlockShape {
 
     /// The threads in a block.
     pub const fn threads(self) -> u32 {
-        self.threads
+        let [x, y, z] = self.dimensions;
+        x.saturating_mul(y).saturating_mul(z)
+    }
+
+    /// The threads along `x`, `y` and `z`.
+    pub const fn dimensions(self) -> [u32; 3] {
+        self.dimensions
     }
 
     /// What [`min_resident`](Self::min_resident) set, or 0.
@@ -48,6 +55,42 @@ impl From<u32> for BlockShape {
     }
 }
 
+impl From<[u32; 2]> for BlockShape {
+    fn from([x, y]: [u32; 2]) -> BlockShape {
+        BlockShape::from([x, y, 1])
+    }
+}
+
+impl From<[u32; 3]> for BlockShape {
+    fn from(dimensions: [u32; 3]) -> BlockShape {
+        BlockShape { dimensions, min_resident: 0 }
+    }
+}
+
+/// Records the body of a user's kernel. Unless it `is_known` to keep the host's state out of its branches, that is checked.
+#[track_caller]
+pub fn user_kernel(dimensions: [u32; 3], is_known: bool, body: &dyn Fn()) {
+    record::with(|trace| trace.dimensions = Some(dimensions));
+    if is_known { body() } else { record::checked(Location::caller(), body) }
+}
+
+/// Whether `T` is `Copy`, which generic code can learn only from the standard library: `fuse` trusts an iterator that is
+/// a `FusedIterator`, and so asks it again after its end.
+fn is_copy<T>(_value: &T) -> bool {
+    struct Probe<T>(bool, PhantomData<T>);
+    impl<T> Iterator for Probe<T> {
+        type Item = ();
+
+        fn next(&mut self) -> Option<()> {
+            std::mem::replace(&mut self.0, true).then_some(())
+        }
+    }
+    impl<T: Copy> std::iter::FusedIterator for Probe<T> {}
+
+    let mut probe = Probe::<T>(false, PhantomData).fuse();
+    probe.next().or(probe.next()).is_some()
+}
+
 /// The PTX of a kernel whose arguments are one `A`, usually a tuple.
 pub struct Kernel<A> {
     name: String,
@@ -57,38 +100,34 @@ pub struct Kernel<A> {
     shared_bytes: u32,
     dynamic_shared_bytes: u32,
     borrows: Vec<usize>,
+    has_grid: bool,
     arguments: PhantomData<fn(A)>,
 }
 
 impl<A: Element> Kernel<A> {
-    /// Runs `body` once, on the host, and records what it does to traced values.
+    /// Runs `body` on the host, and records what it does to traced values.
+    ///
+    /// A body with branches or loops runs several times, to find host state that those change, and must record the
+    /// same each time. A closure that is not `Copy` can run only once, and is not checked so.
     #[track_caller]
     pub fn trace(
         name: &str,
         block: impl Into<BlockShape>,
         body: impl FnOnce(Dev<A>),
     ) -> Result<Kernel<A>, TraceError> {
-        let body = || body(Layout::of::<A>().argument(0).typed::<A>());
-        let untyped = Kernel::trace_untyped(
-            record::OLDEST_TARGET,
-            name,
-            block.into(),
-            Self::ARGUMENT_BYTES,
-            Box::new(body),
-        )?;
-        let Kernel { name, ptx, instructions, threads, shared_bytes, dynamic_shared_bytes, borrows, .. } =
-            untyped;
-        let arguments = PhantomData;
-        Ok(Kernel {
-            name,
-            ptx,
-            instructions,
-            threads,
-            shared_bytes,
-            dynamic_shared_bytes,
-            borrows,
-            arguments,
-        })
+        let (block, location) = (block.into(), Location::caller());
+        let body = || {
+            let arguments = Layout::of::<A>().argument(0).typed::<A>();
+            record::with(|trace| trace.dimensions = Some(block.dimensions));
+            if is_copy(&body) {
+                // SAFETY: the body is `Copy`.
+                record::checked(location, &|| unsafe { std::ptr::read(&body) }(arguments));
+            } else {
+                body(arguments);
+            }
+        };
+        Kernel::trace_untyped(record::OLDEST_TARGET, name, block, Self::ARGUMENT_BYTES, Box::new(body))
+            .map(Kernel::typed)
     }
 
     /// Whole 16-byte units, so that the kernel may read its arguments in wide words.
@@ -106,6 +145,32 @@ impl<A: Element> Kernel<A> {
 }
 
 impl Kernel<()> {
+    fn typed<A>(self) -> Kernel<A> {
+        let Kernel {
+            name,
+            ptx,
+            instructions,
+            threads,
+            shared_bytes,
+            dynamic_shared_bytes,
+            borrows,
+            has_grid,
+            ..
+        } = self;
+        let arguments = PhantomData;
+        Kernel {
+            name,
+            ptx,
+            instructions,
+            threads,
+            shared_bytes,
+            dynamic_shared_bytes,
+            borrows,
+            has_grid,
+            arguments,
+        }
+    }
+
     /// As [`trace`](Self::trace), for arguments that are known only by their size, and for cards of this compute
     /// capability (90 for 9.0) and later ones.
     #[doc(hidden)]
@@ -113,10 +178,11 @@ impl Kernel<()> {
     pub fn trace_untyped(
         compute_capability: u32,
         name: &str,
-        BlockShape { threads, min_resident }: BlockShape,
+        block: BlockShape,
         argument_bytes: usize,
         body: Box<dyn FnOnce() + '_>,
     ) -> Result<Kernel<()>, TraceError> {
+        let (threads, min_resident) = (block.threads(), block.min_resident);
         let problem = if !is_identifier(name) {
             Some(format!("the kernel name {name:?} must be a letter followed by letters, digits or `_`"))
         } else if !(1..=MAX_THREADS).contains(&threads) || !threads.is_multiple_of(warp::LANES) {
@@ -145,6 +211,7 @@ impl Kernel<()> {
             threads,
             shared_bytes: module.shared_bytes,
             dynamic_shared_bytes: module.dynamic_shared_bytes,
+            has_grid: recording.has_grid,
             borrows: recording.borrows,
             arguments: PhantomData,
         })
@@ -180,6 +247,12 @@ impl<A> Kernel<A> {
     /// The part of [`shared_bytes`](Self::shared_bytes) that a launch must ask for.
     pub fn dynamic_shared_bytes(&self) -> u32 {
         self.dynamic_shared_bytes
+    }
+
+    /// Whether it asks for the position of its block, and so can be launched in several dimensions.
+    #[doc(hidden)]
+    pub fn has_grid(&self) -> bool {
+        self.has_grid
     }
 
     /// The byte of the arguments at which each slice that an operator borrows is described.

@@ -42,6 +42,7 @@ mod math;
 mod memory;
 mod op;
 mod packed;
+mod position;
 pub mod random;
 mod record;
 mod scalar;

@@ -44,6 +44,13 @@ pub unsafe trait Op<Args: Element>: Copy + Send + Sync {
     /// The bytes that it loads for one item, as far as is known.
     #[doc(hidden)]
     const LOADED: usize = 0;
+    /// Whether it is known to borrow slices.
+    #[doc(hidden)]
+    const BORROWS: bool = false;
+
+    /// Reports each slice that the host cannot read, as running it would.
+    #[doc(hidden)]
+    fn check_on_host(&self) {}
 
     /// The captured values.
     fn captures(&self) -> Self::Captures;
@@ -68,16 +75,17 @@ pub struct Closure<Args, Captures, Host, Trace, Held = ()> {
     captures: Captures,
     host: Host,
     trace: Trace,
-    arguments: PhantomData<fn(Args) -> Held>,
+    held: Held,
+    arguments: PhantomData<fn(Args)>,
 }
 
-impl<A, C: Copy, H: Copy, T: Copy, L> Clone for Closure<A, C, H, T, L> {
+impl<A, C: Copy, H: Copy, T: Copy, L: Copy> Clone for Closure<A, C, H, T, L> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<A, C: Copy, H: Copy, T: Copy, L> Copy for Closure<A, C, H, T, L> {}
+impl<A, C: Copy, H: Copy, T: Copy, L: Copy> Copy for Closure<A, C, H, T, L> {}
 
 impl<A, C, H, T, L> fmt::Debug for Closure<A, C, H, T, L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -101,26 +109,26 @@ impl<A, C, H, T> Closure<A, C, H, T> {
         H: Fn(C, A, &Reads) -> R,
         T: Fn(Dev<C>, Dev<A>) -> Dev<R>,
     {
-        Closure { captures, host, trace, arguments: PhantomData }
+        Closure { captures, host, trace, held: (), arguments: PhantomData }
     }
 
     /// Refuses to compile if the body holds anything but its callees and what it borrows, since the first kernel traced would keep
     /// that value and be found again for others.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn without_hidden_state<Held>(self, _held: Held) -> Closure<A, C, H, T, Held> {
+    pub fn without_hidden_state<Held>(self, held: Held) -> Closure<A, C, H, T, Held> {
         const {
             assert!(
                 size_of::<H>() == size_of::<Held>() && size_of::<T>() == size_of::<Held>(),
                 "this operator uses two different values of one name: rename one"
             );
         }
-        Closure { captures: self.captures, host: self.host, trace: self.trace, arguments: PhantomData }
+        Closure { captures: self.captures, host: self.host, trace: self.trace, held, arguments: PhantomData }
     }
 }
 
 // SAFETY: the caller of `from_parts` vouches for both closures.
-unsafe impl<A, C, R, H, T, L: Loads> Op<A> for Closure<A, C, H, T, L>
+unsafe impl<A, C, R, H, T, L: Loads + Copy + Send + Sync> Op<A> for Closure<A, C, H, T, L>
 where
     A: Element,
     C: Element,
@@ -132,6 +140,11 @@ where
     type Captures = C;
 
     const LOADED: usize = L::BYTES;
+    const BORROWS: bool = L::BORROWS;
+
+    fn check_on_host(&self) {
+        self.held.check_on_host();
+    }
 
     fn captures(&self) -> C {
         self.captures
@@ -183,6 +196,11 @@ unsafe impl<T: Element, O: Op<(T, T)>> Op<(T, T)> for Commutative<O> {
     const MAY_SEE_PADDING: bool = O::MAY_SEE_PADDING;
     const ADDS_HALVES: bool = O::ADDS_HALVES;
     const LOADED: usize = O::LOADED;
+    const BORROWS: bool = O::BORROWS;
+
+    fn check_on_host(&self) {
+        self.0.check_on_host();
+    }
     const BUILT_IN: Option<BuiltIn> = O::BUILT_IN;
 
     fn captures(&self) -> O::Captures {

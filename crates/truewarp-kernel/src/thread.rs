@@ -1,5 +1,6 @@
 //! Where a thread is, and what it can do alone.
 
+pub use crate::position::{global_position, thread_position as position};
 use crate::record::{Class, Effect, Instruction, Operand, compute, emit};
 use crate::{IntoVal, Val, block};
 

@@ -95,9 +95,21 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
                     #(#support::Traced::visit(&mut self.#members, visitor);)*
                 }
 
+                fn with_lengths(_: &mut ::core::slice::Iter<usize>) -> ::core::option::Option<Self> {
+                    ::core::option::Option::Some(#support::operator::Placeholder::placeholder())
+                }
+
                 fn equals(&self, other: &Self) -> #support::Val<bool> {
                     #support::Val::new(true) #(& #support::Traced::equals(&self.#members, &other.#members))*
                 }
+            }
+
+            impl #parameters #support::stage::Staged for #name #arguments #bounds {
+                type Stage = #support::stage::WhileTracing;
+            }
+
+            impl #parameters #support::stage::Staged for #twin #arguments #bounds {
+                type Stage = #support::stage::InKernel;
             }
 
             impl #parameters #support::operator::MustNotDeref for #twin #arguments #bounds {}

@@ -19,9 +19,12 @@ use syn::parse_macro_input;
 /// | `==`, `<` and the like, `as` | computed in the kernel | computed while tracing |
 /// | `while`, `loop`, `break`, `continue` | a loop in the kernel | a loop in the kernel |
 /// | a `let mut` that is assigned | a variable of the kernel | a variable of the kernel |
-/// | `for`, `match`, `if let`, calls | not possible | plain Rust; `for` unrolls |
+/// | `for` | a loop in the kernel, over a range | unrolled |
+/// | `items[index]` | an item of an array, or a load or store through a pointer | plain Rust |
+/// | a call of an `#[operator]` function | computed in the kernel | computed while tracing |
+/// | `match`, `if let` | not possible | plain Rust |
 ///
-/// `return` and `?` are refused. Macro arguments are left as they are.
+/// `return` works, and `?` is refused. Macro arguments are left as they are.
 ///
 /// Under a traced branch or loop, a value from outside changes by assignment or `mem::swap`, `replace` and
 /// `take`, and in a loop also as a `&mut` argument. Other changes, as by a `&mut self` method or a `Cell`,
@@ -34,11 +37,12 @@ pub fn device(attribute: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Makes an operator that every device can run, from a closure or an `#[operator]` function's name.
 ///
-/// Each parameter needs a type. Captured values are copied and must be elements. The body is a subset
+/// Each parameter needs a type. It copies the elements that it captures, and borrows buffers, slices and
+/// pending results. The body is a subset
 /// of Rust: arithmetic, casts, `if`, `match`, loops, `return`, tuples, arrays, derived structs, the
 /// methods of `Val`, calls to `#[operator]` functions, and `other.call((a, b))` on a captured operator.
 /// It means the same on every device, and cannot panic: see `Val` for overflow, shifts and division. An array index past the end means the
-/// last item.
+/// last item, and a slice's is a fault of the algorithm's results.
 #[proc_macro]
 pub fn op(input: TokenStream) -> TokenStream {
     finish(operator::expand_closure(parse_macro_input!(input)))

@@ -1,7 +1,4 @@
-//! Operators made of other operators, and those that read memory through its address.
-//!
-//! One that reads is sound only in a view that is `reading` that memory. Writes are not operators: see
-//! [`crate::effect`].
+//! Operators made of other operators. Writes are not operators: see [`crate::effect`].
 
 use std::marker::PhantomData;
 

@@ -7,8 +7,10 @@ use super::warp::{self, LANES};
 use super::{Maybe, Tile};
 use crate::element::{from_pieces, to_pieces};
 use crate::memory::{Ordering, Scope};
-use crate::record::{self, Effect, Instruction, emit};
-use crate::thread::{self, special};
+use crate::position::flat;
+pub use crate::position::{block_position as position, dimensions, grid};
+use crate::record::{self, Effect, Fact, Instruction, emit};
+use crate::thread;
 use crate::val::word32;
 use crate::{IntoVal, Ptr, Shared, Traced, Val, device, shared};
 
@@ -25,13 +27,13 @@ pub fn warps() -> u32 {
 /// This block's index in the launch.
 #[track_caller]
 pub fn index() -> Val<u32> {
-    special("ctaid.x")
+    flat("ctaid")
 }
 
 /// The blocks in the launch.
 #[track_caller]
 pub fn count() -> Val<u32> {
-    special("nctaid.x")
+    flat("nctaid")
 }
 
 /// Waits for every thread of the block, and orders their memory accesses.
@@ -139,12 +141,11 @@ pub fn scan_warps<V: Traced + Copy>(
         totals.store(warp::index(), total);
     }
     barrier();
-    let always_present = std::cell::Cell::new(false);
+    let always_present = Fact::new();
     if warp::index() == 0 {
         let inclusive = warp::inclusive_scan(totals.load(lane.min(warps() - 1)), lane < complete_warps, &op);
         let before = before_block(warp::shuffle(inclusive, warps() - 1));
-        // This is known while tracing, for all threads. As a method call `#[device]` would refuse it.
-        std::cell::Cell::set(&always_present, before.present.as_constant() == Some(true));
+        always_present.establish_if(before.present.as_constant() == Some(true));
         let earlier =
             Maybe { value: warp::shuffle_up(inclusive, 1), present: (lane > 0) & (lane <= complete_warps) };
         if lane < warps() {
@@ -153,7 +154,7 @@ pub fn scan_warps<V: Traced + Copy>(
     }
     barrier();
     let prefix = prefixes.load(warp::index());
-    if always_present.get() { Maybe::some(prefix.value) } else { prefix }
+    if always_present.holds() { Maybe::some(prefix.value) } else { prefix }
 }
 
 /// The sum of the values of all threads below this one. Two barriers.

@@ -64,6 +64,14 @@ impl<V: Traced + Copy> Maybe<V> {
 }
 
 impl<V: Traced> Traced for Maybe<V> {
+    fn lengths(&self, lengths: &mut Vec<usize>) {
+        self.value.lengths(lengths);
+    }
+
+    fn with_lengths(lengths: &mut std::slice::Iter<usize>) -> Option<Self> {
+        Some(Maybe { value: V::with_lengths(lengths)?, present: Val::new(false) })
+    }
+
     fn visit(&mut self, visitor: &mut dyn FnMut(&mut Word)) {
         self.value.visit(visitor);
         self.present.visit(visitor);

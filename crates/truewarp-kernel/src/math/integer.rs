@@ -1,7 +1,8 @@
 //! Powers, distances and products of integers.
 
+use crate::control::unchecked_repeat;
 use crate::scalar::{Integer, Sealed};
-use crate::{IntoVal, Val, Var, repeat, select, when};
+use crate::{IntoVal, Val, Var, select, when};
 
 /// The host's form of each function.
 #[allow(missing_docs, reason = "each function is the twin of the `Val` method of its name")]
@@ -69,7 +70,7 @@ impl<T: Integer> Val<T> {
             return power;
         }
         let state = Var::new((one, self, exponent));
-        repeat(|done| {
+        unchecked_repeat(|done| {
             let (power, square, bits) = state.get();
             when(bits.eq(0), || done.jump());
             state.set((select((bits & 1).eq(1), power * square, power), square * square, bits >> 1u32));

@@ -229,6 +229,10 @@ impl<T: Element, S: Space> Ptr<T, S> {
 }
 
 impl<T: Element, S: Space> Traced for Ptr<T, S> {
+    fn with_lengths(_: &mut std::slice::Iter<usize>) -> Option<Self> {
+        Some(Ptr::from_base(Val::new(Default::default())))
+    }
+
     fn visit(&mut self, visitor: &mut dyn FnMut(&mut Word)) {
         *self = Ptr::from_base(self.address());
         self.base.visit(visitor);

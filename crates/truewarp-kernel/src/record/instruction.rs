@@ -94,6 +94,8 @@ pub(crate) enum Operand {
     Local(usize),
     LocalFrame,
     Special(&'static str),
+    /// `ctaid` or `nctaid`, over all dimensions.
+    Flat(&'static str),
 }
 
 impl From<Word> for Operand {
@@ -169,6 +171,7 @@ impl Instruction {
             | Operand::SharedArray(_)
             | Operand::Local(_)
             | Operand::LocalFrame
+            | Operand::Flat(_)
             | Operand::Special(_) => &mut [],
         });
         operands.chain(self.guard.iter_mut().map(|(predicate, _)| predicate))

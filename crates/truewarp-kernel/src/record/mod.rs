@@ -3,14 +3,17 @@
 mod instruction;
 mod optimize;
 mod print;
+mod replay;
 mod spill;
 mod trace;
 
 pub use instruction::Word;
 pub(crate) use instruction::{Class, Effect, Instruction, Label, Operand, Register};
 pub(crate) use print::{OLDEST_TARGET, print};
+pub(crate) use replay::{Fact, Region, checked};
 pub(crate) use spill::slot_bytes;
 pub(crate) use trace::{
-    Recording, Scope, SharedArray, Site, compute, emit, fail, record, same_each_time, with,
+    FunctionResult, Recording, Scope, SharedArray, Site, compute, emit, fail, fail_at, record,
+    same_each_time, with,
 };
 pub use trace::{TraceError, inlined};

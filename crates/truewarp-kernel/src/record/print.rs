@@ -15,6 +15,21 @@ pub(crate) const OLDEST_TARGET: u32 = TARGETS[0].0;
 const STATIC_SHARED_BYTES: u32 = 48 << 10;
 const SHARED_ALIGNMENT: u32 = 16;
 
+/// Numbers the blocks of a launch that may have several dimensions.
+const FLAT_GRID: &str = "\
+.reg .b32 %flat_ctaid, %flat_nctaid, %axis<2>;
+  mov.u32 %flat_ctaid, %ctaid.z;
+  mov.u32 %flat_nctaid, %nctaid.z;
+  mov.u32 %axis0, %ctaid.y;
+  mov.u32 %axis1, %nctaid.y;
+  mad.lo.u32 %flat_ctaid, %flat_ctaid, %axis1, %axis0;
+  mul.lo.u32 %flat_nctaid, %flat_nctaid, %axis1;
+  mov.u32 %axis0, %ctaid.x;
+  mov.u32 %axis1, %nctaid.x;
+  mad.lo.u32 %flat_ctaid, %flat_ctaid, %axis1, %axis0;
+  mul.lo.u32 %flat_nctaid, %flat_nctaid, %axis1;
+";
+
 pub(crate) struct Module {
     pub text: String,
     pub dynamic_shared_bytes: u32,
@@ -114,6 +129,9 @@ impl Printer<'_> {
         if self.recording.local_bytes > 0 {
             writeln!(text, ".local .align 8 .b8 $local[{}];", self.recording.local_bytes)?;
         }
+        if self.recording.has_grid {
+            text.push_str(FLAT_GRID);
+        }
         writeln!(text, "{}ret;\n}}", self.code)?;
         if !self.functions.is_empty() {
             text.push_str(".section .debug_str\n{\n");
@@ -190,6 +208,8 @@ impl Printer<'_> {
             },
             Operand::Local(offset) => format!("[$local+{offset}]"),
             Operand::LocalFrame => "$local".into(),
+            Operand::Flat(name) if self.recording.has_grid => format!("%flat_{name}"),
+            Operand::Flat(name) => format!("%{name}.x"),
             Operand::Special(name) => format!("%{name}"),
         }
     }

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::replay::Log;
 use super::{Class, Effect, Instruction, Label, Operand, Register, Word, optimize::optimize, spill::spill};
 use crate::memory::origins::Origins;
 use crate::support::slices::Evaluation;
@@ -22,7 +23,11 @@ pub struct TraceError {
 impl TraceError {
     #[track_caller]
     pub(crate) fn new(message: impl Into<String>) -> TraceError {
-        TraceError { message: message.into(), location: Location::caller() }
+        TraceError::at(Location::caller(), message)
+    }
+
+    pub(crate) fn at(location: &'static Location<'static>, message: impl Into<String>) -> TraceError {
+        TraceError { message: message.into(), location }
     }
 }
 
@@ -57,6 +62,8 @@ pub(crate) struct Recording {
     pub calls: Vec<(&'static str, Site)>,
     pub registers: usize,
     pub local_bytes: usize,
+    /// Whether it asks for the position of its block, and so can be launched in several dimensions.
+    pub has_grid: bool,
     /// See [`Kernel::borrows`](crate::Kernel::borrows).
     pub borrows: Vec<usize>,
 }
@@ -82,9 +89,43 @@ pub(crate) struct Trace {
     pub slow_indices: usize,
     /// The registers of each [`Erased`](crate::erased::Erased).
     pub erased: Vec<Vec<Word>>,
-    error: Option<TraceError>,
+    /// Those of its blocks, if it is a user's kernel.
+    pub dimensions: Option<[u32; 3]>,
+    /// Each jump, with the scope that it was made in.
+    pub jumps: Vec<(Label, usize)>,
+    /// The result of each function that has met a `return`, by the label of its end.
+    pub results: Vec<FunctionResult>,
+    pub(super) facts: Vec<Label>,
+    /// The user's line that opened the innermost region, and the call that it lies in.
+    pub(super) region: Option<Site>,
+    pub(super) error: Option<TraceError>,
     /// Whether what is being recorded will be thrown away and recorded again.
-    is_trial: bool,
+    pub(super) is_trial: bool,
+    pub(super) is_replay: bool,
+    pub(super) log: Option<Rc<RefCell<Log>>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct FunctionResult {
+    pub end: Label,
+    pub lengths: Vec<usize>,
+    pub registers: Vec<Word>,
+}
+
+/// How many of each thing a trace has numbered.
+pub(super) struct Marks([usize; 8]);
+
+/// What a region added to those.
+pub(super) struct Growth {
+    scope_of: Vec<usize>,
+    scopes: usize,
+    labels: u32,
+    shared: Vec<SharedArray>,
+    calls: Vec<(&'static str, Site)>,
+    erased: Vec<Vec<Word>>,
+    jumps: Vec<(Label, usize)>,
+    results: Vec<FunctionResult>,
+    facts: Vec<Label>,
 }
 
 thread_local! {
@@ -107,6 +148,60 @@ impl Trace {
         Register { trace: self.id, index: self.scope_of.len() as u32 - 1, class }
     }
 
+    pub(super) fn marks(&self) -> Marks {
+        let Recording { shared, calls, .. } = &self.recording;
+        Marks([
+            self.scope_of.len(),
+            self.open.len(),
+            shared.len(),
+            calls.len(),
+            self.erased.len(),
+            self.jumps.len(),
+            self.results.len(),
+            self.facts.len(),
+        ])
+    }
+
+    pub(super) fn growth_since(
+        &self,
+        &Marks([registers, scopes, shared, calls, erased, jumps, results, facts]): &Marks,
+    ) -> Growth {
+        Growth {
+            scope_of: self.scope_of[registers..].to_vec(),
+            scopes: self.open.len() - scopes,
+            labels: self.labels,
+            shared: self.recording.shared[shared..].to_vec(),
+            calls: self.recording.calls[calls..].to_vec(),
+            erased: self.erased[erased..].to_vec(),
+            jumps: self.jumps[jumps..].to_vec(),
+            results: self.results[results..].to_vec(),
+            facts: self.facts[facts..].to_vec(),
+        }
+    }
+
+    /// Numbers all that a region did, so that what follows it is numbered as if it had run.
+    pub(super) fn grow(&mut self, growth: &Growth) {
+        self.scope_of.extend_from_slice(&growth.scope_of);
+        self.open.resize(self.open.len() + growth.scopes, false);
+        self.labels = growth.labels;
+        self.recording.shared.extend_from_slice(&growth.shared);
+        self.recording.calls.extend_from_slice(&growth.calls);
+        self.erased.extend_from_slice(&growth.erased);
+        self.jumps.extend_from_slice(&growth.jumps);
+        self.results.extend_from_slice(&growth.results);
+        self.facts.extend_from_slice(&growth.facts);
+    }
+
+    /// Keeps later code from reusing a value of an arm, in a kernel whose replays may leave that arm out.
+    pub fn forget(&mut self, instruction: &Instruction) {
+        if self.dimensions.is_some() && instruction.effect == Effect::None {
+            let expression = (instruction.opcode.clone(), instruction.inputs.clone());
+            if self.known.get(&expression) == instruction.outputs.first() {
+                self.known.remove(&expression);
+            }
+        }
+    }
+
     pub fn is_under_control_flow(&self) -> bool {
         self.scope != 0
     }
@@ -122,6 +217,16 @@ impl Trace {
         std::iter::successors(call(self.call), move |(_, site)| call(site.call))
     }
 
+    /// The user's line that `location` stands for. Within this crate, that is the region or the call around it.
+    pub(super) fn users_site(&self, location: &'static Location<'static>) -> Site {
+        let is_ours =
+            |site: &Site| site.location.file().starts_with(file!().trim_end_matches("record/trace.rs"));
+        let here = Site { location, call: self.call };
+        let mut sites = std::iter::once(here).chain(self.open_calls().map(|(_, site)| site));
+        let of_region = |site: Site| self.region.filter(|region| region.call == site.call);
+        sites.find_map(|site| if is_ours(&site) { of_region(site) } else { Some(site) }).unwrap_or(here)
+    }
+
     /// Keeps the first error. It names the callers, as the line itself may lie inside a collective.
     fn fail(&mut self, mut error: TraceError) {
         for (function, site) in self.open_calls() {
@@ -133,7 +238,10 @@ impl Trace {
     pub fn in_scope(&self, word: Word) -> bool {
         word.as_register().is_none_or(|register| {
             register.trace == self.id
-                && self.scope_of.get(register.index as usize).is_some_and(|&scope| self.open[scope])
+                && self
+                    .scope_of
+                    .get(register.index as usize)
+                    .is_some_and(|&scope| self.open.get(scope) == Some(&true))
         })
     }
 
@@ -194,8 +302,13 @@ pub(crate) fn record(
     }
     trace.recording.registers = trace.scope_of.len();
     optimize(&mut trace.recording);
-    spill(&mut trace.recording);
+    spill(&mut trace.recording)?;
     Ok(trace.recording)
+}
+
+/// As [`fail`], at another place.
+pub(crate) fn fail_at(location: &'static Location<'static>, message: &str) {
+    with(|trace| trace.fail(TraceError::at(location, message)));
 }
 
 /// Makes the trace fail. Tracing goes on, so that callers need no error path.
@@ -255,8 +368,8 @@ impl Scope {
 
 /// Records `body` once, and returns whether a trial before that recorded the same. Trials make no trials
 /// of their own, so the cost does not double with each level of nesting.
-pub(crate) fn same_each_time(body: &dyn Fn()) -> bool {
-    if with(|trace| trace.is_trial || trace.error.is_some()) {
+pub(crate) fn same_each_time(body: &mut dyn FnMut()) -> bool {
+    if with(|trace| trace.is_trial || trace.is_replay || trace.error.is_some()) {
         body();
         return true;
     }

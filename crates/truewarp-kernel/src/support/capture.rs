@@ -61,6 +61,21 @@ unsafe impl<T: Element> Capture<'_, ()> for T {
     }
 }
 
+/// Nothing implements this.
+pub trait Impossible: Copy {}
+
+// Were the impl above the only one for any `T`, the compiler would take its types even where its bound fails.
+// SAFETY: as above.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Impossible> Capture<'_, bool> for T {
+    type Argument = T;
+    type Held = ();
+
+    fn split(value: &T) -> (T, ()) {
+        (*value, ())
+    }
+}
+
 // SAFETY: both forms are the argument.
 unsafe impl<T: Element> Held for Copied<T> {
     type Argument = T;
@@ -104,9 +119,14 @@ through! {
     std::sync::Arc<T>: 'local, (R,);
 }
 
-/// The bytes that an operator loads for one item, as far as its captures tell. Tuning goes by it.
+/// What an operator holds beside its copies: its slices, and the operators that it calls.
 pub trait Loads {
+    /// The bytes that it loads for one item, as far as this tells. Tuning goes by it.
     const BYTES: usize = 0;
+    const BORROWS: bool = false;
+
+    /// Reports each slice that the host cannot read.
+    fn check_on_host(&self) {}
 }
 
 impl Loads for () {}
@@ -114,6 +134,12 @@ impl<T> Loads for Copied<T> {}
 
 impl<A: Loads, B: Loads> Loads for (A, B) {
     const BYTES: usize = A::BYTES + B::BYTES;
+    const BORROWS: bool = A::BORROWS || B::BORROWS;
+
+    fn check_on_host(&self) {
+        self.0.check_on_host();
+        self.1.check_on_host();
+    }
 }
 
 /// Refuses to compile, for any device, an operator whose captured values are too large for a GPU.

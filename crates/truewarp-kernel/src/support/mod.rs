@@ -4,13 +4,17 @@
 
 pub mod capture;
 pub mod device;
+pub mod flow;
+pub mod indexing;
 pub mod items;
 pub mod mutation;
 pub mod operator;
 pub mod slices;
+pub mod stage;
 
 pub use crate::control::{Target, Var, escapable, if_else, repeat, when};
 pub use crate::counting::Counter;
+pub use crate::kernel::user_kernel;
 pub use crate::memory::layout::copy_fields;
 pub use crate::op::{BuiltIn, Closure, Op};
 pub use crate::record::{Word, inlined};

@@ -22,14 +22,7 @@ impl<V> Deref for CopyOfKernelVariable<V> {
 /// Runs a loop's body, which gets the targets of `break` and `continue`.
 #[track_caller]
 pub fn rounds(body: &dyn Fn(Target, Target)) {
-    let mut is_same = true;
-    repeat(|end| is_same = record::same_each_time(&|| escapable(|next| body(end, next))));
-    if !is_same {
-        record::fail(
-            "this loop changes state that the kernel cannot see, such as a `Cell`, so every round would \
-             repeat the first; keep the value in a `Var`, or in a `let mut` that is assigned",
-        );
-    }
+    repeat(|end| escapable(|next| body(end, next)));
 }
 
 /// A method's receiver. `(&Receiver(&x)).note_change()` resolves to [`OfCell`] if it can, else to [`OfOther`].

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::capture::Loads;
-use super::slices::{Reads, leave_if_failed};
+use super::slices::{Reads, begin_evaluation, end_evaluation, leave_if_failed};
 use crate::control::{Target, Var, escapable, unchecked_repeat};
 use crate::counting::{Body, Counter};
 use crate::scalar::{Integer, Number, Scalar};
@@ -47,7 +47,19 @@ where
     H: Fn(C, A, &Reads) -> R,
     T: Fn(Dev<C>, Dev<A>) -> Dev<R>,
 {
+    const { assert!(size_of::<A>() <= MAX_VALUE_BYTES && size_of::<R>() <= MAX_VALUE_BYTES, "{}", TOO_LARGE) };
     (captures, host, trace)
+}
+
+/// A GPU keeps each thread's values apart, so these are too much for it long before they are for the CPU.
+const MAX_VALUE_BYTES: usize = 64 << 10;
+const TOO_LARGE: &str =
+    "a value in an operator has at most 64 KiB: keep the data in a buffer, and capture that";
+
+/// `[item; N]`, which does not compile for any device if it is too large for a GPU.
+pub fn repeated<V: Placeholder + Copy, const N: usize>(item: V) -> [V; N] {
+    const { assert!(N * size_of::<V::Host>() <= MAX_VALUE_BYTES, "{}", TOO_LARGE) };
+    [item; N]
 }
 
 /// An operator that another one calls, tied to the one type of arguments that it is called with.
@@ -84,6 +96,22 @@ impl<A: Element, O: Op<A>> Callee<O, A> {
 
 impl<A: Element, O: Op<A>> Loads for Callee<O, A> {
     const BYTES: usize = O::LOADED;
+    const BORROWS: bool = O::BORROWS;
+
+    fn check_on_host(&self) {
+        self.0.check_on_host();
+    }
+}
+
+/// The traced form of an `#[operator]` function, which a kernel may call too.
+#[track_caller]
+pub fn traced_function<R>(name: &'static str, body: impl FnOnce() -> R) -> R {
+    let is_outermost = begin_evaluation();
+    let result = crate::record::inlined(name, body);
+    if is_outermost {
+        end_evaluation();
+    }
+    result
 }
 
 /// Gives the one error for a field of a derived struct that is not an element.

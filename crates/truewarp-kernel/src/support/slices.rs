@@ -201,8 +201,13 @@ unsafe impl<T: Element> Held for HostSlice<'_, T> {
     }
 }
 
-impl<T> Loads for HostSlice<'_, T> {
+impl<T: Element> Loads for HostSlice<'_, T> {
     const BYTES: usize = size_of::<T>();
+    const BORROWS: bool = true;
+
+    fn check_on_host(&self) {
+        self.checked(&Reads::new());
+    }
 }
 
 /// A slice of one item, which the body uses as that item.
@@ -239,7 +244,13 @@ unsafe impl<T: Element> Held for OnlyItem<'_, T> {
     }
 }
 
-impl<T> Loads for OnlyItem<'_, T> {}
+impl<T: Element> Loads for OnlyItem<'_, T> {
+    const BORROWS: bool = true;
+
+    fn check_on_host(&self) {
+        self.slice.check_on_host();
+    }
+}
 
 /// A slice in the traced form of an operator.
 #[derive(Clone, Copy)]

@@ -121,6 +121,10 @@ pub(crate) fn word32(bits: u32) -> Word {
 }
 
 impl<T: Primitive> Traced for Val<T> {
+    fn with_lengths(_: &mut std::slice::Iter<usize>) -> Option<Self> {
+        Some(Val::new(T::default()))
+    }
+
     fn visit(&mut self, visitor: &mut dyn FnMut(&mut Word)) {
         self.words[..1 + usize::from(Self::IS_WIDE)].iter_mut().for_each(visitor);
     }

@@ -1,21 +1,20 @@
 extern crate truewarp_kernel as truewarp;
 
-use truewarp::{Val, device};
+use truewarp::{Ptr, Val, device};
 
 #[device]
-fn leaves_an_unrolled_loop(x: Val<u32>) {
-    for limit in 0..4u32 {
-        if x < limit {
-            break;
-        }
-    }
+fn asks_a_question(x: Option<Val<u32>>) {
+    x?;
 }
 
 #[device]
-fn returns_early(x: Val<u32>) {
-    if x == 0 {
-        return;
-    }
+fn assigns_to_a_part(pairs: Ptr<(u32, u32)>, index: Val<u32>) {
+    pairs[index].0 = 1;
+}
+
+#[device]
+fn assigns_to_a_value(items: [Val<u32>; 2], index: Val<u32>) {
+    items[index] = 1;
 }
 
 #[device]

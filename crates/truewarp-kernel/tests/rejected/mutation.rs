@@ -31,6 +31,13 @@ fn push(x: Val<u32>) {
 }
 
 #[device]
+fn method_in_a_traced_for(x: Val<u32>, generator: &mut Generator) {
+    for _ in 0..x {
+        generator.next();
+    }
+}
+
+#[device]
 fn closure(x: Val<u32>, change: impl FnOnce()) {
     if x > 0 {
         change();

@@ -8,12 +8,13 @@ use truewarp::{Closure, DevicePtr, Ptr, op};
 struct Store;
 
 impl OperatorFunction for Store {
-    type Arguments = DevicePtr<u32>;
+    type Arguments<'a> = DevicePtr<u32>;
+    type TracedArguments = Ptr<u32>;
     type Output = ();
 
     const MUST_NOT_RECURSE: () = ();
 
-    fn call(_: DevicePtr<u32>) {}
+    fn call(_: DevicePtr<u32>, _: &truewarp::__support::slices::Reads) {}
 
     fn trace(word: Ptr<u32>) {
         word.store(1);
@@ -21,7 +22,7 @@ impl OperatorFunction for Store {
 }
 
 fn from_closures() {
-    Closure::<DevicePtr<u32>, _, _, _>::from_parts((), |(), _| (), |(), word: Ptr<u32>| word.store(1));
+    Closure::<DevicePtr<u32>, _, _, _>::from_parts((), |(), _, _| (), |(), word: Ptr<u32>| word.store(1));
 }
 
 static mut SHARED: u32 = 0;

@@ -1,8 +1,11 @@
 //! `#[device]`: rewrites the syntax that Rust gives no way to overload.
 
+mod calls;
+mod flow;
+mod indexing;
 mod mutation;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
@@ -15,7 +18,7 @@ use crate::syntax::{self, Bindings, hidden, support};
 
 const CHANGES_A_COPY: &str = "this would change only a copy: a variable of the kernel changes by assignment";
 
-pub fn expand(mut function: ItemFn) -> TokenStream {
+pub fn expand(function: ItemFn) -> TokenStream {
     let mut rewriter = Rewriter::default();
     let mutable = mutation::sources_in(function.sig.to_token_stream())
         + mutation::sources_in(function.block.to_token_stream());
@@ -25,9 +28,12 @@ pub fn expand(mut function: ItemFn) -> TokenStream {
     });
     let variables: Vec<_> =
         parameters.flat_map(|pattern| rewriter.declare(pattern, &function.block.stmts)).collect();
-    rewriter.visit_block_mut(&mut function.block);
+    rewriter.has_mutable_state = mutable > 0;
+    rewriter.in_macros = calls::names_in_macros(&function.block);
+    function.sig.inputs.iter().for_each(|input| rewriter.note_mutable(input, input));
+    let block = rewriter.function_body(&function.block.stmts);
 
-    let ItemFn { attrs, vis, sig, block } = function;
+    let ItemFn { attrs, vis, sig, .. } = function;
     let (name, allow, support) = (sig.ident.to_string(), syntax::allow_lints(), support(Span::call_site()));
     let output = match &sig.output {
         syn::ReturnType::Type(_, output) if !quote!(#output).to_string().contains("impl ") => {
@@ -44,6 +50,7 @@ pub fn expand(mut function: ItemFn) -> TokenStream {
             #[allow(unused_imports)]
             use #support::{
                 device::#conditions as __conditions,
+                indexing::{OfHost as _, OfTraced as _},
                 mutation::{OfCell as _, OfOther as _},
             };
             #errors
@@ -52,18 +59,17 @@ pub fn expand(mut function: ItemFn) -> TokenStream {
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Enclosing {
-    #[default]
-    Nothing,
-    UnrolledLoop,
-    KernelLoop,
-}
-
 #[derive(Default)]
 struct Rewriter {
     bindings: Bindings,
-    enclosing: Enclosing,
+    /// Whether the code here lies in a closure of the macro's making, which a `return` of Rust's would leave.
+    is_nested: bool,
+    /// Whether anything in the function can give mutable access.
+    has_mutable_state: bool,
+    /// The locals that may be, or lead to, mutable state of the host.
+    mutable: Vec<Ident>,
+    /// The names that statement macros get, and may bind.
+    in_macros: Vec<Ident>,
     /// How many `let mut` have become variables of the kernel.
     variables: usize,
     errors: TokenStream,
@@ -108,10 +114,10 @@ impl Rewriter {
         block
     }
 
-    fn within<R>(&mut self, enclosing: Enclosing, action: impl FnOnce(&mut Self) -> R) -> R {
-        let outer = std::mem::replace(&mut self.enclosing, enclosing);
+    fn with_nesting<R>(&mut self, is_nested: bool, action: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = std::mem::replace(&mut self.is_nested, is_nested);
         let result = action(self);
-        self.enclosing = outer;
+        self.is_nested = outer;
         result
     }
 
@@ -128,21 +134,31 @@ impl Rewriter {
             Expr::Assign(syn::ExprAssign { left, .. }) if matches!(**left, Expr::Infer(_)) => return None,
             Expr::Assign(assign) => match syntax::destructured(assign) {
                 Some(block) => self.rewritten_block(&block).into_token_stream(),
-                None => self.assignment(&assign.left, &assign.right),
+                None => self.assignment(&assign.left, None, &assign.right),
             },
             Expr::Reference(syn::ExprReference { mutability: Some(_), expr: place, .. })
                 if self.is_in_variable(place) =>
             {
                 refuse(span, CHANGES_A_COPY)
             }
-            Expr::Call(_) => return self.call(expr),
+            Expr::Reference(reference) => {
+                let mut reference = reference.clone();
+                self.visit_place(&mut reference.expr);
+                reference.into_token_stream()
+            }
+            Expr::Index(index) => return self.index(index),
+            Expr::Call(call) => return self.call(expr).or_else(|| self.function_call(call)),
             Expr::MethodCall(call) => return self.call(expr).or_else(|| self.method_call(call)),
             Expr::Binary(binary) => return self.binary(binary),
+            Expr::ForLoop(looping) => return self.for_loop(looping),
+            Expr::Closure(closure) => self.closure(closure),
             Expr::Cast(cast) if !syntax::is_literal(&cast.expr) => {
                 let (value, target) = (self.rewritten(&cast.expr), &cast.ty);
                 quote_spanned!(span=> #support::device::Operand::cast::<#target>(#value))
             }
-            Expr::If(branch) if !matches!(*branch.cond, Expr::Let(_)) => self.branch(branch),
+            Expr::If(branch) if !matches!(*branch.cond, Expr::Let(_)) => {
+                self.with_nesting(true, |this| this.branch(branch))
+            }
             Expr::While(syn::ExprWhile { label: Some(_), .. })
             | Expr::Loop(syn::ExprLoop { label: Some(_), .. }) => {
                 refuse(span, "loops in device code have no labels")
@@ -151,7 +167,8 @@ impl Rewriter {
                 refuse(span, "`while` loops in the kernel, so it has no `let`: use `for` on host values")
             }
             Expr::While(looping) => {
-                let (condition, end) = (self.rewritten(&looping.cond), hidden("end"));
+                let (condition, end) =
+                    (self.with_nesting(true, |this| this.rewritten(&looping.cond)), hidden("end"));
                 let check = quote_spanned! {span=>
                     #support::if_else::<(), _, _>(#support::Lift::lift(#condition), || (), || #end.jump());
                 };
@@ -161,40 +178,17 @@ impl Rewriter {
             Expr::Break(syn::ExprBreak { expr: Some(_), .. }) => {
                 refuse(span, "`break` has no value in device code: assign a `let mut` first")
             }
-            Expr::Break(_) | Expr::Continue(_) if self.enclosing != Enclosing::KernelLoop => refuse(
-                span,
-                "`for` is unrolled while the kernel is traced, so it cannot be left early: use `while`",
-            ),
+            Expr::Break(syn::ExprBreak { label: Some(_), .. })
+            | Expr::Continue(syn::ExprContinue { label: Some(_), .. }) => {
+                refuse(span, "loops in device code have no labels")
+            }
             Expr::Break(_) | Expr::Continue(_) => {
                 let target = hidden(if matches!(expr, Expr::Break(_)) { "end" } else { "next" });
                 quote_spanned!(span=> #target.jump())
             }
-            Expr::Return(_) | Expr::Try(_) => {
-                refuse(span, "device code cannot return early: put the rest of the function in an `if`")
-            }
+            Expr::Return(leaving) => self.early_return(leaving),
+            Expr::Try(_) => refuse(span, "device code has no `?`: test the value, and `return`"),
             _ => return None,
-        })
-    }
-
-    fn assignment(&mut self, place: &Expr, value: &Expr) -> TokenStream {
-        let span = place.span();
-        let Some(name) = syntax::root_of(place).filter(|_| self.is_in_variable(place)) else {
-            return refuse(
-                span,
-                "device code assigns only to a `let mut` of the same function; write memory with `store`",
-            );
-        };
-        let (value, support) = (self.rewritten(value), support(span));
-        if syntax::as_name(place).is_some() {
-            return quote_spanned!(span=> #name.set(#value));
-        }
-        let (whole, part) = (hidden("whole"), hidden("part"));
-        let place = self.place_within(&whole, place);
-        quote_spanned!(span=> {
-            let #part = #support::Lift::lift(#value);
-            let mut #whole = #name.get();
-            #place = #part;
-            #name.set(#whole)
         })
     }
 
@@ -249,11 +243,17 @@ impl Rewriter {
         let mut guarded = call.clone();
         guarded.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
         if is_variable {
-            let copy = quote_spanned!(name.span()=> (*#support::mutation::CopyOfKernelVariable(#name.get())));
-            *guarded.receiver = Expr::Verbatim(self.place_within(&copy, &call.receiver));
+            // An item that is read with a traced index is itself such a copy.
+            *guarded.receiver = match indexing::has_item(&call.receiver) {
+                true => self.rewritten(&call.receiver),
+                false => {
+                    let copy = quote_spanned!(name.span()=> (*#support::mutation::CopyOfKernelVariable(#name.get())));
+                    Expr::Verbatim(self.place_within(&copy, &call.receiver))
+                }
+            };
             return Some(guarded.into_token_stream());
         }
-        self.visit_expr_mut(&mut guarded.receiver);
+        self.visit_place(&mut guarded.receiver);
         let receiver = &guarded.receiver;
         Some(quote_spanned!(span=> ((&#support::mutation::Receiver(&#receiver)).note_change(), #guarded).1))
     }
@@ -286,7 +286,7 @@ impl Rewriter {
         let span = op.span();
         let support = support(span);
         if let Some(op) = syntax::without_assignment(*op) {
-            return Some(self.assignment(left, &syn::parse_quote_spanned!(span=> #left #op (#right))));
+            return Some(self.assignment(left, Some(op), right));
         }
         if let Some(method) = syntax::comparison(*op, span) {
             let (left, right) = (self.rewritten(left), self.rewritten(right));
@@ -299,8 +299,11 @@ impl Rewriter {
         }
         match op {
             BinOp::And(_) | BinOp::Or(_) => {
-                let (left, right, decided) =
-                    (self.rewritten(left), self.rewritten(right), matches!(op, BinOp::Or(_)));
+                let (left, right, decided) = (
+                    self.rewritten(left),
+                    self.with_nesting(true, |this| this.rewritten(right)),
+                    matches!(op, BinOp::Or(_)),
+                );
                 Some(
                     quote_spanned!(span=> __conditions::ShortCircuit::unless_decided(#left, #decided, || #right)),
                 )
@@ -321,7 +324,7 @@ impl Rewriter {
     }
 
     fn kernel_loop(&mut self, span: Span, check: TokenStream, body: &Block) -> TokenStream {
-        let body = self.within(Enclosing::KernelLoop, |this| this.rewritten_block(body));
+        let body = self.with_nesting(true, |this| this.rewritten_block(body));
         let (end, next, support) = (hidden("end"), hidden("next"), support(span));
         quote_spanned!(span=> { #support::mutation::rounds(&|#end, #next| { _ = (#end, #next); #check #body }) })
     }
@@ -333,7 +336,10 @@ impl VisitMut for Rewriter {
     fn visit_type_mut(&mut self, _: &mut syn::Type) {}
 
     fn visit_pat_mut(&mut self, pattern: &mut Pat) {
-        syntax::bound_by(pattern).iter().for_each(|binding| self.bindings.bind(&binding.ident, false));
+        for binding in syntax::bound_by(pattern) {
+            self.bindings.bind(&binding.ident, false);
+            self.mutable.push(binding.ident);
+        }
     }
 
     fn visit_block_mut(&mut self, block: &mut Block) {
@@ -345,6 +351,7 @@ impl VisitMut for Rewriter {
                 Stmt::Local(local) => {
                     local.init.iter().for_each(|init| self.refuse_ref_mut(&local.pat, &init.expr));
                     local.init.iter_mut().for_each(|init| self.visit_local_init_mut(init));
+                    self.note_mutable(&local.pat, &original[index]);
                     declarations = self.declare(&local.pat, &original[index + 1..]);
                 }
                 other => self.visit_stmt_mut(other),
@@ -384,11 +391,15 @@ impl VisitMut for Rewriter {
             Expr::ForLoop(looping) => {
                 self.visit_expr_mut(&mut looping.expr);
                 self.visit_pat_mut(&mut looping.pat);
-                self.within(Enclosing::UnrolledLoop, |this| this.visit_block_mut(&mut looping.body));
+                self.visit_block_mut(&mut looping.body);
             }
             Expr::Match(matching) => {
                 matching.arms.iter().for_each(|arm| self.refuse_ref_mut(&arm.pat, &matching.expr));
                 visit_mut::visit_expr_match_mut(self, matching);
+            }
+            Expr::MethodCall(call) if self.may_change_receiver(call) => {
+                self.visit_place(&mut call.receiver);
+                call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
             }
             Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
             Expr::Const(_) => {}

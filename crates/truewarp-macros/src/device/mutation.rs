@@ -95,3 +95,12 @@ pub fn sources_in(tokens: TokenStream) -> usize {
     });
     sources.sum()
 }
+
+pub fn names_in(tokens: TokenStream) -> Vec<Ident> {
+    let names = tokens.into_iter().flat_map(|token| match token {
+        TokenTree::Group(group) => names_in(group.stream()),
+        TokenTree::Ident(name) => vec![name],
+        _ => Vec::new(),
+    });
+    names.collect()
+}

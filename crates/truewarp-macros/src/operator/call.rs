@@ -40,7 +40,12 @@ const METHODS: [(&str, &str); 7] = [
     ),
 ];
 
-const PRIMITIVES: &str = "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f16 bf16 f32 f64";
+/// Whether traced numbers have a method of this name.
+pub fn is_method_of_numbers(name: &Ident) -> bool {
+    METHODS.iter().any(|(_, names)| names.split(' ').any(|known| name == known))
+}
+
+pub const PRIMITIVES: &str = "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f16 bf16 f32 f64";
 
 /// Gives `body` the traced side of the function at `path`.
 ///

@@ -46,11 +46,11 @@ impl Walk {
                 Both::combine(self.expressions(&array.elems)?, |parts| quote_spanned!(span=> [#(#parts),*]))
             }
             Expr::Repeat(repeat) => {
-                let len = &repeat.len;
-                Both::combine(
-                    vec![self.expression(&repeat.expr)?],
-                    |item| quote_spanned!(span=> [#(#item)*; #len]),
-                )
+                let (Both { host, traced }, len) = (self.expression(&repeat.expr)?, &repeat.len);
+                Both {
+                    host: quote_spanned!(span=> [#host; #len]),
+                    traced: quote_spanned!(span=> ({ let items: [_; #len] = #support::operator::repeated(#traced); items })),
+                }
             }
             Expr::Field(field) => {
                 let member = &field.member;

@@ -1,7 +1,7 @@
 //! `#[operator]`: a function that operators can call.
 
-use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Attribute, FnArg, ItemFn, Pat, Result, ReturnType, Type};
 
@@ -36,6 +36,28 @@ fn is_reference(of: &Type) -> bool {
 
 fn is_any_of(attribute: &Attribute, names: &[&str]) -> bool {
     names.iter().any(|name| attribute.path().is_ident(name))
+}
+
+/// What a `#[device]` function calls in this one's place. It takes any mix of host and traced values.
+fn callable(function: &ItemFn, names: &[Ident], types: &[&Type], output: &TokenStream) -> TokenStream {
+    let (vis, name, support) = (&function.vis, &function.sig.ident, support(Span::call_site()));
+    let given: Vec<_> = (0..names.len()).map(|index| format_ident!("__Given{index}")).collect();
+    let all = given.iter().fold(quote!(()), |rest, next| quote!((#rest, #next)));
+    let stage = quote!(<<#all as #support::stage::Staged>::Stage as #support::stage::Stage>);
+    quote! {
+        #vis fn callable<#(#given: #support::stage::Staged + #support::Lift<Lifted = #support::Dev<#types>>),*>(
+            self,
+            _: fn(#(#types),*) -> #output,
+        ) -> fn(#(#given),*) -> #stage::Value<#output> {
+            |#(#names),*| #stage::choose::<#output>(
+                || <Self as #support::operator::OperatorFunction>::call(
+                    (#(#support::stage::on_host(#names),)*),
+                    &#support::slices::Reads::new(),
+                ),
+                || #name::trace(#(#names),*),
+            )
+        }
+    }
 }
 
 pub fn expand_function(function: ItemFn) -> Result<TokenStream> {
@@ -86,13 +108,17 @@ pub fn expand_function(function: ItemFn) -> Result<TokenStream> {
         ReturnType::Default => (quote!(), quote!(())),
         ReturnType::Type(_, output) => (quote!(-> #output), quote!(#output)),
     };
+    let callable = match types.iter().any(|of| is_reference(of)) {
+        true => quote!(#vis fn callable<F>(self, function: F) -> F { function }),
+        false => callable(&function, &names, &types, &output),
+    };
     let of_function = attrs.iter().filter(|attribute| !is_any_of(attribute, &["inline", "expect"]));
     let of_body = attrs.iter().filter(|it| is_any_of(it, &["inline", "expect", "allow", "warn", "deny"]));
     // Only what is inlined into an algorithm's loop gets the vector and FMA instructions chosen at run time.
     let inline = (!attrs.iter().any(|attribute| is_any_of(attribute, &["inline"]))).then(
         || quote!(#[cfg_attr(debug_assertions, inline)] #[cfg_attr(not(debug_assertions), inline(always))]),
     );
-    // A struct with braces lives only among types, so it can share the function's name, and one `use`
+    // An enum lives only among types, so it can share the function's name, and one `use`
     // imports both.
     Ok(quote! {
         #(#of_function)* #allow #[allow(dead_code)] #[inline(always)]
@@ -103,14 +129,18 @@ pub fn expand_function(function: ItemFn) -> Result<TokenStream> {
 
         #[doc(hidden)]
         #[allow(non_camel_case_types, dead_code)]
-        #vis struct #name {}
+        #vis enum #name {
+            __Operator,
+        }
 
         #[allow(warnings, clippy::all, clippy::pedantic)]
         impl #name {
+            #callable
+
             #[track_caller]
             #vis fn trace(#(#names: impl #support::Lift<Lifted = #traced_types>),*) -> #support::Dev<#output> {
                 let #pattern: (#(#traced_types,)*) = (#(#support::Lift::lift(#names),)*);
-                #support::inlined(#label, || #traced)
+                #support::operator::traced_function(#label, || #traced)
             }
         }
 

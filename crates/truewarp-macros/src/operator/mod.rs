@@ -16,6 +16,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Error, Expr, Pat, Path, Result, Stmt, Type};
 
+pub use call::{PRIMITIVES, is_method_of_numbers};
 pub use function::expand_function;
 
 use crate::syntax::{self, Bindings, hidden, support};

@@ -82,7 +82,9 @@ pub(crate) fn require_stageable<T>(algorithm: &str) -> Result<()> {
 /// memory, and the smallest block on the smallest GPU has room for this many.
 const MAX_COMBINED_ITEM_WORDS: u32 = 1000;
 
-/// As [`require_stageable`], for the algorithms that only combine items.
+/// As [`require_stageable`], for the algorithms that only combine items. The error names the user's line, so
+/// each function on the way has `track_caller`, and checks before it enters a closure.
+#[track_caller]
 pub(crate) fn require_combinable<T: Element>(algorithm: &str) -> Result<()> {
     let mut words = 0;
     T::fields(0, &mut |_, kind| words += kind.bits.div_ceil(u32::BITS));
@@ -90,7 +92,8 @@ pub(crate) fn require_combinable<T: Element>(algorithm: &str) -> Result<()> {
         return Ok(());
     }
     Err(Error::Unsupported(format!(
-        "{algorithm} takes items of up to {MAX_COMBINED_ITEM_WORDS} words, not {words}, where a word is four bytes \
-         or one smaller scalar: split the items"
+        "{}: {algorithm} takes items of up to {MAX_COMBINED_ITEM_WORDS} words, not {words}, where a word is four bytes \
+         or one smaller scalar: split the items",
+        std::panic::Location::caller()
     )))
 }

@@ -55,6 +55,14 @@ pub(crate) fn watch<R>(work: impl FnOnce() -> R) -> Result<R> {
     error.into_inner().map_or(Ok(result), Err)
 }
 
+/// Runs `work`, whose bad reads belong to no call.
+pub(crate) fn ignoring_reads<R>(work: impl FnOnce() -> R) -> R {
+    static NEVER_READ: OnceLock<Error> = OnceLock::new();
+    // SAFETY: the place is static.
+    let _entered = unsafe { Scope(&raw const NEVER_READ).enter() };
+    work()
+}
+
 /// Reports a bad index, or with `None` the error of `require_host`. Outside an algorithm it panics, as Rust's slices do.
 pub(crate) fn refuse_read(index: Option<usize>, require_host: &dyn Fn() -> Result<()>) {
     let error = || {

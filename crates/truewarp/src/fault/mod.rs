@@ -10,7 +10,7 @@ use std::cell::Cell;
 use std::sync::atomic::{self, AtomicU64};
 
 pub(crate) use backlog::Backlog;
-pub(crate) use host::{Scope as HostScope, refuse_read, watch};
+pub(crate) use host::{Scope as HostScope, ignoring_reads, refuse_read, watch};
 pub(crate) use slot::{RESULT_BYTES, Slot, Slots};
 pub(crate) use status::{Link, Status, report_own};
 
@@ -216,12 +216,26 @@ pub(crate) fn report_count(word: Ptr<u64>, count: Ptr<u64>, total: Val<u64>, cap
 
 /// The fault word of one call on the CPU.
 #[derive(Debug, Default)]
-pub struct HostFaults(AtomicU64);
+pub struct HostFaults {
+    word: AtomicU64,
+    are_ignored: bool,
+}
 
 impl HostFaults {
+    /// For an item that is computed ahead of time, and may never be wanted.
+    #[inline(always)]
+    pub(crate) fn ignored() -> HostFaults {
+        HostFaults { word: AtomicU64::new(0), are_ignored: true }
+    }
+
+    #[inline(always)]
+    pub(crate) fn are_ignored(&self) -> bool {
+        self.are_ignored
+    }
+
     #[cold]
     pub(crate) fn raise(&self, code: Code, number: u64) {
-        self.0.store(number | code.bits(), atomic::Ordering::Relaxed);
+        self.word.store(number | code.bits(), atomic::Ordering::Relaxed);
     }
 
     /// Gives back `total`, the number of a result's items, and reports it if the output had no room for them all.
@@ -236,7 +250,7 @@ impl HostFaults {
     pub(crate) fn watch<R>(work: impl FnOnce(&HostFaults) -> R) -> crate::Result<R> {
         let faults = HostFaults::default();
         let result = watch(|| work(&faults))?;
-        decode(faults.0.into_inner())?;
+        decode(faults.word.into_inner())?;
         Ok(result)
     }
 }

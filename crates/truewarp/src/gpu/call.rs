@@ -218,7 +218,7 @@ impl<'a> Call<'a> {
         arguments: A,
     ) -> Result<()> {
         // SAFETY: passed on to the caller.
-        unsafe { self.launch_encoded(&kernel.cached, blocks, &mut encoded(&arguments)) }
+        unsafe { self.launch_encoded(&kernel.cached, [blocks, 1, 1], &mut encoded(&arguments)) }
     }
 
     /// Launches an [`erased_kernel`](Self::erased_kernel), whose parameters had the same types.
@@ -241,7 +241,7 @@ impl<'a> Call<'a> {
             parameter.encode(&mut bytes[start..]);
         }
         // SAFETY: passed on to the caller.
-        unsafe { self.launch_encoded(&kernel.cached, blocks, &mut bytes) }
+        unsafe { self.launch_encoded(&kernel.cached, [blocks, 1, 1], &mut bytes) }
     }
 
     /// # Safety
@@ -250,7 +250,7 @@ impl<'a> Call<'a> {
     pub(super) unsafe fn launch_encoded(
         &self,
         kernel: &super::kernels::Cached,
-        blocks: usize,
+        grid: [usize; 3],
         arguments: &mut [u8],
     ) -> Result<()> {
         if self.rehearses() {
@@ -272,7 +272,7 @@ impl<'a> Call<'a> {
         // A graph keeps dependent launches only from CUDA 12.3 on.
         let is_dependent = kernel.is_dependent && !self.capturing;
         // SAFETY: passed on to the caller.
-        unsafe { launch(self.queue, loaded, is_dependent, blocks, arguments) }
+        unsafe { launch(self.queue, loaded, is_dependent, grid, arguments) }
     }
 }
 
@@ -290,18 +290,19 @@ pub(super) unsafe fn launch(
     queue: &Arc<Queue>,
     kernel: Loaded,
     is_dependent: bool,
-    blocks: usize,
+    grid: [usize; 3],
     arguments: &[u8],
 ) -> Result<()> {
-    if checked_blocks(blocks)? == 0 {
+    if checked_blocks(grid.into_iter().fold(1, usize::saturating_mul))? == 0 {
         return Ok(());
     }
     if arguments.len() > crate::kernel::MAX_PARAMETER_BYTES {
         // SAFETY: passed on to the caller.
-        return unsafe { super::long_arguments::launch(queue, kernel, blocks, arguments) };
+        return unsafe { super::long_arguments::launch(queue, kernel, grid, arguments) };
     }
     let Loaded { function, threads, dynamic_shared_bytes } = kernel;
-    let shape = Launch { grid: [blocks as u32, 1, 1], block: [threads, 1, 1], dynamic_shared_bytes };
+    let shape =
+        Launch { grid: grid.map(|blocks| blocks as u32), block: [threads, 1, 1], dynamic_shared_bytes };
     // SAFETY: the stream and the function are alive, and the caller vouches for the rest.
     let launched = unsafe {
         match is_dependent {

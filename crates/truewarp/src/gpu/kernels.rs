@@ -125,6 +125,7 @@ pub(super) enum Code {
 pub(super) struct Cached {
     pub module: Arc<Module>,
     pub raises_faults: bool,
+    pub has_grid: bool,
     /// It waits for the kernel before it by itself, so it may be launched while that ends.
     pub is_dependent: bool,
     /// Where the slices that its operators borrow lie in its arguments, if there are any.
@@ -139,6 +140,7 @@ impl Cached {
         Ok(Cached {
             module: context.module(kernel)?,
             raises_faults: true,
+            has_grid: kernel.has_grid(),
             is_dependent: false,
             borrows,
             shrunk: (0, 0),

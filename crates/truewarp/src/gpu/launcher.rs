@@ -1,8 +1,13 @@
 //! What the library's algorithms have while they queue their work, for algorithms in other crates.
 
+use std::any::TypeId;
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
+
+use parking_lot::RwLock;
 
 use super::{Call, CompiledKernel, Reporter};
 use crate::kernel::{BlockShape, Dev, DevicePtr, LookBack, TileShape};
@@ -19,6 +24,10 @@ pub struct Launcher<'a> {
     call: Call<'a>,
     reporter: Arc<Reporter>,
 }
+
+/// The kernels whose branches are known to change nothing on the host, by closure, variant and block. Checking that
+/// takes several traces, which a second GPU need not repeat.
+static CHECKED: RwLock<BTreeSet<(TypeId, u32, [u32; 3])>> = RwLock::new(BTreeSet::new());
 
 thread_local! {
     static LATEST: RefCell<Weak<Reporter>> = const { RefCell::new(Weak::new()) };
@@ -84,11 +93,20 @@ impl Launcher<'_> {
     ) -> Result<CompiledKernel<A>> {
         const { assert!(size_of::<F>() == 0, "pass what the closure captures as `variant` or an argument") };
         let block = block.into();
-        let tile = TileShape { threads: block.threads(), rows: 1, width: 1 };
+        // The tile is only a part of the kernel's key here.
+        let dimensions @ [width, rows, _] = block.dimensions();
+        let tile = TileShape { threads: block.threads(), rows, width };
         let tuning = Tuning { tile, resident: block.resident(), variant, ..Tuning::fixed(1, 1) };
-        let kernel = self
-            .call
-            .exact_kernel::<A, _>(name, tuning, move |tuning, arguments| trace(tuning.variant, arguments))?;
+        let key = (TypeId::of::<F>(), variant, dimensions);
+        let is_new = AtomicBool::new(false);
+        let trace = |_, arguments| {
+            is_new.store(!CHECKED.read().contains(&key), Relaxed);
+            crate::__support::user_kernel(dimensions, !is_new.load(Relaxed), &|| trace(variant, arguments));
+        };
+        let kernel = self.call.exact_kernel::<A, _>(name, tuning, trace)?;
+        if is_new.into_inner() {
+            CHECKED.write().insert(key);
+        }
         CompiledKernel::new(self.call.queue(), kernel.cached)
     }
 

@@ -25,7 +25,7 @@ const ONE_WARP: Tuning = Tuning::fixed(warp::LANES, 1);
 pub(super) unsafe fn launch(
     queue: &Arc<Queue>,
     kernel: Loaded,
-    blocks: usize,
+    grid: [usize; 3],
     arguments: &[u8],
 ) -> Result<()> {
     let call = Call::new(queue, [], [])?;
@@ -39,7 +39,7 @@ pub(super) unsafe fn launch(
         unsafe { call.launch(&writer, 1, (stored.wrapping_add(index), piece))? };
     }
     // SAFETY: the kernel takes the address of its arguments, and the caller vouches for those.
-    unsafe { super::call::launch(queue, kernel, false, blocks, &super::call::encoded(&stored)) }
+    unsafe { super::call::launch(queue, kernel, false, grid, &super::call::encoded(&stored)) }
 }
 
 #[device]

@@ -2,6 +2,40 @@
 //!
 //! An operator holds a plain borrow, so the compiler keeps the slice alive and unwritten. No algorithm needs to know of
 //! it: a launch finds the slice among the kernel's arguments, and the CPU's threads know whose work they are doing.
+//!
+//! A buffer cannot be dropped while its operator lives:
+//!
+//! ```compile_fail,E0505
+//! # use truewarp::{Device, op};
+//! let table = Device::cpu().upload(&[1u32]).unwrap();
+//! let items = Device::cpu().range(0..1).map(op!(|index: u64| table[index as usize]));
+//! drop(table);
+//! items.to_vec().unwrap();
+//! ```
+//!
+//! Nor can it be an output of a view that reads it:
+//!
+//! ```compile_fail,E0502
+//! # use truewarp::{Device, op};
+//! let mut table = Device::cpu().upload(&[1u32]).unwrap();
+//! let items = Device::cpu().range(0..1).map(op!(|index: u64| table[index as usize]));
+//! items.write_into(&mut table).unwrap();
+//! ```
+//!
+//! The slice cannot leave the operator, and the kernel's arguments that stand for it cannot be indexed:
+//!
+//! ```compile_fail,E0277
+//! # use truewarp::{Device, op};
+//! let table = Device::cpu().upload(&[1u32]).unwrap();
+//! op!(|_: u64| table);
+//! ```
+//!
+//! ```compile_fail,E0277
+//! # use truewarp::{Device, Op, op};
+//! let table = Device::cpu().upload(&[1u32]).unwrap();
+//! let stale = op!(|index: usize| table[index]).captures().1;
+//! op!(|index: usize| stale[index]);
+//! ```
 
 use std::ptr;
 
@@ -12,7 +46,7 @@ use crate::fault;
 use crate::gpu::{Call, Region};
 use crate::kernel::DevicePtr;
 use crate::view::Memory;
-use crate::{Buffer, Device, Element, Pending, Result, Slice, SliceMut, View};
+use crate::{Buffer, Device, Element, Op, Pending, Result, Slice, SliceMut, View};
 
 /// What an operator borrows `T`s from.
 trait Lender<T>: Owner + Sized {
@@ -101,6 +135,18 @@ pub(crate) unsafe fn bind(call: &Call, bytes: &mut [u8]) -> Result<()> {
         argument.write_unaligned(SliceArgument { fault_word: call.fault_word(), ..given });
         let [lender, bind] = given.owner.map(|address| ptr::with_exposed_provenance::<()>(address as usize));
         std::mem::transmute::<*const (), Bind>(bind)(lender, call)
+    }
+}
+
+impl Device {
+    /// Refuses on the CPU an operator that borrows from a GPU, before it spoils what is changed in place. On a GPU, the
+    /// first launch refuses it in time.
+    pub(crate) fn require_captures<A: Element, O: Op<A>>(&self, op: &O) -> Result<()> {
+        if const { O::BORROWS } && self.queue().is_none() {
+            fault::watch(|| op.check_on_host())
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -1,5 +1,5 @@
 use super::{Access, BATCH, Source, View};
-use crate::fault::HostFaults;
+use crate::fault::{self, HostFaults};
 use crate::kernel::Dev;
 use crate::{Number, Op, Scalar, op};
 
@@ -23,7 +23,8 @@ impl<S, O> Map<S, O> {
 impl<'a, S: Source> View<'a, S> {
     /// `op` of each item.
     pub fn map<O: Op<(S::Item,)>>(self, op: O) -> View<'a, Map<S, O>> {
-        self.adapt(|source| Map { source, op })
+        let is_readable = self.device.require_captures(&op);
+        self.requiring(is_readable).adapt(|source| Map { source, op })
     }
 
     /// Each item `as U`.
@@ -55,7 +56,11 @@ impl<S: Source, O: Op<(S::Item,)>> Source for Map<S, O> {
     #[inline(always)]
     unsafe fn get(&self, index: usize, faults: &HostFaults) -> O::Output {
         // SAFETY: the inner source has the same length.
-        self.op.call((unsafe { self.source.get(index, faults) },))
+        let item = unsafe { self.source.get(index, faults) };
+        if const { O::BORROWS } && faults.are_ignored() {
+            return fault::ignoring_reads(|| self.op.call((item,)));
+        }
+        self.op.call((item,))
     }
 
     #[inline(always)]

@@ -61,7 +61,7 @@ impl<S: Source, O: Op<(S::Item,)>, A: Locate<S::Item>> Source for Scattered<S, O
             // An item that is itself looked up costs too much to compute twice.
             if S::LOADED <= SCATTERED_READ_BYTES && index + PREFETCH_DISTANCE < self.len {
                 // The consumer may never reach that item, so its faults do not count.
-                let later = self.source.get(index + PREFETCH_DISTANCE, &HostFaults::default());
+                let later = self.source.get(index + PREFETCH_DISTANCE, &HostFaults::ignored());
                 cpu::prefetch(self.address.address(later));
             }
             self.op.call((self.source.get(index, faults),))

@@ -234,6 +234,12 @@ fn a_bad_index_is_a_fault(device: &Device) {
     // An index that a branch keeps from being used is no fault, and the device is as usable as before.
     let guarded = op!(|i: u64| (i as usize) < table.len() && table[i as usize] > 1);
     assert_eq!(device.range(0..99).count(guarded).unwrap().get().unwrap(), 2);
+    // Nor is one in an item that a look-up only fetches ahead.
+    let set = truewarp::HashSet::build(&table).unwrap();
+    assert_eq!(
+        set.contains(device.range(0..99).map(item_of(&table))).slice(..3).to_vec().unwrap(),
+        [true; 3]
+    );
     let beyond = table.slice(2..5);
     let outcome = device.range(0..1).map(op!(|_: u64| beyond.len())).to_vec();
     assert!(matches!(outcome, Err(Error::OutOfRange { end: 5, .. })), "{outcome:?}");
@@ -290,11 +296,13 @@ fn a_slice_of_another_device_is_refused(device: &Device) {
         let total = table.iter().sum().unwrap();
         let outcomes = [
             device.range(0..1).map(item_of(&table)).to_vec().map(drop),
-            output.transform(op!(|item: u32| item + total)),
+            output.transform(op!(|item: u32| 2 * item + total)),
+            output.exclusive_scan_in_place(0, op!(|a: u32, b: u32| a + b + total)),
         ];
         outcomes
             .iter()
             .for_each(|outcome| assert!(matches!(outcome, Err(Error::WrongDevice { .. })), "{outcome:?}"));
+        assert_eq!(output.to_vec().unwrap(), [5]);
     }
 }
 

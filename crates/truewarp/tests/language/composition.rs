@@ -86,6 +86,12 @@ fn the_largest_items_are_the_same_on_every_device() -> Result<()> {
     for device in [Device::cpu(), Device::virtual_gpu_with(smallest)?] {
         assert_eq!(last::<1000>(&device)?, [3, 2]);
         assert!(matches!(last::<1001>(&device), Err(Error::Unsupported(why)) if why.contains("1000 words")));
+        let (items, later) = (device.repeat([0u8; 1001], 1), op!(|_: [u8; 1001], b: [u8; 1001]| b));
+        let line = line!() + 1;
+        let outcomes = [items.reduce([0; 1001], later).map(drop), items.inclusive_scan(later).map(drop)];
+        for outcome in outcomes {
+            assert!(outcome.unwrap_err().to_string().starts_with(&format!("{}:{line}:", file!())));
+        }
     }
     Ok(())
 }
@@ -105,6 +111,22 @@ fn a_long_captured_array_is_indexed_in_place() -> Result<()> {
         });
         let found = device.range(38..41).map(with_change).to_vec()?;
         assert_eq!(found, [(mixed[38], 5), (mixed[39], -39), (mixed[39], -39)]);
+    }
+    Ok(())
+}
+
+/// That is more than the virtual device has registers for.
+#[test]
+fn an_operator_may_hold_any_number_of_values_at_once() -> Result<()> {
+    let many = op!(|index: u64| {
+        let (mut words, mut flags) = ([index; 5000], [false; 2100]);
+        (words[index as usize], flags[index as usize]) = (9, true);
+        let before = words;
+        words[index as usize + 1] = 3;
+        (before[index as usize + 1] + words[2], flags[index as usize / 2 * 2])
+    });
+    for device in devices() {
+        assert_eq!(device.range(0..3).map(many).to_vec()?, [(0, true), (4, false), (11, true)]);
     }
     Ok(())
 }

@@ -215,27 +215,27 @@ fn agree_with_an_interpreter(device: &Device) {
         let mut rng = Rng::with_seed(seed);
         let programs = [(); PROGRAMS_PER_KERNEL].map(|()| block(&mut rng, 3, false));
         let (states, memory) = (device.upload(&initial).unwrap(), device.zeros::<u32>(THREADS).unwrap());
-        launch(
-            device,
-            1,
-            THREADS as u32,
-            (states.as_device_ptr(), memory.as_device_ptr()),
-            |(states, memory)| {
-                for (index, program) in programs.iter().enumerate() {
-                    let (state, memory) =
-                        (states.at(index * THREADS).at(thread::index()), memory.at(thread::index()));
-                    let (variables, word, flag) = state.load();
-                    memory.store(word);
-                    let tracer = Tracer { variables: variables.map(Var::new), flag: Var::new(flag), memory };
-                    tracer.run(program, &[word], None);
-                    state.store((
-                        tracer.variables.map(|variable| variable.get()),
-                        memory.load(),
-                        tracer.flag.get(),
-                    ));
-                }
-            },
-        );
+        let arguments = (states.as_device_ptr(), memory.as_device_ptr());
+        let body = |(states, memory): (Ptr<State>, Ptr<u32>)| {
+            for (index, program) in programs.iter().enumerate() {
+                let (state, memory) =
+                    (states.at(index * THREADS).at(thread::index()), memory.at(thread::index()));
+                let (variables, word, flag) = state.load();
+                memory.store(word);
+                let tracer = Tracer { variables: variables.map(Var::new), flag: Var::new(flag), memory };
+                tracer.run(program, &[word], None);
+                state.store((
+                    tracer.variables.map(|variable| variable.get()),
+                    memory.load(),
+                    tracer.flag.get(),
+                ));
+            }
+        };
+        // The check for hidden state takes many traces, and is left out for a closure that is not `Copy`.
+        match seed % 10 {
+            0 => launch(device, 1, THREADS as u32, arguments, body),
+            _ => launch(device, 1, THREADS as u32, arguments, Box::new(body)),
+        }
         for (index, (found, &(variables, memory, flag))) in
             states.to_vec().unwrap().iter().zip(&initial).enumerate()
         {

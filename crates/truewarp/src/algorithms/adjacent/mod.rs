@@ -46,6 +46,7 @@ impl<T: Element> Slice<T> {
     }
 
     fn differences_in_place<const SIDE: bool>(&mut self, op: impl Op<(T, T), Output = T>) -> Result<()> {
+        self.device().require_captures(&op)?;
         if self.len() < 2 {
             return Ok(());
         }

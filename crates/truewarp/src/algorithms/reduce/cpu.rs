@@ -21,8 +21,8 @@ pub unsafe fn reduce<S: Source, O>(source: S, len: usize, op: O) -> Result<S::It
 where
     O: Op<(S::Item, S::Item), Output = S::Item>,
 {
-    // SAFETY: every chunk lies below `len`.
     HostFaults::watch(|faults| {
+        // SAFETY: every chunk lies below `len`.
         Ok(in_pairs(&map_chunks(len, &|chunk| unsafe { fold(source, chunk, op, faults) })?, op))
     })?
 }

@@ -17,6 +17,7 @@ impl<'a, S: Source> View<'a, S> {
     /// `op` must be associative. It sees only `initial`, real items and its own results, always with the
     /// earlier on the left, so `initial` need not be an identity. Wrapping it in [`Commutative`](crate::Commutative) lets
     /// items be reordered, which can be faster.
+    #[track_caller]
     pub fn reduce<O>(&self, initial: S::Item, op: O) -> Result<Pending<S::Item>>
     where
         O: Op<(S::Item, S::Item), Output = S::Item>,
@@ -34,6 +35,7 @@ impl<'a, S: Source> View<'a, S> {
     ///
     /// Floats are added in an order that is fixed by the device and the length, so every run gives the
     /// same bits. 16-bit floats are added as `f32` and rounded once. Tuples and arrays are added part by part.
+    #[track_caller]
     pub fn sum(&self) -> Result<Pending<S::Item>>
     where
         S::Item: Summable,
@@ -115,6 +117,7 @@ impl<'a, S: Source> View<'a, S> {
     }
 
     /// `finish` of the combination of all items, or `if_empty`.
+    #[track_caller]
     pub(super) fn reduce_then<O, F>(
         &self,
         op: O,

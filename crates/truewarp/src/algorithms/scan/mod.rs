@@ -15,15 +15,18 @@ impl<S: Source> View<'_, S> {
     ///
     /// `op` must be associative. It sees only real items and its own results, always with the earlier on
     /// the left. The grouping is fixed by the device and the length, so every run gives the same bits.
+    #[track_caller]
     pub fn inclusive_scan(
         &self,
         op: impl Op<(S::Item, S::Item), Output = S::Item>,
     ) -> Result<Buffer<S::Item>> {
+        super::require_combinable::<S::Item>("a scan")?;
         // SAFETY: a scan writes every item.
         unsafe { self.new_output(|output| self.inclusive_scan_into(op, output)) }
     }
 
     /// As [`inclusive_scan`](Self::inclusive_scan), into an `output` of the same length.
+    #[track_caller]
     pub fn inclusive_scan_into(
         &self,
         op: impl Op<(S::Item, S::Item), Output = S::Item>,
@@ -35,16 +38,19 @@ impl<S: Source> View<'_, S> {
 
     /// For each item, the combination of `initial` and all items before it. Otherwise as
     /// [`inclusive_scan`](Self::inclusive_scan).
+    #[track_caller]
     pub fn exclusive_scan(
         &self,
         initial: S::Item,
         op: impl Op<(S::Item, S::Item), Output = S::Item>,
     ) -> Result<Buffer<S::Item>> {
+        super::require_combinable::<S::Item>("a scan")?;
         // SAFETY: a scan writes every item.
         unsafe { self.new_output(|output| self.exclusive_scan_into(initial, op, output)) }
     }
 
     /// As [`exclusive_scan`](Self::exclusive_scan), into an `output` of the same length.
+    #[track_caller]
     pub fn exclusive_scan_into(
         &self,
         initial: S::Item,
@@ -77,6 +83,7 @@ impl<S: Source> View<'_, S> {
     /// # Safety
     ///
     /// The caller may write `output`. The view is either apart from it or just its items.
+    #[track_caller]
     unsafe fn scan<const EXCLUSIVE: bool, O: Op<(S::Item, S::Item), Output = S::Item>>(
         &self,
         initial: S::Item,
@@ -98,6 +105,7 @@ impl<S: Source> View<'_, S> {
     /// # Safety
     ///
     /// As for [`scan`](Self::scan).
+    #[track_caller]
     pub(super) unsafe fn scan_then<const EXCLUSIVE: bool, F: Op<(S::Item,)>>(
         &self,
         initial: S::Item,
@@ -106,6 +114,7 @@ impl<S: Source> View<'_, S> {
         output: &Slice<F::Output>,
     ) -> Result<()> {
         self.require_output(output)?;
+        self.device().require_captures(&op)?;
         super::require_combinable::<S::Item>("a scan")?;
         let (source, len, to) = (self.source()?, self.len(), output.memory());
         // SAFETY: both hold `len` items on this device, and both forms read an item before they write it.
@@ -142,12 +151,14 @@ pub(super) fn on_gpu<T: Element, F: Op<(T,)>>(
 
 impl<T: Element> Slice<T> {
     /// As [`View::inclusive_scan`], in place.
+    #[track_caller]
     pub fn inclusive_scan_in_place(&mut self, op: impl Op<(T, T), Output = T>) -> Result<()> {
         // SAFETY: the slice is borrowed for writing, and the view is just its items.
         unsafe { self.iter().scan::<false, _>(T::zeroed(), op, self) }
     }
 
     /// As [`View::exclusive_scan`], in place.
+    #[track_caller]
     pub fn exclusive_scan_in_place(&mut self, initial: T, op: impl Op<(T, T), Output = T>) -> Result<()> {
         // SAFETY: the slice is borrowed for writing, and the view is just its items.
         unsafe { self.iter().scan::<true, _>(initial, op, self) }

@@ -35,6 +35,7 @@ impl<'a, S: Source> View<'a, S> {
     #[doc(alias = "index_add")]
     #[doc(alias = "scatter_add")]
     #[doc(alias = "bincount")]
+    #[track_caller]
     pub fn scatter_reduce_into(
         &self,
         indices: impl IntoView<'a, Source: Source<Item: Integer>>,
@@ -47,15 +48,18 @@ impl<'a, S: Source> View<'a, S> {
 
 impl<I: Integer, T: Element, S: Source<Item = ((I, T), bool)>> Filtered<'_, S> {
     /// As [`View::scatter_reduce_into`], of the kept pairs of an index and an item.
+    #[track_caller]
     pub fn scatter_reduce_into(&self, op: impl Op<(T, T), Output = T>, output: &mut Slice<T>) -> Result<()> {
         self.with_wide_indices().scatter_kept(op, output)
     }
 }
 
 impl<T: Element, S: Source<Item = Entry<T>>> View<'_, S> {
+    #[track_caller]
     fn scatter_kept<O: Op<(T, T), Output = T>>(&self, op: O, output: &mut Slice<T>) -> Result<()> {
         self.source()?;
         require_combinable::<T>("a scatter")?;
+        self.device().require_captures(&op)?;
         let mut output = output.on(self.device())?;
         if self.is_empty() {
             return Ok(());

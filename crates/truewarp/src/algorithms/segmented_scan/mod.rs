@@ -13,16 +13,19 @@ impl<'a, S: Source> View<'a, S> {
     /// [`inclusive_scan`](Self::inclusive_scan) of each segment on its own.
     ///
     /// Items before the first offset are scanned as one more segment, and so are those from the last offset on.
+    #[track_caller]
     pub fn segmented_inclusive_scan(
         &self,
         segments: &Segments<'_, impl Source<Item: Integer>>,
         op: impl Op<(S::Item, S::Item), Output = S::Item>,
     ) -> Result<Buffer<S::Item>> {
+        require_room_for_flags::<S::Item>()?;
         // SAFETY: a scan writes every item.
         unsafe { self.new_output(|output| self.segmented_inclusive_scan_into(segments, op, output)) }
     }
 
     /// As [`segmented_inclusive_scan`](Self::segmented_inclusive_scan), into an `output` as long as the view.
+    #[track_caller]
     pub fn segmented_inclusive_scan_into(
         &self,
         segments: &Segments<'_, impl Source<Item: Integer>>,
@@ -34,17 +37,20 @@ impl<'a, S: Source> View<'a, S> {
 
     /// [`exclusive_scan`](Self::exclusive_scan) of each segment on its own, each from `initial`. Otherwise as
     /// [`segmented_inclusive_scan`](Self::segmented_inclusive_scan).
+    #[track_caller]
     pub fn segmented_exclusive_scan(
         &self,
         segments: &Segments<'_, impl Source<Item: Integer>>,
         initial: S::Item,
         op: impl Op<(S::Item, S::Item), Output = S::Item>,
     ) -> Result<Buffer<S::Item>> {
+        require_room_for_flags::<S::Item>()?;
         // SAFETY: a scan writes every item.
         unsafe { self.new_output(|output| self.segmented_exclusive_scan_into(segments, initial, op, output)) }
     }
 
     /// As [`segmented_exclusive_scan`](Self::segmented_exclusive_scan), into an `output` as long as the view.
+    #[track_caller]
     pub fn segmented_exclusive_scan_into(
         &self,
         segments: &Segments<'_, impl Source<Item: Integer>>,
@@ -57,16 +63,19 @@ impl<'a, S: Source> View<'a, S> {
 
     /// Takes the items as keys, and gives the [`inclusive_scan`](Self::inclusive_scan) of `values` within each run
     /// of equal ones. Keys are compared as in [`unique`](Self::unique). There must be a value for each.
+    #[track_caller]
     pub fn inclusive_scan_by_key<V: Element>(
         &self,
         values: impl IntoView<'a, Source: Source<Item = V>>,
         op: impl Op<(V, V), Output = V>,
     ) -> Result<Buffer<V>> {
+        require_room_for_flags::<V>()?;
         // SAFETY: a scan writes every item.
         unsafe { self.new_output(|output| self.inclusive_scan_by_key_into(values, op, output)) }
     }
 
     /// As [`inclusive_scan_by_key`](Self::inclusive_scan_by_key), into an `output` of the same length.
+    #[track_caller]
     pub fn inclusive_scan_by_key_into<V: Element>(
         &self,
         values: impl IntoView<'a, Source: Source<Item = V>>,
@@ -78,17 +87,20 @@ impl<'a, S: Source> View<'a, S> {
 
     /// As [`inclusive_scan_by_key`](Self::inclusive_scan_by_key), with the
     /// [`exclusive_scan`](Self::exclusive_scan) of each run from `initial`.
+    #[track_caller]
     pub fn exclusive_scan_by_key<V: Element>(
         &self,
         values: impl IntoView<'a, Source: Source<Item = V>>,
         initial: V,
         op: impl Op<(V, V), Output = V>,
     ) -> Result<Buffer<V>> {
+        require_room_for_flags::<V>()?;
         // SAFETY: a scan writes every item.
         unsafe { self.new_output(|output| self.exclusive_scan_by_key_into(values, initial, op, output)) }
     }
 
     /// As [`exclusive_scan_by_key`](Self::exclusive_scan_by_key), into an `output` of the same length.
+    #[track_caller]
     pub fn exclusive_scan_by_key_into<V: Element>(
         &self,
         values: impl IntoView<'a, Source: Source<Item = V>>,
@@ -107,6 +119,7 @@ impl<'a, S: Source> View<'a, S> {
         self.clone().with_run_heads().zip(values).map(drop_key)
     }
 
+    #[track_caller]
     fn scan_segments<const EXCLUSIVE: bool>(
         &self,
         segments: &Segments<'_, impl Source<Item: Integer>>,
@@ -144,6 +157,7 @@ impl<'a, S: Source> View<'a, S> {
 /// Each item comes with whether it is a head, as the first is.
 impl<T: Element, S: Source<Item = (T, bool)>> View<'_, S> {
     /// An inclusive scan ignores `initial`.
+    #[track_caller]
     fn scan_from_heads<const EXCLUSIVE: bool, O: Op<(T, T), Output = T>>(
         &self,
         initial: T,
@@ -164,6 +178,7 @@ impl<T: Element, S: Source<Item = (T, bool)>> View<'_, S> {
     }
 
     /// Writes `finish` of each running total.
+    #[track_caller]
     fn scan_from_heads_then<const EXCLUSIVE: bool, F: Op<(T,)>>(
         &self,
         initial: T,
@@ -172,7 +187,7 @@ impl<T: Element, S: Source<Item = (T, bool)>> View<'_, S> {
         output: &mut Slice<F::Output>,
     ) -> Result<()> {
         self.require_output(output)?;
-        super::require_combinable::<S::Item>("a segmented scan, which adds a flag to each item,")?;
+        require_room_for_flags::<T>()?;
         let (source, to) = (self.source()?, output.memory());
         // SAFETY: both hold `len` items on this device, and the borrows keep them apart.
         unsafe {
@@ -186,4 +201,9 @@ impl<T: Element, S: Source<Item = (T, bool)>> View<'_, S> {
             }
         }
     }
+}
+
+#[track_caller]
+fn require_room_for_flags<T: Element>() -> Result<()> {
+    super::require_combinable::<(T, bool)>("a segmented scan, which adds a flag to each item,")
 }

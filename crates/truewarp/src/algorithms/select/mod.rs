@@ -236,6 +236,7 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
     }
 
     /// As [`View::sum`], of the kept items.
+    #[track_caller]
     pub fn sum(&self) -> Result<Pending<T>>
     where
         T: Summable,
@@ -247,6 +248,7 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
     }
 
     /// As [`View::reduce`], of the kept items.
+    #[track_caller]
     pub fn reduce<O: Op<(T, T), Output = T>>(&self, initial: T, op: O) -> Result<Pending<T>> {
         if const { O::ADDS_HALVES } {
             return self.clone().map(Widen).reduce_then(Widen.call((initial,)), Add, Round::NEAREST);
@@ -254,6 +256,7 @@ impl<'a, T: Element, S: Source<Item = (T, bool)>> Filtered<'a, S> {
         self.reduce_then(initial, op, super::identity())
     }
 
+    #[track_caller]
     fn reduce_then<F: Op<(T,)>>(
         &self,
         initial: T,
