@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Turn;
-use super::paths::{Path, State};
+use super::schedule::paths::{Path, State};
 use crate::alu::Alu;
 use crate::checks::definedness::Shadow;
 use crate::checks::probation::Step;

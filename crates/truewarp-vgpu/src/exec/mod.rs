@@ -1,32 +1,12 @@
 //! The interpreter. A [`Run`] is one launch; its scheduler gives each warp a [`Turn`] at a time.
 
-mod access;
-mod ahead;
-mod arithmetic;
-mod atomic;
-mod barrier;
-mod block;
-mod calls;
-mod collective;
-mod copies;
-mod headroom;
-mod hold;
 mod interpreter;
-mod journal;
-mod matrix;
-mod pages;
-mod paths;
-mod phased;
-mod print;
+mod memory;
+mod ops;
 mod registers;
 mod reporting;
-mod request;
-mod runtime;
-mod scheduler;
-mod services;
+mod schedule;
 mod shortcuts;
-mod special;
-mod textures;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -45,10 +25,10 @@ use crate::memory::{Memory, Spares};
 use crate::modules::{Ending, Progress, Refusal};
 use crate::report::Log;
 use crate::texture::Texture;
-use block::{BlockState, Warp};
-use hold::Hold;
-use journal::Journal;
 use registers::{Registers, Taint};
+use schedule::block::{BlockState, Warp};
+use schedule::hold::Hold;
+use schedule::journal::Journal;
 
 /// Actor numbers are 32 bits wide.
 pub(crate) const MAX_WARPS: u64 = 1 << 31;
@@ -69,7 +49,7 @@ pub(crate) struct Machine {
     pub progress_observer: Option<fn(Progress)>,
     /// With the surfaces, by handle.
     pub textures: FxHashMap<u64, Texture>,
-    pub runtime: runtime::DeviceRuntime,
+    pub runtime: ops::runtime::DeviceRuntime,
     random: fastrand::Rng,
     /// Of global memory, in the present launch.
     history: History,

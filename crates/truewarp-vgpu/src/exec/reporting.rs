@@ -4,8 +4,8 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use super::access::page_of;
-use super::request::{Group, Request, reaches};
+use super::memory::access::page_of;
+use super::memory::request::{Group, Request, reaches};
 use super::{Job, Turn, coordinates};
 use crate::checks::bounds;
 use crate::checks::definedness::Origin;

@@ -2,7 +2,7 @@
 //! nothing, as soon as there might be something to report or to propagate.
 
 use super::Turn;
-use super::pages::read_page;
+use super::memory::pages::read_page;
 use super::registers::{Registers, Slots};
 use crate::alu::{Alu, Apply, Float, Subset, Value, on_planes};
 use crate::checks::race::{Layout, Manner, Span, Standpoint};

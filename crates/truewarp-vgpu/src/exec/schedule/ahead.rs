@@ -17,8 +17,8 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use super::hold::Hold;
 use super::journal::Journal;
 use super::scheduler::{Resident, USUAL_BLOCKS, Warps};
-use super::{Ending, Refusal, Run};
 use crate::checks::progress::Epoch;
+use crate::exec::{Ending, Refusal, Run};
 use crate::kernel::Reach;
 use crate::memory::headroom::has_room;
 
@@ -39,7 +39,7 @@ const FIRST_CREDIT: u64 = 4 * STEP_COST;
 const MOST_CREDIT: u64 = 64 * STEP_COST;
 
 /// Says when to take steps. A kernel that does little but access global memory is quicker without.
-pub(super) struct Prospect {
+pub(in crate::exec) struct Prospect {
     /// The count of instructions from which steps are taken.
     from: u64,
     /// How far what has run ahead lately exceeds its cost.
@@ -64,7 +64,7 @@ impl Prospect {
 }
 
 /// The threads that help one launch. They end with it, so a process that forks later loses none.
-pub(super) struct Crew(Option<ThreadPool>);
+pub(in crate::exec) struct Crew(Option<ThreadPool>);
 
 impl Crew {
     /// `threads` is as in the configuration. Threads that cannot be had cost only time.
@@ -100,7 +100,7 @@ struct Lead<'r> {
 }
 
 impl Run<'_> {
-    pub(super) fn step(
+    pub(in crate::exec) fn step(
         &mut self,
         residents: &mut [Resident],
         unstarted: usize,

@@ -10,16 +10,16 @@ use rustc_hash::FxHashSet;
 use super::ahead::{Crew, Prospect};
 use super::block::{Block, BlockState};
 use super::paths::State;
-use super::{Run, Turn};
 use crate::checks::probation::Probation;
 use crate::checks::progress::{Epoch, Stage, Vigil};
+use crate::exec::{Run, Turn};
 use crate::kernel::Trace;
 use crate::lanes;
 use crate::modules::Ending;
 use crate::report::{Cause, Fault, Wait};
 
 /// More blocks, threads or registers than this become resident only when the others are all waiting.
-pub(super) const USUAL_BLOCKS: usize = 32;
+pub(in crate::exec) const USUAL_BLOCKS: usize = 32;
 const USUAL_THREADS: usize = 4096;
 const USUAL_REGISTERS: usize = 1 << 25;
 /// The words of registers and local variables in blocks that are resident only to keep threads busy.
@@ -28,7 +28,7 @@ const MOST_SLOWNESS: u8 = 8;
 const LONGEST_BURST: u8 = 16;
 const MAX_WAITS_SHOWN: usize = 8;
 
-pub(super) struct Resident {
+pub(in crate::exec) struct Resident {
     pub block: Block,
     /// It runs in one round out of this many, on average.
     slowness: u8,
@@ -44,14 +44,14 @@ impl Resident {
 
 /// Those that take a turn in a round.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Warps {
+pub(in crate::exec) enum Warps {
     All,
     /// Those that could run no further ahead.
     Held,
 }
 
 impl Run<'_> {
-    pub(super) fn schedule(&mut self) {
+    pub(in crate::exec) fn schedule(&mut self) {
         let job = self.job;
         let shared_bytes = job.kernel.static_shared_bytes() as u32 + job.shape.dynamic_shared_bytes;
         let capacity = self.machine.config.resident_blocks(job.threads(), shared_bytes);
@@ -145,7 +145,12 @@ impl Run<'_> {
     }
 
     /// Gives warps of a block one turn each, and returns whether any then went through a barrier.
-    pub(super) fn run_round(&mut self, resident: &mut Resident, unstarted: usize, warps: Warps) -> bool {
+    pub(in crate::exec) fn run_round(
+        &mut self,
+        resident: &mut Resident,
+        unstarted: usize,
+        warps: Warps,
+    ) -> bool {
         let block = &mut resident.block;
         let first = self.random.usize(..block.warps.len());
         let (before, after) = block.warps.split_at_mut(first);
@@ -173,7 +178,7 @@ impl Run<'_> {
         moved
     }
 
-    pub(super) fn check_room(&mut self, block: &BlockState) {
+    pub(in crate::exec) fn check_room(&mut self, block: &BlockState) {
         self.spend_on_instructions();
         if self.machine.history.is_full() || block.order.is_nearly_spent() {
             self.give_up("the race check has no room for more accesses");

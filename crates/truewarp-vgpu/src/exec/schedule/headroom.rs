@@ -1,7 +1,7 @@
 //! What a launch is estimated to allocate, and how it stops when the host has no more.
 
-use super::{Machine, Run};
 use crate::checks::ordering::Release;
+use crate::exec::{Machine, Run};
 use crate::memory::headroom::USE_COST;
 
 /// For each access to a page, its event and witnesses.
@@ -16,7 +16,7 @@ const PAST_ANY_TURN: u64 = 1 << 13;
 impl Run<'_> {
     /// Notes an allocation, and ends the launch if the host is running out.
     #[inline(always)]
-    pub(super) fn spend(&mut self, bytes: usize) {
+    pub(in crate::exec) fn spend(&mut self, bytes: usize) {
         if self.machine.alone().memory.headroom.spend(bytes) {
             self.probe(bytes);
         }
@@ -39,7 +39,7 @@ impl Run<'_> {
     }
 
     /// Accounts for the instructions since the last call. Blocks that run ahead do so after their step.
-    pub(super) fn spend_on_instructions(&mut self) {
+    pub(in crate::exec) fn spend_on_instructions(&mut self) {
         if !self.machine.is_ahead() {
             let cost = ACCESS_COST * self.tracked + INSTRUCTION_COST * self.instructions;
             let earlier = std::mem::replace(&mut self.cost, cost);
@@ -47,14 +47,14 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn spend_on_block(&mut self) {
+    pub(in crate::exec) fn spend_on_block(&mut self) {
         self.spend(REGISTER_COST * self.job.threads() as usize * self.job.kernel.routines[0].reach as usize);
     }
 }
 
 impl Machine {
     /// Frees what is kept between launches only for speed.
-    pub(super) fn shed(&mut self) {
+    pub(in crate::exec) fn shed(&mut self) {
         self.history.release();
         (self.spare_warps, self.spare_blocks, self.spare_journals) = Default::default();
     }

@@ -1,13 +1,13 @@
 //! Atomic updates, and the synchronisation that all strong accesses carry.
 
-use super::Turn;
 use super::access::page_of;
-use super::interpreter::Next;
-use super::paths::State;
 use super::request::{Group, Portion, Request};
 use crate::alu::Alu;
 use crate::checks::definedness::{Origin, Shadow, bits_of};
 use crate::checks::propagation::{self, Tracked};
+use crate::exec::Turn;
+use crate::exec::interpreter::Next;
+use crate::exec::schedule::paths::State;
 use crate::kernel::{NONE, Op, Scope, Transfer, Update};
 use crate::lanes::{self, Lanes, Plane, vectorised};
 use crate::memory::Page;
@@ -18,7 +18,7 @@ type Quad = [Tracked; 2];
 
 impl Turn<'_, '_> {
     #[inline(always)]
-    pub(super) fn atomic(
+    pub(in crate::exec) fn atomic(
         &mut self,
         op: &Op,
         pc: u32,
@@ -125,7 +125,7 @@ impl Turn<'_, '_> {
 
     /// A strong read takes what was released at its addresses.
     #[inline(never)]
-    pub(super) fn observe(&mut self, request: &Request<'_>, group: Group) {
+    pub(in crate::exec) fn observe(&mut self, request: &Request<'_>, group: Group) {
         let (page, history) = page_of(&mut self.run.machine, self.block, group.page);
         if *history.has_releases(page.ticket) {
             lanes::each(group.lanes).for_each(|lane| self.observe_lane(request, group, lane));
@@ -147,7 +147,7 @@ impl Turn<'_, '_> {
     }
 
     /// A store replaces what was released at its address; an atomic adds to it.
-    pub(super) fn publish(&mut self, request: &Request<'_>, group: Group, lane: usize) {
+    pub(in crate::exec) fn publish(&mut self, request: &Request<'_>, group: Group, lane: usize) {
         let (transfer, may_release) =
             (narrowed(request, group), self.warp.order.may_release(&self.block.order, request.transfer));
         for address in elements(request, lane) {

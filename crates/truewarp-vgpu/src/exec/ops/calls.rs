@@ -7,9 +7,9 @@ use std::cmp::Ordering;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Turn;
-use super::paths::{Path, State};
 use crate::alu::Value;
+use crate::exec::Turn;
+use crate::exec::schedule::paths::{Path, State};
 use crate::kernel::{Op, Signature, Stack, Trace};
 use crate::lanes::{self, Lanes};
 use crate::memory::layout::MAX_STACK_BYTES;
@@ -20,7 +20,7 @@ const MAX_DEPTH: u32 = 4096;
 const MAX_SLOTS: u32 = 1 << 17;
 
 #[derive(Default)]
-pub(super) struct Frame {
+pub(in crate::exec) struct Frame {
     /// Its first slot.
     pub base: u32,
     pub trace: Trace,
@@ -34,7 +34,7 @@ pub(super) struct Frame {
 }
 
 /// The kernel's own frame is number 0.
-pub(super) struct Frames {
+pub(in crate::exec) struct Frames {
     all: SmallVec<[Frame; 1]>,
     free: Vec<u32>,
 }
@@ -106,7 +106,7 @@ impl Frames {
 
 impl Turn<'_, '_> {
     #[inline(always)]
-    pub(super) fn call(&mut self, routine: u32, pc: u32, callers: Lanes) {
+    pub(in crate::exec) fn call(&mut self, routine: u32, pc: u32, callers: Lanes) {
         let (kernel, caller) = (self.run.job.kernel, &self.warp.frames[self.frame]);
         let (callee, depth) = (&kernel.routines[routine as usize], caller.depth + 1);
         let base = caller.base + kernel.routines[caller.routine as usize].slots;
@@ -125,7 +125,7 @@ impl Turn<'_, '_> {
     }
 
     #[inline(never)]
-    pub(super) fn call_through(&mut self, signature: Signature, op: &Op, pc: u32, active: Lanes) {
+    pub(in crate::exec) fn call_through(&mut self, signature: Signature, op: &Op, pc: u32, active: Lanes) {
         self.require_defined(&op.inputs[..2], pc, active, Decision::Branch);
         let (kernel, mut remaining) = (self.run.job.kernel, active);
         let [low, high] = [0, 1].map(|half| *self.warp.registers.read(op.inputs[half]));
@@ -147,13 +147,13 @@ impl Turn<'_, '_> {
     }
 
     #[inline(always)]
-    pub(super) fn go_back(&mut self, leaving: Lanes) {
+    pub(in crate::exec) fn go_back(&mut self, leaving: Lanes) {
         let (frame, pc) = self.warp.frames.leave(self.frame, leaving);
         self.warp.paths.add(frame, pc, leaving, State::Ready);
     }
 
     #[inline(always)]
-    pub(super) fn stack(&mut self, stack: Stack, op: &Op, pc: u32, active: Lanes) {
+    pub(in crate::exec) fn stack(&mut self, stack: Stack, op: &Op, pc: u32, active: Lanes) {
         let (registers, tops) = (&mut self.warp.registers, &mut self.warp.stacks.tops);
         match stack {
             Stack::Save => {

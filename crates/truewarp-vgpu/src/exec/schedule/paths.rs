@@ -5,11 +5,11 @@
 
 use smallvec::SmallVec;
 
-use super::calls::Frames;
+use crate::exec::ops::calls::Frames;
 use crate::lanes::Lanes;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum State {
+pub(in crate::exec) enum State {
     Ready,
     /// Lets the warp's other paths go first.
     Yielded,
@@ -18,7 +18,7 @@ pub(super) enum State {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Path {
+pub(in crate::exec) struct Path {
     pub frame: u32,
     pub pc: u32,
     pub lanes: Lanes,
@@ -26,7 +26,7 @@ pub(super) struct Path {
 }
 
 #[derive(Default)]
-pub(super) struct Paths(SmallVec<[Path; 4]>);
+pub(in crate::exec) struct Paths(SmallVec<[Path; 4]>);
 
 impl Paths {
     #[inline]

@@ -1,12 +1,12 @@
 //! `cp.async` and bulk copies. `checks::copies` says how they are judged.
 
-use super::Turn;
 use super::access::page_of;
 use super::request::{Group, Request};
 use crate::alu::Value;
 use crate::checks::copies::{Due, Flight};
 use crate::checks::definedness::Shadow;
 use crate::checks::race::{Event, Standpoint};
+use crate::exec::Turn;
 use crate::kernel::{Copying, Op, Space, Transfer};
 use crate::lanes::{self, Lanes};
 use crate::memory::stack::Column;
@@ -23,7 +23,7 @@ const MAX_FLIGHTS: usize = 1 << 16;
 
 impl Turn<'_, '_> {
     #[inline(never)]
-    pub(super) fn copy(&mut self, copying: Copying, op: &Op, pc: u32, active: Lanes) {
+    pub(in crate::exec) fn copy(&mut self, copying: Copying, op: &Op, pc: u32, active: Lanes) {
         let active = self.require_defined(&op.inputs, pc, active, Decision::Address);
         match copying {
             Copying::Start { bytes } => self.start_copy(bytes, op, pc, active),
@@ -119,7 +119,7 @@ impl Turn<'_, '_> {
 
     /// Checks an access against the copies in flight, and adds it to them if it is one.
     #[inline(never)]
-    pub(super) fn track_flights(&mut self, request: &Request<'_>, group: Group, event: Event) {
+    pub(in crate::exec) fn track_flights(&mut self, request: &Request<'_>, group: Group, event: Event) {
         let span = request.span(group);
         for (lane, copy, copier) in self.block.flights.met_by(group.page, &span, event.manner.writes()) {
             self.report_race(
@@ -145,7 +145,7 @@ impl Turn<'_, '_> {
     }
 
     /// Ends the chosen lanes of each flight. Those that an `mbarrier` tracks are known only through it.
-    pub(super) fn land(&mut self, choose: impl Fn(&Flight) -> Lanes) {
+    pub(in crate::exec) fn land(&mut self, choose: impl Fn(&Flight) -> Lanes) {
         for flight in self.block.flights.take(choose) {
             let (Event { actor, site, manner, .. }, span) = (flight.event, flight.span());
             let mut standpoint =

@@ -1,13 +1,13 @@
 //! Loads and stores. They move the run's cargo a page at a time, and each check makes its own pass.
 
-use super::hold::Hold;
-use super::interpreter::Next;
 use super::pages::{mark_use, read_page, write_page};
-use super::paths::State;
 use super::request::{Group, Portion, Request};
-use super::{BlockState, Job, Machine, Turn};
 use crate::checks::definedness::{Origin, Shadow};
 use crate::checks::race::{History, Manner, Observer, Standpoint};
+use crate::exec::interpreter::Next;
+use crate::exec::schedule::hold::Hold;
+use crate::exec::schedule::paths::State;
+use crate::exec::{BlockState, Job, Machine, Turn};
 use crate::kernel::{Op, Space, Transfer};
 use crate::lanes::{self, Lanes, vectorised};
 use crate::memory::headroom::PAGE_COST;
@@ -17,7 +17,7 @@ use crate::report::{Action, Source};
 
 /// A page, and the history that its accesses go in.
 #[inline(always)]
-pub(super) fn page_of<'p>(
+pub(in crate::exec) fn page_of<'p>(
     machine: &'p mut Hold<'_>,
     block: &'p mut BlockState,
     id: PageId,
@@ -42,7 +42,7 @@ fn page_to_read<'p>(machine: &'p Machine, block: &'p BlockState, id: PageId) -> 
 impl Job<'_> {
     /// The four bytes of the parameters from this offset on, as far as they go.
     #[inline(always)]
-    pub(super) fn parameter_word(&self, offset: usize) -> u32 {
+    pub(in crate::exec) fn parameter_word(&self, offset: usize) -> u32 {
         let rest = &self.parameters[offset..];
         rest.first_chunk().copied().map_or_else(
             || rest.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte)),
@@ -53,7 +53,7 @@ impl Job<'_> {
 
 impl Turn<'_, '_> {
     #[inline(always)]
-    pub(super) fn load(&mut self, op: &Op, pc: u32, transfer: Transfer, active: Lanes) -> Next {
+    pub(in crate::exec) fn load(&mut self, op: &Op, pc: u32, transfer: Transfer, active: Lanes) -> Next {
         if self.try_shared_load(op, pc, transfer, active).is_some() {
             return Next::Continue;
         }
@@ -70,7 +70,7 @@ impl Turn<'_, '_> {
     }
 
     #[inline(always)]
-    pub(super) fn store(&mut self, op: &Op, pc: u32, transfer: Transfer, active: Lanes) -> Next {
+    pub(in crate::exec) fn store(&mut self, op: &Op, pc: u32, transfer: Transfer, active: Lanes) -> Next {
         let mut request = self.request(op, pc, transfer, Action::Write, active);
         for (&input, column) in op.inputs[2..2 + transfer.words()].iter().zip(&mut self.run.cargo) {
             self.warp.registers.load_column(input, column);
@@ -81,13 +81,13 @@ impl Turn<'_, '_> {
 
     /// Others should sometimes see the state between two strong writes.
     #[inline(always)]
-    pub(super) fn after_write(&mut self, transfer: Transfer) -> Next {
+    pub(in crate::exec) fn after_write(&mut self, transfer: Transfer) -> Next {
         let is_visible = transfer.scope.is_some() && transfer.space != Space::Shared;
         if is_visible && self.run.random.bool() { Next::Pause(State::Ready) } else { Next::Continue }
     }
 
     /// Reads or writes for one of the rarer operations.
-    pub(super) fn carry_out(&mut self, mut request: Request<'_>) -> Lanes {
+    pub(in crate::exec) fn carry_out(&mut self, mut request: Request<'_>) -> Lanes {
         let done =
             if request.action == Action::Read { self.read(&mut request) } else { self.write(&mut request) };
         assert!(request.held == 0, "only a plain load can read global memory while it runs ahead");
@@ -185,7 +185,7 @@ impl Turn<'_, '_> {
     }
 
     /// The origin of never-written bytes that this operation loads.
-    pub(super) fn unwritten_origin(&mut self, pc: u32, object: Object, bytes: u8) -> Origin {
+    pub(in crate::exec) fn unwritten_origin(&mut self, pc: u32, object: Object, bytes: u8) -> Origin {
         let (job, site, target) = (self.run.job, self.site(pc), self.target(object));
         let object = if let Object::Heap(_) = object { Object::Heap(0) } else { object };
         self.run.machine.origins.lock().intern((job.kernel_index, site), Some((object, bytes)), || {
@@ -230,7 +230,7 @@ impl Turn<'_, '_> {
         !group.page.shared && self.run.machine.is_ahead()
     }
 
-    pub(super) fn replay_store(&mut self, request: &Request<'_>, group: Group) {
+    pub(in crate::exec) fn replay_store(&mut self, request: &Request<'_>, group: Group) {
         vectorised(
             #[inline(always)]
             || self.write_group(request, group),
@@ -253,7 +253,7 @@ impl Turn<'_, '_> {
 
     /// Shows an access to the race checks. A store must not yet have changed memory.
     #[inline(always)]
-    pub(super) fn track(&mut self, request: &Request<'_>, group: Group) {
+    pub(in crate::exec) fn track(&mut self, request: &Request<'_>, group: Group) {
         vectorised(
             #[inline(always)]
             || self.track_group(request, group),

@@ -17,13 +17,13 @@ fn word_at<const WORDS: usize>(offset: u32) -> usize {
 
 /// The first word that an access touches, and a mask of the bytes in each of its words.
 #[inline(always)]
-pub(super) fn words_at(offset: u32, bytes: u32) -> (usize, u8) {
+pub(in crate::exec) fn words_at(offset: u32, bytes: u32) -> (usize, u8) {
     (word_at::<1>(offset), (((1 << bytes.min(4)) - 1) << (offset % 4)) as u8)
 }
 
 /// Returns whether all that was read is defined.
 #[inline(always)]
-pub(super) fn read_page(page: &Page, span: &Span<'_>, cargo: &mut Cargo) -> bool {
+pub(in crate::exec) fn read_page(page: &Page, span: &Span<'_>, cargo: &mut Cargo) -> bool {
     match span.bytes {
         4 => read_words::<1>(page, span, cargo),
         8 => read_words::<2>(page, span, cargo),
@@ -88,7 +88,7 @@ fn read_narrow(page: &Page, span: &Span<'_>, column: &mut Column) -> bool {
 
 /// Returns whether memory changed.
 #[inline(always)]
-pub(super) fn write_page(page: &mut Page, span: &Span<'_>, cargo: &Cargo) -> bool {
+pub(in crate::exec) fn write_page(page: &mut Page, span: &Span<'_>, cargo: &Cargo) -> bool {
     let changed = match span.bytes {
         4 => write_words::<1>(page, span, cargo),
         8 => write_words::<2>(page, span, cargo),
@@ -169,7 +169,7 @@ fn write_shadows(page: &mut Page, span: &Span<'_>, index: usize, column: &Column
 
 /// Notes an access for the check of races between streams.
 #[inline(always)]
-pub(super) fn mark_use(page: &mut Page, span: &Span<'_>, writes: bool, site: u32) {
+pub(in crate::exec) fn mark_use(page: &mut Page, span: &Span<'_>, writes: bool, site: u32) {
     let words = span.bytes.div_ceil(4) as usize;
     page.uses.note_operation(site, writes);
     if span.layout == Layout::Run && span.bytes >= 4 {

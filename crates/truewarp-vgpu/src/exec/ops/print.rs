@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_double, c_int, c_longlong};
 
-use super::Turn;
+use crate::exec::Turn;
 
 /// A wider field, or a longer precision, is cut to this.
 const MAX_FIELD: i64 = 4096;
@@ -113,7 +113,7 @@ fn take_while<'t>(text: &mut &'t [u8], allowed: &[u8], most: usize) -> &'t [u8] 
 
 impl Turn<'_, '_> {
     /// Returns how many arguments it took, or -1 for a null format.
-    pub(super) fn print(&mut self, pc: u32, lane: usize, format: u64, arguments: u64) -> u32 {
+    pub(in crate::exec) fn print(&mut self, pc: u32, lane: usize, format: u64, arguments: u64) -> u32 {
         if format == 0 {
             return u32::MAX;
         }

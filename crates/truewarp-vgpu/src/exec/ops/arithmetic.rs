@@ -1,8 +1,8 @@
 //! Applies an arithmetic operation to a whole warp.
 
-use super::Turn;
-use super::registers::Registers;
 use crate::alu::{Alu, Apply, Float, Value, lane_by_lane, on_planes};
+use crate::exec::Turn;
+use crate::exec::registers::Registers;
 use crate::kernel::Op;
 use crate::lanes::{self, Lanes, Plane};
 
@@ -61,7 +61,7 @@ impl Apply for AllLanes<'_> {
 
 impl Turn<'_, '_> {
     #[inline(always)]
-    pub(super) fn arithmetic(&mut self, alu: &Alu, op: &Op, active: Lanes) {
+    pub(in crate::exec) fn arithmetic(&mut self, alu: &Alu, op: &Op, active: Lanes) {
         alu.dispatch(AllLanes { alu, op, active, registers: &mut self.warp.registers });
     }
 }

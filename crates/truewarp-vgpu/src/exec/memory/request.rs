@@ -1,10 +1,11 @@
 //! Sorts the lanes of a memory operation by what they touch, and refuses those that may not.
 
-use super::{Turn, pages};
+use super::pages;
 use crate::alu::Value;
 use crate::checks::bounds;
 use crate::checks::copies::Due;
 use crate::checks::race::{Layout, Span};
+use crate::exec::Turn;
 use crate::kernel::{Op, Space, Transfer};
 use crate::lanes::{self, ALL, Lanes, Plane};
 use crate::memory::layout::{self, LocalAddress, Window};
@@ -12,7 +13,7 @@ use crate::memory::{Object, PAGE_BYTES, PageId};
 use crate::report::{Action, Decision};
 
 /// One memory operation of a warp, and the lanes that have yet to do it.
-pub(super) struct Request<'d> {
+pub(in crate::exec) struct Request<'d> {
     pub pc: u32,
     pub transfer: Transfer,
     pub action: Action,
@@ -34,7 +35,7 @@ pub(super) struct Request<'d> {
 
 /// The lanes of a request that may access one page.
 #[derive(Clone, Copy)]
-pub(super) struct Group {
+pub(in crate::exec) struct Group {
     pub lanes: Lanes,
     pub layout: Layout,
     pub object: Object,
@@ -42,7 +43,7 @@ pub(super) struct Group {
 }
 
 /// Some lanes of a request. Those in the stack or the parameters share one offset.
-pub(super) enum Portion {
+pub(in crate::exec) enum Portion {
     Paged(Group),
     Stack { lanes: Lanes, at: usize },
     Parameters { lanes: Lanes, at: usize },
@@ -128,7 +129,7 @@ impl Request<'_> {
 
 /// Whether an instruction for one space can take an address in a window.
 #[inline(always)]
-pub(super) fn reaches(space: Space, window: Window) -> bool {
+pub(in crate::exec) fn reaches(space: Space, window: Window) -> bool {
     match space {
         Space::Generic => true,
         Space::Shared => window == Window::Shared,
@@ -143,7 +144,7 @@ pub(super) fn reaches(space: Space, window: Window) -> bool {
 impl Turn<'_, '_> {
     /// An access to the address in an operation's first two inputs.
     #[inline(always)]
-    pub(super) fn request<'d>(
+    pub(in crate::exec) fn request<'d>(
         &mut self,
         op: &Op,
         pc: u32,
@@ -166,7 +167,7 @@ impl Turn<'_, '_> {
 
     /// Takes the next lanes that go together, reporting and dropping those that are refused.
     #[inline(always)]
-    pub(super) fn next_portion(&mut self, request: &mut Request<'_>) -> Option<Portion> {
+    pub(in crate::exec) fn next_portion(&mut self, request: &mut Request<'_>) -> Option<Portion> {
         while request.remaining != 0 {
             let leader = lanes::first(request.remaining);
             let (address, window) = (request.address(leader), layout::window(request.high[leader]));

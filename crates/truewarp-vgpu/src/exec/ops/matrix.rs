@@ -4,9 +4,9 @@
 
 use smallvec::SmallVec;
 
-use super::Turn;
 use crate::alu::{Element, Product, Term};
 use crate::checks::definedness::{Origin, Shadow};
+use crate::exec::Turn;
 use crate::kernel::{Op, Slot};
 use crate::lanes::{self, ALL, Lanes};
 use crate::report::{Cause, Fault};
@@ -20,7 +20,7 @@ struct Line {
 
 impl Turn<'_, '_> {
     #[inline(never)]
-    pub(super) fn require_whole_warp(&mut self, pc: u32, active: Lanes) {
+    pub(in crate::exec) fn require_whole_warp(&mut self, pc: u32, active: Lanes) {
         if active != ALL {
             let site = self.site(pc);
             let (cause, by) =
@@ -31,7 +31,7 @@ impl Turn<'_, '_> {
 
     /// An element of the result is undefined if any bit of its row, its column or its addend is.
     #[inline(always)]
-    pub(super) fn multiply(&mut self, product: &Product, op: &Op, active: Lanes) {
+    pub(in crate::exec) fn multiply(&mut self, product: &Product, op: &Op, active: Lanes) {
         let (height, depth) = (usize::from(product.height), usize::from(product.depth));
         let (a, b, c) = (&op.inputs[..height * depth], &op.inputs[4..4 + depth], &op.inputs[6..]);
         let columns: [Line; 8] = std::array::from_fn(|at| self.line(product.factors[1], b.iter(), at));

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::Turn;
-use super::request::Request;
 use crate::alu::Value;
 use crate::checks::propagation::Tracked;
+use crate::exec::Turn;
+use crate::exec::memory::request::Request;
 use crate::kernel::{Op, Service, Space, Transfer};
 use crate::lanes::{self, Lanes};
 use crate::modules::Limit;
@@ -16,7 +16,7 @@ const MAX_STRING_BYTES: usize = 1 << 20;
 
 impl Turn<'_, '_> {
     #[inline(never)]
-    pub(super) fn serve(&mut self, service: Service, op: &Op, pc: u32, active: Lanes) {
+    pub(in crate::exec) fn serve(&mut self, service: Service, op: &Op, pc: u32, active: Lanes) {
         let decides = if service == Service::Allocate { Decision::Size } else { Decision::Address };
         let (mut results, mut made) = ([[0; 32]; 2], None);
         for lane in lanes::each(self.require_defined(&op.inputs[..4], pc, active, decides)) {
@@ -58,7 +58,13 @@ impl Turn<'_, '_> {
     }
 
     /// Loads up to eight bytes for one lane, unless that is refused.
-    pub(super) fn fetch(&mut self, pc: u32, lane: usize, address: u64, bytes: u8) -> Option<Tracked> {
+    pub(in crate::exec) fn fetch(
+        &mut self,
+        pc: u32,
+        lane: usize,
+        address: u64,
+        bytes: u8,
+    ) -> Option<Tracked> {
         let transfer = Transfer::plain(Space::Generic, bytes);
         let done = self.carry_out(Request::single(pc, transfer, Action::Read, lane, address));
         let [low, high, ..] = &self.run.cargo;
@@ -70,7 +76,13 @@ impl Turn<'_, '_> {
     }
 
     /// Like [`Self::fetch`], for a value that is about to be shown.
-    pub(super) fn fetch_shown(&mut self, pc: u32, lane: usize, address: u64, bytes: u8) -> Option<u64> {
+    pub(in crate::exec) fn fetch_shown(
+        &mut self,
+        pc: u32,
+        lane: usize,
+        address: u64,
+        bytes: u8,
+    ) -> Option<u64> {
         let Tracked { value, undefined, origin } = self.fetch(pc, lane, address, bytes)?;
         if undefined != 0 {
             self.report_use(origin, pc, 1 << lane, Decision::Text);
@@ -78,7 +90,13 @@ impl Turn<'_, '_> {
         Some(value)
     }
 
-    pub(super) fn fetch_string(&mut self, pc: u32, lane: usize, address: u64, most: usize) -> Vec<u8> {
+    pub(in crate::exec) fn fetch_string(
+        &mut self,
+        pc: u32,
+        lane: usize,
+        address: u64,
+        most: usize,
+    ) -> Vec<u8> {
         let addresses = (0..most.min(MAX_STRING_BYTES) as u64).map(|offset| address.wrapping_add(offset));
         addresses
             .map_while(|at| {

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use truewarp_driver::Launch;
 
-use super::Turn;
-use super::request::Request;
 use crate::alu::Value;
+use crate::exec::Turn;
+use crate::exec::memory::request::Request;
 use crate::kernel::{Op, RuntimeCall, Space, Transfer};
 use crate::lanes::{self, Lanes};
 use crate::memory::layout::{self, Window};
@@ -30,7 +30,7 @@ pub(crate) struct DeviceRuntime {
 
 impl Turn<'_, '_> {
     #[inline(never)]
-    pub(super) fn call_runtime(&mut self, call: RuntimeCall, op: &Op, pc: u32, active: Lanes) {
+    pub(in crate::exec) fn call_runtime(&mut self, call: RuntimeCall, op: &Op, pc: u32, active: Lanes) {
         let mut results = [[0; 32]; 2];
         for lane in lanes::each(self.require_defined(&op.inputs, pc, active, Decision::Argument)) {
             let words = op.inputs.map(|slot| self.warp.registers.read(slot)[lane]);

@@ -5,13 +5,13 @@ use std::ops::Deref;
 
 use parking_lot::Mutex;
 
-use super::Machine;
 use super::journal::Journal;
 use crate::checks::definedness::Origins;
+use crate::exec::Machine;
 use crate::kernel::Reach;
 use crate::report::Log;
 
-pub(super) enum Hold<'a> {
+pub(in crate::exec) enum Hold<'a> {
     Alone(&'a mut Machine),
     /// One block's, beside those of others.
     Ahead(&'a Machine, &'a mut Journal),

@@ -1,10 +1,10 @@
 //! A block's numbered barriers. As on the hardware, a warp arrives once all its living lanes have.
 
-use super::Run;
 use super::block::{Block, Warp};
 use super::paths::{Path, State};
 use crate::checks::barriers::{self, Arrival};
 use crate::checks::definedness::{Origin, Shadow};
+use crate::exec::Run;
 use crate::kernel::{Code, FIRST_CONSTANT, Op, Tally};
 use crate::lanes::{self, ALL};
 use crate::modules::Ending;
@@ -17,7 +17,7 @@ const COUNT: usize = 4;
 
 impl Warp {
     /// The operation at which a path stands, with slots counted from the warp's first.
-    pub(super) fn op_at(&self, ops: &[Op], path: Path) -> Op {
+    pub(in crate::exec) fn op_at(&self, ops: &[Op], path: Path) -> Op {
         let (mut op, base) = (ops[path.pc as usize], self.frames[path.frame].base);
         if base != 0 {
             op.slots_mut().for_each(|slot| *slot += if *slot < FIRST_CONSTANT { base } else { 0 });

@@ -1,8 +1,8 @@
 //! What a thread can ask about itself and the GPU. Nothing here depends on the host.
 
-use super::{Turn, coordinates};
 use crate::alu::Value;
 use crate::checks::definedness::Shadow;
+use crate::exec::{Turn, coordinates};
 use crate::kernel::{Op, Space, Special};
 use crate::lanes::{self, ALL, Lanes, Plane};
 use crate::memory::layout::{self, Window};
@@ -12,7 +12,7 @@ const TIME_PER_READING: u64 = 256;
 
 impl Turn<'_, '_> {
     #[inline(always)]
-    pub(super) fn special(&mut self, special: Special, op: &Op, active: Lanes) {
+    pub(in crate::exec) fn special(&mut self, special: Special, op: &Op, active: Lanes) {
         let (shape, first_thread) = (self.run.job.shape, 32 * self.warp.index);
         let plane: Plane = match special {
             Special::Thread(0) if shape.block[1..] == [1, 1] => {
@@ -63,7 +63,7 @@ impl Turn<'_, '_> {
     }
 
     #[inline(never)]
-    pub(super) fn test_space(&mut self, space: Space, op: &Op, active: Lanes) {
+    pub(in crate::exec) fn test_space(&mut self, space: Space, op: &Op, active: Lanes) {
         let (registers, memory, mut results) = (&mut self.warp.registers, &self.run.machine.memory, [0; 32]);
         let [low, high] = [0, 1].map(|half| registers.read(op.inputs[half]));
         for lane in lanes::each(active) {

@@ -2,21 +2,21 @@
 
 use rustc_hash::FxHashMap;
 
-use super::calls::Frames;
 use super::paths::{Path, Paths, State};
-use super::registers::Registers;
-use super::{Run, coordinates};
 use crate::checks::barriers::{Gathering, PhasedBarrier};
 use crate::checks::copies::Flights;
 use crate::checks::ordering::{BlockOrder, Releases, WarpOrder};
 use crate::checks::progress::Polls;
 use crate::checks::race::History;
+use crate::exec::ops::calls::Frames;
+use crate::exec::registers::Registers;
+use crate::exec::{Run, coordinates};
 use crate::kernel::{RESERVED_SHARED_BYTES, SharedArray, SharedSize};
 use crate::lanes::{ALL, Lanes, Plane};
 use crate::memory::stack::Stacks;
 use crate::memory::{Region, Spares};
 
-pub(super) struct Warp {
+pub(in crate::exec) struct Warp {
     pub index: u32,
     pub alive: Lanes,
     pub paths: Paths,
@@ -34,7 +34,7 @@ pub(super) struct Warp {
 }
 
 /// What the warps of a block share.
-pub(super) struct BlockState {
+pub(in crate::exec) struct BlockState {
     pub index: u32,
     pub coordinates: [u32; 3],
     pub shared: Vec<Region>,
@@ -47,7 +47,7 @@ pub(super) struct BlockState {
     pub flights: Flights,
 }
 
-pub(super) struct Block {
+pub(in crate::exec) struct Block {
     pub state: BlockState,
     pub warps: Vec<Warp>,
     /// By the barrier's number, as far as they have been used.

@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::Turn;
 use super::request::Request;
 use crate::alu::Value;
 use crate::checks::definedness::{Origin, Shadow};
+use crate::exec::Turn;
 use crate::kernel::{Beyond, Fetch, Op, Space, SurfaceAccess, Transfer};
 use crate::lanes::{self, Lanes};
 use crate::memory::stack::Column;
@@ -56,7 +56,7 @@ impl Turn<'_, '_> {
 
     /// No coordinate can leave a texture, so an undefined one only makes the result undefined.
     #[inline(never)]
-    pub(super) fn fetch_texture(
+    pub(in crate::exec) fn fetch_texture(
         &mut self,
         geometry: Geometry,
         fetch: Fetch,
@@ -159,7 +159,13 @@ impl Turn<'_, '_> {
 
     /// Gives each lane an address, and whether it has one.
     #[inline(never)]
-    pub(super) fn address_surface(&mut self, access: SurfaceAccess, op: &Op, pc: u32, active: Lanes) {
+    pub(in crate::exec) fn address_surface(
+        &mut self,
+        access: SurfaceAccess,
+        op: &Op,
+        pc: u32,
+        active: Lanes,
+    ) {
         let SurfaceAccess { geometry, beyond, bytes, stores } = access;
         let (mut results, mut left) =
             ([[0; 32]; 3], self.require_defined(&op.inputs[..6], pc, active, Decision::Address));

@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 
 use super::block::Block;
 use super::hold::Hold;
-use super::request::{Group, Request};
-use super::{Run, Turn};
 use crate::checks::ordering::{BlockOrder, WarpOrder};
 use crate::checks::race::Layout;
+use crate::exec::memory::request::{Group, Request};
+use crate::exec::{Run, Turn};
 use crate::kernel::Trace;
 use crate::lanes;
 use crate::memory::stack::Column;
@@ -32,7 +32,7 @@ struct Entry {
     groups: usize,
 }
 
-pub(super) struct Journal {
+pub(in crate::exec) struct Journal {
     pub log: Log,
     entries: Vec<Entry>,
     groups: Vec<Group>,
@@ -79,7 +79,7 @@ impl Turn<'_, '_> {
     /// Adds an access to global memory to the journal. Returns false instead for a load whose value
     /// cannot be had yet.
     #[inline(never)]
-    pub(super) fn postpone(&mut self, request: &mut Request<'_>, group: Group) -> bool {
+    pub(in crate::exec) fn postpone(&mut self, request: &mut Request<'_>, group: Group) -> bool {
         let Hold::Ahead(machine, journal) = &mut self.run.machine else { unreachable!("it has a journal") };
         let writes = request.action == Action::Write;
         if writes {
@@ -114,7 +114,7 @@ impl Turn<'_, '_> {
 
 impl Run<'_> {
     /// Empties a block's journal into the machine, by the same code that other accesses go through.
-    pub(super) fn replay(&mut self, journal: &mut Journal, block: &mut Block) {
+    pub(in crate::exec) fn replay(&mut self, journal: &mut Journal, block: &mut Block) {
         self.machine.log().take_over(&mut journal.log);
         let (mut groups, mut columns) = (journal.groups.iter(), journal.columns.iter());
         for Entry { request, warp, trace, block_order, warp_order, groups: count } in &mut journal.entries {

@@ -5,13 +5,13 @@
 
 use smallvec::SmallVec;
 
-use super::Turn;
-use super::paths::State;
-use super::registers::Taint;
 use crate::alu::Alu;
 use crate::checks::barriers::Party;
 use crate::checks::definedness::{Origin, Shadow};
 use crate::checks::propagation::{self, Tracked};
+use crate::exec::Turn;
+use crate::exec::registers::Taint;
+use crate::exec::schedule::paths::State;
 use crate::kernel::{Code, Collective, Op, Shuffle, Trace};
 use crate::lanes::{self, ALL, Lanes, Plane};
 use crate::report::{Cause, Decision, Fault, Source};
@@ -42,7 +42,13 @@ fn predicate(holds: bool) -> u32 {
 impl Turn<'_, '_> {
     /// Returns the lanes that must wait for others.
     #[inline(always)]
-    pub(super) fn arrive(&mut self, collective: Collective, op: &Op, pc: u32, active: Lanes) -> Lanes {
+    pub(in crate::exec) fn arrive(
+        &mut self,
+        collective: Collective,
+        op: &Op,
+        pc: u32,
+        active: Lanes,
+    ) -> Lanes {
         let registers = &mut self.warp.registers;
         // Ranking and matching are built from ballots by a whole warp.
         if collective == Collective::Ballot
@@ -60,7 +66,7 @@ impl Turn<'_, '_> {
 
     /// Completes the operations whose lanes have now all arrived or exited.
     #[inline(never)]
-    pub(super) fn meet_waiting_lanes(&mut self) {
+    pub(in crate::exec) fn meet_waiting_lanes(&mut self) {
         let ops = &self.run.job.kernel.ops;
         let waiting: SmallVec<[_; 4]> = self
             .warp

@@ -1,13 +1,13 @@
 //! `mbarrier` objects. Their state is opaque, so it is kept beside shared memory and not in it.
 
-use super::Turn;
 use super::access::page_of;
-use super::interpreter::Next;
-use super::paths::State;
 use super::request::{Group, Portion, Request};
 use crate::alu::Value;
 use crate::checks::barriers::PhasedBarrier;
 use crate::checks::copies::{Flight, Phase};
+use crate::exec::Turn;
+use crate::exec::interpreter::Next;
+use crate::exec::schedule::paths::State;
 use crate::kernel::{Op, Phased, Scope, Space, Transfer};
 use crate::lanes::{self, Lanes};
 use crate::report::{Action, Decision};
@@ -26,7 +26,7 @@ fn access(phased: Phased) -> (Transfer, Action) {
 
 impl Turn<'_, '_> {
     #[inline(never)]
-    pub(super) fn phased(&mut self, phased: Phased, op: &Op, pc: u32, active: Lanes) -> Next {
+    pub(in crate::exec) fn phased(&mut self, phased: Phased, op: &Op, pc: u32, active: Lanes) -> Next {
         self.require_defined(&op.inputs[2..3], pc, active, Decision::Barrier);
         let ((transfer, action), values) = (access(phased), *self.warp.registers.read(op.inputs[2]));
         let request = self.request(op, pc, transfer, action, active);
@@ -119,7 +119,13 @@ impl Turn<'_, '_> {
     }
 
     /// Counts a bulk copy's bytes as having arrived, and returns the phase that they belong to.
-    pub(super) fn deliver_bytes(&mut self, pc: u32, lane: usize, address: u64, bytes: u32) -> Option<Phase> {
+    pub(in crate::exec) fn deliver_bytes(
+        &mut self,
+        pc: u32,
+        lane: usize,
+        address: u64,
+        bytes: u32,
+    ) -> Option<Phase> {
         let ((transfer, action), mut due) = (access(Phased::ExpectBytes), None);
         self.each_object(
             Request::single(pc, transfer, action, lane, address),

@@ -1,0 +1,10 @@
+//! The operations that work on registers, and the calls that the driver answers.
+
+mod arithmetic;
+pub(super) mod calls;
+mod collective;
+mod matrix;
+mod print;
+pub(super) mod runtime;
+mod services;
+mod special;

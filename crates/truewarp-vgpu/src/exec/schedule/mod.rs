@@ -1,0 +1,10 @@
+//! Which blocks are resident, whose turn it is, and how blocks run ahead on several threads.
+
+mod ahead;
+mod barrier;
+pub(super) mod block;
+mod headroom;
+pub(super) mod hold;
+pub(super) mod journal;
+pub(super) mod paths;
+mod scheduler;
