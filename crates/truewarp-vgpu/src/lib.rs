@@ -47,5 +47,7 @@ pub use device::VirtualGpu;
 #[doc(hidden)]
 pub use device::hosted;
 #[doc(hidden)]
+pub use memory::layout::is_device_address;
+#[doc(hidden)]
 pub use report::{Description, Facts, Mention};
 pub use report::{Finding, Kind, Location, Report, Severity};

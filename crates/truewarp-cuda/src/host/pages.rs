@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::ptr::{copy_nonoverlapping, with_exposed_provenance_mut};
 
+pub use truewarp_vgpu::is_device_address;
+
 pub const PAGE_BYTES: u64 = 4096;
 /// Unmapped space on each side of pinned and managed memory, so that an overrun names its source.
 const MARGIN_BYTES: u64 = 1 << 20;
@@ -15,11 +17,6 @@ fn pointer(address: u64) -> *mut c_void {
 
 pub fn floor(address: u64) -> u64 {
     address - address % PAGE_BYTES
-}
-
-/// The virtual GPU's own addresses lie above the host's, so the host faults if it follows one.
-pub fn is_device_address(address: u64) -> bool {
-    address >> 48 != 0
 }
 
 pub fn is_mapped(address: u64, bytes: u64) -> bool {
@@ -61,7 +58,7 @@ unsafe fn reserve(addresses: Range<u64>, flags: c_int) -> Option<u64> {
 
 /// Maps zeroed pages between margins.
 pub fn map(bytes: u64) -> Option<u64> {
-    let usable = (!is_device_address(bytes)).then(|| bytes.next_multiple_of(PAGE_BYTES))?;
+    let usable = (bytes < 1 << 47).then(|| bytes.next_multiple_of(PAGE_BYTES))?;
     // SAFETY: the system picks addresses that nothing uses, and only those are then opened.
     unsafe {
         let address = reserve(0..usable + 2 * MARGIN_BYTES, 0)? + MARGIN_BYTES;

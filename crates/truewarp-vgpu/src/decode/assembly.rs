@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use truewarp_ptx::{Body, Function, Position, StateSpace};
 
-use super::variables::{Homes, SharedKey};
+use super::shared::{self, SharedKey, Skews, StaticArray};
+use super::variables::Homes;
 use super::{Decoder, Result, memory, slots};
 use crate::kernel::{
     Code, FIRST_CONSTANT, Kernel, MAX_OPERATIONS, NONE, Op, Routine, RuntimeCall, SharedArray, Sites, Slot,
@@ -26,6 +27,8 @@ pub(super) struct Assembly<'a> {
     pub parameter_bytes: usize,
     pub shared: Vec<SharedArray>,
     pub shared_indices: FxHashMap<SharedKey, usize>,
+    pub static_arrays: Vec<StaticArray>,
+    pub skews: Skews,
     pub constant_variables: FxHashSet<Id>,
     pub pointable: FxHashMap<u64, u32>,
     pub signals_host: bool,
@@ -40,6 +43,10 @@ pub(super) struct Assembly<'a> {
 }
 
 pub(crate) fn decode(placer: Placer<'_>, entry: Id) -> std::result::Result<Kernel, Refusal> {
+    decode_with(placer, entry, Skews::default())
+}
+
+fn decode_with(placer: Placer<'_>, entry: Id, skews: Skews) -> std::result::Result<Kernel, Refusal> {
     let (program, function) = (placer.program, placer.program.function(entry));
     let (parameters, parameter_bytes) = lay_out_parameters(function).map_err(Refusal::Unsupported)?;
     let (required_block, max_threads) = block_limits(function).map_err(Refusal::Unsupported)?;
@@ -50,6 +57,8 @@ pub(crate) fn decode(placer: Placer<'_>, entry: Id) -> std::result::Result<Kerne
         parameter_bytes,
         shared: Vec::new(),
         shared_indices: FxHashMap::default(),
+        static_arrays: Vec::new(),
+        skews,
         constant_variables: FxHashSet::default(),
         pointable: FxHashMap::default(),
         signals_host: false,
@@ -63,6 +72,11 @@ pub(crate) fn decode(placer: Placer<'_>, entry: Id) -> std::result::Result<Kerne
     };
     while let Some(&id) = assembly.functions.get(assembly.routines.len()) {
         assembly.add(id, &program.function(id).parse_body()?).map_err(Refusal::Unsupported)?;
+    }
+    // The addresses of shared arrays are constants, and are known only once all the arrays are.
+    let skews = shared::skews(&mut assembly.static_arrays, program.is_debug(entry));
+    if skews != assembly.skews {
+        return decode_with(assembly.placer, entry, skews);
     }
     let mut constants = vec![Aligned::default(); assembly.constants.len()];
     for (value, slot) in assembly.constants {
@@ -164,7 +178,16 @@ impl<'a> Assembly<'a> {
         self.ops.append(&mut ops);
         self.local_bytes += if function.is_entry { homes.local_bytes } else { 0 };
         let (start, reach) = (start as u32, slots + outgoing_words);
-        self.routines.push(Routine { start, signature: homes.signature, slots, reach, unwritten_slots });
+        let Homes { signature, frame_parts, stack_bytes, .. } = homes;
+        self.routines.push(Routine {
+            start,
+            signature,
+            slots,
+            reach,
+            unwritten_slots,
+            frame_parts,
+            stack_bytes,
+        });
         Ok(())
     }
 

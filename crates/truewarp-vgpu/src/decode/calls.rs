@@ -156,7 +156,11 @@ impl<'a> Decoder<'_, 'a> {
                     _ => return unsupported(),
                 };
                 let size = self.input(size, B64)?;
-                self.emit(Code::Stack(Stack::Allocate { align }), &self.output(d, B64)?, &size);
+                self.emit(
+                    Code::Stack(Stack::Allocate { align, is_frame: false }),
+                    &self.output(d, B64)?,
+                    &size,
+                );
             }
             _ => return unsupported(),
         }

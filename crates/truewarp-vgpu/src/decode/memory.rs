@@ -6,7 +6,7 @@ use truewarp_ptx::{Operand, StateSpace};
 use super::modifiers::{B32, B64, PREDICATE, Type};
 use super::{Decoder, Pair, Result, ZERO, exactly, unsupported};
 use crate::alu::Alu::*;
-use crate::kernel::{Code, NONE, Op, Scope, Slot, Space, Transfer};
+use crate::kernel::{Code, NONE, Op, Scope, Slot, Space, Special, Transfer};
 use crate::memory::layout::{PARAMETERS, SHARED_WINDOW};
 
 /// The most that one operation moves.
@@ -328,7 +328,7 @@ impl<'a> Decoder<'_, 'a> {
         match self.take_space() {
             Space::Generic => return unsupported(),
             Space::Shared => {
-                let window = self.constant(SHARED_WINDOW);
+                let window = self.wide_special(Special::SharedWindow);
                 self.alu(if from_generic { Sub64 } else { Add64 }, d, &[a, window]);
             }
             _ => self.planewise(Move, d, &[a]),

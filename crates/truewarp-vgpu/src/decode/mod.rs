@@ -12,6 +12,7 @@ mod matrix;
 mod memory;
 mod modifiers;
 mod operands;
+mod shared;
 mod slots;
 mod special;
 mod textures;

@@ -1,6 +1,6 @@
 //! Special registers. Every launch has clusters of one block, as it does on a card unless it asks for more.
 
-use super::variables::SharedKey;
+use super::shared::SharedKey;
 use super::{Decoder, Pair, Result, ZERO};
 use crate::kernel::{Code, NONE, RESERVED_SHARED_BYTES, SharedSize, Special};
 
@@ -56,7 +56,7 @@ impl Decoder<'_, '_> {
         Ok(output)
     }
 
-    fn wide_special(&mut self, special: Special) -> Pair {
+    pub(super) fn wide_special(&mut self, special: Special) -> Pair {
         let output = [self.temporary(), self.temporary()];
         self.emit(Code::Special(special), &output, &[]);
         output

@@ -6,11 +6,12 @@ use rustc_hash::FxHashMap;
 use truewarp_ptx::{Instruction, Linkage, Operand, StateSpace, Variable};
 
 use super::modifiers::B64;
+use super::shared::{SharedKey, StaticArray};
 use super::slots::{FIRST_OWN, MAX_SLOTS};
 use super::{Decoder, Pair, Result, exactly};
 use crate::alu::Alu;
 use crate::kernel::{Code, NONE, SharedArray, SharedSize, Signature, Slot, Space, Stack, Transfer};
-use crate::link::{Id, Symbol};
+use crate::link::Symbol;
 use crate::memory::layout::{self, LocalAddress, MAX_STACK_BYTES};
 
 /// Consecutive planes that hold the bytes of a `.param`.
@@ -48,6 +49,8 @@ impl Name {
 pub(super) struct Homes {
     pub signature: Signature,
     pub local_bytes: u64,
+    /// With the most padding that their alignments can need.
+    pub stack_bytes: u32,
     rows: FxHashMap<Name, Row>,
     /// What lives on the stack, in order, and the planes that hold the addresses.
     stacked: Vec<Name>,
@@ -56,15 +59,8 @@ pub(super) struct Homes {
     /// The registers that point to the compiler's frame, and the offsets at which its variables start
     /// and the last one ends.
     frame_pointers: Vec<usize>,
-    frame_parts: Vec<u32>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum SharedKey {
-    OfModule(Id),
-    OfFunction(Id, usize),
-    Dynamic,
-    Reserved,
+    frame: Option<Name>,
+    pub frame_parts: Vec<u32>,
 }
 
 /// The words that a parameter or result takes.
@@ -149,6 +145,7 @@ impl<'m, 'a> Decoder<'m, 'a> {
         if self.homes.local_bytes > MAX_STACK_BYTES.into() {
             return Err(format!("with `{}`, local memory exceeds {MAX_STACK_BYTES} bytes", variable.name));
         }
+        self.homes.stack_bytes = self.homes.stack_bytes.saturating_add(room as u32 + variable.align.max(4));
         let address = [self.temporary(), self.temporary()];
         self.homes.addresses.insert(name, address);
         self.homes.stacked.push(name);
@@ -159,11 +156,9 @@ impl<'m, 'a> Decoder<'m, 'a> {
     /// `add.u64 _, %SP, offset`; its other sums are `add.s64`. So each such offset starts a variable.
     fn divide_frame(&mut self) {
         let body = self.body;
-        let Some(bytes) =
-            body.variables.iter().find(|it| it.name.starts_with("__local_depot")).and_then(|it| it.bytes)
-        else {
-            return;
-        };
+        let index = body.variables.iter().position(|it| it.name.starts_with("__local_depot"));
+        let Some(bytes) = index.and_then(|index| body.variables[index].bytes) else { return };
+        self.homes.frame = index.map(Name::Variable);
         let pointers = body.register_names.iter().filter(|(name, _)| matches!(*name, "%SP" | "%SPL"));
         self.homes.frame_pointers = pointers.map(|&(_, register)| register).collect();
         let starts = body.instructions.iter().filter_map(|it| self.frame_offset(it));
@@ -186,8 +181,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
     /// If this takes the address of a variable in the frame, what it must add to the frame's.
     pub(super) fn part_of_frame(&self, instruction: &Instruction<'a>) -> Option<u64> {
         let (offset, parts) = (self.frame_offset(instruction)?, &self.homes.frame_parts);
-        let end = parts.get(parts.binary_search(&offset).ok()? + 1)?;
-        Some(LocalAddress::narrowing(*parts.last()?, offset, end - offset))
+        let part = parts.binary_search(&offset).ok().filter(|&part| part + 1 < parts.len())?;
+        Some(LocalAddress::narrowing(part, offset))
     }
 
     pub(super) fn address_part(&mut self, narrowing: u64, operands: &[Operand<'a>]) -> Result<()> {
@@ -205,7 +200,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
         for name in std::mem::take(&mut self.homes.stacked) {
             let (variable, address) = (self.declaration(name), self.homes.addresses[&name]);
             let (size, align) = (self.constant(variable.bytes.unwrap_or(0)), variable.align);
-            self.emit(Code::Stack(Stack::Allocate { align }), &address, &size);
+            let is_frame = self.homes.frame == Some(name);
+            self.emit(Code::Stack(Stack::Allocate { align, is_frame }), &address, &size);
             let Some(row) = self.homes.rows.remove(&name) else { continue };
             let unit = if row.bytes.is_multiple_of(4) { 4 } else { 1 };
             for offset in (0..row.bytes).step_by(unit) {
@@ -266,6 +262,10 @@ impl<'m, 'a> Decoder<'m, 'a> {
 
     fn shared_variable(&mut self, key: SharedKey, variable: &Variable<'a>) -> Result<u64> {
         let name = variable.name;
+        if let (Some(bytes), false) = (variable.bytes, self.assembly.shared_indices.contains_key(&key)) {
+            let is_exported = variable.linkage != Linkage::Internal;
+            self.assembly.static_arrays.push(StaticArray { key, is_exported, align: variable.align, bytes });
+        }
         match (variable.linkage, variable.bytes) {
             (Linkage::Extern, None) => self.shared_array(SharedKey::Dynamic, name, SharedSize::Dynamic),
             (_, None) => Err(format!("`{name}` has no size")),
@@ -276,11 +276,11 @@ impl<'m, 'a> Decoder<'m, 'a> {
     }
 
     pub(super) fn shared_array(&mut self, key: SharedKey, name: &str, size: SharedSize) -> Result<u64> {
-        let shared = &mut self.assembly.shared;
+        let (shared, skew) = (&mut self.assembly.shared, self.assembly.skews.get(&key).copied().unwrap_or(0));
         let index = *self.assembly.shared_indices.entry(key).or_insert_with(|| {
-            shared.push(SharedArray { name: name.into(), size });
+            shared.push(SharedArray { name: name.into(), size, skew });
             shared.len() - 1
         });
-        layout::shared_address(index).ok_or_else(|| "the kernel has too many shared arrays".into())
+        Ok(layout::shared_address(index).ok_or("the kernel has too many shared arrays")? + u64::from(skew))
     }
 }

@@ -15,6 +15,7 @@ use crate::kernel::Slot;
 use crate::lanes::{self, Lanes};
 use crate::memory::Object;
 use crate::memory::layout::{self, LocalAddress, Window};
+use crate::memory::stack::Variable;
 use crate::modules::Ending;
 use crate::report::{
     Abort, Access, Action, Agent, Cause, Decision, Fault, Pattern, Place, Target, Thread, Violation,
@@ -100,7 +101,7 @@ impl Turn<'_, '_> {
         match object {
             Object::Shared(index) => Target::Shared {
                 name: self.run.job.kernel.shared[index].name.clone(),
-                bytes: self.block.shared[index].bytes,
+                bytes: self.block.shared[index].bytes - self.block.shared[index].start(),
             },
             Object::Global(index) => memory.allocations[index].target(index),
             Object::Heap(index) => memory.heap.blocks[index].target(),
@@ -113,24 +114,29 @@ impl Turn<'_, '_> {
         let memory = &self.run.machine.memory;
         match layout::window((address >> 32) as u32) {
             Window::Shared => match layout::split_shared(address as u32) {
-                (index, offset) if index < self.block.shared.len() => {
-                    (Place::Within(self.target(Object::Shared(index)), offset), None)
-                }
-                _ => (Place::Wild(address - layout::SHARED_WINDOW), None),
+                (index, offset) if let Some(array) = self.block.shared.get(index) => (
+                    Place::Within(self.target(Object::Shared(index)), offset - i64::from(array.skew)),
+                    (!self.block.owner.reaches_shared(address)).then_some(Violation::Forbidden),
+                ),
+                _ => (Place::Wild(address % (1 << 32)), None),
             },
             Window::Parameters => {
                 let target = Target::Parameters { bytes: self.run.job.parameters.len() as u64 };
                 (Place::Within(target, address.wrapping_sub(layout::PARAMETERS) as i64), None)
             }
-            Window::Local => match LocalAddress::unpack(address) {
-                LocalAddress { start, bytes, at } if start + bytes <= self.warp.stacks.reach() => {
-                    let gone = (start + bytes > self.warp.stacks.tops[lane]).then_some(Violation::Returned);
-                    (Place::Within(self.target(Object::Local(bytes)), i64::from(at) - i64::from(start)), gone)
-                }
-                _ => (Place::Wild(address), None),
-            },
+            Window::Local => {
+                let local = LocalAddress::unpack(address);
+                let is_foreign = (address >> 32) as u32 & LocalAddress::THREAD != self.thread_bits(lane);
+                let foreign = is_foreign.then_some(Violation::Forbidden);
+                let Some((Variable { start, bytes, .. }, live)) = self.warp.stacks.variable(local) else {
+                    return (Place::Wild(address), foreign);
+                };
+                let place =
+                    Place::Within(self.target(Object::Local(bytes)), i64::from(local.at) - i64::from(start));
+                (place, foreign.or((!lanes::contains(live, lane)).then_some(Violation::Returned)))
+            }
             Window::Heap => {
-                memory.heap_block(address).map_or((Place::Wild(address), None), |(block, offset)| {
+                memory.heap_block(address).map_or((Place::Wild(address), None), |(_, block, offset)| {
                     (Place::Within(block.target(), offset), block.freed.then_some(Violation::Freed))
                 })
             }

@@ -116,8 +116,10 @@ impl Turn<'_, '_> {
         let offsets = lanes::plane(|lane| base[lane].wrapping_add(to_page));
         // Otherwise the compiler works out lane 0 by itself, and every vector is shifted by one.
         let offsets = std::hint::black_box(&offsets);
-        if active & !lanes::select(|lane| (offsets[lane] <= last) & (offsets[lane] & misalignment == 0)) != 0
-        {
+        let first = if index == 0 { u32::from(region.skew) } else { 0 };
+        let span = last.checked_sub(first)?;
+        let fits = |offset: u32| (offset.wrapping_sub(first) <= span) & (offset & misalignment == 0);
+        if active & !lanes::select(|lane| fits(offsets[lane])) != 0 {
             return None;
         }
         let (bytes, page) = (u32::from(transfer.bytes), region.touched_page(index)?);

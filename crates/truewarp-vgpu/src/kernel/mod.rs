@@ -54,11 +54,18 @@ pub(crate) struct Routine {
     pub reach: u32,
     /// Slots that some path reads before writing.
     pub unwritten_slots: Vec<Slot>,
+    /// The offsets at which the variables in its frame start, and the last one ends.
+    pub frame_parts: Vec<u32>,
+    /// The most that its declared variables take of the stack.
+    #[expect(dead_code)]
+    pub stack_bytes: u32,
 }
 
 pub(crate) struct SharedArray {
     pub name: Arc<str>,
     pub size: SharedSize,
+    /// How far past a multiple of 16 bytes it starts on a card.
+    pub skew: u8,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -119,6 +119,8 @@ pub(crate) enum Stack {
     /// Takes a size, and gives the address of a new local variable.
     Allocate {
         align: u32,
+        /// Whether it is the frame into which the compiler has merged the routine's variables.
+        is_frame: bool,
     },
 }
 
@@ -151,11 +153,13 @@ pub(crate) enum Special {
     Multiprocessor,
     Multiprocessors,
     WarpsPerMultiprocessor,
-    /// The last three have 64 bits. A cycle is a nanosecond.
+    /// The last four have 64 bits. A cycle is a nanosecond.
     Time,
     LaunchNumber,
     /// The address at which the blocks of a cooperative launch meet.
     Workspace,
+    /// The generic address of the block's shared address 0.
+    SharedWindow,
 }
 
 /// The shape of a memory access.

@@ -113,6 +113,11 @@ impl Program {
         self.outline(id.unit).architecture
     }
 
+    /// Whether a function's module was compiled for a debugger, as by `nvcc -G`.
+    pub fn is_debug(&self, id: Id) -> bool {
+        self.outline(id.unit).module.target.contains(&"debug")
+    }
+
     pub fn function(&self, id: Id) -> &Function<'_> {
         &self.outline(id.unit).module.functions[id.index]
     }

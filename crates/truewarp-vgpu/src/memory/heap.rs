@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::layout::{self, MAX_HEAP_BLOCK_BYTES};
+use super::layout::{HEAP_WINDOWS, MAX_HEAP_BLOCK_BYTES};
 use super::{Memory, PAGE_BYTES, Role};
 use crate::report::{Site, Target};
 
 const ALIGNMENT: u64 = 16;
 const PAGE: u64 = PAGE_BYTES as u64;
+/// The unused addresses on each side of a block are this, over the number of blocks so far plus 32.
+const MARGINS: u64 = 1 << 36;
 
 pub(crate) struct HeapBlock {
     /// Its offset in the heap's allocation.
@@ -18,6 +20,9 @@ pub(crate) struct HeapBlock {
     pub bytes: u32,
     pub freed: bool,
     made: Arc<Site>,
+    address: u64,
+    /// Where its window of addresses ends, and that of the next block starts.
+    window_end: u64,
 }
 
 impl HeapBlock {
@@ -48,7 +53,6 @@ pub(crate) struct Heap {
 impl Memory {
     /// Returns the address, or `None` when the heap would pass `limit`.
     pub fn allocate_on_heap(&mut self, bytes: u64, limit: u64, made: Arc<Site>) -> Option<u64> {
-        let first_page = layout::heap_address(self.heap.blocks.len())?;
         if bytes > MAX_HEAP_BLOCK_BYTES || self.heap.used_bytes + bytes.max(1) > limit {
             return None;
         }
@@ -56,29 +60,31 @@ impl Memory {
             self.heap.allocation = self.allocate_for_system(0)?.0;
         }
         let (region, heap) = (&mut self.allocations[self.heap.allocation].region, &mut self.heap);
-        let block = HeapBlock { start: region.bytes, bytes: bytes as u32, freed: false, made };
+        let margin = (MARGINS / (heap.blocks.len() as u64 + 32)).max(PAGE);
+        let window_start = heap.blocks.last().map_or(HEAP_WINDOWS.start, |last| last.window_end);
+        let address = (window_start + margin).next_multiple_of(PAGE) + region.bytes % PAGE;
+        let window_end = Some(address + bytes + margin).filter(|&end| end <= HEAP_WINDOWS.end)?;
+        let block =
+            HeapBlock { start: region.bytes, bytes: bytes as u32, freed: false, made, address, window_end };
         region.bytes += block.room();
         region.pages.resize_with(block.pages().end as usize, || None);
         block.pages().for_each(|page| *heap.tenants.entry(page).or_default() += 1);
         heap.used_bytes += block.room();
-        let address = first_page + block.start % PAGE;
         heap.blocks.push(block);
         Some(address)
     }
 
-    /// The block that an address is in or near, and the offset from its start.
-    pub fn heap_block(&self, address: u64) -> Option<(&HeapBlock, i64)> {
-        let (index, offset) = layout::split_heap(address);
-        self.heap.blocks.get(index).map(|block| (block, offset - (block.start % PAGE) as i64))
+    /// The index of the block that an address is in or near, the block, and the offset from its start.
+    pub fn heap_block(&self, address: u64) -> Option<(usize, &HeapBlock, i64)> {
+        let index = self.heap.blocks.partition_point(|block| block.window_end <= address);
+        self.heap.blocks.get(index).map(|block| (index, block, address.wrapping_sub(block.address) as i64))
     }
 
     /// Returns whether the address started a live block.
     pub fn free_on_heap(&mut self, address: u64) -> bool {
-        if !self.heap_block(address).is_some_and(|(block, offset)| offset == 0 && !block.freed) {
-            return false;
-        }
+        let Some((index, HeapBlock { freed: false, .. }, 0)) = self.heap_block(address) else { return false };
         let heap = &mut self.heap;
-        let block = &mut heap.blocks[layout::split_heap(address).0];
+        let block = &mut heap.blocks[index];
         block.freed = true;
         heap.used_bytes -= block.room();
         for page in block.pages() {
@@ -101,9 +107,7 @@ impl Memory {
 
     /// The index and address of an allocation that counts against no limit.
     pub fn allocate_for_system(&mut self, bytes: u64) -> Option<(usize, u64)> {
-        self.spend(super::Region::table_bytes(bytes)).ok()?;
-        let (index, address) = (self.allocations.len(), self.allocate(0, u64::MAX)?);
-        self.allocations[index].region = super::Region::new(bytes);
+        let (index, address) = (self.allocations.len(), self.add_allocation(bytes, 0)?);
         self.allocations[index].role = Role::System;
         Some((index, address))
     }

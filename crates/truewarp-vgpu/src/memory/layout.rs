@@ -1,28 +1,38 @@
 //! The address space. An address says which object it was derived from, so provenance survives
 //! arithmetic, casts and trips through memory, and needs no shadow.
 //!
-//! Each allocation, heap block and shared array sits alone in the middle of a wide window, and no
-//! window is reused. The address of a local variable holds the variable's own bounds.
+//! Each allocation, heap block and shared array sits alone in the middle of a wide window. The address of
+//! a local variable holds the variable's number. Shared and local addresses also name their owner.
+//!
+//! As on a card, the top 16 bits of every address are zero, so programs may keep tags there. The ranges
+//! are those that Linux leaves unused under each of its layouts, and so does AddressSanitizer.
 
-const GLOBAL_WINDOW_BITS: u32 = 38;
+use std::ops::Range;
+
 const SHARED_WINDOW_BITS: u32 = 22;
-const HEAP_WINDOW_BITS: u32 = 32;
-/// Puts every device address above those of the host.
-const FIRST_GLOBAL_WINDOW: u64 = 1 << 10;
 
-pub(crate) const MAX_ALLOCATION_BYTES: u64 = 1 << (GLOBAL_WINDOW_BITS - 1);
-pub(crate) const MAX_HEAP_BLOCK_BYTES: u64 = 1 << (HEAP_WINDOW_BITS - 2);
+pub(crate) const MAX_ALLOCATION_BYTES: u64 = 1 << 37;
+pub(crate) const MAX_HEAP_BLOCK_BYTES: u64 = 1 << 30;
 /// A thread's local memory, as on every card.
 pub(crate) const MAX_STACK_BYTES: u32 = 512 << 10;
 
-/// The generic address of shared address 0.
-pub(crate) const SHARED_WINDOW: u64 = 1 << 47;
-const PARAMETER_WINDOW: u64 = SHARED_WINDOW + (1 << 32);
+pub(crate) const HEAP_WINDOWS: Range<u64> = 0x1800 << 32..SHARED_WINDOW;
+/// The generic address of shared address 0, for whichever block uses it. Those for one block follow.
+pub(crate) const SHARED_WINDOW: u64 = 0x2000 << 32;
+const PARAMETER_WINDOW: u64 = 0x2800 << 32;
 /// The address of a kernel's first parameter.
 pub(crate) const PARAMETERS: u64 = PARAMETER_WINDOW + (1 << 31);
-const FUNCTION_WINDOW: u64 = 3 << 46;
-const HEAP_WINDOWS: u64 = 1 << 62;
-const LOCAL_WINDOWS: u64 = 1 << 63;
+const FUNCTION_WINDOWS: Range<u64> = 0x2900 << 32..0x2a00 << 32;
+pub(crate) const WIDE_WINDOWS: Range<u64> = 0x3000 << 32..0x4000 << 32;
+pub(crate) const NARROW_WINDOWS: Range<u64> = 0x4000 << 32..0x5000 << 32;
+const LOCAL_WINDOWS: Range<u64> = 1 << 47..1 << 48;
+
+/// Whether an address is one that only a kernel or a copy can follow.
+pub fn is_device_address(address: u64) -> bool {
+    (HEAP_WINDOWS.start..FUNCTION_WINDOWS.end).contains(&address)
+        || (WIDE_WINDOWS.start..NARROW_WINDOWS.end).contains(&address)
+        || address >= LOCAL_WINDOWS.start
+}
 
 /// What the high word of an address says of it.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,21 +48,16 @@ pub(crate) enum Window {
 #[inline(always)]
 pub(crate) fn window(high: u32) -> Window {
     match u64::from(high) << 32 {
-        SHARED_WINDOW => Window::Shared,
+        SHARED_WINDOW..PARAMETER_WINDOW => Window::Shared,
         PARAMETER_WINDOW => Window::Parameters,
-        LOCAL_WINDOWS.. => Window::Local,
-        HEAP_WINDOWS.. => Window::Heap,
+        address if LOCAL_WINDOWS.contains(&address) => Window::Local,
+        address if HEAP_WINDOWS.contains(&address) => Window::Heap,
         _ => Window::Other,
     }
 }
 
 pub(crate) fn function_address(program: usize, index: usize) -> u64 {
-    FUNCTION_WINDOW + ((program as u64 % (1 << 14)) << 32) + 16 * index as u64
-}
-
-pub(crate) fn global_address(index: usize) -> Option<u64> {
-    let window = (index as u64 + FIRST_GLOBAL_WINDOW).checked_mul(1 << GLOBAL_WINDOW_BITS)?;
-    (window < HEAP_WINDOWS).then_some(window + MAX_ALLOCATION_BYTES)
+    FUNCTION_WINDOWS.start + ((program as u64 % (1 << 14)) << 26) + 16 * index as u64
 }
 
 pub(crate) fn shared_address(index: usize) -> Option<u64> {
@@ -60,66 +65,74 @@ pub(crate) fn shared_address(index: usize) -> Option<u64> {
     (address < 1 << 32).then_some(address)
 }
 
-/// The address of the first page of a heap block.
-pub(crate) fn heap_address(index: usize) -> Option<u64> {
-    let window = HEAP_WINDOWS + ((index as u64) << HEAP_WINDOW_BITS);
-    (window < LOCAL_WINDOWS).then_some(window + (1 << (HEAP_WINDOW_BITS - 1)))
-}
-
-/// The index of the allocation that would own this address, and the offset from its start.
-#[inline]
-pub(crate) fn split_global(address: u64) -> (usize, i64) {
-    split(address, GLOBAL_WINDOW_BITS, FIRST_GLOBAL_WINDOW)
-}
-
-/// The index of the shared array that would own this address, and the offset from its start.
+/// The index of the shared array that would own this address, and the offset from the start of its region.
 #[inline]
 pub(crate) fn split_shared(address: u32) -> (usize, i64) {
-    split(address.into(), SHARED_WINDOW_BITS, 1)
+    let offset = i64::from(address % (1 << SHARED_WINDOW_BITS)) - (1 << (SHARED_WINDOW_BITS - 1));
+    (((address >> SHARED_WINDOW_BITS) as usize).wrapping_sub(1), offset)
 }
 
-/// The index of the heap block that would own this address, and the offset from its first page.
-#[inline]
-pub(crate) fn split_heap(address: u64) -> (usize, i64) {
-    split(address, HEAP_WINDOW_BITS, HEAP_WINDOWS >> HEAP_WINDOW_BITS)
-}
+/// Tells a block's shared and local addresses from those of nearly all other blocks, of any launch.
+#[derive(Clone, Copy)]
+pub(crate) struct Owner(u32);
 
-#[inline]
-fn split(address: u64, bits: u32, first: u64) -> (usize, i64) {
-    ((address >> bits).wrapping_sub(first) as usize, (address % (1 << bits)) as i64 - (1 << (bits - 1)))
+impl Owner {
+    const SHARED_WINDOWS: u32 = ((PARAMETER_WINDOW - SHARED_WINDOW) >> 32) as u32 - 1;
+
+    pub fn new(launch: u64, block: u32) -> Self {
+        Self((launch as u32).wrapping_mul(0x9e37_79b9).wrapping_add(block))
+    }
+
+    /// The generic address of its shared address 0.
+    #[inline(always)]
+    pub fn shared_window(self) -> u64 {
+        SHARED_WINDOW + (u64::from(1 + self.0 % Self::SHARED_WINDOWS) << 32)
+    }
+
+    #[inline(always)]
+    pub fn reaches_shared(self, address: u64) -> bool {
+        let window = address >> 32 << 32;
+        window == SHARED_WINDOW || window == self.shared_window()
+    }
+
+    /// The [`LocalAddress::THREAD`] bits for one of its threads. The odd factor spreads neighbouring blocks.
+    #[inline(always)]
+    pub fn thread_bits(self, thread: u32) -> u32 {
+        self.0.wrapping_mul(397).wrapping_add(thread) << LocalAddress::THREAD.trailing_zeros()
+            & LocalAddress::THREAD
+    }
 }
 
 /// A place in a thread's stack, and the variable that it was derived from.
 #[derive(Clone, Copy)]
 pub(crate) struct LocalAddress {
-    /// 19 bits.
-    pub start: u32,
-    /// 20 bits.
-    pub bytes: u32,
-    /// 24 bits, from the bottom of the stack.
+    /// An index in the warp's table of variables.
+    pub variable: u32,
+    /// From the bottom of the stack.
     pub at: i32,
 }
 
 impl LocalAddress {
-    const BIAS: i32 = 1 << 23;
+    pub const MAX_VARIABLES: usize = 1 << 17;
+    /// The bits of the high word that name the thread.
+    pub const THREAD: u32 = 1023 << 5;
+    const AT_BITS: u32 = 20;
+    const BIAS: i32 = 1 << 18;
 
+    /// Leaves the thread's bits zero.
     #[inline(always)]
     pub fn pack(self) -> u64 {
-        LOCAL_WINDOWS
-            | u64::from(self.start) << 44
-            | u64::from(self.bytes) << 24
-            | (self.at + Self::BIAS) as u64
+        LOCAL_WINDOWS.start | u64::from(self.variable) << Self::AT_BITS | (self.at + Self::BIAS) as u64
     }
 
     #[inline(always)]
     pub fn unpack(address: u64) -> Self {
-        let field = |shift: u32, bits: u32| (address >> shift) as u32 % (1 << bits);
-        Self { start: field(44, 19), bytes: field(24, 20), at: field(0, 24) as i32 - Self::BIAS }
+        let variable = (address >> Self::AT_BITS) as u32 % Self::MAX_VARIABLES as u32;
+        Self { variable, at: (address % (1 << Self::AT_BITS)) as i32 - Self::BIAS }
     }
 
-    /// What to add to the address of a variable of `whole` bytes, to get that of a part of it.
-    pub fn narrowing(whole: u32, offset: u32, bytes: u32) -> u64 {
-        let part = Self { start: offset, bytes, at: offset as i32 };
-        part.pack().wrapping_sub(Self { start: 0, bytes: whole, at: 0 }.pack())
+    /// What to add to the address of a frame, to get that of its part with this index and offset.
+    pub fn narrowing(part: usize, offset: u32) -> u64 {
+        ((part as u64 + 1) << Self::AT_BITS) + u64::from(offset)
     }
 }

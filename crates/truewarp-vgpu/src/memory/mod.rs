@@ -6,6 +6,7 @@ pub(crate) mod host;
 pub(crate) mod layout;
 pub(crate) mod pools;
 pub(crate) mod stack;
+mod windows;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -56,6 +57,8 @@ pub(crate) struct Region {
     /// Whether bytes that nothing has written are zero, as a module's variables are.
     pub starts_zeroed: bool,
     pages: Vec<Option<Box<Page>>>,
+    /// How far into its first page a shared array starts.
+    pub skew: u8,
     pub host: Option<Box<Backing>>,
 }
 
@@ -63,7 +66,7 @@ impl Region {
     pub fn new(bytes: u64) -> Self {
         let pages =
             std::iter::repeat_with(|| None).take(bytes.div_ceil(PAGE_BYTES as u64) as usize).collect();
-        Self { bytes, starts_zeroed: false, pages, host: None }
+        Self { bytes, starts_zeroed: false, pages, skew: 0, host: None }
     }
 
     /// What [`Self::new`] allocates.
@@ -71,10 +74,10 @@ impl Region {
         bytes.div_ceil(PAGE_BYTES as u64) as usize * size_of::<Box<Page>>()
     }
 
-    /// The first byte that may be accessed. Only the host's memory can start within a page.
+    /// The first byte that may be accessed. The host's memory and shared arrays can start within a page.
     #[inline(always)]
     pub fn start(&self) -> u64 {
-        self.host.as_ref().map_or(0, |host| host.addresses.start - host.base())
+        self.host.as_ref().map_or(self.skew.into(), |host| host.addresses.start - host.base())
     }
 
     #[inline(always)]
@@ -193,6 +196,7 @@ pub(crate) struct Memory {
     pub heap: heap::Heap,
     pub pools: pools::Pools,
     pub used_bytes: u64,
+    windows: windows::Windows,
     pub host_ranges: HostRanges,
     /// The allocations in host memory that the running work has touched, and that pending work has.
     pub lenders: BTreeSet<usize>,
@@ -213,24 +217,25 @@ impl Memory {
     }
 
     pub fn allocate(&mut self, bytes: u64, total_bytes: u64) -> Option<u64> {
-        let address = layout::global_address(self.allocations.len())?;
         let used_bytes = self.used_bytes.checked_add(bytes).filter(|&used| used <= total_bytes)?;
+        let address = self.add_allocation(bytes, bytes)?;
+        self.used_bytes = used_bytes;
+        Some(address)
+    }
+
+    /// Returns its address. `capacity` is what it counts against the size of the memory.
+    fn add_allocation(&mut self, bytes: u64, capacity: u64) -> Option<u64> {
         self.spend(Region::table_bytes(bytes)).ok()?;
         self.allocations.try_reserve(1).ok()?;
-        self.used_bytes = used_bytes;
-        self.allocations.push(Allocation::new(Region::new(bytes), bytes));
+        let address = self.windows.place(self.allocations.len(), bytes, |it| self.allocations[it].freed)?;
+        self.allocations.push(Allocation::new(Region::new(bytes), capacity));
         Some(address)
     }
 
     /// The index of the allocation that would own this address, and the offset from its start.
     #[inline(always)]
     pub fn locate(&self, address: u64) -> (usize, i64) {
-        let found = layout::split_global(address);
-        if found.0 < self.allocations.len() {
-            found
-        } else {
-            self.host_ranges.locate(address).unwrap_or(found)
-        }
+        self.windows.locate(address).or_else(|| self.host_ranges.locate(address)).unwrap_or((usize::MAX, 0))
     }
 
     /// Takes none of the device's own memory.

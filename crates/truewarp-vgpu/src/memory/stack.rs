@@ -1,6 +1,8 @@
 //! The local memory of a warp. Like a register, a word holds one value for each lane, so lanes that
 //! use the same address move a whole plane at once.
 
+use rustc_hash::FxHashMap;
+
 use super::layout::{LocalAddress, MAX_STACK_BYTES};
 use crate::checks::definedness::{Origin, Shadow, Shadows, bits_of};
 use crate::lanes::{self, ALL, Lanes, Plane};
@@ -36,12 +38,46 @@ struct Word {
     shadows: Option<Box<[Shadow; 32]>>,
 }
 
+/// A local variable, or one of those that the compiler has merged into a frame.
+#[derive(Clone, Copy)]
+pub(crate) struct Variable {
+    pub start: u32,
+    pub bytes: u32,
+    /// The index of its frame, or its own.
+    whole: u32,
+    /// For a whole one, the lanes in which it exists now.
+    lanes: Lanes,
+}
+
 #[derive(Default)]
 pub(crate) struct Stacks {
     /// How many bytes each lane is using.
     pub tops: Plane,
     /// Only those that have been touched.
     words: Vec<Option<Box<Word>>>,
+    /// An address holds an index in this. The parts of a frame follow it.
+    variables: Vec<Variable>,
+    /// By the operation that makes a variable, its start and its size.
+    indices: FxHashMap<[u32; 3], u32>,
+    /// The index of each variable that exists, with the lanes that made it together. The newest is last.
+    live: Vec<(u32, Lanes)>,
+    /// The kernel that the table is for.
+    kernel: usize,
+}
+
+/// Which of the virtual GPU's limits a new variable would pass.
+pub(crate) enum StackFull {
+    Bytes,
+    Variables,
+}
+
+/// What one operation puts on the stack.
+pub(crate) struct Declaration<'k> {
+    pub pc: u32,
+    pub bytes: u64,
+    pub align: u32,
+    /// For a frame, the offsets at which its parts start and the last one ends.
+    pub parts: &'k [u32],
 }
 
 /// The bytes in which a lane is in `masks`.
@@ -50,14 +86,29 @@ fn bytes_of(masks: &[Lanes; 4], lane: usize) -> u8 {
 }
 
 impl Stacks {
-    /// Gives lanes whose tops are equal an unwritten variable, unless their stacks are full.
+    /// Readies it for a new warp. The table is kept, since that warp will mostly make the same variables.
+    pub fn reset(&mut self, kernel: usize) {
+        self.release(ALL, &[0; 32]);
+        if std::mem::replace(&mut self.kernel, kernel) != kernel
+            || self.variables.len() > LocalAddress::MAX_VARIABLES / 16
+        {
+            self.variables.clear();
+            self.indices.clear();
+        }
+    }
+
+    /// Gives lanes whose tops are equal an unwritten variable.
     #[inline]
-    pub fn allocate(&mut self, owners: Lanes, bytes: u64, align: u32) -> Option<u64> {
+    pub fn allocate(&mut self, owners: Lanes, declared: Declaration<'_>) -> Result<LocalAddress, StackFull> {
+        let Declaration { pc, bytes, align, parts } = declared;
         let start = u64::from(self.tops[lanes::first(owners)]).next_multiple_of(align.max(4).into());
         let end = start.saturating_add(bytes.max(1));
         if end > MAX_STACK_BYTES.into() {
-            return None;
+            return Err(StackFull::Bytes);
         }
+        let variable = self.intern([pc, start as u32, bytes as u32], parts).ok_or(StackFull::Variables)?;
+        self.variables[variable as usize].lanes |= owners;
+        self.live.push((variable, owners));
         let words = start as usize / 4..(end as usize).div_ceil(4);
         lanes::blend(&mut self.tops, &[4 * words.end as u32; 32], owners);
         self.words.resize_with(self.words.len().max(words.end), || None);
@@ -65,12 +116,49 @@ impl Stacks {
             word.unwritten = word.unwritten.map(|lanes| lanes | owners);
             word.tainted = word.tainted.map(|lanes| lanes & !owners);
         }
-        Some(LocalAddress { start: start as u32, bytes: bytes as u32, at: start as i32 }.pack())
+        Ok(LocalAddress { variable, at: start as i32 })
     }
 
-    /// No variable has ever lain past this.
-    pub fn reach(&self) -> u32 {
-        4 * self.words.len() as u32
+    fn intern(&mut self, key @ [_, start, bytes]: [u32; 3], parts: &[u32]) -> Option<u32> {
+        if let Some(&known) = self.indices.get(&key) {
+            return Some(known);
+        }
+        if self.variables.len() + parts.len() >= LocalAddress::MAX_VARIABLES {
+            return None;
+        }
+        let whole = self.variables.len() as u32;
+        let extents =
+            [(start, bytes)].into_iter().chain(parts.windows(2).map(|it| (start + it[0], it[1] - it[0])));
+        self.variables.extend(extents.map(|(start, bytes)| Variable { start, bytes, whole, lanes: 0 }));
+        self.indices.insert(key, whole);
+        Some(whole)
+    }
+
+    /// Lowers the tops of these lanes, and ends the variables above them.
+    pub fn release(&mut self, mut lowered: Lanes, tops: &Plane) {
+        let tops = lanes::plane(|lane| tops[lane].min(self.tops[lane]));
+        lanes::blend(&mut self.tops, &tops, lowered);
+        for position in (0..self.live.len()).rev() {
+            let (index, owners) = &mut self.live[position];
+            let variable = &mut self.variables[*index as usize];
+            let ended = *owners & lowered & lanes::select(|lane| variable.start >= tops[lane]);
+            (variable.lanes, *owners) = (variable.lanes & !ended, *owners & !ended);
+            // A lane's older variables lie lower still.
+            lowered &= !*owners;
+            if *owners == 0 {
+                self.live.remove(position);
+            }
+            if lowered == 0 {
+                break;
+            }
+        }
+    }
+
+    /// The variable that an address was derived from, and the lanes in which it exists.
+    #[inline(always)]
+    pub fn variable(&self, address: LocalAddress) -> Option<(Variable, Lanes)> {
+        let variable = *self.variables.get(address.variable as usize)?;
+        Some((variable, self.variables[variable.whole as usize].lanes))
     }
 
     #[inline(always)]

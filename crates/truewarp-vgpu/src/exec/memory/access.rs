@@ -11,7 +11,6 @@ use crate::exec::{BlockState, Job, Machine, Turn};
 use crate::kernel::{Op, Space, Transfer};
 use crate::lanes::{self, Lanes, vectorised};
 use crate::memory::headroom::PAGE_COST;
-use crate::memory::layout::LocalAddress;
 use crate::memory::{Object, Page, PageId};
 use crate::report::{Action, Source};
 
@@ -114,13 +113,12 @@ impl Turn<'_, '_> {
         while let Some(portion) = self.next_portion(request) {
             done |= match portion {
                 Portion::Paged(group) => self.read_group(request, group),
-                Portion::Stack { lanes, at } => {
+                Portion::Stack { lanes, at, object } => {
                     for (index, column) in self.run.cargo[..words].iter_mut().enumerate() {
                         self.warp.stacks.read(at + 4 * index, bytes, lanes, column);
                     }
                     if self.run.cargo[..words].iter().any(|column| column.undefined & lanes != 0) {
-                        let variable = LocalAddress::unpack(request.address(lanes::first(lanes)));
-                        self.name_origins(request, Object::Local(variable.bytes), lanes);
+                        self.name_origins(request, object, lanes);
                     }
                     lanes
                 }
@@ -213,7 +211,7 @@ impl Turn<'_, '_> {
                     group.lanes
                 }
                 Portion::Paged(group) => self.write_group(request, group),
-                Portion::Stack { lanes, at } => {
+                Portion::Stack { lanes, at, .. } => {
                     for (index, column) in self.run.cargo[..words].iter().enumerate() {
                         self.warp.stacks.write(at + 4 * index, bytes, lanes, column);
                     }

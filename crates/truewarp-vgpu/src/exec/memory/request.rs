@@ -9,6 +9,7 @@ use crate::exec::Turn;
 use crate::kernel::{Op, Space, Transfer};
 use crate::lanes::{self, ALL, Lanes, Plane};
 use crate::memory::layout::{self, LocalAddress, Window};
+use crate::memory::stack::Variable;
 use crate::memory::{Object, PAGE_BYTES, PageId};
 use crate::report::{Action, Decision};
 
@@ -45,7 +46,7 @@ pub(in crate::exec) struct Group {
 /// Some lanes of a request. Those in the stack or the parameters share one offset.
 pub(in crate::exec) enum Portion {
     Paged(Group),
-    Stack { lanes: Lanes, at: usize },
+    Stack { lanes: Lanes, at: usize, object: Object },
     Parameters { lanes: Lanes, at: usize },
 }
 
@@ -115,12 +116,12 @@ impl Request<'_> {
         Span { offsets: &self.offsets, lanes, bytes: self.transfer.bytes.into(), layout, sole: self.sole }
     }
 
-    /// Takes the lanes whose addresses differ from the leader's only below `grain`.
+    /// Takes the lanes whose addresses differ from the leader's only in these bits of each word.
     #[inline(always)]
-    fn take_alike(&mut self, leader: usize, grain: u32) -> Lanes {
+    fn take_alike(&mut self, leader: usize, free: [u32; 2]) -> Lanes {
         let (low, high) = (self.low[leader], self.high[leader]);
         let differences =
-            |lane: usize| (self.high[lane] ^ high) | ((self.low[lane] ^ low) & grain.wrapping_neg());
+            |lane: usize| (self.high[lane] ^ high) & !free[1] | (self.low[lane] ^ low) & !free[0];
         let alike = self.remaining & lanes::select(|lane| differences(lane) == 0);
         self.remaining &= !alike;
         alike
@@ -171,8 +172,12 @@ impl Turn<'_, '_> {
         while request.remaining != 0 {
             let leader = lanes::first(request.remaining);
             let (address, window) = (request.address(leader), layout::window(request.high[leader]));
-            let is_paged = !matches!(window, Window::Local | Window::Parameters);
-            let alike = request.take_alike(leader, if is_paged { PAGE_BYTES as u32 } else { 1 });
+            let free = match window {
+                Window::Local => [0, LocalAddress::THREAD],
+                Window::Parameters => [0, 0],
+                _ => [PAGE_BYTES as u32 - 1, 0],
+            };
+            let alike = request.take_alike(leader, free);
             let (lanes, portion) = match window {
                 _ if !reaches(request.transfer.space, window) => (0, None),
                 Window::Local => self.stack_portion(request, address, alike),
@@ -191,15 +196,25 @@ impl Turn<'_, '_> {
 
     #[inline(always)]
     fn stack_portion(&self, request: &Request<'_>, address: u64, alike: Lanes) -> (Lanes, Option<Portion>) {
-        let (LocalAddress { start, bytes, at }, transfer) = (LocalAddress::unpack(address), request.transfer);
+        let (address @ LocalAddress { at, .. }, transfer) = (LocalAddress::unpack(address), request.transfer);
+        let Some((Variable { start, bytes, .. }, live)) = self.warp.stacks.variable(address) else {
+            return (0, None);
+        };
         let is_permitted =
             bounds::fits(i64::from(at) - i64::from(start), transfer.bytes.into(), bytes.into())
                 && at as u32 & (u32::from(transfer.align) - 1) == 0
                 && request.action != Action::Atomic
                 && request.sole.is_none();
-        let tops = &self.warp.stacks.tops;
-        let lanes = if is_permitted { alike & lanes::select(|lane| start + bytes <= tops[lane]) } else { 0 };
-        (lanes, Some(Portion::Stack { lanes, at: at as usize }))
+        let owners =
+            lanes::select(|lane| request.high[lane] & LocalAddress::THREAD == self.thread_bits(lane));
+        let lanes = if is_permitted { alike & live & owners } else { 0 };
+        (lanes, Some(Portion::Stack { lanes, at: at as usize, object: Object::Local(bytes) }))
+    }
+
+    /// What names a lane's thread in the high word of its local addresses.
+    #[inline(always)]
+    pub(in crate::exec) fn thread_bits(&self, lane: usize) -> u32 {
+        self.block.owner.thread_bits(32 * self.warp.index + lane as u32)
     }
 
     #[inline(always)]
@@ -256,19 +271,14 @@ impl Turn<'_, '_> {
         Some(match window {
             Window::Shared => {
                 let (region, at) = layout::split_shared(address as u32);
-                Extent {
-                    object: Object::Shared(region),
-                    region,
-                    at,
-                    bytes: 0..self.block.shared.get(region)?.bytes,
-                }
+                let array =
+                    self.block.shared.get(region).filter(|_| self.block.owner.reaches_shared(address))?;
+                Extent { object: Object::Shared(region), region, at, bytes: array.skew.into()..array.bytes }
             }
             Window::Heap => {
-                let (block, offset) = memory.heap_block(address).filter(|(block, _)| !block.freed)?;
-                let (object, bytes) = (
-                    Object::Heap(layout::split_heap(address).0),
-                    block.start..block.start + u64::from(block.bytes),
-                );
+                let (index, block, offset) = memory.heap_block(address).filter(|it| !it.1.freed)?;
+                let (object, bytes) =
+                    (Object::Heap(index), block.start..block.start + u64::from(block.bytes));
                 Extent { object, region: memory.heap.allocation, at: block.start as i64 + offset, bytes }
             }
             _ => {

@@ -12,7 +12,8 @@ use crate::exec::Turn;
 use crate::exec::schedule::paths::{Path, State};
 use crate::kernel::{Op, Signature, Stack, Trace};
 use crate::lanes::{self, Lanes};
-use crate::memory::layout::MAX_STACK_BYTES;
+use crate::memory::layout::{LocalAddress, MAX_STACK_BYTES};
+use crate::memory::stack::{Declaration, StackFull};
 use crate::report::{Abort, Decision};
 
 const MAX_DEPTH: u32 = 4096;
@@ -154,22 +155,21 @@ impl Turn<'_, '_> {
 
     #[inline(always)]
     pub(in crate::exec) fn stack(&mut self, stack: Stack, op: &Op, pc: u32, active: Lanes) {
-        let (registers, tops) = (&mut self.warp.registers, &mut self.warp.stacks.tops);
+        let (registers, stacks) = (&mut self.warp.registers, &mut self.warp.stacks);
         match stack {
             Stack::Save => {
-                registers.write(op.outputs[0], tops, active);
+                registers.write(op.outputs[0], &stacks.tops, active);
                 registers.write(op.outputs[1], &[0; 32], active);
             }
-            Stack::Restore => {
-                let saved = registers.read(op.inputs[0]);
-                lanes::blend(tops, &lanes::plane(|lane| saved[lane].min(tops[lane])), active);
-            }
-            Stack::Allocate { align } => self.allocate_local(align, op, pc, active),
+            Stack::Restore => stacks.release(active, registers.read(op.inputs[0])),
+            Stack::Allocate { align, is_frame } => self.allocate_local(align, is_frame, op, pc, active),
         }
     }
 
     #[inline(always)]
-    fn allocate_local(&mut self, align: u32, op: &Op, pc: u32, mut remaining: Lanes) {
+    fn allocate_local(&mut self, align: u32, is_frame: bool, op: &Op, pc: u32, mut remaining: Lanes) {
+        let routine = &self.run.job.kernel.routines[self.warp.frames[self.frame].routine as usize];
+        let parts = if is_frame { &routine.frame_parts[..] } else { &[] };
         self.require_defined(&op.inputs[..2], pc, remaining, Decision::Size);
         let [low, high] = [0, 1].map(|half| *self.warp.registers.read(op.inputs[half]));
         while remaining != 0 {
@@ -178,13 +178,21 @@ impl Turn<'_, '_> {
                 (low[it] == low[leader]) & (high[it] == high[leader]) & (tops[it] == tops[leader])
             };
             let alike = remaining & lanes::select(is_alike);
-            let Some(address) = self.warp.stacks.allocate(alike, u64::join(low[leader], high[leader]), align)
-            else {
-                return self.give_up(pc, format_args!("a thread's stack outgrew {MAX_STACK_BYTES} bytes"));
+            let declared = Declaration { pc, bytes: u64::join(low[leader], high[leader]), align, parts };
+            let [low, high] = match self.warp.stacks.allocate(alike, declared) {
+                Ok(address) => address.pack().split(),
+                Err(StackFull::Bytes) => {
+                    return self
+                        .give_up(pc, format_args!("a thread's stack outgrew {MAX_STACK_BYTES} bytes"));
+                }
+                Err(StackFull::Variables) => {
+                    let most = LocalAddress::MAX_VARIABLES;
+                    return self
+                        .give_up(pc, format_args!("a warp has made {most} different local variables"));
+                }
             };
-            for (&output, word) in op.outputs.iter().zip(address.split()) {
-                self.warp.registers.write(output, &[word; 32], alike);
-            }
+            let planes = [[low; 32], lanes::plane(|lane| high | self.thread_bits(lane))];
+            self.warp.registers.write_outputs(op, &planes, alike);
             remaining &= !alike;
         }
     }

@@ -52,6 +52,7 @@ impl Turn<'_, '_> {
             Special::WarpsPerMultiprocessor => machine.config.multiprocessor().threads / 32,
             Special::LaunchNumber => return machine.launches,
             Special::Workspace => return self.run.workspace,
+            Special::SharedWindow => return self.block.owner.shared_window(),
             Special::Time => {
                 machine.alone().time += TIME_PER_READING;
                 return machine.time + self.run.instructions;

@@ -13,6 +13,7 @@ use crate::exec::registers::Registers;
 use crate::exec::{Run, coordinates};
 use crate::kernel::{RESERVED_SHARED_BYTES, SharedArray, SharedSize};
 use crate::lanes::{ALL, Lanes, Plane};
+use crate::memory::layout::Owner;
 use crate::memory::stack::Stacks;
 use crate::memory::{Region, Spares};
 
@@ -37,6 +38,7 @@ pub(in crate::exec) struct Warp {
 pub(in crate::exec) struct BlockState {
     pub index: u32,
     pub coordinates: [u32; 3],
+    pub owner: Owner,
     pub shared: Vec<Region>,
     pub spares: Spares,
     pub history: History,
@@ -68,7 +70,7 @@ impl Block {
             let alive = !ALL.unbounded_shl(job.threads() - 32 * index);
             let (mut registers, mut stacks) = run.machine.alone().spare_warps.pop().unwrap_or_default();
             registers.reset(job.kernel);
-            stacks.tops = [0; 32];
+            stacks.reset(job.kernel_index);
             let mut paths = Paths::default();
             paths.add(0, 0, alive, State::Ready);
             Warp {
@@ -87,11 +89,15 @@ impl Block {
         };
         let warps = (0..run.actors.per_block).map(start_warp).collect();
         let region = |array: &SharedArray| {
-            let mut region = Region::new(u64::from(match array.size {
-                SharedSize::Static(bytes) => bytes,
-                SharedSize::Dynamic => job.shape.dynamic_shared_bytes,
-                SharedSize::Reserved => RESERVED_SHARED_BYTES,
-            }));
+            let mut region = Region::new(
+                u64::from(array.skew)
+                    + u64::from(match array.size {
+                        SharedSize::Static(bytes) => bytes,
+                        SharedSize::Dynamic => job.shape.dynamic_shared_bytes,
+                        SharedSize::Reserved => RESERVED_SHARED_BYTES,
+                    }),
+            );
+            region.skew = array.skew;
             region.starts_zeroed = array.size == SharedSize::Reserved;
             region
         };
@@ -100,6 +106,7 @@ impl Block {
         let state = BlockState {
             index,
             coordinates: coordinates(index, job.shape.grid),
+            owner: Owner::new(run.machine.launches, index),
             shared: job.kernel.shared.iter().map(region).collect(),
             spares,
             history,
