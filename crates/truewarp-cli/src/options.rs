@@ -55,6 +55,9 @@ pub struct Check {
     /// Fail on warnings too
     #[arg(long)]
     pub strict: bool,
+    /// Fail on warnings and on notes too
+    #[arg(long)]
+    pub fail_on_notes: bool,
     /// What to make of device memory that is never freed
     #[arg(long, value_name = "MODE", default_value = "warn")]
     pub leak_check: LeakCheck,
@@ -136,6 +139,9 @@ pub struct Scope {
     /// Leave out the findings that match this file, which is in compute-sanitizer's format
     #[arg(long, value_name = "FILE")]
     pub suppressions: Vec<PathBuf>,
+    /// Report the known faults inside CUB, Thrust and cooperative groups as errors, not as notes
+    #[arg(long)]
+    pub no_builtin_suppressions: bool,
     /// Leave out the findings that this file accepts, so that only new ones fail
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,

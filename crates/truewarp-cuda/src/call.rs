@@ -12,7 +12,7 @@ use crate::host::stacks::{self, StackId};
 use crate::host::{process, watch};
 use crate::protocol::Gap;
 use crate::runtime::Runtime;
-use crate::runtime::findings::Failure;
+use crate::runtime::failures::Failure;
 use crate::status::{Api, Error, Result, Status};
 
 static RUNTIME: LazyLock<Mutex<Runtime>> = LazyLock::new(Mutex::default);
@@ -93,15 +93,7 @@ impl Call {
         let status = status.in_terms_of(self.api);
         let (api, failure) =
             (self.api, cause.map(|cause| Failure { by: self.origin(), api: self.api, status, cause }));
-        match failure {
-            // The driver keeps no last error, so nothing shows whether a program looks at a code.
-            Some(failure) if api == Api::Driver => failure.note(),
-            Some(failure) => self.thread().unread.add(failure),
-            None => {}
-        }
-        if api == Api::Runtime && status != Status::NotReady {
-            self.thread().last_error = Some(status);
-        }
+        self.thread().failures.add(api, status, failure);
         status
     }
 }

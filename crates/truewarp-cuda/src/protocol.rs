@@ -55,6 +55,6 @@ pub fn report(finding: Finding) {
     let is_new = SENT.lock().insert(variant);
     send(match is_new {
         true => Event::Finding(Box::new(finding)),
-        false => Event::Repeated { variant, count: finding.count },
+        false => Event::Repeated { variant, occurrences: finding.occurrences },
     });
 }

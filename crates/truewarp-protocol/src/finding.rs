@@ -3,103 +3,78 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use serde::{Deserialize, Serialize};
+use truewarp_diagnostics::{Annotation, Fault, Role, Severity};
 
-/// One bug. In any of its texts, the command demangles the names that stand in backticks.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// One bug, with what the host knows of it. The command words it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
-    /// Such as `out-of-bounds`.
-    pub kind: String,
-    /// A leak is sent as a warning; the command applies `--leak-check`.
+    /// What happened.
+    pub fault: Fault,
+    /// Usually the fault's own. The command applies the user's options and its suppressions.
     pub severity: Severity,
-    /// What happened, in one line.
-    pub message: String,
     /// The places at fault, such as both sides of a race.
     pub sites: Vec<Site>,
     /// Places that help to explain it, such as the launch. They do not tell one cause from another.
     pub context: Vec<Site>,
     /// The memory concerned.
     pub allocation: Option<Allocation>,
-    /// Facts that belong to no place.
-    pub notes: Vec<String>,
-    /// What it does on a real GPU.
-    pub why: String,
-    /// The usual fix.
-    pub hint: String,
-    /// How many times it happened.
-    pub count: u64,
-    /// Its particulars as data.
-    pub facts: Facts,
+    /// What the program has said of that.
+    pub annotations: Vec<Annotation>,
+    /// The `blockDim` of its threads.
+    pub block_shape: [u32; 3],
+    /// How often it happened.
+    pub occurrences: Occurrences,
 }
 
-/// What the command needs to word a finding as compute-sanitizer would. Each is given only if it applies.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Facts {
-    /// The memory concerned: `global`, `shared`, `local`, `constant` or `heap`.
-    pub space: Option<String>,
-    /// The address of the allocation.
-    pub address: Option<u64>,
-    /// Where in its object.
-    pub offset: Option<i64>,
-    /// The size of the access, of the load that brought an undefined value, or of what is leaked or unused.
-    pub bytes: Option<u64>,
-    /// What the first sites do: `read`, `write`, `atomic update`, `allocation` or `free`.
-    pub actions: Vec<String>,
-    /// The threads at the first sites.
-    pub threads: Vec<Thread>,
-    /// Whether a kernel freed a block of its heap for the second time.
-    pub is_double_free: bool,
-    /// The call that returned an error.
-    pub failed_call: Option<FailedCall>,
-}
-
-/// A thread of a launch.
+/// Some occurrences of a variant.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Thread {
-    /// Its `blockIdx`.
-    pub block: [u32; 3],
-    /// Its `threadIdx`.
-    pub index: [u32; 3],
+pub struct Occurrences {
+    /// How many.
+    pub count: u64,
+    /// Given if the virtual GPU found them.
+    pub batch: Option<Batch>,
 }
 
-/// A call that returned an error.
-#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
-pub struct FailedCall {
-    /// Such as `cudaMalloc`.
-    pub function: String,
-    /// Such as `cudaErrorMemoryAllocation`.
-    pub error: String,
-    /// Such as 2.
-    pub code: i32,
-    /// Such as "out of memory".
-    pub description: String,
+/// Variants that agree in both numbers have one cause, such as all uses of one undefined load.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Batch {
+    /// Counts the process's launches, copies and other work.
+    pub work: u64,
+    /// The virtual GPU's number for the cause, within that work.
+    pub cause: usize,
 }
 
 impl Finding {
+    /// One occurrence, of which only these places are known.
+    pub fn new(fault: Fault, sites: Vec<Site>) -> Self {
+        Self {
+            severity: fault.severity(),
+            fault,
+            sites,
+            context: Vec::new(),
+            allocation: None,
+            annotations: Vec::new(),
+            block_shape: [1; 3],
+            occurrences: Occurrences { count: 1, batch: None },
+        }
+    }
+
     /// Equal for the same fault at the same places, in any launch, process or schedule.
     pub fn cause(&self) -> u64 {
         let mut places: Vec<_> = self.sites.iter().filter_map(|site| site.stack.identity()).collect();
         places.sort_unstable();
         places.dedup();
         let made = self.allocation.as_ref().and_then(|allocation| allocation.made.identity());
-        let stand_in = places.is_empty().then_some((&self.message, made));
-        hash((&self.kind, self.severity, places, stand_in))
+        let stand_in = places.is_empty().then(|| (self.fault.describe().message, made));
+        hash((self.fault.kind(), self.severity, places, stand_in))
     }
 
     /// Also tells apart what a suppression can, such as the calls that launched the kernel. The command
     /// judges each variant, and merges those that are left.
     pub fn variant(&self) -> u64 {
         let stacks: Vec<_> = self.sites.iter().chain(&self.context).map(|site| &site.stack).collect();
-        hash((self.cause(), stacks, &self.facts.space, self.facts.bytes, &self.facts.failed_call))
-    }
-}
-
-impl Site {
-    /// How the label of a kernel's launch ends.
-    pub const LAUNCHED: &str = " was launched";
-
-    /// The label of the launch of `kernel`.
-    pub fn launch_label(kernel: impl std::fmt::Display) -> String {
-        format!("{kernel}{}", Site::LAUNCHED)
+        let facts = self.fault.facts();
+        hash((self.cause(), stacks, facts.distance(), facts.space, facts.bytes, facts.failed_call))
     }
 }
 
@@ -108,24 +83,11 @@ pub fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
-/// How sure a finding is to be a bug.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    /// A pattern known to be harmless.
-    Note,
-    /// Perhaps a bug.
-    Warning,
-    /// A bug.
-    #[default]
-    Error,
-}
-
 /// A place, and what happened there.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Site {
-    /// Such as "write by block 0, thread 3".
-    pub label: String,
+    /// What happened.
+    pub role: Role,
     /// Where.
     pub stack: Stack,
 }
@@ -201,8 +163,8 @@ pub struct HostFrame {
 /// A block of memory that the host allocated.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Allocation {
-    /// What the message calls it, such as "allocation 2".
-    pub name: String,
+    /// The number by which the message calls it.
+    pub number: usize,
     /// Its size.
     pub bytes: u64,
     /// Where it was allocated.

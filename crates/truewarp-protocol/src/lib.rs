@@ -15,9 +15,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use filter::{Filter, Name};
-pub use finding::{
-    Allocation, Facts, FailedCall, Finding, Frame, HostFrame, Severity, Site, Stack, Thread, hash,
-};
+pub use finding::{Allocation, Batch, Finding, Frame, HostFrame, Occurrences, Site, Stack, hash};
 use serde::{Deserialize, Serialize};
 
 /// The exit status when a program could not be fully checked, or the command itself failed.
@@ -41,8 +39,6 @@ pub struct Settings {
     pub jobs: usize,
     /// What to check.
     pub filter: Filter,
-    /// Whether the user may never see an error, which then must not hide what could be its effects.
-    pub hides_errors: bool,
     /// If given, an allocation is reported when at least this percentage of it is never written.
     pub unused_percent: Option<u8>,
     /// If given, a running kernel sends [`Event::Progress`] this often.
@@ -106,8 +102,8 @@ pub enum Event {
     Repeated {
         /// Its [`Finding::variant`].
         variant: u64,
-        /// How many to add.
-        count: u64,
+        /// What to add.
+        occurrences: Occurrences,
     },
     /// A finding that stands unless the process withdraws it, such as a failure not yet read.
     Pending {
@@ -118,6 +114,13 @@ pub enum Event {
     },
     /// The pending finding with this id was no bug after all.
     Withdrawn(u64),
+    /// The failure that is pending with this id has been read, which makes it a note.
+    FailureRead {
+        /// As in [`Event::Pending`].
+        id: u64,
+        /// The call of `cudaGetLastError`, unless it is sure to be the program's own. A library's does not count.
+        reader: Option<Stack>,
+    },
     /// Part of the program ran unchecked, or could not run.
     Unchecked(Gap),
 }

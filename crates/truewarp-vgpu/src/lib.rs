@@ -22,8 +22,8 @@
 //! # Layout
 //!
 //! `link` resolves a program's names, and `decode` turns its PTX into the operations of `kernel`. `exec` runs them a warp at a time on
-//! `memory`, consulting one module of `checks` for each kind of bug. `report` holds findings as data
-//! and words them. `device` is the API on top.
+//! `memory`, consulting one module of `checks` for each kind of bug. `report` gathers
+//! the findings. `device` is the API on top.
 
 #![deny(clippy::disallowed_methods)]
 
@@ -48,6 +48,4 @@ pub use device::VirtualGpu;
 pub use device::hosted;
 #[doc(hidden)]
 pub use memory::layout::is_device_address;
-#[doc(hidden)]
-pub use report::{Description, Facts, Mention};
 pub use report::{Finding, Kind, Location, Report, Severity};

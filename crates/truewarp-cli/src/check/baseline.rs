@@ -11,7 +11,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use truewarp_protocol::{self as protocol, Severity};
+use truewarp_diagnostics::Severity;
+use truewarp_protocol as protocol;
 
 use crate::replacement::Replacement;
 use crate::report::{Finding, Frame, Site, Sources, file, file_name};
@@ -27,6 +28,7 @@ struct Document<Entries> {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 struct Entry {
+    /// Text, so that a kind from a later release does not make the file unreadable.
     kind: String,
     severity: Severity,
     places: Vec<Place>,
@@ -86,8 +88,12 @@ impl Baseline {
         }
         let sites: Vec<_> = finding.sites.iter().chain(finding.library_calls()).collect();
         let places = sites.iter().map(|site| place(site, &mut self.sources)).collect();
-        let found =
-            Entry { kind: finding.kind.clone(), severity: finding.severity, places, reason: String::new() };
+        let found = Entry {
+            kind: finding.kind.name().into(),
+            severity: finding.severity,
+            places,
+            reason: String::new(),
+        };
         let mut entry = found.stored();
         let frames = sites.iter().flat_map(|site| site.own_frames());
         let mut lines: Vec<_> =
@@ -104,11 +110,11 @@ impl Baseline {
     }
 }
 
-/// Whether it is more than a note, and is in the user's code with a source line at each place there.
+/// Whether it calls for action, and is in the user's code with a source line at each place there.
 pub fn can_accept(finding: &Finding) -> bool {
     let sites = finding.sites.iter().chain(finding.library_calls());
     let mut innermost = sites.filter_map(|site| site.own_frames().next()).peekable();
-    finding.severity > Severity::Note
+    finding.needs_action
         && innermost.peek().is_some()
         && innermost.all(|frame| {
             frame.location.as_ref().is_some_and(|at| at.file != protocol::Frame::PTX && at.line > 0)

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod events;
+mod known_faults;
 mod linkage;
 mod progress;
 mod screen;
@@ -14,7 +15,8 @@ use anyhow::{Context, Result};
 use baseline::Baseline;
 pub use screen::Screen;
 pub use tally::{Audience, NEVER_USED};
-use truewarp_protocol::{self as protocol, Gap, Severity};
+use truewarp_diagnostics::{Kind, Severity};
+use truewarp_protocol::{self as protocol, Gap};
 
 use crate::options::{self, LeakCheck};
 use crate::report::{Finding, Outcome, Sources, file, json, sarif, text};
@@ -50,13 +52,13 @@ pub fn run(options: &options::Check) -> Result<u8> {
         if options.update_baseline {
             update_baseline(&screen.baseline, path, &mut outcome)?;
         }
-        if outcome.findings.iter().any(|it| it.severity > Severity::Note && !baseline::can_accept(it)) {
+        if outcome.findings.iter().any(|it| it.needs_action && !baseline::can_accept(it)) {
             show(
                 "truewarp: a baseline cannot accept a finding that has no source line of your own; build with `truewarp build`\n",
             );
         }
     }
-    outcome.is_strict = options.strict;
+    outcome.is_strict = options.strict || options.fail_on_notes;
     outcome.conclude(options.error_exitcode);
     show(&text::summary(&outcome));
     for (report, path, format) in reports {
@@ -74,7 +76,7 @@ fn update_baseline(baseline: &Baseline, path: &Path, outcome: &mut Outcome) -> R
         None => {
             baseline.write(path).with_context(|| file::cannot_write(path))?;
             outcome.accepted += outcome.findings.extract_if(.., |it| baseline::can_accept(it)).count();
-            let rest = if outcome.count(Severity::Note) < outcome.findings.len() {
+            let rest = if outcome.findings.iter().any(|it| it.needs_action) {
                 " that have a source line"
             } else {
                 ""
@@ -93,11 +95,15 @@ struct Reader<'a> {
 
 impl Audience for Reader<'_> {
     fn rate(&mut self, finding: &protocol::Finding) -> Option<Severity> {
-        match (finding.kind.as_str(), self.options.leak_check) {
-            ("leak", LeakCheck::No) => None,
-            ("leak", LeakCheck::Full) => Some(Severity::Error),
+        match (finding.fault.kind(), self.options.leak_check) {
+            (Kind::Leak, LeakCheck::No) => None,
+            (Kind::Leak, LeakCheck::Full) => Some(Severity::Error),
             _ => Some(finding.severity),
         }
+    }
+
+    fn acts_on_notes(&self) -> bool {
+        self.options.fail_on_notes
     }
 
     fn show_finding(&mut self, finding: &Finding) {

@@ -10,12 +10,13 @@ use crate::sanitizer::Suppressions;
 pub struct Screen {
     pub suppressions: Suppressions,
     pub baseline: Baseline,
+    pub has_builtin_suppressions: bool,
 }
 
 impl Screen {
     /// A baseline that is about to be written need not exist.
     pub fn load(scope: &Scope, writes_baseline: bool) -> Result<Self> {
-        let mut screen = Self::default();
+        let mut screen = Self { has_builtin_suppressions: !scope.no_builtin_suppressions, ..Self::default() };
         for path in &scope.suppressions {
             let problem = || format!("cannot read the suppressions `{}`", path.display());
             screen.suppressions.add(path).with_context(problem)?;

@@ -59,7 +59,11 @@ impl<'a> Plan<'a> {
 
 /// The outcome has no exit status yet.
 pub fn run(plan: &Plan<'_>, screen: &mut Screen, audience: &mut dyn Audience) -> Result<Outcome> {
-    let mut session = Session { plan, supervisor: Supervisor::new()?, tally: Tally::new(screen, audience) };
+    let mut session = Session {
+        plan,
+        supervisor: Supervisor::new()?,
+        tally: Tally::new(screen, audience, plan.hides_errors),
+    };
     if let Err(error) = session.run_schedules() {
         session.tally.add_gap(Gap { reason: format!("{error:#}"), remedy: String::new() });
     }
@@ -93,7 +97,6 @@ impl Session<'_> {
                 instruction_budget: plan.gpu.instruction_budget,
                 jobs: plan.gpu.jobs,
                 filter: plan.scope.filter(),
-                hides_errors: plan.hides_errors,
                 unused_percent: plan.unused_percent,
                 progress_interval: plan.progress_interval,
             };

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::process::ExitStatus;
 
-use truewarp_protocol::{self as protocol, Event, Gap, Record, Severity};
+use truewarp_diagnostics::{Fault, HostFault, Role, Severity};
+use truewarp_protocol::{self as protocol, Event, Gap, Occurrences, Record, Site, Stack};
 
-use super::Screen;
 use super::progress::ProgressLine;
+use super::{Screen, known_faults};
 use crate::report::{Finding, Outcome, Resolver, names};
 
 pub const NEVER_USED: &str = "the program never used the virtual GPU";
@@ -15,8 +16,39 @@ pub const NEVER_USED: &str = "the program never used the virtual GPU";
 pub trait Audience {
     /// How severe a finding is to them, or `None` if they do not want it.
     fn rate(&mut self, finding: &protocol::Finding) -> Option<Severity>;
+    fn acts_on_notes(&self) -> bool {
+        false
+    }
     fn show_finding(&mut self, finding: &Finding);
     fn show_gap(&mut self, gap: &Gap);
+}
+
+/// A process of this run that has reached us.
+#[derive(Default)]
+struct Process {
+    /// The kernels that it is running.
+    kernels: VecDeque<String>,
+    /// Whether an error in its work has been shown.
+    has_erred: bool,
+    /// Its latest work with findings, and the variant that stands for each group of those.
+    work: u64,
+    groups: HashMap<Group, u64>,
+}
+
+/// The variants of one piece of work that make one finding.
+#[derive(PartialEq, Eq, Hash)]
+enum Group {
+    Cause(usize),
+    KnownFault(usize),
+}
+
+struct Variant {
+    /// Until it is judged, which it is when it first stands for its group.
+    sent: Option<protocol::Finding>,
+    known_fault: Option<(usize, &'static known_faults::Entry)>,
+    /// The outcome's finding that it belongs to, unless it is left out.
+    index: Option<usize>,
+    bytes: u64,
 }
 
 pub struct Tally<'a> {
@@ -26,19 +58,19 @@ pub struct Tally<'a> {
     progress: ProgressLine,
     /// Where each cause is among the outcome's findings, unless it is accepted.
     causes: HashMap<u64, Option<usize>>,
-    /// The same for each variant that has come, with its size.
-    variants: HashMap<u64, (Option<usize>, u64)>,
+    variants: HashMap<u64, Variant>,
+    /// Whether the user may never see an error, which then must not hide what could be its effects.
+    hides_errors: bool,
     suppressed: HashSet<u64>,
     seed: u64,
-    /// The processes of this run that reached us, each with the kernels that it is running.
-    processes: BTreeMap<u32, VecDeque<String>>,
+    processes: BTreeMap<u32, Process>,
     /// By process and id.
     pending: BTreeMap<(u32, u64), protocol::Finding>,
     outcome: Outcome,
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(screen: &'a mut Screen, audience: &'a mut dyn Audience) -> Self {
+    pub fn new(screen: &'a mut Screen, audience: &'a mut dyn Audience, hides_errors: bool) -> Self {
         Self {
             screen,
             audience,
@@ -46,6 +78,7 @@ impl<'a> Tally<'a> {
             progress: ProgressLine::default(),
             causes: HashMap::new(),
             variants: HashMap::new(),
+            hides_errors,
             suppressed: HashSet::new(),
             seed: 0,
             processes: BTreeMap::new(),
@@ -69,7 +102,7 @@ impl<'a> Tally<'a> {
     }
 
     pub fn add(&mut self, Record { process, event }: Record) {
-        let running = self.processes.entry(process).or_default();
+        let running = &mut self.processes.entry(process).or_default().kernels;
         match event {
             Event::Reached => {}
             Event::KernelStarted(name) => running.push_back(name),
@@ -86,30 +119,48 @@ impl<'a> Tally<'a> {
                 self.progress.draw(kernel, blocks_done, blocks, instructions);
             }
             Event::ProgressEnded => self.progress.erase(),
-            Event::Finding(finding) => self.add_finding(*finding),
-            Event::Repeated { variant, count } => self.count(variant, count),
+            Event::Finding(finding) => self.add_finding(process, *finding),
+            Event::Repeated { variant, occurrences } => self.count(process, variant, occurrences),
             Event::Pending { id, finding } => drop(self.pending.insert((process, id), *finding)),
             Event::Withdrawn(id) => drop(self.pending.remove(&(process, id))),
+            Event::FailureRead { id, reader } => self.read_failure(process, id, reader),
             Event::Unchecked(gap) => self.add_gap(gap),
         }
     }
 
-    fn add_finding(&mut self, finding: protocol::Finding) {
-        let (variant, count, bytes) = (finding.variant(), finding.count, finding.facts.bytes.unwrap_or(0));
-        if !self.variants.contains_key(&variant) {
-            let index = self.judge(finding);
-            self.variants.insert(variant, (index, bytes));
+    /// Thrust and CUB read the last error to be rid of it, which tells the program nothing.
+    fn read_failure(&mut self, process: u32, id: u64, reader: Option<Stack>) {
+        let Some(mut finding) = self.pending.remove(&(process, id)) else { return };
+        if let Some(stack) = reader.filter(|stack| self.resolver.is_called_by_cccl(stack)) {
+            finding.context = vec![Site { role: Role::Discard, stack }];
+            self.pending.insert((process, id), finding);
+        } else if let Fault::Host(HostFault::Failure { is_ignored, .. }) = &mut finding.fault {
+            *is_ignored = false;
+            self.add_finding(process, protocol::Finding::new(finding.fault, finding.sites));
         }
-        self.count(variant, count);
+    }
+
+    fn add_finding(&mut self, process: u32, finding: protocol::Finding) {
+        let (variant, occurrences) = (finding.variant(), finding.occurrences);
+        self.variants.entry(variant).or_insert_with(|| Variant {
+            known_fault: known_faults::find(&finding.fault).filter(|_| self.screen.has_builtin_suppressions),
+            bytes: finding.fault.facts().bytes.unwrap_or(0),
+            index: None,
+            sent: Some(finding),
+        });
+        self.count(process, variant, occurrences);
     }
 
     /// Returns the outcome's finding that a new variant belongs to, unless it is left out.
-    fn judge(&mut self, mut sent: protocol::Finding) -> Option<usize> {
+    fn judge(&mut self, mut sent: protocol::Finding, known: Option<&known_faults::Entry>) -> Option<usize> {
+        known.inspect(|_| sent.severity = Severity::Note);
         let place = sent.cause();
         sent.severity = self.audience.rate(&sent)?;
-        let finding = self.resolver.resolve(sent, self.seed);
+        let mut finding = self.resolver.resolve(sent, self.seed);
+        finding.needs_action |= self.audience.acts_on_notes();
+        known.inspect(|entry| finding.excuse(entry));
         // One line of a library can fail for two callers, who have two bugs to fix.
-        let calls = finding.library_calls().filter(|_| finding.severity > Severity::Note);
+        let calls = finding.library_calls().filter(|_| finding.needs_action);
         let lines = calls.filter_map(|call| call.own_frames().next());
         let lines: Vec<_> = lines.map(|at| at.location.as_ref().ok_or(&at.function)).collect();
         let cause = protocol::hash((place, lines));
@@ -129,12 +180,31 @@ impl<'a> Tally<'a> {
         })
     }
 
-    /// Counts only the schedule that first showed the finding, so that a replay gives the same count.
-    fn count(&mut self, variant: u64, count: u64) {
-        if let Some(&(Some(index), bytes)) = self.variants.get(&variant)
-            && let finding = &mut self.outcome.findings[index]
-            && finding.seed == self.seed
+    fn count(&mut self, process: u32, mut variant: u64, Occurrences { count, batch }: Occurrences) {
+        let Some(known_fault) = self.variants.get(&variant).map(|it| it.known_fault) else { return };
+        let state = self.processes.entry(process).or_default();
+        if let Some(batch) = batch {
+            if std::mem::replace(&mut state.work, batch.work) != batch.work {
+                state.groups.clear();
+            }
+            let group = known_fault.map_or(Group::Cause(batch.cause), |(index, _)| Group::KnownFault(index));
+            variant = *state.groups.entry(group).or_insert(variant);
+        }
+        // After an error, missing output is more likely its effect than a second bug.
+        let is_effect = |it: &protocol::Finding| state.has_erred && it.fault.is_missing_output();
+        if let Some(sent) =
+            self.variants.get_mut(&variant).and_then(|it| it.sent.take_if(|it| !is_effect(it)))
         {
+            let index = self.judge(sent, known_fault.map(|(_, entry)| entry));
+            self.variants.entry(variant).and_modify(|it| it.index = index);
+        }
+        let Variant { index: Some(index), bytes, .. } = self.variants[&variant] else { return };
+        let finding = &mut self.outcome.findings[index];
+        if finding.severity == Severity::Error && batch.is_some() && !self.hides_errors {
+            self.processes.entry(process).or_default().has_erred = true;
+        }
+        // Only the schedule that first showed the finding counts, so that a replay gives the same count.
+        if finding.seed == self.seed {
             finding.count = finding.count.saturating_add(count);
             finding.total_bytes = finding.total_bytes.saturating_add(bytes.saturating_mul(count));
         }
@@ -151,11 +221,13 @@ impl<'a> Tally<'a> {
 
     pub fn end_run(&mut self, status: ExitStatus, interruption: Option<i32>, needs_gpu: bool) {
         self.progress.erase();
-        std::mem::take(&mut self.pending).into_values().for_each(|finding| self.add_finding(finding));
+        std::mem::take(&mut self.pending)
+            .into_iter()
+            .for_each(|((process, _), it)| self.add_finding(process, it));
         if self.outcome.program_status.is_none_or(|earlier| earlier.success()) {
             self.outcome.program_status = Some(status);
         }
-        let unfinished = self.processes.values().find_map(VecDeque::front);
+        let unfinished = self.processes.values().find_map(|process| process.kernels.front());
         let during = unfinished.map(|kernel| format!(" while kernel `{kernel}` was running"));
         let (reason, remedy) = match (interruption, during) {
             (Some(_), during) => (

@@ -15,7 +15,8 @@ pub use places::{file_name, printable};
 pub use resolve::Resolver;
 use serde::Serialize;
 pub use sources::Sources;
-use truewarp_protocol::{Facts, Gap, Severity};
+use truewarp_diagnostics::{Description, Facts, Fault, Kind, Role, Severity};
+use truewarp_protocol::Gap;
 
 use crate::NOT_CHECKED;
 use crate::process::shell_status;
@@ -44,8 +45,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn has_failed(&self) -> bool {
-        let least = if self.is_strict { Severity::Warning } else { Severity::Error };
-        self.findings.iter().any(|finding| finding.severity >= least)
+        self.findings.iter().any(|it| it.severity == Severity::Error || self.is_strict && it.needs_action)
     }
 
     pub fn count(&self, severity: Severity) -> usize {
@@ -66,8 +66,11 @@ impl Outcome {
 /// A finding of the protocol, with its names demangled and its addresses looked up.
 #[derive(Serialize)]
 pub struct Finding {
-    pub kind: String,
+    pub kind: Kind,
     pub severity: Severity,
+    /// Whether it is more than a note, or notes fail the run.
+    #[serde(skip)]
+    pub needs_action: bool,
     pub message: String,
     pub count: u64,
     /// The count when it was first shown.
@@ -81,7 +84,11 @@ pub struct Finding {
     pub why: String,
     pub hint: String,
     #[serde(skip)]
+    pub fault: Fault,
+    #[serde(skip)]
     pub facts: Facts,
+    #[serde(skip)]
+    pub block_shape: [u32; 3],
     /// The sum of the sizes of its occurrences, as far as they have one.
     #[serde(skip)]
     pub total_bytes: u64,
@@ -89,6 +96,8 @@ pub struct Finding {
 
 #[derive(Serialize)]
 pub struct Site {
+    #[serde(skip)]
+    pub role: Role,
     pub label: String,
     pub kernel: Option<String>,
     /// Innermost first.
@@ -156,6 +165,13 @@ impl Site {
 }
 
 impl Finding {
+    /// Words it as a fault that a library is known to have.
+    pub fn excuse(&mut self, reason: impl ToString) {
+        self.notes.insert(0, reason.to_string());
+        let [why, hint] = Description::OF_KNOWN_FAULT;
+        (self.why, self.hint) = (why.into(), hint.into());
+    }
+
     /// Where the fault lies wholly inside a library, the user's calls that led there.
     pub fn library_calls(&self) -> impl Iterator<Item = &Site> {
         let is_inside = self.sites.iter().all(|site| site.own_frames().next().is_none());

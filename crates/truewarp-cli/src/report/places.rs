@@ -6,7 +6,7 @@ use std::rc::Rc;
 use annotate_snippets::{AnnotationKind, Element, Snippet};
 
 use super::sources::shown_path;
-use super::{Frame, Location, Site, Sources};
+use super::{Frame, Location, Site, Sources, names};
 
 /// The frames listed of one stack. The JSON report has them all.
 const MAX_FRAMES: usize = 5;
@@ -31,7 +31,7 @@ impl<'a> Places<'a> {
     }
 
     /// Marks the innermost line that the user wrote, and says what lies on either side of it in the stack.
-    pub fn show(&mut self, Site { label, kernel, frames }: &Site) {
+    pub fn show(&mut self, Site { role, label, kernel, frames }: &Site) {
         let placed =
             || frames.iter().enumerate().filter_map(|(depth, frame)| Some((depth, frame.location.as_ref()?)));
         let chosen = placed().find(|&(depth, _)| !frames[depth].is_library).or(placed().next());
@@ -50,7 +50,7 @@ impl<'a> Places<'a> {
                 }
             }
             None if frames.is_empty() => self.note(label.clone()),
-            None => self.list(&label.strip_suffix(" here").map_or(format!("{label},"), String::from), frames),
+            None => self.list(&names::readable(&role.heading()), frames),
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use addr2line::Loader;
+use truewarp_diagnostics::{Description, Severity};
 use truewarp_protocol::{self as protocol, HostFrame, Stack};
 
 use super::names::{readable, short};
@@ -47,32 +48,50 @@ impl Resolver {
         if let Some(kernel) = sites.iter().rev().find_map(|site| site.kernel.as_deref()) {
             context.iter_mut().for_each(|launch| drop_namesake(&mut launch.frames, kernel));
         }
+        let Description { message, notes, why, hint, .. } = finding.fault.describe();
+        let notes = notes.into_iter().chain(finding.annotations.iter().map(ToString::to_string));
         Finding {
-            kind: finding.kind,
+            kind: finding.fault.kind(),
             severity: finding.severity,
-            message: readable(&finding.message),
-            count: finding.count,
-            first_count: finding.count,
+            needs_action: finding.severity > Severity::Note,
+            message: readable(&message),
+            count: finding.occurrences.count,
+            first_count: finding.occurrences.count,
             seed,
             sites,
             context,
             allocation: finding.allocation.map(|allocation| Allocation {
-                name: readable(&allocation.name),
+                name: format!("allocation {}", allocation.number),
                 bytes: allocation.bytes,
                 made: self.frames(&allocation.made),
                 freed: allocation.freed.map(|stack| self.frames(&stack)),
             }),
-            notes: finding.notes.iter().map(|note| readable(note)).collect(),
-            why: readable(&finding.why),
-            hint: readable(&finding.hint),
-            facts: finding.facts,
+            notes: notes.map(|note| readable(&note)).collect(),
+            why: why.into(),
+            hint: hint.into(),
+            facts: finding.fault.facts(),
+            fault: finding.fault,
+            block_shape: finding.block_shape,
             total_bytes: 0,
         }
     }
 
+    /// Whether the innermost caller is Thrust or CUB. Code inlined with no debug information does not show.
+    pub fn is_called_by_cccl(&mut self, stack: &Stack) -> bool {
+        self.frames(stack).first().is_some_and(|caller| {
+            let is_in = |library: &str| {
+                let in_folder = |at: &Location| at.file.contains(&format!("/{library}/"));
+                name(caller).starts_with(&format!("{library}::"))
+                    || caller.is_library && caller.location.as_ref().is_some_and(in_folder)
+            };
+            is_in("thrust") || is_in("cub")
+        })
+    }
+
     fn site(&mut self, site: &protocol::Site) -> Site {
         let kernel = if let Stack::Device { kernel, .. } = &site.stack { Some(short(kernel)) } else { None };
-        Site { label: readable(&site.label), kernel, frames: self.frames(&site.stack) }
+        let (role, label) = (site.role.clone(), readable(&site.role.to_string()));
+        Site { role, label, kernel, frames: self.frames(&site.stack) }
     }
 
     fn frames(&mut self, stack: &Stack) -> Vec<Frame> {

@@ -5,7 +5,6 @@ use std::io::Write;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
-use truewarp_protocol::Severity;
 
 use super::sources::shown_path;
 use super::{Finding, Frame, Location, Outcome};
@@ -15,8 +14,8 @@ const ROOT: &str = "%SRCROOT%";
 
 pub fn write(mut file: File, outcome: &Outcome) -> std::io::Result<()> {
     // A note asks for no action, so it would be an alert that nobody can close.
-    let findings: Vec<_> = outcome.findings.iter().filter(|it| it.severity > Severity::Note).collect();
-    let mut kinds: Vec<_> = findings.iter().map(|finding| &finding.kind).collect();
+    let findings: Vec<_> = outcome.findings.iter().filter(|it| it.needs_action).collect();
+    let mut kinds: Vec<_> = findings.iter().map(|finding| finding.kind.name()).collect();
     kinds.sort_unstable();
     kinds.dedup();
     let rules =

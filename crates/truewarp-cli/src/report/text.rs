@@ -3,7 +3,8 @@
 use std::os::unix::process::ExitStatusExt;
 
 use annotate_snippets::{Group, Level, Renderer};
-use truewarp_protocol::{self as protocol, Gap, Severity};
+use truewarp_diagnostics::Severity;
+use truewarp_protocol::{self as protocol, Gap};
 
 use super::places::{Places, position, printable};
 use super::{Finding, Frame, Outcome, Site, Sources};
@@ -21,7 +22,7 @@ pub fn finding(finding: &Finding, sources: &mut Sources, names_seed: bool) -> St
     shown.iter().for_each(|site| places.show(site));
 
     // A note asks for no action, so it is kept short.
-    if finding.severity > Severity::Note {
+    if finding.needs_action {
         context.iter().for_each(|site| places.list(&site.label, &site.frames));
         for (label, frames) in finding.allocation.iter().flat_map(|allocation| allocation.events()) {
             if shown.iter().all(|site| site.frames != *frames) {
@@ -43,7 +44,7 @@ pub fn finding(finding: &Finding, sources: &mut Sources, names_seed: bool) -> St
     ]);
     let footer =
         footer.filter(|(_, text)| !text.is_empty()).map(|(level, text)| level.message(printable(&text)));
-    let title = level(finding.severity).primary_title(&finding.message).id(&finding.kind);
+    let title = level(finding.severity).primary_title(&finding.message).id(finding.kind.name());
     render(title.elements(excerpts).elements(footer)) + "\n"
 }
 
@@ -61,7 +62,7 @@ fn missing_lines(finding: &Finding) -> &'static str {
     let is_bare =
         |frames: &Vec<Frame>| !frames.is_empty() && frames.iter().all(|frame| frame.location.is_none());
     let made = finding.allocation.iter().map(|allocation| &allocation.made);
-    if finding.severity == Severity::Note {
+    if !finding.needs_action {
         ""
     } else if finding.locations().iter().any(|at| at.file == protocol::Frame::PTX) {
         "to see source lines, build with `truewarp build` or pass `-lineinfo` to nvcc"
@@ -83,7 +84,7 @@ pub fn summary(outcome: &Outcome) -> String {
     let mut text = String::new();
     for finding in outcome.findings.iter().filter(|finding| finding.count > finding.first_count) {
         let at = finding.locations().first().map(|at| format!(" at {}", position(at))).unwrap_or_default();
-        let line = format!("the {} finding{at} happened {} times in all", finding.kind, finding.count);
+        let line = format!("the {} finding{at} happened {} times in all", finding.kind.name(), finding.count);
         text += &render(Group::with_title(Level::NOTE.primary_title(line)));
     }
     let level = if outcome.has_failed() || !outcome.gaps.is_empty() { Level::ERROR } else { Level::NOTE };
@@ -92,13 +93,8 @@ pub fn summary(outcome: &Outcome) -> String {
 }
 
 fn verdict(outcome: &Outcome) -> String {
-    let names = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
-    let counts = names.into_iter().filter_map(|(severity, name)| match outcome.count(severity) {
-        0 => None,
-        1 => Some(format!("1 {name}")),
-        count => Some(format!("{count} {name}s")),
-    });
-    let found = counts.reduce(|all, next| format!("{all}, {next}")).unwrap_or("no findings".into());
+    let found =
+        Severity::tally(outcome.findings.iter().map(|it| it.severity)).unwrap_or("no findings".into());
     let mut line = match outcome.kernels_checked {
         0 if outcome.findings.is_empty() && !outcome.gaps.is_empty() => return "NOT CHECKED".into(),
         1 => format!("{found} in 1 kernel launch"),

@@ -1,6 +1,7 @@
 //! A finding in compute-sanitizer's layout, as lines with no prefix yet.
 
-use truewarp_protocol::{self as protocol, Severity};
+use truewarp_diagnostics::Severity;
+use truewarp_protocol as protocol;
 
 use super::options::{Backtrace, Demangle, Output, RaceReport};
 use super::terms::Class;
@@ -54,7 +55,7 @@ impl Layout<'_> {
             Severity::Error => finding.headline(),
             Severity::Warning => format!("Warning: {}", finding.headline()),
             // CTest counts no line that starts with two capitals.
-            Severity::Note => format!("INFO: harmless {}", finding.kind),
+            Severity::Note => format!("INFO: harmless {}", finding.kind.name()),
         }];
         if let Some(index) = finding.device_site() {
             lines.push(format!("    at {}", self.innermost(&finding.sites[index])));
@@ -73,7 +74,7 @@ impl Layout<'_> {
 
     fn race(&self, finding: &Finding) -> Vec<String> {
         let level = if finding.severity == Severity::Error { "Error" } else { "Warning" };
-        let sides = finding.sites.iter().zip(&finding.facts.threads).enumerate();
+        let sides = finding.sites.iter().zip(finding.threads()).enumerate();
         let (mut accesses, mut threads) = (Vec::new(), Vec::new());
         for (index, (site, thread)) in sides {
             let (direction, at) = (finding.direction(index), self.innermost(site));
@@ -90,7 +91,7 @@ impl Layout<'_> {
         }
         let order = format!("{}A{}", &finding.direction(1)[..1], &finding.direction(0)[..1]);
         let (space, offset) = (finding.space(), finding.facts.offset.unwrap_or(0));
-        let block = triple(finding.facts.threads.last().map_or([0; 3], |thread| thread.block));
+        let block = triple(finding.threads().last().map_or([0; 3], |thread| thread.block));
         let headline =
             format!("{level}: Potential {order} hazard detected at {space} {offset:#x} in block {block} :");
         // With a space before it, CTest would count the phrase as a second defect.
@@ -152,7 +153,7 @@ impl Layout<'_> {
 }
 
 fn by_thread(finding: &Finding, site: usize) -> Option<String> {
-    let thread = finding.facts.threads.get(site)?;
+    let thread = finding.threads().nth(site)?;
     Some(format!("    by thread {} in block {}", triple(thread.index), triple(thread.block)))
 }
 

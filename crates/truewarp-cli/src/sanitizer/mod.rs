@@ -15,7 +15,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 pub use suppressions::Suppressions;
-use truewarp_protocol::{self as protocol, Gap, Severity};
+use truewarp_diagnostics::{Kind, Severity, Space};
+use truewarp_protocol::{self as protocol, Gap};
 
 use crate::check::session::{self, Plan};
 use crate::check::{Audience, NEVER_USED, Screen};
@@ -85,18 +86,18 @@ impl Options {
 
     /// What the options of a finding's own tool make of it.
     fn rate(&self, finding: &protocol::Finding) -> Option<Severity> {
-        let (class, space) = (Class::of(&finding.kind, &finding.facts), finding.facts.space.as_deref());
+        let (class, space) = (Class::of(&finding.fault), finding.fault.facts().space);
         let tracks = |race| [race, OrderedRaces::All].contains(&self.track_stream_ordered_races);
         let is_wanted = match class {
-            _ if space == Some("heap") && !self.check_device_heap.0 => false,
-            _ if finding.kind == "api-error" => self.report_api_errors != ApiErrors::No,
+            _ if space == Some(Space::Heap) && !self.check_device_heap.0 => false,
+            _ if finding.fault.kind() == Kind::ApiError => self.report_api_errors != ApiErrors::No,
             Class::Leak => self.leak_check == LeakCheck::Full,
             Class::UseBeforeAllocation => tracks(OrderedRaces::UseBeforeAlloc),
             Class::FreeBeforeUse => tracks(OrderedRaces::UseAfterFree),
             Class::UnwrittenCopy if !self.check_api_memory_access.0 => false,
             Class::UndefinedValue | Class::UnwrittenCopy => match self.initcheck_address_space {
-                AddressSpace::Global => matches!(space, Some("global" | "heap")),
-                AddressSpace::Shared => space == Some("shared"),
+                AddressSpace::Global => matches!(space, Some(Space::Global | Space::Heap)),
+                AddressSpace::Shared => space == Some(Space::Shared),
                 AddressSpace::All => true,
             },
             _ => true,
@@ -125,7 +126,7 @@ struct Script<'a> {
 
 impl Audience for Script<'_> {
     fn rate(&mut self, finding: &protocol::Finding) -> Option<Severity> {
-        let is_chosen = self.options.has(Class::of(&finding.kind, &finding.facts).tool());
+        let is_chosen = self.options.has(Class::of(&finding.fault).tool());
         self.other_tools_object |= !is_chosen && finding.severity == Severity::Error;
         self.options.rate(finding).filter(|_| is_chosen)
     }

@@ -1,8 +1,9 @@
 //! A finding as a record of the tool's XML, which is what `--xml` saves and what suppressions match.
 
-use truewarp_protocol::{self as protocol, Severity, Thread};
+use truewarp_diagnostics::{Kind, Severity};
+use truewarp_protocol as protocol;
 
-use super::terms::Class;
+use super::terms::{Class, Thread};
 use super::tree::Element;
 use crate::report::{Finding, Frame, Site, names};
 
@@ -14,7 +15,7 @@ pub fn of(finding: &Finding) -> Element {
         Class::Race => "Analysis",
         Class::UndefinedValue => "Initcheck",
         Class::UnwrittenCopy => "InitcheckApiError",
-        _ => &finding.kind,
+        _ => finding.kind.name(),
     };
     let level = match finding.severity {
         Severity::Error => "Error",
@@ -23,7 +24,7 @@ pub fn of(finding: &Finding) -> Element {
     };
     let mut record = Element::branch("record", [Element::leaf("kind", kind), Element::leaf("level", level)]);
     let device = finding.device_site().filter(|_| !matches!(finding.class(), Class::Race));
-    record.children.extend(device.and_then(|index| finding.facts.threads.get(index)).map(who));
+    record.children.extend(device.and_then(|index| finding.threads().nth(index)).map(who));
     record.children.push(what(finding));
     if let Some([innermost, callers @ ..]) = device.map(|index| &finding.sites[index].frames[..]) {
         record.children.push(frame("where", innermost));
@@ -48,7 +49,7 @@ fn what(finding: &Finding) -> Element {
     let (mut text, bytes) = (Element::leaf("text", finding.headline()), finding.facts.bytes.unwrap_or(0));
     let fields = match finding.class() {
         Class::BadAccess => {
-            let error = if finding.kind == "misaligned" { "misaligned" } else { "out of bounds" };
+            let error = if finding.kind == Kind::Misaligned { "misaligned" } else { "out of bounds" };
             text.text += &format!(": Access is {error}");
             vec![
                 Element::leaf("space", finding.space()),
@@ -80,8 +81,10 @@ fn what(finding: &Finding) -> Element {
         Class::UnwrittenCopy => vec![Element::leaf("accessSize", bytes)],
         class => {
             // An address would keep a saved record from matching the next run.
-            if let Class::Leak | Class::Unused = class {
-                text.text = text.text.split(" 0x").next().unwrap_or_default().trim_end_matches(" at").into();
+            match class {
+                Class::Leak => text.text = finding.leaked(),
+                Class::Unused => text.text = finding.unused(),
+                _ => {}
             }
             finding.facts.bytes.map(|bytes| Element::leaf("size", bytes)).into_iter().collect()
         }
@@ -89,7 +92,7 @@ fn what(finding: &Finding) -> Element {
     Element::branch("what", [text].into_iter().chain(fields))
 }
 
-fn who(thread: &Thread) -> Element {
+fn who(thread: Thread) -> Element {
     let index = |name, index: [u32; 3]| {
         Element::branch(
             name,

@@ -1,6 +1,6 @@
 //! What compute-sanitizer would call a finding.
 
-use truewarp_protocol::{Facts, FailedCall};
+use truewarp_diagnostics::{Action, FailedCall, Fault, HostFault, Kind, Role, Space};
 
 use super::options::Tool;
 use crate::report::{Finding, Site};
@@ -29,25 +29,41 @@ pub enum Class<'a> {
 }
 
 impl<'a> Class<'a> {
-    pub fn of(kind: &str, facts: &'a Facts) -> Self {
-        let does = |action: &str| facts.actions.iter().any(|it| it == action);
-        match kind {
-            _ if let Some(call) = &facts.failed_call => Self::FailedCall(call),
-            "use-after-free" if does("free") => Self::FreeBeforeUse,
-            "stream-race" if does("allocation") => Self::UseBeforeAllocation,
-            "out-of-bounds" | "use-after-free" | "misaligned" if facts.bytes.is_some() => {
-                if facts.threads.is_empty() { Self::BadTransfer } else { Self::BadAccess }
+    pub fn of(fault: &'a Fault) -> Self {
+        match fault {
+            Fault::BadAccess { .. } if fault.facts().threads.is_empty() => Self::BadTransfer,
+            Fault::BadAccess { .. } => Self::BadAccess,
+            Fault::FreedInUse { .. } => Self::FreeBeforeUse,
+            Fault::StreamRace { earlier, .. } if earlier.action == Action::Allocate => {
+                Self::UseBeforeAllocation
             }
-            "invalid-free" => Self::BadHeapFree,
-            "leak" => Self::Leak,
-            "race" => Self::Race,
-            "uninit" if facts.offset.is_some() => Self::UnwrittenCopy,
-            "uninit" => Self::UndefinedValue,
-            "unused-memory" => Self::Unused,
-            "barrier-divergence" => Self::DivergentBarrier,
-            "bad-mask" => Self::BadMask,
-            "trap" | "deadlock" => Self::Abort,
-            _ => Self::Other,
+            Fault::InvalidFree { .. } | Fault::InvalidHeapFree { .. } => Self::BadHeapFree,
+            Fault::Race { .. } => Self::Race,
+            Fault::UndefinedUse { .. } | Fault::UndefinedOutput { .. } | Fault::UndefinedRead { .. }
+                if fault.kind() == Kind::BadMask =>
+            {
+                Self::BadMask
+            }
+            Fault::UndefinedOutput { computed: false, .. } => Self::UnwrittenCopy,
+            Fault::UndefinedUse { .. } | Fault::UndefinedOutput { .. } | Fault::UndefinedRead { .. } => {
+                Self::UndefinedValue
+            }
+            Fault::DivergentBarrier { .. } | Fault::PartialWarp { .. } => Self::DivergentBarrier,
+            Fault::CallerNotInMask { .. } => Self::BadMask,
+            Fault::Trap { .. } | Fault::Deadlock { .. } => Self::Abort,
+            Fault::StreamRace { .. } | Fault::OutsideSurface { .. } => Self::Other,
+            Fault::Host(fault) => match fault {
+                HostFault::InvalidFree { call, .. } | HostFault::Failure { call, .. } => {
+                    Self::FailedCall(call)
+                }
+                HostFault::HeapOverrun { .. } | HostFault::HeapFreed { .. } => Self::BadTransfer,
+                HostFault::UnwrittenRead { .. } => Self::UndefinedValue,
+                HostFault::Leak { .. } => Self::Leak,
+                HostFault::Unused { .. } => Self::Unused,
+                HostFault::BadAccess { .. }
+                | HostFault::OverlappingCopy { .. }
+                | HostFault::DuplicateKernel { .. } => Self::Other,
+            },
         }
     }
 
@@ -62,9 +78,33 @@ impl<'a> Class<'a> {
     }
 }
 
+/// A thread's `blockIdx` and `threadIdx`.
+pub struct Thread {
+    pub block: [u32; 3],
+    pub index: [u32; 3],
+}
+
 impl Finding {
+    /// Those at the first sites.
+    pub(super) fn threads(&self) -> impl Iterator<Item = Thread> {
+        let [x, y, _] = self.block_shape;
+        self.facts
+            .threads
+            .iter()
+            .map(move |&(block, n)| Thread { block, index: [n % x, n / x % y, n / x / y] })
+    }
+
+    /// These two start a headline, up to its address.
+    pub(super) fn leaked(&self) -> String {
+        format!("Leaked {} bytes", grouped(self.facts.bytes.unwrap_or(0)))
+    }
+
+    pub(super) fn unused(&self) -> String {
+        format!("Unused {} memory in allocation", self.space())
+    }
+
     pub(super) fn class(&self) -> Class<'_> {
-        Class::of(&self.kind, &self.facts)
+        Class::of(&self.fault)
     }
 
     /// It starts with a capital and a small letter, which is how CTest knows a defect.
@@ -89,35 +129,44 @@ impl Finding {
                     "Program hit {error} (error {code}) due to \"{description}\" on CUDA API call to {function}."
                 )
             }
-            Class::Leak => format!("Leaked {} bytes at {address:#x}", grouped(bytes)),
+            Class::Leak => format!("{} at {address:#x}", self.leaked()),
             Class::Race => "Race condition".into(),
             Class::UndefinedValue if self.facts.space.is_none() => "Uninitialized value used".into(),
             Class::UndefinedValue => format!("Uninitialized {space} memory read of size {bytes} bytes"),
             Class::UnwrittenCopy => format!("Host API uninitialized memory access of size {bytes} bytes"),
             Class::Unused => {
-                format!("Unused {space} memory in allocation {address:#x} of size {} bytes", grouped(size))
+                format!("{} {address:#x} of size {} bytes", self.unused(), grouped(size))
             }
             Class::DivergentBarrier => "Barrier error detected. Divergent thread(s) in block.".into(),
             Class::BadMask => "Barrier error detected. Invalid arguments".into(),
             Class::Abort | Class::Other => {
-                let (first, rest) = self.kind.split_at(1);
+                let (first, rest) = self.kind.name().split_at(1);
                 format!("{}{} detected", first.to_uppercase(), rest.replace('-', " "))
             }
         }
     }
 
-    pub(super) fn space(&self) -> String {
-        format!("__{}__", self.facts.space.as_deref().filter(|&space| space != "heap").unwrap_or("global"))
+    pub(super) fn space(&self) -> &'static str {
+        match self.facts.space {
+            Some(Space::Shared) => "__shared__",
+            Some(Space::Local) => "__local__",
+            Some(Space::Constant) => "__constant__",
+            Some(Space::Global | Space::Heap) | None => "__global__",
+        }
     }
 
-    /// `read`, `write` or `atomic`.
-    pub(super) fn action(&self, site: usize) -> &str {
-        self.facts.actions.get(site).and_then(|action| action.split(' ').next()).unwrap_or("access")
+    pub(super) fn action(&self, site: usize) -> &'static str {
+        match self.facts.actions.get(site) {
+            Some(Action::Read) => "read",
+            Some(Action::Write) => "write",
+            Some(Action::Atomic) => "atomic",
+            Some(Action::Allocate | Action::Free) | None => "access",
+        }
     }
 
     /// One side of a race.
     pub(super) fn direction(&self, site: usize) -> &'static str {
-        if self.action(site) == "read" { "Read" } else { "Write" }
+        if self.facts.actions.get(site) == Some(&Action::Read) { "Read" } else { "Write" }
     }
 
     /// The index of the site in a kernel that the tool would name. For an undefined value it is the load.
@@ -135,7 +184,7 @@ impl Finding {
         let site = self.sites.iter().chain(&self.context).find(|site| site.kernel.is_none())?;
         Some(match self.class() {
             Class::Leak | Class::Unused => (site, "allocation time"),
-            _ if site.label.ends_with(truewarp_protocol::Site::LAUNCHED) => (site, "kernel launch time"),
+            _ if matches!(site.role, Role::Launch(_)) => (site, "kernel launch time"),
             _ => (site, "error"),
         })
     }

@@ -7,6 +7,7 @@
 mod baselines;
 mod building;
 mod filters;
+mod known_faults;
 mod loading;
 mod pools;
 mod processes;

@@ -110,6 +110,27 @@ impl Project {
         self.finish(self.check_command(arguments).output().unwrap())
     }
 
+    /// Checks one launch of a kernel with this body. `%out` holds 64 unwritten words, and `%t` is the thread's number.
+    #[track_caller]
+    pub fn check_kernel(
+        &self,
+        options: &[&str],
+        name: &str,
+        body: &str,
+        files: &str,
+        shape: [u32; 2],
+    ) -> Run {
+        let ptx = format!(
+            ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry {name}(.param .u64 out) {{
+            .reg .pred %p<2>; .reg .b32 %r<4>, %t, %b; .reg .b64 %out; .shared .b32 tile[64];
+            ld.param.u64 %out, [out]; mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x;\n{body}\nret; }}\n{files}"
+        );
+        self.write("kernels.ptx", ptx);
+        let mut command = self.check_command(&[options, &["./app", name]].concat());
+        command.env("BLOCKS", shape[0].to_string()).env("THREADS", shape[1].to_string());
+        self.finish(command.output().unwrap())
+    }
+
     /// Runs `truewarp compute-sanitizer` with the words of a line.
     #[track_caller]
     pub fn sanitize(&self, line: &str) -> Run {

@@ -139,3 +139,27 @@ fn sarif_places_a_finding_with_no_line_in_its_program() {
     let files = results.iter().map(|it| &it["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]);
     assert_eq!(files.collect::<Vec<_>>(), ["app"]);
 }
+
+#[test]
+fn a_report_has_all_that_a_stored_one_of_version_1_does() {
+    /// Wording may change in any release, and the host's frames depend on the C compiler.
+    const FREE: [&str; 5] = ["message", "why", "hint", "column", "object"];
+    fn assert_holds(new: &serde_json::Value, old: &serde_json::Value, path: &str) {
+        if let Some(fields) = old.as_object() {
+            for (name, old) in fields {
+                let new = new.get(name).unwrap_or_else(|| panic!("{path} has no {name}"));
+                if !FREE.contains(&name.as_str()) {
+                    assert_holds(new, old, &format!("{path}.{name}"));
+                }
+            }
+        } else if let Some((new, old)) = new.as_array().zip(old.as_array()) {
+            assert_eq!(new.len(), old.len(), "{path}");
+            new.iter().zip(old).for_each(|(new, old)| assert_holds(new, old, path));
+        } else {
+            assert_eq!(new, old, "{path}");
+        }
+    }
+    let project = Project::with_app();
+    let run = project.check(&["./app", RACE, OVERRUN, "_Z6choosePi", "leak", "free"]);
+    assert_holds(&run.json, &serde_json::from_str(&project.read("report.v1.json")).unwrap(), "the report");
+}

@@ -76,10 +76,11 @@ fn memchecks_options_choose_its_findings() {
     for (line, headlines) in [
         ("./calls keep", &[][..]),
         ("--leak-check full ./calls keep", &["Leaked 256 bytes at 0x"]),
-        ("./calls probe ignore", &[hit]),
+        ("./calls probe ignore", &[]),
+        ("./calls ignore_fill", &["Program hit CUDA_ERROR_INVALID_VALUE (error 1)"]),
         ("--report-api-errors explicit ./calls probe", &[]),
         ("--report-api-errors all ./calls probe", &[hit]),
-        ("--report-api-errors no ./calls ignore", &[]),
+        ("--report-api-errors no ./calls ignore_fill", &[]),
         ("./calls use_early free_early", &[before, after]),
         ("--track-stream-ordered-races use-before-alloc ./calls use_early free_early", &[before]),
         ("--track-stream-ordered-races use-after-free ./calls use_early free_early", &[after]),

@@ -12,7 +12,7 @@ fn check(project: &Project, suppressions: impl AsRef<[u8]>) -> crate::project::R
 #[test]
 fn records_from_a_real_card_match_however_the_file_is_saved() {
     let project = Project::with_calls();
-    project.check(&STEPS).gives(1, &["warning[uninit]", "error[uninit]", "error[race]", "error[api-error]"]);
+    project.check(&STEPS).gives(1, &["note[api-error]", "warning[uninit]", "error[uninit]", "error[race]"]);
     let text = project.read("suppressions.xml");
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let wide = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -27,8 +27,8 @@ fn a_record_that_differs_in_one_field_suppresses_nothing() {
     let project = Project::with_calls();
     let text = project.read("suppressions.xml");
     for (old, new, status, left) in [
-        ("<result>101", "<result>10", 1, "error[api-error]"),
-        (".*/calls<", ".*/other<", 1, "error[api-error]"),
+        ("<result>101", "<result>10", 0, "note[api-error]"),
+        (".*/calls<", ".*/other<", 0, "note[api-error]"),
         ("<accessSize>128", "<accessSize>12", 0, "warning[uninit]"),
         (
             "<frame></frame>\n      <frame><func>download</func><path>*/calls.c</path></frame>",
@@ -62,7 +62,7 @@ fn what_is_saved_as_xml_suppresses_the_same_run_and_no_more() {
     let project = Project::with_calls();
     project.write("kernels.ptx", project.read("kernels.ptx").replace("\"kernels.cu", "\"a<b>&(c.cu"));
     let steps = format!(
-        "{INCREMENT} download {BRANCH_ON_LOAD}:128 {RACE} {OVERRUN} {BAD_MASK} ignore use_early keep"
+        "{INCREMENT} download {BRANCH_ON_LOAD}:128 {RACE} {OVERRUN} {BAD_MASK} ignore_fill use_early keep"
     );
     let line =
         |options: &str, more: &str| format!("--tool all --leak-check full {options} ./calls {more} {steps}");

@@ -4,11 +4,8 @@ use super::prelude::*;
 use crate::call;
 use crate::runtime::Runtime;
 
-/// Counts as reading all the thread's failures, since it learns that something went wrong.
 fn last_error(runtime: &mut Runtime, clears: bool) -> Status {
-    let (fault, thread) = (runtime.queue.known_fault(), runtime.thread());
-    thread.unread.read(None);
-    let last = if clears { thread.last_error.take() } else { thread.last_error };
+    let (fault, last) = (runtime.queue.known_fault(), runtime.thread().failures.read_last(clears));
     fault.or(last).unwrap_or(Status::Success)
 }
 
@@ -23,11 +20,16 @@ extern "C" fn cudaPeekAtLastError() -> i32 {
 }
 
 /// A program that asks for the words has seen the code.
-fn runtime_words(code: i32) -> [*const c_char; 2] {
-    let status = Status::from_code(code);
-    if status.is_some_and(|status| status != Status::Success) {
-        call::aside(|runtime| runtime.thread().unread.read(status));
+fn seen(code: i32) -> Option<Status> {
+    let status = Status::from_code(code)?;
+    if status != Status::Success {
+        call::aside(|runtime| runtime.thread().failures.read_code(status));
     }
+    Some(status)
+}
+
+fn runtime_words(code: i32) -> [*const c_char; 2] {
+    let status = seen(code);
     let unknown = c"unrecognized error code";
     let (name, description) = status.and_then(|it| it.words(Api::Runtime)).unwrap_or((unknown, unknown));
     [name.as_ptr(), description.as_ptr()]
@@ -45,7 +47,7 @@ extern "C" fn cudaGetErrorString(code: i32) -> *const c_char {
 
 /// These need no GPU, so they work in a callback and after a fork.
 fn driver_words(code: i32, text: Out<*const c_char>, wants_name: bool) -> i32 {
-    let words = Status::from_code(code).and_then(|status| status.words(Api::Driver));
+    let words = seen(code).and_then(|status| status.words(Api::Driver));
     let chosen = words.map(|(name, description)| if wants_name { name } else { description }.as_ptr());
     let is_set = text.set(chosen.unwrap_or_default()).is_ok();
     (if is_set && chosen.is_some() { Status::Success } else { Status::InvalidValue }) as i32

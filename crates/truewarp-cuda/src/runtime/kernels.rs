@@ -3,6 +3,7 @@
 use std::ffi::CString;
 use std::sync::Arc;
 
+use truewarp_diagnostics::Role;
 use truewarp_driver::Function;
 use truewarp_vgpu::hosted::Origin;
 use truewarp_vgpu::modules::{Ending, KernelInfo, Refusal};
@@ -242,7 +243,7 @@ impl Call {
             fingerprints.push(fingerprint.map_err(|refusal| refused(&about(&name), refusal))?);
             let object = self.object_of(module).unwrap_or_default();
             definitions.push(Site {
-                label: format!("compiled into {}", object.rsplit('/').next().unwrap_or_default()),
+                role: Role::Definition(object.rsplit('/').next().unwrap_or_default().into()),
                 stack: Stack::Device {
                     kernel: name.to_string(),
                     frames: vec![super::conversion::frame(&location)],

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
+use truewarp_diagnostics::{MemoryKind, Place, Target};
 use truewarp_driver::Gpu;
 use truewarp_vgpu::hosted::{Origin, Start};
 
@@ -42,27 +43,20 @@ pub struct Block {
     pub freed: Option<StackId>,
 }
 
+impl From<Kind> for MemoryKind {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Device => MemoryKind::Device,
+            Kind::Ordered(_) => MemoryKind::StreamOrdered,
+            Kind::Array => MemoryKind::Array,
+            Kind::Managed => MemoryKind::Managed,
+            Kind::Pinned(_) => MemoryKind::Pinned,
+            Kind::Registered(_) => MemoryKind::Registered,
+        }
+    }
+}
+
 impl Kind {
-    pub fn noun(self) -> &'static str {
-        match self {
-            Kind::Device | Kind::Ordered(_) => "device memory",
-            Kind::Array => "a CUDA array",
-            Kind::Managed => "managed memory",
-            Kind::Pinned(_) => "pinned host memory",
-            Kind::Registered(_) => "registered host memory",
-        }
-    }
-
-    pub fn how_to_free(self) -> &'static str {
-        match self {
-            Kind::Device | Kind::Managed => "free it with `cudaFree`, on every path",
-            Kind::Ordered(_) => "free it with `cudaFreeAsync`, on every path",
-            Kind::Array => "free it with `cudaFreeArray`, on every path",
-            Kind::Pinned(_) => "free it with `cudaFreeHost`, on every path",
-            Kind::Registered(_) => "release it with `cudaHostUnregister`, on every path",
-        }
-    }
-
     /// Whether `cudaFree` takes it.
     pub fn is_on_device(self) -> bool {
         matches!(self, Kind::Device | Kind::Ordered(_) | Kind::Array | Kind::Managed)
@@ -71,13 +65,13 @@ impl Kind {
 
 impl Block {
     pub fn describe(&self) -> protocol::Allocation {
-        let (name, freed) = (format!("allocation {}", self.number), self.freed.map(StackId::stack));
-        protocol::Allocation { name, bytes: self.bytes, made: self.made.stack(), freed }
+        let freed = self.freed.map(StackId::stack);
+        protocol::Allocation { number: self.number, bytes: self.bytes, made: self.made.stack(), freed }
     }
 
-    pub fn place(&self, address: u64) -> String {
-        let offset = address.wrapping_sub(self.address) as i64;
-        format!("offset {offset} of allocation {} ({} bytes)", self.number, self.bytes)
+    pub fn place(&self, address: u64) -> Place {
+        let target = Target::Allocation { number: self.number, bytes: self.bytes };
+        Place::Within(target, address.wrapping_sub(self.address) as i64)
     }
 }
 

@@ -8,6 +8,7 @@ pub mod conditions;
 pub mod contexts;
 mod conversion;
 pub mod events;
+pub mod failures;
 pub mod findings;
 pub mod graphs;
 pub mod images;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
+use truewarp_diagnostics::{Annotation, MemoryKind};
 
 use super::{GPU, findings, memory};
 use crate::handles::Handle;
@@ -81,22 +82,22 @@ pub fn name(address: u64, name: String) {
 
 pub fn describe(number: usize) -> Option<Allocation> {
     let Region { bytes, made, freed, .. } = *KNOWN.lock().regions.get(&number)?;
-    let (name, freed) = (format!("allocation {number}"), freed.map(StackId::stack));
-    Some(Allocation { name, bytes, made: made.stack(), freed })
+    Some(Allocation { number, bytes, made: made.stack(), freed: freed.map(StackId::stack) })
 }
 
 /// What the program has said of a region or an allocation.
-pub fn notes(number: usize) -> Vec<String> {
+pub fn annotations(number: usize) -> Vec<Annotation> {
     let known = KNOWN.lock();
-    let name = known.names.get(&number).map(|name| format!("is named {name:?}"));
+    let name = known.names.get(&number).map(|name| Annotation::Named { number, name: name.clone() });
     let role = match known.regions.get(&number) {
-        Some(Region { within: (allocation, offset), .. }) => {
-            Some(format!("is the region of a pool at offset {offset} of allocation {allocation}"))
+        Some(&Region { within: (allocation, offset), .. }) => {
+            Some(Annotation::Region { number, allocation, offset })
         }
-        None => (known.pools.values().any(|&holder| holder == number))
-            .then(|| "holds a pool, of which kernels may use only the registered regions".into()),
+        None => {
+            known.pools.values().any(|&holder| holder == number).then_some(Annotation::HoldsPool { number })
+        }
     };
-    name.into_iter().chain(role).map(|fact| format!("allocation {number} {fact}")).collect()
+    name.into_iter().chain(role).collect()
 }
 
 /// Freeing an allocation frees the regions in it.
@@ -104,8 +105,7 @@ pub fn report_leaks(context: Option<Handle>) {
     let (regions, live) = (KNOWN.lock().regions.clone(), memory::live_blocks(context));
     for (number, Region { within, address, bytes, made, freed }) in regions {
         if freed.is_none() && live.iter().any(|block| block.number == within.0) {
-            let hint = "give it back to the pool, on every path";
-            findings::leak_of(number, address..address + bytes, made, "a pool", hint);
+            findings::leak_of(number, address, bytes, made, MemoryKind::Pooled);
         }
     }
 }

@@ -2,13 +2,14 @@
 //! run beside it here. So it is a deadlock only if the host waits for it, or ends, before queueing any.
 
 use parking_lot::Mutex;
+use truewarp_diagnostics::Severity;
 use truewarp_vgpu::hosted::Marker;
 
 use super::GPU;
 use super::queue::Lane;
 use crate::handles::Handle;
 use crate::host::process;
-use crate::protocol::{self, Event, Finding, Gap, Severity};
+use crate::protocol::{self, Event, Finding, Gap};
 
 struct Stall {
     id: u64,

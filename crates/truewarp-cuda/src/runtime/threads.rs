@@ -8,7 +8,7 @@ use truewarp_vgpu::hosted::Origin;
 
 use super::Runtime;
 use super::capture::Mode;
-use super::findings::{Failure, Unread};
+use super::failures::{Failure, Failures};
 use super::kernels::Configuration;
 use crate::handles::Handle;
 use crate::host::stacks;
@@ -16,8 +16,7 @@ use crate::status::{Api, Status};
 
 #[derive(Default)]
 pub struct Thread {
-    pub last_error: Option<Status>,
-    pub unread: Unread,
+    pub failures: Failures,
     /// The current context is the last.
     pub contexts: Vec<Handle>,
     /// Its default stream, once it has used it.

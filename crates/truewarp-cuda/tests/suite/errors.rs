@@ -1,6 +1,6 @@
 //! The error state, bad arguments, threads and forks.
 
-use truewarp_protocol::Severity;
+use truewarp_diagnostics::{Kind, Severity};
 
 use crate::harness::{bug_with_twin, call, fails, make, ok, run, run_each};
 use crate::program::{ADD, AWAIT, FAIL, TO_DEVICE, TO_HOST, add, download, launch, poke, start, upload};
@@ -20,7 +20,7 @@ fn a_failure_is_an_error_until_the_program_reads_it() {
         }
     });
     assert_eq!(unread.kinds(), ["api-error"]);
-    assert!(unread.findings[0].sites[0].label.contains("2048"));
+    assert!(unread.findings[0].sites[0].role.to_string().contains("2048"));
     assert_eq!(crashed.faults().count(), 1);
     for read in [cleared, peeked, named] {
         read.assert_clean();
@@ -31,9 +31,38 @@ fn a_failure_is_an_error_until_the_program_reads_it() {
 #[test]
 fn each_thread_has_its_own_last_error() {
     bug_with_twin("api-error", |fixed| {
-        let failure = move || (call!(cudaSetDevice(3)), fixed.then(|| call!(cudaGetLastError())));
-        assert_eq!(std::thread::spawn(failure).join().unwrap(), (101, fixed.then_some(101)));
+        let failure = move || (call!(cudaMemset(8, 0, 4)), fixed.then(|| call!(cudaGetLastError())));
+        assert_eq!(std::thread::spawn(failure).join().unwrap(), (1, fixed.then_some(1)));
         ok!(cudaGetLastError());
+    });
+}
+
+#[test]
+fn a_refused_request_is_a_note_even_if_it_is_never_read() {
+    let run = run(|| {
+        assert_eq!([call!(cudaSetDevice(3)), call!(cudaMalloc(&mut 0usize, 1 << 40))], [101, 2]);
+    });
+    run.assert_clean();
+    assert_eq!(run.findings.len(), 2);
+}
+
+#[test]
+fn a_failure_that_a_later_one_overwrites_is_unread() {
+    let finding = bug_with_twin("api-error", |fixed| {
+        start();
+        assert_eq!(launch(ADD, 2048, &[0; 3], 0), 9);
+        fixed.then(|| call!(cudaGetLastError()));
+        fails!(cudaSetDevice(3) => 101);
+    });
+    assert_eq!(finding.context[0].role.to_string(), "a later failure overwrote the error");
+}
+
+#[test]
+fn the_drivers_failed_work_is_an_error_until_its_code_is_named() {
+    bug_with_twin("api-error", |fixed| {
+        ok!(cudaFree(0));
+        assert_eq!(call!(cuMemsetD8_v2(8, 0, 4)), 1);
+        fixed.then(|| ok!(cuGetErrorString(1, &mut 0usize)));
     });
 }
 
@@ -127,7 +156,7 @@ fn an_unsupported_call_ends_the_run_by_name_and_keeps_the_findings() {
         call!(cudaMallocMipmappedArray());
     });
     run.assert_unchecked("`cudaMallocMipmappedArray`");
-    assert_eq!(run.findings[0].kind, "invalid-free");
+    assert_eq!(run.findings[0].fault.kind(), Kind::InvalidFree);
 }
 
 #[test]

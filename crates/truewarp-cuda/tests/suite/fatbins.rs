@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::sync::OnceLock;
 
-use truewarp_protocol::Severity;
+use truewarp_diagnostics::Severity;
 
 use crate::harness::{Word, bug_with_twin, call, fails, make, ok, run, run_each};
 use crate::program::*;

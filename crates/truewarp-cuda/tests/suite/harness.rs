@@ -1,10 +1,12 @@
 //! Runs part of a test as a checked program of its own, since a process has one GPU and one fate.
 
+use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Output};
 
-use truewarp_protocol::{Event, Finding, Record, Settings, Severity};
+use truewarp_diagnostics::Severity;
+use truewarp_protocol::{Event, Finding, Record, Settings};
 
 const VARIANT: &str = "TRUEWARP_TEST_VARIANT";
 
@@ -35,11 +37,12 @@ macro_rules! make {
     }};
 }
 
-/// Makes calls that must fail with these codes, and reads the runtime's error after each.
+/// Makes calls that must fail with these codes, and reads the error after each.
 macro_rules! fails {
     ($($name:ident $arguments:tt => $code:expr);+ $(;)?) => {{$(
         assert_eq!($crate::harness::call!($name $arguments), $code, "{}", stringify!($name $arguments));
         $crate::harness::call!(cudaGetLastError());
+        $crate::harness::call!(cuGetErrorName($code as usize, &mut 0usize));
     )+}};
 }
 
@@ -94,7 +97,7 @@ impl Run {
     #[track_caller]
     pub fn kinds(&self) -> Vec<&str> {
         assert!(self.output.status.success() && self.gaps.is_empty(), "{self:#?}");
-        self.faults().map(|finding| finding.kind.as_str()).collect()
+        self.faults().map(|finding| finding.fault.kind().name()).collect()
     }
 
     pub fn faults(&self) -> impl Iterator<Item = &Finding> {
@@ -143,20 +146,23 @@ pub fn run_on<T: Copy, const N: usize>(
 
 fn gather(output: Output, events: &str) -> Run {
     let (mut run, mut pending) =
-        (Run { output, findings: Vec::new(), gaps: Vec::new(), kernels: 0 }, Vec::new());
+        (Run { output, findings: Vec::new(), gaps: Vec::new(), kernels: 0 }, BTreeMap::new());
     assert!(!events.is_empty(), "the program never reached the library: {run:?}");
     for line in events.lines() {
         match serde_json::from_str::<Record>(line).unwrap().event {
             Event::Finding(finding) if run.findings.iter().any(|old| old.cause() == finding.cause()) => {}
             Event::Finding(finding) => run.findings.push(*finding),
-            Event::Pending { id, finding } => pending.push((id, *finding)),
-            Event::Withdrawn(read) => pending.retain(|&(id, _)| id != read),
+            Event::Pending { id, finding } => drop(pending.insert(id, *finding)),
+            Event::Withdrawn(id) => drop(pending.remove(&id)),
+            Event::FailureRead { id, .. } => {
+                _ = pending.entry(id).and_modify(|it| it.severity = Severity::Note)
+            }
             Event::Unchecked(gap) => run.gaps.push(format!("{}: {}", gap.reason, gap.remedy)),
             Event::KernelChecked => run.kernels += 1,
             _ => {}
         }
     }
-    run.findings.extend(pending.into_iter().map(|(_, finding)| finding));
+    run.findings.extend(pending.into_values());
     run
 }
 

@@ -124,7 +124,7 @@ fn the_host_faults_on_device_memory_and_on_what_it_freed() {
         peek(address);
     });
     assert!(device.crashed() && freed.crashed());
-    assert_eq!(freed.findings[0].kind, "use-after-free");
+    assert_eq!(freed.findings[0].fault.kind().name(), "use-after-free");
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn an_undefined_result_in_the_hosts_memory_is_a_fault_once_the_host_reads_it() {
     for (index, run) in runs.iter().enumerate() {
         assert_eq!(run.kinds(), ["uninit"][..usize::from(index % 3 == 0)], "{index}");
     }
-    assert_eq!(runs[0].findings[0].sites[0].label, "read by the host");
+    assert_eq!(runs[0].findings[0].sites[0].role.to_string(), "read by the host");
 }
 
 #[test]

@@ -133,6 +133,9 @@ fn a_destroyed_object_or_the_wrong_geometry_aborts_the_kernel() {
         assert_eq!(call!(cudaDeviceSynchronize()), 719);
     });
     for (run, phrase) in runs.iter().zip(["no live texture", "do not suit"]) {
-        assert!(run.kinds() == ["trap"] && run.findings[0].message.contains(phrase), "{run:#?}");
+        assert!(
+            run.kinds() == ["trap"] && run.findings[0].fault.describe().message.contains(phrase),
+            "{run:#?}"
+        );
     }
 }

@@ -126,7 +126,7 @@ impl<'a> Assembly<'a> {
         let place_of = |frames: &mut Vec<SourceFrame>, location: Option<usize>, at: Position| {
             location.map(|index| first_frame + index).unwrap_or_else(|| {
                 let (file, function) = (ptx_file.clone(), Some(name.clone()));
-                let location = Location { file, line: at.line, column: at.column, function, inlined: false };
+                let location = Location::new(file, at.line, at.column, function, false);
                 frames.push(SourceFrame { location, caller: None });
                 frames.len() - 1
             }) as u32
@@ -202,7 +202,7 @@ impl<'a> Assembly<'a> {
                     .clone()
             });
             let (file, inlined) = (program.file(id.unit, at.file), at.inlined_at.is_some());
-            let location = Location { file, line: at.line, column: at.column, function, inlined };
+            let location = Location::new(file, at.line, at.column, function, inlined);
             SourceFrame { location, caller: at.inlined_at.map(|index| (first + index) as u32) }
         }));
     }

@@ -40,11 +40,6 @@ impl VirtualGpu {
         self.state.lock().machine.log.is_muted = !is_on;
     }
 
-    /// Missing output is reported again, and no longer taken for the effect of an earlier error.
-    pub fn forget_errors(&self) {
-        self.state.lock().has_erred = false;
-    }
-
     /// Calls `observer` now and then during a long launch.
     pub fn observe_progress(&self, observer: fn(Progress)) {
         self.state.lock().machine.progress_observer = Some(observer);

@@ -15,7 +15,7 @@ pub use crate::memory::host::{HostMemory, Start};
 use crate::memory::layout::MAX_ALLOCATION_BYTES;
 use crate::memory::{PAGE_BYTES, host::Backing};
 use crate::modules::{Ending, Refusal};
-use crate::report::{Access, Action, Agent, Cause, Fault, Finding, Place, Severity};
+use crate::report::{Access, Action, Agent, Cause, Fault, Finding, Place};
 pub use crate::texture::{Channel, Edge, Geometry, Image, Sampler, Texel, Texture};
 
 /// The call that queues a piece of work.
@@ -23,7 +23,7 @@ pub use crate::texture::{Channel, Edge, Geometry, Image, Sampler, Texel, Texture
 pub struct Origin {
     /// The name of the function.
     pub name: &'static str,
-    /// Comes back in [`Mention::call`](crate::Mention::call).
+    /// Comes back in [`Mention::call`](truewarp_diagnostics::Mention::call).
     pub call: u32,
 }
 
@@ -119,10 +119,7 @@ impl VirtualGpu {
 
     /// Removes every finding, whether or not the host has waited for its work.
     pub fn take_findings(&self) -> Vec<Finding> {
-        let mut state = self.state.lock();
-        let findings = state.machine.log.take(|_| true).map_or(Vec::new(), |report| report.findings);
-        state.has_erred |= findings.iter().any(|finding| finding.severity() == Severity::Error);
-        findings
+        self.state.lock().machine.log.take(|_| true).map_or(Vec::new(), |report| report.findings)
     }
 
     pub fn mark(&self, stream: Stream) -> Marker {

@@ -39,8 +39,6 @@ struct State {
     modules: Vec<Option<modules::Module>>,
     kernels: Vec<Loaded>,
     queues: Queues,
-    /// Whether `take_findings` has handed over an error.
-    has_erred: bool,
 }
 
 impl VirtualGpu {
@@ -51,7 +49,6 @@ impl VirtualGpu {
             modules: Vec::new(),
             kernels: Vec::new(),
             queues: Queues::default(),
-            has_erred: false,
         };
         Self { properties: config.properties(), config, state: Mutex::new(state), pinned: Mutex::default() }
     }
@@ -85,7 +82,7 @@ impl Gpu for VirtualGpu {
         let memory = &mut self.state.lock().machine.memory;
         let Some(index) = bounds::live_allocation(memory, address) else {
             let (place, freed) = bounds::global_place(memory, address);
-            let findings = vec![Finding { fault: Fault::InvalidFree { place, freed }, count: 1 }];
+            let findings = vec![Finding { fault: Fault::InvalidFree { place, freed }, count: 1, cause: 0 }];
             return Err(Report { findings }.into_error());
         };
         memory.free(index);

@@ -100,7 +100,6 @@ pub(super) struct Task<'a> {
     pub machine: &'a mut Machine,
     pub kernels: &'a [Loaded],
     pub running: Running<'a>,
-    pub has_erred: bool,
 }
 
 impl Drop for Task<'_> {
@@ -120,7 +119,6 @@ impl State {
             machine: &mut self.machine,
             kernels: &self.kernels,
             running: Running { work, moment, clock, host, call: None, signals_host: false },
-            has_erred: self.has_erred,
         })
     }
 }
@@ -177,7 +175,7 @@ impl Task<'_> {
 pub(super) fn access(kernels: &[Loaded], Touch { work, stream, writes, pc, call }: Touch) -> Access {
     let by = match work {
         Work::Kernel(index) => Agent::Kernel { site: kernels[index].kernel.site(pc), stream, call },
-        Work::Call(name) => Agent::Call { name, stream, call },
+        Work::Call(name) => Agent::Call { name: name.into(), stream, call },
     };
     Access { by, action: Action::plain(writes) }
 }

@@ -55,7 +55,7 @@ impl Task<'_> {
                 .for_each(|(offset, shadow)| copy.see(index * PAGE_BYTES + offset, shadow));
         }
         // After an error, missing output is more likely its effect than a second bug.
-        let has_erred = self.has_erred || self.machine.log.stream_has_error();
+        let has_erred = self.machine.log.stream_has_error();
         let unwritten = copy.unwritten(start..start + bytes as usize).filter(|_| !has_erred);
         if let Some((offset, origin)) = copy.computed.or(unwritten) {
             self.report_output(allocation, offset, bytes, origin);

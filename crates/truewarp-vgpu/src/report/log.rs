@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Fault, Finding, Pattern, Report, Severity, Violation, library};
+use super::{Fault, Finding, Pattern, Report, Severity, Violation};
 use crate::checks::streams::{Moment, Work};
 
 /// What makes two occurrences the same finding. Unless it says otherwise, the numbers are sites.
@@ -15,8 +15,6 @@ pub(crate) enum Cause {
     Use(Work, [u32; 2]),
     /// Uses of never-written registers, by a hash of the innermost place.
     Register(Work, u64),
-    /// An entry in the list of known faults.
-    Excused(usize),
     Output {
         allocation: usize,
         computed: bool,
@@ -32,7 +30,7 @@ pub(crate) enum Cause {
 pub(crate) struct Log {
     /// The work that findings are now put down to.
     pub now: Moment,
-    /// Sees the first occurrence of each cause at once.
+    /// Sees the first occurrence of each variant at once. It may suppress some, so it merges them itself.
     pub observer: Option<fn(&Finding)>,
     /// Whether all is dropped but what ends a launch.
     pub is_muted: bool,
@@ -59,7 +57,7 @@ impl Log {
         self.record_variant(cause, cause, count, describe);
     }
 
-    /// For a cause of which some variants may be a library's known fault, and others not.
+    /// For a cause of which some variants may be suppressed, and others not.
     pub fn record_variant(
         &mut self,
         variant: Cause,
@@ -85,18 +83,14 @@ impl Log {
     }
 
     fn add(&mut self, variant: Cause, cause: Cause, fault: Fault) -> usize {
-        let (cause, fault) = match library::excuse(&fault) {
-            Some((entry, reason)) => {
-                (Cause::Excused(entry), Fault::Excused { fault: Box::new(fault), reason })
-            }
-            None => (cause, fault),
-        };
-        let index = *self.indices.entry((self.now.stream, cause)).or_insert_with(|| {
-            let finding = Finding { fault, count: 0 };
+        let next = self.pending.len();
+        let first = *self.indices.entry((self.now.stream, cause)).or_insert(next);
+        let index = if self.observer.is_some() { next } else { first };
+        if index == next {
+            let finding = Finding { fault, count: 0, cause: first };
             self.observer.inspect(|observer| observer(&finding));
             self.pending.push((self.now, cause, finding));
-            self.pending.len() - 1
-        });
+        }
         *self.indices.entry((self.now.stream, variant)).or_insert(index)
     }
 

@@ -1,19 +1,12 @@
-//! Findings as data. `words` is the one place that turns them into text.
+//! The findings of a virtual GPU. `truewarp_diagnostics` has their data and their words.
 
-mod description;
-mod facts;
-mod fault;
-mod library;
 mod log;
-mod words;
 
+use std::fmt::{Debug, Display, Formatter, Result};
 use std::sync::Arc;
 
-use description::consequence;
-pub use description::{Description, Mention};
-pub use facts::Facts;
-pub(crate) use fault::*;
 pub(crate) use log::{Cause, Log};
+pub use truewarp_diagnostics::*;
 
 /// The bugs that a [`VirtualGpu`](crate::VirtualGpu) found, in the order that it met them.
 #[derive(Clone)]
@@ -42,6 +35,7 @@ impl std::error::Error for Report {}
 pub struct Finding {
     pub(crate) fault: Fault,
     pub(crate) count: u64,
+    pub(crate) cause: usize,
 }
 
 impl Finding {
@@ -64,90 +58,37 @@ impl Finding {
     pub fn count(&self) -> u64 {
         self.count
     }
-}
 
-/// A kind of bug.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Kind {
-    /// An access outside the array or allocation that its address came from.
-    OutOfBounds,
-    /// An access to freed memory.
-    UseAfterFree,
-    /// An address that is not a multiple of the size of the access.
-    Misaligned,
-    /// Freeing what is not the start of a live allocation.
-    InvalidFree,
-    /// Undefined bits decide something, or reach the host as output.
-    Uninit,
-    /// Conflicting accesses in one launch that the PTX memory model leaves unordered.
-    Race,
-    /// Threads of a block wait at different barriers.
-    BarrierDivergence,
-    /// The mask of a warp operation omits the caller, or a lane whose value is used.
-    BadMask,
-    /// Threads wait for what cannot happen, or loop for ever.
-    Deadlock,
-    /// Conflicting accesses by two streams that nothing orders.
-    StreamRace,
-    /// A kernel ran `trap`, failed an assertion, or did what makes a card abort it.
-    Trap,
-}
+    /// All that is known of it. Not stable.
+    #[doc(hidden)]
+    pub fn fault(&self) -> &Fault {
+        &self.fault
+    }
 
-impl Kind {
-    /// The name in reports, such as `out-of-bounds`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Kind::OutOfBounds => "out-of-bounds",
-            Kind::UseAfterFree => "use-after-free",
-            Kind::Misaligned => "misaligned",
-            Kind::InvalidFree => "invalid-free",
-            Kind::Uninit => "uninit",
-            Kind::Race => "race",
-            Kind::BarrierDivergence => "barrier-divergence",
-            Kind::BadMask => "bad-mask",
-            Kind::Deadlock => "deadlock",
-            Kind::StreamRace => "stream-race",
-            Kind::Trap => "trap",
-        }
+    /// Under an observer, the variants of one cause in one piece of work share this number. Not stable.
+    #[doc(hidden)]
+    pub fn cause(&self) -> usize {
+        self.cause
     }
 }
 
-/// How sure a finding is to be a bug.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Severity {
-    /// Formally a fault, but a pattern known to be harmless.
-    Note,
-    /// Perhaps a bug.
-    Warning,
-    /// A bug.
-    Error,
-}
-
-impl Severity {
-    /// `note`, `warning` or `error`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Severity::Note => "note",
-            Severity::Warning => "warning",
-            Severity::Error => "error",
-        }
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        let found = Severity::tally(self.findings.iter().map(Finding::severity));
+        write!(f, "the virtual GPU found {}", found.unwrap_or_default())?;
+        self.findings.iter().try_for_each(|finding| write!(f, "\n\n{finding}"))
     }
 }
 
-/// A place in a kernel's source, as its `.loc` lines give it. Without those, the file is `<ptx>` and
-/// the place is in the PTX text.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Location {
-    /// The path as the compiler wrote it.
-    pub file: Arc<str>,
-    /// The line, from 1.
-    pub line: u32,
-    /// The column from 1, or 0 if unknown.
-    pub column: u32,
-    /// The function that holds it, as the compiler names it (mangled, for C++).
-    pub function: Option<Arc<str>>,
-    /// Whether that function was inlined into the next location, rather than called from it.
-    pub inlined: bool,
+/// The same text, since `unwrap` is how a test usually shows a report.
+impl Debug for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        writeln!(f, "{self}")
+    }
+}
+
+impl Display for Finding {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        self.fault.write_plainly(f, self.count)
+    }
 }

@@ -73,7 +73,7 @@ fn one_thread_that_polls_for_its_block() {
     let body = "setp.eq.u32 %p0, %t, 0; mov.u32 %r0, 0;
         wait: @%p0 ld.volatile.global.b32 %r0, [%out]; setp.eq.u32 %p1, %r0, 0; bar.red.and.pred %p2, 0, %p1; @%p2 bra wait;";
     rig.run(body, (1, 64));
-    assert_says(&rig.only_finding(), "wait for something that cannot happen");
+    assert_says(&rig.only_finding(), "spin on a flag");
 }
 
 #[test]

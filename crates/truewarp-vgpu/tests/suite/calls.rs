@@ -187,7 +187,7 @@ fn printing() {
     rig.assert_silent();
     assert_eq!(rig.gpu.take_printed(), b"0  |  2.2|ab|1ffffffff| !|%|%n\n1  |  2.2|ab|1ffffffff| !|%|%n\n");
     rig.run(&body.replace("st.local.b32 [values], %t;", ""), (1, 2));
-    assert_says(&rig.only_finding(), "decides what is printed");
+    assert_says(&rig.only_finding(), "what is printed depends on an uninitialised value");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use truewarp_driver::Gpu;
 use truewarp_vgpu::{Kind, Severity};
 
-use crate::harness::{Rig, assert_says, checked, clean, module, twins};
+use crate::harness::{Rig, assert_says, checked, clean, twins};
 
 #[test]
 fn a_branch_names_the_load_and_the_use() {
@@ -123,21 +123,6 @@ fn padding_may_reach_the_host_but_a_missing_element_may_not() {
 fn overwriting_a_computed_byte_leaves_only_padding() {
     let body = "add.u32 %r1, %r0, 1; st.global.b32 [%mine], %r0; st.global.b8 [%mine], %r1; st.global.b8 [%mine], 1;";
     assert_eq!(clean(body, (1, 1))[0] as u8, 1);
-}
-
-#[test]
-fn a_known_fault_of_a_library_is_a_note_only_inside_its_frames() {
-    let body = "ld.global.b32 %r1, [%item];\n.loc 2 9 1\n.loc 1 5 1, function_name f, inlined_at 2 9 1\n setp.eq.u32 %p0, %r0, 0; @%p0 ret;";
-    let severity = |body: &str, library: &str| {
-        let rig = Rig::new();
-        let ptx = module(body) + &format!("\n.file 1 \"op.cu\"\n.file 2 \"include/{library}\"");
-        rig.launch_on(rig.stream, &ptx, (1, 32), [0, rig.unwritten(32)]).unwrap();
-        rig.only_finding().severity()
-    };
-    let look_back = "cub/agent/single_pass_scan_operators.cuh";
-    assert_eq!(severity(body, look_back), Severity::Note);
-    assert_eq!(severity(body, "cub/block/block_scan.cuh"), Severity::Error);
-    assert_eq!(severity(&body.replace("%r0", "%r1"), look_back), Severity::Error);
 }
 
 #[test]

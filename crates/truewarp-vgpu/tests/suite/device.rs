@@ -100,9 +100,9 @@ fn a_report_points_at_source_lines_and_their_callers() {
     let rig = Rig::new();
     rig.launch_on(rig.stream, &ptx, (1, 32), [0; 2]).unwrap();
     let wanted = "\
-the virtual GPU made 1 finding
+the virtual GPU found 1 error
 
-error[race]: unordered write and read at offset 4 of shared array `tile` (1024 bytes)
+error[race]: data race: unordered write and read at offset 4 of shared array `tile` (1024 bytes)
   --> src/tile.rs:7:5: write by block 0, warp 0, lane 1 in `test`
       inlined at src/scan.rs:20:9
   --> src/scan.rs:23:17: read by block 0, warp 0, lane 0 in `test`

@@ -1,9 +1,9 @@
 //! Races within a block, and the patterns that are only notes.
 
-use truewarp_driver::{Gpu, Launch};
+use truewarp_driver::Gpu;
 use truewarp_vgpu::{Kind, Severity};
 
-use crate::harness::{Rig, assert_says, checked, clean, findings_with, module, twins};
+use crate::harness::{Rig, assert_says, clean, findings_with, twins};
 
 #[test]
 fn a_missing_barrier_between_warps() {
@@ -172,34 +172,4 @@ fn an_old_access_outlasts_many_new_ones() {
     let rig = Rig::new();
     rig.run(body, (1, 2));
     assert_says(&rig.only_finding(), "lane 0");
-}
-
-#[test]
-fn a_librarys_in_place_selection_is_a_note_only_between_blocks() {
-    let body = "setp.eq.u32 %p0, %g, 0; setp.eq.u32 %p1, %g, 1;\n.loc 1 5 1\n @%p0 ld.global.b32 %r0, [%out];
-        .loc 1 9 1\n @%p1 st.global.b32 [%out], 1;";
-    let ptx = module(body) + "\n.file 1 \"include/cub/agent/agent_select_if.cuh\"";
-    for (shape, severity) in [((2, 1), Severity::Note), ((1, 2), Severity::Error)] {
-        let rig = Rig::new();
-        rig.launch_on(rig.stream, &ptx, shape, [rig.upload(&[0]), 0]).unwrap();
-        assert_eq!(rig.only_finding().severity(), severity);
-    }
-}
-
-#[test]
-fn a_librarys_scatter_to_one_slot_is_a_note_only_within_a_warp() {
-    for (file, kernel, writers, severity) in [
-        ("cub/agent/agent_rle.cuh", "test", "lt.u32 %p0, %t, 32", Severity::Note),
-        ("cub/agent/agent_rle.cuh", "test", "eq.u32 %p0, %lane, 0", Severity::Error),
-        ("cub/warp/warp_exchange.cuh", "DeviceRleSweepKernel", "lt.u32 %p0, %t, 32", Severity::Note),
-        ("cub/warp/warp_exchange.cuh", "test", "lt.u32 %p0, %t, 32", Severity::Error),
-    ] {
-        let body = format!("setp.{writers};\n.loc 1 5 1\n@%p0 st.shared.b32 [tile], %t;");
-        let ptx = module(&body).replace("test(", &format!("{kernel}(")) + &format!("\n.file 1 \"{file}\"");
-        let rig = Rig::new();
-        let shape = Launch { grid: [1; 3], block: [64, 1, 1], dynamic_shared_bytes: 0 };
-        let kernel = rig.gpu.load(&ptx, kernel, 0).unwrap();
-        checked!(rig.gpu.launch(rig.stream, kernel, shape, &[0; 16])).unwrap();
-        assert_eq!(rig.only_finding().severity(), severity, "{file}, {writers}");
-    }
 }

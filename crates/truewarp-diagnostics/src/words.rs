@@ -1,51 +1,28 @@
 //! Turns findings into text.
 
-use std::fmt::{Debug, Display, Formatter, Result, Write};
+use std::fmt::{Display, Formatter, Result, Write};
 
 use super::*;
 
-impl Display for Report {
-    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        let count = self.findings.len();
-        write!(f, "the virtual GPU made {count} finding{}", if count == 1 { "" } else { "s" })?;
-        self.findings.iter().try_for_each(|finding| write!(f, "\n\n{finding}"))
+impl Fault {
+    /// The parts of its text, for a front end to lay out.
+    pub fn describe(&self) -> Description {
+        let (why, hint) = (consequence(self.kind(), self.severity()), hint(self));
+        let mut description = Description { why, hint, ..Description::default() };
+        describe(&mut description, self).expect("a string takes any text");
+        description
     }
-}
 
-/// The same text, since `unwrap` is how a test usually shows a report.
-impl Debug for Report {
-    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        writeln!(f, "{self}")
-    }
-}
-
-impl Display for Finding {
-    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+    /// Its whole text, with no source excerpts.
+    pub fn write_plainly(&self, f: &mut Formatter<'_>, count: u64) -> Result {
         let Description { message, mentions, notes, hint, .. } = self.describe();
         write!(f, "{}[{}]: {message}", self.severity().name(), self.kind().name())?;
         mentions.iter().try_for_each(|mention| write!(f, "{mention}"))?;
         notes.iter().try_for_each(|note| write!(f, "\n   = note: {note}"))?;
-        if self.count > 1 {
-            write!(f, "\n   = note: this happened {} times; the first is shown", self.count)?;
+        if count > 1 {
+            write!(f, "\n   = note: this happened {count} times; the first is shown")?;
         }
         write!(f, "\n   = help: {hint}")
-    }
-}
-
-impl Finding {
-    /// Whether it is a deadlock that a write from outside the launch could have ended. Not stable.
-    #[doc(hidden)]
-    pub fn awaits_memory(&self) -> bool {
-        matches!(&self.fault, Fault::Deadlock { waits, .. } if waits.iter().any(|it| it.1 == Wait::Memory))
-    }
-
-    /// The parts of its text, for a front end that lays them out itself. Not stable.
-    #[doc(hidden)]
-    pub fn describe(&self) -> Description {
-        let (why, hint) = (consequence(self.kind(), self.severity()), hint(&self.fault));
-        let mut description = Description { why, hint, ..Description::default() };
-        describe(&mut description, &self.fault).expect("a string takes any text");
-        description
     }
 }
 
@@ -71,14 +48,14 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
         Fault::InvalidHeapFree { by, place, freed } => {
             let problem = if *freed { "was already freed" } else { "does not start a block from `malloc`" };
             write!(f, "free of {place}, which {problem}")?;
-            thread(f, by, "freed by")?;
+            thread(f, by, Part::Frees)?;
             accesses(f, [], place)
         }
         Fault::UndefinedUse { by, decides, source } => {
             let decision = match decides {
-                Decision::Branch => "a branch",
+                Decision::Branch => "branch",
                 Decision::Guard => "whether an instruction runs",
-                Decision::Address => "an address",
+                Decision::Address => "address",
                 Decision::Mask => "the mask of a warp operation",
                 Decision::Barrier => "which barrier to wait at",
                 Decision::Phase => "the phase of an `mbarrier`",
@@ -86,24 +63,27 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
                 Decision::Text => "what is printed",
                 Decision::Argument => "an argument of the device runtime",
             };
-            write!(f, "an undefined value decides {decision}")?;
-            thread(f, by, "used by")?;
+            write!(f, "{decision} depends on {}", undefined(source))?;
+            thread(f, by, Part::Uses)?;
             origin(f, source)
         }
         Fault::UndefinedOutput { place, computed, source, .. } => {
-            let what =
-                if *computed { "a result computed from an undefined value" } else { "unwritten memory" };
-            write!(f, "{what} is copied to the host from {place}")?;
+            match computed {
+                true => write!(f, "a result computed from {}", undefined(source)),
+                false => f.write_str("uninitialised memory"),
+            }?;
+            write!(f, " is copied to the host from {place}")?;
             origin(f, source)?;
             accesses(f, [], place)
         }
         Fault::UndefinedRead { access, place, source } => {
-            write!(f, "the host reads a result computed from an undefined value, at {place}")?;
+            write!(f, "the host reads a result computed from {}, at {place}", undefined(source))?;
             accesses(f, [access], place)?;
             origin(f, source)
         }
         Fault::Race { earlier, later, place, pattern } => {
             let suffix = if *pattern == Pattern::SameValue { " of the same value" } else { "" };
+            f.write_str("data race: ")?;
             match (earlier.action, later.action) {
                 (first, second) if first == second => write!(f, "two unordered {first}s{suffix} at {place}"),
                 (first, second) => write!(f, "unordered {first} and {second} at {place}"),
@@ -113,7 +93,7 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
         Fault::StreamRace { earlier, later, place } => {
             let by =
                 if matches!(later.by, Agent::Host { .. }) { "a stream and the host" } else { "two streams" };
-            write!(f, "unordered {} and {} by {by} at {place}", earlier.action, later.action)?;
+            write!(f, "data race: unordered {} and {} by {by} at {place}", earlier.action, later.action)?;
             accesses(f, [earlier, later], place)
         }
         Fault::FreedInUse { access, free, place } => {
@@ -122,40 +102,32 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
         }
         Fault::DivergentBarrier { first, second } => {
             f.write_str("threads of one block wait at different barriers")?;
-            [first, second].into_iter().try_for_each(|waiter| thread(f, waiter, "reached by"))
+            [first, second].into_iter().try_for_each(|waiter| thread(f, waiter, Part::Reaches))
         }
         Fault::CallerNotInMask { by, mask } => {
             write!(f, "the mask {mask:#010x} of a warp operation omits its caller")?;
-            thread(f, by, "called by")
+            thread(f, by, Part::Calls)
         }
         Fault::PartialWarp { by, lanes } => {
             write!(f, "only the lanes {lanes:#010x} of a warp run a matrix operation")?;
-            thread(f, by, "run by")
+            thread(f, by, Part::Runs)
         }
         Fault::OutsideSurface { by, action, at: [x, y, z], extent: [width, height, depth] } => {
             write!(f, "{action} at byte {x}, row {y} and slice {z} of a surface is out of bounds")?;
             f.notes.push(format!("the surface measures {width} bytes by {height} by {depth}"));
-            thread(f, by, format_args!("{action} by"))
+            thread(f, by, Part::Access(*action))
         }
         Fault::Deadlock { waits, unstarted_blocks } => {
-            f.write_str("threads wait for something that cannot happen")?;
-            for (waiter, wait) in waits {
-                let role = match wait {
-                    Wait::Barrier => "waiting for the rest of its block:",
-                    Wait::Collective => "waiting for the lanes in its mask:",
-                    Wait::Memory => "waiting for memory to change:",
-                    Wait::Loop => "in a loop that changes nothing:",
-                };
-                thread(f, waiter, role)?;
-            }
+            f.write_str(deadlock(waits))?;
+            waits.iter().try_for_each(|(waiter, wait)| thread(f, waiter, Part::Waits(*wait)))?;
             if *unstarted_blocks > 0 {
                 f.notes.push(format!("{unstarted_blocks} more blocks have not started"));
             }
             Ok(())
         }
-        Fault::Excused { fault, reason } => {
-            f.notes.push((*reason).into());
-            describe(f, fault)
+        Fault::Host(fault) => {
+            *f = host_words::describe(fault);
+            Ok(())
         }
         Fault::Trap { by, abort } => {
             match abort {
@@ -179,8 +151,19 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
                     write!(f, "a bulk copy of {bytes} bytes, which is not a multiple of 16")
                 }
             }?;
-            thread(f, by, "reached by")
+            thread(f, by, Part::Reaches)
         }
+    }
+}
+
+/// Threads at a barrier usually wait for those that spin, so the headline names the spin.
+fn deadlock(waits: &[(Thread, Wait)]) -> &'static str {
+    let has = |wait: Wait| waits.iter().any(|it| it.1 == wait);
+    match () {
+        () if has(Wait::Memory) => "threads spin on a flag or lock that no thread will change",
+        () if has(Wait::Loop) => "threads are in an infinite loop",
+        () if has(Wait::Collective) => "a warp operation waits for lanes in its mask that never arrive",
+        () => "threads wait at a barrier that the rest of their block never reaches",
     }
 }
 
@@ -260,25 +243,27 @@ fn hint(fault: &Fault) -> &'static str {
         Fault::Trap { abort: Abort::Barrier { .. }, .. } => {
             "barriers are numbered up to 15, and count whole warps"
         }
-        Fault::Excused { .. } => "this is inside the library, and there is nothing to change",
+        Fault::Host(_) => "",
         Fault::Trap { .. } => "look at the condition that leads here",
     }
 }
 
-fn site(f: &mut Description, site: &Site, label: impl Display) -> Result {
+fn undefined(source: &Source) -> &'static str {
+    match source {
+        Source::AbsentLane(_) => "a value shuffled from an inactive lane",
+        _ => "an uninitialised value",
+    }
+}
+
+fn site(f: &mut Description, site: &Site, role: Role) -> Result {
     let (kernel, frames) = (Some(site.kernel.clone()), site.frames.clone());
-    f.mentions.push(Mention { label: label.to_string(), kernel, frames, ..Mention::default() });
+    f.mentions.push(Mention { role, kernel, frames, call: None });
     Ok(())
 }
 
-fn thread(f: &mut Description, thread: &Thread, role: impl Display) -> Result {
-    let block = match thread.block {
-        [x, 0, 0] => x.to_string(),
-        [x, y, z] => format!("({x}, {y}, {z})"),
-    };
-    let Thread { warp, lane, .. } = thread;
-    let number = if *warp > 0 { format!(" (thread {})", 32 * warp + lane) } else { String::new() };
-    site(f, &thread.site, format_args!("{role} block {block}, warp {warp}, lane {lane}{number}"))
+fn thread(f: &mut Description, thread: &Thread, part: Part) -> Result {
+    let &Thread { block, warp, lane, .. } = thread;
+    site(f, &thread.site, Role::Thread { part, block, warp, lane })
 }
 
 /// Mentions each access, and the allocation that `place` belongs to.
@@ -287,24 +272,24 @@ fn accesses<const N: usize>(f: &mut Description, accesses: [&Access; N], place: 
         f.allocation = Some(*number);
     }
     for Access { by, action } in accesses {
-        let (label, at, call) = match by {
+        let (role, at, call) = match by {
             Agent::Thread(by) => {
-                thread(f, by, format_args!("{action} by"))?;
+                thread(f, by, Part::Access(*action))?;
                 continue;
             }
             Agent::Kernel { site, stream, call } => {
-                (format!("{action} on stream {stream}"), Some(site), *call)
+                (Role::Kernel { action: *action, stream: *stream }, Some(site), *call)
             }
             Agent::Call { name, stream, call } => {
-                (format!("{action} by `{name}` on stream {stream}"), None, *call)
+                (Role::Transfer { action: *action, function: name.clone(), stream: *stream }, None, *call)
             }
-            Agent::Host { call } => (format!("{action} by the host"), None, Some(*call)),
+            Agent::Host { call } => (Role::Host(*action), None, Some(*call)),
         };
         let (kernel, frames) = at.map(|at| (at.kernel.clone(), at.frames.clone())).unzip();
-        f.mentions.push(Mention { label, kernel, frames: frames.unwrap_or_default(), call });
+        f.mentions.push(Mention { role, kernel, frames: frames.unwrap_or_default(), call });
     }
     if let Place::Within(Target::Heap { made, .. }, _) = place {
-        site(f, made, "allocated")?;
+        site(f, made, Role::Allocation)?;
     }
     Ok(())
 }
@@ -317,11 +302,9 @@ fn origin(f: &mut Description, source: &Source) -> Result {
             if let Target::Allocation { number, .. } = target {
                 f.allocation = Some(*number);
             }
-            site(f, at, format_args!("the value is loaded from an unwritten part of {target}"))?;
+            site(f, at, Role::Load(target.clone()))?;
         }
-        Source::AbsentLane(at) => {
-            site(f, at, "the value comes from a lane that took no part in this shuffle")?
-        }
+        Source::AbsentLane(at) => site(f, at, Role::AbsentLane)?,
     }
     Ok(())
 }
@@ -329,9 +312,9 @@ fn origin(f: &mut Description, source: &Source) -> Result {
 impl Display for Mention {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         let (Some(kernel), [frame, callers @ ..]) = (&self.kernel, &self.frames[..]) else {
-            return write!(f, "\n  --> {}", self.label);
+            return write!(f, "\n  --> {}", self.role);
         };
-        write!(f, "\n  --> {frame}: {} in `{kernel}`", self.label)?;
+        write!(f, "\n  --> {frame}: {} in `{kernel}`", self.role)?;
         let link = |callee: &Location| if callee.inlined { "inlined at" } else { "called from" };
         self.frames
             .iter()

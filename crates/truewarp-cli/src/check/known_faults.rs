@@ -1,24 +1,42 @@
-//! Formal faults inside CUB, Thrust and cooperative groups that their users cannot mend. They are shown as notes.
+//! The built-in suppressions: formal faults inside CUB, Thrust and cooperative groups, which their users cannot
+//! mend. They are shown as notes.
 //!
 //! An entry knows its fault by the library's own source files among the frames, or, since clang does not
-//! say where code was inlined, by its kernel's name. A value that the user left unwritten has its origin elsewhere, and stays an error.
+//! say where code was inlined, by its kernel's name. A value that the user left unwritten has its origin
+//! elsewhere, and stays an error.
 
-use super::{Access, Action, Agent, Decision, Fault, Pattern, Place, Site, Source, Target};
+use std::fmt::{Display, Formatter, Result};
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
-pub(super) struct Entry {
-    pub reason: &'static str,
+use regex_lite::Regex;
+use truewarp_diagnostics::{Access, Action, Agent, Decision, Fault, Pattern, Place, Site, Source, Target};
+
+pub struct Entry {
+    reason: &'static str,
+    library: Library,
     files: &'static [&'static str],
     applies: fn(&Entry, &Fault) -> bool,
 }
 
-const ENTRIES: [Entry; 5] = [
+/// With the major versions that have the fault.
+enum Library {
+    /// Its symbols hold its version, and the entry leaves any other version alone.
+    Cccl(RangeInclusive<u32>),
+    /// Nothing in a program says which toolkit's headers it was built with.
+    Toolkit(RangeInclusive<u32>),
+}
+
+static ENTRIES: [Entry; 5] = [
     Entry {
         reason: "CUB's look-back calls the operator on lanes that hold no tile, and discards the result",
+        library: Library::Cccl(1..=3),
         files: &["cub/agent/single_pass_scan_operators.cuh"],
         applies: branches_on_own_padding,
     },
     Entry {
         reason: "an in-place selection overwrites what earlier blocks have read, once their relaxed flags say so",
+        library: Library::Cccl(1..=3),
         files: &[
             "cub/agent/agent_select_if.cuh",
             "cub/agent/agent_unique_by_key.cuh",
@@ -30,28 +48,53 @@ const ENTRIES: [Entry; 5] = [
     },
     Entry {
         reason: "Thrust's set operations compare keys past the end of a tile, and discard the result",
+        library: Library::Cccl(1..=3),
         files: &["thrust/system/cuda/detail/set_operations.h"],
         applies: branches_on_own_padding,
     },
     Entry {
         reason: "a tile of several warps acquires in one lane, and tells the other lanes by a shuffle",
+        library: Library::Toolkit(12..=13),
         files: &["cooperative_groups/details/reduce.h", "cooperative_groups/details/scan.h"],
         applies: races_on_own_scratch,
     },
     Entry {
         reason: "CUB's search for runs scatters the items that it discards to one slot, which it never reads",
+        library: Library::Cccl(1..=3),
         files: &["cub/agent/agent_rle.cuh"],
         applies: scatters_to_one_slot,
     },
 ];
 
-/// The index of the entry that covers a fault, and its reason.
-pub(super) fn excuse(fault: &Fault) -> Option<(usize, &'static str)> {
-    ENTRIES
-        .iter()
-        .enumerate()
-        .find(|(_, entry)| (entry.applies)(entry, fault))
-        .map(|(index, it)| (index, it.reason))
+/// The entry that covers a fault, and its index.
+pub fn find(fault: &Fault) -> Option<(usize, &'static Entry)> {
+    ENTRIES.iter().enumerate().find(|(_, entry)| {
+        (entry.applies)(entry, fault)
+            && match &entry.library {
+                Library::Cccl(majors) => cccl_major(fault).is_none_or(|major| majors.contains(&major)),
+                Library::Toolkit(_) => true,
+            }
+    })
+}
+
+/// From the inline namespace of its symbols, such as `CUB_300001_SM_900`. A project can turn that off.
+fn cccl_major(fault: &Fault) -> Option<u32> {
+    static VERSION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?:CUB|THRUST|_V)_(\d+)\d{5}_").expect("it is valid"));
+    let functions =
+        |site: &'_ Site| -> Vec<_> { site.frames.iter().filter_map(|at| at.function.clone()).collect() };
+    let mut symbols = fault.sites().into_iter().flat_map(functions);
+    symbols.find_map(|symbol| VERSION.captures(&symbol)?[1].parse().ok())
+}
+
+impl Display for Entry {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        let (name, majors) = match &self.library {
+            Library::Cccl(majors) => ("CUB and Thrust", majors),
+            Library::Toolkit(majors) => ("CUDA", majors),
+        };
+        write!(f, "known in {name} {}.x to {}.x: {}", majors.start(), majors.end(), self.reason)
+    }
 }
 
 impl Entry {
@@ -110,4 +153,24 @@ fn scatters_to_one_slot(entry: &Entry, fault: &Fault) -> bool {
     };
     (first.warp, &first.site.frames) == (second.warp, &second.site.frames)
         && (entry.holds(&first.site) || first.site.kernel.contains("DeviceRleSweepKernel"))
+}
+
+#[cfg(test)]
+mod tests {
+    use truewarp_diagnostics::{Location, Thread};
+
+    use super::*;
+
+    #[test]
+    fn an_entry_holds_only_for_its_file_and_versions() {
+        let is_known = |file: &str, function: &str| {
+            let frames = vec![Location::new(file.into(), 1, 0, Some(function.into()), false)];
+            let by =
+                Thread { site: Site { kernel: function.into(), frames }, block: [0; 3], warp: 0, lane: 0 };
+            find(&Fault::UndefinedUse { by, decides: Decision::Branch, source: Source::Register }).is_some()
+        };
+        let file = "/x/cub/agent/single_pass_scan_operators.cuh";
+        assert!(is_known(file, "_ZN3cub17CUB_300001_SM_9004ScanEv") && is_known(file, "_ZN3cub4ScanEv"));
+        assert!(!is_known(file, "_ZN3cub17CUB_400000_SM_9004ScanEv") && !is_known("/x/scan.cu", "scan"));
+    }
 }

@@ -3,11 +3,10 @@
 use std::fmt::{Result, Write};
 use std::sync::Arc;
 
-use super::{Kind, Location, Severity};
+use super::{Kind, Location, Role, Severity};
 
-/// What [`Finding::describe`](super::Finding::describe) returns.
+/// What [`Fault::describe`](super::Fault::describe) returns.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Description {
     /// What happened, in one line. Names are in backticks, as the PTX spells them.
     pub message: String,
@@ -24,11 +23,10 @@ pub struct Description {
 }
 
 /// A place that a finding involves.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[derive(Clone, Debug)]
 pub struct Mention {
     /// What happened there.
-    pub label: String,
+    pub role: Role,
     /// The kernel's name in the PTX. A call by the host has none.
     pub kernel: Option<Arc<str>>,
     /// The instruction's place, and then its callers.
@@ -36,6 +34,14 @@ pub struct Mention {
     /// The number that the host gave to the call, launch or access.
     pub call: Option<u32>,
 }
+
+impl Description {
+    /// The `why` and the `hint` of a fault that a built-in suppression covers.
+    pub const OF_KNOWN_FAULT: [&str; 2] =
+        [HARMLESS, "this is inside the library, and there is nothing to change"];
+}
+
+const HARMLESS: &str = "this is formally a fault, but the pattern is known to be harmless";
 
 /// Appends to the message.
 impl Write for Description {
@@ -46,7 +52,7 @@ impl Write for Description {
 
 pub(super) fn consequence(kind: Kind, severity: Severity) -> &'static str {
     match (kind, severity) {
-        (_, Severity::Note) => "this is formally a fault, but the pattern is known to be harmless",
+        (_, Severity::Note) => HARMLESS,
         (Kind::OutOfBounds, _) => "a GPU rarely faults on this: it reads or overwrites whatever lies there",
         (Kind::UseAfterFree, _) => "the memory may by now belong to another allocation",
         (Kind::Misaligned, _) => "a GPU aborts the kernel, and every later CUDA call fails",
@@ -58,5 +64,7 @@ pub(super) fn consequence(kind: Kind, severity: Severity) -> &'static str {
         (Kind::Deadlock, _) => "on a GPU the kernel would hang",
         (Kind::StreamRace, _) => "either may run first, so the result depends on timing",
         (Kind::Trap, _) => "a GPU aborts the kernel, and every later CUDA call fails",
+        // Each of these faults has its own.
+        (Kind::Leak | Kind::ApiError | Kind::DuplicateKernel | Kind::UnusedMemory, _) => "",
     }
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Kind, Location, Severity};
+use super::{HostFault, Kind, Location, Severity};
 
 #[derive(Clone, Debug)]
-pub(crate) enum Fault {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Fault {
     BadAccess { violation: Violation, access: Access, bytes: u64, place: Place },
     InvalidFree { place: Place, freed: bool },
     InvalidHeapFree { by: Thread, place: Place, freed: bool },
@@ -21,12 +22,13 @@ pub(crate) enum Fault {
     OutsideSurface { by: Thread, action: Action, at: [i32; 3], extent: [u32; 3] },
     Deadlock { waits: Vec<(Thread, Wait)>, unstarted_blocks: u64 },
     Trap { by: Thread, abort: Abort },
-    Excused { fault: Box<Fault>, reason: &'static str },
+    Host(HostFault),
 }
 
 /// What a card would end the kernel for.
 #[derive(Clone, Debug)]
-pub(crate) enum Abort {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Abort {
     Trap,
     Assertion(Arc<str>),
     /// A call through this address.
@@ -45,7 +47,8 @@ pub(crate) enum Abort {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Violation {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Violation {
     Outside,
     Freed,
     /// The local variable's function has returned.
@@ -56,7 +59,8 @@ pub(crate) enum Violation {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Decision {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Decision {
     Branch,
     Guard,
     Address,
@@ -70,7 +74,8 @@ pub(crate) enum Decision {
 
 /// What sort of race it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Pattern {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Pattern {
     Unordered,
     /// Both accesses are strong, but differ in size or have too narrow a scope.
     Mismatched,
@@ -87,7 +92,8 @@ pub(crate) enum Pattern {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Wait {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Wait {
     Barrier,
     Collective,
     Memory,
@@ -96,7 +102,8 @@ pub(crate) enum Wait {
 
 /// Where undefined bits came from.
 #[derive(Clone, Debug)]
-pub(crate) enum Source {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Source {
     Register,
     Memory,
     /// With the bytes that it loads.
@@ -106,13 +113,15 @@ pub(crate) enum Source {
 
 /// An instruction: its place, and then the calls that it was inlined into.
 #[derive(Clone, Debug)]
-pub(crate) struct Site {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Site {
     pub kernel: Arc<str>,
     pub frames: Vec<Location>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Thread {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Thread {
     pub site: Site,
     pub block: [u32; 3],
     pub warp: u32,
@@ -120,21 +129,24 @@ pub(crate) struct Thread {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Access {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Access {
     pub by: Agent,
     pub action: Action,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Agent {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Agent {
     Thread(Thread),
     Kernel { site: Site, stream: usize, call: Option<u32> },
-    Call { name: &'static str, stream: usize, call: Option<u32> },
+    Call { name: Arc<str>, stream: usize, call: Option<u32> },
     Host { call: u32 },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Action {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Action {
     Read,
     Write,
     Atomic,
@@ -149,14 +161,16 @@ impl Action {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Place {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Place {
     /// An offset from the start of an object, which may lie outside it.
     Within(Target, i64),
     Wild(u64),
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Target {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Target {
     Allocation { number: usize, bytes: u64 },
     Shared { name: Arc<str>, bytes: u64 },
     Parameters { bytes: u64 },
@@ -203,7 +217,7 @@ impl Fault {
             Fault::CallerNotInMask { .. } => Kind::BadMask,
             Fault::Deadlock { .. } => Kind::Deadlock,
             Fault::Trap { .. } => Kind::Trap,
-            Fault::Excused { fault, .. } => fault.kind(),
+            Fault::Host(fault) => fault.kind(),
         }
     }
 
@@ -213,10 +227,23 @@ impl Fault {
             Fault::Race {
                 pattern: Pattern::SameValue | Pattern::Probe | Pattern::Piecewise | Pattern::Unacquired,
                 ..
-            }
-            | Fault::Excused { .. } => Severity::Note,
+            } => Severity::Note,
+            Fault::Host(fault) => fault.severity(),
             _ => Severity::Error,
         }
+    }
+
+    /// Whether it is a deadlock that a write from outside the launch could have ended.
+    pub fn awaits_memory(&self) -> bool {
+        matches!(self, Fault::Deadlock { waits, .. } if waits.iter().any(|it| it.1 == Wait::Memory))
+    }
+
+    /// Whether the host gets bytes that nothing wrote, as it may after any earlier error.
+    pub fn is_missing_output(&self) -> bool {
+        matches!(
+            self,
+            Fault::UndefinedOutput { computed: false, .. } | Fault::Host(HostFault::UnwrittenRead { .. })
+        )
     }
 
     pub fn sites(&self) -> Vec<&Site> {
@@ -224,8 +251,7 @@ impl Fault {
             Fault::BadAccess { access, .. } | Fault::FreedInUse { access, .. } => {
                 access.site().into_iter().collect()
             }
-            Fault::InvalidFree { .. } => Vec::new(),
-            Fault::Excused { fault, .. } => fault.sites(),
+            Fault::InvalidFree { .. } | Fault::Host(_) => Vec::new(),
             Fault::UndefinedUse { by, source, .. } => [&by.site].into_iter().chain(source.site()).collect(),
             Fault::UndefinedOutput { source, .. } | Fault::UndefinedRead { source, .. } => {
                 source.site().into_iter().collect()

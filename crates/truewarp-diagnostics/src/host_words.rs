@@ -1,0 +1,162 @@
+//! Turns the host's faults into text.
+
+use std::fmt::{Display, Formatter, Result};
+
+use crate::{
+    Annotation, BadFree, Description, HostFault, Kind, MemoryKind, Place, Severity, Target, consequence,
+};
+
+pub(crate) fn describe(fault: &HostFault) -> Description {
+    let (message, why, hint) = match fault {
+        HostFault::BadAccess { action, place, is_freed } => {
+            let (problem, hint) = match is_freed {
+                true => ("uses freed memory", "keep the allocation until the host is done with it"),
+                false => ("is out of bounds", "check the index against the length"),
+            };
+            let why = "the host crashes, or uses whatever lies there";
+            (format!("the host's {action} at {place} {problem}"), why, hint)
+        }
+        HostFault::HeapOverrun { action, bytes, offset, block_bytes } => (
+            format!(
+                "heap buffer overflow: a copy's {action} of {bytes} bytes at offset {offset} of a block on \
+                 the host's heap ({block_bytes} bytes)"
+            ),
+            "the copy reads or overwrites whatever follows the block, which can corrupt the heap",
+            "give the host's buffer the size of the copy, which counts bytes and not items",
+        ),
+        HostFault::HeapFreed { action, bytes, is_in_graph } => (
+            format!("a copy's {action} of {bytes} bytes uses a freed block of the host's heap"),
+            consequence(Kind::UseAfterFree, Severity::Error),
+            match is_in_graph {
+                true => {
+                    "a graph keeps the address and not the data, so keep the buffer until its last launch"
+                }
+                false => "keep the buffer until the copy, and take a vector's address again after it grows",
+            },
+        ),
+        HostFault::UnwrittenRead { place, is_copy } => (
+            format!(
+                "the host {} an uninitialised value at {place}",
+                if *is_copy { "copies" } else { "reads" }
+            ),
+            consequence(Kind::Uninit, Severity::Error),
+            "write all of the output, with enough blocks for a partial last one; or read only what was written",
+        ),
+        HostFault::InvalidFree { place, problem, .. } => {
+            let (message, hint) = invalid_free(place, *problem);
+            (message, consequence(Kind::InvalidFree, Severity::Error), hint)
+        }
+        HostFault::Leak { memory, bytes, .. } => (
+            format!("{bytes} bytes of {memory} are never freed"),
+            "a program that does this again and again runs out of memory",
+            how_to_free(*memory),
+        ),
+        HostFault::Unused { place, bytes, .. } => (
+            format!("{bytes} bytes are never written, from {place} on"),
+            "",
+            "allocate less, or look for the work that should have written it",
+        ),
+        HostFault::OverlappingCopy { function } => (
+            format!("the source and destination of `{function}` overlap"),
+            "a GPU copies in no fixed order, so it may read bytes that it has already overwritten",
+            "copy through a second buffer",
+        ),
+        HostFault::DuplicateKernel { name, modules, bodies_differ } => {
+            let (code, why) = match bodies_differ {
+                true => ("different", "every launch runs one of the bodies, whichever its caller expects"),
+                false => {
+                    ("the same", "if two libraries each link the runtime statically, one's launches vanish")
+                }
+            };
+            (
+                format!("{modules} modules register one host stub for `{name}`, with {code} code"),
+                why,
+                "give each its own name or an anonymous namespace, or compile with \
+                 -static-global-template-stub=true",
+            )
+        }
+        HostFault::Failure { function, call, is_ignored } => {
+            let hint = match (is_ignored, function.starts_with('<'), call.function.starts_with("cuda")) {
+                (false, ..) => "no change is needed if the program expects this",
+                (_, true, _) => {
+                    "call `cudaGetLastError` straight after each launch, and test what it returns"
+                }
+                (_, _, true) => {
+                    "test every call's result; clear a failure that you expect with `cudaGetLastError`"
+                }
+                _ => "test every call's result; pass a failure that you expect to `cuGetErrorName`",
+            };
+            let ending = if *is_ignored { ", and the program never reads the error" } else { "" };
+            (format!("`{function}` failed with {}{ending}", call.error), "the call did nothing", hint)
+        }
+    };
+    let allocation = match fault {
+        HostFault::UnwrittenRead { place: Place::Within(Target::Allocation { number, .. }, _), .. } => {
+            Some(*number)
+        }
+        _ => None,
+    };
+    Description { message, why, hint, allocation, ..Description::default() }
+}
+
+fn invalid_free(place: &Place, problem: BadFree) -> (String, &'static str) {
+    match problem {
+        BadFree::NotAllocated => (
+            format!("free of {place}, which CUDA did not allocate"),
+            "free only what an allocation call returned",
+        ),
+        BadFree::NotAtStart => (
+            format!("free of {place}, which does not start an allocation"),
+            "keep the address that the allocation call returned",
+        ),
+        BadFree::Twice => (
+            format!("double free of {place}, which was already freed"),
+            "give each allocation one owner, which frees it once",
+        ),
+        BadFree::Mismatched(memory) => (format!("free of {place}, which is {memory}"), how_to_free(memory)),
+    }
+}
+
+fn how_to_free(memory: MemoryKind) -> &'static str {
+    match memory {
+        MemoryKind::Device | MemoryKind::Managed => "free it with `cudaFree`, on every path",
+        MemoryKind::StreamOrdered => "free it with `cudaFreeAsync`, on every path",
+        MemoryKind::Array => "free it with `cudaFreeArray`, on every path",
+        MemoryKind::Pinned => "free it with `cudaFreeHost`, on every path",
+        MemoryKind::Registered => "release it with `cudaHostUnregister`, on every path",
+        MemoryKind::Pooled => "give it back to the pool, on every path",
+    }
+}
+
+impl Display for MemoryKind {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        f.write_str(match self {
+            MemoryKind::Device | MemoryKind::StreamOrdered => "device memory",
+            MemoryKind::Array => "a CUDA array",
+            MemoryKind::Managed => "managed memory",
+            MemoryKind::Pinned => "pinned host memory",
+            MemoryKind::Registered => "registered host memory",
+            MemoryKind::Pooled => "a pool",
+        })
+    }
+}
+
+impl Display for Annotation {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Annotation::Named { number, name } => write!(f, "allocation {number} is named {name:?}"),
+            Annotation::Region { number, allocation, offset } => {
+                write!(
+                    f,
+                    "allocation {number} is the region of a pool at offset {offset} of allocation {allocation}"
+                )
+            }
+            Annotation::HoldsPool { number } => {
+                write!(
+                    f,
+                    "allocation {number} holds a pool, of which kernels may use only the registered regions"
+                )
+            }
+        }
+    }
+}
