@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{HostFault, Kind, Location, Severity};
+use super::{HostFault, Kind, Location, Misuse, Severity};
 
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -22,6 +22,7 @@ pub enum Fault {
     OutsideSurface { by: Thread, action: Action, at: [i32; 3], extent: [u32; 3] },
     Deadlock { waits: Vec<(Thread, Wait)>, unstarted_blocks: u64 },
     Trap { by: Thread, abort: Abort },
+    Misuse { by: Thread, misuse: Misuse },
     Host(HostFault),
 }
 
@@ -44,6 +45,11 @@ pub enum Abort {
         samples: bool,
     },
     Geometry,
+    /// Recursion and `alloca` need at least this much of the stack.
+    Stack {
+        bytes: u64,
+        limit: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,6 +62,9 @@ pub enum Violation {
     Misaligned,
     /// The instruction cannot do this to that kind of memory.
     Forbidden,
+    /// The address is in the shared memory of another block, or the stack of another thread.
+    OtherBlock,
+    OtherThread,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -80,15 +89,32 @@ pub enum Pattern {
     /// Both accesses are strong, but differ in size or have too narrow a scope.
     Mismatched,
     SameValue,
-    /// A plain read against an atomic: how hash tables probe.
+    /// The read only decides an atomic update of its address, or probes a word that compare-and-swap claims.
     Probe,
     /// An atomic against a strong access of another size: how hash tables update part of a slot.
     Piecewise,
-    /// A write after a flag that released the earlier access was read with no acquire. Stores do not
-    /// run ahead of the loads that they depend on.
+    /// A write or a volatile read, after a flag that released the earlier access was read with no acquire.
+    /// Stores do not run ahead of the loads that they depend on, and no cache serves such a read.
     Unacquired,
     /// The earlier access is an asynchronous copy that nobody has waited for.
     InFlight,
+    /// Both are by one block, whose threads wait for one another at `mbarrier` objects.
+    Phased,
+    /// The value that was read is thrown away.
+    Discarded,
+    /// A volatile read is of data, and not of a flag.
+    Volatile,
+    /// The read comes after the write, but through a cache that does not see it.
+    NonCoherent,
+    /// The writer exited before the barrier that lies between the two.
+    Exited,
+}
+
+impl Pattern {
+    /// Whether such a race is only a note.
+    pub fn is_harmless(self) -> bool {
+        matches!(self, Self::SameValue | Self::Probe | Self::Piecewise | Self::Unacquired | Self::Discarded)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -194,9 +220,11 @@ impl Target {
 impl Fault {
     pub fn kind(&self) -> Kind {
         match self {
-            Fault::BadAccess { violation: Violation::Outside | Violation::Forbidden, .. } => {
-                Kind::OutOfBounds
-            }
+            Fault::BadAccess {
+                violation:
+                    Violation::Outside | Violation::Forbidden | Violation::OtherBlock | Violation::OtherThread,
+                ..
+            } => Kind::OutOfBounds,
             Fault::BadAccess { violation: Violation::Freed | Violation::Returned, .. } => Kind::UseAfterFree,
             Fault::BadAccess { violation: Violation::Misaligned, .. } => Kind::Misaligned,
             Fault::InvalidFree { .. } | Fault::InvalidHeapFree { .. } => Kind::InvalidFree,
@@ -217,6 +245,7 @@ impl Fault {
             Fault::CallerNotInMask { .. } => Kind::BadMask,
             Fault::Deadlock { .. } => Kind::Deadlock,
             Fault::Trap { .. } => Kind::Trap,
+            Fault::Misuse { misuse, .. } => misuse.kind(),
             Fault::Host(fault) => fault.kind(),
         }
     }
@@ -224,10 +253,7 @@ impl Fault {
     pub fn severity(&self) -> Severity {
         match self {
             Fault::UndefinedOutput { computed: false, .. } => Severity::Warning,
-            Fault::Race {
-                pattern: Pattern::SameValue | Pattern::Probe | Pattern::Piecewise | Pattern::Unacquired,
-                ..
-            } => Severity::Note,
+            Fault::Race { pattern, .. } if pattern.is_harmless() => Severity::Note,
             Fault::Host(fault) => fault.severity(),
             _ => Severity::Error,
         }
@@ -265,6 +291,7 @@ impl Fault {
             | Fault::PartialWarp { by, .. }
             | Fault::OutsideSurface { by, .. }
             | Fault::InvalidHeapFree { by, .. }
+            | Fault::Misuse { by, .. }
             | Fault::Trap { by, .. } => {
                 vec![&by.site]
             }

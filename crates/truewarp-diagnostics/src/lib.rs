@@ -13,6 +13,8 @@ mod host;
 mod host_words;
 mod kinds;
 #[allow(missing_docs, reason = "as for `fault`")]
+mod misuse;
+#[allow(missing_docs, reason = "as for `fault`")]
 mod role;
 mod words;
 
@@ -22,4 +24,5 @@ pub use facts::{Distance, Facts, Space};
 pub use fault::*;
 pub use host::*;
 pub use kinds::{Kind, Location, Severity};
+pub use misuse::Misuse;
 pub use role::{Part, Role};

@@ -35,9 +35,14 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
                 Violation::Returned => "outlives the function that it belongs to",
                 Violation::Forbidden => "is not possible in that kind of memory",
                 Violation::Misaligned => "is not aligned to its size",
+                Violation::OtherBlock => "follows a pointer into another block's shared memory",
+                Violation::OtherThread => "follows a pointer into another thread's local memory",
             };
             let unit = if *bytes == 1 { "byte" } else { "bytes" };
-            write!(f, "{} of {bytes} {unit} at {place} {problem}", access.action)?;
+            match violation {
+                Violation::OtherThread => write!(f, "{} of {bytes} {unit} {problem}", access.action),
+                _ => write!(f, "{} of {bytes} {unit} at {place} {problem}", access.action),
+            }?;
             accesses(f, [access], place)
         }
         Fault::InvalidFree { place, freed } => {
@@ -85,6 +90,9 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
             let suffix = if *pattern == Pattern::SameValue { " of the same value" } else { "" };
             f.write_str("data race: ")?;
             match (earlier.action, later.action) {
+                _ if *pattern == Pattern::NonCoherent => {
+                    write!(f, "read-only load, at {place}, of data that the same launch has written")
+                }
                 (first, second) if first == second => write!(f, "two unordered {first}s{suffix} at {place}"),
                 (first, second) => write!(f, "unordered {first} and {second} at {place}"),
             }?;
@@ -125,6 +133,11 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
             }
             Ok(())
         }
+        Fault::Misuse { by, misuse } => {
+            write!(f, "{misuse}")?;
+            f.why = "PTX leaves this undefined, so a GPU may hang, abort the kernel or give a wrong result";
+            thread(f, by, Part::Runs)
+        }
         Fault::Host(fault) => {
             *f = host_words::describe(fault);
             Ok(())
@@ -147,6 +160,12 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
                     )
                 }
                 Abort::Geometry => f.write_str("the coordinates do not suit the dimensions of the array"),
+                Abort::Stack { bytes, limit } => {
+                    write!(
+                        f,
+                        "stack overflow: a thread needs at least {bytes} bytes, and the limit is {limit}"
+                    )
+                }
                 Abort::CopySize(bytes) => {
                     write!(f, "a bulk copy of {bytes} bytes, which is not a multiple of 16")
                 }
@@ -179,6 +198,12 @@ fn hint(fault: &Fault) -> &'static str {
             Violation::Forbidden => {
                 "constants and parameters cannot be written, atomics cannot be local, and an instruction that names a space needs an address in it"
             }
+            Violation::OtherBlock | Violation::OtherThread => {
+                "on a GPU such a pointer leads to the user's own copy; pass the data through memory that both can reach"
+            }
+            Violation::Misaligned if matches!(fault, Fault::BadAccess { place: Place::Within(Target::Shared { .. }, at), bytes, .. } if at.unsigned_abs().is_multiple_of(*bytes)) => {
+                "the array itself is not aligned for this access; declare it with `alignas` or `__align__`"
+            }
             Violation::Misaligned => "use a narrower access unless the address is a multiple of its size",
         },
         Fault::InvalidFree { .. } | Fault::InvalidHeapFree { .. } => {
@@ -205,6 +230,22 @@ fn hint(fault: &Fault) -> &'static str {
             }
             (Pattern::InFlight, ..) => {
                 "wait for the asynchronous copy first; a barrier alone does not complete it"
+            }
+            (Pattern::Discarded, ..) => "the value is thrown away; to be rid of the race, skip the read",
+            (Pattern::NonCoherent, ..) => {
+                "no barrier or fence updates that cache; use an ordinary load, without `__ldg`, `const __restrict__` or a texture"
+            }
+            (Pattern::Exited, ..) => {
+                "the writer exits before the barrier, which orders only the threads that reach it; return after it"
+            }
+            (Pattern::Phased, ..) => {
+                "the first thread must arrive at an `mbarrier` after its access, and the second wait for that phase; check the count, the parity and who arrives"
+            }
+            (Pattern::Volatile, Agent::Thread(a), Agent::Thread(b)) if a.block != b.block => {
+                "`volatile` does not order data; put `__threadfence()` between the data and the flag or counter that hands it over"
+            }
+            (Pattern::Volatile, Agent::Thread(a), Agent::Thread(b)) if a.warp != b.warp => {
+                "`volatile` does not order data; put a barrier between the two accesses (`__syncthreads()` in CUDA)"
             }
             (Pattern::Mismatched, ..) => {
                 "give both accesses the same size, and a scope that includes both threads"
@@ -243,6 +284,10 @@ fn hint(fault: &Fault) -> &'static str {
         Fault::Trap { abort: Abort::Barrier { .. }, .. } => {
             "barriers are numbered up to 15, and count whole warps"
         }
+        Fault::Trap { abort: Abort::Stack { .. }, .. } => {
+            "raise `cudaLimitStackSize` with `cudaDeviceSetLimit`, well above that, or recurse less deeply"
+        }
+        Fault::Misuse { misuse, .. } => misuse.hint(),
         Fault::Host(_) => "",
         Fault::Trap { .. } => "look at the condition that leads here",
     }

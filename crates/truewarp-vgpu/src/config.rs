@@ -22,6 +22,10 @@ pub struct Config {
     /// The most host threads that one launch may use, or 0 (the default) for one on each core.
     /// Findings and results are the same for any number.
     pub threads: usize,
+    /// Whether the interpreter takes its quick ways through common operations. Tests turn them off, to see
+    /// that nothing else changes.
+    #[doc(hidden)]
+    pub shortcuts: bool,
 }
 
 impl Default for Config {
@@ -33,6 +37,7 @@ impl Default for Config {
             memory_bytes: 2 << 30,
             instruction_budget: 1 << 28,
             threads: 0,
+            shortcuts: true,
         }
     }
 }

@@ -22,7 +22,7 @@
 //! # Layout
 //!
 //! `link` resolves a program's names, and `decode` turns its PTX into the operations of `kernel`. `exec` runs them a warp at a time on
-//! `memory`, consulting one module of `checks` for each kind of bug. `report` gathers
+//! `memory`, and tells `checks::seam` what they do. `report` gathers
 //! the findings. `device` is the API on top.
 
 #![deny(clippy::disallowed_methods)]

@@ -99,7 +99,7 @@ pub struct VariableInfo {
 pub enum Limit {
     /// What `malloc` in a kernel may hand out. The default is 8 MiB.
     HeapBytes,
-    /// Only kept and range-checked, since PTX does not say how much stack its machine code needs.
+    /// What each thread's recursive calls and `alloca`s may take. The default is 1 KiB.
     StackBytes,
     /// Only kept: what kernels print is never overwritten.
     PrintBytes,

@@ -49,6 +49,8 @@ impl<'a> Class<'a> {
                 Self::UndefinedValue
             }
             Fault::DivergentBarrier { .. } | Fault::PartialWarp { .. } => Self::DivergentBarrier,
+            Fault::Misuse { .. } if fault.kind() == Kind::BarrierDivergence => Self::DivergentBarrier,
+            Fault::Misuse { .. } => Self::Other,
             Fault::CallerNotInMask { .. } => Self::BadMask,
             Fault::Trap { .. } | Fault::Deadlock { .. } => Self::Abort,
             Fault::StreamRace { .. } | Fault::OutsideSurface { .. } => Self::Other,

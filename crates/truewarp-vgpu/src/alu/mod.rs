@@ -272,6 +272,11 @@ impl Alu {
             || matches!(self, AddF32 | SubF32 | MulF32 | FmaF32)
     }
 
+    pub fn compares(self) -> bool {
+        matches!(self, Alu::CompareF32 | Alu::CompareF64)
+            || matches!(self.flow(), Flow::Equality | Flow::Order { .. })
+    }
+
     /// The result for one lane.
     pub fn evaluate(self, operands: [u64; 4]) -> u64 {
         struct OneLane([[u32; 2]; 4]);

@@ -3,10 +3,13 @@
 //! Threads that have exited are not waited for, as on the hardware.
 
 use super::view::View;
-use crate::kernel::{Barrier, Trace};
+use crate::kernel::{Barrier, Phased, Trace};
 use crate::lanes::{self, Lanes, Plane};
+use crate::report::Misuse;
 
 pub(crate) const BARRIERS: u32 = 16;
+/// An `mbarrier` object holds counts of 20 bits.
+const MAX_COUNT: u32 = (1 << 20) - 1;
 
 /// Some lanes that wait at a barrier.
 #[derive(Clone, Copy)]
@@ -54,12 +57,28 @@ pub(crate) struct Gathering {
     arrived: u32,
     pub waiting: u32,
     /// What those that did not wait had done.
-    pub view: View,
+    pub(super) view: View,
+    /// Whether the last to come reduces a predicate.
+    reduces: bool,
 }
 
 impl Gathering {
+    /// The rule that a warp breaks by joining those that have come. `divergent` covers barriers with no counts.
+    pub fn objection(&self, arrival: &Arrival, warps: u32) -> Option<Misuse> {
+        let quorum = arrival.barrier.counted.then_some(arrival.count / 32);
+        let counts = [self.quorum, quorum].map(|it| 32 * it.unwrap_or(warps));
+        if self.arrivals == 0 || self.quorum.or(quorum).is_none() {
+            None
+        } else if counts[0] != counts[1] {
+            Some(Misuse::BarrierCounts(counts))
+        } else {
+            (self.reduces != arrival.barrier.tally.is_some()).then_some(Misuse::MixedReduction)
+        }
+    }
+
     pub fn add(&mut self, arrival: &Arrival) {
         self.quorum = arrival.barrier.counted.then_some(arrival.count / 32);
+        self.reduces = arrival.barrier.tally.is_some();
         self.arrivals += 1;
         self.arrived |= 1 << arrival.warp;
         self.waiting |= u32::from(arrival.barrier.waits) << arrival.warp;
@@ -82,6 +101,8 @@ pub(crate) struct PhasedBarrier {
     /// What has been released to the present phase, and to those that are complete.
     pub gathering: View,
     pub complete: View,
+    /// Whether a phase has ended that no test has yet seen to.
+    pub is_unseen: bool,
 }
 
 impl PhasedBarrier {
@@ -89,10 +110,34 @@ impl PhasedBarrier {
         Self { pending: count.into(), expected: count.into(), ..Self::default() }
     }
 
-    /// Starts the next phase, if this one has all that it waits for.
-    pub fn advance(&mut self) {
+    /// The rule of PTX that an operation with this value would break.
+    pub fn objection(&self, phased: Phased, value: u32) -> Option<Misuse> {
+        let (count, drops, may_complete) = match phased {
+            Phased::Initialise => return (!(1..=MAX_COUNT).contains(&value)).then_some(Misuse::Count(value)),
+            Phased::ExpectBytes => {
+                let bytes = self.bytes + i64::from(value as i32);
+                return (bytes.abs() > MAX_COUNT.into()).then_some(Misuse::PendingBytes(bytes));
+            }
+            Phased::Arrive { drops, may_complete, .. } => (value, drops, may_complete),
+            Phased::TrackCopies { arrives: true } => (1, false, true),
+            _ => return None,
+        };
+        if i64::from(count) > self.pending {
+            Some(Misuse::TooManyArrivals { count, pending: self.pending as u32 })
+        } else if !may_complete && i64::from(count) == self.pending && self.bytes == 0 {
+            Some(Misuse::Completes)
+        } else {
+            // libcu++ leaves a pipeline by dropping out of barriers whose last phase nobody needs.
+            (self.is_unseen && !drops).then_some(Misuse::EarlyArrival)
+        }
+    }
+
+    /// Starts the next phase, if this one then has all that it waits for.
+    pub fn arrive(&mut self, count: u32) {
+        self.pending = (self.pending - i64::from(count)).max(0);
         if self.pending == 0 && self.bytes == 0 {
-            (self.phase, self.pending) = (self.phase.wrapping_add(1), self.expected);
+            (self.phase, self.pending, self.is_unseen) =
+                (self.phase.wrapping_add(1), self.expected.max(0), true);
             self.complete.join(&std::mem::take(&mut self.gathering));
         }
     }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::race::{Event, Layout, Span};
+use super::race::{Conflict, Event, Layout, Reason, Span};
 use crate::lanes::{self, Lanes, Plane};
 use crate::memory::{PAGE_WORDS, PageId};
 
@@ -40,6 +40,11 @@ pub(crate) struct Flight {
 }
 
 impl Flight {
+    pub fn new(event: Event, page: PageId, span: &Span<'_>, due: &Due, groups: Plane) -> Self {
+        let &Span { offsets, lanes, bytes, layout, sole } = span;
+        Self { event, page, offsets: *offsets, lanes, bytes, layout, sole, due: due.clone(), groups }
+    }
+
     pub fn span(&self) -> Span<'_> {
         Span {
             offsets: &self.offsets,
@@ -115,9 +120,16 @@ impl Flights {
         taken
     }
 
-    /// For each lane of an access that meets a copy: the lane, the copy and the copy's thread.
-    pub fn met_by(&self, page: PageId, span: &Span<'_>, writes: bool) -> Vec<(usize, Event, usize)> {
-        let Some(marks) = self.marks.get(&page) else { return Vec::new() };
+    /// A bulk copy that is still to read or write shared memory, and its thread. The card waits for the others.
+    pub fn bulk_in_shared(&self) -> Option<(Event, usize)> {
+        let flight = self.all.iter().find(|it| it.page.shared && it.due.bulk_group != Some(false))?;
+        Some((flight.event, flight.span().thread(lanes::first(flight.lanes))))
+    }
+
+    /// Adds a conflict for each lane of an access that meets a copy.
+    #[inline(never)]
+    pub fn meet(&self, page: PageId, span: &Span<'_>, writes: bool, conflicts: &mut Vec<Conflict>) {
+        let Some(marks) = self.marks.get(&page) else { return };
         let is_marked = |&word: &usize| marks.counts[word][1] != 0 || writes && marks.counts[word][0] != 0;
         let culprit = |lane: usize| {
             let word = words(span.offsets[lane], span.bytes).find(is_marked)?;
@@ -126,9 +138,21 @@ impl Flights {
             rivals.find_map(|flight| {
                 let piece = lanes::each(flight.lanes)
                     .find(|&it| words(flight.offsets[it], flight.bytes).contains(&word))?;
-                Some((lane, flight.event, flight.span().thread(piece)))
+                let start = flight.offsets[piece].max(span.offsets[lane]) as usize;
+                // The rest of the access may meet other pieces.
+                let bytes = start..(span.offsets[lane] + span.bytes) as usize;
+                let (earlier, earlier_lane) = (flight.event, flight.span().thread(piece));
+                let shares_bytes =
+                    !bytes.is_empty() && start < (flight.offsets[piece] + flight.bytes) as usize;
+                shares_bytes.then_some(Conflict {
+                    earlier,
+                    earlier_lane,
+                    lane,
+                    bytes,
+                    reason: Reason::InFlight,
+                })
             })
         };
-        lanes::each(span.lanes).filter_map(culprit).collect()
+        conflicts.extend(lanes::each(span.lanes).filter_map(culprit));
     }
 }

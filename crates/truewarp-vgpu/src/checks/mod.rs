@@ -1,13 +1,17 @@
-//! One module for each check. Each holds its own state and rules; `exec` and `device` feed them.
+//! One module for each check, with its state and rules.
+//!
+//! `exec` reaches those that watch a launch through [`seam`] alone. Bounds and undefined bits are different:
+//! they decide what an instruction does, so `exec` consults them. `device` feeds `streams`.
 
 pub(crate) mod barriers;
 pub(crate) mod bounds;
 pub(crate) mod copies;
 pub(crate) mod definedness;
-pub(crate) mod ordering;
+mod ordering;
 pub(crate) mod probation;
 pub(crate) mod progress;
 pub(crate) mod propagation;
 pub(crate) mod race;
+pub(crate) mod seam;
 pub(crate) mod streams;
 mod view;

@@ -11,7 +11,7 @@
 use rustc_hash::FxHashMap;
 
 use super::view::View;
-use crate::kernel::{Scope, Transfer};
+use crate::kernel::{Fence, Scope, Transfer};
 use crate::lanes::{self, Lanes};
 
 /// The actors of one launch.
@@ -22,6 +22,10 @@ pub(crate) struct Actors {
 }
 
 impl Actors {
+    pub fn of(self, block: u32, warp: u32) -> u32 {
+        block * self.per_block + warp
+    }
+
     /// The index of an actor's block, and its own within that.
     pub fn locate(self, actor: u32) -> (u32, u32) {
         (actor / self.per_block, actor % self.per_block)
@@ -113,6 +117,7 @@ pub(crate) struct WarpOrder {
     /// What each has besides. Empty while none has anything.
     lane_views: Vec<View>,
     has_fenced: bool,
+    has_released: bool,
     /// What any lane has fenced for the device since the block's last barrier, and as of the warp's.
     fenced: View,
     fenced_by_all: View,
@@ -129,6 +134,30 @@ struct ThreadOrder {
     pending: [View; 2],
     /// What it knew at its last fence, and its relaxed stores will release.
     fenced: [Release; 2],
+    /// Its latest releasing writes. A later strong write to the same address carries one on.
+    released: Recent,
+    /// What its latest relaxed loads have seen. A later acquire of the same address takes it too.
+    observed: Recent,
+}
+
+/// Releases at a few addresses, each with its scope. The latest is last.
+#[derive(Clone, Default)]
+struct Recent(Vec<(u64, usize, Release)>);
+
+impl Recent {
+    const ROOM: usize = 4;
+
+    fn remember(&mut self, address: u64, scope: usize, release: &Release) {
+        let known = self.0.iter().position(|it| (it.0, it.1) == (address, scope));
+        if let Some(index) = known.or((self.0.len() == Self::ROOM).then_some(0)) {
+            self.0.remove(index);
+        }
+        self.0.push((address, scope, release.clone()));
+    }
+
+    fn at(&self, address: u64) -> impl Iterator<Item = (usize, &Release)> {
+        self.0.iter().filter(move |it| it.0 == address).map(|it| (it.1, &it.2))
+    }
 }
 
 /// What has been released to one scope. Most are never acquired, so the releasing thread's own entry
@@ -188,10 +217,23 @@ impl WarpOrder {
     }
 
     /// Whether this warp or its block has read a flag that released an access, even with no acquire.
-    pub fn has_seen_release(&self, block: &BlockOrder, actors: Actors, access: (u32, usize, u32)) -> bool {
+    pub fn has_seen_release(
+        &self,
+        block: &BlockOrder,
+        actors: Actors,
+        access: (u32, usize, u32),
+        narrowest: Scope,
+    ) -> bool {
         let (actor, other, stamp) = access;
         let covers = |view: &View| keys_of(actors, actor, other).iter().any(|&key| stamp <= view.get(key));
-        covers(&block.seen) || self.threads.iter().any(|it| covers(&it.pending[Scope::Device as usize]))
+        covers(&block.seen)
+            || self.threads.iter().any(|it| it.pending[narrowest as usize..].iter().any(covers))
+    }
+
+    /// Whether a warp barrier has ordered any of these lanes after another's access.
+    pub fn has_told(&self, listeners: Lanes, lane: usize, stamp: u32) -> bool {
+        let has_paired = |listener: usize| self.pairs.as_ref().is_some_and(|it| stamp <= it[listener][lane]);
+        lanes::each(listeners).any(|listener| stamp <= self.floor || has_paired(listener))
     }
 
     /// As [`Self::knows`], for the end of an asynchronous copy.
@@ -256,13 +298,17 @@ impl WarpOrder {
         }
     }
 
-    pub fn fence(&mut self, block: &mut BlockOrder, active: Lanes, scope: Scope) {
-        self.has_fenced = true;
+    pub fn fence(&mut self, block: &mut BlockOrder, active: Lanes, fence: Fence) {
+        let Fence { scope, acquires, releases } = fence;
+        self.has_fenced |= releases;
         let (closed, common) = (self.tick(block), self.common_view(block));
         for lane in lanes::each(active) {
-            for narrower in 0..=scope as usize {
+            for narrower in (0..=scope as usize).filter(|_| acquires) {
                 let pending = std::mem::take(&mut self.thread(lane).pending[narrower]);
                 self.acquire_lane(lane, &pending);
+            }
+            if !releases {
+                continue;
             }
             let known = self.snapshot(common.clone(), lane, closed);
             if scope == Scope::Device {
@@ -270,29 +316,43 @@ impl WarpOrder {
                 self.fenced
                     .raise(key(self.actor, if active == lanes::ALL { WHOLE_WARP } else { lane }), closed);
             }
-            self.threads[lane].fenced[..=scope as usize].fill(known);
+            self.thread(lane).fenced[..=scope as usize].fill(known);
         }
     }
 
     /// A strong read of an address. `releases` are by [`Scope`].
-    pub fn observe(&mut self, lane: usize, transfer: Transfer, address: u64, releases: [&Releases; 2]) {
+    pub fn observe(
+        &mut self,
+        lane: usize,
+        transfer: Transfer,
+        address: u64,
+        releases: [Option<&Releases>; 2],
+    ) {
         let widest = transfer.scope.unwrap_or(Scope::Block) as usize;
-        for (scope, releases) in releases[..=widest].iter().enumerate() {
-            if let Some(seen) = releases.get(&address) {
-                self.has_pending |= !transfer.acquire;
-                seen.add_to(if transfer.acquire {
-                    self.lane_view(lane)
-                } else {
-                    &mut self.thread(lane).pending[scope]
-                });
+        for (scope, releases) in releases[..=widest].iter().flatten().enumerate() {
+            match releases.get(&address) {
+                Some(seen) if transfer.acquire => seen.add_to(self.lane_view(lane)),
+                Some(seen) => {
+                    self.has_pending = true;
+                    seen.add_to(&mut self.thread(lane).pending[scope]);
+                    self.threads[lane].observed.remember(address, scope, seen);
+                }
+                None => {}
             }
+        }
+        if transfer.acquire && self.has_pending {
+            let mut earlier = View::default();
+            let observed = self.threads[lane].observed.at(address);
+            observed.filter(|it| it.0 <= widest).for_each(|it| it.1.add_to(&mut earlier));
+            self.acquire_lane(lane, &earlier);
         }
     }
 
-    /// Whether a write by this warp could release anything.
+    /// Whether a write by this warp could release anything. An atomic erases no release, so it need carry none on.
     #[inline(always)]
-    pub fn may_release(&self, block: &BlockOrder, transfer: Transfer) -> bool {
-        transfer.release || transfer.scope.is_some() && (self.has_fenced || !block.fenced.is_empty())
+    pub fn may_release(&self, block: &BlockOrder, transfer: Transfer, is_store: bool) -> bool {
+        let has_fenced = self.has_fenced || !block.fenced.is_empty();
+        transfer.release || transfer.scope.is_some() && (has_fenced || is_store && self.has_released)
     }
 
     /// A strong write, which adds to what its address holds.
@@ -302,16 +362,20 @@ impl WarpOrder {
         lane: usize,
         transfer: Transfer,
         address: u64,
-        releases: [&mut Releases; 2],
+        releases: [Option<&mut Releases>; 2],
     ) {
         let now = transfer.release.then(|| {
             let closed = self.tick(block);
             self.snapshot(self.common_view(block), lane, closed)
         });
         let widest = transfer.scope.unwrap_or(Scope::Block) as usize;
-        for (scope, releases) in releases.into_iter().enumerate().take(widest + 1) {
-            let known = now.as_ref().unwrap_or(&self.thread(lane).fenced[scope]);
-            if known.stamp != 0 {
+        for (scope, releases) in releases.into_iter().flatten().enumerate().take(widest + 1) {
+            let thread = self.thread(lane);
+            let carried =
+                thread.released.at(address).filter(|it| it.0 >= scope && now.is_none()).map(|it| it.1);
+            for known in
+                carried.chain([now.as_ref().unwrap_or(&thread.fenced[scope])]).filter(|it| it.stamp != 0)
+            {
                 releases.entry(address).or_default().extend(known);
             }
             if scope == Scope::Device as usize {
@@ -319,6 +383,10 @@ impl WarpOrder {
                     releases.entry(address).or_default().view.join(fenced);
                 }
             }
+        }
+        if let Some(now) = now {
+            self.has_released = true;
+            self.thread(lane).released.remember(address, widest, &now);
         }
     }
 

@@ -7,10 +7,10 @@ use truewarp_ptx::{Body, Function, Position, StateSpace};
 
 use super::shared::{self, SharedKey, Skews, StaticArray};
 use super::variables::Homes;
-use super::{Decoder, Result, memory, slots};
+use super::{Decoder, Result, lines, memory, slots};
 use crate::kernel::{
-    Code, FIRST_CONSTANT, Kernel, MAX_OPERATIONS, NONE, Op, Routine, RuntimeCall, SharedArray, Sites, Slot,
-    SourceFrame,
+    Code, FIRST_CONSTANT, Flavour, Kernel, MAX_OPERATIONS, NONE, Op, Routine, RuntimeCall, SharedArray,
+    Sites, Slot, SourceFrame,
 };
 use crate::lanes::Aligned;
 use crate::link::{Id, Placer};
@@ -92,7 +92,10 @@ fn decode_with(placer: Placer<'_>, entry: Id, skews: Skews) -> std::result::Resu
         name: function.name.into(),
         location: assembly.frames[0].location.clone(),
         blocks_communicate: assembly.ops.iter().any(memory::reaches_other_blocks),
-        claims_slots: assembly.ops.iter().any(Op::compares_and_swaps),
+        has_volatile_reads: assembly
+            .ops
+            .iter()
+            .any(|op| matches!(op.code, Code::Load(it) if it.flavour == Flavour::Volatile)),
         signals_host: assembly.signals_host,
         ops: assembly.ops,
         routines: assembly.routines,
@@ -132,7 +135,7 @@ impl<'a> Assembly<'a> {
             }) as u32
         };
         let own_place =
-            place_of(&mut self.frames, (!body.locations.is_empty()).then_some(0), function.position);
+            place_of(&mut self.frames, body.locations.iter().position(|it| it.line != 0), function.position);
         let carry = 2 * body.registers.len() as Slot;
         let mut decoder = Decoder {
             assembly: self,
@@ -157,7 +160,8 @@ impl<'a> Assembly<'a> {
         for (index, instruction) in body.instructions.iter().enumerate() {
             starts.push(decoder.ops.len() as u32);
             decoder.assembly.frame_indices.resize(start + decoder.ops.len(), place);
-            place = place_of(&mut decoder.assembly.frames, instruction.location, instruction.position);
+            place =
+                place_of(&mut decoder.assembly.frames, lines::location(body, index), instruction.position);
             decoder.index = index;
             decoder.instruction(instruction).map_err(|why| {
                 format!("line {}: `{}`: {why}", instruction.position.line, instruction.mnemonic())
@@ -201,9 +205,10 @@ impl<'a> Assembly<'a> {
                     .or_insert_with(|| program.debug_string(id.unit, label).map(Arc::from))
                     .clone()
             });
-            let (file, inlined) = (program.file(id.unit, at.file), at.inlined_at.is_some());
+            let caller = at.inlined_at.and_then(|index| lines::caller(body, index));
+            let (file, inlined) = (program.file(id.unit, at.file), caller.is_some());
             let location = Location::new(file, at.line, at.column, function, inlined);
-            SourceFrame { location, caller: at.inlined_at.map(|index| (first + index) as u32) }
+            SourceFrame { location, caller: caller.map(|index| (first + index) as u32) }
         }));
     }
 }

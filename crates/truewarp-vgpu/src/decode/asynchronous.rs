@@ -49,14 +49,14 @@ impl<'a> Decoder<'_, 'a> {
                 );
             }
             (name @ ("arrive" | "arrive_drop"), [d, address, rest @ ..]) if rest.len() <= 1 => {
-                self.modifiers.take("noComplete");
+                let may_complete = !self.modifiers.take("noComplete");
                 let address = self.whole_address(address, space)?;
                 let mut count = self.input(rest.first().unwrap_or(&Operand::Integer(1)), B32)?;
                 if self.modifiers.take("expect_tx") {
                     self.phased(Phased::ExpectBytes, ZERO, address, count);
                     count = self.constant(1);
                 }
-                let arrive = Phased::Arrive { releases: orders, drops: name == "arrive_drop" };
+                let arrive = Phased::Arrive { releases: orders, drops: name == "arrive_drop", may_complete };
                 self.phased(arrive, self.output(d, B64)?, address, count);
             }
             // A time limit may follow, and a wait may always return before it.

@@ -6,7 +6,7 @@ use truewarp_ptx::{Operand, StateSpace};
 use super::modifiers::{B32, B64, PREDICATE, Type};
 use super::{Decoder, Pair, Result, ZERO, exactly, unsupported};
 use crate::alu::Alu::*;
-use crate::kernel::{Code, NONE, Op, Scope, Slot, Space, Special, Transfer};
+use crate::kernel::{Code, Fence, Flavour, NONE, Op, Scope, Slot, Space, Special, Transfer};
 use crate::memory::layout::{PARAMETERS, SHARED_WINDOW};
 
 /// The most that one operation moves.
@@ -25,7 +25,7 @@ pub(super) fn reaches_other_blocks(op: &Op) -> bool {
 fn is_cache_hint(name: &str) -> bool {
     matches!(
         name,
-        "nc" | "ca" | "cg" | "cs" | "lu" | "cv" | "wb" | "wt" | "L2::64B" | "L2::128B" | "L2::256B" | "mmio"
+        "ca" | "cg" | "cs" | "lu" | "cv" | "wb" | "wt" | "L2::64B" | "L2::128B" | "L2::256B" | "mmio"
     ) || ["L1::evict_", "L2::evict_", "L1::no_allocate"].iter().any(|prefix| name.starts_with(prefix))
 }
 
@@ -112,6 +112,11 @@ impl<'a> Decoder<'_, 'a> {
         };
         self.assembly.signals_host |=
             order == Some("volatile") && matches!(space, Space::Global | Space::Generic);
+        let flavour = match (order, self.modifiers.take("nc")) {
+            (Some("volatile"), _) => Flavour::Volatile,
+            (_, true) => Flavour::NonCoherent,
+            _ => Flavour::Ordinary,
+        };
         self.take_cache_hints();
         if !(1..=32).contains(&bytes) {
             return unsupported();
@@ -119,6 +124,7 @@ impl<'a> Decoder<'_, 'a> {
         Ok(Transfer {
             element_bytes: (bits / 8) as u8,
             scope,
+            flavour,
             acquire: matches!(order, Some("acquire" | "acq_rel")),
             release: matches!(order, Some("release" | "acq_rel")),
             ..Transfer::plain(space, bytes as u8)
@@ -348,7 +354,7 @@ impl<'a> Decoder<'_, 'a> {
 
     pub(super) fn fence(&mut self, operands: &[Operand<'a>]) -> Result<()> {
         let [] = exactly(operands)?;
-        self.modifiers.take_any(&["sc", "acq_rel", "acquire", "release"]);
+        let order = self.modifiers.take_any(&["sc", "acq_rel", "acquire", "release"]);
         self.modifiers.take_any(&[
             "sync_restrict::shared::cta",
             "sync_restrict::shared::cluster",
@@ -361,7 +367,8 @@ impl<'a> Decoder<'_, 'a> {
             return Ok(());
         }
         let Some(scope) = self.take_scope() else { return unsupported() };
-        self.emit(Code::Fence(scope), &[], &[]);
+        let fence = Fence { scope, acquires: order != Some("release"), releases: order != Some("acquire") };
+        self.emit(Code::Fence(fence), &[], &[]);
         Ok(())
     }
 

@@ -8,6 +8,7 @@ mod calls;
 mod control;
 mod convert;
 mod legacy;
+mod lines;
 mod matrix;
 mod memory;
 mod modifiers;

@@ -7,7 +7,8 @@ use super::schedule::paths::{Path, State};
 use crate::alu::Alu;
 use crate::checks::definedness::Shadow;
 use crate::checks::probation::Step;
-use crate::kernel::{Code, FIRST_CONSTANT, NONE, Op, Reach};
+use crate::checks::seam::Sync;
+use crate::kernel::{Code, FIRST_CONSTANT, Fence, NONE, Op, Reach};
 use crate::lanes::{self, ALL, Lanes, vectorised};
 use crate::report::{Abort, Decision};
 
@@ -66,10 +67,15 @@ impl Turn<'_, '_> {
     #[inline(always)]
     fn run_path(&mut self, Path { mut pc, lanes, .. }: Path, meeting_point: u32, deadline: u64) -> Next {
         let (ops, is_watched) = (&self.run.job.kernel.ops[..], self.run.probation.is_some());
+        let is_recorded = self.block.checks.trail(self.warp.index).is_some();
+        let takes_shortcuts = self.run.machine.config.shortcuts && !is_watched;
         while pc < meeting_point {
-            if matches!(&ops[pc as usize].code, Code::Alu(alu) if alu.is_common()) && !is_watched {
-                let end = ops.len().min(meeting_point as usize);
-                let done = self.warp.registers.run_common(&ops[pc as usize..end], lanes);
+            if matches!(&ops[pc as usize].code, Code::Alu(alu) if alu.is_common()) && takes_shortcuts {
+                let rest = &ops[pc as usize..ops.len().min(meeting_point as usize)];
+                let done = match is_recorded {
+                    false => self.warp.registers.run_common(rest, lanes),
+                    true => self.run_common_and_record(rest, pc, lanes),
+                };
                 (pc, self.run.instructions) = (pc + done, self.run.instructions + u64::from(done));
                 if pc == meeting_point {
                     break;
@@ -93,6 +99,9 @@ impl Turn<'_, '_> {
             }
             if is_watched {
                 self.watch(op, pc, lanes, active);
+            }
+            if is_recorded {
+                self.record(op, pc, lanes, active);
             }
             if active == 0 {
                 pc += 1;
@@ -129,7 +138,7 @@ impl Turn<'_, '_> {
                     )
                 }
                 Code::InSpace(space) => self.test_space(space, op, active),
-                Code::Fence(scope) => self.warp.order.fence(&mut self.block.order, active, scope),
+                Code::Fence(fence) => self.fence(fence, active),
                 Code::Branch(target) => {
                     let out_of_time = target <= pc && self.run.instructions >= deadline;
                     if active == lanes && !out_of_time {
@@ -223,6 +232,11 @@ impl Turn<'_, '_> {
         Next::Continue
     }
 
+    #[inline(never)]
+    fn fence(&mut self, fence: Fence, active: Lanes) {
+        self.checks().on_sync(Sync::Fence(fence), active);
+    }
+
     /// Takes lanes out of the running function.
     #[inline(always)]
     fn depart(&mut self, op: &Op, pc: u32, active: Lanes) {
@@ -272,7 +286,7 @@ impl Turn<'_, '_> {
             lanes::blend(&mut plane, registers.read(slot), lanes);
             inputs.push(plane);
         }
-        let (actor, base) = (self.warp.order.actor, registers.base);
+        let (actor, base) = (self.run.actors.of(self.block.index, self.warp.index), registers.base);
         probation.see(Step { actor, trace: self.trace, pc, op, lanes, active, base, inputs: &inputs });
     }
 

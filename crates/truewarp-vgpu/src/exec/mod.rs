@@ -3,6 +3,7 @@
 mod interpreter;
 mod memory;
 mod ops;
+mod recording;
 mod registers;
 mod reporting;
 mod schedule;
@@ -13,15 +14,14 @@ use rustc_hash::FxHashMap;
 use truewarp_driver::Launch;
 
 use crate::checks::definedness::Origins;
-use crate::checks::ordering::{Actors, Releases};
 use crate::checks::probation::Probation;
 use crate::checks::progress::Epoch;
-use crate::checks::race::{Conflict, History};
+use crate::checks::seam::{Actors, Checks, LaunchChecks};
 use crate::config::Config;
-use crate::kernel::{Kernel, SiteCache, Trace};
+use crate::kernel::{Kernel, RESERVED_SHARED_BYTES, SharedArray, SharedSize, SiteCache, Trace};
 use crate::memory::headroom::PAGE_COST;
 use crate::memory::stack::{Column, Stacks};
-use crate::memory::{Memory, Spares};
+use crate::memory::{Memory, SharedMemory};
 use crate::modules::{Ending, Progress, Refusal};
 use crate::report::Log;
 use crate::texture::Texture;
@@ -51,14 +51,12 @@ pub(crate) struct Machine {
     pub textures: FxHashMap<u64, Texture>,
     pub runtime: ops::runtime::DeviceRuntime,
     random: fastrand::Rng,
-    /// Of global memory, in the present launch.
-    history: History,
+    checks: LaunchChecks,
     launches: u64,
     /// The nanoseconds that have passed, besides those of the running launch's instructions.
     time: u64,
     spare_warps: Vec<(Registers, Stacks)>,
-    /// For shared memory.
-    spare_blocks: Vec<(History, Spares)>,
+    spare_blocks: Vec<SharedMemory>,
     #[allow(clippy::vec_box, reason = "they change hands at every step")]
     spare_journals: Vec<Box<Journal>>,
 }
@@ -87,7 +85,6 @@ struct Run<'a> {
     random: fastrand::Rng,
     sites: SiteCache,
     actors: Actors,
-    releases: Releases,
     epoch: Epoch,
     instructions: u64,
     /// The count of instructions when progress was last reported.
@@ -100,10 +97,8 @@ struct Run<'a> {
     ending: Option<Result<Ending, Refusal>>,
     probation: Option<Probation>,
     workspace: u64,
-    touched: Vec<(usize, usize)>,
     /// Scratch for one operation. The cargo is on its way between registers and memory.
     taints: Vec<Taint>,
-    conflicts: Vec<Conflict>,
     cargo: [Column; 4],
 }
 
@@ -130,7 +125,7 @@ impl Machine {
             progress_observer: None,
             textures: FxHashMap::default(),
             runtime: Default::default(),
-            history: History::new(false),
+            checks: LaunchChecks::new(),
             launches: 0,
             time: 0,
             spare_warps: Vec::new(),
@@ -142,7 +137,6 @@ impl Machine {
     /// Runs a kernel to its end.
     pub fn launch(&mut self, job: Job<'_>) -> Outcome {
         self.launches += 1;
-        self.history.clear();
         self.memory.trim_heap();
         if let Err(shortage) = self.memory.spend(PAGE_COST) {
             return Outcome { touched: Vec::new(), ending: Err(shortage.into()) };
@@ -151,7 +145,9 @@ impl Machine {
         let random = self.random.clone();
         let mut run = Run::new(Hold::Alone(self), job, workspace.map_or(0, |(_, address)| address), random);
         run.schedule();
-        let Run { mut touched, ending, instructions, random, .. } = run;
+        let (races, mut touched) = run.machine.alone().checks.on_launch_end(job.kernel);
+        run.report_races(races);
+        let Run { ending, instructions, random, .. } = run;
         self.random = random;
         self.time += instructions;
         if matches!(ending, Some(Err(Refusal::OutOfHostMemory { .. }))) {
@@ -172,9 +168,24 @@ impl Machine {
     }
 }
 
+impl Turn<'_, '_> {
+    #[inline(always)]
+    fn checks(&mut self) -> Checks<'_> {
+        self.block.checks.for_warp(self.warp.index, &mut self.block.shared, self.run.machine.global())
+    }
+}
+
 impl Job<'_> {
     fn threads(&self) -> u32 {
         self.shape.block.iter().product()
+    }
+
+    fn bytes_of(&self, array: &SharedArray) -> u64 {
+        u64::from(match array.size {
+            SharedSize::Static(bytes) => bytes,
+            SharedSize::Dynamic => self.shape.dynamic_shared_bytes,
+            SharedSize::Reserved => RESERVED_SHARED_BYTES,
+        })
     }
 }
 
@@ -187,7 +198,6 @@ impl<'a> Run<'a> {
             random,
             sites: SiteCache::default(),
             actors: Actors { count: job.shape.grid.iter().product::<u32>() * per_block, per_block },
-            releases: Releases::default(),
             epoch: Epoch::default(),
             instructions: 0,
             reported_instructions: 0,
@@ -196,11 +206,15 @@ impl<'a> Run<'a> {
             ending: None,
             probation: None,
             workspace,
-            touched: Vec::new(),
             taints: Vec::new(),
-            conflicts: Vec::new(),
             cargo: Default::default(),
         }
+    }
+
+    /// The count of instructions, as the checks keep it.
+    #[inline(always)]
+    fn time(&self) -> u32 {
+        self.instructions as u32
     }
 
     /// Tells the observer how far the launch is, unless it has just been told.

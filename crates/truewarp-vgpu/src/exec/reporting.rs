@@ -4,12 +4,12 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use super::memory::access::page_of;
-use super::memory::request::{Group, Request, reaches};
-use super::{Job, Turn, coordinates};
+use super::memory::request::{Request, reaches};
+use super::{Job, Run, Turn, coordinates};
 use crate::checks::bounds;
 use crate::checks::definedness::Origin;
-use crate::checks::race::{Conflict, Event};
+use crate::checks::race::classify::Side;
+use crate::checks::race::uses::Verdict;
 use crate::checks::streams::Work;
 use crate::kernel::Slot;
 use crate::lanes::{self, Lanes};
@@ -18,7 +18,7 @@ use crate::memory::layout::{self, LocalAddress, Window};
 use crate::memory::stack::Variable;
 use crate::modules::Ending;
 use crate::report::{
-    Abort, Access, Action, Agent, Cause, Decision, Fault, Pattern, Place, Target, Thread, Violation,
+    Abort, Access, Action, Agent, Cause, Decision, Fault, Misuse, Place, Target, Thread, Violation,
 };
 
 impl Job<'_> {
@@ -96,54 +96,30 @@ impl Turn<'_, '_> {
         self.run.give_up(format_args!("{why}, at {}", site.frames[0]));
     }
 
-    pub(super) fn target(&self, object: Object) -> Target {
-        let memory = &self.run.machine.memory;
-        match object {
-            Object::Shared(index) => Target::Shared {
-                name: self.run.job.kernel.shared[index].name.clone(),
-                bytes: self.block.shared[index].bytes - self.block.shared[index].start(),
-            },
-            Object::Global(index) => memory.allocations[index].target(index),
-            Object::Heap(index) => memory.heap.blocks[index].target(),
-            Object::Local(bytes) => Target::Local { bytes: bytes.into() },
-        }
-    }
-
-    /// What a lane's address points at or near, and why that no longer exists, if it does not.
+    /// What a lane's address points at or near, and why the lane can use none of that, if it cannot.
     pub(super) fn place_of(&self, address: u64, lane: usize) -> (Place, Option<Violation>) {
-        let memory = &self.run.machine.memory;
-        match layout::window((address >> 32) as u32) {
-            Window::Shared => match layout::split_shared(address as u32) {
-                (index, offset) if let Some(array) = self.block.shared.get(index) => (
-                    Place::Within(self.target(Object::Shared(index)), offset - i64::from(array.skew)),
-                    (!self.block.owner.reaches_shared(address)).then_some(Violation::Forbidden),
-                ),
-                _ => (Place::Wild(address % (1 << 32)), None),
-            },
-            Window::Parameters => {
-                let target = Target::Parameters { bytes: self.run.job.parameters.len() as u64 };
-                (Place::Within(target, address.wrapping_sub(layout::PARAMETERS) as i64), None)
+        let (high, (place, freed)) = ((address >> 32) as u32, self.run.place_of(address));
+        match layout::window(high) {
+            Window::Shared
+                if matches!(place, Place::Within(..)) && !self.block.owner.reaches_shared(address) =>
+            {
+                (place, Some(Violation::OtherBlock))
+            }
+            Window::Local if high & LocalAddress::THREAD != self.thread_bits(lane) => {
+                (place, Some(Violation::OtherThread))
             }
             Window::Local => {
                 let local = LocalAddress::unpack(address);
-                let is_foreign = (address >> 32) as u32 & LocalAddress::THREAD != self.thread_bits(lane);
-                let foreign = is_foreign.then_some(Violation::Forbidden);
                 let Some((Variable { start, bytes, .. }, live)) = self.warp.stacks.variable(local) else {
-                    return (Place::Wild(address), foreign);
+                    return (place, None);
                 };
-                let place =
-                    Place::Within(self.target(Object::Local(bytes)), i64::from(local.at) - i64::from(start));
-                (place, foreign.or((!lanes::contains(live, lane)).then_some(Violation::Returned)))
+                let place = Place::Within(
+                    self.run.target(Object::Local(bytes)),
+                    i64::from(local.at) - i64::from(start),
+                );
+                (place, (!lanes::contains(live, lane)).then_some(Violation::Returned))
             }
-            Window::Heap => {
-                memory.heap_block(address).map_or((Place::Wild(address), None), |(_, block, offset)| {
-                    (Place::Within(block.target(), offset), block.freed.then_some(Violation::Freed))
-                })
-            }
-            Window::Other => {
-                let (place, freed) = bounds::global_place(memory, address);
-                (place, freed.then_some(Violation::Freed))
-            }
+            _ => (place, freed.then_some(Violation::Freed)),
         }
     }
 
@@ -182,92 +158,77 @@ impl Turn<'_, '_> {
         strangers
     }
 
-    /// Call this before the access changes memory.
     #[cold]
-    pub(super) fn report_conflicts(&mut self, request: &Request<'_>, group: Group, later: Event) {
-        let mut conflicts = std::mem::take(&mut self.run.conflicts);
-        for conflict in conflicts.drain(..) {
-            let (pattern, lane) = (self.pattern(request, group, later, &conflict), conflict.lane);
-            let address =
-                request.address(lane) - u64::from(request.offsets[lane]) + conflict.bytes.start as u64;
-            let later = (later, request.sole.unwrap_or(lane));
-            self.report_race((conflict.earlier, conflict.earlier_lane), later, address, pattern);
-        }
-        self.run.conflicts = conflicts;
+    pub(super) fn report_misuse(&mut self, pc: u32, lane: usize, misuse: Misuse) {
+        let (actor, site) = (self.run.actors.of(self.block.index, self.warp.index), self.site(pc));
+        self.run.report_misuse((actor, lane, site), misuse);
+    }
+}
+
+impl Run<'_> {
+    fn thread(&self, (actor, lane, site): (u32, usize, u32)) -> Thread {
+        let (block, warp) = self.actors.locate(actor);
+        self.job.thread(coordinates(block, self.job.shape.grid), warp, lane, site)
     }
 
-    #[cold]
-    pub(super) fn report_race(
-        &mut self,
-        earlier: (Event, usize),
-        later: (Event, usize),
-        address: u64,
-        pattern: Pattern,
-    ) {
-        let (job, actors, place) = (self.run.job, self.run.actors, self.place_of(address, later.1).0);
-        let access = |(Event { actor, site, manner, .. }, lane): (Event, usize)| {
-            let (block, warp) = actors.locate(actor);
-            let by = Agent::Thread(job.thread(coordinates(block, job.shape.grid), warp, lane, site));
-            Access {
-                by,
-                action: if manner.is_atomic() { Action::Atomic } else { Action::plain(manner.writes()) },
+    pub(super) fn target(&self, object: Object) -> Target {
+        let memory = &self.machine.memory;
+        match object {
+            Object::Shared(index) => {
+                let array = &self.job.kernel.shared[index];
+                Target::Shared { name: array.name.clone(), bytes: self.job.bytes_of(array) }
             }
-        };
-        let [a, b] = [earlier.0.site, later.0.site];
-        self.run.machine.log().record(Cause::Race(job.work(), [a.min(b), a.max(b)], pattern), 1, || {
-            Fault::Race { earlier: access(earlier), later: access(later), place, pattern }
-        });
-    }
-
-    fn pattern(&mut self, request: &Request<'_>, group: Group, event: Event, conflict: &Conflict) -> Pattern {
-        let (earlier, later) = (conflict.earlier.manner, event.manner);
-        let (reader, writer) = if earlier.writes() { (later, earlier) } else { (earlier, later) };
-        let both_store = reader.writes() && !reader.is_atomic() && !writer.is_atomic();
-        // A table's slot is claimed whole, while its key and value are read and updated apart.
-        let is_table = self.run.job.kernel.claims_slots;
-        let is_probe = writer.is_atomic()
-            && reader.has_size_of(writer)
-            && !writer.counts_within_block(group.page.shared);
-        let (actors, Event { actor, stamp, .. }) = (self.run.actors, conflict.earlier);
-        let shares_block = actors.locate(actor).0 == actors.locate(event.actor).0;
-        if earlier.is_strong() && later.is_strong() {
-            let shares_scope = shares_block || earlier.reaches_device() && later.reaches_device();
-            let has_atomic = earlier.is_atomic() || later.is_atomic();
-            if is_table && shares_scope && has_atomic { Pattern::Piecewise } else { Pattern::Mismatched }
-        } else if !reader.writes() && (is_probe || is_table && writer.is_strong()) {
-            Pattern::Probe
-        } else if both_store && self.stores_same_value(request, group, event, conflict) {
-            Pattern::SameValue
-        } else if later.writes()
-            && self.warp.order.has_seen_release(
-                &self.block.order,
-                actors,
-                (actor, conflict.earlier_lane, stamp),
-            )
-        {
-            Pattern::Unacquired
-        } else {
-            Pattern::Unordered
+            Object::Global(index) => memory.allocations[index].target(index),
+            Object::Heap(index) => memory.heap.blocks[index].target(),
+            Object::Local(bytes) => Target::Local { bytes: bytes.into() },
         }
     }
 
-    fn stores_same_value(
-        &mut self,
-        request: &Request<'_>,
-        group: Group,
-        event: Event,
-        conflict: &Conflict,
-    ) -> bool {
-        let (lane, other, cargo) = (conflict.lane, conflict.earlier_lane, &self.run.cargo);
-        let stored = |lane: usize, index: usize| cargo[index / 4].values[lane].to_le_bytes()[index % 4];
-        // Another lane of this very store has not reached memory yet.
-        let is_this_store = conflict.earlier == event
-            && lanes::contains(group.lanes, other)
-            && request.offsets[other] == request.offsets[lane];
-        let page = page_of(&mut self.run.machine, self.block, group.page).0;
-        let present =
-            &page.words.as_flattened()[request.offsets[lane] as usize..][..request.transfer.bytes.into()];
-        let mut indices = 0..present.len();
-        indices.all(|it| stored(lane, it) == if is_this_store { stored(other, it) } else { present[it] })
+    /// What an address outside the stacks points at or near, and whether that has been freed.
+    fn place_of(&self, address: u64) -> (Place, bool) {
+        let memory = &self.machine.memory;
+        match layout::window((address >> 32) as u32) {
+            Window::Shared => match layout::split_shared(address as u32) {
+                (index, offset) if let Some(array) = self.job.kernel.shared.get(index) => {
+                    (Place::Within(self.target(Object::Shared(index)), offset - i64::from(array.skew)), false)
+                }
+                _ => (Place::Wild(address % (1 << 32)), false),
+            },
+            Window::Parameters => {
+                let target = Target::Parameters { bytes: self.job.parameters.len() as u64 };
+                (Place::Within(target, address.wrapping_sub(layout::PARAMETERS) as i64), false)
+            }
+            Window::Heap => {
+                memory.heap_block(address).map_or((Place::Wild(address), false), |(_, block, offset)| {
+                    (Place::Within(block.target(), offset), block.freed)
+                })
+            }
+            Window::Local | Window::Other => bounds::global_place(memory, address),
+        }
+    }
+
+    /// `by` is an actor, a lane and a site.
+    #[cold]
+    pub(super) fn report_misuse(&mut self, by: (u32, usize, u32), misuse: Misuse) {
+        let (cause, by) = (Cause::Misuse(self.job.work(), by.2), self.thread(by));
+        self.machine.log().record(cause, 1, || Fault::Misuse { by, misuse });
+    }
+
+    pub(super) fn report_races(&mut self, verdicts: Vec<Verdict>) {
+        for Verdict { race, count } in verdicts {
+            let access = |Side { event, lane }: Side| Access {
+                by: Agent::Thread(self.thread((event.actor, lane, event.site))),
+                action: if event.manner.is_atomic() {
+                    Action::Atomic
+                } else {
+                    Action::plain(event.manner.writes())
+                },
+            };
+            let (earlier, later, place) =
+                (access(race.earlier), access(race.later), self.place_of(race.address).0);
+            let (sites, pattern) = race.key();
+            let fault = Fault::Race { earlier, later, place, pattern };
+            self.machine.log().record(Cause::Race(self.job.work(), sites, pattern), count, || fault);
+        }
     }
 }

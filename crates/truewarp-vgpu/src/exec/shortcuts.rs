@@ -1,14 +1,17 @@
 //! Quick ways through the commonest operations. Each gives way to the general code, having changed
-//! nothing, as soon as there might be something to report or to propagate.
+//! nothing, as soon as there might be something to refuse or to propagate.
+//! `Config::shortcuts` turns these and the others off.
 
 use super::Turn;
 use super::memory::pages::read_page;
 use super::registers::{Registers, Slots};
 use crate::alu::{Alu, Apply, Float, Subset, Value, on_planes};
-use crate::checks::race::{Layout, Manner, Span, Standpoint};
-use crate::kernel::{Code, NONE, Op, Space, Transfer};
+use crate::checks::race::{Layout, Span};
+use crate::checks::seam::Access;
+use crate::kernel::{Code, Flavour, NONE, Op, Space, Transfer};
 use crate::lanes::{self, Lanes, vectorised};
-use crate::memory::{PAGE_BYTES, layout};
+use crate::memory::{PAGE_BYTES, PageId, layout};
+use crate::report::Action;
 
 struct OnDefined<'a, 'r> {
     alu: &'a Alu,
@@ -90,7 +93,7 @@ fn try_common(slots: &mut Slots<'_>, op: &Op, mut active: Lanes) -> bool {
 }
 
 impl Turn<'_, '_> {
-    /// Does a plain load of defined words from one page of shared memory, if nothing there can race with it.
+    /// Does a plain load of defined words from one page of shared memory.
     #[inline(always)]
     pub(super) fn try_shared_load(
         &mut self,
@@ -100,16 +103,14 @@ impl Turn<'_, '_> {
         active: Lanes,
     ) -> Option<()> {
         let is_plain = transfer.space == Space::Shared && transfer.scope.is_none() && transfer.bytes >= 4;
-        if !is_plain
-            || !self.block.flights.is_empty()
-            || self.warp.registers.undefined(op.inputs[0]) & active != 0
-        {
+        if !is_plain || self.warp.registers.undefined(op.inputs[0]) & active != 0 {
             return None;
         }
         let (site, base) = (self.site(pc), self.warp.registers.read(op.inputs[0]));
         let leader = base[lanes::first(active)].wrapping_add_signed(transfer.offset);
         let (array, at) = layout::split_shared(leader);
-        let (region, index) = (self.block.shared.get_mut(array)?, usize::try_from(at).ok()? / PAGE_BYTES);
+        let (region, index) =
+            (self.block.shared.arrays.get_mut(array)?, usize::try_from(at).ok()? / PAGE_BYTES);
         let room = region.bytes.checked_sub((index * PAGE_BYTES) as u64)?.min(PAGE_BYTES as u64) as u32;
         let (last, misalignment) = (room.checked_sub(transfer.bytes.into())?, u32::from(transfer.align) - 1);
         let to_page = (transfer.offset as u32).wrapping_sub(leader - leader % PAGE_BYTES as u32);
@@ -125,14 +126,23 @@ impl Turn<'_, '_> {
         let (bytes, page) = (u32::from(transfer.bytes), region.touched_page(index)?);
         let span =
             Span { offsets, lanes: active, bytes, layout: Layout::of(offsets, active, bytes), sole: None };
-        let manner = Manner::new(transfer, false);
-        let standpoint = Standpoint::new(self.run.actors, &self.block.order, &self.warp.order, site, manner);
-        self.block.history.enrol(&mut page.ticket);
-        if !read_page(page, &span, &mut self.run.cargo)
-            || !self.block.history.defer(page.ticket, &span, &standpoint)
-        {
+        if !read_page(page, &span, &mut self.run.cargo) {
             return None;
         }
+        self.show(&Access {
+            page: PageId { shared: true, region: array, index },
+            page_address: layout::SHARED_WINDOW + u64::from(leader - leader % PAGE_BYTES as u32),
+            span,
+            // Repeating what is known lets the compiler leave out the rest of the checks.
+            transfer: Transfer { scope: None, flavour: Flavour::Ordinary, ..transfer },
+            action: Action::Read,
+            returns: false,
+            swaps: None,
+            due: None,
+            is_mbarrier: false,
+            site,
+            time: self.run.time(),
+        });
         self.warp.polls.note(leader);
         for (&output, column) in op.outputs[..transfer.words()].iter().zip(&self.run.cargo) {
             self.warp.registers.write(output, &column.values, active);

@@ -35,8 +35,7 @@ pub(crate) struct Kernel {
     pub max_threads: Option<u64>,
     /// Whether one block can observe another without a race.
     pub blocks_communicate: bool,
-    /// Whether it has a compare-and-swap, as every insertion into a hash table does.
-    pub claims_slots: bool,
+    pub has_volatile_reads: bool,
     /// Whether it can synchronise with the host while it runs.
     pub signals_host: bool,
     pub sites: Sites,
@@ -57,7 +56,6 @@ pub(crate) struct Routine {
     /// The offsets at which the variables in its frame start, and the last one ends.
     pub frame_parts: Vec<u32>,
     /// The most that its declared variables take of the stack.
-    #[expect(dead_code)]
     pub stack_bytes: u32,
 }
 
@@ -80,6 +78,15 @@ pub(crate) enum SharedSize {
 pub(crate) const RESERVED_SHARED_BYTES: u32 = 1024;
 
 impl Kernel {
+    pub fn routine_at(&self, pc: u32) -> &Routine {
+        &self.routines[self.routines.partition_point(|routine| routine.start <= pc) - 1]
+    }
+
+    pub fn ops_of(&self, routine: u32) -> &[Op] {
+        let end = self.routines.get(routine as usize + 1).map_or(self.ops.len(), |next| next.start as usize);
+        &self.ops[self.routines[routine as usize].start as usize..end]
+    }
+
     pub fn static_shared_bytes(&self) -> u64 {
         let bytes = |array: &SharedArray| if let SharedSize::Static(bytes) = array.size { bytes } else { 0 };
         self.shared.iter().map(bytes).map(u64::from).sum()

@@ -1,6 +1,6 @@
 //! Operations on 32-bit register slots.
 
-use crate::alu::{Alu, Operation, Product};
+use crate::alu::{Alu, Product};
 use crate::texture::Geometry;
 
 /// Names a plane: a register's, or from [`FIRST_CONSTANT`] on, a constant's.
@@ -44,7 +44,7 @@ pub(crate) enum Code {
     /// Takes the address, and then two values of four planes each.
     Atomic(Transfer, Update),
     InSpace(Space),
-    Fence(Scope),
+    Fence(Fence),
     Branch(u32),
     /// Calls the routine with this index.
     Call(u32),
@@ -177,12 +177,23 @@ pub(crate) struct Transfer {
     pub scope: Option<Scope>,
     pub acquire: bool,
     pub release: bool,
+    pub flavour: Flavour,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Flavour {
+    Ordinary,
+    /// As strong as a relaxed access, but no statement that a race is meant.
+    Volatile,
+    /// Read through a cache that the launch's own writes do not update.
+    NonCoherent,
 }
 
 impl Transfer {
     pub fn plain(space: Space, bytes: u8) -> Self {
         let (element_bytes, align) = (bytes, bytes);
-        Self { space, offset: 0, bytes, element_bytes, align, scope: None, acquire: false, release: false }
+        let (scope, flavour) = (None, Flavour::Ordinary);
+        Self { space, offset: 0, bytes, element_bytes, align, scope, acquire: false, release: false, flavour }
     }
 
     #[inline(always)]
@@ -217,23 +228,11 @@ pub(crate) enum Update {
     CompareAndSwap,
 }
 
-impl Op {
-    pub fn compares_and_swaps(&self) -> bool {
-        matches!(self.code, Code::Atomic(_, Update::CompareAndSwap))
-    }
-
-    /// Whether it is an atomic that adds or subtracts, unlike those that set flags or keep an extreme.
-    #[inline(always)]
-    pub fn counts(&self) -> bool {
-        use Alu::*;
-        match self.code {
-            Code::Atomic(_, Update::Combine(Float(float))) => float.operation == Operation::Add,
-            Code::Atomic(_, Update::Combine(alu)) => {
-                matches!(alu, Add32 | Add64 | AddF32Flushing | AddF64InGlobal | Increment | Decrement)
-            }
-            _ => false,
-        }
-    }
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Fence {
+    pub scope: Scope,
+    pub acquires: bool,
+    pub releases: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -285,6 +284,8 @@ pub(crate) enum Phased {
     Arrive {
         releases: bool,
         drops: bool,
+        /// False for `.noComplete`.
+        may_complete: bool,
     },
     ExpectBytes,
     /// Makes the phase wait for the thread's earlier `cp.async`s.

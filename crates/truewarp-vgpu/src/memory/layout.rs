@@ -56,6 +56,17 @@ pub(crate) fn window(high: u32) -> Window {
     }
 }
 
+/// These two are [`window`] in a form that vectorises.
+#[inline(always)]
+pub(crate) fn is_shared(high: u32) -> bool {
+    high.wrapping_sub((SHARED_WINDOW >> 32) as u32) < ((PARAMETER_WINDOW - SHARED_WINDOW) >> 32) as u32
+}
+
+#[inline(always)]
+pub(crate) fn is_local(high: u32) -> bool {
+    high >> 15 == 1
+}
+
 pub(crate) fn function_address(program: usize, index: usize) -> u64 {
     FUNCTION_WINDOWS.start + ((program as u64 % (1 << 14)) << 26) + 16 * index as u64
 }

@@ -102,6 +102,25 @@ impl Region {
     }
 }
 
+/// A block's shared arrays.
+#[derive(Default)]
+pub(crate) struct SharedMemory {
+    pub arrays: Vec<Region>,
+    spares: Spares,
+}
+
+impl SharedMemory {
+    #[inline(always)]
+    pub fn page(&mut self, array: usize, index: usize) -> &mut Page {
+        self.arrays[array].page(index, &mut self.spares)
+    }
+
+    /// Leaves no arrays, and keeps their pages for the next block.
+    pub fn clear(&mut self) {
+        self.arrays.drain(..).for_each(|mut array| self.spares.keep_pages(&mut array));
+    }
+}
+
 /// Pages kept for reuse, since fresh host memory costs more than most launches.
 #[derive(Default)]
 #[allow(clippy::vec_box, reason = "the boxes are what is being reused")]

@@ -23,6 +23,7 @@ pub(crate) enum Cause {
     StreamRace([Work; 2]),
     Barriers(Work, [u32; 2]),
     Mask(Work, u32),
+    Misuse(Work, u32),
     Halt(Work, u32),
 }
 

@@ -47,7 +47,7 @@ fn phases_order_what_comes_before_the_arrival() {
     );
     assert!(clean(&body, (1, 64)).into_iter().eq((0..64).map(|t| t ^ 33)));
     for weakened in [("arrive.shared", "arrive.relaxed.cta.shared"), ("@!%p1 bra wait;", "")] {
-        twins(&body, (1, 64), weakened, Kind::Race);
+        assert_says(&twins(&body, (1, 64), weakened, Kind::Race), "arrive at an `mbarrier`");
     }
 }
 

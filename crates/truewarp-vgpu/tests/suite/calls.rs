@@ -120,6 +120,12 @@ fn a_local_variable_starts_unwritten_at_each_call_and_ends_with_it() {
     let rig = Rig::new();
     rig.run(&body.replace("mov.u64 %d0, %out;", ""), (1, 2));
     assert_eq!(rig.only_finding().kind(), Kind::UseAfterFree);
+    let peek = ".func peek(.reg .b64 at) { .local .b8 own[64]; .reg .b32 %v; st.local.b8 [own], 0; ld.b32 %v, [at]; }";
+    rig.run(
+        &format!("{peek} {}", body.replace("mov.u64 %d0, %out; ld.b32 %r0, [%d0];", "call peek, (%d0);")),
+        (1, 2),
+    );
+    assert_eq!(rig.only_finding().kind(), Kind::UseAfterFree);
 }
 
 #[test]

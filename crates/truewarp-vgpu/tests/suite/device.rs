@@ -95,7 +95,7 @@ fn copies_cross_pages_at_any_offset() {
 #[test]
 fn a_report_points_at_source_lines_and_their_callers() {
     let body = "\n.loc 1 20 9\n.loc 2 7 5, function_name name, inlined_at 1 20 9\n st.shared.b32 [%slot], %t;
-        .loc 1 23 17\n ld.volatile.shared.b32 %r0, [tile+4];";
+        .loc 1 23 17\n ld.volatile.shared.b32 %r0, [tile+4]; st.shared.b32 [%slot+512], %r0;";
     let ptx = module(body) + "\n.file 1 \"src/scan.rs\"\n.file 2 \"src/tile.rs\"";
     let rig = Rig::new();
     rig.launch_on(rig.stream, &ptx, (1, 32), [0; 2]).unwrap();

@@ -116,12 +116,12 @@ impl Rig {
     }
 }
 
-/// The output of a body that must draw no finding, whatever the schedule.
+/// The output of a body that must draw no finding, whatever the schedule, and with or without shortcuts.
 #[track_caller]
 pub fn clean(body: &str, shape: (u32, u32)) -> Vec<u32> {
     let mut outputs = Vec::new();
     for seed in 0..4 {
-        let rig = Rig::with(|config| config.seed = seed);
+        let rig = Rig::with(|config| (config.seed, config.shortcuts) = (seed, seed != 3));
         outputs.push(rig.run(body, shape));
         rig.assert_silent();
     }
@@ -129,13 +129,17 @@ pub fn clean(body: &str, shape: (u32, u32)) -> Vec<u32> {
     outputs.remove(0)
 }
 
-/// The findings of a body that has been broken by a replacement.
+/// The findings of a body that has been broken by a replacement. They must be the same with no shortcuts.
 #[track_caller]
 pub fn findings_with(body: &str, shape: (u32, u32), (right, wrong): (&str, &str), seed: u64) -> Vec<Finding> {
     assert!(body.contains(right), "`{right}` is not in the kernel");
-    let rig = Rig::with(|config| config.seed = seed);
-    rig.run(&body.replace(right, wrong), shape);
-    rig.findings()
+    let [quick, general] = [true, false].map(|shortcuts| {
+        let rig = Rig::with(|config| (config.seed, config.shortcuts) = (seed, shortcuts));
+        (rig.run(&body.replace(right, wrong), shape), rig.findings())
+    });
+    let texts = |findings: &[Finding]| findings.iter().map(Finding::to_string).collect::<Vec<_>>();
+    assert_eq!((quick.0, texts(&quick.1)), (general.0, texts(&general.1)), "the shortcuts change something");
+    quick.1
 }
 
 /// Checks that a body is clean, and that the replacement draws a finding of this kind that names just

@@ -19,3 +19,5 @@ mod rare_arithmetic;
 mod spaces;
 mod streams;
 mod threads;
+mod undefined;
+mod uses;

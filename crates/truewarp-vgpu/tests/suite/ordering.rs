@@ -38,6 +38,36 @@ fn fences_round_volatile_flags() {
 }
 
 #[test]
+fn a_one_sided_fence_works_on_its_own_side() {
+    let body = message("fence.release.gpu; st.relaxed.gpu.b32", "ld.relaxed.gpu.b32", "fence.acquire.gpu;");
+    for swapped in [("fence.release", "fence.acquire"), ("fence.acquire", "fence.release")] {
+        twins(&body, (2, 1), swapped, Kind::Race);
+    }
+}
+
+#[test]
+fn a_release_or_an_acquire_extends_to_strong_accesses_at_its_address() {
+    let send = "st.release.gpu.b32 [%out+4], 0; st.relaxed.gpu.b32";
+    twins(&message(send, "ld.acquire.gpu.b32", ""), (2, 1), ("[%out+4], 0", "[%in+4], 0"), Kind::Race);
+    let then = "st.relaxed.gpu.b32 [%out+4], 0; ld.acquire.gpu.b32 %r2, [%out+4];";
+    twins(
+        &message("st.release.gpu.b32", "ld.relaxed.gpu.b32", then),
+        (2, 1),
+        ("%r2, [%out+4]", "%r2, [%out]"),
+        Kind::Race,
+    );
+}
+
+#[test]
+fn whoever_has_seen_a_flag_may_reset_it() {
+    let body = "setp.eq.u32 %p0, %b, 0; @%p0 bra wait;
+        st.relaxed.gpu.b32 [%out], 1; ret; // !
+        wait: ld.relaxed.gpu.b32 %r0, [%out]; setp.eq.u32 %p1, %r0, 0; @%p1 bra wait;
+        st.b32 [%out], 2; // !";
+    twins(body, (2, 1), ("ld.relaxed.gpu.b32 %r0, [%out]", "mov.u32 %r0, 1"), Kind::Race);
+}
+
+#[test]
 fn a_write_after_the_fence_is_not_released() {
     let body = message("fence.sc.gpu; st.relaxed.gpu.b32", "ld.acquire.gpu.b32", "");
     let early = body.replace("st.global.b32 [%in]", "membar.gl; st.global.b32 [%in]");

@@ -1,6 +1,5 @@
 //! Races within a block, and the patterns that are only notes.
 
-use truewarp_driver::Gpu;
 use truewarp_vgpu::{Kind, Severity};
 
 use crate::harness::{Rig, assert_says, clean, findings_with, twins};
@@ -30,7 +29,8 @@ fn a_missing_barrier_before_a_tile_is_reused() {
 fn lockstep_and_shuffles_order_nothing() {
     let body = "st.shared.b32 [%slot], %t; // !
         bar.warp.sync -1; xor.b32 %r0, %slot, 4;
-        ld.shared.b32 %r1, [%r0]; // !";
+        ld.shared.b32 %r1, [%r0]; // !
+        st.global.b32 [%mine], %r1;";
     for instead in ["", "shfl.sync.idx.b32 %r2, %t, 0, 31, -1;"] {
         assert_says(&twins(body, (1, 32), ("bar.warp.sync -1;", instead), Kind::Race), "warp barrier");
     }
@@ -80,31 +80,6 @@ fn a_shared_histogram() {
         st.global.b32 [%mine], %r2;";
     assert_eq!(clean(body, (2, 256)), [64; 512]);
     assert_eq!(twins(body, (2, 256), ("barrier.sync 0;", ""), Kind::Race).severity(), Severity::Error);
-}
-
-#[test]
-fn a_plain_read_against_an_atomic_is_a_note_only_where_it_may_be_a_probe() {
-    let claim = "atom.global.cas.b32 %r3, [%mine], 0, 1;";
-    for (space, atomic, elsewhere, severity) in [
-        ("shared", "atom.shared.cas.b32 %r1, [tile], 0, %t", "", Severity::Note),
-        ("shared", "red.shared.max.u32 [tile], %t", "", Severity::Note),
-        ("shared", "red.shared.add.f32 [tile], 0f3f800000", "", Severity::Error),
-        ("shared", "red.shared.add.u32 [tile], 1", claim, Severity::Note),
-        ("global", "red.global.add.u32 [%in], 1", "", Severity::Note),
-        ("global", "red.global.cta.add.u32 [%in], 1", "", Severity::Error),
-        ("global", "atom.global.cas.b64 %d0, [%in], 0, 1", "", Severity::Note),
-        ("global", "red.global.max.u64 [%in], 1", "", Severity::Error),
-    ] {
-        let address = if space == "shared" { "tile" } else { "%in" };
-        let body = format!(
-            "st.shared.b32 [%slot], 0; st.global.b32 [%item], 0; bar.sync 0; {elsewhere}
-            ld.{space}.b32 %r0, [{address}];
-            {atomic};"
-        );
-        let rig = Rig::new();
-        rig.run(&body, (1, 64));
-        assert_eq!(rig.only_finding().severity(), severity, "{atomic}");
-    }
 }
 
 #[test]

@@ -32,11 +32,13 @@ fn work() -> Vec<u32> {
 /// The output, and each finding's kind, count and text.
 type Outcome = (Vec<u32>, Vec<(Kind, u64, String)>);
 
-/// One outcome for each of a few seeds, which the number of threads must not change.
+/// One outcome for each of a few seeds, which neither the number of threads nor the shortcuts may change.
 #[track_caller]
 fn outcomes(body: &str) -> [Outcome; 2] {
     let run = |seed, threads| -> Outcome {
-        let rig = Rig::with(|config| (config.seed, config.threads) = (seed, threads));
+        let rig = Rig::with(|config| {
+            (config.seed, config.threads, config.shortcuts) = (seed, threads, threads != 2)
+        });
         let output = rig.run(&after_work(body), SHAPE);
         (output, rig.findings().iter().map(|it| (it.kind(), it.count(), it.to_string())).collect())
     };

@@ -1,7 +1,7 @@
 //! What is remembered of an access, and the quick tests of its order against another.
 
 use crate::checks::ordering::{Actors, BlockOrder, WarpOrder};
-use crate::kernel::{Scope, Transfer};
+use crate::kernel::{Flavour, Scope, Transfer};
 
 /// The direction, strength, scope and size of an access.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -24,8 +24,10 @@ impl Manner {
     const OBSERVES: u16 = 1 << 7;
     /// The end of an asynchronous copy, which its own thread is not ordered after.
     const DETACHED: u16 = 1 << 8;
-    /// An atomic that adds or subtracts.
-    const COUNTS: u16 = 1 << 9;
+    /// A compare-and-swap.
+    const SWAPS: u16 = 1 << 9;
+    const VOLATILE_READ: u16 = 1 << 10;
+    const NON_COHERENT: u16 = 1 << 11;
 
     #[inline(always)]
     pub fn new(transfer: Transfer, writes: bool) -> Self {
@@ -34,18 +36,32 @@ impl Manner {
             Some(Scope::Block) => Self::STRONG,
             Some(Scope::Device) => Self::STRONG | Self::DEVICE,
         };
-        Self(u16::from(writes) | scope | (transfer.element_bytes.trailing_zeros() as u16) << 3)
+        let flavour = match transfer.flavour {
+            Flavour::Volatile if !writes => Self::VOLATILE_READ,
+            Flavour::NonCoherent => Self::NON_COHERENT,
+            _ => 0,
+        };
+        Self(u16::from(writes) | scope | flavour | (transfer.element_bytes.trailing_zeros() as u16) << 3)
     }
 
     #[inline(always)]
-    pub fn atomic(self, observes: bool, counts: bool) -> Self {
+    pub fn atomic(self, observes: bool, swaps: bool) -> Self {
         let flag = |is_set, flag| if is_set { flag } else { 0 };
-        Self(self.0 | Self::ATOMIC | flag(observes, Self::OBSERVES) | flag(counts, Self::COUNTS))
+        Self(self.0 | Self::ATOMIC | flag(observes, Self::OBSERVES) | flag(swaps, Self::SWAPS))
     }
 
-    /// Whether it updates a total that only its own block adds to, and a barrier could complete.
-    pub fn counts_within_block(self, is_shared: bool) -> bool {
-        self.has(Self::COUNTS) && (is_shared || !self.reaches_device())
+    pub(super) fn is_swap(self) -> bool {
+        self.has(Self::SWAPS)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_volatile_read(self) -> bool {
+        self.has(Self::VOLATILE_READ)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_non_coherent(self) -> bool {
+        self.has(Self::NON_COHERENT)
     }
 
     #[inline(always)]
@@ -57,6 +73,7 @@ impl Manner {
         self.has(Self::ATOMIC)
     }
 
+    #[inline(always)]
     pub fn is_strong(self) -> bool {
         self.has(Self::STRONG)
     }
@@ -98,7 +115,16 @@ pub(crate) struct Event {
     pub actor: u32,
     pub stamp: u32,
     pub site: u32,
+    /// How many instructions the launch had run. It wraps, and blocks that run ahead each count by themselves.
+    pub time: u32,
     pub manner: Manner,
+}
+
+impl Event {
+    /// For two strong accesses to one address.
+    pub(super) fn is_later_than(&self, other: &Event) -> bool {
+        self.time.wrapping_sub(other.time) as i32 > 0
+    }
 }
 
 /// What barriers alone say of an earlier event.
@@ -123,9 +149,15 @@ pub(crate) struct Standpoint {
 
 impl Standpoint {
     #[inline(always)]
-    pub fn new(actors: Actors, block: &BlockOrder, warp: &WarpOrder, site: u32, manner: Manner) -> Self {
+    pub fn new(
+        actors: Actors,
+        block: &BlockOrder,
+        warp: &WarpOrder,
+        (site, time): (u32, u32),
+        manner: Manner,
+    ) -> Self {
         Self {
-            event: Event { actor: warp.actor, stamp: warp.stamp, site, manner },
+            event: Event { actor: warp.actor, stamp: warp.stamp, site, time, manner },
             first_in_block: block.first_actor,
             per_block: actors.per_block,
             warp_floor: warp.floor,
@@ -140,7 +172,7 @@ impl Standpoint {
     }
 
     #[inline(always)]
-    fn shares_block(&self, old: &Event) -> bool {
+    pub(super) fn shares_block(&self, old: &Event) -> bool {
         old.actor.wrapping_sub(self.first_in_block) < self.per_block
     }
 
@@ -155,17 +187,22 @@ impl Standpoint {
             || self.shares_warp(old) && old.stamp <= self.warp_floor
     }
 
+    /// `own` is by this block.
     #[inline(always)]
-    fn is_morally_strong(&self, old: &Event) -> bool {
-        let both = Manner(old.manner.0 & self.event.manner.0);
+    pub(super) fn are_morally_strong(&self, own: &Event, old: &Event) -> bool {
+        let both = Manner(old.manner.0 & own.manner.0);
         both.has(Manner::STRONG)
-            && old.manner.has_size_of(self.event.manner)
+            && old.manner.has_size_of(own.manner)
             && (both.has(Manner::DEVICE) || self.shares_block(old))
     }
 
     #[inline(always)]
     pub(super) fn relation(&self, old: &Event) -> Relation {
-        if self.is_past_barrier(old) || self.is_morally_strong(old) {
+        // PTX lets a volatile read race, but that is right only for a flag.
+        let is_volatile = Manner(old.manner.0 | self.event.manner.0).is_volatile_read();
+        if self.event.manner.is_non_coherent() {
+            Relation::Unknown
+        } else if self.is_past_barrier(old) || self.are_morally_strong(&self.event, old) && !is_volatile {
             Relation::Harmless
         } else if self.shares_warp(old) {
             Relation::SameWarp
@@ -185,17 +222,18 @@ impl Standpoint {
     #[inline(always)]
     pub(super) fn worth(&self, old: &Event, old_lane: u32, lane: u32) -> u32 {
         let (manner, width) = (self.event.manner, |a: u32, b: u32| 32 - (a ^ b).leading_zeros());
-        let distance = if self.is_past_barrier(old) || manner.observes() && self.is_morally_strong(old) {
-            0
-        } else if self.shares_warp(old) {
-            width(old_lane, lane)
-        } else if self.shares_block(old) {
-            6 + width(old.actor - self.first_in_block, self.event.actor - self.first_in_block)
-        } else {
-            12
-        };
-        let is_alike =
-            !manner.has(Manner::STRONG) || manner.agrees(old.manner, Manner::DEVICE | Manner::SIZE);
+        let distance =
+            if self.is_past_barrier(old) || manner.observes() && self.are_morally_strong(&self.event, old) {
+                0
+            } else if self.shares_warp(old) {
+                width(old_lane, lane)
+            } else if self.shares_block(old) {
+                6 + width(old.actor - self.first_in_block, self.event.actor - self.first_in_block)
+            } else {
+                12
+            };
+        let is_alike = !manner.has(Manner::STRONG)
+            || manner.agrees(old.manner, Manner::DEVICE | Manner::SIZE | Manner::VOLATILE_READ);
         if is_alike { distance } else { distance + 13 }
     }
 }
@@ -209,6 +247,16 @@ pub(crate) struct Observer<'a> {
 }
 
 impl Observer<'_> {
+    /// Whether a lane is ordered after another's part in an event.
+    pub(super) fn is_after(&self, lane: usize, old: &Event, old_lane: usize) -> bool {
+        self.standpoint.is_past_barrier(old) || self.knows(lane, old, old_lane)
+    }
+
+    /// Whether this warp or its block has read a flag that released the event, even with no acquire.
+    pub(super) fn has_seen_release(&self, old: &Event, old_lane: usize, narrowest: Scope) -> bool {
+        self.warp.has_seen_release(self.block, self.actors, (old.actor, old_lane, old.stamp), narrowest)
+    }
+
     /// Whether a lane is ordered after another's part in an event, by means other than whole barriers.
     #[inline(never)]
     pub(super) fn knows(&self, lane: usize, old: &Event, old_lane: usize) -> bool {

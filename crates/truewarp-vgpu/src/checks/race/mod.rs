@@ -14,22 +14,30 @@
 //! A page is divided into granules as small as its smallest access, and a witness takes four bytes.
 //! A warp that goes through memory in order needs only one for 32 granules.
 //!
+//! It is stricter than the model in two ways. A volatile read may race only if it is of a flag, and a read
+//! through the non-coherent cache races with every earlier write of its launch. `classify` says what sort of
+//! race a conflict is, and `uses` judges a read by what becomes of its value.
+//!
 //! # What it can miss
 //!
 //! - Races on paths that this schedule did not take, or that its order of atomics happened to hide.
 //! - An access that releases and acquires have ordered after both witnesses, but not after a third.
-//! - A barrier counts threads that have exited as having taken part.
+//! - A barrier orders the accesses of threads that have exited, but for their plain writes to shared memory.
 //! - Loads always see the latest store, so what only a stale relaxed value would cause never happens,
-//!   and every fence is as strong as `fence.acq_rel`.
-//!
-//! It is stricter than the model in one way: a relaxed *load* that observes a relaxed store does not
-//! order a later plain access to that same word. An `atom` that observes it does.
+//!   and `fence.sc` is no stronger than `fence.acq_rel`.
 
+pub(crate) mod classify;
 mod event;
+pub(crate) mod exits;
 mod row;
+pub(crate) mod sightings;
 mod tracks;
+pub(crate) mod uses;
+
+use std::ops::Range;
 
 use crate::lanes::{self, ALL, Lanes, Plane};
+pub(crate) use classify::Tallies;
 pub(crate) use event::{Event, Manner, Observer, Standpoint};
 use row::{LINE, Witness};
 use tracks::Tracks;
@@ -84,6 +92,14 @@ impl Span<'_> {
         self.sole.unwrap_or(lane)
     }
 
+    /// The words that a lane touches, and a mask of the bytes in each.
+    #[inline(always)]
+    pub fn words(&self, lane: usize) -> (Range<usize>, u8) {
+        let offset = self.offsets[lane];
+        let bytes = (((1 << self.bytes.min(4)) - 1) << (offset % 4)) as u8;
+        (offset as usize / 4..(offset + self.bytes).div_ceil(4) as usize, bytes)
+    }
+
     /// The line that it covers exactly, if any.
     #[inline(always)]
     fn line(&self, shift: u32) -> Option<usize> {
@@ -99,7 +115,26 @@ pub(crate) struct Conflict {
     pub earlier_lane: usize,
     pub lane: usize,
     /// The bytes of the page that both touch.
-    pub bytes: std::ops::Range<usize>,
+    pub bytes: Range<usize>,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Reason {
+    Unordered,
+    /// The earlier access is a copy that nobody has waited for.
+    InFlight,
+    /// Its thread exited before the barrier that lies between the two.
+    Exited,
+}
+
+/// What compare-and-swap has done to a word.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Claims {
+    None,
+    Tried,
+    ChangedOnce,
+    ChangedOften,
 }
 
 /// Where a page's tracks are, until its history is cleared.
@@ -178,7 +213,24 @@ impl History {
         &mut self.pages[ticket.index as usize].has_releases
     }
 
-    /// Records an access, and adds at most one race for each of its lanes to `conflicts`.
+    #[inline(never)]
+    pub fn note_claims(&mut self, ticket: Ticket, span: &Span<'_>, swaps: Lanes) {
+        self.pages[ticket.index as usize].note_claims(span, swaps);
+    }
+
+    fn claims(&self, ticket: Ticket, bytes: Range<usize>) -> Claims {
+        let words = self.pages[ticket.index as usize].claims.get(bytes.start / 4..bytes.end.div_ceil(4));
+        words.into_iter().flatten().copied().max().unwrap_or(Claims::None)
+    }
+
+    /// The latest plain writes to a page, each with its bytes and its lane.
+    fn plain_writes(&self, ticket: Ticket) -> impl Iterator<Item = (Range<usize>, Event, usize)> {
+        let tracks = self.pages.get(ticket.index as usize).filter(|_| ticket.generation == self.generation);
+        let writes = tracks.into_iter().flat_map(Tracks::plain_writes);
+        writes.map(|(bytes, witness)| (bytes, self.events[witness as usize / 32], witness as usize % 32))
+    }
+
+    /// Records an access. For each lane, adds to `conflicts` its races with the first class that has any.
     #[inline(always)]
     pub fn access(
         &mut self,
@@ -193,13 +245,6 @@ impl History {
             self.make_room();
             self.pages[ticket.index as usize].check_and_record(&mut self.events, rivals, span, by, conflicts);
         }
-    }
-
-    /// Records a plain read of shared memory that has nothing to be checked against. Returns whether it did.
-    #[inline(always)]
-    pub fn defer(&mut self, ticket: Ticket, span: &Span<'_>, by: &Standpoint) -> bool {
-        let tracks = &mut self.pages[ticket.index as usize];
-        tracks.rivals(by.event.manner, self.is_shared) == 0 && tracks.defer(span, by)
     }
 
     /// Records the end of an asynchronous copy, which was checked when it began and while it ran.

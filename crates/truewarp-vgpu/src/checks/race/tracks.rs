@@ -2,9 +2,9 @@
 
 use super::event::{CLASSES, Relation, STRONG_READ, STRONG_WRITE, WEAK_READ, WEAK_WRITE};
 use super::row::{self, Row, Witness};
-use super::{Conflict, Event, Layout, Manner, Observer, Span, Standpoint};
+use super::{Claims, Conflict, Event, Layout, Manner, Observer, Reason, Span, Standpoint};
 use crate::lanes::{self, Lanes, Plane, vectorised};
-use crate::memory::PAGE_BYTES;
+use crate::memory::{PAGE_BYTES, PAGE_WORDS};
 
 const MAX_DEFERRED: usize = 256;
 
@@ -30,6 +30,8 @@ pub(super) struct Tracks {
     strong: Option<Manner>,
     is_mixed: bool,
     pub has_releases: bool,
+    /// By word. Empty until the page's first compare-and-swap.
+    pub claims: Vec<Claims>,
 }
 
 /// Returns the lanes that race with nothing in the row.
@@ -52,7 +54,7 @@ fn check(
     // Lanes mostly meet the same event, so the latest of each relation is remembered.
     let (mut innocent, mut harmless, mut own) = (span.lanes, 0, 0);
     for part in 0..span.bytes >> shift {
-        let mut remaining = innocent;
+        let mut remaining = span.lanes;
         while let Some((lane, witness)) = row.next_met(span.offsets, (shift, part), &mut remaining, harmless)
         {
             let (granule, thread) = (((span.offsets[lane] >> shift) + part) as usize, span.thread(lane));
@@ -63,13 +65,15 @@ fn check(
             match by.standpoint.relation(&earlier) {
                 Relation::Harmless => harmless = witness / 32,
                 Relation::SameWarp if earlier_lane == thread => own = witness & !31,
-                _ if by.knows(thread, &earlier, earlier_lane) => {}
+                _ if !by.standpoint.event.manner.is_non_coherent()
+                    && by.knows(thread, &earlier, earlier_lane) => {}
                 _ => {
                     conflicts.push(Conflict {
                         earlier,
                         earlier_lane,
                         lane,
                         bytes: granule << shift..(granule + 1) << shift,
+                        reason: Reason::Unordered,
                     });
                     innocent &= !(1 << lane);
                 }
@@ -86,6 +90,31 @@ impl Tracks {
             self.deferred[class].clear();
         }
         (self.shift, self.strong, self.is_mixed, self.has_releases) = (4, None, false, false);
+        self.claims.clear();
+    }
+
+    /// `swaps` are the lanes of a compare-and-swap that would succeed, of which one does for each word.
+    pub fn note_claims(&mut self, span: &Span<'_>, swaps: Lanes) {
+        self.claims.resize(PAGE_WORDS, Claims::None);
+        let before: [Claims; 32] =
+            std::array::from_fn(|lane| self.claims[span.offsets[lane] as usize / 4 % PAGE_WORDS]);
+        for lane in lanes::each(span.lanes) {
+            let after = match (lanes::contains(swaps, lane), before[lane]) {
+                (false, _) => Claims::Tried,
+                (true, Claims::None | Claims::Tried) => Claims::ChangedOnce,
+                (true, _) => Claims::ChangedOften,
+            };
+            self.claims[span.words(lane).0].iter_mut().for_each(|claims| *claims = after.max(*claims));
+        }
+    }
+
+    /// The bytes of each granule that has a plain write, and the latest.
+    pub fn plain_writes(&self) -> impl Iterator<Item = (std::ops::Range<usize>, Witness)> {
+        let (row, shift) = (&self.rows[WEAK_WRITE][0], self.shift);
+        let granules = if row.is_empty() { 0 } else { PAGE_BYTES >> shift };
+        (0..granules)
+            .map(move |it| (it << shift..(it + 1) << shift, row.get(it)))
+            .filter(|it| row::is_some(it.1))
     }
 
     pub fn witnesses(&mut self) -> impl Iterator<Item = &mut Witness> {
@@ -121,8 +150,9 @@ impl Tracks {
         {
             self.catch_up(class, events);
             self.refine(span.bytes);
+            let span = Span { lanes: innocent, ..*span };
             for row in self.rows[class].iter().take_while(|row| !row.is_empty()) {
-                innocent = check(row, self.shift, events, &Span { lanes: innocent, ..*span }, by, conflicts);
+                innocent &= check(row, self.shift, events, &span, by, conflicts);
             }
         }
         self.record(events, span, &by.standpoint, innocent, conflicts);
@@ -135,7 +165,9 @@ impl Tracks {
         let mut rivals = if manner.writes() { 15 } else { 1 << WEAK_WRITE | 1 << STRONG_WRITE };
         if class >= STRONG_READ {
             let first = *self.strong.get_or_insert(manner);
-            self.is_mixed |= !first.has_size_of(manner) || !is_shared && !manner.reaches_device();
+            self.is_mixed |= !first.has_size_of(manner)
+                || !is_shared && !manner.reaches_device()
+                || manner.is_volatile_read();
             rivals &= if self.is_mixed { 15 } else { 1 << WEAK_READ | 1 << WEAK_WRITE };
         }
         rivals & self.present
@@ -242,6 +274,7 @@ impl Tracks {
                         earlier_lane: old as usize % 32,
                         lane,
                         bytes,
+                        reason: Reason::Unordered,
                     });
                     suspects &= !(1 << lane);
                 }

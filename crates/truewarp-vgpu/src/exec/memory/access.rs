@@ -1,9 +1,9 @@
-//! Loads and stores. They move the run's cargo a page at a time, and each check makes its own pass.
+//! Loads and stores. They move the run's cargo a page at a time.
 
-use super::pages::{mark_use, read_page, write_page};
+use super::pages::{read_page, write_page};
 use super::request::{Group, Portion, Request};
 use crate::checks::definedness::{Origin, Shadow};
-use crate::checks::race::{History, Manner, Observer, Standpoint};
+use crate::checks::seam::Access;
 use crate::exec::interpreter::Next;
 use crate::exec::schedule::hold::Hold;
 use crate::exec::schedule::paths::State;
@@ -14,27 +14,27 @@ use crate::memory::headroom::PAGE_COST;
 use crate::memory::{Object, Page, PageId};
 use crate::report::{Action, Source};
 
-/// A page, and the history that its accesses go in.
 #[inline(always)]
 pub(in crate::exec) fn page_of<'p>(
     machine: &'p mut Hold<'_>,
     block: &'p mut BlockState,
     id: PageId,
-) -> (&'p mut Page, &'p mut History) {
-    match id.shared {
-        true => (block.shared[id.region].page(id.index, &mut block.spares), &mut block.history),
-        false => {
-            let Machine { memory, history, .. } = machine.alone();
-            (memory.page(id.region, id.index), history)
-        }
+) -> &'p mut Page {
+    if id.shared {
+        block.shared.page(id.region, id.index)
+    } else {
+        machine.alone().memory.page(id.region, id.index)
     }
 }
 
 /// A page whose access has been tracked or postponed.
 #[inline(always)]
 fn page_to_read<'p>(machine: &'p Machine, block: &'p BlockState, id: PageId) -> &'p Page {
-    let region =
-        if id.shared { &block.shared[id.region] } else { &machine.memory.allocations[id.region].region };
+    let region = if id.shared {
+        &block.shared.arrays[id.region]
+    } else {
+        &machine.memory.allocations[id.region].region
+    };
     region.touched(id.index).expect("the page has been touched")
 }
 
@@ -53,7 +53,7 @@ impl Job<'_> {
 impl Turn<'_, '_> {
     #[inline(always)]
     pub(in crate::exec) fn load(&mut self, op: &Op, pc: u32, transfer: Transfer, active: Lanes) -> Next {
-        if self.try_shared_load(op, pc, transfer, active).is_some() {
+        if self.run.machine.config.shortcuts && self.try_shared_load(op, pc, transfer, active).is_some() {
             return Next::Continue;
         }
         let mut request = self.request(op, pc, transfer, Action::Read, active);
@@ -87,6 +87,7 @@ impl Turn<'_, '_> {
 
     /// Reads or writes for one of the rarer operations.
     pub(in crate::exec) fn carry_out(&mut self, mut request: Request<'_>) -> Lanes {
+        request.time = self.run.time();
         let done =
             if request.action == Action::Read { self.read(&mut request) } else { self.write(&mut request) };
         assert!(request.held == 0, "only a plain load can read global memory while it runs ahead");
@@ -184,7 +185,7 @@ impl Turn<'_, '_> {
 
     /// The origin of never-written bytes that this operation loads.
     pub(in crate::exec) fn unwritten_origin(&mut self, pc: u32, object: Object, bytes: u8) -> Origin {
-        let (job, site, target) = (self.run.job, self.site(pc), self.target(object));
+        let (job, site, target) = (self.run.job, self.site(pc), self.run.target(object));
         let object = if let Object::Heap(_) = object { Object::Heap(0) } else { object };
         self.run.machine.origins.lock().intern((job.kernel_index, site), Some((object, bytes)), || {
             Source::Load(job.kernel.site(site), target, bytes)
@@ -238,60 +239,48 @@ impl Turn<'_, '_> {
     #[inline(always)]
     fn write_group(&mut self, request: &Request<'_>, group: Group) -> Lanes {
         self.track(request, group);
-        let ((page, history), cargo) =
-            (page_of(&mut self.run.machine, self.block, group.page), &self.run.cargo);
-        self.run.epoch.advance_if(write_page(page, &request.span(group), cargo));
-        if *history.has_releases(page.ticket)
-            || self.warp.order.may_release(&self.block.order, request.transfer)
-        {
-            lanes::each(group.lanes).for_each(|lane| self.publish(request, group, lane));
+        let page = page_of(&mut self.run.machine, self.block, group.page);
+        self.run.epoch.advance_if(write_page(page, &request.span(group), &self.run.cargo));
+        if self.checks().synchronises(group.page, Some((request.transfer, Action::Write))) {
+            self.publish(request, group);
         }
         group.lanes
     }
 
-    /// Shows an access to the race checks. A store must not yet have changed memory.
+    #[inline(never)]
+    fn publish(&mut self, request: &Request<'_>, group: Group) {
+        let (access, mut checks) = (request.access(group, self.site(request.pc)), self.checks());
+        lanes::each(group.lanes).for_each(|lane| checks.on_publish(&access, lane));
+    }
+
+    /// A strong read takes what was released at its addresses.
+    #[inline(never)]
+    fn observe(&mut self, request: &Request<'_>, group: Group) {
+        let (access, mut checks) = (request.access(group, self.site(request.pc)), self.checks());
+        if checks.synchronises(group.page, None) {
+            lanes::each(group.lanes).for_each(|lane| checks.on_observe(&access, lane));
+        }
+        self.note_host_read(group);
+    }
+
+    /// Shows a group's access to the checks. A store must not yet have changed memory.
     #[inline(always)]
     pub(in crate::exec) fn track(&mut self, request: &Request<'_>, group: Group) {
         vectorised(
             #[inline(always)]
-            || self.track_group(request, group),
+            || self.show(&request.access(group, self.site(request.pc))),
         );
     }
 
+    /// The one way by which an access reaches the checks.
     #[inline(always)]
-    fn track_group(&mut self, request: &Request<'_>, group: Group) {
-        let (site, writes, span) =
-            (self.site(request.pc), request.action != Action::Read, request.span(group));
-        let mut manner = Manner::new(request.transfer, writes);
-        if request.action == Action::Atomic {
-            manner = manner.atomic(request.returns, self.run.job.kernel.ops[request.pc as usize].counts());
-        }
-        let (run, BlockState { shared, spares, history, order, .. }) = (&mut *self.run, &mut *self.block);
-        let id = group.page;
-        run.tracked += 1;
-        let (page, history) = match id.shared {
-            true => (shared[id.region].page(id.index, spares), history),
-            false => {
-                let Machine { memory, history, .. } = run.machine.alone();
-                (memory.page(id.region, id.index), history)
-            }
-        };
-        let is_new = history.enrol(&mut page.ticket) && !id.shared;
-        let standpoint = Standpoint::new(run.actors, order, &self.warp.order, site, manner);
-        let observer = Observer { standpoint, actors: run.actors, block: order, warp: &self.warp.order };
-        history.access(page.ticket, &span, &observer, &mut run.conflicts);
-        if !id.shared {
-            mark_use(page, &span, writes, site);
-        }
-        if is_new {
-            run.touched.push((id.region, id.index));
+    pub(in crate::exec) fn show(&mut self, access: &Access<'_>) {
+        let (run, block) = (&mut *self.run, &mut *self.block);
+        // A plain read of shared memory is mostly only put on a list.
+        run.tracked += u64::from(!access.page.shared || access.action != Action::Read);
+        let mut checks = block.checks.for_warp(self.warp.index, &mut block.shared, run.machine.global());
+        if checks.on_access(access, &run.cargo) {
             run.spend(PAGE_COST);
-        }
-        if !run.conflicts.is_empty() {
-            self.report_conflicts(request, group, standpoint.event);
-        }
-        if request.due.is_some() || !self.block.flights.is_empty() {
-            self.track_flights(request, group, standpoint.event);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Atomic updates, and the synchronisation that all strong accesses carry.
+//! Atomic updates.
 
 use super::access::page_of;
 use super::request::{Group, Portion, Request};
@@ -8,7 +8,7 @@ use crate::checks::propagation::{self, Tracked};
 use crate::exec::Turn;
 use crate::exec::interpreter::Next;
 use crate::exec::schedule::paths::State;
-use crate::kernel::{NONE, Op, Scope, Transfer, Update};
+use crate::kernel::{NONE, Op, Transfer, Update};
 use crate::lanes::{self, Lanes, Plane, vectorised};
 use crate::memory::Page;
 use crate::report::Action;
@@ -34,6 +34,8 @@ impl Turn<'_, '_> {
             .for_each(|column| (column.values, column.undefined) = ([0; 32], 0));
         // No other portion lets an atomic through.
         while let Some(Portion::Paged(group)) = self.next_portion(&mut request) {
+            request.swaps =
+                (update == Update::CompareAndSwap).then(|| self.swapping_lanes(op, &request, group));
             self.track(&request, group);
             vectorised(
                 #[inline(always)]
@@ -51,20 +53,40 @@ impl Turn<'_, '_> {
         self.after_write(transfer)
     }
 
+    /// The lanes of a compare-and-swap that find what they expect, and bring something else.
+    #[inline(never)]
+    fn swapping_lanes(&mut self, op: &Op, request: &Request<'_>, group: Group) -> Lanes {
+        let (page, registers) =
+            (page_of(&mut self.run.machine, self.block, group.page), &self.warp.registers);
+        let swaps = |&lane: &usize| {
+            let (first, bytes) = request.words_at(lane);
+            let holds = |input: usize| {
+                (0..request.transfer.words()).all(|index| {
+                    let operand =
+                        registers.read(op.inputs[input + index])[lane] << (8 * bytes.trailing_zeros());
+                    (u32::from_le_bytes(page.words[first + index]) ^ operand) & bits_of(bytes) == 0
+                })
+            };
+            holds(2) && !holds(6)
+        };
+        lanes::each(group.lanes).filter(swaps).fold(0, |all, lane| all | 1 << lane)
+    }
+
     /// Leaves what each lane found in the cargo.
     #[inline(always)]
     fn update_group(&mut self, op: &Op, request: &Request<'_>, group: Group, update: Update) {
-        let may_release = self.warp.order.may_release(&self.block.order, request.transfer);
-        let (page, history) = page_of(&mut self.run.machine, self.block, group.page);
+        let synchronises = self.checks().synchronises(group.page, Some((request.transfer, Action::Atomic)));
+        let shortcuts = self.run.machine.config.shortcuts;
+        let page = page_of(&mut self.run.machine, self.block, group.page);
         // The two memories round and flush differently, and a generic address can be in either.
         let update = match update {
             Update::Combine(Alu::AddF32Flushing) if group.page.shared => Update::Combine(Alu::AddF32),
             Update::Combine(Alu::AddF64InGlobal) if group.page.shared => Update::Combine(Alu::AddF64InShared),
             _ => update,
         };
-        let synchronises = may_release || *history.has_releases(page.ticket);
         let (registers, mut slow) = (&self.warp.registers, group.lanes);
         if let (Update::Combine(alu), false, 4) = (update, synchronises, request.transfer.bytes)
+            && shortcuts
             && registers.undefined(op.inputs[2]) & group.lanes == 0
         {
             // Counting is by far the commonest use, and needs no shadows.
@@ -80,10 +102,12 @@ impl Turn<'_, '_> {
         for lane in lanes::each(slow) {
             self.update_lane(op, request, group, update, lane);
             if synchronises {
+                // What is released and acquired does not depend on the site.
+                let (access, mut checks) = (request.access(group, 0), self.checks());
                 if request.returns {
-                    self.observe_lane(request, group, lane);
+                    checks.on_observe(&access, lane);
                 }
-                self.publish(request, group, lane);
+                checks.on_publish(&access, lane);
             }
         }
         self.note_host_read(group);
@@ -94,7 +118,7 @@ impl Turn<'_, '_> {
         let ((first, bytes), words) = (request.words_at(lane), request.transfer.words());
         let (mut values, mut shadows, shift) = ([0; 4], [Shadow::default(); 4], 8 * bytes.trailing_zeros());
         for index in 0..words {
-            let page = page_of(&mut self.run.machine, self.block, group.page).0;
+            let page = page_of(&mut self.run.machine, self.block, group.page);
             values[index] = (u32::from_le_bytes(page.words[first + index]) & bits_of(bytes)) >> shift;
             let Shadow { bits, mut origin } = page.shadow.get(first + index, bytes);
             if bits != 0 && origin == Origin::MEMORY {
@@ -109,7 +133,7 @@ impl Turn<'_, '_> {
         let operand =
             |first| [first, first + 1].map(|index| self.warp.registers.operand(&op.inputs, index, lane));
         let (a, b) = (operand(1), operand(3));
-        let page = page_of(&mut self.run.machine, self.block, group.page).0;
+        let page = page_of(&mut self.run.machine, self.block, group.page);
         for (index, word) in page.words[first..first + words].iter_mut().enumerate() {
             let (new, before) = (updated(update, [old, a, b], index), u32::from_le_bytes(*word));
             let after = (new.value as u32) << shift & bits_of(bytes) | before & !bits_of(bytes);
@@ -123,44 +147,11 @@ impl Turn<'_, '_> {
         }
     }
 
-    /// A strong read takes what was released at its addresses.
-    #[inline(never)]
-    pub(in crate::exec) fn observe(&mut self, request: &Request<'_>, group: Group) {
-        let (page, history) = page_of(&mut self.run.machine, self.block, group.page);
-        if *history.has_releases(page.ticket) {
-            lanes::each(group.lanes).for_each(|lane| self.observe_lane(request, group, lane));
-        }
-        self.note_host_read(group);
-    }
-
-    fn observe_lane(&mut self, request: &Request<'_>, group: Group, lane: usize) {
-        let (releases, transfer) = ([&self.block.releases, &self.run.releases], narrowed(request, group));
-        elements(request, lane)
-            .for_each(|address| self.warp.order.observe(lane, transfer, address, releases));
-    }
-
-    fn note_host_read(&mut self, group: Group) {
+    pub(in crate::exec) fn note_host_read(&mut self, group: Group) {
         if let (Some(probation), false) = (&mut self.run.probation, group.page.shared) {
             probation.reads_host |=
                 self.run.machine.memory.allocations[group.page.region].region.host.is_some();
         }
-    }
-
-    /// A store replaces what was released at its address; an atomic adds to it.
-    pub(in crate::exec) fn publish(&mut self, request: &Request<'_>, group: Group, lane: usize) {
-        let (transfer, may_release) =
-            (narrowed(request, group), self.warp.order.may_release(&self.block.order, request.transfer));
-        for address in elements(request, lane) {
-            let mut releases = [&mut self.block.releases, &mut self.run.releases];
-            if request.action == Action::Write {
-                releases.iter_mut().filter(|it| !it.is_empty()).for_each(|it| _ = it.remove(&address));
-            }
-            if may_release {
-                self.warp.order.publish(&mut self.block.order, lane, transfer, address, releases);
-            }
-        }
-        let (page, history) = page_of(&mut self.run.machine, self.block, group.page);
-        *history.has_releases(page.ticket) |= may_release;
     }
 }
 
@@ -187,18 +178,6 @@ fn combine(
         *remaining &= *remaining - 1;
     }
     changes != 0
-}
-
-/// Shared memory reaches no further than the block, whatever scope an instruction names.
-fn narrowed(request: &Request<'_>, group: Group) -> Transfer {
-    let scope = request.transfer.scope.map(|scope| if group.page.shared { Scope::Block } else { scope });
-    Transfer { scope, ..request.transfer }
-}
-
-/// The address of each element of a lane's vector.
-fn elements(request: &Request<'_>, lane: usize) -> impl Iterator<Item = u64> {
-    let start = request.address(lane);
-    (start..start + u64::from(request.transfer.bytes)).step_by(request.transfer.element_bytes.into())
 }
 
 /// One of the words that an update leaves in memory.

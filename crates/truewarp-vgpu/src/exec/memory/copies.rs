@@ -1,16 +1,15 @@
 //! `cp.async` and bulk copies. `checks::copies` says how they are judged.
 
-use super::access::page_of;
-use super::request::{Group, Request};
+use super::request::Request;
 use crate::alu::Value;
-use crate::checks::copies::{Due, Flight};
+use crate::checks::copies::Due;
 use crate::checks::definedness::Shadow;
-use crate::checks::race::{Event, Standpoint};
+use crate::checks::seam::Sync;
 use crate::exec::Turn;
 use crate::kernel::{Copying, Op, Space, Transfer};
 use crate::lanes::{self, Lanes};
 use crate::memory::stack::Column;
-use crate::report::{Abort, Action, Decision, Pattern};
+use crate::report::{Abort, Action, Decision, Misuse};
 
 /// Indices of an operation's operands.
 const TARGET: usize = 0;
@@ -30,27 +29,12 @@ impl Turn<'_, '_> {
             Copying::Bulk { to_shared } => {
                 lanes::each(active).for_each(|lane| self.copy_bulk(to_shared, op, pc, lane))
             }
-            Copying::Commit { bulk } => {
-                let committed = &mut self.warp.committed[usize::from(bulk)];
-                lanes::each(active).for_each(|lane| committed[lane] = committed[lane].wrapping_add(1));
-            }
+            Copying::Commit { bulk } => self.checks().on_sync(Sync::CommitCopies { bulk }, active),
             Copying::Wait { bulk, spared, only_reads } => {
-                let (actor, committed) = (self.warp.order.actor, self.warp.committed[usize::from(bulk)]);
-                self.land(|flight| {
-                    let is_ours = flight.event.actor == actor && flight.due.bulk_group == Some(bulk);
-                    if !is_ours || only_reads && flight.event.manner.writes() {
-                        return 0;
-                    }
-                    flight.lanes_of(
-                        active
-                            & lanes::select(|it| {
-                                committed[it].wrapping_sub(flight.groups[it]) > spared.into()
-                            }),
-                    )
-                });
+                self.checks().on_sync(Sync::WaitForCopies { bulk, spared, only_reads }, active)
             }
         }
-        if self.block.flights.len() > MAX_FLIGHTS {
+        if self.block.checks.pending_copies() > MAX_FLIGHTS {
             self.give_up(pc, format_args!("a block has begun {MAX_FLIGHTS} copies without waiting for them"));
         }
     }
@@ -60,21 +44,14 @@ impl Turn<'_, '_> {
             |operand: usize| [0, 1].map(|half| *self.warp.registers.read(op.inputs[2 * operand + half]));
         let (target, source, sizes) = (planes(TARGET), planes(SOURCE), planes(SIZE)[0]);
         let whole = active & lanes::select(|lane| sizes[lane] >= bytes.into());
-        // The bytes past a shorter source are zero.
-        let mut parts = [Column::default(); 4];
-        for lane in lanes::each(active & !whole) {
-            for offset in 0..sizes[lane] {
-                let address = u64::join(source[0][lane], source[1][lane]).wrapping_add(offset.into());
-                let Some(byte) = self.fetch(pc, lane, address, 1) else { break };
-                let (column, shift) = (&mut parts[offset as usize / 4], offset % 4 * 8);
-                column.values[lane] |= (byte.value as u32) << shift;
-                if byte.undefined != 0 {
-                    let bits = column.shadow(lane).bits | (byte.undefined as u32) << shift;
-                    column.taint(lane, Shadow { bits, origin: byte.origin });
-                }
-            }
+        for lane in lanes::each(active).filter(|&lane| sizes[lane] > bytes.into()) {
+            self.report_misuse(pc, lane, Misuse::CopySource { read: sizes[lane], copied: bytes.into() });
         }
-        let due = Due { bulk_group: Some(false), ..Due::default() };
+        let (due, mut parts) = (Due { bulk_group: Some(false), ..Due::default() }, [Column::default(); 4]);
+        for lane in lanes::each(active & !whole) {
+            let start = u64::join(source[0][lane], source[1][lane]);
+            self.read_part(pc, (lane, start), [sizes[lane], bytes.into()], &due, &mut parts);
+        }
         let mut read = Request::new(pc, Transfer::plain(Space::Global, bytes), Action::Read, whole, source);
         read.due = Some(&due);
         self.carry_out(read);
@@ -86,6 +63,36 @@ impl Turn<'_, '_> {
             Request::new(pc, Transfer::plain(Space::Shared, bytes), Action::Write, active, target);
         write.due = Some(&due);
         self.carry_out(write);
+    }
+
+    /// Reads the first `size` bytes of one lane's copy of `bytes`, which must be aligned all the same. The rest stay zero.
+    fn read_part(
+        &mut self,
+        pc: u32,
+        (lane, start): (usize, u64),
+        [size, bytes]: [u32; 2],
+        due: &Due,
+        parts: &mut [Column; 4],
+    ) {
+        let mut offset = 0;
+        while offset < size {
+            let piece = if size - offset >= 4 { 4 } else { 1 };
+            let align = if offset == 0 { bytes as u8 } else { piece };
+            let transfer = Transfer { align, ..Transfer::plain(Space::Global, piece) };
+            let mut read =
+                Request::single(pc, transfer, Action::Read, lane, start.wrapping_add(offset.into()));
+            read.due = Some(due);
+            if self.carry_out(read) == 0 {
+                return;
+            }
+            let (column, shift, found) =
+                (&mut parts[offset as usize / 4], offset % 4 * 8, &self.run.cargo[0]);
+            column.values[lane] |= found.values[lane] << shift;
+            if let Shadow { bits: bits @ 1.., origin } = found.shadow(lane) {
+                column.taint(lane, Shadow { bits: column.shadow(lane).bits | bits << shift, origin });
+            }
+            offset += u32::from(piece);
+        }
     }
 
     fn copy_bulk(&mut self, to_shared: bool, op: &Op, pc: u32, lane: usize) {
@@ -114,57 +121,6 @@ impl Turn<'_, '_> {
             if moved != [count; 2] {
                 break;
             }
-        }
-    }
-
-    /// Checks an access against the copies in flight, and adds it to them if it is one.
-    #[inline(never)]
-    pub(in crate::exec) fn track_flights(&mut self, request: &Request<'_>, group: Group, event: Event) {
-        let span = request.span(group);
-        for (lane, copy, copier) in self.block.flights.met_by(group.page, &span, event.manner.writes()) {
-            self.report_race(
-                (copy, copier),
-                (event, span.thread(lane)),
-                request.address(lane),
-                Pattern::InFlight,
-            );
-        }
-        if let Some(due) = request.due {
-            self.block.flights.begin(Flight {
-                event,
-                page: group.page,
-                offsets: request.offsets,
-                lanes: group.lanes,
-                bytes: span.bytes,
-                layout: group.layout,
-                sole: request.sole,
-                due: due.clone(),
-                groups: self.warp.committed[usize::from(due.bulk_group == Some(true))],
-            });
-        }
-    }
-
-    /// Ends the chosen lanes of each flight. Those that an `mbarrier` tracks are known only through it.
-    pub(in crate::exec) fn land(&mut self, choose: impl Fn(&Flight) -> Lanes) {
-        for flight in self.block.flights.take(choose) {
-            let (Event { actor, site, manner, .. }, span) = (flight.event, flight.span());
-            let mut standpoint =
-                Standpoint::new(self.run.actors, &self.block.order, &self.warp.order, site, manner);
-            if !flight.due.phases.is_empty() {
-                let (mut view, order) = (Default::default(), &mut self.block.order);
-                standpoint = standpoint.detached(actor, order.now());
-                lanes::each(span.lanes)
-                    .for_each(|lane| order.add_copies(&mut view, actor, span.thread(lane)));
-                for (address, _) in &flight.due.phases {
-                    self.block.phased.entry(*address).and_modify(|barrier| barrier.complete.join(&view));
-                }
-                if actor == self.warp.order.actor && flight.due.bulk_group.is_some() {
-                    lanes::each(span.lanes).for_each(|lane| self.warp.order.acquire_lane(lane, &view));
-                }
-            }
-            let (page, history) = page_of(&mut self.run.machine, self.block, flight.page);
-            history.enrol(&mut page.ticket);
-            history.record(page.ticket, &span, &standpoint);
         }
     }
 }

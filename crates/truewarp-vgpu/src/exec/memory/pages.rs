@@ -166,22 +166,3 @@ fn write_shadows(page: &mut Page, span: &Span<'_>, index: usize, column: &Column
         page.shadow.set(first + index, bytes, Shadow { bits: bits << (offset % 4 * 8), origin });
     }
 }
-
-/// Notes an access for the check of races between streams.
-#[inline(always)]
-pub(in crate::exec) fn mark_use(page: &mut Page, span: &Span<'_>, writes: bool, site: u32) {
-    let words = span.bytes.div_ceil(4) as usize;
-    page.uses.note_operation(site, writes);
-    if span.layout == Layout::Run && span.bytes >= 4 {
-        let first = span.offsets[0] as usize / 4;
-        return page.uses.mark_words(first..first + 32 * words, writes);
-    }
-    let chosen = if span.layout == Layout::Same { 1 << lanes::first(span.lanes) } else { span.lanes };
-    if span.bytes == 4 {
-        return lanes::each(chosen)
-            .for_each(|lane| page.uses.mark(word_at::<1>(span.offsets[lane]), 15, writes));
-    }
-    for (first, bytes) in lanes::each(chosen).map(|lane| words_at(span.offsets[lane], span.bytes)) {
-        (first..first + words).for_each(|word| page.uses.mark(word % PAGE_WORDS, bytes, writes));
-    }
-}

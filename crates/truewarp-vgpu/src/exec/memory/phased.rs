@@ -1,18 +1,19 @@
-//! `mbarrier` objects. Their state is opaque, so it is kept beside shared memory and not in it.
+//! `mbarrier` objects. The checks keep their state, and shared memory holds only a mark.
 
 use super::access::page_of;
 use super::request::{Group, Portion, Request};
 use crate::alu::Value;
-use crate::checks::barriers::PhasedBarrier;
-use crate::checks::copies::{Flight, Phase};
+use crate::checks::copies::Phase;
 use crate::exec::Turn;
 use crate::exec::interpreter::Next;
 use crate::exec::schedule::paths::State;
 use crate::kernel::{Op, Phased, Scope, Space, Transfer};
 use crate::lanes::{self, Lanes};
-use crate::report::{Action, Decision};
+use crate::report::{Action, Decision, Misuse};
 
 const OBJECT_BYTES: u8 = 8;
+/// What an object's memory holds, until something else is stored there.
+const MARK: &[u8; OBJECT_BYTES as usize] = b"mbarrier";
 
 /// How an operation on the object counts in the race check.
 fn access(phased: Phased) -> (Transfer, Action) {
@@ -33,7 +34,8 @@ impl Turn<'_, '_> {
         // A wait on an object that was refused ends at once, so that one mistake is one finding.
         let mut results = [[!0; 32], [0; 32]];
         self.each_object(request, phased, |turn, lane, address| {
-            [results[0][lane], results[1][lane]] = turn.operate(phased, lane, address, values[lane]).split();
+            [results[0][lane], results[1][lane]] =
+                turn.operate(phased, pc, lane, address, values[lane]).split();
         });
         self.warp.registers.write_outputs(op, &results, active);
         if matches!(phased, Phased::Test { .. }) && lanes::each(active).any(|lane| results[0][lane] == 0) {
@@ -50,18 +52,25 @@ impl Turn<'_, '_> {
         phased: Phased,
         mut visit: impl FnMut(&mut Self, usize, u32),
     ) {
-        request.transfer.space = Space::Shared;
-        self.run.cargo[..2].fill(Default::default());
+        (request.transfer.space, request.is_mbarrier, request.time) = (Space::Shared, true, self.run.time());
+        for (column, word) in self.run.cargo.iter_mut().zip(MARK.as_chunks().0) {
+            (column.values, column.undefined) = ([u32::from_le_bytes(*word); 32], 0);
+        }
         while let Some(Portion::Paged(group)) = self.next_portion(&mut request) {
             self.track(&request, group);
             for lane in lanes::each(group.lanes) {
                 let (address, offset) = (request.address(lane) as u32, request.offsets[lane] as usize);
+                let bytes = offset..offset + MARK.len();
+                let page = page_of(&mut self.run.machine, self.block, group.page);
+                let is_intact = page.words.as_flattened()[bytes.clone()] == *MARK;
                 if phased == Phased::Initialise {
-                    let page = page_of(&mut self.run.machine, self.block, group.page).0;
-                    page.shadow.define_range(offset..offset + usize::from(OBJECT_BYTES));
-                } else if !self.block.phased.contains_key(&address) {
+                    page.words.as_flattened_mut()[bytes.clone()].copy_from_slice(MARK);
+                    page.shadow.define_range(bytes);
+                } else if !self.checks().is_mbarrier(address) {
                     self.report_uninitialised(request.pc, group, lane);
                     continue;
+                } else if !is_intact {
+                    self.report_misuse(request.pc, lane, Misuse::Overwritten);
                 }
                 visit(self, lane, address);
             }
@@ -74,48 +83,11 @@ impl Turn<'_, '_> {
         self.report_use(origin, pc, 1 << lane, Decision::Phase);
     }
 
-    fn operate(&mut self, phased: Phased, lane: usize, address: u32, value: u32) -> u64 {
-        let (block, order) = (&mut *self.block, &mut self.warp.order);
+    fn operate(&mut self, phased: Phased, pc: u32, lane: usize, address: u32, value: u32) -> u64 {
         self.run.epoch.advance_if(!matches!(phased, Phased::Test { .. }));
-        let barrier = block.phased.entry(address).or_default();
-        let (phase, state) = (barrier.phase, u64::join(barrier.phase, barrier.pending as u32));
-        match phased {
-            Phased::Initialise => *barrier = PhasedBarrier::new(value),
-            Phased::Invalidate => _ = block.phased.remove(&address),
-            Phased::Arrive { releases, drops } => {
-                if releases {
-                    barrier.gathering.join(&order.release_lane(&mut block.order, lane));
-                }
-                barrier.expected -= if drops { i64::from(value) } else { 0 };
-                barrier.pending -= i64::from(value);
-                barrier.advance();
-            }
-            Phased::ExpectBytes => {
-                barrier.bytes += i64::from(value as i32);
-                barrier.advance();
-            }
-            Phased::TrackCopies { arrives } => {
-                block.order.add_copies(&mut barrier.gathering, order.actor, lane);
-                barrier.pending -= i64::from(arrives);
-                barrier.advance();
-                let is_ours = |it: &Flight| it.event.actor == order.actor && it.due.bulk_group == Some(false);
-                for mut flight in block.flights.take(|it| u32::from(is_ours(it)) << lane) {
-                    flight.due.phases.push((address, phase));
-                    block.flights.begin(flight);
-                }
-            }
-            Phased::Test { by_parity, .. } if !barrier.has_passed(value, by_parity) => return 0,
-            Phased::Test { acquires, .. } => {
-                let is_over =
-                    |it: &Flight| it.due.phases.iter().any(|&(at, due)| at == address && due != phase);
-                self.land(|flight| u32::from(is_over(flight)).wrapping_neg());
-                if acquires {
-                    self.warp.order.acquire_lane(lane, &self.block.phased[&address].complete);
-                }
-                return u32::MAX.into();
-            }
-        }
-        state
+        let (result, misuse) = self.checks().on_mbarrier(phased, lane, address, value);
+        misuse.into_iter().for_each(|misuse| self.report_misuse(pc, lane, misuse));
+        result
     }
 
     /// Counts a bulk copy's bytes as having arrived, and returns the phase that they belong to.
@@ -131,7 +103,8 @@ impl Turn<'_, '_> {
             Request::single(pc, transfer, action, lane, address),
             Phased::ExpectBytes,
             |turn, lane, at| {
-                due = Some((at, turn.operate(Phased::ExpectBytes, lane, at, bytes.wrapping_neg()) as u32));
+                due =
+                    Some((at, turn.operate(Phased::ExpectBytes, pc, lane, at, bytes.wrapping_neg()) as u32));
             },
         );
         due

@@ -5,6 +5,7 @@ use crate::alu::Value;
 use crate::checks::bounds;
 use crate::checks::copies::Due;
 use crate::checks::race::{Layout, Span};
+use crate::checks::seam::Access;
 use crate::exec::Turn;
 use crate::kernel::{Op, Space, Transfer};
 use crate::lanes::{self, ALL, Lanes, Plane};
@@ -20,6 +21,10 @@ pub(in crate::exec) struct Request<'d> {
     pub action: Action,
     /// Whether an atomic is also a read, which `red` is not.
     pub returns: bool,
+    /// As in [`Access`].
+    pub swaps: Option<Lanes>,
+    pub is_mbarrier: bool,
+    pub time: u32,
     /// Within each lane's page.
     pub offsets: Plane,
     /// The one thread that makes the access, if the lanes are only pieces of its copy.
@@ -59,6 +64,9 @@ impl Request<'_> {
             transfer,
             action,
             returns: false,
+            swaps: None,
+            is_mbarrier: false,
+            time: 0,
             offsets,
             sole: None,
             due: None,
@@ -96,7 +104,10 @@ impl Request<'_> {
     #[inline(always)]
     pub fn to_keep(&self) -> Request<'static> {
         assert!(self.due.is_none() && self.sole.is_none() && self.transfer.scope.is_none());
-        Request::new(self.pc, self.transfer, self.action, 0, [self.low, self.high])
+        Request {
+            time: self.time,
+            ..Request::new(self.pc, self.transfer, self.action, 0, [self.low, self.high])
+        }
     }
 
     #[inline(always)]
@@ -114,6 +125,15 @@ impl Request<'_> {
     pub fn span(&self, group: Group) -> Span<'_> {
         let Group { lanes, layout, .. } = group;
         Span { offsets: &self.offsets, lanes, bytes: self.transfer.bytes.into(), layout, sole: self.sole }
+    }
+
+    /// What the checks are told of a group.
+    #[inline(always)]
+    pub fn access(&self, group: Group, site: u32) -> Access<'_> {
+        let &Request { transfer, action, returns, swaps, due, is_mbarrier, time, .. } = self;
+        let (page, span) = (group.page, self.span(group));
+        let page_address = self.address(lanes::first(group.lanes)) & !(PAGE_BYTES as u64 - 1);
+        Access { page, page_address, span, transfer, action, returns, swaps, due, is_mbarrier, site, time }
     }
 
     /// Takes the lanes whose addresses differ from the leader's only in these bits of each word.
@@ -154,6 +174,14 @@ impl Turn<'_, '_> {
         active: Lanes,
     ) -> Request<'d> {
         let remaining = self.require_defined(&op.inputs[..2], pc, active, Decision::Address);
+        let mut request = Request::new(pc, transfer, action, remaining, self.addresses(op, transfer));
+        request.time = self.run.time();
+        request
+    }
+
+    /// The low and high planes of an operation's address, with its offset added.
+    #[inline(always)]
+    pub(in crate::exec) fn addresses(&self, op: &Op, transfer: Transfer) -> [Plane; 2] {
         let base = [self.warp.registers.read(op.inputs[0]), self.warp.registers.read(op.inputs[1])];
         let low = lanes::plane(|lane| base[0][lane].wrapping_add_signed(transfer.offset));
         let sign = (transfer.offset >> 31) as u32;
@@ -163,7 +191,7 @@ impl Turn<'_, '_> {
                 base[1][lane].wrapping_add(sign).wrapping_add(u32::from(low[lane] < base[0][lane]))
             }),
         };
-        Request::new(pc, transfer, action, remaining, [low, high])
+        [low, high]
     }
 
     /// Takes the next lanes that go together, reporting and dropping those that are refused.
@@ -271,8 +299,12 @@ impl Turn<'_, '_> {
         Some(match window {
             Window::Shared => {
                 let (region, at) = layout::split_shared(address as u32);
-                let array =
-                    self.block.shared.get(region).filter(|_| self.block.owner.reaches_shared(address))?;
+                let array = self
+                    .block
+                    .shared
+                    .arrays
+                    .get(region)
+                    .filter(|_| self.block.owner.reaches_shared(address))?;
                 Extent { object: Object::Shared(region), region, at, bytes: array.skew.into()..array.bytes }
             }
             Window::Heap => {

@@ -1,4 +1,4 @@
-//! Texture fetches, whose texels are ordinary loads, and the addresses of a surface's bytes.
+//! Texture fetches, whose texels are non-coherent loads, and the addresses of a surface's bytes.
 
 use smallvec::SmallVec;
 
@@ -6,7 +6,7 @@ use super::request::Request;
 use crate::alu::Value;
 use crate::checks::definedness::{Origin, Shadow};
 use crate::exec::Turn;
-use crate::kernel::{Beyond, Fetch, Op, Space, SurfaceAccess, Transfer};
+use crate::kernel::{Beyond, Fetch, Flavour, Op, Space, SurfaceAccess, Transfer};
 use crate::lanes::{self, Lanes};
 use crate::memory::stack::Column;
 use crate::report::{Abort, Action, Cause, Decision, Fault, Violation};
@@ -142,7 +142,10 @@ impl Turn<'_, '_> {
             let address = |lane: usize| taps[lane].get(tap).and_then(|it| it.address);
             let readers = lanes::select(|lane| address(lane).is_some());
             let planes = [0, 1].map(|half| lanes::plane(|lane| address(lane).unwrap_or(0).split()[half]));
-            let transfer = Transfer::plain(Space::Global, texel.bytes() as u8);
+            let transfer = Transfer {
+                flavour: Flavour::NonCoherent,
+                ..Transfer::plain(Space::Global, texel.bytes() as u8)
+            };
             self.carry_out(Request::new(pc, transfer, Action::Read, readers, planes));
             for channel in 0..texel.channels {
                 let (column, shift) =

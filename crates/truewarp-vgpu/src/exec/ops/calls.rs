@@ -7,16 +7,19 @@ use std::cmp::Ordering;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::alu::Value;
+use crate::alu::{Alu, Value};
 use crate::exec::Turn;
 use crate::exec::schedule::paths::{Path, State};
-use crate::kernel::{Op, Signature, Stack, Trace};
+use crate::kernel::{Code, Kernel, Op, Signature, Stack, Trace};
 use crate::lanes::{self, Lanes};
 use crate::memory::layout::{LocalAddress, MAX_STACK_BYTES};
 use crate::memory::stack::{Declaration, StackFull};
+use crate::modules::Limit;
 use crate::report::{Abort, Decision};
 
 const MAX_DEPTH: u32 = 4096;
+/// The least that a call which must return keeps on a card's stack.
+const RETURN_ADDRESS_BYTES: i32 = 8;
 /// For all the calls that one thread is in.
 const MAX_SLOTS: u32 = 1 << 17;
 
@@ -29,6 +32,11 @@ pub(in crate::exec) struct Frame {
     parent: u32,
     call_pc: u32,
     depth: u32,
+    /// A bit for its routine and for each above it, by index modulo 64.
+    routines: u64,
+    /// How much of a stack in this call does not count against the limit. The driver makes room for a routine's
+    /// first frame, which the compiler can see, and only the limit makes room for recursion and `alloca`.
+    allowance: i32,
     /// The lanes that are in it, or in its calls.
     lanes: Lanes,
     children: SmallVec<[u32; 4]>,
@@ -50,8 +58,14 @@ impl std::ops::Index<u32> for Frames {
 }
 
 impl Frames {
-    pub fn new() -> Self {
-        Self { all: smallvec![Frame::default()], free: Vec::new() }
+    pub fn new(kernel: &Kernel) -> Self {
+        let own = Frame { allowance: kernel.routines[0].stack_bytes as i32, ..Frame::default() };
+        Self { all: smallvec![own], free: Vec::new() }
+    }
+
+    fn is_inside(&self, frame: u32, routine: u32) -> bool {
+        let frames = std::iter::successors(Some(&self[frame]), |it| (it.depth > 0).then(|| &self[it.parent]));
+        frames.take_while(|it| it.routines & 1 << (routine % 64) != 0).any(|it| it.routine == routine)
     }
 
     /// Orders paths by the first place at which their calls differ.
@@ -105,6 +119,13 @@ impl Frames {
     }
 }
 
+/// Whether the caller only returns after a call, so that a compiler may make a jump of it.
+fn is_tail_call(ops: &[Op], pc: u32) -> bool {
+    let mut rest = ops[pc as usize + 1..].iter().map(|op| op.code);
+    rest.find(|code| !matches!(code, Code::Alu(Alu::Move) | Code::Stack(Stack::Restore)))
+        == Some(Code::Return)
+}
+
 impl Turn<'_, '_> {
     #[inline(always)]
     pub(in crate::exec) fn call(&mut self, routine: u32, pc: u32, callers: Lanes) {
@@ -119,10 +140,43 @@ impl Turn<'_, '_> {
         }
         let (parent, trace, children) =
             (self.frame, self.run.sites.enter(&kernel.sites, self.trace, pc), SmallVec::new());
-        let frame = Frame { base, trace, routine, parent, call_pc: pc, depth, lanes: callers, children };
+        let (routines, is_recursive) =
+            (caller.routines | 1 << (routine % 64), self.warp.frames.is_inside(parent, routine));
+        let allowance = caller.allowance.saturating_add(match is_recursive {
+            true if is_tail_call(&kernel.ops, pc) => 0,
+            true => -RETURN_ADDRESS_BYTES,
+            false => callee.stack_bytes as i32,
+        });
+        if is_recursive && self.overflows_stack(pc, callers, allowance) {
+            return;
+        }
+        let frame = Frame {
+            base,
+            trace,
+            routine,
+            parent,
+            call_pc: pc,
+            depth,
+            routines,
+            allowance,
+            lanes: callers,
+            children,
+        };
         let frame = self.warp.frames.enter(frame);
         self.warp.registers.enter(base as usize, callee, callers);
         self.warp.paths.add(frame, callee.start, callers, State::Ready);
+    }
+
+    /// Ends the launch if the PTX alone shows that a lane has passed the limit. Machine code needs more still.
+    #[inline(always)]
+    fn overflows_stack(&mut self, pc: u32, active: Lanes, allowance: i32) -> bool {
+        let (limit, tops) = (self.run.machine.limits[Limit::StackBytes as usize], &self.warp.stacks.tops);
+        let needed = |lane: usize| (tops[lane] as i32).saturating_sub(allowance);
+        let over = active & lanes::select(|lane| needed(lane) > limit as i32);
+        if over != 0 {
+            self.abort(pc, over, Abort::Stack { bytes: needed(lanes::first(over)) as u64, limit });
+        }
+        over != 0
     }
 
     #[inline(never)]
@@ -193,6 +247,9 @@ impl Turn<'_, '_> {
             };
             let planes = [[low; 32], lanes::plane(|lane| high | self.thread_bits(lane))];
             self.warp.registers.write_outputs(op, &planes, alike);
+            if self.overflows_stack(pc, alike, self.warp.frames[self.frame].allowance) {
+                return;
+            }
             remaining &= !alike;
         }
     }

@@ -9,6 +9,7 @@ use crate::alu::Alu;
 use crate::checks::barriers::Party;
 use crate::checks::definedness::{Origin, Shadow};
 use crate::checks::propagation::{self, Tracked};
+use crate::checks::seam::Sync;
 use crate::exec::Turn;
 use crate::exec::registers::Taint;
 use crate::exec::schedule::paths::State;
@@ -53,6 +54,7 @@ impl Turn<'_, '_> {
         // Ranking and matching are built from ballots by a whole warp.
         if collective == Collective::Ballot
             && active == ALL
+            && self.run.machine.config.shortcuts
             && registers.undefined_in(&[op.inputs[MASK], op.inputs[VALUE]]) == 0
             && let masks = registers.read(op.inputs[MASK])
             && lanes::all_zero(|lane| !masks[lane])
@@ -132,7 +134,8 @@ impl Turn<'_, '_> {
     fn perform(&mut self, collective: Collective, parts: &[Part<'_>], members: Lanes) {
         let results = match collective {
             Collective::Barrier => {
-                return self.warp.order.warp_barrier(&mut self.block.order, members, self.warp.alive);
+                let alive = self.warp.alive;
+                return self.checks().on_sync(Sync::WarpBarrier { alive }, members);
             }
             Collective::Shuffle(mode) => self.shuffle(mode, parts, members),
             Collective::MatchAny => [self.match_any(parts, members), [0; 32]],

@@ -1,12 +1,14 @@
 //! A block's numbered barriers. As on the hardware, a warp arrives once all its living lanes have.
 
+use smallvec::SmallVec;
+
 use super::block::{Block, Warp};
 use super::paths::{Path, State};
 use crate::checks::barriers::{self, Arrival};
 use crate::checks::definedness::{Origin, Shadow};
 use crate::exec::Run;
 use crate::kernel::{Code, FIRST_CONSTANT, Op, Tally};
-use crate::lanes::{self, ALL};
+use crate::lanes::{self, ALL, Lanes};
 use crate::modules::Ending;
 use crate::report::{Abort, Cause, Fault};
 
@@ -60,12 +62,17 @@ impl Block {
             }
             let number = arrival.number as usize;
             self.gatherings.resize_with(self.gatherings.len().max(number + 1), Default::default);
+            if let Some(misuse) = self.gatherings[number].objection(&arrival, self.warps.len() as u32) {
+                let site = run.job.kernel.sites.number(arrival.trace, arrival.pc);
+                run.report_misuse(
+                    (run.actors.of(self.state.index, arrival.warp), arrival.lane, site),
+                    misuse,
+                );
+            }
             self.gatherings[number].add(&arrival);
             if !arrival.barrier.waits {
                 self.check_convergence(run, 1 << index);
-                self.gatherings[number]
-                    .view
-                    .join(&self.warps[index].order.release_warp(&mut self.state.order));
+                self.state.checks.on_arrive(&mut self.gatherings[number], index);
                 self.warps[index].paths.resume(State::AtBarrier, ALL, 1);
                 moved = true;
             }
@@ -80,17 +87,10 @@ impl Block {
         if !self.gatherings[number].is_complete(living, self.warps.len() as u32) {
             return false;
         }
-        let mut gathering = std::mem::take(&mut self.gatherings[number]);
-        let (waiting, order) = (gathering.waiting, &mut self.state.order);
-        if waiting == living {
-            order.barrier(self.warps.iter_mut().map(|warp| &mut warp.order), &gathering.view);
-            self.state.history.clear();
-            self.state.releases.clear();
-        } else {
-            lanes::each(waiting)
-                .for_each(|it| gathering.view.join(&self.warps[it].order.release_warp(order)));
-            lanes::each(waiting).for_each(|it| self.warps[it].order.acquire_warp(&gathering.view));
-        }
+        let gathering = std::mem::take(&mut self.gatherings[number]);
+        let waiting = gathering.waiting;
+        let alive: SmallVec<[Lanes; 32]> = self.warps.iter().map(|warp| warp.alive).collect();
+        self.state.checks.on_barrier(gathering, &alive, &mut self.state.shared);
         self.check_convergence(run, waiting);
         self.tally(&run.job.kernel.ops, waiting);
         lanes::each(waiting).for_each(|it| self.warps[it].paths.resume(State::AtBarrier, ALL, 1));

@@ -1,21 +1,18 @@
 //! A resident block: its warps and what they share.
 
-use rustc_hash::FxHashMap;
-
 use super::paths::{Path, Paths, State};
-use crate::checks::barriers::{Gathering, PhasedBarrier};
-use crate::checks::copies::Flights;
-use crate::checks::ordering::{BlockOrder, Releases, WarpOrder};
+use crate::checks::barriers::Gathering;
 use crate::checks::progress::Polls;
-use crate::checks::race::History;
+use crate::checks::seam::BlockChecks;
 use crate::exec::ops::calls::Frames;
 use crate::exec::registers::Registers;
 use crate::exec::{Run, coordinates};
-use crate::kernel::{RESERVED_SHARED_BYTES, SharedArray, SharedSize};
-use crate::lanes::{ALL, Lanes, Plane};
+use crate::kernel::{SharedArray, SharedSize};
+use crate::lanes::{ALL, Lanes};
 use crate::memory::layout::Owner;
 use crate::memory::stack::Stacks;
-use crate::memory::{Region, Spares};
+use crate::memory::{Region, SharedMemory};
+use crate::report::Misuse;
 
 pub(in crate::exec) struct Warp {
     pub index: u32,
@@ -24,10 +21,7 @@ pub(in crate::exec) struct Warp {
     pub frames: Frames,
     pub registers: Registers,
     pub stacks: Stacks,
-    pub order: WarpOrder,
     pub polls: Polls,
-    /// How many groups of ordinary and of bulk copies each lane has committed.
-    pub committed: [Plane; 2],
     /// How many of its turns have run out of time.
     pub preemptions: u32,
     /// Whether its last turn ended at or just after an operation that cannot run ahead.
@@ -39,14 +33,8 @@ pub(in crate::exec) struct BlockState {
     pub index: u32,
     pub coordinates: [u32; 3],
     pub owner: Owner,
-    pub shared: Vec<Region>,
-    pub spares: Spares,
-    pub history: History,
-    pub order: BlockOrder,
-    pub releases: Releases,
-    /// By shared address.
-    pub phased: FxHashMap<u32, PhasedBarrier>,
-    pub flights: Flights,
+    pub shared: SharedMemory,
+    pub checks: BlockChecks,
 }
 
 pub(in crate::exec) struct Block {
@@ -65,7 +53,7 @@ impl Warp {
 
 impl Block {
     pub fn start(run: &mut Run<'_>, index: u32) -> Self {
-        let (job, first_actor) = (run.job, index * run.actors.per_block);
+        let job = run.job;
         let start_warp = |index: u32| {
             let alive = !ALL.unbounded_shl(job.threads() - 32 * index);
             let (mut registers, mut stacks) = run.machine.alone().spare_warps.pop().unwrap_or_default();
@@ -77,53 +65,42 @@ impl Block {
                 index,
                 alive,
                 paths,
-                frames: Frames::new(),
+                frames: Frames::new(job.kernel),
                 registers,
                 stacks,
-                order: WarpOrder::new(first_actor + index),
                 polls: Polls::default(),
-                committed: [[0; 32]; 2],
                 preemptions: 0,
                 is_held: false,
             }
         };
-        let warps = (0..run.actors.per_block).map(start_warp).collect();
+        let warps: Vec<Warp> = (0..run.actors.per_block).map(start_warp).collect();
         let region = |array: &SharedArray| {
-            let mut region = Region::new(
-                u64::from(array.skew)
-                    + u64::from(match array.size {
-                        SharedSize::Static(bytes) => bytes,
-                        SharedSize::Dynamic => job.shape.dynamic_shared_bytes,
-                        SharedSize::Reserved => RESERVED_SHARED_BYTES,
-                    }),
-            );
-            region.skew = array.skew;
-            region.starts_zeroed = array.size == SharedSize::Reserved;
+            let mut region = Region::new(u64::from(array.skew) + job.bytes_of(array));
+            (region.skew, region.starts_zeroed) = (array.skew, array.size == SharedSize::Reserved);
             region
         };
-        let spare = run.machine.alone().spare_blocks.pop();
-        let (history, spares) = spare.unwrap_or_else(|| (History::new(true), Spares::default()));
+        let (machine, threads) = (run.machine.alone(), warps.iter().map(|warp| warp.alive));
+        let mut shared = machine.spare_blocks.pop().unwrap_or_default();
+        shared.arrays.extend(job.kernel.shared.iter().map(region));
         let state = BlockState {
             index,
             coordinates: coordinates(index, job.shape.grid),
-            owner: Owner::new(run.machine.launches, index),
-            shared: job.kernel.shared.iter().map(region).collect(),
-            spares,
-            history,
-            order: BlockOrder::new(first_actor),
-            releases: Releases::default(),
-            phased: FxHashMap::default(),
-            flights: Flights::default(),
+            owner: Owner::new(machine.launches, index),
+            shared,
+            checks: machine.checks.on_block_start(job.kernel, (run.actors, index), threads, run.instructions),
         };
         Self { state, warps, gatherings: Vec::new() }
     }
 
-    pub fn retire(mut self, run: &mut Run<'_>) {
+    pub fn retire(self, run: &mut Run<'_>) {
+        let (has_ended, BlockState { mut shared, checks, .. }) = (self.has_ended(), self.state);
         let machine = run.machine.alone();
-        self.state.shared.iter_mut().for_each(|region| self.state.spares.keep_pages(region));
-        self.state.history.clear();
-        machine.spare_blocks.push((self.state.history, self.state.spares));
+        shared.clear();
+        machine.spare_blocks.push(shared);
         machine.spare_warps.extend(self.warps.into_iter().map(|warp| (warp.registers, warp.stacks)));
+        if let (Some((copy, lane)), true) = (machine.checks.on_block_end(run.job.kernel, checks), has_ended) {
+            run.report_misuse((copy.actor, lane, copy.site), Misuse::CopyOutlivesBlock);
+        }
     }
 
     pub fn has_ended(&self) -> bool {

@@ -1,6 +1,5 @@
 //! What a launch is estimated to allocate, and how it stops when the host has no more.
 
-use crate::checks::ordering::Release;
 use crate::exec::{Machine, Run};
 use crate::memory::headroom::USE_COST;
 
@@ -27,11 +26,9 @@ impl Run<'_> {
         if self.ending.is_some() {
             return;
         }
-        // A hash table keeps its old entries while it doubles.
-        let releases = 3 * self.releases.capacity() * size_of::<(u64, Release)>();
-        let Machine { memory, history, printed, .. } = self.machine.alone();
-        let growth = history.growth() + releases + printed.capacity();
-        if let Err(shortage) = memory.probe(bytes + growth + USE_COST * self.touched.len()) {
+        let Machine { memory, checks, printed, .. } = self.machine.alone();
+        let growth = checks.growth() + printed.capacity() + USE_COST * checks.touched_pages();
+        if let Err(shortage) = memory.probe(bytes + growth) {
             self.ending = Some(Err(shortage.into()));
             // The running warp then stops at its next backward branch, with no test on the quick path.
             self.instructions += PAST_ANY_TURN;
@@ -55,7 +52,7 @@ impl Run<'_> {
 impl Machine {
     /// Frees what is kept between launches only for speed.
     pub(in crate::exec) fn shed(&mut self) {
-        self.history.release();
+        self.checks.shed();
         (self.spare_warps, self.spare_blocks, self.spare_journals) = Default::default();
     }
 }

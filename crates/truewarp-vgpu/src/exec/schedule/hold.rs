@@ -7,8 +7,10 @@ use parking_lot::Mutex;
 
 use super::journal::Journal;
 use crate::checks::definedness::Origins;
+use crate::checks::seam::LaunchChecks;
 use crate::exec::Machine;
 use crate::kernel::Reach;
+use crate::memory::Memory;
 use crate::report::Log;
 
 pub(in crate::exec) enum Hold<'a> {
@@ -41,6 +43,15 @@ impl Hold<'_> {
         match self {
             Hold::Alone(machine) => machine,
             Hold::Ahead(..) => unreachable!("an operation that changes the machine has run ahead"),
+        }
+    }
+
+    /// Global memory and its checks, unless the block is running ahead.
+    #[inline(always)]
+    pub fn global(&mut self) -> Option<(&mut Memory, &mut LaunchChecks)> {
+        match self {
+            Hold::Alone(machine) => Some((&mut machine.memory, &mut machine.checks)),
+            Hold::Ahead(..) => None,
         }
     }
 

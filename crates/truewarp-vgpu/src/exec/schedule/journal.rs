@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 
 use super::block::Block;
 use super::hold::Hold;
-use crate::checks::ordering::{BlockOrder, WarpOrder};
 use crate::checks::race::Layout;
+use crate::checks::seam::Knowledge;
 use crate::exec::memory::request::{Group, Request};
 use crate::exec::{Run, Turn};
 use crate::kernel::Trace;
@@ -26,8 +26,7 @@ struct Entry {
     request: Request<'static>,
     warp: u32,
     trace: Trace,
-    block_order: BlockOrder,
-    warp_order: WarpOrder,
+    knowledge: Knowledge,
     /// How many of the journal's groups are its own.
     groups: usize,
 }
@@ -92,16 +91,15 @@ impl Turn<'_, '_> {
             return false;
         }
         if !std::mem::replace(&mut request.is_in_journal, true) {
-            let (cargo, order) =
-                (&self.run.cargo[..if writes { request.transfer.words() } else { 0 }], &self.warp.order);
-            journal.weight += cargo.len() + if order.is_alike_in_all_lanes() { 0 } else { ORDER_WEIGHT };
+            let cargo = &self.run.cargo[..if writes { request.transfer.words() } else { 0 }];
+            let knowledge = self.block.checks.knowledge(self.warp.index);
+            journal.weight += cargo.len() + if knowledge.is_large() { ORDER_WEIGHT } else { 0 };
             journal.columns.extend_from_slice(cargo);
             journal.entries.push(Entry {
                 request: request.to_keep(),
                 warp: self.warp.index,
                 trace: self.trace,
-                block_order: self.block.order.clone(),
-                warp_order: order.knowledge(),
+                knowledge,
                 groups: 0,
             });
         }
@@ -117,14 +115,10 @@ impl Run<'_> {
     pub(in crate::exec) fn replay(&mut self, journal: &mut Journal, block: &mut Block) {
         self.machine.log().take_over(&mut journal.log);
         let (mut groups, mut columns) = (journal.groups.iter(), journal.columns.iter());
-        for Entry { request, warp, trace, block_order, warp_order, groups: count } in &mut journal.entries {
+        for Entry { request, warp, trace, knowledge, groups: count } in &mut journal.entries {
             let warp = &mut block.warps[*warp as usize];
             let mut turn = Turn { run: self, block: &mut block.state, warp, frame: 0, trace: *trace };
-            let mut swap_orders = |turn: &mut Turn<'_, '_>| {
-                std::mem::swap(&mut turn.block.order, block_order);
-                std::mem::swap(&mut turn.warp.order, warp_order);
-            };
-            swap_orders(&mut turn);
+            turn.block.checks.swap_knowledge(turn.warp.index, knowledge);
             let own = groups.by_ref().take(*count);
             if request.action == Action::Write {
                 let cargo = turn.run.cargo[..request.transfer.words()].iter_mut();
@@ -133,7 +127,7 @@ impl Run<'_> {
             } else {
                 own.for_each(|&group| turn.track(request, group));
             }
-            swap_orders(&mut turn);
+            turn.block.checks.swap_knowledge(turn.warp.index, knowledge);
         }
         journal.entries.clear();
         journal.groups.clear();

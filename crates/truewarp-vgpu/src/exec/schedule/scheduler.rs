@@ -6,6 +6,7 @@
 //! Once a launch has proved long, it goes on in the steps of `ahead`, with several blocks of either sort.
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::ahead::{Crew, Prospect};
 use super::block::{Block, BlockState};
@@ -99,6 +100,7 @@ impl Run<'_> {
                 residents.iter_mut().for_each(|resident| self.run_burst(resident, unstarted.len()));
             }
             residents.extract_if(.., |it| it.block.has_ended()).for_each(|it| it.block.retire(self));
+            self.review_races(&mut residents);
             self.report_progress(unstarted.start - residents.len() as u32);
 
             let spins = |it: &Resident| if it.spins.0 == self.epoch { it.spins.1 } else { 0 };
@@ -119,6 +121,13 @@ impl Run<'_> {
         residents.into_iter().for_each(|it| it.block.retire(self));
     }
 
+    fn review_races(&mut self, residents: &mut [Resident]) {
+        let mut blocks: SmallVec<[_; USUAL_BLOCKS]> =
+            residents.iter_mut().map(|it| &mut it.block.state.checks).collect();
+        let races = self.machine.alone().checks.on_round(self.job.kernel, &mut blocks, self.instructions);
+        self.report_races(races);
+    }
+
     /// A block that is going from barrier to barrier stays in the cache for a while.
     fn run_burst(&mut self, resident: &mut Resident, unstarted: usize) {
         let is_due = self.probation.is_some() || self.random.u8(..resident.slowness()) == 0;
@@ -133,8 +142,12 @@ impl Run<'_> {
             Stage::Learning => _ = self.probation.get_or_insert_default(),
             Stage::Judging => self.probation.get_or_insert_default().is_judging = true,
             Stage::Verdict => {
-                let warps = residents.iter().flat_map(|it| &it.block.warps);
-                let runnable = warps.map(|warp| (warp.order.actor, warp.runnable())).filter(|it| it.1 != 0);
+                let warps = residents
+                    .iter()
+                    .flat_map(|it| it.block.warps.iter().map(|warp| (it.block.state.index, warp)));
+                let runnable = warps
+                    .map(|(block, warp)| (self.actors.of(block, warp.index), warp.runnable()))
+                    .filter(|it| it.1 != 0);
                 return self
                     .probation
                     .take()
@@ -180,7 +193,7 @@ impl Run<'_> {
 
     pub(in crate::exec) fn check_room(&mut self, block: &BlockState) {
         self.spend_on_instructions();
-        if self.machine.history.is_full() || block.order.is_nearly_spent() {
+        if self.machine.checks.is_full() || block.checks.is_full() {
             self.give_up("the race check has no room for more accesses");
         }
     }

@@ -1,0 +1,386 @@
+//! Follows one loaded value along a thread's trail: a dynamic forward slice (Korel and Laski).
+//!
+//! The value is followed through registers, selects, calls and the thread's stack, a word at a time. Once it
+//! is stored anywhere else, or passed to another lane, it counts as used.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::control::{self, Region};
+use super::trail::{Step, Trail};
+use crate::alu::Alu;
+use crate::kernel::{Code, Collective, FIRST_CONSTANT, Kernel, NONE, Op, Slot, Transfer, Update};
+use crate::lanes::{self, Lanes};
+
+/// How many operations a used value is followed for, in case it turns out to be polled or validated.
+const PATIENCE: u64 = 4096;
+/// After this many operations, and each time that they double, dead registers are dropped.
+const FIRST_SWEEP: u64 = 256;
+
+/// What a thread does with a value, from the least to the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fate {
+    #[default]
+    Discarded,
+    /// It decides only whether or how the thread updates the same address atomically.
+    Tested,
+    /// It is only compared, but the outcome decides something else.
+    Compared,
+    Used,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Outcome {
+    pub fate: Fate,
+    /// Whether it decides to poll again.
+    pub is_polled: bool,
+    /// False if the trail ended while the value was still held.
+    pub is_complete: bool,
+    /// The lanes of the same load for which all this holds too.
+    pub lanes: Lanes,
+    /// How many operations were followed.
+    pub cost: u64,
+}
+
+/// How something depends on the value.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Taint {
+    Comparison,
+    Value,
+}
+
+impl Taint {
+    /// That of a value which leaves the slice in this form.
+    fn fate(self) -> Fate {
+        if self == Taint::Value { Fate::Used } else { Fate::Compared }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Holder {
+    /// Counted from the warp's first.
+    Slot(u32),
+    StackByte(u32),
+}
+
+/// The thread is in a region that the value has decided, and that has an atomic.
+struct Control {
+    base: u32,
+    join: Option<u32>,
+    has_effect: bool,
+}
+
+/// The regions of the branches met so far.
+pub(super) type Regions = FxHashMap<u32, Region>;
+
+struct Slice<'s> {
+    kernel: &'s Kernel,
+    trail: &'s Trail,
+    regions: &'s mut Regions,
+    lane: usize,
+    /// The load's keys, and its size.
+    source: (&'s [u32; 32], u32),
+    holders: FxHashMap<Holder, Taint>,
+    control: Option<Control>,
+    /// The base and join of a region without one, in which all that is written depends on the value.
+    choice: Option<(u32, Option<u32>)>,
+    /// Whether a compare-and-swap has made sure that the value is still there.
+    is_validated: bool,
+    outcome: Outcome,
+}
+
+/// Follows these words of what a lane loaded at step `start`.
+pub(super) fn follow(
+    kernel: &Kernel,
+    regions: &mut Regions,
+    (trail, start): (&Trail, usize),
+    lane: usize,
+    words: Range<usize>,
+) -> Outcome {
+    let load = &trail.steps[start];
+    let op = &kernel.ops[load.pc as usize];
+    let outcome =
+        Outcome { fate: Fate::Used, is_polled: false, is_complete: true, lanes: load.active, cost: 1 };
+    let (Code::Load(transfer), Some(addresses)) = (op.code, trail.addresses(load)) else { return outcome };
+    let outputs = op.outputs[words].iter().filter(|&&slot| slot != NONE);
+    let mut slice = Slice {
+        kernel,
+        trail,
+        regions,
+        lane,
+        source: (&addresses.keys, transfer.bytes.into()),
+        holders: outputs.map(|&slot| (Holder::Slot(load.base + slot), Taint::Value)).collect(),
+        control: None,
+        choice: None,
+        is_validated: false,
+        outcome: Outcome { fate: Fate::Discarded, ..outcome },
+    };
+    slice.run(load, &trail.steps[start + 1..]);
+    slice.outcome
+}
+
+impl Slice<'_> {
+    fn run(&mut self, load: &Step, steps: &[Step]) {
+        let (mut last, mut next_sweep, mut used_at) = (load, FIRST_SWEEP, None);
+        for step in steps {
+            if self.is_spent() {
+                return;
+            }
+            if !self.holds(step.lanes) {
+                continue;
+            }
+            for pc in step.pc..step.pc + step.count {
+                self.leave_region(step.base, pc);
+                self.apply(step, pc);
+            }
+            (last, self.outcome.cost) = (step, self.outcome.cost + u64::from(step.count));
+            if self.is_validated {
+                return self.outcome.fate = Fate::Tested;
+            }
+            if self.outcome.fate == Fate::Used
+                && self.outcome.cost > *used_at.get_or_insert(self.outcome.cost) + PATIENCE
+            {
+                return;
+            }
+            if self.outcome.cost >= next_sweep {
+                next_sweep *= 2;
+                self.drop_dead(last);
+                // Outcomes of comparisons can make it no worse.
+                if self.outcome.fate == Fate::Compared
+                    && self.holders.values().all(|&it| it == Taint::Comparison)
+                {
+                    return;
+                }
+            }
+        }
+        self.drop_dead(last);
+        self.outcome.is_complete = self.is_spent();
+    }
+
+    fn is_spent(&self) -> bool {
+        self.holders.is_empty() && self.control.is_none() && self.choice.is_none()
+    }
+
+    /// Whether the lane is among these. Lanes for which the answer differs no longer share its outcome.
+    fn holds(&mut self, mask: Lanes) -> bool {
+        let holds = lanes::contains(mask, self.lane);
+        self.outcome.lanes &= if holds { mask } else { !mask };
+        holds
+    }
+
+    fn raise(&mut self, fate: Fate) {
+        self.outcome.fate = self.outcome.fate.max(fate);
+    }
+
+    fn taint_of(&self, base: u32, slots: &[Slot]) -> Option<Taint> {
+        let registers = slots.iter().filter(|&&slot| slot < FIRST_CONSTANT);
+        registers.filter_map(|&slot| self.holders.get(&Holder::Slot(base + slot)).copied()).max()
+    }
+
+    fn set(&mut self, holder: Holder, taint: Option<Taint>) {
+        match taint {
+            Some(taint) => _ = self.holders.insert(holder, taint),
+            None => _ = self.holders.remove(&holder),
+        }
+    }
+
+    fn write(&mut self, base: u32, slots: &[Slot], taint: Option<Taint>) {
+        for &slot in slots.iter().filter(|&&slot| slot < FIRST_CONSTANT) {
+            self.set(Holder::Slot(base + slot), taint);
+        }
+    }
+
+    /// These slots depend on a comparison of the value, whether or not they are written now.
+    fn decide(&mut self, base: u32, slots: &[Slot]) {
+        for &slot in slots.iter().filter(|&&slot| slot < FIRST_CONSTANT) {
+            self.holders.entry(Holder::Slot(base + slot)).or_insert(Taint::Comparison);
+        }
+    }
+
+    fn escape(&mut self, taint: Option<Taint>) {
+        self.raise(taint.map_or(Fate::Discarded, Taint::fate));
+    }
+
+    fn drop_dead(&mut self, step: &Step) {
+        let pc = step.pc + step.count - 1;
+        // After these the thread is in another function.
+        if !matches!(self.kernel.ops[pc as usize].code, Code::Call(_) | Code::CallThrough(_) | Code::Return) {
+            self.holders.retain(|&holder, _| match holder {
+                Holder::Slot(slot) if slot >= step.base => {
+                    control::is_live(self.kernel, pc, slot - step.base)
+                }
+                _ => true,
+            });
+        }
+    }
+
+    fn leave_region(&mut self, base: u32, pc: u32) {
+        let has_left = |(inner, join)| base < inner || (base, Some(pc)) == (inner, join);
+        self.choice.take_if(|it| has_left(*it));
+        if self.control.as_ref().is_some_and(|it| has_left((it.base, it.join))) {
+            self.end_control();
+        }
+    }
+
+    /// What the region did is excused only by an update of the value's own address, which ends the control first.
+    fn end_control(&mut self) {
+        if self.control.take().is_some_and(|control| control.has_effect) {
+            self.raise(Fate::Compared);
+        }
+    }
+
+    fn note_effect(&mut self) {
+        self.control.iter_mut().for_each(|control| control.has_effect = true);
+    }
+
+    fn apply(&mut self, step: &Step, pc: u32) {
+        let (op, base) = (&self.kernel.ops[pc as usize], step.base);
+        let is_decided = self.taint_of(base, &[op.guard]).is_some();
+        if is_decided {
+            match op.code {
+                Code::Branch(_) | Code::Return | Code::Exit => self.branch(base, pc),
+                Code::Alu(_) | Code::Special(_) | Code::Parameter(_) | Code::Load(_) => {}
+                Code::Atomic(transfer, _) if self.is_own_address(step, transfer) => self.raise(Fate::Tested),
+                _ => self.raise(Fate::Compared),
+            }
+        }
+        if self.holds(step.active) {
+            self.execute(step, pc, op);
+        }
+        if is_decided && !matches!(op.code, Code::Atomic(..)) {
+            self.decide(base, &op.outputs);
+        }
+    }
+
+    fn branch(&mut self, base: u32, pc: u32) {
+        let region = self.regions.remove(&pc).unwrap_or_else(|| Region::of(self.kernel, pc));
+        self.outcome.is_polled |= region.polls();
+        if region.has_atomic {
+            self.raise(Fate::Tested);
+            self.control.get_or_insert(Control { base, join: region.join, has_effect: false });
+        } else {
+            self.decide(base, &region.written);
+            self.raise(if region.is_select() { Fate::Discarded } else { Fate::Compared });
+            self.choice.get_or_insert((base, region.join));
+        }
+        self.regions.insert(pc, region);
+    }
+
+    fn execute(&mut self, step: &Step, pc: u32, op: &Op) {
+        let base = step.base;
+        let inputs = self.taint_of(base, &op.inputs);
+        let result = match op.code {
+            Code::Alu(Alu::Select) => {
+                let chosen = if self.holds(step.detail) { op.inputs[0] } else { op.inputs[2] };
+                self.taint_of(base, &[chosen])
+                    .max(self.taint_of(base, &op.inputs[4..5]).map(|_| Taint::Comparison))
+            }
+            Code::Alu(alu) if alu.compares() => inputs.map(|_| Taint::Comparison),
+            Code::Alu(_) | Code::Special(_) | Code::Parameter(_) | Code::InSpace(_) => inputs,
+            Code::Load(transfer) => return self.load(step, op, transfer),
+            Code::Store(transfer) => return self.store(step, op, transfer),
+            Code::Atomic(transfer, update) => return self.atomic(step, op, transfer, update),
+            // Every lane gets the same from a vote, so what this lane does with it stands for all.
+            Code::Collective(
+                Collective::Ballot | Collective::Any | Collective::All | Collective::Uniform,
+            ) => inputs,
+            Code::Return => {
+                let end = base + self.kernel.routine_at(pc).signature.results;
+                return self
+                    .holders
+                    .retain(|holder, _| !matches!(*holder, Holder::Slot(slot) if slot >= end));
+            }
+            Code::Exit => {
+                self.end_control();
+                self.choice = None;
+                return self.holders.clear();
+            }
+            Code::Branch(_) | Code::Call(_) | Code::Fence(_) | Code::WholeWarp | Code::Sleep => None,
+            _ => {
+                if matches!(
+                    op.code,
+                    Code::Service(_) | Code::Copy(_) | Code::Phased(_) | Code::Runtime(_) | Code::Trap
+                ) {
+                    self.note_effect();
+                }
+                // `printf` reads its arguments from the stack.
+                let stacked =
+                    self.holders.iter().filter(|(holder, _)| matches!(holder, Holder::StackByte(_)));
+                let printed = stacked.map(|it| *it.1).max().filter(|_| matches!(op.code, Code::Service(_)));
+                self.escape(inputs.max(printed));
+                inputs
+            }
+        };
+        self.write(base, &op.outputs, result.max(self.implied()));
+    }
+
+    /// The lane's place in its stack, if that is where the step's address is.
+    fn stack_place(&mut self, step: &Step) -> Option<u32> {
+        let addresses = self.trail.addresses(step);
+        let addresses = addresses.filter(|_| self.holds(addresses.map_or(0, |it| it.local)))?;
+        let at = addresses.keys[self.lane];
+        self.holds(lanes::select(|lane| addresses.keys[lane] == at));
+        Some(at)
+    }
+
+    fn load(&mut self, step: &Step, op: &Op, transfer: Transfer) {
+        self.escape(self.taint_of(step.base, &op.inputs[..2]));
+        let at = self.stack_place(step);
+        for (word, output) in (0..).zip(op.outputs[..transfer.words()].iter()) {
+            let bytes = at.into_iter().flat_map(|at| {
+                (0..transfer.bytes.min(4).into()).map(move |it: u32| at.wrapping_add(4 * word + it))
+            });
+            let taint = bytes.filter_map(|byte| self.holders.get(&Holder::StackByte(byte)).copied()).max();
+            self.write(step.base, &[*output], taint.max(self.implied()));
+        }
+    }
+
+    fn store(&mut self, step: &Step, op: &Op, transfer: Transfer) {
+        self.escape(self.taint_of(step.base, &op.inputs[..2]));
+        let Some(at) = self.stack_place(step) else {
+            self.note_effect();
+            return self.escape(self.taint_of(step.base, &op.inputs[2..]));
+        };
+        for byte in 0..u32::from(transfer.bytes) {
+            let taint = self.taint_of(step.base, &[op.inputs[2 + byte as usize / 4]]);
+            self.set(Holder::StackByte(at.wrapping_add(byte)), taint);
+        }
+    }
+
+    fn is_own_address(&mut self, step: &Step, transfer: Transfer) -> bool {
+        let (Some(addresses), (own, bytes)) = (self.trail.addresses(step), self.source) else { return false };
+        self.holds(lanes::select(|lane| {
+            let (own, other) = (own[lane], addresses.keys[lane]);
+            other.wrapping_sub(own) < bytes || own.wrapping_sub(other) < transfer.bytes.into()
+        }))
+    }
+
+    fn atomic(&mut self, step: &Step, op: &Op, transfer: Transfer, update: Update) {
+        let (operand, operands) =
+            (self.taint_of(step.base, &op.inputs[2..6]), self.taint_of(step.base, &op.inputs[2..]));
+        self.escape(self.taint_of(step.base, &op.inputs[..2]));
+        if self.is_own_address(step, transfer) {
+            self.control = None;
+            self.raise(match (update, operands) {
+                (_, None) => Fate::Discarded,
+                // It would overwrite whatever others have done since the read.
+                (Update::Exchange, Some(Taint::Value)) => Fate::Used,
+                _ => Fate::Tested,
+            });
+            self.is_validated = update == Update::CompareAndSwap && operand == Some(Taint::Value);
+        } else {
+            self.note_effect();
+            // A lock-free algorithm offers what it has read, and goes on only if nothing has changed.
+            self.escape(
+                operands.map(|it| if update == Update::CompareAndSwap { Taint::Comparison } else { it }),
+            );
+        }
+        self.write(step.base, &op.outputs, None);
+    }
+
+    /// The least taint of whatever is written now.
+    fn implied(&self) -> Option<Taint> {
+        self.choice.map(|_| Taint::Comparison)
+    }
+}

@@ -1,0 +1,162 @@
+//! What the checks do when a warp touches a page.
+
+use super::{Checks, Common, page_and_history};
+use crate::checks::copies::{Due, Flight};
+use crate::checks::race::classify::Scene;
+use crate::checks::race::{Layout, Manner, Observer, Span, Standpoint};
+use crate::kernel::{Scope, Transfer};
+use crate::lanes::{self, Lanes};
+use crate::memory::stack::Column;
+use crate::memory::{PAGE_WORDS, Page, PageId};
+use crate::report::Action;
+
+/// The lanes of one operation that touch one page.
+#[derive(Clone, Copy)]
+pub(crate) struct Access<'a> {
+    pub page: PageId,
+    /// The address at which the page starts.
+    pub page_address: u64,
+    pub span: Span<'a>,
+    pub transfer: Transfer,
+    pub action: Action,
+    /// Whether an atomic is also a read, which `red` is not.
+    pub returns: bool,
+    /// For a compare-and-swap, the lanes that would change memory as it is now.
+    pub swaps: Option<Lanes>,
+    /// What completes it, if it is asynchronous.
+    pub due: Option<&'a Due>,
+    pub is_mbarrier: bool,
+    pub site: u32,
+    /// How many instructions the launch had run.
+    pub time: u32,
+}
+
+impl Access<'_> {
+    #[inline(always)]
+    fn manner(&self) -> Manner {
+        let manner = Manner::new(self.transfer, self.action != Action::Read);
+        if self.action == Action::Atomic { manner.atomic(self.returns, self.swaps.is_some()) } else { manner }
+    }
+
+    /// Shared memory reaches no further than the block, whatever scope an instruction names.
+    fn narrowed(&self) -> Transfer {
+        let scope = self.transfer.scope.map(|scope| if self.page.shared { Scope::Block } else { scope });
+        Transfer { scope, ..self.transfer }
+    }
+
+    /// The address of each element of a lane's vector. A shared one has no owner, which it may have been given.
+    fn elements(&self, lane: usize) -> impl Iterator<Item = u64> {
+        let page = if self.page.shared { self.page_address % (1 << 32) } else { self.page_address };
+        let start = page + u64::from(self.span.offsets[lane]);
+        (start..start + u64::from(self.transfer.bytes)).step_by(self.transfer.element_bytes.into())
+    }
+}
+
+impl Checks<'_> {
+    /// Call this before memory changes. `stored` is what a store is about to write. Returns whether this is
+    /// the launch's first access to a page of global memory.
+    #[inline(always)]
+    pub fn on_access(&mut self, access: &Access<'_>, stored: &[Column; 4]) -> bool {
+        let (manner, span, id) = (access.manner(), &access.span, access.page);
+        let Common { actors, history, order, conflicts, flights, orphans, sightings, phased, races, .. } =
+            &mut *self.block;
+        let (page, history) = page_and_history(&mut self.global, (self.shared, history), id);
+        let is_new = history.enrol(&mut page.ticket) && !id.shared;
+        let standpoint =
+            Standpoint::new(*actors, order, &self.warp.order, (access.site, access.time), manner);
+        let observer = Observer { standpoint, actors: *actors, block: order, warp: &self.warp.order };
+        if let Some(swaps) = access.swaps {
+            history.note_claims(page.ticket, span, swaps);
+        }
+        history.access(page.ticket, span, &observer, conflicts);
+        if !id.shared {
+            mark_use(page, span, manner.writes(), access.site);
+        } else if !orphans.is_empty() {
+            orphans.meet(id, span, &observer, conflicts);
+        }
+        if !flights.is_empty() {
+            flights.meet(id, span, manner.writes(), conflicts);
+        }
+        if !conflicts.is_empty() {
+            Scene { access, observer: &observer, page, history, stored, sightings, phased }
+                .classify(conflicts, races);
+        }
+        if manner.is_strong() && !manner.writes() {
+            sightings.note(actors.locate(standpoint.event.actor).1, standpoint.event, id, span);
+        }
+        if let Some(due) = access.due {
+            let groups = self.warp.committed[usize::from(due.bulk_group == Some(true))];
+            flights.begin(Flight::new(standpoint.event, id, span, due, groups));
+        }
+        if let (true, Some((_, launch))) = (is_new, &mut self.global) {
+            launch.touched.push((id.region, id.index));
+        }
+        is_new
+    }
+
+    /// Whether anything can pass through a write, or through a read if `transfer` is absent. Otherwise
+    /// [`Self::on_observe`] and [`Self::on_publish`] may be left out.
+    #[inline(always)]
+    pub fn synchronises(&mut self, id: PageId, write: Option<(Transfer, Action)>) -> bool {
+        let (page, history) = page_and_history(&mut self.global, (self.shared, &mut self.block.history), id);
+        *history.has_releases(page.ticket)
+            || write.is_some_and(|(transfer, action)| self.may_release(transfer, action))
+    }
+
+    #[inline(always)]
+    fn may_release(&self, transfer: Transfer, action: Action) -> bool {
+        self.warp.order.may_release(&self.block.order, transfer, action == Action::Write)
+    }
+
+    /// A lane's strong read takes what was released at its addresses.
+    pub fn on_observe(&mut self, access: &Access<'_>, lane: usize) {
+        let releases = [Some(&self.block.releases), self.global.as_ref().map(|(_, launch)| &launch.releases)];
+        for address in access.elements(lane) {
+            self.warp.order.observe(lane, access.narrowed(), address, releases);
+        }
+    }
+
+    /// A lane's store replaces what was released at its addresses, and an atomic adds to it.
+    pub fn on_publish(&mut self, access: &Access<'_>, lane: usize) {
+        let may_release = self.may_release(access.transfer, access.action);
+        for address in access.elements(lane) {
+            let mut releases = [
+                Some(&mut self.block.releases),
+                self.global.as_mut().map(|(_, launch)| &mut launch.releases),
+            ];
+            if access.action == Action::Write {
+                releases
+                    .iter_mut()
+                    .flatten()
+                    .filter(|it| !it.is_empty())
+                    .for_each(|it| _ = it.remove(&address));
+            }
+            if may_release {
+                self.warp.order.publish(&mut self.block.order, lane, access.narrowed(), address, releases);
+            }
+        }
+        let (page, history) =
+            page_and_history(&mut self.global, (self.shared, &mut self.block.history), access.page);
+        *history.has_releases(page.ticket) |= may_release;
+    }
+}
+
+/// Notes an access for the check of races between streams.
+#[inline(always)]
+fn mark_use(page: &mut Page, span: &Span<'_>, writes: bool, site: u32) {
+    let words = span.bytes.div_ceil(4) as usize;
+    page.uses.note_operation(site, writes);
+    if span.layout == Layout::Run && span.bytes >= 4 {
+        let first = span.offsets[0] as usize / 4;
+        return page.uses.mark_words(first..first + 32 * words, writes);
+    }
+    let chosen = if span.layout == Layout::Same { 1 << lanes::first(span.lanes) } else { span.lanes };
+    if span.bytes == 4 {
+        return lanes::each(chosen)
+            .for_each(|lane| page.uses.mark(span.offsets[lane] as usize / 4 % PAGE_WORDS, 15, writes));
+    }
+    for lane in lanes::each(chosen) {
+        let (words, bytes) = span.words(lane);
+        words.for_each(|word| page.uses.mark(word % PAGE_WORDS, bytes, writes));
+    }
+}

@@ -1,0 +1,163 @@
+//! What the checks do when threads synchronise.
+
+use super::{BlockChecks, Checks, page_and_history};
+use crate::alu::Value;
+use crate::checks::barriers::{Gathering, PhasedBarrier};
+use crate::checks::copies::Flight;
+use crate::checks::race::{Event, Standpoint};
+use crate::kernel::{Fence, Phased};
+use crate::lanes::{self, Lanes};
+use crate::memory::SharedMemory;
+use crate::report::Misuse;
+
+/// How some lanes of one warp synchronise.
+pub(crate) enum Sync {
+    Fence(Fence),
+    WarpBarrier {
+        alive: Lanes,
+    },
+    CommitCopies {
+        bulk: bool,
+    },
+    /// For all but the latest `spared` groups.
+    WaitForCopies {
+        bulk: bool,
+        spared: u16,
+        only_reads: bool,
+    },
+}
+
+impl Checks<'_> {
+    #[inline(always)]
+    pub fn on_sync(&mut self, sync: Sync, active: Lanes) {
+        match sync {
+            Sync::Fence(fence) => self.warp.order.fence(&mut self.block.order, active, fence),
+            Sync::WarpBarrier { alive } => self.warp.order.warp_barrier(&mut self.block.order, active, alive),
+            Sync::CommitCopies { bulk } => {
+                let committed = &mut self.warp.committed[usize::from(bulk)];
+                lanes::each(active).for_each(|lane| committed[lane] = committed[lane].wrapping_add(1));
+            }
+            Sync::WaitForCopies { bulk, spared, only_reads } => {
+                let (actor, committed) = (self.warp.order.actor, self.warp.committed[usize::from(bulk)]);
+                self.land(|flight| {
+                    let is_ours = flight.event.actor == actor && flight.due.bulk_group == Some(bulk);
+                    if !is_ours || only_reads && flight.event.manner.writes() {
+                        return 0;
+                    }
+                    let is_due =
+                        |lane: usize| committed[lane].wrapping_sub(flight.groups[lane]) > spared.into();
+                    flight.lanes_of(active & lanes::select(is_due))
+                });
+            }
+        }
+    }
+
+    pub fn is_mbarrier(&self, address: u32) -> bool {
+        self.block.phased.contains_key(&address)
+    }
+
+    /// An object's state is opaque, so it is kept here and not in shared memory. Returns the operation's
+    /// result, and the rule of PTX that it breaks.
+    pub fn on_mbarrier(
+        &mut self,
+        phased: Phased,
+        lane: usize,
+        address: u32,
+        value: u32,
+    ) -> (u64, Option<Misuse>) {
+        let (block, order) = (&mut *self.block, &mut self.warp.order);
+        let barrier = block.phased.entry(address).or_default();
+        let (phase, state) = (barrier.phase, u64::join(barrier.phase, barrier.pending as u32));
+        let misuse = barrier.objection(phased, value);
+        match phased {
+            Phased::Initialise => *barrier = PhasedBarrier::new(value),
+            Phased::Invalidate => _ = block.phased.remove(&address),
+            Phased::Arrive { releases, drops, .. } => {
+                if releases {
+                    barrier.gathering.join(&order.release_lane(&mut block.order, lane));
+                }
+                barrier.expected -= if drops { i64::from(value) } else { 0 };
+                barrier.arrive(value);
+            }
+            Phased::ExpectBytes => {
+                barrier.bytes += i64::from(value as i32);
+                barrier.arrive(0);
+            }
+            Phased::TrackCopies { arrives } => {
+                block.order.add_copies(&mut barrier.gathering, order.actor, lane);
+                barrier.arrive(arrives.into());
+                let is_ours = |it: &Flight| it.event.actor == order.actor && it.due.bulk_group == Some(false);
+                for mut flight in block.flights.take(|it| u32::from(is_ours(it)) << lane) {
+                    flight.due.phases.push((address, phase));
+                    block.flights.begin(flight);
+                }
+            }
+            Phased::Test { by_parity, .. } if !barrier.has_passed(value, by_parity) => return (0, None),
+            Phased::Test { acquires, .. } => {
+                barrier.is_unseen = false;
+                let is_over =
+                    |it: &Flight| it.due.phases.iter().any(|&(at, due)| at == address && due != phase);
+                self.land(|flight| u32::from(is_over(flight)).wrapping_neg());
+                if acquires {
+                    self.warp.order.acquire_lane(lane, &self.block.phased[&address].complete);
+                }
+                return (u32::MAX.into(), None);
+            }
+        }
+        (state, misuse)
+    }
+
+    /// Ends the chosen lanes of each flight. Those that an `mbarrier` tracks are known only through it.
+    fn land(&mut self, choose: impl Fn(&Flight) -> Lanes) {
+        let (block, warp) = (&mut *self.block, &mut self.warp.order);
+        for flight in block.flights.take(choose) {
+            let (Event { actor, site, time, manner, .. }, span) = (flight.event, flight.span());
+            let mut standpoint = Standpoint::new(block.actors, &block.order, warp, (site, time), manner);
+            if !flight.due.phases.is_empty() {
+                let mut view = Default::default();
+                standpoint = standpoint.detached(actor, block.order.now());
+                lanes::each(span.lanes)
+                    .for_each(|lane| block.order.add_copies(&mut view, actor, span.thread(lane)));
+                for (address, _) in &flight.due.phases {
+                    block.phased.entry(*address).and_modify(|barrier| barrier.complete.join(&view));
+                }
+                if actor == warp.actor && flight.due.bulk_group.is_some() {
+                    lanes::each(span.lanes).for_each(|lane| warp.acquire_lane(lane, &view));
+                }
+            }
+            let (page, history) =
+                page_and_history(&mut self.global, (self.shared, &mut block.history), flight.page);
+            history.enrol(&mut page.ticket);
+            history.record(page.ticket, &span, &standpoint);
+        }
+    }
+}
+
+impl BlockChecks {
+    /// A warp comes to a barrier and goes on without waiting.
+    pub fn on_arrive(&mut self, gathering: &mut Gathering, warp: usize) {
+        gathering.view.join(&self.warps[warp].order.release_warp(&mut self.common.order));
+    }
+
+    /// The warps that wait at a barrier go through it. `alive` has the lanes of each warp of the block.
+    pub fn on_barrier(&mut self, mut gathering: Gathering, alive: &[Lanes], shared: &mut SharedMemory) {
+        let (common, waiting) = (&mut self.common, gathering.waiting);
+        if (0..alive.len()).any(|warp| alive[warp] != 0 && waiting >> warp & 1 == 0) {
+            lanes::each(waiting)
+                .for_each(|it| gathering.view.join(&self.warps[it].order.release_warp(&mut common.order)));
+            lanes::each(waiting).for_each(|it| self.warps[it].order.acquire_warp(&gathering.view));
+            return;
+        }
+        if self.warps.iter().zip(alive).any(|(warp, &alive)| warp.present != alive) {
+            common.orphans.adopt(shared, &common.history, |event, lane| {
+                let warp = common.actors.locate(event.actor).1 as usize;
+                let (order, alive) = (&self.warps[warp].order, alive[warp]);
+                !lanes::contains(alive, lane) && !order.has_told(alive, lane, event.stamp)
+            });
+            self.warps.iter_mut().zip(alive).for_each(|(warp, &alive)| warp.present = alive);
+        }
+        common.order.barrier(self.warps.iter_mut().map(|warp| &mut warp.order), &gathering.view);
+        common.history.clear();
+        common.releases.clear();
+    }
+}
