@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +43,18 @@ class Case:
             if "// <- bug" in line
         }
 
+    def under(self, extra_flags: str) -> "Case":
+        """Some bugs are not there in every build, as when -G leaves a kernel few registers."""
+        is_mended = any(flag in shlex.split(extra_flags) for flag in header(self.main.read_text(), "clean with"))
+        return replace(self, kinds=()) if is_mended else self
+
     def is_slow_to_build(self) -> bool:
         return re.search(r"#include <(cub|thrust)/", self.main.read_text()) is not None
+
+
+def header(text: str, key: str) -> tuple[str, ...]:
+    """The words of a case's `// KEY:` lines."""
+    return tuple(" ".join(re.findall(rf"^// {key}: (.*)", text, re.MULTILINE)).split())
 
 
 def find_cases() -> list[Case]:
@@ -56,14 +66,15 @@ def find_cases() -> list[Case]:
         if not expect:
             continue
         name = str((main.parent if main.name == "main.cu" else main.with_suffix("")).relative_to(ROOT))
-        flags = tuple(" ".join(re.findall(r"^// flags: (.*)", text, re.MULTILINE)).split())
+        flags = header(text, "flags")
         if expect[1] == "clean":
             cases.append(Case(name, main, flags))
             continue
         severity = "warning" if "// severity: warning" in text else "error"
         cases.append(Case(name, main, flags, tuple(expect[1].split("|")), severity))
-        if "FIXED" in "".join(source.read_text() for source in cases[-1].sources()):
-            cases.append(Case(f"{name} (fixed)", main, (*flags, "-DFIXED")))
+        mending = header(text, "fixed flags")
+        if mending or "FIXED" in "".join(source.read_text() for source in cases[-1].sources()):
+            cases.append(Case(f"{name} (fixed)", main, (*flags, *mending, "-DFIXED")))
     return cases
 
 

@@ -7,6 +7,7 @@ warning. No GPU is needed.
 """
 
 import argparse
+import os
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -52,7 +53,7 @@ def main() -> int:
     parser.add_argument("--show", action="store_true", help="print every report")
     args = parser.parse_args()
 
-    cases = [case for case in find_cases() if re.search(args.only, case.name)]
+    cases = [case.under(args.flags) for case in find_cases() if re.search(args.only, case.name)]
     cases = [case for case in cases if not case.name.startswith("speed/")]
     if not cases:
         parser.error("no case matches")
@@ -64,7 +65,8 @@ def main() -> int:
         except BuildError as error:
             print(f"{case.name}: does not compile:\n{error}", flush=True)
             return "does not compile"
-        verdict = check(args.truewarp, "--leak-check", "full", "--seed", args.seed, program)
+        options = ["--leak-check", "full", "--seed", args.seed]
+        verdict = check(args.truewarp, *options, program, environment={**os.environ, "NVCC": toolkit.nvcc})
         problem = mistake(case, verdict)
         if args.show:
             print(f"=== {case.name}\n{verdict.stderr}", flush=True)

@@ -110,6 +110,9 @@ pub struct Gpu {
     /// The most threads that one launch may use, or 0 for one on each core; findings do not depend on it
     #[arg(long, short, value_name = "N", default_value_t = 0)]
     pub jobs: usize,
+    /// The ptxas to ask whether a large block has too many registers, or `no` [default: the toolkit's, if found]
+    #[arg(long, value_name = "PROGRAM")]
+    pub ptxas: Option<PathBuf>,
     /// Follow the memory pools that the program declares through NVTX
     #[arg(long, value_name = "yes|no", default_value = "yes")]
     pub nvtx: YesNo,

@@ -93,3 +93,9 @@ pub fn shell_status(status: ExitStatus) -> u8 {
 pub fn is_running(process: u32) -> bool {
     std::fs::read_link(format!("/proc/{process}/exe")).is_ok()
 }
+
+/// How many processes of this machine the kernel has killed for lack of memory.
+pub fn oom_kills() -> Option<u64> {
+    let counters = std::fs::read_to_string("/proc/vmstat").ok()?;
+    counters.lines().find_map(|line| line.strip_prefix("oom_kill "))?.parse().ok()
+}

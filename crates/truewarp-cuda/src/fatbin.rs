@@ -9,6 +9,9 @@ pub const HEADER_BYTES: usize = 16;
 /// The most PTX that the parser takes.
 pub const MAX_PTX_BYTES: usize = 256 << 20;
 
+/// Ends PTX that has options for `ptxas`, which follow it. As a comment, they go wherever the text does.
+pub const OPTIONS_MARK: &str = "\n// truewarp: ptxas ";
+
 const ENTRY_HEADER_BYTES: usize = 64;
 const KIND_PTX: u64 = 1;
 const LZ4: u64 = 0x2000;
@@ -68,6 +71,8 @@ struct Entry<'a> {
     stored: &'a [u8],
     compressed_bytes: usize,
     raw_bytes: u64,
+    /// What nvcc was to pass to `ptxas`, such as `-maxrregcount`.
+    options: &'a [u8],
 }
 
 fn entries(fatbin: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
@@ -86,11 +91,18 @@ fn entries(fatbin: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
                 stored,
                 compressed_bytes: field::<4>(rest, 16)? as usize,
                 raw_bytes: field::<8>(rest, 56)?,
+                options: options(&rest[..header_bytes]).unwrap_or_default(),
             });
         }
         rest = next;
     }
     Ok(entries)
+}
+
+fn options(header: &[u8]) -> Option<&[u8]> {
+    let table = field::<4>(header, 20).ok().filter(|&offset| offset != 0)? as usize;
+    let (start, bytes) = (field::<4>(header, table).ok()?, field::<4>(header, table + 4).ok()?);
+    header.get(start as usize..(start + bytes) as usize)
 }
 
 impl Entry<'_> {
@@ -106,7 +118,11 @@ impl Entry<'_> {
             return Err(Error::TooLarge);
         }
         let bytes = if is_compressed { self.decompress() } else { Some(self.stored.to_vec()) };
-        Ok(text(bytes.ok_or(Error::Malformed("its PTX cannot be decompressed"))?))
+        let ptx = text(bytes.ok_or(Error::Malformed("its PTX cannot be decompressed"))?);
+        Ok(match text(self.options.to_vec()).lines().next() {
+            Some(options) => ptx + OPTIONS_MARK + options,
+            None => ptx,
+        })
     }
 
     fn decompress(&self) -> Option<Vec<u8>> {

@@ -48,6 +48,18 @@ pub fn send(event: Event) {
     crate::host::process::exit_unchecked()
 }
 
+/// Whether the command still runs.
+pub fn is_heard() -> bool {
+    SETTINGS.as_ref().is_some_and(|settings| settings.events.exists())
+}
+
+/// For a process that is short of memory. If it cannot, the event is lost.
+pub fn send_without_allocating(event: Event) {
+    if let Some(Some(settings)) = LazyLock::get(&SETTINGS) {
+        _ = settings.append_short(event);
+    }
+}
+
 /// Sends a finding, or only its count if its variant was sent before.
 pub fn report(finding: Finding) {
     static SENT: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());

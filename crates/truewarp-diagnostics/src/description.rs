@@ -12,6 +12,8 @@ pub struct Description {
     pub message: String,
     /// The places involved.
     pub mentions: Vec<Mention>,
+    /// Places that only help to explain it.
+    pub context: Vec<Mention>,
     /// The number by which the text calls the global allocation concerned.
     pub allocation: Option<usize>,
     /// Facts that belong to no place.

@@ -67,7 +67,7 @@ fn host_facts(fault: &HostFault) -> Facts {
         HostFault::InvalidFree { ref call, .. } | HostFault::Failure { ref call, .. } => {
             Facts { failed_call: Some(call.clone()), ..Facts::default() }
         }
-        HostFault::HeapOverrun { action, bytes, .. } | HostFault::HeapFreed { action, bytes, .. } => {
+        HostFault::BufferOverrun { action, bytes, .. } | HostFault::DeadBuffer { action, bytes, .. } => {
             Facts { bytes: Some(bytes), actions: vec![action], ..Facts::default() }
         }
         HostFault::UnwrittenRead { .. } => {

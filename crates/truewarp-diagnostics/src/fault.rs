@@ -11,7 +11,7 @@ pub enum Fault {
     InvalidFree { place: Place, freed: bool },
     InvalidHeapFree { by: Thread, place: Place, freed: bool },
     UndefinedUse { by: Thread, decides: Decision, source: Source },
-    UndefinedOutput { place: Place, bytes: u64, computed: bool, source: Source },
+    UndefinedOutput { place: Place, bytes: u64, computed: bool, source: Source, writer: Option<Site> },
     UndefinedRead { access: Access, place: Place, source: Source },
     Race { earlier: Access, later: Access, place: Place, pattern: Pattern },
     StreamRace { earlier: Access, later: Access, place: Place },

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Action, Kind, Place, Severity};
+use crate::{Action, Kind, Place, Severity, Violation};
 
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -11,16 +11,18 @@ pub enum HostFault {
     BadAccess {
         action: Action,
         place: Place,
-        is_freed: bool,
+        violation: Violation,
     },
-    /// A copy leaves a block of the host's heap, or uses one that has been freed.
-    HeapOverrun {
+    /// A copy leaves the `room` of its ordinary host memory, or uses such memory after its end.
+    BufferOverrun {
+        storage: Storage,
         action: Action,
         bytes: u64,
         offset: u64,
-        block_bytes: u64,
+        room: u64,
     },
-    HeapFreed {
+    DeadBuffer {
+        storage: Storage,
         action: Action,
         bytes: u64,
         is_in_graph: bool,
@@ -29,6 +31,7 @@ pub enum HostFault {
     UnwrittenRead {
         place: Place,
         is_copy: bool,
+        call: u32,
     },
     InvalidFree {
         place: Place,
@@ -85,6 +88,13 @@ pub enum MemoryKind {
     Pooled,
 }
 
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Storage {
+    Heap,
+    Stack,
+}
+
 /// A call that returned an error.
 #[derive(Clone, Debug, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -111,8 +121,10 @@ pub enum Annotation {
 impl HostFault {
     pub(crate) fn kind(&self) -> Kind {
         match self {
-            Self::BadAccess { is_freed: true, .. } | Self::HeapFreed { .. } => Kind::UseAfterFree,
-            Self::BadAccess { .. } | Self::HeapOverrun { .. } => Kind::OutOfBounds,
+            Self::BadAccess { violation: Violation::Freed, .. } | Self::DeadBuffer { .. } => {
+                Kind::UseAfterFree
+            }
+            Self::BadAccess { .. } | Self::BufferOverrun { .. } => Kind::OutOfBounds,
             Self::UnwrittenRead { .. } => Kind::Uninit,
             Self::InvalidFree { .. } => Kind::InvalidFree,
             Self::Leak { .. } => Kind::Leak,

@@ -3,29 +3,48 @@
 use std::fmt::{Display, Formatter, Result};
 
 use crate::{
-    Annotation, BadFree, Description, HostFault, Kind, MemoryKind, Place, Severity, Target, consequence,
+    Action, Annotation, BadFree, Description, HostFault, Kind, MemoryKind, Mention, Place, Role, Severity,
+    Storage, Target, Violation, consequence,
 };
 
 pub(crate) fn describe(fault: &HostFault) -> Description {
     let (message, why, hint) = match fault {
-        HostFault::BadAccess { action, place, is_freed } => {
-            let (problem, hint) = match is_freed {
-                true => ("uses freed memory", "keep the allocation until the host is done with it"),
-                false => ("is out of bounds", "check the index against the length"),
+        HostFault::BadAccess { action, place, violation } => {
+            let (problem, hint) = match violation {
+                Violation::Freed => {
+                    ("uses freed memory", "keep the allocation until the host is done with it")
+                }
+                Violation::Forbidden => {
+                    ("is in device memory", "copy it with `cudaMemcpy`, or use managed memory")
+                }
+                _ => ("is out of bounds", "check the index against the length"),
             };
             let why = "the host crashes, or uses whatever lies there";
             (format!("the host's {action} at {place} {problem}"), why, hint)
         }
-        HostFault::HeapOverrun { action, bytes, offset, block_bytes } => (
-            format!(
-                "heap buffer overflow: a copy's {action} of {bytes} bytes at offset {offset} of a block on \
-                 the host's heap ({block_bytes} bytes)"
-            ),
-            "the copy reads or overwrites whatever follows the block, which can corrupt the heap",
+        HostFault::BufferOverrun { storage, action, bytes, offset, room } => (
+            match storage {
+                Storage::Heap => format!(
+                    "heap buffer overflow: a copy's {action} of {bytes} bytes at offset {offset} of a block on \
+                     the host's heap ({room} bytes)"
+                ),
+                Storage::Stack => format!(
+                    "stack buffer overflow: a copy's {action} of {bytes} bytes starts {room} bytes before the \
+                     end of a frame on the host's stack"
+                ),
+            },
+            "the copy reads or overwrites whatever follows the buffer, which can crash the host later",
             "give the host's buffer the size of the copy, which counts bytes and not items",
         ),
-        HostFault::HeapFreed { action, bytes, is_in_graph } => (
-            format!("a copy's {action} of {bytes} bytes uses a freed block of the host's heap"),
+        HostFault::DeadBuffer { storage, action, bytes, is_in_graph } => (
+            match storage {
+                Storage::Heap => {
+                    format!("a copy's {action} of {bytes} bytes uses a freed block of the host's heap")
+                }
+                Storage::Stack => {
+                    format!("a copy's {action} of {bytes} bytes uses a variable whose function has returned")
+                }
+            },
             consequence(Kind::UseAfterFree, Severity::Error),
             match is_in_graph {
                 true => {
@@ -34,13 +53,13 @@ pub(crate) fn describe(fault: &HostFault) -> Description {
                 false => "keep the buffer until the copy, and take a vector's address again after it grows",
             },
         ),
-        HostFault::UnwrittenRead { place, is_copy } => (
+        HostFault::UnwrittenRead { place, is_copy, .. } => (
             format!(
                 "the host {} an uninitialised value at {place}",
                 if *is_copy { "copies" } else { "reads" }
             ),
             consequence(Kind::Uninit, Severity::Error),
-            "write all of the output, with enough blocks for a partial last one; or read only what was written",
+            "write all of it, or read only what was written; look at the size of the last launch or copy into it",
         ),
         HostFault::InvalidFree { place, problem, .. } => {
             let (message, hint) = invalid_free(place, *problem);
@@ -90,13 +109,17 @@ pub(crate) fn describe(fault: &HostFault) -> Description {
             (format!("`{function}` failed with {}{ending}", call.error), "the call did nothing", hint)
         }
     };
-    let allocation = match fault {
-        HostFault::UnwrittenRead { place: Place::Within(Target::Allocation { number, .. }, _), .. } => {
-            Some(*number)
-        }
-        _ => None,
-    };
-    Description { message, why, hint, allocation, ..Description::default() }
+    let mut description = Description { message, why, hint, ..Description::default() };
+    // The virtual GPU finds this one, and the runtime adds the places of the rest itself.
+    if let HostFault::UnwrittenRead {
+        place: Place::Within(Target::Allocation { number, .. }, _), call, ..
+    } = *fault
+    {
+        let role = Role::Host(Action::Read);
+        description.mentions.push(Mention { role, kernel: None, frames: Vec::new(), call: Some(call) });
+        description.allocation = Some(number);
+    }
+    description
 }
 
 fn invalid_free(place: &Place, problem: BadFree) -> (String, &'static str) {

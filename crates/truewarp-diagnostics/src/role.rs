@@ -29,10 +29,14 @@ pub enum Role {
     /// It first read the undefined bits.
     Load(Target),
     AbsentLane,
+    /// A store of the last kernel to write in the allocation.
+    LastWriter,
     Allocation,
     /// By this function.
     Free(Arc<str>),
     Copy,
+    /// Of the host's buffer.
+    BufferFree,
     /// Of the kernel at fault, unless another is named.
     Launch(Option<Arc<str>>),
     /// Of this function, whose work made the finding.
@@ -89,9 +93,11 @@ impl Display for Role {
             Role::Host(action) => write!(f, "{action} by the host"),
             Role::Load(target) => write!(f, "the value is loaded from an unwritten part of {target}"),
             Role::AbsentLane => f.write_str("the value comes from a lane that took no part in this shuffle"),
+            Role::LastWriter => f.write_str("other parts of it were written"),
             Role::Allocation => f.write_str("allocated here"),
             Role::Free(function) => write!(f, "freed by `{function}`"),
             Role::Copy => f.write_str("copied here"),
+            Role::BufferFree => f.write_str("the buffer was freed"),
             Role::Launch(None) => f.write_str("the kernel was launched"),
             Role::Launch(Some(kernel)) => write!(f, "`{kernel}` was launched"),
             Role::Call(function) => write!(f, "`{function}` was called"),

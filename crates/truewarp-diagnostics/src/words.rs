@@ -15,9 +15,9 @@ impl Fault {
 
     /// Its whole text, with no source excerpts.
     pub fn write_plainly(&self, f: &mut Formatter<'_>, count: u64) -> Result {
-        let Description { message, mentions, notes, hint, .. } = self.describe();
+        let Description { message, mentions, context, notes, hint, .. } = self.describe();
         write!(f, "{}[{}]: {message}", self.severity().name(), self.kind().name())?;
-        mentions.iter().try_for_each(|mention| write!(f, "{mention}"))?;
+        mentions.iter().chain(&context).try_for_each(|mention| write!(f, "{mention}"))?;
         notes.iter().try_for_each(|note| write!(f, "\n   = note: {note}"))?;
         if count > 1 {
             write!(f, "\n   = note: this happened {count} times; the first is shown")?;
@@ -72,7 +72,8 @@ fn describe(f: &mut Description, fault: &Fault) -> Result {
             thread(f, by, Part::Uses)?;
             origin(f, source)
         }
-        Fault::UndefinedOutput { place, computed, source, .. } => {
+        Fault::UndefinedOutput { place, computed, source, writer, .. } => {
+            f.context.extend(writer.iter().map(|store| mention(store, Role::LastWriter)));
             match computed {
                 true => write!(f, "a result computed from {}", undefined(source)),
                 false => f.write_str("uninitialised memory"),
@@ -191,6 +192,14 @@ fn hint(fault: &Fault) -> &'static str {
         Fault::BadAccess { violation: Violation::Outside, place: Place::Within(_, ..0), .. } => {
             "the index is negative; look for signed arithmetic that overflows, or a step back from 0"
         }
+        Fault::BadAccess { violation: Violation::Outside, place: Place::Wild(_), .. } => {
+            "look for a pointer that is null, never set or to the host's ordinary memory, or an index that is far off"
+        }
+        Fault::BadAccess {
+            violation: Violation::Outside,
+            access: Access { by: Agent::Call { .. }, .. },
+            ..
+        } => "check the size against the allocation's; it counts bytes and not items",
         Fault::BadAccess { violation, .. } => match violation {
             Violation::Outside => "check the index against the length; the last tile is usually partial",
             Violation::Freed => "keep the allocation until all work that uses it has run",
@@ -264,6 +273,9 @@ fn hint(fault: &Fault) -> &'static str {
             "wait for the stream, or for an event on it, before the host touches the memory"
         }
         Fault::FreedInUse { .. } => "make the stream that frees wait for every stream that uses the memory",
+        Fault::StreamRace { earlier: Access { action: Action::Allocate, .. }, .. } => {
+            "make the stream that uses the memory wait for the one that allocates it"
+        }
         Fault::StreamRace { .. } => "make one stream wait for the other, or queue both on one stream",
         Fault::DivergentBarrier { .. } => "move the barrier out of code that only some threads run",
         Fault::PartialWarp { .. } => "all 32 lanes must reach it, so let only whole warps skip it",
@@ -277,6 +289,12 @@ fn hint(fault: &Fault) -> &'static str {
             "use the function for that kind of array: 3D, layered or cubemap"
         }
         Fault::CallerNotInMask { .. } => "every lane that runs the operation must be in its mask",
+        Fault::Deadlock { unstarted_blocks: 1.., .. } => {
+            "a block cannot wait for one that has not started; use a cooperative launch, or fewer blocks"
+        }
+        Fault::Deadlock { waits, .. } if waits.iter().all(|it| it.1 == Wait::Loop) => {
+            "make sure that something in the loop changes its condition; a flag must be volatile or atomic"
+        }
         Fault::Deadlock { .. } => "make sure that what is awaited comes from a thread that is able to run",
         Fault::Trap { abort: Abort::Call(_), .. } => {
             "take the function's address in device code, and keep its object alive"
@@ -300,9 +318,12 @@ fn undefined(source: &Source) -> &'static str {
     }
 }
 
+fn mention(site: &Site, role: Role) -> Mention {
+    Mention { role, kernel: Some(site.kernel.clone()), frames: site.frames.clone(), call: None }
+}
+
 fn site(f: &mut Description, site: &Site, role: Role) -> Result {
-    let (kernel, frames) = (Some(site.kernel.clone()), site.frames.clone());
-    f.mentions.push(Mention { role, kernel, frames, call: None });
+    f.mentions.push(mention(site, role));
     Ok(())
 }
 

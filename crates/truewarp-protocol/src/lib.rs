@@ -39,6 +39,8 @@ pub struct Settings {
     pub jobs: usize,
     /// What to check.
     pub filter: Filter,
+    /// Whether the command answers [`Event::CountRegisters`].
+    pub has_ptxas: bool,
     /// If given, an allocation is reported when at least this percentage of it is never written.
     pub unused_percent: Option<u8>,
     /// If given, a running kernel sends [`Event::Progress`] this often.
@@ -61,7 +63,19 @@ impl Settings {
     pub fn append(&self, event: Event) -> io::Result<()> {
         let mut line = serde_json::to_vec(&Record { process: std::process::id(), event })?;
         line.push(b'\n');
-        File::options().append(true).open(&self.events)?.write_all(&line)
+        self.append_line(&line)
+    }
+
+    /// The same with no allocation, for an event that holds only numbers.
+    pub fn append_short(&self, event: Event) -> io::Result<()> {
+        let mut line = io::Cursor::new([0; 128]);
+        serde_json::to_writer(&mut line, &Record { process: std::process::id(), event })?;
+        line.write_all(b"\n")?;
+        self.append_line(&line.get_ref()[..line.position() as usize])
+    }
+
+    fn append_line(&self, line: &[u8]) -> io::Result<()> {
+        File::options().append(true).open(&self.events)?.write_all(line)
     }
 }
 
@@ -123,6 +137,30 @@ pub enum Event {
     },
     /// Part of the program ran unchecked, or could not run.
     Unchecked(Gap),
+    /// The host refused the checker this many bytes, so the process ends.
+    OutOfMemory {
+        /// What was asked for.
+        bytes: usize,
+    },
+    /// The host refused memory to the program, which may go on without it.
+    AllocationRefused,
+    /// The process is ending of its own accord.
+    Exiting,
+    /// The process waits for the answer. The command runs `ptxas`, so that the program sees no child.
+    CountRegisters(RegisterQuery),
+}
+
+/// Asks how many registers a kernel's machine code has.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RegisterQuery {
+    /// The file that holds its module.
+    pub ptx: PathBuf,
+    /// Its name there.
+    pub kernel: String,
+    /// For `ptxas`: the architecture, and what the build gave.
+    pub options: Vec<String>,
+    /// The file that is to hold the number, or nothing if `ptxas` fails. It appears whole.
+    pub answer: PathBuf,
 }
 
 /// Why a program was not fully checked.
@@ -142,6 +180,14 @@ impl Gap {
         Self {
             reason: format!("`{object}` links the CUDA runtime statically, which is nvcc's default"),
             remedy: format!("{}, or pass `-cudart shared -lineinfo` to nvcc", Self::REBUILD),
+        }
+    }
+
+    /// `sign` says how that showed.
+    pub fn out_of_memory(sign: impl std::fmt::Display) -> Self {
+        Self {
+            reason: format!("this machine ran out of memory: {sign}"),
+            remedy: "check the program on a smaller input, or give it more memory".into(),
         }
     }
 

@@ -64,6 +64,10 @@ pub struct KernelInfo {
     pub constant_bytes: u64,
     /// The largest block.
     pub max_threads: u32,
+    /// Whether its source limits its blocks.
+    pub has_launch_bounds: bool,
+    /// How many operations it and its callees have.
+    pub operations: usize,
     /// The architecture that its PTX names, such as 90.
     pub target: u32,
     /// Where its source starts.

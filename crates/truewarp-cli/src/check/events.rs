@@ -21,10 +21,10 @@ impl Events {
     }
 
     /// Hands over the whole lines that have arrived.
-    pub fn drain(&mut self, mut take: impl FnMut(Record)) -> Result<()> {
+    pub fn drain(&mut self, mut take: impl FnMut(Record) -> Result<()>) -> Result<()> {
         while self.reader.read_until(b'\n', &mut self.line)? > 0 && self.line.ends_with(b"\n") {
             match serde_json::from_slice(&self.line) {
-                Ok(record) => take(record),
+                Ok(record) => take(record)?,
                 Err(_) => self.is_damaged = true,
             }
             self.line.clear();
@@ -33,7 +33,7 @@ impl Events {
     }
 
     /// Hands over the rest, and fails if anything was lost.
-    pub fn finish(mut self, take: impl FnMut(Record)) -> Result<()> {
+    pub fn finish(mut self, take: impl FnMut(Record) -> Result<()>) -> Result<()> {
         self.drain(take)?;
         let is_whole = !self.is_damaged && self.line.is_empty();
         anyhow::ensure!(

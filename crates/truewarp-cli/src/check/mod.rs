@@ -5,6 +5,7 @@ mod events;
 mod known_faults;
 mod linkage;
 mod progress;
+mod ptxas;
 mod screen;
 pub mod session;
 mod tally;

@@ -7,16 +7,17 @@ use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use truewarp_protocol::{Gap, Settings};
+use truewarp_protocol::{Event, Gap, Record, Settings};
 
 use super::events::Events;
 use super::linkage::Linkage;
+use super::ptxas::Ptxas;
 use super::tally::Tally;
 use super::{Audience, Screen, progress};
 use crate::options::{Gpu, Scope};
-use crate::process::{Supervisor, is_running};
-use crate::report::Outcome;
+use crate::process::{Supervisor, is_running, oom_kills};
 use crate::report::file::is_source;
+use crate::report::{Outcome, names, printable};
 use crate::{build, install, show};
 
 /// The status with which the loader ends a program that lacks a symbol.
@@ -89,6 +90,7 @@ impl Session<'_> {
             return Ok(());
         }
         let libraries = install::libraries()?;
+        let ptxas = Ptxas::find(plan.gpu.ptxas.as_deref())?;
         for schedule in 0..plan.schedules {
             let settings = Settings {
                 events: scratch.path().join(format!("events.{schedule}")),
@@ -97,10 +99,13 @@ impl Session<'_> {
                 instruction_budget: plan.gpu.instruction_budget,
                 jobs: plan.gpu.jobs,
                 filter: plan.scope.filter(),
+                has_ptxas: ptxas.is_some(),
                 unused_percent: plan.unused_percent,
                 progress_interval: plan.progress_interval,
             };
-            let status = self.run_once(self.command(&program, &libraries, &settings)?, &settings)?;
+            let (command, kills) = (self.command(&program, &libraries, &settings)?, oom_kills());
+            let status = self.run_once(command, &settings, ptxas.as_ref())?;
+            self.tally.account_for_memory(status, oom_kills() > kills);
             if status.code() == Some(LOADER_FAILED) {
                 linkage.unknown_calls().into_iter().for_each(|gap| self.tally.add_gap(gap));
             }
@@ -143,12 +148,17 @@ impl Session<'_> {
         Ok(command)
     }
 
-    fn run_once(&mut self, mut command: Command, settings: &Settings) -> Result<ExitStatus> {
+    fn run_once(
+        &mut self,
+        mut command: Command,
+        settings: &Settings,
+        ptxas: Option<&Ptxas>,
+    ) -> Result<ExitStatus> {
         let mut events = Events::create(&settings.events)?;
         let Self { supervisor, tally, .. } = self;
         tally.begin_run(settings.seed);
-        let status = supervisor.run(&mut command, || events.drain(|record| tally.add(record)))?;
-        events.drain(|record| tally.add(record))?;
+        let status = supervisor.run(&mut command, || events.drain(|record| take(record, tally, ptxas)))?;
+        events.drain(|record| take(record, tally, ptxas))?;
 
         // A child left in the background may yet have a bug.
         let mut is_announced = false;
@@ -158,9 +168,23 @@ impl Session<'_> {
                 show(&format!("truewarp: waiting for process {process}, which still uses the GPU\n"));
             }
             supervisor.pause();
-            events.drain(|record| tally.add(record))?;
+            events.drain(|record| take(record, tally, ptxas))?;
         }
-        events.finish(|record| tally.add(record))?;
+        events.finish(|record| take(record, tally, ptxas))?;
         Ok(status)
     }
+}
+
+fn take(record: Record, tally: &mut Tally<'_>, ptxas: Option<&Ptxas>) -> Result<()> {
+    if let (Event::CountRegisters(query), Some(ptxas)) = (&record.event, ptxas)
+        && let Some(problem) = ptxas.answer(query).context("cannot write in the temporary directory")?
+    {
+        let line = format!(
+            "the registers of `{}` are not checked, since ptxas failed: {problem}",
+            names::short(&query.kernel)
+        );
+        show(&format!("truewarp: {}\n", printable(&line)));
+    }
+    tally.add(record);
+    Ok(())
 }

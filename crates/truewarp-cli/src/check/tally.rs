@@ -30,6 +30,8 @@ struct Process {
     kernels: VecDeque<String>,
     /// Whether an error in its work has been shown.
     has_erred: bool,
+    was_refused_memory: bool,
+    is_exiting: bool,
     /// Its latest work with findings, and the variant that stands for each group of those.
     work: u64,
     groups: HashMap<Group, u64>,
@@ -102,9 +104,15 @@ impl<'a> Tally<'a> {
     }
 
     pub fn add(&mut self, Record { process, event }: Record) {
-        let running = &mut self.processes.entry(process).or_default().kernels;
+        let Process { kernels: running, was_refused_memory, is_exiting, .. } =
+            self.processes.entry(process).or_default();
         match event {
-            Event::Reached => {}
+            Event::Reached | Event::CountRegisters(_) => {}
+            Event::AllocationRefused => *was_refused_memory = true,
+            Event::Exiting => *is_exiting = true,
+            Event::OutOfMemory { bytes } => {
+                self.add_gap(Gap::out_of_memory(format_args!("the checker was refused {bytes} more bytes")));
+            }
             Event::KernelStarted(name) => running.push_back(name),
             Event::KernelChecked => {
                 running.pop_front();
@@ -216,6 +224,18 @@ impl<'a> Tally<'a> {
             self.progress.erase();
             self.audience.show_gap(&gap);
             self.outcome.gaps.push(gap);
+        }
+    }
+
+    /// The checks take several times the program's own memory, so a death for lack of it is no verdict.
+    pub fn account_for_memory(&mut self, status: ExitStatus, has_oom_killer_struck: bool) {
+        let any = |test: fn(&Process) -> bool| !self.has_gaps() && self.processes.values().any(test);
+        if has_oom_killer_struck && any(|process| !process.is_exiting) {
+            self.add_gap(Gap::out_of_memory("the system killed a process"));
+        } else if any(|it| it.was_refused_memory && !it.is_exiting)
+            || !status.success() && any(|it| it.was_refused_memory)
+        {
+            self.add_gap(Gap::out_of_memory("the program was refused some, and then failed"));
         }
     }
 

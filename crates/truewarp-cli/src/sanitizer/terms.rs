@@ -58,7 +58,7 @@ impl<'a> Class<'a> {
                 HostFault::InvalidFree { call, .. } | HostFault::Failure { call, .. } => {
                     Self::FailedCall(call)
                 }
-                HostFault::HeapOverrun { .. } | HostFault::HeapFreed { .. } => Self::BadTransfer,
+                HostFault::BufferOverrun { .. } | HostFault::DeadBuffer { .. } => Self::BadTransfer,
                 HostFault::UnwrittenRead { .. } => Self::UndefinedValue,
                 HostFault::Leak { .. } => Self::Leak,
                 HostFault::Unused { .. } => Self::Unused,

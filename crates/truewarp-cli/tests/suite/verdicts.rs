@@ -95,3 +95,33 @@ fn a_forgotten_report_name_does_not_cost_the_program() {
         assert_eq!(std::fs::read(project.path(program)).unwrap(), before);
     }
 }
+
+#[test]
+fn a_lack_of_host_memory_is_no_verdict() {
+    let project = Project::with_calls();
+    for (step, sign) in [("hoard", "the checker was refused"), ("starve", "the program was refused")] {
+        let script = format!("ulimit -v 300000; ./calls {step}; true");
+        project.check(&["sh", "-c", &script]).gives(125, &[]).says("ran out of memory").says(sign);
+    }
+}
+
+#[test]
+fn ptxas_is_asked_once_and_only_about_a_block_that_could_be_too_large() {
+    let project = Project::with_app();
+    let answer = "echo \"Compiling entry function 'test'\nUsed 107 registers\" >&2";
+    project.script("bin/ptxas", &format!("echo \"$@\" >> asked; {answer}"));
+    let body = "mov.u32 %r0, %t;".to_owned() + &"mad.lo.u32 %r0, %r0, %r0, %t;".repeat(100);
+    let run = |ptxas, threads| {
+        project.check_kernel(&["--ptxas", ptxas, "--schedules", "2"], "test", &body, "", [1, threads])
+    };
+    run("bin/ptxas", 256).gives(0, &[]);
+    assert!(!project.path("asked").exists());
+    run("bin/ptxas", 512).gives(0, &[]);
+    assert!(
+        project.read("asked").starts_with("--gpu-name=sm_90 ") && project.read("asked").lines().count() == 1
+    );
+    run("bin/ptxas", 513).gives(1, &["error[api-error]"]).says("107 registers").says("OUT_OF_RESOURCES");
+    run("no", 513).gives(0, &[]);
+    run("false", 513).gives(0, &[]).says("registers of `test` are not checked");
+    run("absent", 513).gives(125, &[]).says("cannot run `absent`");
+}

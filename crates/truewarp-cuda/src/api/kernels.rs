@@ -6,9 +6,8 @@ use truewarp_vgpu::modules::KernelInfo;
 use super::prelude::*;
 use crate::runtime::card;
 use crate::runtime::modules::refused;
+use crate::runtime::registers::Registers;
 
-/// PTX does not say how many the machine code needs. This many never limit occupancy.
-const REGISTERS: i32 = 32;
 const DYNAMIC_SHARED_BYTES: i32 = 8;
 const CARVEOUT: i32 = 9;
 
@@ -26,15 +25,26 @@ fn decode(call: &mut Call, given: usize) -> Result<(Function, KernelInfo)> {
     call.decode(kernel)
 }
 
+/// Also its registers, with the largest block lowered to what they allow.
+fn measure(call: &mut Call, given: usize) -> Result<(Function, KernelInfo, Registers)> {
+    let (kernel, (function, info)) = (call.kernel(given)?, decode(call, given)?);
+    let registers = call.registers(kernel, &info)?;
+    Ok((
+        function,
+        KernelInfo { max_threads: info.max_threads.min(registers.max_threads()), ..info },
+        registers,
+    ))
+}
+
 /// In the order of the driver's numbers. Those at the end are about clusters.
 fn all_attributes(call: &mut Call, given: usize) -> Result<[i32; 16]> {
-    let (kernel, (_, info)) = (call.kernel(given)?, decode(call, given)?);
+    let (kernel, (_, info, registers)) = (call.kernel(given)?, measure(call, given)?);
     let known = [
         info.max_threads as i32,
         info.static_shared_bytes as i32,
         info.constant_bytes as i32,
         info.local_bytes as i32,
-        REGISTERS,
+        registers.0 as i32,
         info.target as i32,
         card::compute_capability() as i32,
         0,
@@ -44,9 +54,10 @@ fn all_attributes(call: &mut Call, given: usize) -> Result<[i32; 16]> {
     Ok(std::array::from_fn(|number| known.get(number).copied().unwrap_or(0)))
 }
 
-fn resident(function: Function, threads: u32, shared_bytes: usize) -> Result<u32> {
+fn resident(function: Function, registers: Registers, threads: u32, shared_bytes: usize) -> Result<u32> {
     let blocks = GPU.resident_blocks(function, threads, shared_bytes.try_into().unwrap_or(u32::MAX));
-    blocks.map_err(|refusal| refused("a kernel", refusal))
+    let by_registers = registers.max_threads() / 32 / threads.div_ceil(32).max(1);
+    Ok(blocks.map_err(|refusal| refused("a kernel", refusal))?.min(by_registers))
 }
 
 exports!(
@@ -147,7 +158,8 @@ exports!(
         shared_bytes: usize,
     ) -> Result {
         require(threads > 0, "a block needs a thread")?;
-        blocks.set(resident(decode(call, given)?.0, threads as u32, shared_bytes)?)
+        let (function, _, registers) = measure(call, given)?;
+        blocks.set(resident(function, registers, threads as u32, shared_bytes)?)
     }
 
     #[export(cudaOccupancyAvailableDynamicSMemPerBlock, cuOccupancyAvailableDynamicSMemPerBlock)]
@@ -158,9 +170,9 @@ exports!(
         blocks: i32,
         threads: i32,
     ) -> Result {
-        let (function, info) = decode(call, given)?;
+        let (function, info, registers) = measure(call, given)?;
         let fit = |shared_bytes| {
-            resident(function, threads as u32, shared_bytes).is_ok_and(|it| it >= blocks as u32)
+            resident(function, registers, threads as u32, shared_bytes).is_ok_and(|it| it >= blocks as u32)
         };
         require(blocks > 0 && fit(0), "a multiprocessor cannot hold that many such blocks")?;
         bytes.set(Vec::from_iter(0..=info.dynamic_shared_limit as usize).partition_point(|&it| fit(it)) - 1)
@@ -178,12 +190,12 @@ exports!(
         limit: i32,
     ) -> Result {
         require(limit >= 0, "the limit on the block is negative")?;
-        let (function, info) = decode(call, given)?;
+        let (function, info, registers) = measure(call, given)?;
         let limit = if limit == 0 { info.max_threads } else { info.max_threads.min(limit as u32) };
         let mut best = (0, 0, 0);
         for threads in (1..=limit.div_ceil(32)).map(|warps| limit.min(32 * warps)) {
             let shared_bytes = shared_bytes_of.map_or(shared_bytes, |of| call.call_back(|| of(threads)));
-            let blocks = resident(function, threads, shared_bytes)?;
+            let blocks = resident(function, registers, threads, shared_bytes)?;
             best = best.max((blocks * threads, threads * blocks.min(1), blocks));
         }
         grid.set(best.2 * GPU.properties().multiprocessors).and(block.set(best.1))

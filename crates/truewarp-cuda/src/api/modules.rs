@@ -7,6 +7,9 @@ use crate::runtime::modules::offered;
 
 const INFO_LOG: i32 = 3;
 const ERROR_LOG: i32 = 5;
+/// The options that change how many registers a kernel has: a limit on them, the threads and blocks to
+/// allow for, the level of optimisation, and debug information.
+const TUNING: [i32; 7] = [0, 1, 7, 11, 31, 32, 33];
 const LAZY_LOADING: i32 = 2;
 const INPUT_NVVM: i32 = 5;
 
@@ -46,7 +49,10 @@ fn load(
 ) -> Result {
     call.healthy().and(module.check())?;
     let context = if call.name.contains("Library") { Handle::NULL } else { call.context()? };
-    module.set(options.log(texts().and_then(|texts| call.load_module(texts, context)))?)
+    let is_tuned = options.keys.list(options.count as usize)?.iter().any(|key| TUNING.contains(key));
+    let mark = |text| if is_tuned { images::with_unknown_options(text) } else { text };
+    let texts = texts().map(|texts| texts.into_iter().map(mark).collect());
+    module.set(options.log(texts.and_then(|texts| call.load_module(texts, context)))?)
 }
 
 fn in_memory(image: In<u8>) -> Result<Vec<String>> {

@@ -80,7 +80,7 @@ fn any_work(call: &mut Call, tagged: Out<u8>) -> Result<Work> {
     let (node_type, shape) = (tagged.cast::<i32>().get()?, tagged.item(16).readable());
     match node_type {
         0 => kernel_work(call, shape.cast()),
-        1 => any_copy(call, shape.item(16)).map(Work::Copy),
+        1 => any_copy(call, shape.item(16)).map(Work::copy),
         2 => shape.cast::<FillShape>().get()?.fill().map(Work::Fill),
         3 => host_work(shape.cast()),
         4 => shape.cast().get().map(Work::Graph),
@@ -125,7 +125,7 @@ fn change(call: &mut Call, plan: Option<Handle>, node: Handle, mut work: Work) -
     if let (Work::Launch(old), Work::Launch(new)) = (&old, &mut work) {
         new.cooperative = old.cooperative;
     }
-    (*old, *old_origin) = (work, origin);
+    (*old, *old_origin) = (work.kept(), origin);
     Ok(())
 }
 
@@ -182,7 +182,7 @@ pub mod changeable {
             cudaGraphMemcpyNodeSetParams, cuGraphMemcpyNodeSetParams;
             cudaGraphExecMemcpyNodeSetParams, cuGraphExecMemcpyNodeSetParams
         )]
-        fn add_copy, set_copy, update_copy(call, shape: In<u8>) => any_copy(call, shape).map(Work::Copy);
+        fn add_copy, set_copy, update_copy(call, shape: In<u8>) => any_copy(call, shape).map(Work::copy);
 
         #[export(
             cudaGraphAddMemcpyNode1D;
@@ -190,7 +190,7 @@ pub mod changeable {
             cudaGraphExecMemcpyNodeSetParams1D
         )]
         fn add_linear, set_linear, update_linear(call, to: u64, from: u64, bytes: u64, kind: u32)
-            => Copying::linear(to, from, bytes, Direction::of(kind)?).map(Work::Copy);
+            => Copying::linear(to, from, bytes, Direction::of(kind)?).map(Work::copy);
 
         #[export(
             cudaGraphAddMemcpyNodeToSymbol;
@@ -198,7 +198,7 @@ pub mod changeable {
             cudaGraphExecMemcpyNodeSetParamsToSymbol
         )]
         fn add_to, set_to, update_to(call, symbol: usize, from: u64, bytes: u64, offset: u64, kind: u32)
-            => symbol_copy(call, symbol, offset, from, bytes, kind, true).map(Work::Copy);
+            => symbol_copy(call, symbol, offset, from, bytes, kind, true).map(Work::copy);
 
         #[export(
             cudaGraphAddMemcpyNodeFromSymbol;
@@ -206,7 +206,7 @@ pub mod changeable {
             cudaGraphExecMemcpyNodeSetParamsFromSymbol
         )]
         fn add_from, set_from, update_from(call, to: u64, symbol: usize, bytes: u64, offset: u64, kind: u32)
-            => symbol_copy(call, symbol, offset, to, bytes, kind, false).map(Work::Copy);
+            => symbol_copy(call, symbol, offset, to, bytes, kind, false).map(Work::copy);
 
         #[export(
             cudaGraphAddMemsetNode, cuGraphAddMemsetNode;
@@ -345,8 +345,8 @@ exports!(
     #[export(cudaGraphMemcpyNodeGetParams, cuGraphMemcpyNodeGetParams)]
     fn copy(call: &mut Call, node: Handle, shape: Out<u8>) -> Result {
         match (call.api, &call.nodes.get(node)?.work) {
-            (Api::Runtime, &Work::Copy(copy)) => shape.cast().set(RuntimeCopy::of(copy)),
-            (Api::Driver, &Work::Copy(copy)) => shape.cast().set(DeepCopy::of(copy)),
+            (Api::Runtime, &Work::Copy(copy, _)) => shape.cast().set(RuntimeCopy::of(copy)),
+            (Api::Driver, &Work::Copy(copy, _)) => shape.cast().set(DeepCopy::of(copy)),
             _ => wrong_type(),
         }
     }

@@ -4,20 +4,17 @@
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::mem::zeroed;
-use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use parking_lot::Mutex;
+use truewarp_vgpu::hosted::HostAccess;
 
+use super::signals::{FAULT, STEP};
 use super::{process, stacks, watch};
 use crate::call;
 
 /// A step costs two signals. Once these are spent, such an access leaves its page open until the next call.
-static STEPS_LEFT: AtomicU32 = AtomicU32::new(1 << 14);
-
-static FAULT: Trap = Trap { signal: libc::SIGSEGV, handler: on_fault, displaced: Mutex::new(None) };
-static STEP: Trap = Trap { signal: libc::SIGTRAP, handler: on_step, displaced: Mutex::new(None) };
+static STEPS_LEFT: AtomicU32 = AtomicU32::new(1 << 16);
 
 thread_local! {
     static IS_STEPPING: Cell<bool> = const { Cell::new(false) };
@@ -25,45 +22,15 @@ thread_local! {
     static RETRIED: Cell<u64> = const { Cell::new(0) };
 }
 
-struct Trap {
-    signal: c_int,
-    handler: extern "C" fn(c_int, &libc::siginfo_t, *mut c_void),
-    /// What the program had asked for when the handler was last installed.
-    displaced: Mutex<Option<libc::sigaction>>,
-}
-
-impl Trap {
-    /// Takes the signal over, again if the program has since installed a handler of its own.
-    fn install(&self) {
-        let (handler, mut displaced) = (self.handler as usize, self.displaced.lock());
-        // SAFETY: all zeros is a valid action, and the handler has the signature that the flag promises.
-        unsafe {
-            let mut current: libc::sigaction = zeroed();
-            libc::sigaction(self.signal, null(), &mut current);
-            if current.sa_sigaction != handler {
-                // It runs on the thread's own stack, since an alternate one is too small to make a finding.
-                let flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_NODEFER;
-                let ours = libc::sigaction { sa_sigaction: handler, sa_flags: flags, ..zeroed() };
-                libc::sigaction(self.signal, &ours, null_mut());
-                *displaced = Some(current);
-            }
-        }
-    }
-
-    /// Restores the program's own action. If that passes the signal back here, the default is next.
-    fn give_back(&self, must_raise: bool) {
-        // SAFETY: the action came from the system, or is the default.
-        unsafe {
-            libc::sigaction(self.signal, &self.displaced.lock().take().unwrap_or(zeroed()), null_mut());
-            if must_raise {
-                libc::raise(self.signal);
-            }
-        }
-    }
-}
-
 pub fn install() {
-    FAULT.install();
+    FAULT.install(on_fault);
+}
+
+/// Only to explain a crash, as at the host's use of a device pointer.
+pub fn install_unless_handled() {
+    if !FAULT.is_handled() {
+        install();
+    }
 }
 
 /// Locks and allocation are safe here, unlike in most handlers: the fault comes from the thread's own
@@ -75,9 +42,8 @@ extern "C" fn on_fault(_: c_int, details: &libc::siginfo_t, context: *mut c_void
         (details.si_code > 0, machine::is_write(context), process::KeptErrno::new());
     if is_fault && watch::is_eligible(address) {
         let was_closed = watch::open(address..address + 1);
-        if was_closed
-            && call::aside(|runtime| runtime.host_access(address..address + 1, writes)) == Some(false)
-        {
+        let access = HostAccess { addresses: address..address + 1, writes, is_copy: is_in_libc(context) };
+        if was_closed && call::aside(|runtime| runtime.host_access(access)) == Some(false) {
             step(context);
         }
         // Another thread may have opened the page. A second such fault is not the watch's doing.
@@ -93,13 +59,21 @@ extern "C" fn on_fault(_: c_int, details: &libc::siginfo_t, context: *mut c_void
     FAULT.give_back(!is_fault);
 }
 
+/// Its functions, such as `memcpy`, mostly move the bytes that they read.
+fn is_in_libc(context: &libc::ucontext_t) -> bool {
+    static LIBC: LazyLock<Option<stacks::Object>> =
+        LazyLock::new(|| stacks::object_at(libc::gnu_get_libc_version as *const () as usize));
+    LIBC.as_ref()
+        .is_some_and(|libc| machine::instruction(context).is_none_or(|at| libc.addresses.contains(&at)))
+}
+
 fn step(context: &mut libc::ucontext_t) {
     // SAFETY: the set is the kernel's.
-    let is_blocked = unsafe { libc::sigismember(&context.uc_sigmask, STEP.signal) } == 1;
+    let is_blocked = unsafe { libc::sigismember(&context.uc_sigmask, libc::SIGTRAP) } == 1;
     if !is_blocked
         && STEPS_LEFT.try_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)).is_ok()
     {
-        STEP.install();
+        STEP.install(on_step);
         IS_STEPPING.set(machine::set_stepping(context, true));
     }
 }
@@ -123,6 +97,10 @@ mod machine {
         context.uc_mcontext.gregs[libc::REG_ERR as usize] & WRITE_FAULT != 0
     }
 
+    pub fn instruction(context: &libc::ucontext_t) -> Option<u64> {
+        Some(context.uc_mcontext.gregs[libc::REG_RIP as usize] as u64)
+    }
+
     /// Returns whether the thread will now trap after each instruction.
     pub fn set_stepping(context: &mut libc::ucontext_t, is_on: bool) -> bool {
         let flags = &mut context.uc_mcontext.gregs[libc::REG_EFL as usize];
@@ -136,6 +114,10 @@ mod machine {
 mod machine {
     pub fn is_write(_: &libc::ucontext_t) -> bool {
         false
+    }
+
+    pub fn instruction(_: &libc::ucontext_t) -> Option<u64> {
+        None
     }
 
     pub fn set_stepping(_: &mut libc::ucontext_t, _: bool) -> bool {

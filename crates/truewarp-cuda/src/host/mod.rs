@@ -1,10 +1,16 @@
-//! The process that the library lives in: its pages, signals, stacks, forks and exit.
+//! The process that the library lives in: its pages, heap, signals, stacks, forks and exit.
 
+mod allocator;
+pub mod blocks;
 pub mod faults;
+pub mod frames;
+pub mod heap;
+mod interpose;
 pub mod nvrtc;
 pub mod pages;
 pub mod process;
 mod python;
+mod signals;
 pub mod stacks;
 mod system_calls;
 pub mod watch;

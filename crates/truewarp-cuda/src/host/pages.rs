@@ -62,7 +62,31 @@ pub fn map(bytes: u64) -> Option<u64> {
     // SAFETY: the system picks addresses that nothing uses, and only those are then opened.
     unsafe {
         let address = reserve(0..usable + 2 * MARGIN_BYTES, 0)? + MARGIN_BYTES;
-        protect(address..address + usable, libc::PROT_READ | libc::PROT_WRITE).then_some(address)
+        let is_open = protect(address..address + usable, libc::PROT_READ | libc::PROT_WRITE);
+        if !is_open {
+            unmap(address, bytes);
+        }
+        is_open.then_some(address)
+    }
+}
+
+/// # Safety
+/// The bytes must come from [`map`].
+pub unsafe fn unmap(address: u64, bytes: u64) {
+    let Range { start, end } = with_margins(address, bytes);
+    // SAFETY: the addresses are ours, and no reference points into them.
+    unsafe { libc::munmap(pointer(start), (end - start) as usize) };
+}
+
+/// Gives back the memory of the whole pages among these addresses, which then hold zeros.
+///
+/// # Safety
+/// Nothing may need their contents.
+pub unsafe fn discard(addresses: Range<u64>) {
+    let start = addresses.start.next_multiple_of(PAGE_BYTES);
+    if let bytes @ 1.. = floor(addresses.end).saturating_sub(start) {
+        // SAFETY: the caller vouches for the pages.
+        unsafe { libc::madvise(pointer(start), bytes as usize, libc::MADV_DONTNEED) };
     }
 }
 

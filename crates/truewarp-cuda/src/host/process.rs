@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::watch;
+use super::{faults, watch};
 use crate::call;
 use crate::protocol::{self, Event, Gap};
 
@@ -25,6 +25,7 @@ pub fn initialise() {
     }
     if !INITIALISED.swap(true, Ordering::Relaxed) {
         protocol::send(Event::Reached);
+        faults::install_unless_handled();
         // SAFETY: the handler is a plain function.
         unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
     }

@@ -32,11 +32,11 @@ struct Stacks {
 static STACKS: LazyLock<Mutex<Stacks>> = LazyLock::new(Mutex::default);
 
 unsafe extern "C" {
-    fn _Unwind_Backtrace(
+    pub(super) fn _Unwind_Backtrace(
         visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int,
         argument: *mut c_void,
     ) -> c_int;
-    fn _Unwind_GetIPInfo(context: *mut c_void, is_interrupted: &mut c_int) -> usize;
+    pub(super) fn _Unwind_GetIPInfo(context: *mut c_void, is_interrupted: &mut c_int) -> usize;
 }
 
 /// The calling thread's stack; in a signal handler, from the instruction that faulted.

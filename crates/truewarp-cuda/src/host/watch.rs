@@ -32,6 +32,8 @@ struct Pages {
     boundaries: usize,
     /// The buffers of system calls in progress.
     held_open: Vec<Range<u64>>,
+    /// Those of transfers whose end cannot be seen.
+    exempt: BTreeSet<u64>,
 }
 
 fn get(watches: &BTreeMap<u64, Watch>, page: u64) -> Watch {
@@ -54,6 +56,7 @@ impl Pages {
             stale: BTreeSet::new(),
             boundaries: 0,
             held_open: Vec::new(),
+            exempt: BTreeSet::new(),
         }
     }
 
@@ -123,7 +126,13 @@ pub fn dismiss(addresses: Range<u64>) {
     let mut pages = PAGES.lock();
     pages.open(addresses.clone());
     pages.wanted.extract_if(addresses.clone(), |_, _| true).for_each(drop);
+    pages.exempt.extract_if(addresses.clone(), |_| true).for_each(drop);
     pages.eligible.extract_if(addresses, |_, _| true).for_each(drop);
+}
+
+/// Whether any page has ever been eligible.
+pub fn is_in_use() -> bool {
+    HIGHEST.load(Ordering::Relaxed) != 0
 }
 
 /// A quick test that takes no lock.
@@ -139,6 +148,15 @@ impl HeldOpen {
         let pages = pages::floor(addresses.start)..addresses.end;
         PAGES.lock().held_open.push(pages.clone());
         Self(pages)
+    }
+
+    /// Holds them for as long as they are allocated.
+    pub fn keep(self) {
+        let pages = &mut *PAGES.lock();
+        let exempt: Vec<_> =
+            self.0.clone().step_by(PAGE_BYTES as usize).filter(|&it| pages.is_eligible(it)).collect();
+        exempt.iter().for_each(|page| _ = pages.wanted.remove(page));
+        pages.exempt.extend(exempt);
     }
 }
 
@@ -181,13 +199,13 @@ impl HostMemory for Watched {
     }
 
     fn write(&self, address: u64, bytes: &[u8]) {
-        // SAFETY: as in `read`, which always comes first and has opened the page.
+        // SAFETY: as in `read`, which always comes first and has opened the page, unless the memory is new.
         unsafe { pages::write(address, bytes) }
     }
 
     fn watch(&self, page: u64, watch: Watch) {
         let mut pages = PAGES.lock();
-        if pages.is_eligible(page) {
+        if pages.is_eligible(page) && !pages.exempt.contains(&page) {
             set(&mut pages.wanted, page, watch);
             pages.stale.insert(page);
         }

@@ -62,7 +62,11 @@ impl Call {
                 return self.packed_launch(kernel, shape, parameters)?.run(lane, origin);
             }
             ChildWork::Copy { to, from, bytes } => {
-                Copying::linear(to, from, bytes, Direction::WITHIN_DEVICE)?.run(lane, origin)?
+                Copying::linear(to, from, bytes, Direction::WITHIN_DEVICE)?.run(
+                    lane,
+                    origin,
+                    &Default::default(),
+                )?
             }
             ChildWork::Fill { to, value, bytes } => {
                 Fill::new(rows(to, 0), value, 1, [bytes, 1, 1])?.run(lane, origin)?

@@ -129,5 +129,6 @@ impl Call {
         }
         self.report_leaks(None);
         memory::live_blocks(None).iter().for_each(findings::unused);
+        protocol::send(Event::Exiting);
     }
 }

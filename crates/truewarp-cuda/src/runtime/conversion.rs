@@ -10,7 +10,7 @@ use crate::protocol::{Finding, Frame, Site, Stack};
 
 /// `running` is the call whose work made the finding.
 pub fn convert(found: &truewarp_vgpu::Finding, running: Option<Origin>) -> Finding {
-    let Description { mentions, allocation, .. } = found.fault().describe();
+    let Description { mentions, context: asides, allocation, .. } = found.fault().describe();
     let launches = mentions.iter().filter_map(|it| it.kernel.clone().zip(it.call));
     let mut context: Vec<_> = launches.map(|(kernel, call)| site(Role::Launch(Some(kernel)), call)).collect();
     let unnamed = running.filter(|it| mentions.iter().all(|named| named.call != Some(it.call)));
@@ -21,6 +21,7 @@ pub fn convert(found: &truewarp_vgpu::Finding, running: Option<Origin>) -> Findi
         let places = if sites.is_empty() { &mut sites } else { &mut context };
         places.push(site(role, call));
     }
+    context.extend(asides.into_iter().map(site_of));
     let describe =
         |number| memory::block(number).map(|it| it.describe()).or_else(|| regions::describe(number));
     Finding {

@@ -1,15 +1,16 @@
 //! The findings that only the host's side can make, and the host's part in the virtual GPU's own.
 
-use std::ops::Range;
-
 use parking_lot::Mutex;
-use truewarp_diagnostics::{self as diagnostics, Action, BadFree, Fault, HostFault, MemoryKind, Place, Role};
-use truewarp_vgpu::hosted::Origin;
+use truewarp_diagnostics::{
+    self as diagnostics, Action, BadFree, Fault, HostFault, MemoryKind, Place, Role, Violation,
+};
+use truewarp_vgpu::hosted::{HostAccess, Origin};
 
 use super::failures::failed_call;
 use super::memory::{self, Block, Kind};
 use super::{GPU, Runtime, conversion, regions, stalls};
 use crate::call::api_of;
+use crate::host::pages;
 use crate::host::stacks::{self, StackId};
 use crate::protocol::{self, Batch, Finding, Occurrences, Site};
 use crate::status::Status;
@@ -60,8 +61,8 @@ pub fn during<T>(origin: Option<Origin>, work: impl FnOnce() -> T) -> T {
 
 impl Runtime {
     /// Judges the host's own access to pinned or managed memory, and returns whether it is a fault.
-    pub fn host_access(&self, addresses: Range<u64>, writes: bool) -> bool {
-        during(None, || GPU.host_access(addresses, writes, || stacks::capture().0))
+    pub fn host_access(&self, access: HostAccess) -> bool {
+        during(None, || GPU.host_access(access, || stacks::capture().0))
     }
 
     /// Explains a fault that is about to kill the program, if it is at memory that CUDA gave out.
@@ -72,8 +73,12 @@ impl Runtime {
             return;
         };
         let action = Action::plain(writes);
-        let fault =
-            HostFault::BadAccess { action, place: block.place(address), is_freed: block.freed.is_some() };
+        let violation = match block.freed {
+            _ if pages::is_device_address(address) => Violation::Forbidden,
+            Some(_) => Violation::Freed,
+            None => Violation::Outside,
+        };
+        let fault = HostFault::BadAccess { action, place: block.place(address), violation };
         protocol::report(Finding {
             allocation: Some(block.describe()),
             ..finding(fault, Role::Host(action), stack.0)

@@ -16,6 +16,9 @@ const MAX_PARTS: usize = 1 << 16;
 /// What linking gives is text: this before each part.
 const PART_MARK: &str = "\n// truewarp: next linked part\n";
 
+/// Stands for options that are not known.
+const UNKNOWN_OPTIONS: &str = "?";
+
 /// `__fatBinC_Wrapper_t`.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -76,7 +79,17 @@ fn unwrap(wrapper: Wrapper, card: u32) -> Texts {
 }
 
 fn from_nvrtc(starts_with: impl Fn(&[u8]) -> bool) -> Texts {
-    Ok(vec![nvrtc::ptx_of(starts_with).ok_or(fatbin::Error::NoPtx)?])
+    Ok(vec![with_unknown_options(nvrtc::ptx_of(starts_with).ok_or(fatbin::Error::NoPtx)?)])
+}
+
+/// For PTX whose machine code is made in a way that `ptxas` may not repeat.
+pub fn with_unknown_options(text: String) -> String {
+    text + fatbin::OPTIONS_MARK + UNKNOWN_OPTIONS
+}
+
+/// What makes `ptxas` compile a text as the card's driver would, if that is known.
+pub fn ptxas_options(text: &str) -> Option<&str> {
+    Some(text.rsplit_once(fatbin::OPTIONS_MARK).map_or("", |it| it.1)).filter(|&it| it != UNKNOWN_OPTIONS)
 }
 
 /// The PTX of an image whose size only its contents tell.
@@ -160,6 +173,7 @@ impl Object for Link {
 impl Link {
     /// An image of the parts so far, which lasts as long as the link.
     pub fn complete(&mut self) -> &str {
-        self.results.push_mut(self.texts.iter().flat_map(|text| [PART_MARK, text]).chain(["\0"]).collect())
+        let parts = self.texts.iter().map(|text| with_unknown_options(format!("{PART_MARK}{text}")));
+        self.results.push_mut(parts.chain(["\0".into()]).collect())
     }
 }

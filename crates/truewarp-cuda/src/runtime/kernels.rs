@@ -10,6 +10,7 @@ use truewarp_vgpu::modules::{Ending, KernelInfo, Refusal};
 
 use super::modules::refused;
 use super::queue::Lane;
+use super::registers::Registers;
 use super::{GPU, findings, launches, memory};
 use crate::call::Call;
 use crate::handles::{Handle, Object};
@@ -29,6 +30,7 @@ pub struct Kernel {
     /// The host function that it was registered for.
     pub stub: Option<usize>,
     pub decoded: Option<Function>,
+    pub registers: Option<Registers>,
     /// Only kept.
     pub carveout: i32,
     /// How many kernels shared its stub when they were last compared.
@@ -150,8 +152,15 @@ impl Call {
             return Ok(known);
         }
         let text = CString::new(name.as_str()).expect("it came from a C string or from PTX");
-        let kernel =
-            self.kernels.add(Kernel { module, name: text, stub, decoded: None, carveout: -1, compared: 1 });
+        let kernel = self.kernels.add(Kernel {
+            module,
+            name: text,
+            stub,
+            decoded: None,
+            registers: None,
+            carveout: -1,
+            compared: 1,
+        });
         self.modules.get(module)?.kernels.insert(name, kernel);
         stub.inspect(|&stub| self.stubs.entry(stub).or_default().push(kernel));
         Ok(kernel)
@@ -204,6 +213,7 @@ impl Call {
         let shape = truewarp_driver::Launch { grid: at.grid.0, block: at.block.0, dynamic_shared_bytes };
         GPU.check_launch(function, shape, cooperative)
             .map_err(|refusal| refused(&about(&info.name), refusal))?;
+        self.check_registers(kernel, &info, shape.block.iter().product())?;
         let parameters = arguments.pack(&info)?.into();
         Ok(Launch { given, function, info: info.into(), shape, parameters, cooperative })
     }

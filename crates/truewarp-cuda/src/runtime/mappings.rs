@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use truewarp_driver::Gpu;
 
+use super::quarantine;
 use super::{GPU, memory};
 use crate::call::Call;
 use crate::handles::{Handle, Object, Table};
@@ -139,7 +140,11 @@ impl Mappings {
 }
 
 fn release_at(address: u64) {
-    GPU.locate(address).inspect(|it| GPU.release(it.number));
+    quarantine::make_room();
+    if let Some(found) = GPU.locate(address) {
+        GPU.release(found.number);
+        quarantine::add(found.number);
+    }
 }
 
 impl Call {

@@ -8,12 +8,12 @@ use truewarp_driver::Gpu;
 use truewarp_vgpu::hosted::{Origin, Start};
 
 use super::work::Work;
-use super::{GPU, findings};
+use super::{GPU, findings, quarantine};
 use crate::call::Call;
 use crate::handles::Handle;
 use crate::host::stacks::StackId;
 use crate::host::watch::{self, Watched};
-use crate::host::{faults, pages};
+use crate::host::{blocks, pages};
 use crate::protocol;
 use crate::status::{Api, Error, Result, Status, require};
 
@@ -69,6 +69,13 @@ impl Block {
         protocol::Allocation { number: self.number, bytes: self.bytes, made: self.made.stack(), freed }
     }
 
+    /// Call this once it has been freed.
+    pub fn retire(&self) {
+        if self.kind != Kind::Ordered(Handle::NULL) {
+            quarantine::add(self.number);
+        }
+    }
+
     pub fn place(&self, address: u64) -> Place {
         let target = Target::Allocation { number: self.number, bytes: self.bytes };
         Place::Within(target, address.wrapping_sub(self.address) as i64)
@@ -101,13 +108,15 @@ pub fn kind_near(address: u64) -> Option<Kind> {
     }
 }
 
-/// Memory that both the host and kernels can reach. It holds zeros, which only some callers promise.
-pub fn map_for_both(bytes: u64, start: Start) -> Option<u64> {
-    let address = pages::map(bytes)?;
-    watch::admit(address..address + bytes.next_multiple_of(pages::PAGE_BYTES));
-    faults::install();
-    GPU.map_host(&Watched, address..address + bytes, pages::with_margins(address, bytes), start);
-    Some(address)
+/// Memory that both the host and kernels can reach. If it starts written, it holds zeros.
+pub fn map_for_both(bytes: u64, start: Start) -> u64 {
+    let (address, claim) = blocks::allocate(bytes, start == Start::Written);
+    GPU.map_host(&Watched, address..address + bytes, claim, start);
+    address
+}
+
+pub(super) fn forget(number: usize) {
+    BLOCKS.lock().remove(&number);
 }
 
 pub(super) fn set_freed(number: usize, freed: Option<StackId>) {
@@ -139,10 +148,15 @@ impl Call {
     pub fn allocate(&mut self, kind: Kind, bytes: u64) -> Result<u64> {
         self.context()?;
         self.forbid_strict_capture()?;
+        quarantine::make_room();
         let address = match kind {
             _ if bytes == 0 => return Ok(0),
-            Kind::Pinned(_) if bytes <= pages::physical_bytes() => map_for_both(bytes, Start::Unwritten),
-            Kind::Managed if bytes <= GPU.properties().memory_bytes => map_for_both(bytes, Start::Unwritten),
+            Kind::Pinned(_) if bytes <= pages::physical_bytes() => {
+                Some(map_for_both(bytes, Start::Unwritten))
+            }
+            Kind::Managed if bytes <= GPU.properties().memory_bytes => {
+                Some(map_for_both(bytes, Start::Unwritten))
+            }
             Kind::Device | Kind::Array => GPU.allocate(bytes).ok(),
             _ => None,
         };
@@ -160,6 +174,7 @@ impl Call {
         if GPU.is_claimed(addresses.clone()) {
             return Err(Status::AlreadyRegistered.because("part of the range is pinned or managed already"));
         }
+        quarantine::make_room();
         GPU.map_host(&Watched, addresses.clone(), addresses.clone(), Start::Written);
         watch::admit(addresses);
         self.enter_block(Kind::Registered(flags), address, bytes).map(drop)
@@ -195,6 +210,7 @@ impl Call {
     pub fn release(&mut self, block: Block) {
         findings::unused(&block);
         self.discard(block);
+        block.retire();
     }
 
     pub(super) fn discard(&mut self, Block { number, kind, address, bytes, .. }: Block) {
@@ -206,11 +222,8 @@ impl Call {
                 watch::dismiss(address..address + bytes);
                 GPU.unclaim(address);
             }
-            Kind::Managed | Kind::Pinned(_) => {
-                watch::dismiss(pages::with_margins(address, bytes));
-                // SAFETY: these blocks come from `pages::map`.
-                unsafe { pages::retire(address, bytes) }
-            }
+            // SAFETY: these blocks come from `blocks::allocate`, and this one is live.
+            Kind::Managed | Kind::Pinned(_) => unsafe { blocks::free(address, bytes) },
         }
     }
 }

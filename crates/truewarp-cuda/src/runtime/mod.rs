@@ -1,6 +1,7 @@
 //! The one state that the runtime and driver interfaces share.
 
 pub mod arrays;
+pub mod buffers;
 pub mod capture;
 pub mod card;
 mod children;
@@ -19,8 +20,10 @@ pub mod memory;
 pub mod modules;
 pub mod plans;
 pub mod pools;
+pub mod quarantine;
 pub mod queue;
 pub mod regions;
+pub mod registers;
 mod stalls;
 pub mod streams;
 pub mod threads;

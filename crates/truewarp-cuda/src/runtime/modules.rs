@@ -7,7 +7,7 @@ use truewarp_vgpu::modules::{ModuleId, Refusal, VariableInfo};
 
 use super::contexts::LAST_WAIT;
 use super::images::{self, Problem};
-use super::{GPU, card, memory};
+use super::{GPU, card, memory, registers};
 use crate::call::Call;
 use crate::fatbin;
 use crate::handles::{Handle, Object};
@@ -20,6 +20,8 @@ pub struct Module {
     /// The address of the wrapper that was registered, if one was.
     wrapper: Option<usize>,
     loaded: Option<ModuleId>,
+    /// The PTX of one that was not registered, if `ptxas` may be asked about it.
+    texts: Vec<String>,
     /// Null for a library, which outlives any context.
     context: Handle,
     pub kernels: BTreeMap<String, Handle>,
@@ -33,7 +35,7 @@ impl Object for Module {
 
 impl Module {
     fn new(wrapper: Option<usize>, loaded: Option<ModuleId>, context: Handle) -> Self {
-        Self { wrapper, loaded, context, kernels: BTreeMap::new(), managed: Vec::new() }
+        Self { wrapper, loaded, texts: Vec::new(), context, kernels: BTreeMap::new(), managed: Vec::new() }
     }
 }
 
@@ -84,7 +86,8 @@ pub fn refused(what: &str, refusal: Refusal) -> Error {
 
 fn load(texts: Vec<String>) -> std::result::Result<ModuleId, Refusal> {
     let id = GPU.load_module(texts)?;
-    GPU.place_managed_variables(id, |bytes| memory::map_for_both(bytes.max(1), Start::Written)).map(|()| id)
+    GPU.place_managed_variables(id, |bytes| Some(memory::map_for_both(bytes.max(1), Start::Written)))
+        .map(|()| id)
 }
 
 /// The PTX of an image that the program hands over. It goes on after a failure, since it may have another.
@@ -110,11 +113,19 @@ impl Call {
     }
 
     pub fn load_module(&mut self, texts: Vec<String>, context: Handle) -> Result<Handle> {
+        let kept = if registers::has_ptxas() { texts.clone() } else { Vec::new() };
         let id = load(texts).map_err(|refusal| {
             protocol::send(Event::Unchecked(gap_of_refusal("a module", &refusal)));
             Status::InvalidPtx.because(refusal)
         })?;
-        Ok(self.modules.add(Module::new(None, Some(id), context)))
+        Ok(self.modules.add(Module { texts: kept, ..Module::new(None, Some(id), context) }))
+    }
+
+    pub fn module_texts(&mut self, module: Handle) -> Result<Vec<String>> {
+        let module = self.modules.get(module)?;
+        // SAFETY: a registered wrapper lasts until it is unregistered.
+        let read = |wrapper| images::texts_at(unsafe { In::at(wrapper) }, card::compute_capability()).ok();
+        Ok(module.wrapper.and_then(read).unwrap_or_else(|| module.texts.clone()))
     }
 
     /// `what` names the part of the module that is needed.

@@ -3,9 +3,9 @@
 use truewarp_driver::Gpu;
 use truewarp_vgpu::hosted::Origin;
 
-use super::GPU;
 use super::memory::{Block, Kind, block, freeable, out_of_memory, set_freed};
 use super::work::Work;
+use super::{GPU, quarantine};
 use crate::call::Call;
 use crate::handles::{Handle, Object, Table};
 use crate::host::stacks::StackId;
@@ -63,6 +63,7 @@ impl Call {
     /// Memory that exists only from when its allocation runs.
     pub fn reserve(&mut self, pool: Handle, bytes: u64) -> Result<Block> {
         self.context()?;
+        quarantine::make_room();
         let address = GPU.allocate(bytes).map_err(|_| out_of_memory(bytes))?;
         self.enter_block(Kind::Ordered(pool), address, bytes).inspect(|&block| self.discard(block))
     }

@@ -61,7 +61,7 @@ impl Queue {
     /// Whether more than callbacks is left to run.
     pub fn holds_work(&self) -> bool {
         let is_work =
-            |step: &Step| matches!(step, Step::Run(_, Work::Launch(_) | Work::Copy(_) | Work::Fill(_)));
+            |step: &Step| matches!(step, Step::Run(_, Work::Launch(_) | Work::Copy(..) | Work::Fill(_)));
         self.held.values().flatten().any(is_work)
     }
 }
@@ -75,7 +75,7 @@ impl Call {
             Work::Wait(event) => return self.wait_on(lane, event),
             Work::Allocate(number) => self.book_allocation(number),
             Work::Free(address) => self.book_free(origin, address)?,
-            Work::Launch(_) | Work::Copy(_) | Work::Fill(_) | Work::Callback(_) => {}
+            Work::Launch(_) | Work::Copy(..) | Work::Fill(_) | Work::Callback(_) => {}
         }
         self.push(lane, Step::Run(origin, work))
     }
@@ -128,7 +128,7 @@ impl Call {
     fn run(&mut self, lane: Lane, origin: Origin, work: &Work) -> Result {
         match work {
             Work::Launch(launch) => self.queue.fault = self.run_family(lane, origin, launch)?,
-            Work::Copy(copy) => copy.run(lane, origin)?,
+            Work::Copy(copy, owners) => copy.run(lane, origin, owners)?,
             Work::Fill(fill) => fill.run(lane, origin)?,
             &Work::Allocate(number) if !GPU.allocate_in_order(origin, lane, number) => {
                 return Err(Status::OutOfMemory.because("the graph's memory does not fit"));
@@ -137,6 +137,7 @@ impl Call {
                 if let Some(found) = GPU.locate(address).filter(|it| !it.freed) {
                     memory::block(found.number).inspect(findings::unused);
                     GPU.free_in_order(origin, lane, found.number);
+                    memory::block(found.number).inspect(memory::Block::retire);
                 }
             }
             _ => {}

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 use truewarp_diagnostics::{Annotation, MemoryKind};
 
-use super::{GPU, findings, memory};
+use super::{GPU, findings, memory, quarantine};
 use crate::handles::Handle;
 use crate::host::stacks::StackId;
 use crate::protocol::Allocation;
@@ -42,7 +42,7 @@ pub fn add_pool(address: u64, bytes: u64) -> Handle {
 }
 
 pub fn empty_pool(pool: Handle, keep: bool, by: StackId) {
-    GPU.empty_pool(pool.0, keep).into_iter().for_each(|number| change(number, |it| it.freed = Some(by)));
+    GPU.empty_pool(pool.0, keep).into_iter().for_each(|number| set_freed(number, by));
     if !keep {
         KNOWN.lock().pools.remove(&pool);
     }
@@ -50,6 +50,7 @@ pub fn empty_pool(pool: Handle, keep: bool, by: StackId) {
 
 /// Returns the region's number. A null `pool` stands for whichever holds it.
 pub fn add(pool: Handle, address: u64, bytes: u64, made: StackId) -> Option<usize> {
+    quarantine::make_room();
     let number = GPU.add_part((pool != Handle::NULL).then_some(pool.0), address, bytes)?;
     let within = GPU.locate(address).map(|found| (found.number, address - found.start))?;
     KNOWN.lock().regions.insert(number, Region { within, address, bytes, made, freed: None });
@@ -60,12 +61,25 @@ fn change(number: usize, change: impl FnOnce(&mut Region)) {
     KNOWN.lock().regions.entry(number).and_modify(change);
 }
 
+fn set_freed(number: usize, by: StackId) {
+    change(number, |it| it.freed = Some(by));
+    quarantine::add(number);
+}
+
+/// The number is about to go to another region or allocation.
+pub(super) fn forget(number: usize) {
+    let Known { regions, names, pools } = &mut *KNOWN.lock();
+    regions.remove(&number);
+    names.remove(&number);
+    pools.retain(|_, holder| *holder != number);
+}
+
 pub fn resize(address: u64, bytes: u64) {
     GPU.change_part(address, Some(bytes)).inspect(|&number| change(number, |it| it.bytes = bytes));
 }
 
 pub fn free(address: u64, by: StackId) {
-    GPU.change_part(address, None).inspect(|&number| change(number, |it| it.freed = Some(by)));
+    GPU.change_part(address, None).inspect(|&number| set_freed(number, by));
 }
 
 pub fn address_of(number: usize) -> Option<u64> {

@@ -1,14 +1,16 @@
 //! Copies and fills of every shape, and which of them make the host wait.
 
+use truewarp_diagnostics::Action;
 use truewarp_vgpu::hosted::{Origin, Rows, Transfer};
 
+use super::buffers::{self, Owner};
 use super::memory::kind_near;
 use super::queue::Lane;
 use super::work::Work;
 use super::{GPU, findings};
 use crate::call::Call;
 use crate::handles::Handle;
-use crate::host::{pages, process, watch};
+use crate::host::{heap, pages, process, watch};
 use crate::protocol::Gap;
 use crate::status::{Result, Status, require};
 
@@ -24,6 +26,9 @@ pub struct Copying {
     pub to: Rows,
     pub extent: Extent,
 }
+
+/// For the source and the destination.
+pub type Owners = [Option<Owner>; 2];
 
 #[derive(Clone, Copy)]
 pub struct Fill {
@@ -73,9 +78,16 @@ fn check_side(side: &str, rows: Rows, extent @ [width, height, depth]: Extent, i
         None if rows.address == 0 => "is null",
         None if is_on_device => "should be on the device, but is ordinary host memory",
         None if pages::is_mapped(rows.address, rows.span(extent)) => return Ok(()),
+        // It gets a finding of its own when it runs.
+        None if heap::check(rows.address, rows.span(extent)).is_some() => return Ok(()),
         None => "runs outside the host's memory",
     };
     Err(Status::InvalidValue.because(format_args!("the {side} {problem}")))
+}
+
+/// How many of these bytes lie before `end`.
+fn within(end: u64, address: u64, bytes: usize) -> usize {
+    end.saturating_sub(address).min(bytes as u64) as usize
 }
 
 /// Runs a transfer, unless the host has no room for what the checks would keep of it.
@@ -112,26 +124,47 @@ impl Copying {
         Copying::new(rows(to, bytes), rows(from, bytes), [bytes, 1, 1], direction)
     }
 
-    pub fn run(&self, lane: Lane, origin: Origin) -> Result {
-        // A graph may have outlived its buffers.
-        let Copying { from, to, extent } =
-            Copying::new(self.to, self.from, self.extent, Direction::INFERRED)?;
+    pub fn owners(&self) -> Owners {
+        [self.from, self.to]
+            .map(|it| kind_near(it.address).is_none().then(|| Owner::of(it.address)).flatten())
+    }
+
+    /// The bytes past a buffer are not written, and are read as zeros, so the program can go on.
+    pub fn run(&self, lane: Lane, origin: Origin, owners: &Owners) -> Result {
+        let &Copying { from, to, extent } = self;
         if extent.contains(&0) {
             return Ok(());
         }
-        // Ordinary memory may run on into registered pages.
-        for rows in [from, to].into_iter().filter(|rows| kind_near(rows.address).is_none()) {
-            watch::open(rows.address..rows.address + rows.span(extent));
+        let mut ends = [u64::MAX; 2];
+        let sides = [("source", from, Action::Read), ("destination", to, Action::Write)];
+        for (((side, rows, action), owner), end) in sides.into_iter().zip(owners).zip(&mut ends) {
+            if kind_near(rows.address).is_none() {
+                *end = buffers::check(rows.address, rows.span(extent), action, owner.as_ref(), origin)
+                    .unwrap_or(u64::MAX);
+                // Ordinary memory may run on into registered pages.
+                watch::open(rows.address..rows.address.saturating_add(rows.span(extent)));
+            }
+            // A graph may have outlived its buffers.
+            if *end == u64::MAX {
+                check_side(side, rows, extent, false)?;
+            }
         }
-        // SAFETY: the program offered these rows, and the virtual GPU asks for no other bytes.
-        let read = &|address, into: &mut [u8]| unsafe { pages::read(address, into) };
+        let read = &|address, into: &mut [u8]| {
+            let (inside, outside) = into.split_at_mut(within(ends[0], address, into.len()));
+            outside.fill(0);
+            // SAFETY: the program offered these rows, and the virtual GPU asks for no other bytes.
+            unsafe { pages::read(address, inside) }
+        };
         // SAFETY: as above.
-        let write = &|address, bytes: &[u8]| unsafe { pages::write(address, bytes) };
+        let write = &|address, bytes: &[u8]| unsafe {
+            pages::write(address, &bytes[..within(ends[1], address, bytes.len())])
+        };
         match (kind_near(from.address), kind_near(to.address)) {
             (None, None) => {
                 for (from, to) in from.starts(extent).zip(to.starts(extent)) {
+                    let bytes = within(ends[1], to, within(ends[0], from, extent[0] as usize));
                     // SAFETY: the program offered these rows.
-                    unsafe { pages::copy(from, to, extent[0]) }
+                    unsafe { pages::copy(from, to, bytes as u64) }
                 }
                 Ok(())
             }
@@ -139,13 +172,24 @@ impl Copying {
             (Some(_), None) => run(lane, origin, Transfer::Download { from, to, write }, from, extent),
             (Some(_), Some(target)) => {
                 let is_output = !target.is_on_device();
-                run(lane, origin, Transfer::Copy { from, to, is_output }, to, extent)?;
-                if from != to && from.address.abs_diff(to.address) < extent[0] {
-                    findings::overlapping_copy(origin);
-                }
-                Ok(())
+                run(lane, origin, Transfer::Copy { from, to, is_output }, to, extent)
             }
+        }?;
+        if ends == [u64::MAX; 2] && self.overlaps() {
+            findings::overlapping_copy(origin);
         }
+        Ok(())
+    }
+
+    /// Whether it writes a byte that it reads for another place.
+    fn overlaps(&self) -> bool {
+        let &Copying { from, to, extent } = self;
+        let (mut sources, width) = (from.starts(extent).peekable(), extent[0]);
+        from != to
+            && to.starts(extent).any(|target| {
+                while sources.next_if(|source| source + width <= target).is_some() {}
+                sources.peek().is_some_and(|&source| source < target + width)
+            })
     }
 }
 
@@ -188,7 +232,7 @@ impl Call {
         let stream = stream.unwrap_or(Handle::NULL);
         let found = self.stream(stream)?;
         let (lane, runs) = (found.lane, found.capturing.is_none() && !copy.extent.contains(&0));
-        self.submit(stream, Work::Copy(copy))?;
+        self.submit(stream, Work::copy(copy))?;
         // The program may reuse a pageable source at once, so the copy cannot be left in the queue.
         if runs && (waits || is_pageable(from) && self.queue.holds(lane)) {
             self.synchronize(stream)?;

@@ -4,14 +4,15 @@ use std::ffi::c_void;
 
 use super::conditions::Choice;
 use super::kernels::Launch;
-use super::transfers::{Copying, Fill};
+use super::transfers::{Copying, Fill, Owners};
 use crate::handles::Handle;
 
 #[derive(Clone)]
 pub enum Work {
     Nothing,
     Launch(Launch),
-    Copy(Copying),
+    /// In a graph, with the owners of its ordinary host memory.
+    Copy(Copying, Owners),
     Fill(Fill),
     Callback(Callback),
     Record(Handle),
@@ -37,11 +38,23 @@ pub enum Callback {
 }
 
 impl Work {
+    pub fn copy(copy: Copying) -> Work {
+        Work::Copy(copy, Owners::default())
+    }
+
+    /// Readies it for a node, which runs it long after the call has returned.
+    pub fn kept(self) -> Work {
+        match self {
+            Work::Copy(copy, _) => Work::Copy(copy, copy.owners()),
+            work => work,
+        }
+    }
+
     /// CUDA's number for a node of this type.
     pub fn node_type(&self) -> i32 {
         match self {
             Work::Launch(_) => 0,
-            Work::Copy(_) => 1,
+            Work::Copy(..) => 1,
             Work::Fill(_) => 2,
             Work::Callback(_) => 3,
             Work::Graph(_) => 4,

@@ -17,7 +17,12 @@ fn text_of(image: &[u8]) -> Result<String, i32> {
     let code = call!(cuLinkAddData_v2(link, 2, image, image.len()));
     ok!(cuLinkComplete(link, &mut text, 0));
     // SAFETY: the image of a link is a C string that lasts as long as the link.
-    let text = unsafe { CStr::from_ptr(text) }.to_str().unwrap().lines().skip(2).collect();
+    let text = unsafe { CStr::from_ptr(text) }
+        .to_str()
+        .unwrap()
+        .lines()
+        .filter(|line| !line.starts_with("// truewarp"))
+        .collect();
     ok!(cuLinkDestroy(link));
     if code == 0 { Ok(text) } else { Err(code) }
 }

@@ -55,6 +55,7 @@ fn the_host_races_only_on_the_bytes_that_pending_work_uses() {
     let variants: [_; 18] = std::array::from_fn(|index| (KINDS[index / 6], accesses[index % 6]));
     let runs = run_each(variants, |(kind, (offset, writes))| {
         with_page(kind, |page| {
+            [16, 200].into_iter().for_each(|offset| poke(page + offset, 0));
             add(page + 8, page, 10, 2, 0);
             // Harmless accesses come first, and must not end the watch.
             poke(page + 100, peek(page + 200));
@@ -99,6 +100,32 @@ fn a_system_call_works_on_a_watched_page_and_is_judged() {
 }
 
 #[test]
+fn a_scattered_write_by_a_thread_that_blocks_signals_works_and_is_judged() {
+    bug_with_twin("stream-race", |fixed| {
+        with_page(Kind::Pinned, |page| {
+            let sink = tempfile::tempfile().unwrap();
+            (2..8).for_each(|word| poke(page + 4 * word, 0));
+            add(page, page, 1, 2, 0);
+            let part = |offset| libc::iovec {
+                iov_base: std::ptr::with_exposed_provenance_mut(page + offset),
+                iov_len: 4,
+            };
+            let parts = [part(16), part(if fixed { 8 } else { 4 })];
+            // SAFETY: the page is live, and any bytes make a set of signals.
+            unsafe {
+                libc::pthread_sigmask(
+                    libc::SIG_BLOCK,
+                    &std::mem::transmute::<[u8; 128], libc::sigset_t>([!0; 128]),
+                    std::ptr::null_mut(),
+                );
+                assert_eq!(peek(page + 16), 0);
+                assert_eq!(libc::writev(sink.as_raw_fd(), parts.as_ptr(), 2), 8);
+            }
+        })
+    });
+}
+
+#[test]
 fn the_programs_own_handler_gets_its_own_faults_and_no_others() {
     extern "C" fn handler(_: c_int) {
         // SAFETY: this may be called from a handler.
@@ -106,9 +133,9 @@ fn the_programs_own_handler_gets_its_own_faults_and_no_others() {
     }
     let run = run(|| {
         with_page(Kind::Managed, |page| {
+            add(page, page, 1, 1, 0);
             // SAFETY: the handler has the signature that this takes.
             unsafe { libc::signal(libc::SIGSEGV, handler as *const () as usize) };
-            add(page, page, 1, 1, 0);
             peek(page);
             peek(8);
         })
@@ -119,11 +146,14 @@ fn the_programs_own_handler_gets_its_own_faults_and_no_others() {
 #[test]
 fn the_host_faults_on_device_memory_and_on_what_it_freed() {
     let [device, freed] = run_each([false, true], |is_pinned| {
+        // SAFETY: it only takes away the handler that Rust installs, which a C program has not.
+        unsafe { libc::signal(libc::SIGSEGV, libc::SIG_DFL) };
         let address = if is_pinned { make!(cudaMallocHost(4)) } else { upload(&[1]) };
         is_pinned.then(|| ok!(cudaFreeHost(address)));
         peek(address);
     });
     assert!(device.crashed() && freed.crashed());
+    assert!(device.findings[0].fault.describe().message.ends_with("is in device memory"));
     assert_eq!(freed.findings[0].fault.kind().name(), "use-after-free");
 }
 
@@ -150,9 +180,46 @@ fn managed_memory_that_nothing_has_touched_is_unwritten() {
         let (managed, result) = (make!(cudaMallocManaged(4, 1)), upload(&[0]));
         fixed.then(|| poke(managed, 0));
         add(result, managed, 1, 1, 0);
-        assert_eq!(download(result), [1]);
+        assert_eq!(download(result) == [1], fixed);
         ok!(cudaFree(managed); cudaFree(result));
     });
+}
+
+#[test]
+fn the_host_must_not_read_past_what_work_wrote() {
+    // The output stops within a page, at the end of one, and in an allocation too large to fill with poison.
+    let shapes = [(40, 36), (3 << 12, 2 << 12), (8 << 20, (8 << 20) - 4)];
+    let variants: [_; 9] = std::array::from_fn(|index| (shapes[index / 3], index % 3));
+    let runs = run_each(variants, |((bytes, written), variant)| {
+        start();
+        let (managed, source) = (make!(cudaMallocManaged(bytes, 1)), upload(&[4; 9]));
+        add(managed + written - 36, source, 1, 9, 0);
+        ok!(cudaDeviceSynchronize());
+        assert_eq!(peek(managed + written - 4), 5);
+        (variant == 1).then(|| poke(managed + written, 0));
+        (variant != 2).then(|| peek(managed + written));
+        ok!(cudaFree(managed); cudaFree(source));
+    });
+    for (index, run) in runs.iter().enumerate() {
+        assert_eq!(run.kinds(), ["uninit"][..usize::from(index % 3 == 0)], "{index}");
+    }
+}
+
+#[test]
+fn bytes_that_happen_to_match_the_poison_are_written_all_the_same() {
+    run(|| {
+        start();
+        let (managed, result) = (make!(cudaMallocManaged(1024, 1)), upload(&[0]));
+        // Only the low byte of each word is stored, with every value.
+        (0..256)
+            .for_each(|value| poke(managed + 4 * value, peek(managed + 4 * value) & !0xff | value as u32));
+        (0xa6..0xa9).for_each(|value| {
+            add(result, managed + 4 * value, 1, 1, 0);
+            assert_eq!(download::<1>(result)[0] as u8, value as u8 + 1);
+        });
+        ok!(cudaFree(managed); cudaFree(result));
+    })
+    .assert_clean();
 }
 
 /// Leaves a sum of unwritten memory in the third word of a page, and waits.
@@ -219,4 +286,15 @@ fn neighbours_in_one_page_can_be_registered_apart() {
         assert_eq!([peek(first + 12), peek(first + 16), peek(first + 28)], [1, 3, 3]);
     })
     .assert_clean();
+}
+
+#[test]
+fn a_kernel_cannot_reach_before_registered_memory() {
+    bug_with_twin("out-of-bounds", |fixed| {
+        start();
+        let (first, result) = (vec![1u32; 2048].leak().word().next_multiple_of(4096) + 64, upload(&[0; 2]));
+        ok!(cudaHostRegister(first, 16, 0));
+        add(result, if fixed { first } else { first - 4 }, 2, 2, 0);
+        ok!(cudaHostUnregister(first); cudaFree(result));
+    });
 }

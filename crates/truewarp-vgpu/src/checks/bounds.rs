@@ -46,7 +46,7 @@ pub(crate) fn global_place(memory: &Memory, address: u64) -> (Place, bool) {
     let (index, offset) = memory.locate(address);
     match memory.allocations.get(index) {
         Some(allocation) => (memory.pools.place(index, offset))
-            .unwrap_or_else(|| (Place::Within(allocation.target(index), offset), allocation.freed)),
+            .unwrap_or_else(|| (allocation.place(index, offset), allocation.freed)),
         None => (Place::Wild(address), false),
     }
 }

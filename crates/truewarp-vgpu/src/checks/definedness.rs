@@ -122,6 +122,8 @@ pub(crate) struct PageShadow {
     /// Low half: bytes never written. High half: bytes written with undefined bits, see `details`.
     states: [u8; PAGE_WORDS],
     details: Vec<Detail>,
+    /// In bytes. It bounds the alignment of the types in the page, and so their padding.
+    pub widest_store: u8,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -141,11 +143,17 @@ pub(crate) fn bits_of(bytes: u8) -> u32 {
 
 impl PageShadow {
     pub fn new() -> Self {
-        Self { states: [UNWRITTEN; PAGE_WORDS], details: Vec::new() }
+        Self { states: [UNWRITTEN; PAGE_WORDS], details: Vec::new(), widest_store: 0 }
     }
 
     pub fn forget(&mut self) {
         self.states.fill(UNWRITTEN);
+        self.widest_store = 0;
+    }
+
+    #[inline(always)]
+    pub fn note_store(&mut self, bytes: u64) {
+        self.widest_store = self.widest_store.max(bytes.min(16) as u8);
     }
 
     #[inline(always)]
@@ -244,37 +252,4 @@ pub(crate) fn words_of(range: Range<usize>) -> impl Iterator<Item = (usize, u8)>
         let (from, to) = (range.start.saturating_sub(4 * word), (range.end - 4 * word).min(4));
         (word, (1 << to) - (1 << from))
     })
-}
-
-/// Judges what a copy brings to the host, from its undefined bytes in ascending order.
-///
-/// Padding is never a whole aligned 8-byte unit of a type aligned to 8 or less, so that much
-/// unwritten memory is taken for missing output.
-#[derive(Default)]
-pub(crate) struct HostCopy {
-    /// The offset and origin of the first byte computed from undefined bits.
-    pub computed: Option<(usize, Origin)>,
-    unwritten_unit: Option<(usize, Origin)>,
-    /// The latest run of wholly undefined bytes.
-    run: Range<usize>,
-    run_origin: Origin,
-}
-
-impl HostCopy {
-    pub fn see(&mut self, offset: usize, shadow: Shadow) {
-        if shadow.origin.is_computed() {
-            self.computed.get_or_insert((offset, shadow.origin));
-        } else if shadow.bits == 0xff {
-            self.run = if self.run.end == offset { self.run.start } else { offset }..offset + 1;
-            self.run_origin = shadow.origin;
-            if offset % 8 == 7 && self.run.len() >= 8 {
-                self.unwritten_unit.get_or_insert((offset - 7, shadow.origin));
-            }
-        }
-    }
-
-    /// Where the copy of this range has more unwritten bytes than padding explains.
-    pub fn unwritten(&self, copied: Range<usize>) -> Option<(usize, Origin)> {
-        self.unwritten_unit.or((self.run == copied).then_some((copied.start, self.run_origin)))
-    }
 }

@@ -8,6 +8,7 @@ pub(crate) mod bounds;
 pub(crate) mod copies;
 pub(crate) mod definedness;
 mod ordering;
+pub(crate) mod output;
 pub(crate) mod probation;
 pub(crate) mod progress;
 pub(crate) mod propagation;

@@ -109,12 +109,12 @@ struct Footprint {
     pcs: [u32; 2],
 }
 
-struct Use {
+struct Use<F = Box<Footprint>> {
     work: Work,
     moment: Moment,
     call: Option<u32>,
     signals_host: bool,
-    footprint: Box<Footprint>,
+    footprint: F,
 }
 
 impl Footprint {
@@ -163,7 +163,41 @@ pub(crate) struct PageUses {
     earlier: Vec<Use>,
 }
 
+/// The same, with each footprint as runs of equal marks.
+pub(crate) struct PackedUses(Box<[Use<PackedFootprint>]>);
+
+struct PackedFootprint {
+    runs: Box<[(u8, u16)]>,
+    pcs: [u32; 2],
+}
+
+impl<F> Use<F> {
+    fn map<G>(self, change: impl FnOnce(F) -> G) -> Use<G> {
+        let Use { work, moment, call, signals_host, footprint } = self;
+        Use { work, moment, call, signals_host, footprint: change(footprint) }
+    }
+}
+
 impl PageUses {
+    /// Takes out the uses that the host has not waited for.
+    pub fn pack(&mut self, host: &Clock) -> PackedUses {
+        let pack = |footprint: Box<Footprint>| PackedFootprint {
+            runs: footprint.words.chunk_by(u8::eq).map(|run| (run[0], run.len() as u16)).collect(),
+            pcs: footprint.pcs,
+        };
+        PackedUses(
+            self.earlier.drain(..).filter(|old| !host.covers(old.moment)).map(|old| old.map(pack)).collect(),
+        )
+    }
+
+    pub fn unpack(&mut self, packed: PackedUses) {
+        let unpack = |PackedFootprint { runs, pcs }| {
+            let mut marks = runs.iter().flat_map(|&(marks, count)| std::iter::repeat_n(marks, count.into()));
+            Box::new(Footprint { words: std::array::from_fn(|_| marks.next().unwrap_or(0)), pcs })
+        };
+        self.earlier.extend(packed.0.into_iter().map(|old| old.map(unpack)));
+    }
+
     pub fn new() -> Self {
         Self { current: Footprint { words: [0; PAGE_WORDS], pcs: [0; 2] }, earlier: Vec::new() }
     }
@@ -194,6 +228,11 @@ impl PageUses {
     /// Each word, with the bytes of it that have been marked as written.
     pub fn marked_writes(&self) -> impl Iterator<Item = (usize, u8)> {
         self.current.words.iter().map(|marks| marks >> 4).enumerate()
+    }
+
+    /// The operation of the last write, if any has been marked.
+    pub fn last_writer(&self) -> Option<u32> {
+        (self.current.words.iter().fold(0, |all, marks| all | marks) > 15).then_some(self.current.pcs[1])
     }
 
     /// The first of the accesses that have been marked, and its byte.

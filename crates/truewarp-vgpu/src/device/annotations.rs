@@ -22,6 +22,7 @@ fn offsets_of(memory: &Memory, address: Address, bytes: u64) -> Option<(usize, R
 
 /// The host's own pages have no shadow between launches, and pages not yet touched are unwritten already.
 fn forget(memory: &mut Memory, allocation: usize, offsets: Range<i64>) {
+    memory.unpack(allocation);
     let region = &mut memory.allocations[allocation].region;
     for (_, index, range) in pieces(offsets.start as usize, (offsets.end - offsets.start) as usize) {
         match region.touched_page(index) {
@@ -60,7 +61,9 @@ impl VirtualGpu {
     /// The offset of the first byte of a live allocation that nothing has written, and how many there are.
     /// The host's memory and pools have none.
     pub fn unwritten(&self, number: usize) -> Option<(u64, u64)> {
-        let Memory { allocations, pools, .. } = &mut self.state.lock().machine.memory;
+        let memory = &mut self.state.lock().machine.memory;
+        memory.unpack(number - 1);
+        let Memory { allocations, pools, .. } = memory;
         let allocation = &mut allocations[number - 1];
         if allocation.freed || allocation.region.host.is_some() || pools.0.contains_key(&(number - 1)) {
             return None;

@@ -15,7 +15,7 @@ pub use crate::memory::host::{HostMemory, Start};
 use crate::memory::layout::MAX_ALLOCATION_BYTES;
 use crate::memory::{PAGE_BYTES, host::Backing};
 use crate::modules::{Ending, Refusal};
-use crate::report::{Access, Action, Agent, Cause, Fault, Finding, Place};
+use crate::report::{Access, Action, Agent, Cause, Fault, Finding, HostFault, Place};
 pub use crate::texture::{Channel, Edge, Geometry, Image, Sampler, Texel, Texture};
 
 /// The call that queues a piece of work.
@@ -36,6 +36,16 @@ impl Marker {
     pub fn includes(&self, other: &Marker) -> bool {
         self.0.includes(&other.0)
     }
+}
+
+/// The host's own use of mapped bytes.
+pub struct HostAccess {
+    /// Only the first, if no more is known.
+    pub addresses: Range<u64>,
+    /// Whether it changes them.
+    pub writes: bool,
+    /// Whether it may only be moving them, as `memcpy` and system calls do.
+    pub is_copy: bool,
 }
 
 /// Where an address lies.
@@ -177,6 +187,11 @@ impl VirtualGpu {
         }
     }
 
+    /// Forgets an allocation that is out of use, and lets a later one have its number.
+    pub fn vacate(&self, number: usize) {
+        self.state.lock().machine.memory.vacate(number - 1);
+    }
+
     /// Also returns the numbers of the allocations through which the host could have signalled the kernel.
     pub fn run(
         &self,
@@ -258,21 +273,23 @@ impl VirtualGpu {
     }
 
     /// Judges the host's own access to mapped bytes, against the work that it has not waited for and
-    /// the undefined results that work has left. Returns whether it is a fault, and only then asks for its number.
-    pub fn host_access(&self, addresses: Range<u64>, writes: bool, call: impl FnOnce() -> u32) -> bool {
+    /// the undefined bytes that work has left. Returns whether it is a fault, and only then asks for its number.
+    pub fn host_access(&self, access: HostAccess, call: impl Fn() -> u32) -> bool {
+        let HostAccess { addresses, writes, is_copy } = access;
         let State { machine, kernels, .. } = &mut *self.state.lock();
         let (index, offset) = machine.memory.locate(addresses.start);
         let Some(allocation) = machine.memory.allocations.get_mut(index) else { return false };
         let length = (addresses.end - addresses.start).min(allocation.region.bytes) as usize;
-        let target = allocation.target(index);
+        let (target, first) = (allocation.target(index), allocation.region.start() as i64);
         let (Some(host), Ok(start)) = (&mut allocation.region.host, usize::try_from(offset)) else {
             return false;
         };
         let pieces = || super::transfers::pieces(start, length);
-        let place = |page: usize, offset: usize| Place::Within(target, (page * PAGE_BYTES + offset) as i64);
+        let place =
+            |page: usize, offset: usize| Place::Within(target, (page * PAGE_BYTES + offset) as i64 - first);
         let access = || Access { by: Agent::Host { call: call() }, action: Action::plain(writes) };
         if writes {
-            host.forget_undefined_results(start / PAGE_BYTES..(start + length).div_ceil(PAGE_BYTES));
+            host.forget_undefined(start / PAGE_BYTES..(start + length).div_ceil(PAGE_BYTES));
         }
         if let Some((page, (touch, offset))) =
             pieces().find_map(|(_, page, part)| Some((page, host.pending(page)?.against_host(part, writes)?)))
@@ -283,10 +300,18 @@ impl VirtualGpu {
         } else if let Some((page, (offset, origin))) =
             pieces().find_map(|(_, page, part)| Some((page, host.undefined_result(page, part)?)))
         {
-            host.forget_undefined_results(0..usize::MAX);
+            host.forget_undefined(0..usize::MAX);
             let source = machine.origins.get_mut().source(origin).clone();
             let fault = Fault::UndefinedRead { access: access(), place: place(page, offset), source };
             machine.log.record(Cause::Output { allocation: index, computed: true }, 1, || fault);
+        } else if let Some((page, offset)) =
+            pieces().find_map(|(_, page, part)| Some((page, host.unwritten(page, part, is_copy)?)))
+        {
+            host.forget_undefined(0..usize::MAX);
+            let fault = HostFault::UnwrittenRead { place: place(page, offset), is_copy, call: call() };
+            machine
+                .log
+                .record(Cause::Output { allocation: index, computed: false }, 1, || Fault::Host(fault));
         } else {
             return false;
         }

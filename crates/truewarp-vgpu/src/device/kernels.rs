@@ -107,6 +107,8 @@ impl VirtualGpu {
             local_bytes: kernel.local_bytes,
             constant_bytes: kernel.constant_bytes,
             max_threads: loaded.max_threads() as u32,
+            has_launch_bounds: kernel.required_block.is_some() || kernel.max_threads.is_some(),
+            operations: kernel.ops.len(),
             target: loaded.target,
             location: kernel.location.clone(),
         })
@@ -168,6 +170,9 @@ impl Task<'_> {
             if self.machine.log.is_muted {
                 let page = self.machine.memory.page(allocation, index);
                 page.uses.marked_writes().for_each(|(word, bytes)| page.shadow.define(word, bytes));
+            }
+            if let Some(site) = self.machine.memory.page(allocation, index).uses.last_writer() {
+                self.machine.memory.allocations[allocation].last_writer = Some((kernel_index as u32, site));
             }
             self.commit(allocation, index);
         }

@@ -86,6 +86,7 @@ impl Gpu for VirtualGpu {
             return Err(Report { findings }.into_error());
         };
         memory.free(index);
+        memory.quarantine(index);
         Ok(())
     }
 
@@ -103,8 +104,11 @@ impl Gpu for VirtualGpu {
     unsafe fn free_pinned(&self, memory: NonNull<u8>) -> Result<()> {
         let (mut pinned, address) = (self.pinned.lock(), memory.addr().get() as u64);
         pinned.free(memory)?;
-        self.locate(address).into_iter().for_each(|mapped| self.release(mapped.number));
-        self.unclaim(address);
+        if let Some(mapped) = self.locate(address) {
+            self.release(mapped.number);
+            self.unclaim(address);
+            self.vacate(mapped.number);
+        }
         Ok(())
     }
 

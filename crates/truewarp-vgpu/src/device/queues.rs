@@ -104,7 +104,7 @@ pub(super) struct Task<'a> {
 
 impl Drop for Task<'_> {
     fn drop(&mut self) {
-        self.machine.memory.return_host_pages();
+        self.machine.memory.end_work(self.running.host);
     }
 }
 
@@ -127,7 +127,7 @@ impl Task<'_> {
     /// Checks this work's use of a page against other streams.
     pub fn commit(&mut self, allocation: usize, page: usize) {
         let memory = &mut self.machine.memory;
-        memory.note_lender(allocation);
+        memory.note_use(allocation);
         if let Some((_, birth)) =
             memory.allocations[allocation].birth.filter(|it| !self.running.clock.covers(it.0))
             && let Some((later, offset)) = memory.page(allocation, page).uses.first_marked(&self.running)
@@ -144,6 +144,7 @@ impl Task<'_> {
 
     /// Frees a live allocation, which no work that this is not ordered after may use.
     pub fn free(&mut self, allocation: usize) {
+        self.machine.memory.unpack(allocation);
         let mut pages = self.machine.memory.allocations[allocation].region.touched_pages();
         let clash = pages.find_map(|(index, page)| Some((index, page.uses.hand_over(&self.running)?)));
         drop(pages);
@@ -157,8 +158,7 @@ impl Task<'_> {
     }
 
     fn place(&self, allocation: usize, page: usize, offset: usize) -> Place {
-        let target = self.machine.memory.allocations[allocation].target(allocation);
-        Place::Within(target, (page * PAGE_BYTES + offset) as i64)
+        self.machine.memory.allocations[allocation].place(allocation, (page * PAGE_BYTES + offset) as i64)
     }
 
     pub fn report_clash(&mut self, allocation: usize, page: usize, Clash { earlier, later, offset }: Clash) {

@@ -7,10 +7,11 @@ use truewarp_driver::Address;
 use super::queues::Task;
 use super::refused;
 use crate::checks::bounds;
-use crate::checks::definedness::{HostCopy, Origin};
+use crate::checks::definedness::Origin;
+use crate::checks::output::HostCopy;
 use crate::memory::headroom::{PAGE_COST, Shortage, USE_COST};
 use crate::memory::{PAGE_BYTES, Page};
-use crate::report::{Cause, Fault, Place};
+use crate::report::{Cause, Fault};
 
 /// Splits bytes `start..start + length` into pages: how many came before, the page, and the part of it.
 pub(super) fn pieces(start: usize, length: usize) -> impl Iterator<Item = (usize, usize, Range<usize>)> {
@@ -34,6 +35,7 @@ impl Task<'_> {
             let page = self.touch(allocation, index, range.clone(), true)?;
             produce(done, &mut page.words.as_flattened_mut()[range.clone()]);
             page.shadow.define_range(range);
+            page.shadow.note_store(bytes);
         }
         Ok(())
     }
@@ -46,9 +48,10 @@ impl Task<'_> {
         mut consume: impl FnMut(usize, &[u8]),
     ) -> Result<(), Shortage> {
         let Some((allocation, start)) = self.range(from, bytes, false) else { return Ok(()) };
-        let mut copy = HostCopy::default();
+        let mut copy = HostCopy::new(start..start + bytes as usize);
         for (done, index, range) in pieces(start, bytes as usize) {
             let page = self.touch(allocation, index, range.clone(), false)?;
+            copy.see_store(page.shadow.widest_store);
             consume(done, &page.words.as_flattened()[range.clone()]);
             page.shadow
                 .undefined_bytes(range)
@@ -56,7 +59,7 @@ impl Task<'_> {
         }
         // After an error, missing output is more likely its effect than a second bug.
         let has_erred = self.machine.log.stream_has_error();
-        let unwritten = copy.unwritten(start..start + bytes as usize).filter(|_| !has_erred);
+        let unwritten = copy.unwritten().filter(|_| !has_erred);
         if let Some((offset, origin)) = copy.computed.or(unwritten) {
             self.report_output(allocation, offset, bytes, origin);
         }
@@ -67,29 +70,32 @@ impl Task<'_> {
         let machine = &mut *self.machine;
         let origins = machine.origins.get_mut();
         let (source, computed) = (origins.source(origin), origin.is_computed());
-        let place = Place::Within(machine.memory.allocations[allocation].target(allocation), offset as i64);
+        let place = machine.memory.allocations[allocation].place(allocation, offset as i64);
         let has_place = computed && source.site().is_some();
         let cause = if has_place {
             Cause::Origin(origins.cause(origin))
         } else {
             Cause::Output { allocation, computed }
         };
+        let writer = machine.memory.allocations[allocation].last_writer.filter(|_| !computed);
         machine.log.record(cause, 1, || Fault::UndefinedOutput {
             place,
             bytes,
             computed,
             source: source.clone(),
+            writer: writer.map(|(kernel, site)| self.kernels[kernel as usize].kernel.site(site)),
         });
     }
 
     pub fn copy(&mut self, from: Address, to: Address, bytes: u64) -> Result<(), Shortage> {
         let ranges = self.range(from, bytes, false).zip(self.range(to, bytes, true));
         let Some(((source, source_start), (target, target_start))) = ranges else { return Ok(()) };
-        let (mut data, mut shadows) = ([0; PAGE_BYTES], Vec::new());
+        let (mut data, mut shadows, mut widest) = ([0; PAGE_BYTES], Vec::new(), 0);
         for (done, index, range) in pieces(target_start, bytes as usize) {
             for (gathered, index, part) in pieces(source_start + done, range.len()) {
                 let (page, at) = (self.touch(source, index, part.clone(), false)?, range.start + gathered);
                 data[at..at + part.len()].copy_from_slice(&page.words.as_flattened()[part.clone()]);
+                widest = widest.max(page.shadow.widest_store);
                 shadows.extend(
                     page.shadow.undefined_bytes(part.clone()).map(|(byte, it)| (at + byte - part.start, it)),
                 );
@@ -97,6 +103,7 @@ impl Task<'_> {
             let page = self.touch(target, index, range.clone(), true)?;
             page.words.as_flattened_mut()[range.clone()].copy_from_slice(&data[range.clone()]);
             page.shadow.define_range(range);
+            page.shadow.note_store(widest.into());
             shadows.drain(..).for_each(|(byte, shadow)| page.shadow.set_byte(byte, shadow));
         }
         Ok(())
@@ -107,6 +114,7 @@ impl Task<'_> {
         let index = bounds::live_allocation(&self.machine.memory, address);
         let index =
             index.ok_or_else(|| refused("recycle", "the address does not start a live allocation"))?;
+        self.machine.memory.unpack(index);
         let allocation = &mut self.machine.memory.allocations[index];
         if bytes > allocation.capacity {
             return Err(refused(
@@ -114,7 +122,7 @@ impl Task<'_> {
                 format!("{bytes} bytes exceed the {} allocated", allocation.capacity),
             ));
         }
-        allocation.region.bytes = bytes;
+        (allocation.region.bytes, allocation.last_writer) = (bytes, None);
         let mut clash = None;
         for (number, page) in allocation.region.touched_pages() {
             page.shadow.forget();

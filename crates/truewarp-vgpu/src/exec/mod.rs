@@ -156,6 +156,7 @@ impl Machine {
         if let Some((index, _)) = workspace {
             touched.retain(|&(allocation, _)| allocation != index);
             self.memory.free(index);
+            self.memory.vacate(index);
         }
         Outcome { touched, ending: ending.unwrap_or(Ok(Ending::Completed)) }
     }

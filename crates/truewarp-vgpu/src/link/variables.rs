@@ -110,7 +110,7 @@ impl Placer<'_> {
             return Err(refuse(variable, "has an initialiser that does not match its shape"));
         }
         let (allocation, start) = self.memory.locate(self.placements[&id]);
-        self.memory.note_lender(allocation);
+        self.memory.note_use(allocation);
         for (offset, item) in (start as usize..).step_by(width).zip(items) {
             let value = self.value(id, item, fresh)?.to_le_bytes();
             let bytes = self.memory.page(allocation, offset / PAGE_BYTES).words.as_flattened_mut();

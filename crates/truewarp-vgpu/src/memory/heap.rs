@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::layout::{HEAP_WINDOWS, MAX_HEAP_BLOCK_BYTES};
-use super::{Memory, PAGE_BYTES, Role};
+use super::{MAX_QUARANTINED, Memory, PAGE_BYTES, Role};
 use crate::report::{Site, Target};
 
 const ALIGNMENT: u64 = 16;
@@ -45,6 +45,9 @@ pub(crate) struct Heap {
     /// The index of its allocation, once it has a block.
     pub allocation: usize,
     used_bytes: u64,
+    /// How many blocks it has made, and how many of those that it still lists are freed.
+    made: u64,
+    freed: usize,
     /// How many live blocks each page holds.
     tenants: FxHashMap<u64, u32>,
     vacated: Vec<u64>,
@@ -56,11 +59,11 @@ impl Memory {
         if bytes > MAX_HEAP_BLOCK_BYTES || self.heap.used_bytes + bytes.max(1) > limit {
             return None;
         }
-        if self.heap.blocks.is_empty() {
+        if self.heap.made == 0 {
             self.heap.allocation = self.allocate_for_system(0)?.0;
         }
         let (region, heap) = (&mut self.allocations[self.heap.allocation].region, &mut self.heap);
-        let margin = (MARGINS / (heap.blocks.len() as u64 + 32)).max(PAGE);
+        let margin = (MARGINS / (heap.made + 32)).max(PAGE);
         let window_start = heap.blocks.last().map_or(HEAP_WINDOWS.start, |last| last.window_end);
         let address = (window_start + margin).next_multiple_of(PAGE) + region.bytes % PAGE;
         let window_end = Some(address + bytes + margin).filter(|&end| end <= HEAP_WINDOWS.end)?;
@@ -71,6 +74,7 @@ impl Memory {
         block.pages().for_each(|page| *heap.tenants.entry(page).or_default() += 1);
         heap.used_bytes += block.room();
         heap.blocks.push(block);
+        heap.made += 1;
         Some(address)
     }
 
@@ -86,6 +90,7 @@ impl Memory {
         let heap = &mut self.heap;
         let block = &mut heap.blocks[index];
         block.freed = true;
+        heap.freed += 1;
         heap.used_bytes -= block.room();
         for page in block.pages() {
             if *heap.tenants.entry(page).and_modify(|count| *count -= 1).or_default() == 0 {
@@ -96,8 +101,17 @@ impl Memory {
         true
     }
 
-    /// Gives back the pages that hold no live block. A running launch may still refer to them.
+    /// Gives back the pages that hold no live block, and forgets the oldest freed blocks. A running launch may
+    /// still refer to both.
     pub fn trim_heap(&mut self) {
+        let heap = &mut self.heap;
+        if heap.freed > 2 * MAX_QUARANTINED {
+            heap.blocks.retain(|block| {
+                let is_forgotten = block.freed && heap.freed > MAX_QUARANTINED;
+                heap.freed -= usize::from(is_forgotten);
+                !is_forgotten
+            });
+        }
         for index in self.heap.vacated.drain(..).filter(|page| !self.heap.tenants.contains_key(page)) {
             if let Some(page) = self.allocations[self.heap.allocation].region.pages[index as usize].take() {
                 self.spares.keep_page(page);
@@ -107,7 +121,7 @@ impl Memory {
 
     /// The index and address of an allocation that counts against no limit.
     pub fn allocate_for_system(&mut self, bytes: u64) -> Option<(usize, u64)> {
-        let (index, address) = (self.allocations.len(), self.add_allocation(bytes, 0)?);
+        let (index, address) = self.add_allocation(bytes, 0)?;
         self.allocations[index].role = Role::System;
         Some((index, address))
     }

@@ -4,18 +4,20 @@ pub(crate) mod headroom;
 mod heap;
 pub(crate) mod host;
 pub(crate) mod layout;
+mod packed;
+mod poison;
 pub(crate) mod pools;
 pub(crate) mod stack;
 mod windows;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
 use crate::checks::definedness::PageShadow;
 use crate::checks::race::Ticket;
 use crate::checks::streams::{Clock, Moment, PageUses, Touch};
-use crate::report::Target;
+use crate::report::{Place, Target};
 use headroom::{Headroom, Shortage};
 use host::{Backing, HostRanges};
 
@@ -24,6 +26,7 @@ pub(crate) const PAGE_WORDS: usize = PAGE_BYTES / 4;
 /// What unwritten memory holds: a value unlikely to pass for a right answer.
 const POISON: u8 = 0xa5;
 const MAX_SPARE_PAGES: usize = 8192;
+const MAX_QUARANTINED: usize = 1 << 14;
 
 /// What a kernel's address was derived from: an index of its kind, or a local variable's size.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -57,6 +60,8 @@ pub(crate) struct Region {
     /// Whether bytes that nothing has written are zero, as a module's variables are.
     pub starts_zeroed: bool,
     pages: Vec<Option<Box<Page>>>,
+    /// In place of the only page.
+    packed: Option<Box<packed::Packed>>,
     /// How far into its first page a shared array starts.
     pub skew: u8,
     pub host: Option<Box<Backing>>,
@@ -66,7 +71,7 @@ impl Region {
     pub fn new(bytes: u64) -> Self {
         let pages =
             std::iter::repeat_with(|| None).take(bytes.div_ceil(PAGE_BYTES as u64) as usize).collect();
-        Self { bytes, starts_zeroed: false, pages, skew: 0, host: None }
+        Self { bytes, starts_zeroed: false, pages, packed: None, skew: 0, host: None }
     }
 
     /// What [`Self::new`] allocates.
@@ -83,7 +88,10 @@ impl Region {
     #[inline(always)]
     pub fn page(&mut self, index: usize, spares: &mut Spares) -> &mut Page {
         self.pages[index].get_or_insert_with(|| match &mut self.host {
-            None => spares.take_page(self.starts_zeroed),
+            None => match self.packed.take() {
+                None => spares.take_page(self.starts_zeroed),
+                Some(packed) => packed.into_page(spares),
+            },
             Some(host) => host.lend(index, spares),
         })
     }
@@ -170,6 +178,12 @@ pub(crate) struct Allocation {
     /// For stream-ordered memory, the call that every use must be ordered after.
     pub birth: Option<(Moment, Touch)>,
     pub role: Role,
+    /// A kernel's index and a site in it.
+    pub last_writer: Option<(u32, u32)>,
+    /// Zero for the host's memory.
+    address: u64,
+    /// Whether it is in [`Memory::unpacked`].
+    is_unpacked: bool,
 }
 
 /// What an allocation is for.
@@ -186,12 +200,21 @@ pub(crate) enum Role {
 }
 
 impl Allocation {
-    fn new(region: Region, capacity: u64) -> Self {
-        Self { region, capacity, freed: false, birth: None, role: Role::Requested }
+    fn new(region: Region, capacity: u64, address: u64) -> Self {
+        Self {
+            region,
+            capacity,
+            freed: false,
+            birth: None,
+            role: Role::Requested,
+            last_writer: None,
+            address,
+            is_unpacked: false,
+        }
     }
 
     pub fn target(&self, index: usize) -> Target {
-        let bytes = self.region.bytes;
+        let bytes = self.region.bytes - self.region.start();
         match &self.role {
             Role::Variable { name, constant } => {
                 Target::Variable { name: name.clone(), constant: *constant, bytes }
@@ -200,13 +223,18 @@ impl Allocation {
         }
     }
 
+    /// `offset` is from the start of its first page.
+    pub fn place(&self, index: usize, offset: i64) -> Place {
+        Place::Within(self.target(index), offset.wrapping_sub(self.region.start() as i64))
+    }
+
     #[inline(always)]
     pub fn is_constant(&self) -> bool {
         matches!(self.role, Role::Variable { constant: true, .. })
     }
 }
 
-/// Global memory. Freed allocations stay listed, so that their use can be told from a wild address.
+/// Global memory. Freed allocations stay listed for a while, so that their use can be told from a wild address.
 #[derive(Default)]
 pub(crate) struct Memory {
     pub allocations: Vec<Allocation>,
@@ -220,6 +248,13 @@ pub(crate) struct Memory {
     /// The allocations in host memory that the running work has touched, and that pending work has.
     pub lenders: BTreeSet<usize>,
     watched: BTreeSet<usize>,
+    /// Those that it has already given pages back to.
+    returned: BTreeSet<usize>,
+    /// The small allocations that have a page, oldest first.
+    unpacked: VecDeque<usize>,
+    /// Freed allocations, oldest first, and the indices that new ones may take.
+    quarantined: VecDeque<usize>,
+    vacant: Vec<usize>,
 }
 
 impl Memory {
@@ -237,18 +272,42 @@ impl Memory {
 
     pub fn allocate(&mut self, bytes: u64, total_bytes: u64) -> Option<u64> {
         let used_bytes = self.used_bytes.checked_add(bytes).filter(|&used| used <= total_bytes)?;
-        let address = self.add_allocation(bytes, bytes)?;
+        let (_, address) = self.add_allocation(bytes, bytes)?;
         self.used_bytes = used_bytes;
         Some(address)
     }
 
-    /// Returns its address. `capacity` is what it counts against the size of the memory.
-    fn add_allocation(&mut self, bytes: u64, capacity: u64) -> Option<u64> {
+    /// Returns its index and address. `capacity` is what it counts against the size of the memory.
+    fn add_allocation(&mut self, bytes: u64, capacity: u64) -> Option<(usize, u64)> {
         self.spend(Region::table_bytes(bytes)).ok()?;
         self.allocations.try_reserve(1).ok()?;
-        let address = self.windows.place(self.allocations.len(), bytes, |it| self.allocations[it].freed)?;
-        self.allocations.push(Allocation::new(Region::new(bytes), capacity));
-        Some(address)
+        let index = self.vacant.last().copied().unwrap_or(self.allocations.len());
+        let address = self.windows.place(index, bytes, |it| self.allocations[it].freed)?;
+        Some((self.insert(Allocation::new(Region::new(bytes), capacity, address)), address))
+    }
+
+    fn insert(&mut self, allocation: Allocation) -> usize {
+        let Some(index) = self.vacant.pop() else {
+            self.allocations.push(allocation);
+            return self.allocations.len() - 1;
+        };
+        self.allocations[index] = allocation;
+        index
+    }
+
+    /// Forgets an allocation that is out of use. The host's must have lost its claim.
+    pub fn vacate(&mut self, index: usize) {
+        if self.windows.remove(index, self.allocations[index].address) {
+            self.vacant.push(index);
+        }
+    }
+
+    /// Forgets a freed allocation once enough others have been freed after it.
+    pub fn quarantine(&mut self, index: usize) {
+        self.quarantined.push_back(index);
+        if self.quarantined.len() > MAX_QUARANTINED {
+            self.quarantined.pop_front().inspect(|&oldest| self.vacate(oldest));
+        }
     }
 
     /// The index of the allocation that would own this address, and the offset from its start.
@@ -259,18 +318,29 @@ impl Memory {
 
     /// Takes none of the device's own memory.
     pub fn map_host(&mut self, host: Backing, claim: Range<u64>) -> usize {
-        let (index, mut region) = (self.allocations.len(), Region::new(host.addresses.end - host.base()));
-        self.host_ranges.insert(claim, index, host.base());
+        let (base, mut region) = (host.base(), Region::new(host.addresses.end - host.base()));
         region.host = Some(Box::new(host));
-        self.allocations.push(Allocation::new(region, 0));
+        let index = self.insert(Allocation::new(region, 0, 0));
+        self.host_ranges.insert(claim, index, base);
         index
     }
 
-    /// Notes that the running work has touched an allocation, in case it is the host's.
-    pub fn note_lender(&mut self, index: usize) {
+    /// Notes that the running work has touched an allocation.
+    pub fn note_use(&mut self, index: usize) {
         if self.allocations[index].region.host.is_some() {
             self.lenders.insert(index);
+        } else {
+            self.note_unpacked(index);
         }
+    }
+
+    /// `waited` is what the host has waited for.
+    pub fn end_work(&mut self, waited: &Clock) {
+        self.return_host_pages();
+        while let Some(index) = self.returned.pop_first() {
+            self.allocations[index].region.host.iter_mut().for_each(|host| host.watch_unfinished());
+        }
+        self.pack_oldest(waited);
     }
 
     pub fn return_host_pages(&mut self) {
@@ -278,6 +348,7 @@ impl Memory {
             if let Region { host: Some(host), pages, .. } = &mut self.allocations[index].region {
                 host.take_back(pages, &mut self.spares);
                 self.watched.insert(index);
+                self.returned.insert(index);
             }
         }
     }
@@ -310,9 +381,9 @@ impl Memory {
     pub fn free(&mut self, index: usize) {
         let allocation = &mut self.allocations[index];
         self.spares.keep_pages(&mut allocation.region);
-        allocation.region.pages = Vec::new();
+        (allocation.region.pages, allocation.region.packed) = (Vec::new(), None);
         if let Some(host) = &mut allocation.region.host {
-            host.forget_undefined_results(0..usize::MAX);
+            host.free();
         }
         allocation.freed = true;
         self.used_bytes -= allocation.capacity;

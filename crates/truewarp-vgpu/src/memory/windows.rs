@@ -65,6 +65,15 @@ impl Windows {
         }
     }
 
+    /// Returns whether the allocation now has no window. The wide ones are kept for good.
+    pub fn remove(&mut self, allocation: usize, address: u64) -> bool {
+        let window = self.narrow.range(..=address).next_back().filter(|it| it.1.allocation == allocation);
+        if let Some((&start, _)) = window {
+            self.narrow.remove(&start);
+        }
+        !WIDE_WINDOWS.contains(&address)
+    }
+
     /// The allocation whose window holds an address, and the offset from its start.
     #[inline(always)]
     pub fn locate(&self, address: u64) -> Option<(usize, i64)> {

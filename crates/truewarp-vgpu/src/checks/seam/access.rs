@@ -146,6 +146,7 @@ impl Checks<'_> {
 fn mark_use(page: &mut Page, span: &Span<'_>, writes: bool, site: u32) {
     let words = span.bytes.div_ceil(4) as usize;
     page.uses.note_operation(site, writes);
+    page.shadow.note_store(if writes { span.bytes.into() } else { 0 });
     if span.layout == Layout::Run && span.bytes >= 4 {
         let first = span.offsets[0] as usize / 4;
         return page.uses.mark_words(first..first + 32 * words, writes);

@@ -1,0 +1,63 @@
+//! Asks NVIDIA's assembler how many registers a kernel has. Only what it prints is read.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use truewarp_protocol::RegisterQuery;
+
+pub struct Ptxas(PathBuf);
+
+impl Ptxas {
+    /// `choice` is a program, or `no`. With none, any toolkit that the environment points to will do.
+    pub fn find(choice: Option<&Path>) -> Result<Option<Self>> {
+        match choice {
+            Some(path) if path == Path::new("no") => Ok(None),
+            Some(path) => which::which(path)
+                .map(|path| Some(Self(path)))
+                .with_context(|| format!("--ptxas cannot run `{}`", path.display())),
+            None => Ok(candidates().find_map(|path| which::which(path).ok()).map(Self)),
+        }
+    }
+
+    /// Returns why it gave no number, if it did not.
+    pub fn answer(&self, query: &RegisterQuery) -> Result<Option<String>> {
+        let count = self.count(query);
+        let partial = query.answer.with_added_extension("partial");
+        fs::write(&partial, count.as_ref().map_or(String::new(), u32::to_string))?;
+        fs::rename(partial, &query.answer)?;
+        fs::remove_file(&query.ptx)?;
+        Ok(count.err().map(|error| format!("{error:#}")))
+    }
+
+    fn count(&self, RegisterQuery { ptx, kernel, options, .. }: &RegisterQuery) -> Result<u32> {
+        let mut command = Command::new(&self.0);
+        command.args(options).args(["--verbose", "--output-file=/dev/null", "--entry", kernel]).arg(ptx);
+        let log = String::from_utf8_lossy(&command.stdin(Stdio::null()).output()?.stderr).into_owned();
+        let count = || {
+            let (_, entry) = log.split_once(&format!("entry function '{kernel}'"))?;
+            entry.split_once("Used ")?.1.split_once(" registers")?.0.parse().ok()
+        };
+        count().with_context(|| log.lines().next().unwrap_or("it printed nothing").to_owned())
+    }
+}
+
+fn candidates() -> impl Iterator<Item = PathBuf> {
+    let variables = |names: &'static [&str]| names.iter().filter_map(env::var_os);
+    let compilers = variables(&["CUDACXX", "NVCC"]).chain(["nvcc".into()]);
+    let beside = compilers
+        .filter_map(|nvcc| Some(which::which(nvcc).ok()?.canonicalize().ok()?.with_file_name("ptxas")));
+    // pip's toolkit is often known only by its `lib`.
+    let libraries = variables(&["LD_LIBRARY_PATH", "LIBRARY_PATH"])
+        .flat_map(|paths| Vec::from_iter(env::split_paths(&paths)));
+    let flags = env::var("NVCC_APPEND_FLAGS").unwrap_or_default();
+    let linked: Vec<_> =
+        flags.split_whitespace().filter_map(|flag| flag.strip_prefix("-L")).map(PathBuf::from).collect();
+    let parents = libraries.chain(linked).filter(|path| path.is_absolute()).map(|path| path.join(".."));
+    let homes = variables(&["CUDA_HOME", "CUDA_PATH"])
+        .map(PathBuf::from)
+        .chain(parents)
+        .chain(["/usr/local/cuda".into()]);
+    beside.chain(["ptxas".into()]).chain(homes.map(|home| home.join("bin/ptxas")))
+}

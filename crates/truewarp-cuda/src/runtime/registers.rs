@@ -1,0 +1,98 @@
+//! How many registers a kernel's machine code has, which limits its blocks. Only `ptxas` knows, so the
+//! command is asked, once for each kernel whose answer could matter.
+
+use std::fs;
+use std::time::Duration;
+
+use truewarp_vgpu::modules::KernelInfo;
+
+use super::{card, images};
+use crate::call::Call;
+use crate::handles::Handle;
+use crate::protocol::{self, Event, RegisterQuery};
+use crate::status::{Result, Status};
+
+/// A multiprocessor has four register files of this size, and a warp lives in one.
+const FILE_REGISTERS: u32 = 16_384;
+const MAX_REGISTERS: u32 = 255;
+/// With so many, a block may still have 1,024 threads. No kernel needs more registers than it has operations.
+const HARMLESS: usize = 64;
+
+/// What each thread of a kernel has.
+#[derive(Clone, Copy)]
+pub struct Registers(pub u32);
+
+impl Registers {
+    /// What is assumed where `ptxas` is not asked. So many limit nothing.
+    const ASSUMED: Registers = Registers(32);
+
+    /// How many threads of such warps a multiprocessor holds. Registers are handed out in eights.
+    pub fn max_threads(self) -> u32 {
+        4 * 32 * (FILE_REGISTERS / (32 * self.0.max(1).next_multiple_of(8)))
+    }
+}
+
+impl Call {
+    pub fn registers(&mut self, kernel: Handle, info: &KernelInfo) -> Result<Registers> {
+        let found = self.kernels.get(kernel)?;
+        if let Some(known) = found.registers {
+            return Ok(known);
+        }
+        // The compiler keeps a kernel within its launch bounds.
+        let (module, may_matter) = (found.module, !info.has_launch_bounds && info.operations > HARMLESS);
+        let texts = if may_matter && has_ptxas() { self.module_texts(module)? } else { Vec::new() };
+        Ok(*self.kernels.get(kernel)?.registers.insert(ask(&texts, &info.name).unwrap_or(Registers::ASSUMED)))
+    }
+
+    /// Fails if a block of this many threads needs more registers than a multiprocessor has.
+    pub fn check_registers(&mut self, kernel: Handle, info: &KernelInfo, threads: u32) -> Result {
+        if threads <= Registers(MAX_REGISTERS).max_threads() {
+            return Ok(());
+        }
+        let registers = self.registers(kernel, info)?;
+        match registers.max_threads() {
+            most if threads <= most => Ok(()),
+            most => Err(Status::OutOfResources.because(format_args!(
+                "each thread needs {} registers, so a block can have {most} threads and not {threads}; \
+                 `__launch_bounds__({threads})` makes it fit",
+                registers.0
+            ))),
+        }
+    }
+}
+
+pub fn has_ptxas() -> bool {
+    protocol::settings().is_some_and(|settings| settings.has_ptxas)
+}
+
+/// The answers lie beside the events, where later processes and schedules find them.
+fn ask(texts: &[String], kernel: &str) -> Option<Registers> {
+    let definition = format!(".entry {kernel}");
+    let text = texts.iter().find(|text| text.contains(&definition))?;
+    let events = &protocol::settings()?.events;
+    let answer = events.with_file_name(format!("registers.{:x}", protocol::hash((text, kernel))));
+    if !answer.exists() {
+        let mut options = vec![format!("--gpu-name={}", architecture(text))];
+        options.extend(images::ptxas_options(text)?.split_whitespace().map(String::from));
+        options.extend((texts.len() > 1).then(|| "--compile-only".into()));
+        let ptx = answer.with_added_extension(format!("{}.ptx", std::process::id()));
+        fs::write(&ptx, text).ok()?;
+        protocol::send(Event::CountRegisters(RegisterQuery {
+            ptx,
+            kernel: kernel.into(),
+            options,
+            answer: answer.clone(),
+        }));
+        while !answer.exists() && protocol::is_heard() {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+    fs::read_to_string(answer).ok()?.parse().ok().map(Registers)
+}
+
+/// The card's, with the suffix of code that is for one architecture or family alone.
+fn architecture(text: &str) -> String {
+    let target = text.split_once(".target sm_").map_or("", |(_, rest)| rest);
+    let suffix = target.chars().find(|it| !it.is_ascii_digit()).filter(char::is_ascii_lowercase);
+    format!("sm_{}{}", card::compute_capability(), String::from_iter(suffix))
+}
