@@ -19,7 +19,7 @@ pub struct Lease(Arc<OnceLock<StackId>>);
 impl Lease {
     /// On the block that holds this address, if one does.
     pub fn take(address: u64) -> Option<Lease> {
-        let start = super::start_of(address as usize).filter(|_| super::state() == super::FOLLOWING)?;
+        let start = super::start_of(address as usize).filter(|_| super::is_following())?;
         shadow::add(start, LEASED);
         Some(LEASES.lock().entry(start).or_default().clone())
     }
