@@ -53,9 +53,13 @@ static ENTRIES: [Entry; 5] = [
         applies: branches_on_own_padding,
     },
     Entry {
-        reason: "a tile of several warps acquires in one lane, and tells the other lanes by a shuffle",
+        reason: "a tile of several warps orders its scratch by lockstep, and by shuffles from the one lane that acquires",
         library: Library::Toolkit(12..=13),
-        files: &["cooperative_groups/details/reduce.h", "cooperative_groups/details/scan.h"],
+        files: &[
+            "cooperative_groups/details/reduce.h",
+            "cooperative_groups/details/scan.h",
+            "/cooperative_groups.h",
+        ],
         applies: races_on_own_scratch,
     },
     Entry {

@@ -87,13 +87,21 @@ impl Region {
 
     #[inline(always)]
     pub fn page(&mut self, index: usize, spares: &mut Spares) -> &mut Page {
-        self.pages[index].get_or_insert_with(|| match &mut self.host {
+        if self.pages[index].is_none() {
+            self.make_page(index, spares);
+        }
+        self.pages[index].as_deref_mut().expect("it has been made")
+    }
+
+    #[cold]
+    fn make_page(&mut self, index: usize, spares: &mut Spares) {
+        self.pages[index] = Some(match &mut self.host {
             None => match self.packed.take() {
                 None => spares.take_page(self.starts_zeroed),
                 Some(packed) => packed.into_page(spares),
             },
             Some(host) => host.lend(index, spares),
-        })
+        });
     }
 
     #[inline(always)]

@@ -68,6 +68,20 @@ fn whoever_has_seen_a_flag_may_reset_it() {
 }
 
 #[test]
+fn each_lane_may_read_again_the_flag_that_it_has_seen() {
+    // The flags lie on different pages, and the lanes see them at different times.
+    let body = "mad.wide.u32 %d0, %t, 4096, %in; setp.eq.u32 %p0, %b, 0; @%p0 bra wait; add.u32 %r0, %t, 1;
+        st.relaxed.gpu.b32 [%d0], %r0; ret;
+        wait: ld.relaxed.gpu.b32 %r0, [%d0]; setp.eq.u32 %p1, %r0, 0; @%p1 bra wait;
+        ld.b32 %r0, [%d0]; st.global.b32 [%mine], %r0;";
+    let rig = Rig::new();
+    let out = rig.unwritten(8);
+    rig.launch(body, (2, 8), [out, rig.upload(&[0; 8 * 1024])]);
+    assert!(rig.download(out, 8).into_iter().eq(1..=8));
+    rig.assert_silent();
+}
+
+#[test]
 fn a_write_after_the_fence_is_not_released() {
     let body = message("fence.sc.gpu; st.relaxed.gpu.b32", "ld.acquire.gpu.b32", "");
     let early = body.replace("st.global.b32 [%in]", "membar.gl; st.global.b32 [%in]");

@@ -37,7 +37,8 @@ fn a_value_is_followed_until_it_is_used_or_thrown_away() {
         ("call (%r0), pick, (?);", "%r0, %t", "%t, %r0"),
         (&format!("{spill} ld.local.b32 %r0, [own+?];"), "4", "0"),
         ("setp.eq.u32 %p3, %r0, 0; mov.u32 %r0, 1; @%p3 bra on; mov.u32 ?, 2; on:", "%r1", "%r0"),
-        ("shfl.sync.idx.b32 %r1, ?, 0, 31, -1; mov.u32 %r0, 1;", "%t", "%r0"),
+        ("shfl.sync.down.b32 %r0, %r0, 1, 31, -1; @!? ret;", "%p1", "%p2"),
+        ("setp.eq.u32 %p3, %r0, 0; vote.sync.ballot.b32 %r0, %p3, -1; @!? ret;", "%p1", "%p2"),
     ] {
         for (choice, severity) in [(thrown_away, Note), (used, Error)] {
             let read = format!("{pick} {LOAD} {} st.global.b32 [%mine], %r0;", then.replace('?', choice));

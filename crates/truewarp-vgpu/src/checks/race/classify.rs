@@ -156,7 +156,8 @@ impl Scene<'_> {
         if later.is_non_coherent() && by.is_after(thread, old, conflict.earlier_lane) {
             return Some(Pattern::NonCoherent);
         }
-        if earlier.writes() && self.sightings.cover(self.access.page, conflict, by, thread) {
+        let address = self.access.page_address + conflict.bytes.start as u64;
+        if earlier.writes() && self.sightings.cover(old, address, by, thread) {
             return later.is_non_coherent().then_some(Pattern::NonCoherent);
         }
         if by.standpoint.are_morally_strong(&by.standpoint.event, old) {

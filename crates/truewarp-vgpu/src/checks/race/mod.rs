@@ -247,6 +247,13 @@ impl History {
         }
     }
 
+    /// Records a read of shared memory that has nothing to be checked against. Returns whether it did.
+    #[inline(always)]
+    pub fn defer(&mut self, ticket: Ticket, span: &Span<'_>, by: &Standpoint) -> bool {
+        let tracks = &mut self.pages[ticket.index as usize];
+        tracks.rivals(by.event.manner, self.is_shared) == 0 && tracks.defer(span, by)
+    }
+
     /// Records the end of an asynchronous copy, which was checked when it began and while it ran.
     pub fn record(&mut self, ticket: Ticket, span: &Span<'_>, standpoint: &Standpoint) {
         self.make_room();

@@ -1,48 +1,55 @@
-//! The latest strong loads of each warp of a block.
+//! The latest strong loads of each thread of a block.
 //!
 //! In PTX's causality order, a strong write precedes whatever follows a load that has observed it, at that
 //! address. So a thread that has polled a flag may read it again or reset it, with no acquire.
 
-use super::{Conflict, Event, Observer, Span};
-use crate::lanes::{self, Lanes, Plane};
-use crate::memory::PageId;
+use super::uses::key;
+use super::{Event, Observer};
+use crate::checks::seam::Access;
+use crate::lanes::{self, Plane};
 
-#[derive(Clone, Copy)]
-struct Sighting {
-    event: Event,
-    page: PageId,
-    offsets: Plane,
-    lanes: Lanes,
-    bytes: u32,
+/// How many addresses each thread remembers.
+const ROOM: usize = 4;
+
+/// By entry and lane. An entry that is not in use has no bytes.
+#[derive(Default)]
+struct OfWarp {
+    keys: [Plane; ROOM],
+    events: [[Event; 32]; ROOM],
+    bytes: [[u8; 32]; ROOM],
+    latest: [u8; 32],
 }
 
-/// By warp, the latest at each of two sites.
 #[derive(Default)]
-pub(crate) struct Sightings(Vec<[Option<Sighting>; 2]>);
+pub(crate) struct Sightings(Vec<Option<Box<OfWarp>>>);
 
 impl Sightings {
     #[inline(never)]
-    pub fn note(&mut self, warp: u32, event: Event, page: PageId, span: &Span<'_>) {
-        self.0.resize(self.0.len().max(warp as usize + 1), [None; 2]);
-        let [latest, before] = &mut self.0[warp as usize];
-        if latest.as_ref().is_some_and(|it| it.event.site != event.site) {
-            *before = *latest;
+    pub fn note(&mut self, warp: u32, event: Event, access: &Access<'_>) {
+        self.0.resize_with(self.0.len().max(warp as usize + 1), || None);
+        let (own, page) = (self.0[warp as usize].get_or_insert_default(), key(access.page_address));
+        for lane in lanes::each(access.span.lanes) {
+            let (key, latest) = (page.wrapping_add(access.span.offsets[lane]), usize::from(own.latest[lane]));
+            let entry = (latest + usize::from(own.keys[latest % ROOM][lane] != key)) % ROOM;
+            (own.keys[entry][lane], own.events[entry][lane], own.latest[lane]) = (key, event, entry as u8);
+            own.bytes[entry][lane] = access.transfer.bytes;
         }
-        *latest =
-            Some(Sighting { event, page, offsets: *span.offsets, lanes: span.lanes, bytes: span.bytes });
     }
 
-    /// Whether a thread is ordered after a load that observed the earlier side of a conflict.
-    pub fn cover(&self, page: PageId, conflict: &Conflict, by: &Observer<'_>, thread: usize) -> bool {
-        let (write, byte) = (&conflict.earlier, conflict.bytes.start as u32);
-        let has_observed = |it: &&Sighting| {
-            it.page == page
-                && it.event.is_later_than(write)
-                && by.standpoint.are_morally_strong(&it.event, write)
-        };
-        self.0.iter().flatten().flatten().filter(has_observed).any(|it| {
-            let readers = it.lanes & lanes::select(|lane| byte.wrapping_sub(it.offsets[lane]) < it.bytes);
-            lanes::each(readers).any(|reader| by.is_after(thread, &it.event, reader))
-        })
+    /// Whether a thread is ordered after a load that observed a write to this address.
+    pub fn cover(&self, write: &Event, address: u64, by: &Observer<'_>, thread: usize) -> bool {
+        let key = key(address);
+        let mut entries = self.0.iter().flatten().flat_map(|warp| (0..ROOM).map(move |entry| (warp, entry)));
+        write.manner.is_strong()
+            && entries.any(|(warp, entry)| {
+                let holds =
+                    |lane: usize| key.wrapping_sub(warp.keys[entry][lane]) < warp.bytes[entry][lane].into();
+                lanes::each(lanes::select(holds)).any(|lane| {
+                    let load = &warp.events[entry][lane];
+                    load.is_later_than(write)
+                        && by.standpoint.are_morally_strong(load, write)
+                        && by.is_after(thread, load, lane)
+                })
+            })
     }
 }

@@ -5,7 +5,7 @@ use crate::checks::copies::{Due, Flight};
 use crate::checks::race::classify::Scene;
 use crate::checks::race::{Layout, Manner, Observer, Span, Standpoint};
 use crate::kernel::{Scope, Transfer};
-use crate::lanes::{self, Lanes};
+use crate::lanes::{self, Lanes, vectorised};
 use crate::memory::stack::Column;
 use crate::memory::{PAGE_WORDS, Page, PageId};
 use crate::report::Action;
@@ -31,6 +31,15 @@ pub(crate) struct Access<'a> {
     pub time: u32,
 }
 
+/// What execution must know of an access.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Seen {
+    /// Whether it is the launch's first to a page of global memory.
+    pub is_new_page: bool,
+    /// Whether anything can pass through it. Otherwise `on_observe` and `on_publish` may be left out.
+    pub synchronises: bool,
+}
+
 impl Access<'_> {
     #[inline(always)]
     fn manner(&self) -> Manner {
@@ -53,10 +62,36 @@ impl Access<'_> {
 }
 
 impl Checks<'_> {
-    /// Call this before memory changes. `stored` is what a store is about to write. Returns whether this is
-    /// the launch's first access to a page of global memory.
+    /// Call this before memory changes. `stored` is what a store is about to write.
     #[inline(always)]
-    pub fn on_access(&mut self, access: &Access<'_>, stored: &[Column; 4]) -> bool {
+    pub fn on_access(&mut self, access: &Access<'_>, stored: &[Column; 4]) -> Seen {
+        if self.puts_off(access) {
+            return Seen::default();
+        }
+        vectorised(
+            #[inline(always)]
+            || self.examine(access, stored),
+        )
+    }
+
+    /// Most accesses are plain reads of shared memory that nothing can race with yet, and only go on a list.
+    #[inline(always)]
+    fn puts_off(&mut self, access: &Access<'_>) -> bool {
+        let Common { actors, history, order, flights, orphans, .. } = &mut *self.block;
+        let is_plain_read =
+            access.action == Action::Read && access.transfer.scope.is_none() && access.due.is_none();
+        if !(access.page.shared && is_plain_read && flights.is_empty() && orphans.is_empty()) {
+            return false;
+        }
+        let ticket = &mut self.shared.page(access.page.region, access.page.index).ticket;
+        history.enrol(ticket);
+        let standpoint =
+            Standpoint::new(*actors, order, &self.warp.order, (access.site, access.time), access.manner());
+        history.defer(*ticket, &access.span, &standpoint)
+    }
+
+    #[inline(always)]
+    fn examine(&mut self, access: &Access<'_>, stored: &[Column; 4]) -> Seen {
         let (manner, span, id) = (access.manner(), &access.span, access.page);
         let Common { actors, history, order, conflicts, flights, orphans, sightings, phased, races, .. } =
             &mut *self.block;
@@ -82,8 +117,9 @@ impl Checks<'_> {
                 .classify(conflicts, races);
         }
         if manner.is_strong() && !manner.writes() {
-            sightings.note(actors.locate(standpoint.event.actor).1, standpoint.event, id, span);
+            sightings.note(actors.locate(standpoint.event.actor).1, standpoint.event, access);
         }
+        let has_releases = *history.has_releases(page.ticket);
         if let Some(due) = access.due {
             let groups = self.warp.committed[usize::from(due.bulk_group == Some(true))];
             flights.begin(Flight::new(standpoint.event, id, span, due, groups));
@@ -91,16 +127,9 @@ impl Checks<'_> {
         if let (true, Some((_, launch))) = (is_new, &mut self.global) {
             launch.touched.push((id.region, id.index));
         }
-        is_new
-    }
-
-    /// Whether anything can pass through a write, or through a read if `transfer` is absent. Otherwise
-    /// [`Self::on_observe`] and [`Self::on_publish`] may be left out.
-    #[inline(always)]
-    pub fn synchronises(&mut self, id: PageId, write: Option<(Transfer, Action)>) -> bool {
-        let (page, history) = page_and_history(&mut self.global, (self.shared, &mut self.block.history), id);
-        *history.has_releases(page.ticket)
-            || write.is_some_and(|(transfer, action)| self.may_release(transfer, action))
+        let synchronises =
+            has_releases || manner.writes() && self.may_release(access.transfer, access.action);
+        Seen { is_new_page: is_new, synchronises }
     }
 
     #[inline(always)]

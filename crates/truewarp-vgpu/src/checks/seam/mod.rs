@@ -1,7 +1,7 @@
 //! The one seam between execution and the checks that watch it.
 //!
-//! Execution owns three opaque values: [`LaunchChecks`], a [`BlockChecks`] for each resident block, and a
-//! slot in each page. For one warp's operation it borrows them as [`Checks`], and says what happens:
+//! Execution owns a [`LaunchChecks`], and a [`BlockChecks`] for each resident block, and sees into neither.
+//! For one warp's operation it borrows them as [`Checks`], and says what happens:
 //!
 //! | Event | Method |
 //! | --- | --- |

@@ -137,8 +137,9 @@ impl Turn<'_, '_> {
 
     #[inline(always)]
     fn read_group(&mut self, request: &mut Request<'_>, group: Group) -> Lanes {
+        let mut synchronises = false;
         if !self.must_postpone(group) {
-            self.track(request, group);
+            synchronises = self.track(request, group);
         } else if !self.postpone(request, group) {
             request.held |= group.lanes;
             return 0;
@@ -149,7 +150,7 @@ impl Turn<'_, '_> {
             self.read_shadows(request, group);
         }
         if request.transfer.scope.is_some() {
-            self.observe(request, group);
+            self.observe(request, group, synchronises);
         }
         group.lanes
     }
@@ -238,10 +239,10 @@ impl Turn<'_, '_> {
 
     #[inline(always)]
     fn write_group(&mut self, request: &Request<'_>, group: Group) -> Lanes {
-        self.track(request, group);
+        let synchronises = self.track(request, group);
         let page = page_of(&mut self.run.machine, self.block, group.page);
         self.run.epoch.advance_if(write_page(page, &request.span(group), &self.run.cargo));
-        if self.checks().synchronises(group.page, Some((request.transfer, Action::Write))) {
+        if synchronises {
             self.publish(request, group);
         }
         group.lanes
@@ -255,32 +256,32 @@ impl Turn<'_, '_> {
 
     /// A strong read takes what was released at its addresses.
     #[inline(never)]
-    fn observe(&mut self, request: &Request<'_>, group: Group) {
+    fn observe(&mut self, request: &Request<'_>, group: Group, synchronises: bool) {
         let (access, mut checks) = (request.access(group, self.site(request.pc)), self.checks());
-        if checks.synchronises(group.page, None) {
+        if synchronises {
             lanes::each(group.lanes).for_each(|lane| checks.on_observe(&access, lane));
         }
         self.note_host_read(group);
     }
 
-    /// Shows a group's access to the checks. A store must not yet have changed memory.
+    /// As [`Self::show`], for a group.
     #[inline(always)]
-    pub(in crate::exec) fn track(&mut self, request: &Request<'_>, group: Group) {
-        vectorised(
-            #[inline(always)]
-            || self.show(&request.access(group, self.site(request.pc))),
-        );
+    pub(in crate::exec) fn track(&mut self, request: &Request<'_>, group: Group) -> bool {
+        self.show(&request.access(group, self.site(request.pc)))
     }
 
-    /// The one way by which an access reaches the checks.
+    /// The one way by which an access reaches the checks. A store must not yet have changed memory. Returns
+    /// whether the access can release or acquire anything.
     #[inline(always)]
-    pub(in crate::exec) fn show(&mut self, access: &Access<'_>) {
+    pub(in crate::exec) fn show(&mut self, access: &Access<'_>) -> bool {
         let (run, block) = (&mut *self.run, &mut *self.block);
-        // A plain read of shared memory is mostly only put on a list.
+        // A read of shared memory is mostly only put on a list.
         run.tracked += u64::from(!access.page.shared || access.action != Action::Read);
         let mut checks = block.checks.for_warp(self.warp.index, &mut block.shared, run.machine.global());
-        if checks.on_access(access, &run.cargo) {
+        let seen = checks.on_access(access, &run.cargo);
+        if seen.is_new_page {
             run.spend(PAGE_COST);
         }
+        seen.synchronises
     }
 }

@@ -36,10 +36,10 @@ impl Turn<'_, '_> {
         while let Some(Portion::Paged(group)) = self.next_portion(&mut request) {
             request.swaps =
                 (update == Update::CompareAndSwap).then(|| self.swapping_lanes(op, &request, group));
-            self.track(&request, group);
+            let synchronises = self.track(&request, group);
             vectorised(
                 #[inline(always)]
-                || self.update_group(op, &request, group, update),
+                || self.update_group(op, &request, group, update, synchronises),
             );
         }
         self.warp.polls.note(request.address(leader) as u32 ^ self.warp.registers.read(op.inputs[2])[leader]);
@@ -74,8 +74,14 @@ impl Turn<'_, '_> {
 
     /// Leaves what each lane found in the cargo.
     #[inline(always)]
-    fn update_group(&mut self, op: &Op, request: &Request<'_>, group: Group, update: Update) {
-        let synchronises = self.checks().synchronises(group.page, Some((request.transfer, Action::Atomic)));
+    fn update_group(
+        &mut self,
+        op: &Op,
+        request: &Request<'_>,
+        group: Group,
+        update: Update,
+        synchronises: bool,
+    ) {
         let shortcuts = self.run.machine.config.shortcuts;
         let page = page_of(&mut self.run.machine, self.block, group.page);
         // The two memories round and flush differently, and a generic address can be in either.

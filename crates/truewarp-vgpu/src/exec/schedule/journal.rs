@@ -125,7 +125,7 @@ impl Run<'_> {
                 cargo.zip(&mut columns).for_each(|(to, from)| *to = *from);
                 own.for_each(|&group| turn.replay_store(request, group));
             } else {
-                own.for_each(|&group| turn.track(request, group));
+                own.for_each(|&group| _ = turn.track(request, group));
             }
             turn.block.checks.swap_knowledge(turn.warp.index, knowledge);
         }

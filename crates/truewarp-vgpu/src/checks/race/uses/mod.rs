@@ -32,7 +32,7 @@ use crate::kernel::{Code, Kernel};
 use crate::lanes;
 use crate::report::Pattern;
 use slice::{Fate, Outcome, Regions};
-pub(crate) use trail::{Addresses, Step, Trail};
+pub(crate) use trail::{Addresses, Step, Trail, key};
 
 /// Every block records until the launch has run this many instructions.
 const OPENING_INSTRUCTIONS: u64 = 1 << 16;
@@ -365,12 +365,8 @@ fn racing_words(
 ) -> Option<std::ops::Range<usize>> {
     let step = &trail.steps[start];
     let Code::Load(transfer) = kernel.ops[step.pc as usize].code else { return Some(0..0) };
-    let offset = race_key(race).wrapping_sub(trail.addresses(step)?.keys[lane]) as i32;
+    let offset = key(race.address).wrapping_sub(trail.addresses(step)?.keys[lane]) as i32;
     let within = |byte: i32| byte.clamp(0, transfer.bytes.into()) as usize;
     let words = within(offset) / 4..within(offset.saturating_add_unsigned(race.bytes)).div_ceil(4);
     Some(words).filter(|words| !words.is_empty())
-}
-
-fn race_key(race: &Race) -> u32 {
-    trail::key(race.address as u32, (race.address >> 32) as u32)
 }

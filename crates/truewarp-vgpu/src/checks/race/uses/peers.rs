@@ -3,7 +3,7 @@
 //! Memory remembers only two of the reads that a write may race with. When those are thrown away, a third
 //! may be the one that is used, as when every thread loads a total that only one of them needs.
 
-use super::{Race, Side, Trail, race_key};
+use super::{Race, Side, Trail, key};
 use crate::checks::race::Event;
 use crate::kernel::{Code, Collective, Kernel};
 use crate::lanes;
@@ -31,7 +31,7 @@ pub(super) fn find(
     let Some(known) = own.find(read.event.time).and_then(|index| own.addresses(&own.steps[index])) else {
         return Vec::new();
     };
-    let (key, mut peers) = (race_key(race), Vec::new());
+    let (key, mut peers) = (key(race.address), Vec::new());
     for (actor, trail) in (first_actor..).zip(trails) {
         let is_writer = actor == write.event.actor;
         for index in (0..trail.steps_until(write.event.time)).rev().take(REACH) {

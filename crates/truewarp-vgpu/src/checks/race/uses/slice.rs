@@ -1,8 +1,9 @@
 //! Follows one loaded value along a thread's trail: a dynamic forward slice (Korel and Laski).
 //!
-//! The value is followed through registers, selects, calls and the thread's stack, a word at a time. Once it
-//! is stored anywhere else, or passed to another lane, it counts as used.
+//! The value is followed through registers, selects, calls, the thread's stack, and the shuffles and votes of
+//! a whole warp, a word at a time. Once it is stored anywhere else, it counts as used.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -10,13 +11,15 @@ use rustc_hash::FxHashMap;
 use super::control::{self, Region};
 use super::trail::{Step, Trail};
 use crate::alu::Alu;
-use crate::kernel::{Code, Collective, FIRST_CONSTANT, Kernel, NONE, Op, Slot, Transfer, Update};
-use crate::lanes::{self, Lanes};
+use crate::kernel::{Code, FIRST_CONSTANT, Kernel, Op, Service, Slot, Transfer, Update};
+use crate::lanes::{self, ALL, Lanes};
 
 /// How many operations a used value is followed for, in case it turns out to be polled or validated.
 const PATIENCE: u64 = 4096;
 /// After this many operations, and each time that they double, dead registers are dropped.
 const FIRST_SWEEP: u64 = 256;
+/// A value that goes through more shuffles and votes than this counts as used.
+const MAX_EXCHANGES: u32 = 64;
 
 /// What a thread does with a value, from the least to the most.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,6 +88,8 @@ struct Slice<'s> {
     control: Option<Control>,
     /// The base and join of a region without one, in which all that is written depends on the value.
     choice: Option<(u32, Option<u32>)>,
+    /// The steps at which it has been passed round the warp, and is yet to be followed in the other lanes.
+    exchanges: BTreeMap<usize, Taint>,
     /// Whether a compare-and-swap has made sure that the value is still there.
     is_validated: bool,
     outcome: Outcome,
@@ -103,28 +108,58 @@ pub(super) fn follow(
     let outcome =
         Outcome { fate: Fate::Used, is_polled: false, is_complete: true, lanes: load.active, cost: 1 };
     let (Code::Load(transfer), Some(addresses)) = (op.code, trail.addresses(load)) else { return outcome };
-    let outputs = op.outputs[words].iter().filter(|&&slot| slot != NONE);
     let mut slice = Slice {
         kernel,
         trail,
         regions,
         lane,
         source: (&addresses.keys, transfer.bytes.into()),
-        holders: outputs.map(|&slot| (Holder::Slot(load.base + slot), Taint::Value)).collect(),
+        holders: FxHashMap::default(),
         control: None,
         choice: None,
+        exchanges: BTreeMap::new(),
         is_validated: false,
         outcome: Outcome { fate: Fate::Discarded, ..outcome },
     };
-    slice.run(load, &trail.steps[start + 1..]);
-    slice.outcome
+    slice.write(load.base, &op.outputs[words], Some(Taint::Value));
+    slice.run(start);
+    if slice.is_validated {
+        return Outcome { fate: Fate::Tested, ..slice.outcome };
+    }
+    let lanes = slice.outcome.lanes;
+    slice.follow_exchanges();
+    Outcome { lanes, ..slice.outcome }
 }
 
 impl Slice<'_> {
-    fn run(&mut self, load: &Step, steps: &[Step]) {
-        let (mut last, mut next_sweep, mut used_at) = (load, FIRST_SWEEP, None);
-        for step in steps {
-            if self.is_spent() {
+    /// Which lanes get the value from a shuffle is not recorded, so every lane is taken to.
+    fn follow_exchanges(&mut self) {
+        let mut followed = 0;
+        while let Some((index, taint)) =
+            self.exchanges.pop_first().filter(|_| self.outcome.fate != Fate::Used)
+        {
+            followed += 1;
+            if followed > MAX_EXCHANGES {
+                return self.escape(self.exchanges.values().copied().max().max(Some(taint)));
+            }
+            let (step, mut remaining) = (&self.trail.steps[index], ALL);
+            while remaining != 0 && self.outcome.fate != Fate::Used {
+                (self.lane, self.outcome.lanes) = (lanes::first(remaining), remaining);
+                (self.control, self.choice, self.is_validated) = (None, None, false);
+                self.holders.clear();
+                self.write(step.base, &self.kernel.ops[step.pc as usize].outputs, Some(taint));
+                self.run(index);
+                remaining &= !self.outcome.lanes;
+            }
+        }
+    }
+
+    /// Follows the lane from after this step.
+    fn run(&mut self, start: usize) {
+        let (steps, mut cost) = (&self.trail.steps, 0);
+        let (mut last, mut next_sweep, mut used_at) = (&steps[start], FIRST_SWEEP, None);
+        for (index, step) in steps.iter().enumerate().skip(start + 1) {
+            if self.is_spent() || self.is_validated {
                 return;
             }
             if !self.holds(step.lanes) {
@@ -132,18 +167,14 @@ impl Slice<'_> {
             }
             for pc in step.pc..step.pc + step.count {
                 self.leave_region(step.base, pc);
-                self.apply(step, pc);
+                self.apply(index, pc);
             }
-            (last, self.outcome.cost) = (step, self.outcome.cost + u64::from(step.count));
-            if self.is_validated {
-                return self.outcome.fate = Fate::Tested;
-            }
-            if self.outcome.fate == Fate::Used
-                && self.outcome.cost > *used_at.get_or_insert(self.outcome.cost) + PATIENCE
-            {
+            (last, cost) = (step, cost + u64::from(step.count));
+            self.outcome.cost += u64::from(step.count);
+            if self.outcome.fate == Fate::Used && cost > *used_at.get_or_insert(cost) + PATIENCE {
                 return;
             }
-            if self.outcome.cost >= next_sweep {
+            if cost >= next_sweep {
                 next_sweep *= 2;
                 self.drop_dead(last);
                 // Outcomes of comparisons can make it no worse.
@@ -155,7 +186,7 @@ impl Slice<'_> {
             }
         }
         self.drop_dead(last);
-        self.outcome.is_complete = self.is_spent();
+        self.outcome.is_complete &= self.is_spent() || self.is_validated;
     }
 
     fn is_spent(&self) -> bool {
@@ -234,7 +265,8 @@ impl Slice<'_> {
         self.control.iter_mut().for_each(|control| control.has_effect = true);
     }
 
-    fn apply(&mut self, step: &Step, pc: u32) {
+    fn apply(&mut self, index: usize, pc: u32) {
+        let step = &self.trail.steps[index];
         let (op, base) = (&self.kernel.ops[pc as usize], step.base);
         let is_decided = self.taint_of(base, &[op.guard]).is_some();
         if is_decided {
@@ -246,7 +278,7 @@ impl Slice<'_> {
             }
         }
         if self.holds(step.active) {
-            self.execute(step, pc, op);
+            self.execute(index, pc, op);
         }
         if is_decided && !matches!(op.code, Code::Atomic(..)) {
             self.decide(base, &op.outputs);
@@ -267,7 +299,8 @@ impl Slice<'_> {
         self.regions.insert(pc, region);
     }
 
-    fn execute(&mut self, step: &Step, pc: u32, op: &Op) {
+    fn execute(&mut self, index: usize, pc: u32, op: &Op) {
+        let step = &self.trail.steps[index];
         let base = step.base;
         let inputs = self.taint_of(base, &op.inputs);
         let result = match op.code {
@@ -281,10 +314,12 @@ impl Slice<'_> {
             Code::Load(transfer) => return self.load(step, op, transfer),
             Code::Store(transfer) => return self.store(step, op, transfer),
             Code::Atomic(transfer, update) => return self.atomic(step, op, transfer, update),
-            // Every lane gets the same from a vote, so what this lane does with it stands for all.
-            Code::Collective(
-                Collective::Ballot | Collective::Any | Collective::All | Collective::Uniform,
-            ) => inputs,
+            Code::Collective(_) if step.active == ALL => {
+                if let Some(taint) = inputs {
+                    self.exchanges.entry(index).and_modify(|it| *it = taint.max(*it)).or_insert(taint);
+                }
+                inputs
+            }
             Code::Return => {
                 let end = base + self.kernel.routine_at(pc).signature.results;
                 return self
@@ -307,7 +342,8 @@ impl Slice<'_> {
                 // `printf` reads its arguments from the stack.
                 let stacked =
                     self.holders.iter().filter(|(holder, _)| matches!(holder, Holder::StackByte(_)));
-                let printed = stacked.map(|it| *it.1).max().filter(|_| matches!(op.code, Code::Service(_)));
+                let printed =
+                    stacked.map(|it| *it.1).max().filter(|_| op.code == Code::Service(Service::Print));
                 self.escape(inputs.max(printed));
                 inputs
             }
@@ -325,14 +361,16 @@ impl Slice<'_> {
     }
 
     fn load(&mut self, step: &Step, op: &Op, transfer: Transfer) {
-        self.escape(self.taint_of(step.base, &op.inputs[..2]));
+        // A load from where a comparison has chosen is only a longer select.
+        let address = self.taint_of(step.base, &op.inputs[..2]);
+        self.escape(address.filter(|&it| it == Taint::Value));
         let at = self.stack_place(step);
         for (word, output) in (0..).zip(op.outputs[..transfer.words()].iter()) {
             let bytes = at.into_iter().flat_map(|at| {
                 (0..transfer.bytes.min(4).into()).map(move |it: u32| at.wrapping_add(4 * word + it))
             });
             let taint = bytes.filter_map(|byte| self.holders.get(&Holder::StackByte(byte)).copied()).max();
-            self.write(step.base, &[*output], taint.max(self.implied()));
+            self.write(step.base, &[*output], taint.max(address).max(self.implied()));
         }
     }
 

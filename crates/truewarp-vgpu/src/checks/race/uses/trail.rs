@@ -34,7 +34,12 @@ pub(crate) struct Addresses {
 
 /// An address in 32 bits. Bytes that follow one another in an object have keys that do.
 #[inline(always)]
-pub(crate) fn key(low: u32, high: u32) -> u32 {
+pub(crate) fn key(address: u64) -> u32 {
+    key_of(address as u32, (address >> 32) as u32)
+}
+
+#[inline(always)]
+fn key_of(low: u32, high: u32) -> u32 {
     low.wrapping_add(if layout::is_shared(high) { 0 } else { high.wrapping_mul(0x9e37_79b0) })
 }
 
@@ -42,7 +47,7 @@ impl Addresses {
     #[inline(always)]
     pub fn new([low, high]: &[Plane; 2], floor: u32, trace: Trace) -> Self {
         let local = lanes::select(|lane| layout::is_local(high[lane]));
-        let mut keys = lanes::plane(|lane| key(low[lane], high[lane]));
+        let mut keys = lanes::plane(|lane| key_of(low[lane], high[lane]));
         if local != 0 {
             lanes::blend(
                 &mut keys,
