@@ -16,10 +16,15 @@ use crate::call;
 /// A step costs two signals. Once these are spent, such an access leaves its page open until the next call.
 static STEPS_LEFT: AtomicU32 = AtomicU32::new(1 << 16);
 
+/// From one load of a struct's assignment to the next, with the stores between them.
+const MOVE_CODE_BYTES: u64 = 20;
+
 thread_local! {
     static IS_STEPPING: Cell<bool> = const { Cell::new(false) };
     /// Where the thread last faulted on a page that turned out to be open.
     static RETRIED: Cell<u64> = const { Cell::new(0) };
+    /// Its last fault: where the instruction lies, and the address that it used.
+    static PREVIOUS: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
 }
 
 pub fn install() {
@@ -42,7 +47,8 @@ extern "C" fn on_fault(_: c_int, details: &libc::siginfo_t, context: *mut c_void
         (details.si_code > 0, machine::is_write(context), process::KeptErrno::new());
     if is_fault && watch::is_eligible(address) {
         let was_closed = watch::open(address..address + 1);
-        let access = HostAccess { addresses: address..address + 1, writes, is_copy: is_in_libc(context) };
+        let access =
+            HostAccess { addresses: address..address + 1, writes, is_copy: may_be_copy(context, address) };
         if was_closed && call::aside(|runtime| runtime.host_access(access)) == Some(false) {
             step(context);
         }
@@ -59,12 +65,18 @@ extern "C" fn on_fault(_: c_int, details: &libc::siginfo_t, context: *mut c_void
     FAULT.give_back(!is_fault);
 }
 
-/// Its functions, such as `memcpy`, mostly move the bytes that they read.
-fn is_in_libc(context: &libc::ucontext_t) -> bool {
+/// Whether an access may only be moving bytes: it is the C library's, or continues a run of wide accesses by
+/// neighbouring instructions, which is how a struct is assigned.
+fn may_be_copy(context: &libc::ucontext_t, address: u64) -> bool {
     static LIBC: LazyLock<Option<stacks::Object>> =
         LazyLock::new(|| stacks::object_at(libc::gnu_get_libc_version as *const () as usize));
-    LIBC.as_ref()
-        .is_some_and(|libc| machine::instruction(context).is_none_or(|at| libc.addresses.contains(&at)))
+    let Some(instruction) = machine::instruction(context) else { return true };
+    let (last_instruction, last_address) = PREVIOUS.replace((instruction, address));
+    let is_next_move = (1..=MOVE_CODE_BYTES).contains(&instruction.wrapping_sub(last_instruction))
+        && matches!(address.wrapping_sub(last_address), 8 | 16 | 32 | 64);
+    is_next_move
+        || machine::is_string_move(context, address)
+        || LIBC.as_ref().is_some_and(|libc| libc.addresses.contains(&instruction))
 }
 
 fn step(context: &mut libc::ucontext_t) {
@@ -101,7 +113,13 @@ mod machine {
         Some(context.uc_mcontext.gregs[libc::REG_RIP as usize] as u64)
     }
 
-    /// Returns whether the thread will now trap after each instruction.
+    /// Whether the registers are as for `rep movs`, which assigns large structs.
+    pub fn is_string_move(context: &libc::ucontext_t, address: u64) -> bool {
+        let register = |name: i32| context.uc_mcontext.gregs[name as usize] as u64;
+        register(libc::REG_RSI) == address && (1..1 << 16).contains(&register(libc::REG_RCX))
+    }
+
+    /// Returns whether the thread will now    /// Returns whether the thread will now trap after each instruction.
     pub fn set_stepping(context: &mut libc::ucontext_t, is_on: bool) -> bool {
         let flags = &mut context.uc_mcontext.gregs[libc::REG_EFL as usize];
         *flags = if is_on { *flags | TRAP_FLAG } else { *flags & !TRAP_FLAG };
@@ -118,6 +136,10 @@ mod machine {
 
     pub fn instruction(_: &libc::ucontext_t) -> Option<u64> {
         None
+    }
+
+    pub fn is_string_move(_: &libc::ucontext_t, _: u64) -> bool {
+        false
     }
 
     pub fn set_stepping(_: &mut libc::ucontext_t, _: bool) -> bool {

@@ -209,18 +209,32 @@ unsafe extern "C-unwind" fn sigsuspend(mask: &sigset_t) -> c_int {
     unsafe { next!(sigsuspend(&without_ours(*mask) => *const sigset_t) -> c_int) }
 }
 
+/// Takes over a mask that was set by a way that is not wrapped.
+fn unblock() {
+    // SAFETY: all zeros is an empty set, and the signature is the C library's.
+    let real = unsafe {
+        let (ours, mut real) = (with_members(zeroed(), [true; 2]), zeroed());
+        next!(pthread_sigmask(libc::SIG_UNBLOCK => c_int, &ours => *const sigset_t, &mut real => *mut sigset_t) -> c_int);
+        real
+    };
+    BLOCKED.set(changed(BLOCKED.get(), libc::SIG_BLOCK, members(&real)));
+}
+
+/// Calls [`unblock`] when it is dropped.
+pub struct Unblocker;
+
+impl Drop for Unblocker {
+    fn drop(&mut self) {
+        unblock();
+    }
+}
+
 /// A mask outlives `exec`.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static AT_START: extern "C" fn() = {
     extern "C" fn at_start() {
-        // SAFETY: all zeros is an empty set.
-        unsafe {
-            let mut inherited = zeroed();
-            let ours = with_members(zeroed(), [true; 2]);
-            next!(pthread_sigmask(libc::SIG_UNBLOCK => c_int, &ours => *const sigset_t, &mut inherited => *mut sigset_t) -> c_int);
-            BLOCKED.set(members(&inherited));
-        }
+        unblock();
     }
     at_start
 };

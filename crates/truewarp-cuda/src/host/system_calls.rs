@@ -9,6 +9,7 @@ use libc::{aiocb, iovec, mmsghdr, msghdr};
 use truewarp_vgpu::hosted::HostAccess;
 
 use super::interpose::next;
+use super::signals::Unblocker;
 use super::watch::{self, HeldOpen};
 use super::{pages, process};
 use crate::call;
@@ -153,5 +154,9 @@ wrap! {
         (a: Word, b: Word, c: Word, d: Word, e: Word, f: Word) => open_all();
     // Locks wait in `futex`, our own among them.
     [syscall] (number: c_long, a: Word, b: Word, c: Word, d: Word, e: Word, f: Word)
-        => (!matches!(number, libc::SYS_futex | libc::SYS_gettid)).then(open_all);
+        => (
+            (!matches!(number, libc::SYS_futex | libc::SYS_gettid)).then(open_all),
+            (number == libc::SYS_rt_sigprocmask).then(|| Unblocker),
+        );
+    [sigblock, sigsetmask, sighold] (signals: c_int) => Unblocker;
 }

@@ -236,12 +236,16 @@ impl Backing {
             .then_some((offset, shadow.origin))
     }
 
-    /// The first unwritten one. A copy also moves padding, so for that one word is not enough.
+    /// The first unwritten one. A copy may also move padding, and what follows a string.
     pub fn unwritten(&mut self, index: usize, bytes: Range<usize>, is_copy: bool) -> Option<usize> {
         self.activity.as_ref()?.unfinished.get(&index)?;
-        let holes = self.holes(index, &self.present(index));
+        let present = self.present(index);
+        let holes = self.holes(index, &present);
+        let is_slack = |hole: &Range<usize>| {
+            hole.len() <= 4 || poison::end_with_text(&present.as_flattened()[..hole.start])
+        };
         let is_read = |hole: &&Range<usize>| hole.start < bytes.end && bytes.start < hole.end;
-        let found = holes.iter().filter(|hole| !is_copy || hole.len() > 4).find(is_read);
+        let found = holes.iter().filter(|hole| !(is_copy && is_slack(hole))).find(is_read);
         self.harmless_reads += u32::from(found.is_none());
         if self.harmless_reads == MAX_HARMLESS_READS {
             std::mem::take(&mut self.activity().unfinished).into_iter().for_each(|index| self.watch(index));

@@ -35,6 +35,13 @@ pub(super) fn holes(
     holes
 }
 
+/// Whether these bytes end with a string. Functions such as `strlen` read on past its end.
+pub(super) fn end_with_text(bytes: &[u8]) -> bool {
+    let unwritten =
+        bytes.iter().rev().zip(POISON.iter().rev()).take_while(|(ours, theirs)| ours == theirs).count();
+    matches!(bytes[..bytes.len() - unwritten].last_chunk::<9>(), Some([text @ .., 0]) if !text.contains(&0) && text.is_ascii())
+}
+
 pub(super) fn page() -> [u8; PAGE_BYTES] {
     std::array::from_fn(|byte| POISON[byte % 4])
 }
