@@ -51,8 +51,8 @@ fn old_records_are_reused_and_a_recent_free_is_still_known() {
         let rounds = |count, allocate: fn() -> usize| {
             (0..count).map(move |_| allocate()).inspect(|&it| ok!(cudaFree(it)))
         };
-        let managed = rounds(3000, || make!(cudaMallocManaged(4, 1))).last().unwrap();
-        let device = rounds(20_000, || make!(cudaMalloc(4))).last().unwrap();
+        let managed = rounds(3000, || make!(cudaMallocManaged(4, 1))).fold(0, |_, last| last);
+        let device = rounds(20_000, || make!(cudaMalloc(4))).fold(0, |_, last| last);
         [managed, device].into_iter().for_each(|stale| add(stale, kept, 1, 1, 0));
         assert_eq!(download(kept), [1]);
         ok!(cudaFree(kept));
