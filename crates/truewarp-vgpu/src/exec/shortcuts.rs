@@ -129,7 +129,7 @@ impl Turn<'_, '_> {
         if !read_page(page, &span, &mut self.run.cargo) {
             return None;
         }
-        self.show(&Access {
+        self.show(Access {
             page: PageId { shared: true, region: array, index },
             page_address: layout::SHARED_WINDOW + u64::from(leader - leader % PAGE_BYTES as u32),
             span,

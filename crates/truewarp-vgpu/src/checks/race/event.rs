@@ -50,12 +50,17 @@ impl Manner {
         Self(self.0 | Self::ATOMIC | flag(observes, Self::OBSERVES) | flag(swaps, Self::SWAPS))
     }
 
+    /// A volatile read, as a relaxed one.
+    pub fn relaxed(self) -> Self {
+        Self(self.0 & !Self::VOLATILE_READ)
+    }
+
     pub(super) fn is_swap(self) -> bool {
         self.has(Self::SWAPS)
     }
 
     #[inline(always)]
-    pub(super) fn is_volatile_read(self) -> bool {
+    pub fn is_volatile_read(self) -> bool {
         self.has(Self::VOLATILE_READ)
     }
 

@@ -64,13 +64,14 @@ impl Access<'_> {
 impl Checks<'_> {
     /// Call this before memory changes. `stored` is what a store is about to write.
     #[inline(always)]
-    pub fn on_access(&mut self, access: &Access<'_>, stored: &[Column; 4]) -> Seen {
-        if self.puts_off(access) {
+    pub fn on_access(mut self, access: Access<'_>, stored: &[Column; 4]) -> Seen {
+        if self.puts_off(&access) {
             return Seen::default();
         }
+        // Only what is moved here need be put in memory, so the way above keeps to registers.
         vectorised(
             #[inline(always)]
-            || self.examine(access, stored),
+            move || self.examine(&access, stored),
         )
     }
 
@@ -92,7 +93,12 @@ impl Checks<'_> {
 
     #[inline(always)]
     fn examine(&mut self, access: &Access<'_>, stored: &[Column; 4]) -> Seen {
-        let (manner, span, id) = (access.manner(), &access.span, access.page);
+        let (mut manner, span, id) = (access.manner(), &access.span, access.page);
+        if manner.is_volatile_read()
+            && self.global.as_ref().is_some_and(|it| it.1.judge.reads_flag(access.site))
+        {
+            manner = manner.relaxed();
+        }
         let Common { actors, history, order, conflicts, flights, orphans, sightings, phased, races, .. } =
             &mut *self.block;
         let (page, history) = page_and_history(&mut self.global, (self.shared, history), id);

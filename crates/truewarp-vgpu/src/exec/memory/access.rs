@@ -267,17 +267,17 @@ impl Turn<'_, '_> {
     /// As [`Self::show`], for a group.
     #[inline(always)]
     pub(in crate::exec) fn track(&mut self, request: &Request<'_>, group: Group) -> bool {
-        self.show(&request.access(group, self.site(request.pc)))
+        self.show(request.access(group, self.site(request.pc)))
     }
 
     /// The one way by which an access reaches the checks. A store must not yet have changed memory. Returns
     /// whether the access can release or acquire anything.
     #[inline(always)]
-    pub(in crate::exec) fn show(&mut self, access: &Access<'_>) -> bool {
+    pub(in crate::exec) fn show(&mut self, access: Access<'_>) -> bool {
         let (run, block) = (&mut *self.run, &mut *self.block);
         // A read of shared memory is mostly only put on a list.
         run.tracked += u64::from(!access.page.shared || access.action != Action::Read);
-        let mut checks = block.checks.for_warp(self.warp.index, &mut block.shared, run.machine.global());
+        let checks = block.checks.for_warp(self.warp.index, &mut block.shared, run.machine.global());
         let seen = checks.on_access(access, &run.cargo);
         if seen.is_new_page {
             run.spend(PAGE_COST);

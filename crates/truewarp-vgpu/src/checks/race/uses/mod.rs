@@ -77,6 +77,12 @@ impl Case {
         self.is_error() || self.reads >= enough || self.cost >= ENOUGH_COST
     }
 
+    /// The site of its reads, if they are volatile and have been harmless so far.
+    fn flag_site(&self) -> Option<u32> {
+        let (read, _) = self.example.read_and_write()?;
+        (self.example.pattern == Pattern::Volatile && !self.is_error()).then_some(read.event.site)
+    }
+
     fn hear(&mut self, race: Race, outcome: Outcome) {
         let rank = |pattern: Option<Pattern>| pattern.map(|it| (!it.is_harmless(), it != Pattern::Discarded));
         let pattern = pattern_of(&race, outcome.fate, outcome.is_polled);
@@ -140,6 +146,7 @@ pub(crate) struct Judge {
     ended: FxHashMap<u32, Vec<Trail>>,
     queue: VecDeque<u32>,
     ended_bytes: usize,
+    flag_sites: Vec<u32>,
     regions: Regions,
     verdicts: Vec<Verdict>,
     spare: Vec<Trail>,
@@ -151,13 +158,19 @@ fn bytes_of(trails: &[Trail]) -> usize {
 
 impl Judge {
     pub fn wants_trails(&self, kernel: &Kernel, block: u32, instructions: u64) -> bool {
-        // A volatile read that is not recorded gets the benefit of the doubt.
-        let has_judged_polls =
-            || self.cases.iter().any(|it| it.example.pattern == Pattern::Volatile && it.is_closed());
+        let is_open =
+            |case: &Case| !case.is_closed() && !case.flag_site().is_some_and(|site| self.reads_flag(site));
         block == 0
             || instructions < OPENING_INSTRUCTIONS
-            || self.cases.iter().any(|case| !case.is_closed())
-            || kernel.has_volatile_reads && !has_judged_polls()
+            || self.cases.iter().any(is_open)
+            // A volatile read that is not recorded gets the benefit of the doubt.
+            || kernel.has_volatile_reads && self.flag_sites.is_empty()
+    }
+
+    /// Whether so many volatile reads at this site have been of flags that the rest need no check.
+    #[inline(always)]
+    pub fn reads_flag(&self, site: u32) -> bool {
+        self.flag_sites.contains(&site)
     }
 
     pub fn start_trails(&mut self, trails: &mut Vec<Trail>, warps: usize) {
@@ -278,6 +291,7 @@ impl Judge {
             }
             let case = &mut self.cases[index];
             case.hear(race, outcome);
+            self.flag_sites.extend(case.flag_site().filter(|_| case.is_closed()));
             if outcome.fate == Fate::Discarded
                 && !race.earlier.event.manner.writes()
                 && case.peer_searches < PEER_SEARCHES
