@@ -1,5 +1,5 @@
 //! Quick ways through the commonest operations. Each gives way to the general code, having changed
-//! nothing, as soon as there might be something to refuse or to propagate.
+//! nothing, as soon as there might be something to report or to propagate.
 //! `Config::shortcuts` turns these and the others off.
 
 use super::Turn;
@@ -7,11 +7,9 @@ use super::memory::pages::read_page;
 use super::registers::{Registers, Slots};
 use crate::alu::{Alu, Apply, Float, Subset, Value, on_planes};
 use crate::checks::race::{Layout, Span};
-use crate::checks::seam::Access;
 use crate::kernel::{Code, Flavour, NONE, Op, Space, Transfer};
 use crate::lanes::{self, Lanes, vectorised};
-use crate::memory::{PAGE_BYTES, PageId, layout};
-use crate::report::Action;
+use crate::memory::{PAGE_BYTES, layout};
 
 struct OnDefined<'a, 'r> {
     alu: &'a Alu,
@@ -93,7 +91,7 @@ fn try_common(slots: &mut Slots<'_>, op: &Op, mut active: Lanes) -> bool {
 }
 
 impl Turn<'_, '_> {
-    /// Does a plain load of defined words from one page of shared memory.
+    /// Does a plain load of defined words from one page of shared memory, if nothing there can race with it.
     #[inline(always)]
     pub(super) fn try_shared_load(
         &mut self,
@@ -126,23 +124,14 @@ impl Turn<'_, '_> {
         let (bytes, page) = (u32::from(transfer.bytes), region.touched_page(index)?);
         let span =
             Span { offsets, lanes: active, bytes, layout: Layout::of(offsets, active, bytes), sole: None };
-        if !read_page(page, &span, &mut self.run.cargo) {
+        // Repeating what is known lets the compiler leave out the rest.
+        let (plain, at) =
+            (Transfer { scope: None, flavour: Flavour::Ordinary, ..transfer }, (site, self.run.time()));
+        if !read_page(page, &span, &mut self.run.cargo)
+            || !self.block.checks.on_quiet_read(self.warp.index, page, &span, plain, at)
+        {
             return None;
         }
-        self.show(Access {
-            page: PageId { shared: true, region: array, index },
-            page_address: layout::SHARED_WINDOW + u64::from(leader - leader % PAGE_BYTES as u32),
-            span,
-            // Repeating what is known lets the compiler leave out the rest of the checks.
-            transfer: Transfer { scope: None, flavour: Flavour::Ordinary, ..transfer },
-            action: Action::Read,
-            returns: false,
-            swaps: None,
-            due: None,
-            is_mbarrier: false,
-            site,
-            time: self.run.time(),
-        });
         self.warp.polls.note(leader);
         for (&output, column) in op.outputs[..transfer.words()].iter().zip(&self.run.cargo) {
             self.warp.registers.write(output, &column.values, active);

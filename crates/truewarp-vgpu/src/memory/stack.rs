@@ -88,7 +88,8 @@ fn bytes_of(masks: &[Lanes; 4], lane: usize) -> u8 {
 impl Stacks {
     /// Readies it for a new warp. The table is kept, since that warp will mostly make the same variables.
     pub fn reset(&mut self, kernel: usize) {
-        self.release(ALL, &[0; 32]);
+        self.live.drain(..).for_each(|(index, _)| self.variables[index as usize].lanes = 0);
+        self.tops = [0; 32];
         if std::mem::replace(&mut self.kernel, kernel) != kernel
             || self.variables.len() > LocalAddress::MAX_VARIABLES / 16
         {

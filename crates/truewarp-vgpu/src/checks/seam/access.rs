@@ -1,6 +1,6 @@
 //! What the checks do when a warp touches a page.
 
-use super::{Checks, Common, page_and_history};
+use super::{BlockChecks, Checks, Common, page_and_history};
 use crate::checks::copies::{Due, Flight};
 use crate::checks::race::classify::Scene;
 use crate::checks::race::{Layout, Manner, Observer, Span, Standpoint};
@@ -61,34 +61,42 @@ impl Access<'_> {
     }
 }
 
+impl BlockChecks {
+    /// Takes the place of [`Checks::on_access`] for a plain read of shared memory that nothing can race with yet,
+    /// which only goes on a list. Otherwise it returns false, and the read is yet to be shown.
+    #[inline(always)]
+    pub fn on_quiet_read(
+        &mut self,
+        warp: u32,
+        page: &mut Page,
+        span: &Span<'_>,
+        transfer: Transfer,
+        at: (u32, u32),
+    ) -> bool {
+        let Common { actors, history, order, flights, orphans, .. } = &mut self.common;
+        if !flights.is_empty() || !orphans.is_empty() {
+            return false;
+        }
+        history.enrol(&mut page.ticket);
+        let standpoint = Standpoint::new(
+            *actors,
+            order,
+            &self.warps[warp as usize].order,
+            at,
+            Manner::new(transfer, false),
+        );
+        history.defer(page.ticket, span, &standpoint)
+    }
+}
+
 impl Checks<'_> {
     /// Call this before memory changes. `stored` is what a store is about to write.
     #[inline(always)]
-    pub fn on_access(mut self, access: Access<'_>, stored: &[Column; 4]) -> Seen {
-        if self.puts_off(&access) {
-            return Seen::default();
-        }
-        // Only what is moved here need be put in memory, so the way above keeps to registers.
+    pub fn on_access(&mut self, access: &Access<'_>, stored: &[Column; 4]) -> Seen {
         vectorised(
             #[inline(always)]
-            move || self.examine(&access, stored),
+            || self.examine(access, stored),
         )
-    }
-
-    /// Most accesses are plain reads of shared memory that nothing can race with yet, and only go on a list.
-    #[inline(always)]
-    fn puts_off(&mut self, access: &Access<'_>) -> bool {
-        let Common { actors, history, order, flights, orphans, .. } = &mut *self.block;
-        let is_plain_read =
-            access.action == Action::Read && access.transfer.scope.is_none() && access.due.is_none();
-        if !(access.page.shared && is_plain_read && flights.is_empty() && orphans.is_empty()) {
-            return false;
-        }
-        let ticket = &mut self.shared.page(access.page.region, access.page.index).ticket;
-        history.enrol(ticket);
-        let standpoint =
-            Standpoint::new(*actors, order, &self.warp.order, (access.site, access.time), access.manner());
-        history.defer(*ticket, &access.span, &standpoint)
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@
 //!
 //! | Event | Method |
 //! | --- | --- |
-//! | A warp is about to touch a page, by any route | [`Checks::on_access`] |
+//! | A warp is about to touch a page | [`Checks::on_access`], or its shortcut [`BlockChecks::on_quiet_read`] |
 //! | A strong read or any write has been done | [`Checks::on_observe`], [`Checks::on_publish`] |
 //! | A fence, a warp barrier, or a wait for copies | [`Checks::on_sync`] |
 //! | An operation on an `mbarrier` object | [`Checks::on_mbarrier`] |

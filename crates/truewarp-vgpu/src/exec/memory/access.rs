@@ -3,7 +3,6 @@
 use super::pages::{read_page, write_page};
 use super::request::{Group, Portion, Request};
 use crate::checks::definedness::{Origin, Shadow};
-use crate::checks::seam::Access;
 use crate::exec::interpreter::Next;
 use crate::exec::schedule::hold::Hold;
 use crate::exec::schedule::paths::State;
@@ -264,21 +263,16 @@ impl Turn<'_, '_> {
         self.note_host_read(group);
     }
 
-    /// As [`Self::show`], for a group.
+    /// Shows a group's access to the checks. A store must not yet have changed memory. Returns whether the access
+    /// can release or acquire anything.
     #[inline(always)]
     pub(in crate::exec) fn track(&mut self, request: &Request<'_>, group: Group) -> bool {
-        self.show(request.access(group, self.site(request.pc)))
-    }
-
-    /// The one way by which an access reaches the checks. A store must not yet have changed memory. Returns
-    /// whether the access can release or acquire anything.
-    #[inline(always)]
-    pub(in crate::exec) fn show(&mut self, access: Access<'_>) -> bool {
+        let access = request.access(group, self.site(request.pc));
         let (run, block) = (&mut *self.run, &mut *self.block);
         // A read of shared memory is mostly only put on a list.
         run.tracked += u64::from(!access.page.shared || access.action != Action::Read);
-        let checks = block.checks.for_warp(self.warp.index, &mut block.shared, run.machine.global());
-        let seen = checks.on_access(access, &run.cargo);
+        let mut checks = block.checks.for_warp(self.warp.index, &mut block.shared, run.machine.global());
+        let seen = checks.on_access(&access, &run.cargo);
         if seen.is_new_page {
             run.spend(PAGE_COST);
         }
