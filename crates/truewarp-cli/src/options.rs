@@ -55,6 +55,9 @@ pub struct Check {
     /// Fail on warnings too
     #[arg(long)]
     pub strict: bool,
+    /// Fail on warnings and on notes too
+    #[arg(long)]
+    pub fail_on_notes: bool,
     /// What to make of device memory that is never freed
     #[arg(long, value_name = "MODE", default_value = "warn")]
     pub leak_check: LeakCheck,
@@ -107,6 +110,9 @@ pub struct Gpu {
     /// The most threads that one launch may use, or 0 for one on each core; findings do not depend on it
     #[arg(long, short, value_name = "N", default_value_t = 0)]
     pub jobs: usize,
+    /// The ptxas to ask whether a large block has too many registers, or `no` [default: the toolkit's, if found]
+    #[arg(long, value_name = "PROGRAM")]
+    pub ptxas: Option<PathBuf>,
     /// Follow the memory pools that the program declares through NVTX
     #[arg(long, value_name = "yes|no", default_value = "yes")]
     pub nvtx: YesNo,
@@ -136,6 +142,9 @@ pub struct Scope {
     /// Leave out the findings that match this file, which is in compute-sanitizer's format
     #[arg(long, value_name = "FILE")]
     pub suppressions: Vec<PathBuf>,
+    /// Report the known faults inside CUB, Thrust and cooperative groups as errors, not as notes
+    #[arg(long)]
+    pub no_builtin_suppressions: bool,
     /// Leave out the findings that this file accepts, so that only new ones fail
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,

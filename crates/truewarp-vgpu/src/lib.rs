@@ -22,8 +22,8 @@
 //! # Layout
 //!
 //! `link` resolves a program's names, and `decode` turns its PTX into the operations of `kernel`. `exec` runs them a warp at a time on
-//! `memory`, consulting one module of `checks` for each kind of bug. `report` holds findings as data
-//! and words them. `device` is the API on top.
+//! `memory`, and tells `checks::seam` what they do. `report` gathers
+//! the findings. `device` is the API on top.
 
 #![deny(clippy::disallowed_methods)]
 
@@ -47,5 +47,5 @@ pub use device::VirtualGpu;
 #[doc(hidden)]
 pub use device::hosted;
 #[doc(hidden)]
-pub use report::{Description, Facts, Mention};
+pub use memory::layout::is_device_address;
 pub use report::{Finding, Kind, Location, Report, Severity};

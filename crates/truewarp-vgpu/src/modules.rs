@@ -64,6 +64,10 @@ pub struct KernelInfo {
     pub constant_bytes: u64,
     /// The largest block.
     pub max_threads: u32,
+    /// Whether its source limits its blocks.
+    pub has_launch_bounds: bool,
+    /// How many operations it and its callees have.
+    pub operations: usize,
     /// The architecture that its PTX names, such as 90.
     pub target: u32,
     /// Where its source starts.
@@ -99,7 +103,7 @@ pub struct VariableInfo {
 pub enum Limit {
     /// What `malloc` in a kernel may hand out. The default is 8 MiB.
     HeapBytes,
-    /// Only kept and range-checked, since PTX does not say how much stack its machine code needs.
+    /// What each thread's recursive calls and `alloca`s may take. The default is 1 KiB.
     StackBytes,
     /// Only kept: what kernels print is never overwritten.
     PrintBytes,

@@ -4,66 +4,38 @@
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::mem::zeroed;
-use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use parking_lot::Mutex;
+use truewarp_vgpu::hosted::HostAccess;
 
+use super::signals::{FAULT, STEP};
 use super::{process, stacks, watch};
 use crate::call;
 
 /// A step costs two signals. Once these are spent, such an access leaves its page open until the next call.
-static STEPS_LEFT: AtomicU32 = AtomicU32::new(1 << 14);
+static STEPS_LEFT: AtomicU32 = AtomicU32::new(1 << 16);
 
-static FAULT: Trap = Trap { signal: libc::SIGSEGV, handler: on_fault, displaced: Mutex::new(None) };
-static STEP: Trap = Trap { signal: libc::SIGTRAP, handler: on_step, displaced: Mutex::new(None) };
+/// From one load of a struct's assignment to the next, with the stores between them.
+const MOVE_CODE_BYTES: u64 = 20;
 
 thread_local! {
     static IS_STEPPING: Cell<bool> = const { Cell::new(false) };
     /// Where the thread last faulted on a page that turned out to be open.
     static RETRIED: Cell<u64> = const { Cell::new(0) };
-}
-
-struct Trap {
-    signal: c_int,
-    handler: extern "C" fn(c_int, &libc::siginfo_t, *mut c_void),
-    /// What the program had asked for when the handler was last installed.
-    displaced: Mutex<Option<libc::sigaction>>,
-}
-
-impl Trap {
-    /// Takes the signal over, again if the program has since installed a handler of its own.
-    fn install(&self) {
-        let (handler, mut displaced) = (self.handler as usize, self.displaced.lock());
-        // SAFETY: all zeros is a valid action, and the handler has the signature that the flag promises.
-        unsafe {
-            let mut current: libc::sigaction = zeroed();
-            libc::sigaction(self.signal, null(), &mut current);
-            if current.sa_sigaction != handler {
-                // It runs on the thread's own stack, since an alternate one is too small to make a finding.
-                let flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_NODEFER;
-                let ours = libc::sigaction { sa_sigaction: handler, sa_flags: flags, ..zeroed() };
-                libc::sigaction(self.signal, &ours, null_mut());
-                *displaced = Some(current);
-            }
-        }
-    }
-
-    /// Restores the program's own action. If that passes the signal back here, the default is next.
-    fn give_back(&self, must_raise: bool) {
-        // SAFETY: the action came from the system, or is the default.
-        unsafe {
-            libc::sigaction(self.signal, &self.displaced.lock().take().unwrap_or(zeroed()), null_mut());
-            if must_raise {
-                libc::raise(self.signal);
-            }
-        }
-    }
+    /// Its last fault: where the instruction lies, and the address that it used.
+    static PREVIOUS: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
 }
 
 pub fn install() {
-    FAULT.install();
+    FAULT.install(on_fault);
+}
+
+/// Only to explain a crash, as at the host's use of a device pointer.
+pub fn install_unless_handled() {
+    if !FAULT.is_handled() {
+        install();
+    }
 }
 
 /// Locks and allocation are safe here, unlike in most handlers: the fault comes from the thread's own
@@ -75,9 +47,9 @@ extern "C" fn on_fault(_: c_int, details: &libc::siginfo_t, context: *mut c_void
         (details.si_code > 0, machine::is_write(context), process::KeptErrno::new());
     if is_fault && watch::is_eligible(address) {
         let was_closed = watch::open(address..address + 1);
-        if was_closed
-            && call::aside(|runtime| runtime.host_access(address..address + 1, writes)) == Some(false)
-        {
+        let access =
+            HostAccess { addresses: address..address + 1, writes, is_copy: may_be_copy(context, address) };
+        if was_closed && call::aside(|runtime| runtime.host_access(access)) == Some(false) {
             step(context);
         }
         // Another thread may have opened the page. A second such fault is not the watch's doing.
@@ -93,13 +65,27 @@ extern "C" fn on_fault(_: c_int, details: &libc::siginfo_t, context: *mut c_void
     FAULT.give_back(!is_fault);
 }
 
+/// Whether an access may only be moving bytes: it is the C library's, or continues a run of wide accesses by
+/// neighbouring instructions, which is how a struct is assigned.
+fn may_be_copy(context: &libc::ucontext_t, address: u64) -> bool {
+    static LIBC: LazyLock<Option<stacks::Object>> =
+        LazyLock::new(|| stacks::object_at(libc::gnu_get_libc_version as *const () as usize));
+    let Some(instruction) = machine::instruction(context) else { return true };
+    let (last_instruction, last_address) = PREVIOUS.replace((instruction, address));
+    let is_next_move = (1..=MOVE_CODE_BYTES).contains(&instruction.wrapping_sub(last_instruction))
+        && matches!(address.wrapping_sub(last_address), 8 | 16 | 32 | 64);
+    is_next_move
+        || machine::is_string_move(context, address)
+        || LIBC.as_ref().is_some_and(|libc| libc.addresses.contains(&instruction))
+}
+
 fn step(context: &mut libc::ucontext_t) {
     // SAFETY: the set is the kernel's.
-    let is_blocked = unsafe { libc::sigismember(&context.uc_sigmask, STEP.signal) } == 1;
+    let is_blocked = unsafe { libc::sigismember(&context.uc_sigmask, libc::SIGTRAP) } == 1;
     if !is_blocked
         && STEPS_LEFT.try_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)).is_ok()
     {
-        STEP.install();
+        STEP.install(on_step);
         IS_STEPPING.set(machine::set_stepping(context, true));
     }
 }
@@ -123,7 +109,17 @@ mod machine {
         context.uc_mcontext.gregs[libc::REG_ERR as usize] & WRITE_FAULT != 0
     }
 
-    /// Returns whether the thread will now trap after each instruction.
+    pub fn instruction(context: &libc::ucontext_t) -> Option<u64> {
+        Some(context.uc_mcontext.gregs[libc::REG_RIP as usize] as u64)
+    }
+
+    /// Whether the registers are as for `rep movs`, which assigns large structs.
+    pub fn is_string_move(context: &libc::ucontext_t, address: u64) -> bool {
+        let register = |name: i32| context.uc_mcontext.gregs[name as usize] as u64;
+        register(libc::REG_RSI) == address && (1..1 << 16).contains(&register(libc::REG_RCX))
+    }
+
+    /// Returns whether the thread will now    /// Returns whether the thread will now trap after each instruction.
     pub fn set_stepping(context: &mut libc::ucontext_t, is_on: bool) -> bool {
         let flags = &mut context.uc_mcontext.gregs[libc::REG_EFL as usize];
         *flags = if is_on { *flags | TRAP_FLAG } else { *flags & !TRAP_FLAG };
@@ -135,6 +131,14 @@ mod machine {
 #[cfg(not(target_arch = "x86_64"))]
 mod machine {
     pub fn is_write(_: &libc::ucontext_t) -> bool {
+        false
+    }
+
+    pub fn instruction(_: &libc::ucontext_t) -> Option<u64> {
+        None
+    }
+
+    pub fn is_string_move(_: &libc::ucontext_t, _: u64) -> bool {
         false
     }
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
+use truewarp_diagnostics::{Annotation, MemoryKind};
 
-use super::{GPU, findings, memory};
+use super::{GPU, findings, memory, quarantine};
 use crate::handles::Handle;
 use crate::host::stacks::StackId;
 use crate::protocol::Allocation;
@@ -41,7 +42,7 @@ pub fn add_pool(address: u64, bytes: u64) -> Handle {
 }
 
 pub fn empty_pool(pool: Handle, keep: bool, by: StackId) {
-    GPU.empty_pool(pool.0, keep).into_iter().for_each(|number| change(number, |it| it.freed = Some(by)));
+    GPU.empty_pool(pool.0, keep).into_iter().for_each(|number| set_freed(number, by));
     if !keep {
         KNOWN.lock().pools.remove(&pool);
     }
@@ -49,6 +50,7 @@ pub fn empty_pool(pool: Handle, keep: bool, by: StackId) {
 
 /// Returns the region's number. A null `pool` stands for whichever holds it.
 pub fn add(pool: Handle, address: u64, bytes: u64, made: StackId) -> Option<usize> {
+    quarantine::make_room();
     let number = GPU.add_part((pool != Handle::NULL).then_some(pool.0), address, bytes)?;
     let within = GPU.locate(address).map(|found| (found.number, address - found.start))?;
     KNOWN.lock().regions.insert(number, Region { within, address, bytes, made, freed: None });
@@ -59,12 +61,25 @@ fn change(number: usize, change: impl FnOnce(&mut Region)) {
     KNOWN.lock().regions.entry(number).and_modify(change);
 }
 
+fn set_freed(number: usize, by: StackId) {
+    change(number, |it| it.freed = Some(by));
+    quarantine::add(number);
+}
+
+/// The number is about to go to another region or allocation.
+pub(super) fn forget(number: usize) {
+    let Known { regions, names, pools } = &mut *KNOWN.lock();
+    regions.remove(&number);
+    names.remove(&number);
+    pools.retain(|_, holder| *holder != number);
+}
+
 pub fn resize(address: u64, bytes: u64) {
     GPU.change_part(address, Some(bytes)).inspect(|&number| change(number, |it| it.bytes = bytes));
 }
 
 pub fn free(address: u64, by: StackId) {
-    GPU.change_part(address, None).inspect(|&number| change(number, |it| it.freed = Some(by)));
+    GPU.change_part(address, None).inspect(|&number| set_freed(number, by));
 }
 
 pub fn address_of(number: usize) -> Option<u64> {
@@ -81,22 +96,22 @@ pub fn name(address: u64, name: String) {
 
 pub fn describe(number: usize) -> Option<Allocation> {
     let Region { bytes, made, freed, .. } = *KNOWN.lock().regions.get(&number)?;
-    let (name, freed) = (format!("allocation {number}"), freed.map(StackId::stack));
-    Some(Allocation { name, bytes, made: made.stack(), freed })
+    Some(Allocation { number, bytes, made: made.stack(), freed: freed.map(StackId::stack) })
 }
 
 /// What the program has said of a region or an allocation.
-pub fn notes(number: usize) -> Vec<String> {
+pub fn annotations(number: usize) -> Vec<Annotation> {
     let known = KNOWN.lock();
-    let name = known.names.get(&number).map(|name| format!("is named {name:?}"));
+    let name = known.names.get(&number).map(|name| Annotation::Named { number, name: name.clone() });
     let role = match known.regions.get(&number) {
-        Some(Region { within: (allocation, offset), .. }) => {
-            Some(format!("is the region of a pool at offset {offset} of allocation {allocation}"))
+        Some(&Region { within: (allocation, offset), .. }) => {
+            Some(Annotation::Region { number, allocation, offset })
         }
-        None => (known.pools.values().any(|&holder| holder == number))
-            .then(|| "holds a pool, of which kernels may use only the registered regions".into()),
+        None => {
+            known.pools.values().any(|&holder| holder == number).then_some(Annotation::HoldsPool { number })
+        }
     };
-    name.into_iter().chain(role).map(|fact| format!("allocation {number} {fact}")).collect()
+    name.into_iter().chain(role).collect()
 }
 
 /// Freeing an allocation frees the regions in it.
@@ -104,8 +119,7 @@ pub fn report_leaks(context: Option<Handle>) {
     let (regions, live) = (KNOWN.lock().regions.clone(), memory::live_blocks(context));
     for (number, Region { within, address, bytes, made, freed }) in regions {
         if freed.is_none() && live.iter().any(|block| block.number == within.0) {
-            let hint = "give it back to the pool, on every path";
-            findings::leak_of(number, address..address + bytes, made, "a pool", hint);
+            findings::leak_of(number, address, bytes, made, MemoryKind::Pooled);
         }
     }
 }

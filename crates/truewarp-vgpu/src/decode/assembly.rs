@@ -5,11 +5,12 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use truewarp_ptx::{Body, Function, Position, StateSpace};
 
-use super::variables::{Homes, SharedKey};
-use super::{Decoder, Result, memory, slots};
+use super::shared::{self, SharedKey, Skews, StaticArray};
+use super::variables::Homes;
+use super::{Decoder, Result, lines, memory, slots};
 use crate::kernel::{
-    Code, FIRST_CONSTANT, Kernel, MAX_OPERATIONS, NONE, Op, Routine, RuntimeCall, SharedArray, Sites, Slot,
-    SourceFrame,
+    Code, FIRST_CONSTANT, Flavour, Kernel, MAX_OPERATIONS, NONE, Op, Routine, RuntimeCall, SharedArray,
+    Sites, Slot, SourceFrame,
 };
 use crate::lanes::Aligned;
 use crate::link::{Id, Placer};
@@ -26,6 +27,8 @@ pub(super) struct Assembly<'a> {
     pub parameter_bytes: usize,
     pub shared: Vec<SharedArray>,
     pub shared_indices: FxHashMap<SharedKey, usize>,
+    pub static_arrays: Vec<StaticArray>,
+    pub skews: Skews,
     pub constant_variables: FxHashSet<Id>,
     pub pointable: FxHashMap<u64, u32>,
     pub signals_host: bool,
@@ -40,6 +43,10 @@ pub(super) struct Assembly<'a> {
 }
 
 pub(crate) fn decode(placer: Placer<'_>, entry: Id) -> std::result::Result<Kernel, Refusal> {
+    decode_with(placer, entry, Skews::default())
+}
+
+fn decode_with(placer: Placer<'_>, entry: Id, skews: Skews) -> std::result::Result<Kernel, Refusal> {
     let (program, function) = (placer.program, placer.program.function(entry));
     let (parameters, parameter_bytes) = lay_out_parameters(function).map_err(Refusal::Unsupported)?;
     let (required_block, max_threads) = block_limits(function).map_err(Refusal::Unsupported)?;
@@ -50,6 +57,8 @@ pub(crate) fn decode(placer: Placer<'_>, entry: Id) -> std::result::Result<Kerne
         parameter_bytes,
         shared: Vec::new(),
         shared_indices: FxHashMap::default(),
+        static_arrays: Vec::new(),
+        skews,
         constant_variables: FxHashSet::default(),
         pointable: FxHashMap::default(),
         signals_host: false,
@@ -63,6 +72,11 @@ pub(crate) fn decode(placer: Placer<'_>, entry: Id) -> std::result::Result<Kerne
     };
     while let Some(&id) = assembly.functions.get(assembly.routines.len()) {
         assembly.add(id, &program.function(id).parse_body()?).map_err(Refusal::Unsupported)?;
+    }
+    // The addresses of shared arrays are constants, and are known only once all the arrays are.
+    let skews = shared::skews(&mut assembly.static_arrays, program.is_debug(entry));
+    if skews != assembly.skews {
+        return decode_with(assembly.placer, entry, skews);
     }
     let mut constants = vec![Aligned::default(); assembly.constants.len()];
     for (value, slot) in assembly.constants {
@@ -78,7 +92,10 @@ pub(crate) fn decode(placer: Placer<'_>, entry: Id) -> std::result::Result<Kerne
         name: function.name.into(),
         location: assembly.frames[0].location.clone(),
         blocks_communicate: assembly.ops.iter().any(memory::reaches_other_blocks),
-        claims_slots: assembly.ops.iter().any(Op::compares_and_swaps),
+        has_volatile_reads: assembly
+            .ops
+            .iter()
+            .any(|op| matches!(op.code, Code::Load(it) if it.flavour == Flavour::Volatile)),
         signals_host: assembly.signals_host,
         ops: assembly.ops,
         routines: assembly.routines,
@@ -112,13 +129,13 @@ impl<'a> Assembly<'a> {
         let place_of = |frames: &mut Vec<SourceFrame>, location: Option<usize>, at: Position| {
             location.map(|index| first_frame + index).unwrap_or_else(|| {
                 let (file, function) = (ptx_file.clone(), Some(name.clone()));
-                let location = Location { file, line: at.line, column: at.column, function, inlined: false };
+                let location = Location::new(file, at.line, at.column, function, false);
                 frames.push(SourceFrame { location, caller: None });
                 frames.len() - 1
             }) as u32
         };
         let own_place =
-            place_of(&mut self.frames, (!body.locations.is_empty()).then_some(0), function.position);
+            place_of(&mut self.frames, body.locations.iter().position(|it| it.line != 0), function.position);
         let carry = 2 * body.registers.len() as Slot;
         let mut decoder = Decoder {
             assembly: self,
@@ -143,7 +160,8 @@ impl<'a> Assembly<'a> {
         for (index, instruction) in body.instructions.iter().enumerate() {
             starts.push(decoder.ops.len() as u32);
             decoder.assembly.frame_indices.resize(start + decoder.ops.len(), place);
-            place = place_of(&mut decoder.assembly.frames, instruction.location, instruction.position);
+            place =
+                place_of(&mut decoder.assembly.frames, lines::location(body, index), instruction.position);
             decoder.index = index;
             decoder.instruction(instruction).map_err(|why| {
                 format!("line {}: `{}`: {why}", instruction.position.line, instruction.mnemonic())
@@ -164,7 +182,16 @@ impl<'a> Assembly<'a> {
         self.ops.append(&mut ops);
         self.local_bytes += if function.is_entry { homes.local_bytes } else { 0 };
         let (start, reach) = (start as u32, slots + outgoing_words);
-        self.routines.push(Routine { start, signature: homes.signature, slots, reach, unwritten_slots });
+        let Homes { signature, frame_parts, stack_bytes, .. } = homes;
+        self.routines.push(Routine {
+            start,
+            signature,
+            slots,
+            reach,
+            unwritten_slots,
+            frame_parts,
+            stack_bytes,
+        });
         Ok(())
     }
 
@@ -178,9 +205,10 @@ impl<'a> Assembly<'a> {
                     .or_insert_with(|| program.debug_string(id.unit, label).map(Arc::from))
                     .clone()
             });
-            let (file, inlined) = (program.file(id.unit, at.file), at.inlined_at.is_some());
-            let location = Location { file, line: at.line, column: at.column, function, inlined };
-            SourceFrame { location, caller: at.inlined_at.map(|index| (first + index) as u32) }
+            let caller = at.inlined_at.and_then(|index| lines::caller(body, index));
+            let (file, inlined) = (program.file(id.unit, at.file), caller.is_some());
+            let location = Location::new(file, at.line, at.column, function, inlined);
+            SourceFrame { location, caller: caller.map(|index| (first + index) as u32) }
         }));
     }
 }

@@ -22,6 +22,7 @@ fn offsets_of(memory: &Memory, address: Address, bytes: u64) -> Option<(usize, R
 
 /// The host's own pages have no shadow between launches, and pages not yet touched are unwritten already.
 fn forget(memory: &mut Memory, allocation: usize, offsets: Range<i64>) {
+    memory.unpack(allocation);
     let region = &mut memory.allocations[allocation].region;
     for (_, index, range) in pieces(offsets.start as usize, (offsets.end - offsets.start) as usize) {
         match region.touched_page(index) {
@@ -38,11 +39,6 @@ impl VirtualGpu {
     /// While it is off, only what aborts a kernel is reported, and all that kernels write is defined.
     pub fn set_checking(&self, is_on: bool) {
         self.state.lock().machine.log.is_muted = !is_on;
-    }
-
-    /// Missing output is reported again, and no longer taken for the effect of an earlier error.
-    pub fn forget_errors(&self) {
-        self.state.lock().has_erred = false;
     }
 
     /// Calls `observer` now and then during a long launch.
@@ -65,7 +61,9 @@ impl VirtualGpu {
     /// The offset of the first byte of a live allocation that nothing has written, and how many there are.
     /// The host's memory and pools have none.
     pub fn unwritten(&self, number: usize) -> Option<(u64, u64)> {
-        let Memory { allocations, pools, .. } = &mut self.state.lock().machine.memory;
+        let memory = &mut self.state.lock().machine.memory;
+        memory.unpack(number - 1);
+        let Memory { allocations, pools, .. } = memory;
         let allocation = &mut allocations[number - 1];
         if allocation.freed || allocation.region.host.is_some() || pools.0.contains_key(&(number - 1)) {
             return None;

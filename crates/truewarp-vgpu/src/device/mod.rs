@@ -39,8 +39,6 @@ struct State {
     modules: Vec<Option<modules::Module>>,
     kernels: Vec<Loaded>,
     queues: Queues,
-    /// Whether `take_findings` has handed over an error.
-    has_erred: bool,
 }
 
 impl VirtualGpu {
@@ -51,7 +49,6 @@ impl VirtualGpu {
             modules: Vec::new(),
             kernels: Vec::new(),
             queues: Queues::default(),
-            has_erred: false,
         };
         Self { properties: config.properties(), config, state: Mutex::new(state), pinned: Mutex::default() }
     }
@@ -85,10 +82,11 @@ impl Gpu for VirtualGpu {
         let memory = &mut self.state.lock().machine.memory;
         let Some(index) = bounds::live_allocation(memory, address) else {
             let (place, freed) = bounds::global_place(memory, address);
-            let findings = vec![Finding { fault: Fault::InvalidFree { place, freed }, count: 1 }];
+            let findings = vec![Finding { fault: Fault::InvalidFree { place, freed }, count: 1, cause: 0 }];
             return Err(Report { findings }.into_error());
         };
         memory.free(index);
+        memory.quarantine(index);
         Ok(())
     }
 
@@ -106,8 +104,11 @@ impl Gpu for VirtualGpu {
     unsafe fn free_pinned(&self, memory: NonNull<u8>) -> Result<()> {
         let (mut pinned, address) = (self.pinned.lock(), memory.addr().get() as u64);
         pinned.free(memory)?;
-        self.locate(address).into_iter().for_each(|mapped| self.release(mapped.number));
-        self.unclaim(address);
+        if let Some(mapped) = self.locate(address) {
+            self.release(mapped.number);
+            self.unclaim(address);
+            self.vacate(mapped.number);
+        }
         Ok(())
     }
 

@@ -100,12 +100,11 @@ pub(super) struct Task<'a> {
     pub machine: &'a mut Machine,
     pub kernels: &'a [Loaded],
     pub running: Running<'a>,
-    pub has_erred: bool,
 }
 
 impl Drop for Task<'_> {
     fn drop(&mut self) {
-        self.machine.memory.return_host_pages();
+        self.machine.memory.end_work(self.running.host);
     }
 }
 
@@ -120,7 +119,6 @@ impl State {
             machine: &mut self.machine,
             kernels: &self.kernels,
             running: Running { work, moment, clock, host, call: None, signals_host: false },
-            has_erred: self.has_erred,
         })
     }
 }
@@ -129,7 +127,7 @@ impl Task<'_> {
     /// Checks this work's use of a page against other streams.
     pub fn commit(&mut self, allocation: usize, page: usize) {
         let memory = &mut self.machine.memory;
-        memory.note_lender(allocation);
+        memory.note_use(allocation);
         if let Some((_, birth)) =
             memory.allocations[allocation].birth.filter(|it| !self.running.clock.covers(it.0))
             && let Some((later, offset)) = memory.page(allocation, page).uses.first_marked(&self.running)
@@ -146,6 +144,7 @@ impl Task<'_> {
 
     /// Frees a live allocation, which no work that this is not ordered after may use.
     pub fn free(&mut self, allocation: usize) {
+        self.machine.memory.unpack(allocation);
         let mut pages = self.machine.memory.allocations[allocation].region.touched_pages();
         let clash = pages.find_map(|(index, page)| Some((index, page.uses.hand_over(&self.running)?)));
         drop(pages);
@@ -159,8 +158,7 @@ impl Task<'_> {
     }
 
     fn place(&self, allocation: usize, page: usize, offset: usize) -> Place {
-        let target = self.machine.memory.allocations[allocation].target(allocation);
-        Place::Within(target, (page * PAGE_BYTES + offset) as i64)
+        self.machine.memory.allocations[allocation].place(allocation, (page * PAGE_BYTES + offset) as i64)
     }
 
     pub fn report_clash(&mut self, allocation: usize, page: usize, Clash { earlier, later, offset }: Clash) {
@@ -177,7 +175,7 @@ impl Task<'_> {
 pub(super) fn access(kernels: &[Loaded], Touch { work, stream, writes, pc, call }: Touch) -> Access {
     let by = match work {
         Work::Kernel(index) => Agent::Kernel { site: kernels[index].kernel.site(pc), stream, call },
-        Work::Call(name) => Agent::Call { name, stream, call },
+        Work::Call(name) => Agent::Call { name: name.into(), stream, call },
     };
     Access { by, action: Action::plain(writes) }
 }

@@ -1,12 +1,13 @@
 //! Quick ways through the commonest operations. Each gives way to the general code, having changed
 //! nothing, as soon as there might be something to report or to propagate.
+//! `Config::shortcuts` turns these and the others off.
 
 use super::Turn;
-use super::pages::read_page;
+use super::memory::pages::read_page;
 use super::registers::{Registers, Slots};
 use crate::alu::{Alu, Apply, Float, Subset, Value, on_planes};
-use crate::checks::race::{Layout, Manner, Span, Standpoint};
-use crate::kernel::{Code, NONE, Op, Space, Transfer};
+use crate::checks::race::{Layout, Span};
+use crate::kernel::{Code, Flavour, NONE, Op, Space, Transfer};
 use crate::lanes::{self, Lanes, vectorised};
 use crate::memory::{PAGE_BYTES, layout};
 
@@ -100,34 +101,34 @@ impl Turn<'_, '_> {
         active: Lanes,
     ) -> Option<()> {
         let is_plain = transfer.space == Space::Shared && transfer.scope.is_none() && transfer.bytes >= 4;
-        if !is_plain
-            || !self.block.flights.is_empty()
-            || self.warp.registers.undefined(op.inputs[0]) & active != 0
-        {
+        if !is_plain || self.warp.registers.undefined(op.inputs[0]) & active != 0 {
             return None;
         }
         let (site, base) = (self.site(pc), self.warp.registers.read(op.inputs[0]));
         let leader = base[lanes::first(active)].wrapping_add_signed(transfer.offset);
         let (array, at) = layout::split_shared(leader);
-        let (region, index) = (self.block.shared.get_mut(array)?, usize::try_from(at).ok()? / PAGE_BYTES);
+        let (region, index) =
+            (self.block.shared.arrays.get_mut(array)?, usize::try_from(at).ok()? / PAGE_BYTES);
         let room = region.bytes.checked_sub((index * PAGE_BYTES) as u64)?.min(PAGE_BYTES as u64) as u32;
         let (last, misalignment) = (room.checked_sub(transfer.bytes.into())?, u32::from(transfer.align) - 1);
         let to_page = (transfer.offset as u32).wrapping_sub(leader - leader % PAGE_BYTES as u32);
         let offsets = lanes::plane(|lane| base[lane].wrapping_add(to_page));
         // Otherwise the compiler works out lane 0 by itself, and every vector is shifted by one.
         let offsets = std::hint::black_box(&offsets);
-        if active & !lanes::select(|lane| (offsets[lane] <= last) & (offsets[lane] & misalignment == 0)) != 0
-        {
+        let first = if index == 0 { u32::from(region.skew) } else { 0 };
+        let span = last.checked_sub(first)?;
+        let fits = |offset: u32| (offset.wrapping_sub(first) <= span) & (offset & misalignment == 0);
+        if active & !lanes::select(|lane| fits(offsets[lane])) != 0 {
             return None;
         }
         let (bytes, page) = (u32::from(transfer.bytes), region.touched_page(index)?);
         let span =
             Span { offsets, lanes: active, bytes, layout: Layout::of(offsets, active, bytes), sole: None };
-        let manner = Manner::new(transfer, false);
-        let standpoint = Standpoint::new(self.run.actors, &self.block.order, &self.warp.order, site, manner);
-        self.block.history.enrol(&mut page.ticket);
+        // Repeating what is known lets the compiler leave out the rest.
+        let (plain, at) =
+            (Transfer { scope: None, flavour: Flavour::Ordinary, ..transfer }, (site, self.run.time()));
         if !read_page(page, &span, &mut self.run.cargo)
-            || !self.block.history.defer(page.ticket, &span, &standpoint)
+            || !self.block.checks.on_quiet_read(self.warp.index, page, &span, plain, at)
         {
             return None;
         }

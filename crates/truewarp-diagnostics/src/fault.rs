@@ -1,0 +1,318 @@
+//! Everything that a finding can say.
+
+use std::sync::Arc;
+
+use super::{HostFault, Kind, Location, Misuse, Severity};
+
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Fault {
+    BadAccess { violation: Violation, access: Access, bytes: u64, place: Place },
+    InvalidFree { place: Place, freed: bool },
+    InvalidHeapFree { by: Thread, place: Place, freed: bool },
+    UndefinedUse { by: Thread, decides: Decision, source: Source },
+    UndefinedOutput { place: Place, bytes: u64, computed: bool, source: Source, writer: Option<Site> },
+    UndefinedRead { access: Access, place: Place, source: Source },
+    Race { earlier: Access, later: Access, place: Place, pattern: Pattern },
+    StreamRace { earlier: Access, later: Access, place: Place },
+    FreedInUse { access: Access, free: Access, place: Place },
+    DivergentBarrier { first: Thread, second: Thread },
+    CallerNotInMask { by: Thread, mask: u32 },
+    PartialWarp { by: Thread, lanes: u32 },
+    OutsideSurface { by: Thread, action: Action, at: [i32; 3], extent: [u32; 3] },
+    Deadlock { waits: Vec<(Thread, Wait)>, unstarted_blocks: u64 },
+    Trap { by: Thread, abort: Abort },
+    Misuse { by: Thread, misuse: Misuse },
+    Host(HostFault),
+}
+
+/// What a card would end the kernel for.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Abort {
+    Trap,
+    Assertion(Arc<str>),
+    /// A call through this address.
+    Call(u64),
+    Barrier {
+        number: u32,
+        count: u32,
+    },
+    CopySize(u64),
+    /// No texture has this handle, or unless it `samples`, no surface.
+    Handle {
+        handle: u64,
+        samples: bool,
+    },
+    Geometry,
+    /// Recursion and `alloca` need at least this much of the stack.
+    Stack {
+        bytes: u64,
+        limit: u64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Violation {
+    Outside,
+    Freed,
+    /// The local variable's function has returned.
+    Returned,
+    Misaligned,
+    /// The instruction cannot do this to that kind of memory.
+    Forbidden,
+    /// The address is in the shared memory of another block, or the stack of another thread.
+    OtherBlock,
+    OtherThread,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Decision {
+    Branch,
+    Guard,
+    Address,
+    Mask,
+    Barrier,
+    Phase,
+    Size,
+    Text,
+    Argument,
+}
+
+/// What sort of race it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Pattern {
+    Unordered,
+    /// Both accesses are strong, but differ in size or have too narrow a scope.
+    Mismatched,
+    SameValue,
+    /// The read only decides an atomic update of its address, or probes a word that compare-and-swap claims.
+    Probe,
+    /// An atomic against a strong access of another size: how hash tables update part of a slot.
+    Piecewise,
+    /// A write or a volatile read, after a flag that released the earlier access was read with no acquire.
+    /// Stores do not run ahead of the loads that they depend on, and no cache serves such a read.
+    Unacquired,
+    /// The earlier access is an asynchronous copy that nobody has waited for.
+    InFlight,
+    /// Both are by one block, whose threads wait for one another at `mbarrier` objects.
+    Phased,
+    /// The value that was read is thrown away.
+    Discarded,
+    /// A volatile read is of data, and not of a flag.
+    Volatile,
+    /// The read comes after the write, but through a cache that does not see it.
+    NonCoherent,
+    /// The writer exited before the barrier that lies between the two.
+    Exited,
+}
+
+impl Pattern {
+    /// Whether such a race is only a note.
+    pub fn is_harmless(self) -> bool {
+        matches!(self, Self::SameValue | Self::Probe | Self::Piecewise | Self::Unacquired | Self::Discarded)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Wait {
+    Barrier,
+    Collective,
+    Memory,
+    Loop,
+}
+
+/// Where undefined bits came from.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Source {
+    Register,
+    Memory,
+    /// With the bytes that it loads.
+    Load(Site, Target, u8),
+    AbsentLane(Site),
+}
+
+/// An instruction: its place, and then the calls that it was inlined into.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Site {
+    pub kernel: Arc<str>,
+    pub frames: Vec<Location>,
+}
+
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Thread {
+    pub site: Site,
+    pub block: [u32; 3],
+    pub warp: u32,
+    pub lane: u32,
+}
+
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Access {
+    pub by: Agent,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Agent {
+    Thread(Thread),
+    Kernel { site: Site, stream: usize, call: Option<u32> },
+    Call { name: Arc<str>, stream: usize, call: Option<u32> },
+    Host { call: u32 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Action {
+    Read,
+    Write,
+    Atomic,
+    Allocate,
+    Free,
+}
+
+impl Action {
+    pub fn plain(writes: bool) -> Action {
+        if writes { Action::Write } else { Action::Read }
+    }
+}
+
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Place {
+    /// An offset from the start of an object, which may lie outside it.
+    Within(Target, i64),
+    Wild(u64),
+}
+
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Target {
+    Allocation { number: usize, bytes: u64 },
+    Shared { name: Arc<str>, bytes: u64 },
+    Parameters { bytes: u64 },
+    Variable { name: Arc<str>, constant: bool, bytes: u64 },
+    Local { bytes: u64 },
+    Heap { bytes: u64, made: Arc<Site> },
+}
+
+impl Target {
+    pub fn bytes(&self) -> u64 {
+        let (Target::Allocation { bytes, .. }
+        | Target::Shared { bytes, .. }
+        | Target::Parameters { bytes }
+        | Target::Variable { bytes, .. }
+        | Target::Local { bytes }
+        | Target::Heap { bytes, .. }) = self;
+        *bytes
+    }
+}
+
+impl Fault {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Fault::BadAccess {
+                violation:
+                    Violation::Outside | Violation::Forbidden | Violation::OtherBlock | Violation::OtherThread,
+                ..
+            } => Kind::OutOfBounds,
+            Fault::BadAccess { violation: Violation::Freed | Violation::Returned, .. } => Kind::UseAfterFree,
+            Fault::BadAccess { violation: Violation::Misaligned, .. } => Kind::Misaligned,
+            Fault::InvalidFree { .. } | Fault::InvalidHeapFree { .. } => Kind::InvalidFree,
+            Fault::UndefinedUse { source, .. }
+            | Fault::UndefinedOutput { source, .. }
+            | Fault::UndefinedRead { source, .. } => {
+                if matches!(source, Source::AbsentLane(_)) {
+                    Kind::BadMask
+                } else {
+                    Kind::Uninit
+                }
+            }
+            Fault::Race { .. } => Kind::Race,
+            Fault::StreamRace { .. } => Kind::StreamRace,
+            Fault::FreedInUse { .. } => Kind::UseAfterFree,
+            Fault::DivergentBarrier { .. } | Fault::PartialWarp { .. } => Kind::BarrierDivergence,
+            Fault::OutsideSurface { .. } => Kind::OutOfBounds,
+            Fault::CallerNotInMask { .. } => Kind::BadMask,
+            Fault::Deadlock { .. } => Kind::Deadlock,
+            Fault::Trap { .. } => Kind::Trap,
+            Fault::Misuse { misuse, .. } => misuse.kind(),
+            Fault::Host(fault) => fault.kind(),
+        }
+    }
+
+    pub fn severity(&self) -> Severity {
+        match self {
+            Fault::UndefinedOutput { computed: false, .. } => Severity::Warning,
+            Fault::Race { pattern, .. } if pattern.is_harmless() => Severity::Note,
+            Fault::Host(fault) => fault.severity(),
+            _ => Severity::Error,
+        }
+    }
+
+    /// Whether it is a deadlock that a write from outside the launch could have ended.
+    pub fn awaits_memory(&self) -> bool {
+        matches!(self, Fault::Deadlock { waits, .. } if waits.iter().any(|it| it.1 == Wait::Memory))
+    }
+
+    /// Whether the host gets bytes that nothing wrote, as it may after any earlier error.
+    pub fn is_missing_output(&self) -> bool {
+        matches!(
+            self,
+            Fault::UndefinedOutput { computed: false, .. } | Fault::Host(HostFault::UnwrittenRead { .. })
+        )
+    }
+
+    pub fn sites(&self) -> Vec<&Site> {
+        match self {
+            Fault::BadAccess { access, .. } | Fault::FreedInUse { access, .. } => {
+                access.site().into_iter().collect()
+            }
+            Fault::InvalidFree { .. } | Fault::Host(_) => Vec::new(),
+            Fault::UndefinedUse { by, source, .. } => [&by.site].into_iter().chain(source.site()).collect(),
+            Fault::UndefinedOutput { source, .. } | Fault::UndefinedRead { source, .. } => {
+                source.site().into_iter().collect()
+            }
+            Fault::Race { earlier, later, .. } | Fault::StreamRace { earlier, later, .. } => {
+                earlier.site().into_iter().chain(later.site()).collect()
+            }
+            Fault::DivergentBarrier { first, second } => vec![&first.site, &second.site],
+            Fault::Deadlock { waits, .. } => waits.iter().map(|(thread, _)| &thread.site).collect(),
+            Fault::CallerNotInMask { by, .. }
+            | Fault::PartialWarp { by, .. }
+            | Fault::OutsideSurface { by, .. }
+            | Fault::InvalidHeapFree { by, .. }
+            | Fault::Misuse { by, .. }
+            | Fault::Trap { by, .. } => {
+                vec![&by.site]
+            }
+        }
+    }
+}
+
+impl Access {
+    pub fn site(&self) -> Option<&Site> {
+        match &self.by {
+            Agent::Thread(Thread { site, .. }) | Agent::Kernel { site, .. } => Some(site),
+            Agent::Call { .. } | Agent::Host { .. } => None,
+        }
+    }
+}
+
+impl Source {
+    pub fn site(&self) -> Option<&Site> {
+        match self {
+            Source::Load(site, ..) | Source::AbsentLane(site) => Some(site),
+            Source::Register | Source::Memory => None,
+        }
+    }
+}

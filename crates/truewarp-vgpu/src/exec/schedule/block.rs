@@ -1,0 +1,117 @@
+//! A resident block: its warps and what they share.
+
+use super::paths::{Path, Paths, State};
+use crate::checks::barriers::Gathering;
+use crate::checks::progress::Polls;
+use crate::checks::seam::BlockChecks;
+use crate::exec::ops::calls::Frames;
+use crate::exec::registers::Registers;
+use crate::exec::{Run, coordinates};
+use crate::kernel::{SharedArray, SharedSize};
+use crate::lanes::{ALL, Lanes};
+use crate::memory::layout::Owner;
+use crate::memory::stack::Stacks;
+use crate::memory::{Region, SharedMemory};
+use crate::report::Misuse;
+
+pub(in crate::exec) struct Warp {
+    pub index: u32,
+    pub alive: Lanes,
+    pub paths: Paths,
+    pub frames: Frames,
+    pub registers: Registers,
+    pub stacks: Stacks,
+    pub polls: Polls,
+    /// How many of its turns have run out of time.
+    pub preemptions: u32,
+    /// Whether its last turn ended at or just after an operation that cannot run ahead.
+    pub is_held: bool,
+}
+
+/// What the warps of a block share.
+pub(in crate::exec) struct BlockState {
+    pub index: u32,
+    pub coordinates: [u32; 3],
+    pub owner: Owner,
+    pub shared: SharedMemory,
+    pub checks: BlockChecks,
+}
+
+pub(in crate::exec) struct Block {
+    pub state: BlockState,
+    pub warps: Vec<Warp>,
+    /// By the barrier's number, as far as they have been used.
+    pub gatherings: Vec<Gathering>,
+}
+
+impl Warp {
+    pub fn runnable(&self) -> Lanes {
+        let paths = self.paths.iter().filter(|path| matches!(path.state, State::Ready | State::Yielded));
+        paths.fold(0, |lanes, path| lanes | path.lanes)
+    }
+}
+
+impl Block {
+    pub fn start(run: &mut Run<'_>, index: u32) -> Self {
+        let job = run.job;
+        let start_warp = |index: u32| {
+            let alive = !ALL.unbounded_shl(job.threads() - 32 * index);
+            let (mut registers, mut stacks) = run.machine.alone().spare_warps.pop().unwrap_or_default();
+            registers.reset(job.kernel);
+            stacks.reset(job.kernel_index);
+            let mut paths = Paths::default();
+            paths.add(0, 0, alive, State::Ready);
+            Warp {
+                index,
+                alive,
+                paths,
+                frames: Frames::new(job.kernel),
+                registers,
+                stacks,
+                polls: Polls::default(),
+                preemptions: 0,
+                is_held: false,
+            }
+        };
+        let warps: Vec<Warp> = (0..run.actors.per_block).map(start_warp).collect();
+        let region = |array: &SharedArray| {
+            let mut region = Region::new(u64::from(array.skew) + job.bytes_of(array));
+            (region.skew, region.starts_zeroed) = (array.skew, array.size == SharedSize::Reserved);
+            region
+        };
+        let (machine, threads) = (run.machine.alone(), warps.iter().map(|warp| warp.alive));
+        let mut shared = machine.spare_blocks.pop().unwrap_or_default();
+        shared.arrays.extend(job.kernel.shared.iter().map(region));
+        let state = BlockState {
+            index,
+            coordinates: coordinates(index, job.shape.grid),
+            owner: Owner::new(machine.launches, index),
+            shared,
+            checks: machine.checks.on_block_start(job.kernel, (run.actors, index), threads, run.instructions),
+        };
+        Self { state, warps, gatherings: Vec::new() }
+    }
+
+    pub fn retire(self, run: &mut Run<'_>) {
+        let (has_ended, BlockState { mut shared, checks, .. }) = (self.has_ended(), self.state);
+        let machine = run.machine.alone();
+        shared.clear();
+        machine.spare_blocks.push(shared);
+        machine.spare_warps.extend(self.warps.into_iter().map(|warp| (warp.registers, warp.stacks)));
+        if let (Some((copy, lane)), true) = (machine.checks.on_block_end(run.job.kernel, checks), has_ended) {
+            run.report_misuse((copy.actor, lane, copy.site), Misuse::CopyOutlivesBlock);
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.warps.iter().all(|warp| warp.alive == 0)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.warps.iter().any(|warp| warp.is_held)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = (&Warp, Path)> {
+        self.warps.iter().flat_map(|warp| warp.paths.iter().map(move |path| (warp, path)))
+    }
+}

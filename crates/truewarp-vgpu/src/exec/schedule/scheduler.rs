@@ -1,0 +1,230 @@
+//! Decides which blocks are resident and whose turn it is, from the seed alone.
+//!
+//! Blocks start in ascending order. Those that can observe one another run together at different
+//! paces, so that protocols such as look-back meet unfinished neighbours. Others run one at a time,
+//! which is kinder to the cache and hides no race, since races are judged by ordering and not by luck.
+//! Once a launch has proved long, it goes on in the steps of `ahead`, with several blocks of either sort.
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::ahead::{Crew, Prospect};
+use super::block::{Block, BlockState};
+use super::paths::State;
+use crate::checks::probation::Probation;
+use crate::checks::progress::{Epoch, Stage, Vigil};
+use crate::exec::{Run, Turn};
+use crate::kernel::Trace;
+use crate::lanes;
+use crate::modules::Ending;
+use crate::report::{Cause, Fault, Wait};
+
+/// More blocks, threads or registers than this become resident only when the others are all waiting.
+pub(in crate::exec) const USUAL_BLOCKS: usize = 32;
+const USUAL_THREADS: usize = 4096;
+const USUAL_REGISTERS: usize = 1 << 25;
+/// The words of registers and local variables in blocks that are resident only to keep threads busy.
+const BATCH_WORDS: u64 = 1 << 22;
+const MOST_SLOWNESS: u8 = 8;
+const LONGEST_BURST: u8 = 16;
+const MAX_WAITS_SHOWN: usize = 8;
+
+pub(in crate::exec) struct Resident {
+    pub block: Block,
+    /// It runs in one round out of this many, on average.
+    slowness: u8,
+    /// How often it had spun, and in which epoch, after its last round.
+    spins: (Epoch, u32),
+}
+
+impl Resident {
+    pub fn slowness(&self) -> u8 {
+        if self.spins.1 > 0 { MOST_SLOWNESS } else { self.slowness }
+    }
+}
+
+/// Those that take a turn in a round.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::exec) enum Warps {
+    All,
+    /// Those that could run no further ahead.
+    Held,
+}
+
+impl Run<'_> {
+    pub(in crate::exec) fn schedule(&mut self) {
+        let job = self.job;
+        let shared_bytes = job.kernel.static_shared_bytes() as u32 + job.shape.dynamic_shared_bytes;
+        let capacity = self.machine.config.resident_blocks(job.threads(), shared_bytes);
+        let threads = USUAL_THREADS.min(USUAL_REGISTERS / job.kernel.routines[0].reach.max(1) as usize);
+        let usual = capacity.min(USUAL_BLOCKS).min(threads / job.threads() as usize);
+        let mut wanted = match (job.cooperative, job.kernel.blocks_communicate) {
+            (true, _) => capacity,
+            (false, true) => self.random.usize(usual.div_ceil(2)..=usual),
+            (false, false) => 1,
+        };
+        let mut unstarted = 0..self.actors.count / self.actors.per_block;
+        let words = u64::from(job.kernel.routines[0].reach.max(1)) + job.kernel.local_bytes / 4;
+        let batch = capacity.min(USUAL_BLOCKS).min((BATCH_WORDS / words / u64::from(job.threads())) as usize);
+        let (mut residents, mut vigil) = (Vec::new(), Vigil::new(self.epoch, 0));
+        let (mut prospect, mut crew) = (Prospect::new(), None);
+        while self.ending.is_none() {
+            let takes_step = self.probation.is_none() && prospect.is_good(self.instructions);
+            let room = if takes_step && !job.kernel.blocks_communicate { wanted.max(batch) } else { wanted };
+            for index in unstarted.by_ref().take(room.saturating_sub(residents.len())) {
+                // Later blocks reuse the registers of earlier ones.
+                if (index as usize) < capacity {
+                    self.spend_on_block();
+                }
+                if self.ending.is_some() {
+                    break;
+                }
+                let slowness = if wanted == 1 { 1 } else { MOST_SLOWNESS >> self.random.u8(..4) };
+                residents.push(Resident {
+                    block: Block::start(self, index),
+                    slowness,
+                    spins: (self.epoch, 0),
+                });
+            }
+            if residents.is_empty() || self.ending.is_some() {
+                break;
+            }
+            if wanted > 1 {
+                self.random.shuffle(&mut residents);
+            }
+            if takes_step && residents.len() > 1 {
+                let crew =
+                    crew.get_or_insert_with(|| Crew::new(self.machine.config.threads, residents.len()));
+                self.step(&mut residents, unstarted.len(), crew, &mut prospect);
+            } else {
+                residents.iter_mut().for_each(|resident| self.run_burst(resident, unstarted.len()));
+            }
+            residents.extract_if(.., |it| it.block.has_ended()).for_each(|it| it.block.retire(self));
+            self.review_races(&mut residents);
+            self.report_progress(unstarted.start - residents.len() as u32);
+
+            let spins = |it: &Resident| if it.spins.0 == self.epoch { it.spins.1 } else { 0 };
+            let all_spin = residents.iter().map(spins).min().unwrap_or(0) > 1;
+            let stuck = self.keep_vigil(&mut vigil, &residents);
+            if (all_spin || stuck.is_some()) && wanted < capacity && !unstarted.is_empty() {
+                wanted = capacity.min(2 * wanted);
+                (vigil, self.probation) = (Vigil::new(self.epoch, self.instructions), None);
+            } else if stuck.as_ref().is_some_and(|probation| probation.reads_host && job.kernel.signals_host)
+            {
+                self.give_up(
+                    "it waits for the host to change memory, and the host does not run during a launch",
+                );
+            } else if stuck.is_some() {
+                self.deadlock(residents.iter().map(|it| &it.block), unstarted.len());
+            }
+        }
+        residents.into_iter().for_each(|it| it.block.retire(self));
+    }
+
+    fn review_races(&mut self, residents: &mut [Resident]) {
+        let mut blocks: SmallVec<[_; USUAL_BLOCKS]> =
+            residents.iter_mut().map(|it| &mut it.block.state.checks).collect();
+        let races = self.machine.alone().checks.on_round(self.job.kernel, &mut blocks, self.instructions);
+        self.report_races(races);
+    }
+
+    /// A block that is going from barrier to barrier stays in the cache for a while.
+    fn run_burst(&mut self, resident: &mut Resident, unstarted: usize) {
+        let is_due = self.probation.is_some() || self.random.u8(..resident.slowness()) == 0;
+        let rounds = if is_due { self.random.u8(1..=LONGEST_BURST) } else { 0 };
+        _ = (0..rounds).all(|_| self.ending.is_none() && self.run_round(resident, unstarted, Warps::All));
+    }
+
+    /// Moves a probation along, and returns it if it has found the residents stuck.
+    fn keep_vigil(&mut self, vigil: &mut Vigil, residents: &[Resident]) -> Option<Probation> {
+        match vigil.advance(self.epoch, self.instructions) {
+            Stage::Resting => self.probation = None,
+            Stage::Learning => _ = self.probation.get_or_insert_default(),
+            Stage::Judging => self.probation.get_or_insert_default().is_judging = true,
+            Stage::Verdict => {
+                let warps = residents
+                    .iter()
+                    .flat_map(|it| it.block.warps.iter().map(|warp| (it.block.state.index, warp)));
+                let runnable = warps
+                    .map(|(block, warp)| (self.actors.of(block, warp.index), warp.runnable()))
+                    .filter(|it| it.1 != 0);
+                return self
+                    .probation
+                    .take()
+                    .filter(|probation| probation.is_stuck(self.job.kernel, runnable));
+            }
+        }
+        None
+    }
+
+    /// Gives warps of a block one turn each, and returns whether any then went through a barrier.
+    pub(in crate::exec) fn run_round(
+        &mut self,
+        resident: &mut Resident,
+        unstarted: usize,
+        warps: Warps,
+    ) -> bool {
+        let block = &mut resident.block;
+        let first = self.random.usize(..block.warps.len());
+        let (before, after) = block.warps.split_at_mut(first);
+        for warp in after.iter_mut().chain(before).filter(|warp| warp.runnable() != 0) {
+            if !std::mem::take(&mut warp.is_held) && warps == Warps::Held {
+                continue;
+            }
+            // Short turns let the warps that yield at once be seen as well as those that do not.
+            let quantum = if self.probation.is_some() { 16 } else { 256 << self.random.u8(..5) };
+            Turn { run: self, block: &mut block.state, warp, frame: 0, trace: Default::default() }
+                .take(quantum);
+            self.check_room(&block.state);
+            if self.ending.is_some() {
+                return false;
+            }
+        }
+        // Warps at a barrier may be in a loop with one that polls for them all.
+        let spins = || block.warps.iter().map(|warp| (warp.runnable() != 0, warp.polls.spins(self.epoch)));
+        let running = spins().filter_map(|(can_run, spins)| can_run.then_some(spins)).min();
+        resident.spins = (self.epoch, running.or_else(|| spins().map(|(_, spins)| spins).max()).unwrap_or(0));
+        let moved = block.advance_barriers(self);
+        if !moved && running.is_none() && !block.has_ended() {
+            self.deadlock([&*block].into_iter(), unstarted);
+        }
+        moved
+    }
+
+    pub(in crate::exec) fn check_room(&mut self, block: &BlockState) {
+        self.spend_on_instructions();
+        if self.machine.checks.is_full() || block.checks.is_full() {
+            self.give_up("the race check has no room for more accesses");
+        }
+    }
+
+    fn deadlock<'b>(&mut self, blocks: impl Iterator<Item = &'b Block>, unstarted: usize) {
+        let job = self.job;
+        let mut waits = Vec::new();
+        for block in blocks {
+            for (warp, path) in block.paths() {
+                let here = (warp.frames[path.frame].trace, path.pc);
+                let (wait, (trace, pc)) = match (path.state, warp.polls.latest(self.epoch)) {
+                    (State::AtBarrier, _) => (Wait::Barrier, here),
+                    (State::AtCollective, _) => (Wait::Collective, here),
+                    (State::Ready | State::Yielded, Some(poll)) => (Wait::Memory, poll),
+                    (State::Ready | State::Yielded, None) => (Wait::Loop, here),
+                };
+                let [place, site] = [Trace::default(), trace].map(|it| job.kernel.sites.number(it, pc));
+                let thread = (block.state.coordinates, warp.index, lanes::first(path.lanes));
+                waits.push((place, thread, site, wait));
+            }
+        }
+        // One thread for each site. Sites within calls are numbered by whichever thread meets them first.
+        waits.sort_by_key(|&(place, thread, ..)| (place, thread));
+        let mut sites = FxHashSet::default();
+        waits.retain(|&(.., site, _)| sites.insert(site));
+        let cause = Cause::Halt(job.work(), waits.first().map_or(0, |&(.., site, _)| site));
+        let shown = waits.into_iter().take(MAX_WAITS_SHOWN);
+        let waits = shown
+            .map(|(_, (block, warp, lane), site, wait)| (job.thread(block, warp, lane, site), wait))
+            .collect();
+        self.machine.log().record(cause, 1, || Fault::Deadlock { waits, unstarted_blocks: unstarted as u64 });
+        self.ending = Some(Ok(Ending::Deadlock));
+    }
+}
