@@ -3,7 +3,7 @@
 
 use crate::__support::Kind;
 use crate::__support::erased::{Array, Erased, Layout};
-use crate::gpu::{AnyOp, AnySource, Call, Input, Parameter, Queue, Reader};
+use crate::gpu::{AnyOp, AnySource, Call, Flagged, Input, Parameter, Queue, Reader};
 use crate::kernel::warp::{self, LANES};
 use crate::kernel::{Dev, DevicePtr, Maybe, Ptr, Shared, TileShape, Val, Var, block, device, select, shared};
 use crate::tuning::{Policy, Tuning, Workload};
@@ -43,10 +43,12 @@ struct Tables {
 }
 
 /// As [`super::cpu::group`], for at most [`most_slots`]. `least` is the low bits of the least key.
+/// Unless it `has_strays`, every key has a slot, which makes the kernel a tenth faster.
 pub unsafe fn group(
     call: &Call,
     (source, len): (&dyn AnySource, usize),
     (key, least, slots): (Kind, u32, usize),
+    has_strays: bool,
     op: &dyn AnyOp,
     (slot, result): (fn() -> Layout, u64),
 ) -> Result<()> {
@@ -58,21 +60,18 @@ pub unsafe fn group(
         (TileShape { threads: LANES, ..asked.tile }, [source, op]);
     let kernel = call.erased_kernel::<(Input, (u32, u64), Tables), _>(
         "group_by",
-        Tuning { tile, variant: room(warps) as u32, ..Tuning::fixed(1, 1) },
+        Flagged::new(Tuning { tile, variant: room(warps) as u32, ..Tuning::fixed(1, 1) }, [has_strays]),
         &parameters,
-        &|tuning, (input, (least, stretch), tables), values| {
+        &|Flagged { tuning, .. }, (input, (least, stretch), tables), values| {
             let (reader, key) = (Reader::new(source, values[0], input), Layout::of_scalar(key));
-            let entry_at = |index| {
-                let (key, value) = reader.item(index).split_first(&key);
-                (key.pieces()[0], value)
-            };
+            let entry_at = |index| reader.item(index).split_first(&key);
             let totals =
                 Totals { value: op.output(), slot: slot(), op: &|a, b| op.trace(values[1], &[a, b]) };
-            fill_table(tuning, (&entry_at, reader.len()), (least, stretch), tables, &totals);
+            fill_table(tuning, (&entry_at, reader.len()), (least, has_strays, stretch), tables, &totals);
         },
     )?;
     let stretch = len.div_ceil(call.multiprocessors() * warps as usize).max(MIN_STRETCH).max(slots / 2);
-    let stretch = stretch.next_multiple_of(kernel.tuning.tile.items() as usize);
+    let stretch = stretch.next_multiple_of(kernel.tuning.tuning.tile.items() as usize);
     let (count, result) = (len.div_ceil(stretch), DevicePtr::new(result));
     let first = if count == 1 { result } else { call.scratch(count * slots * slot().size())? };
     let tables = Tables { first, count: count as u32, slots: slots as u32 };
@@ -98,8 +97,8 @@ pub unsafe fn group(
 
 type Combine<'a> = &'a dyn Fn(Erased, Erased) -> Erased;
 
-/// Gives the low bits of the key, and the value, of the item at an index.
-type EntryAt<'a> = &'a dyn Fn(Val<u64>) -> (Val<u32>, Erased);
+/// Gives the key and the value of the item at an index.
+type EntryAt<'a> = &'a dyn Fn(Val<u64>) -> (Erased, Erased);
 
 /// What a kernel knows of the values, and of a [`Slot`](super::Slot) of them.
 struct Totals<'a> {
@@ -113,7 +112,7 @@ struct Totals<'a> {
 fn fill_table(
     tuning: Tuning,
     (entry_at, len): (EntryAt, Val<u64>),
-    (least, stretch): (Val<u32>, Val<u64>),
+    (least, has_strays, stretch): (Val<u32>, bool, Val<u64>),
     tables: Dev<Tables>,
     of: &Totals,
 ) {
@@ -133,11 +132,13 @@ fn fill_table(
     let (mut position, mut rows) = (start, load(start));
     while position < end {
         let (next, len) = (load((position + batch).min(end - 1)), len_at(position));
-        let with_peers = |(offset, (key, value)): (Val<u32>, (Val<u32>, Erased))| {
+        let with_peers = |(offset, (key, value)): (Val<u32>, (Erased, Erased))| {
+            let wanted = key.pieces()[0] - least;
             let (slot, is_real) =
-                ((key - least).min(tables.slots - 1), (offset < len) & (key - least < tables.slots));
+                (wanted.min(tables.slots - 1), (offset < len) & ((wanted < tables.slots) | !has_strays));
             let alike = warp::peers(slot, tuning.variant.next_power_of_two().ilog2());
-            (slot, value, select(is_real, alike & warp::ballot(is_real), 0))
+            // Only a stray can have real peers after it.
+            (slot, value, select(is_real | !has_strays, alike & warp::ballot(is_real), 0))
         };
         for (slot, value, peers) in offsets().zip(rows).map(with_peers).collect::<Vec<_>>() {
             append_row((totals.at(slot), flag_words.cast::<bool>().at(slot)), value, peers, of.op);

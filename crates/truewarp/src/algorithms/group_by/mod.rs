@@ -101,7 +101,7 @@ impl<K: Integer, V: Element, S: Source<Item = (K, V)>> View<'_, S> {
         {
             return Ok(None);
         }
-        let table = self.fold_in_tables((least, slots), op)?;
+        let table = self.fold_in_tables((least, slots), false, op)?;
         let entry = op!(|(slot, (total, exists)): (u64, Slot<V>)| (
             (least + slot as K, finish.call((total,))),
             exists
@@ -109,11 +109,12 @@ impl<K: Integer, V: Element, S: Source<Item = (K, V)>> View<'_, S> {
         Filtered::new(table.iter().enumerate().map(entry)).unzip().map(Some)
     }
 
-    /// A slot for each of the `slots` keys from `least` on, which the device has room for. Items with a greater key are
-    /// left out. The result is scratch, for the public call to drop.
+    /// A slot for each of the `slots` keys from `least` on, which the device has room for. If it `has_strays`, items
+    /// with a greater key are left out. The result is scratch, for the public call to drop.
     pub(super) fn fold_in_tables(
         &self,
         span: (K, usize),
+        has_strays: bool,
         op: impl Op<(V, V), Output = V>,
     ) -> Result<Buffer<Slot<V>>> {
         let items = (self.source()?, self.len());
@@ -127,6 +128,7 @@ impl<K: Integer, V: Element, S: Source<Item = (K, V)>> View<'_, S> {
                         &call,
                         (&Sourced(items.0), items.1),
                         keys,
+                        has_strays,
                         &Applied::new(op),
                         (Layout::of::<Slot<V>>, to),
                     )?

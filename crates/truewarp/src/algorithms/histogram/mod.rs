@@ -121,7 +121,7 @@ impl<T: Number, S: Source<Item = ([T; CHANNELS], bool)>, const CHANNELS: usize> 
                     &call,
                     &Sourced(source),
                     self.len(),
-                    &Value((channels, [T::zeroed(); 0])),
+                    &Value((channels, [] as [T; 0])),
                     counts.as_device_ptr(),
                     bins,
                 ),

@@ -118,7 +118,7 @@ impl<T: Element, S: Source<Item = Pair<T>>> View<'_, S> {
             if !group_by::beats_a_short_sort::<T>(queue, bins, len) {
                 return self.scatter_sorted(op, output);
             }
-            append_totals(&self.fold_in_tables((0, bins), op)?, op, output)
+            append_totals(&self.fold_in_tables((0, bins), true, op)?, op, output)
         } else {
             self.scatter_sorted(op, output)
         }

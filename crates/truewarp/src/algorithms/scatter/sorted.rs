@@ -32,17 +32,7 @@ pub unsafe fn sort(
     output: &dyn AnyStorage,
 ) -> Result<()> {
     let (bytes, placement) = (bins.max(1).ilog2() as usize / 8 + 1, Placement::Apart);
-    let job = sort::gpu::Job {
-        source: pairs,
-        skipped: 0,
-        is_numbered: false,
-        rows: 1,
-        len,
-        radix,
-        bytes,
-        output,
-        placement,
-    };
+    let job = sort::gpu::Job::of_one_row((pairs, len), (radix, bytes), output, placement);
     // SAFETY: passed on to the caller.
     unsafe { sort::sort_on_gpu(call, job, keys, true) }
 }

@@ -64,7 +64,16 @@ pub struct Rows {
     pub fault_word: DevicePtr<u64>,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    pub fn of_one_row(
+        (source, len): (&'a dyn AnySource, usize),
+        (radix, bytes): (&'a dyn AnyOp, usize),
+        output: &'a dyn AnyStorage,
+        placement: Placement,
+    ) -> Job<'a> {
+        Job { source, skipped: 0, is_numbered: false, rows: 1, len, radix, bytes, output, placement }
+    }
+
     pub fn has_rows(&self) -> bool {
         self.rows > 1 || self.skipped > 0
     }

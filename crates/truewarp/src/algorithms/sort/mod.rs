@@ -293,17 +293,7 @@ impl<'a, S: Source> View<'a, S> {
             };
             let (source, output, len) = (&Sourced(job.source), &Sourced(output), job.len);
             let (keys, radix) = (Sourced(Map::new(job.source, radix)), &Applied::new(radix));
-            let job = gpu::Job {
-                source,
-                skipped: 0,
-                is_numbered: false,
-                rows: 1,
-                len,
-                radix,
-                bytes,
-                output,
-                placement,
-            };
+            let job = gpu::Job::of_one_row((source, len), (radix, bytes), output, placement);
             sort_on_gpu(&call, job, &keys, IS_STABLE)
         }
     }
