@@ -90,6 +90,9 @@ fn more_than_a_block_holds(device: &Device) -> Result<()> {
     check::<bf16>(device, [1, 2 * MANY - 1, 1])?;
     if device.kind() != DeviceKind::Virtual {
         check::<bf16>(device, [1, 1_000_003, 1])?;
+        let shape = [2, 1 << 17, 1];
+        assert_first(device, &items_with_ties::<u8>(size(shape)), shape, &[512, 513, 2048, 2049])?;
+        assert_first(device, &items_with_ties::<f32>(size(shape)), shape, &[2048, 2049])?;
         check::<f32>(device, [if device.kind() == DeviceKind::Cuda { 600 } else { 5 }, 3 * MANY, 1])?;
     }
     assert_first(device, &vec![1f32; 3 * MANY], [1, 3 * MANY, 1], &[MANY])

@@ -1,4 +1,4 @@
-//! Top-k for more results than a block can hold, with scratch only for those.
+//! Top-k for many results, with scratch only for those.
 //!
 //! A radix selection finds each line's `k`-th rank, a digit for each read. The items up to it are gathered in the
 //! order of their positions, so that a stable sort of them leaves ties as it should.
@@ -48,6 +48,23 @@ enum Step {
     CountChosen,
     Gather,
     Write,
+}
+
+/// From here on, a block's sort of its winners takes longer than all the launches of a selection.
+const MANY_RESULTS: usize = 2049;
+
+/// Whether a selection is faster than [blocks that each keep `k`](super::block_top). The bounds are from an H100.
+pub fn beats_blocks(task: &Task, lines: Lines) -> bool {
+    let bits = task.ranking().kind.bits;
+    if task.is_strided() {
+        false
+    } else if task.k >= MANY_RESULTS {
+        // Blocks read a line once, which pays for their sorts if it is very long.
+        lines.len.saturating_mul(bits.div_ceil(DIGIT_BITS) as usize - 1) <= 100_000_000
+    } else {
+        // Narrow items take few digits here, and their ties take a block many rounds.
+        task.k > 64 * bits as usize && lines.len >= 1 << 17 && lines.items() <= 1 << 24
+    }
 }
 
 /// # Safety

@@ -207,7 +207,7 @@ unsafe fn by_radix(call: &Call, task: Task, longest: usize) -> Result<bool> {
     fits.then(|| unsafe { radix_top::run(call, task, longest) }).transpose().map(|done| done.is_some())
 }
 
-/// As [`top_k`], if one block can hold `k` items.
+/// As [`top_k`], unless `k` is so large that a caller may have a better way.
 ///
 /// # Safety
 ///
@@ -234,6 +234,7 @@ pub(crate) unsafe fn top_k_if_few(
     // SAFETY: passed on to the caller.
     unsafe {
         Ok(run_if_cheaper(call, task, lines.len, streaming.unwrap_or(usize::MAX))?
+            || (radix_top::beats_blocks(&task, lines) && by_radix(call, task, lines.len)?)
             || in_stages(call, task, lines.len, lines.inner)?)
     }
 }
