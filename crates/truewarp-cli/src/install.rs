@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -32,13 +32,18 @@ pub fn libraries() -> Result<Vec<OsString>> {
     Ok(paths)
 }
 
-/// Another run may be loading the file, so it appears whole or not at all.
+/// Another run may be loading the file. So it appears whole or not at all, and a whole one is never replaced: the
+/// loader knows a library by its inode, and would load it twice.
 fn unpack(directory: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
-    if !fs::metadata(path).is_ok_and(|file| file.len() == bytes.len() as u64) {
+    let found = fs::metadata(path);
+    if !found.as_ref().is_ok_and(|file| file.len() == bytes.len() as u64) {
         let mut file = NamedTempFile::new_in(directory)?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
-        file.persist(path)?;
+        match if found.is_ok() { file.persist(path) } else { file.persist_noclobber(path) } {
+            Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => return Err(failure.into()),
+            _ => {}
+        }
     }
     Ok(())
 }
