@@ -86,7 +86,7 @@ GROUPS = [scatters, gathers, sampling]
 
 def microseconds(call: Callable[[], Any], junk: torch.Tensor) -> float:
     def cold() -> float:
-        start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
+        start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         # This also keeps the GPU busy while the host queues the timed work.
         junk.sum()
         start.record()
