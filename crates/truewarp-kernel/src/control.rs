@@ -2,9 +2,9 @@
 
 use std::panic::Location;
 
-use crate::element::{assemble, words};
 use crate::record::{self, Class, ControlRegion, Instruction, Label, Register, SideEffect, Word, emit};
-use crate::val::select;
+use crate::value::element::{assemble, words};
+use crate::value::select;
 use crate::{Lift, Traced, Val};
 
 /// A branch of up to this many instructions runs under a predicate instead of a jump.
@@ -84,6 +84,32 @@ fn require(words: &[Word]) {
     record::with(|trace| words.iter().for_each(|&word| trace.require(word, location)));
 }
 
+/// The value of a region whose code is not to run.
+#[inline(never)]
+fn skip<V: Traced>(region: &mut ControlRegion) -> Option<V> {
+    if region.is_outlined() {
+        let Some(like) = V::with_lengths(&mut [].iter()) else {
+            region.run_whole();
+            return None;
+        };
+        let unknown = words(&like).into_iter().map(|word| fresh(word.class()).into());
+        return Some(assemble(&like, unknown.collect()));
+    }
+    let logged = region.take_skipped()?;
+    let value = assemble(&V::with_lengths(&mut logged.lengths.iter())?, logged.result.clone());
+    region.replay(&logged);
+    Some(value)
+}
+
+/// Gives a region's instructions. The registers of its value stay behind, unless they are from outside.
+fn close(region: ControlRegion, value: &impl Traced) -> Vec<Instruction> {
+    region.close(&|| {
+        let mut lengths = Vec::new();
+        value.lengths(&mut lengths);
+        (lengths, words(value))
+    })
+}
+
 /// One side of an `if`, recorded apart.
 struct Arm {
     result: Vec<Word>,
@@ -98,7 +124,7 @@ impl Arm {
         let mut result = Vec::new();
         value.visit(&mut |word| result.push(*word));
         require(&result);
-        let body = region.close(&value);
+        let body = close(region, &value);
         (value, Arm { result, body })
     }
 
@@ -142,10 +168,10 @@ pub fn if_else<V: Traced, A: Lift<Lifted = V>, B: Lift<Lifted = V>>(
         None => {}
     }
     let mut region = ControlRegion::open();
-    let value = if let Some(logged) = region.skip() { logged } else { if_true().lift() };
+    let value = if let Some(logged) = skip(&mut region) { logged } else { if_true().lift() };
     let (shape, first) = Arm::close(region, value);
     region = ControlRegion::open();
-    let value: V = if let Some(logged) = region.skip() { logged } else { if_false().lift() };
+    let value: V = if let Some(logged) = skip(&mut region) { logged } else { if_false().lift() };
     let (_, second) = Arm::close(region, value);
     merge(condition, shape, first, second)
 }
@@ -253,11 +279,11 @@ pub fn escapable(body: impl FnOnce(Target)) {
 pub(crate) fn escapable_giving<V: Traced>(body: impl FnOnce(Target) -> V) -> V {
     let end = Target::new();
     let mut region = ControlRegion::open();
-    let value = match region.skip() {
+    let value = match skip(&mut region) {
         Some(logged) => logged,
         None => body(Target { witness: fresh(Class::Predicate).into(), ..end }),
     };
-    end_escapable(region.close(&value), end);
+    end_escapable(close(region, &value), end);
     value
 }
 

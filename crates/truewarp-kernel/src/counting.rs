@@ -2,7 +2,7 @@
 
 use crate::control::{Target, Var, escapable, splice, unchecked_repeat};
 use crate::record::{self, TraceScope};
-use crate::scalar::Integer;
+use crate::value::scalar::Integer;
 use crate::{Val, when};
 
 /// A loop with constant bounds and up to this many rounds is unrolled.

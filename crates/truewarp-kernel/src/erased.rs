@@ -3,10 +3,11 @@
 //! A kernel that is written against these is compiled by rustc once, and not again for each item type, view and
 //! operator. The PTX that it records is the same.
 
-use crate::element::{assemble, from_pieces, to_pieces, words};
+use crate::kind::Field;
 use crate::kind::Kind;
-use crate::memory::layout::{self, Field, Place};
+use crate::memory::layout::{self, Place};
 use crate::record::{self, Word};
+use crate::value::element::{assemble, from_pieces, to_pieces, words};
 use crate::{Dev, Element, Integer, Lift, PACK_BYTES, Ptr, Shared, Space, Traced, Val, shared};
 
 /// Any traced value. It names a list of registers that the trace keeps, so that it can be `Copy`.

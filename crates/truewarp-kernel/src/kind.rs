@@ -1,8 +1,5 @@
 //! Scalar types as data, for code that is not generic in them.
 
-use crate::record::Class;
-pub use crate::scalar::Primitive;
-
 /// How a scalar's bits are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
@@ -42,15 +39,6 @@ impl Kind {
         self.is_float() && self.bits == 16
     }
 
-    /// Narrow integers are kept extended to 32 bits, and 128-bit ones in two registers.
-    pub(crate) fn class(self) -> Class {
-        match self.family {
-            Family::Bool => Class::Predicate,
-            _ if self.bits <= 32 => Class::Bits32,
-            _ => Class::Bits64,
-        }
-    }
-
     /// The PTX type that arithmetic on one register uses.
     pub(crate) fn suffix(self) -> &'static str {
         let [narrow, wide] = match self.family {
@@ -60,5 +48,19 @@ impl Kind {
             Family::Float | Family::BrainFloat => ["f32", "f64"],
         };
         if self.bits <= 32 { narrow } else { wide }
+    }
+}
+
+/// The part of an element that one register holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Field {
+    pub offset: usize,
+    pub kind: Kind,
+}
+
+impl Field {
+    /// The same field, `bytes` further on. The offset wraps.
+    pub fn shifted(self, bytes: usize) -> Field {
+        Field { offset: self.offset.wrapping_add(bytes), ..self }
     }
 }

@@ -34,7 +34,6 @@ pub mod __support;
 mod collective;
 mod control;
 mod counting;
-mod element;
 mod kernel;
 mod math;
 mod memory;
@@ -42,16 +41,13 @@ mod op;
 mod position;
 pub mod random;
 mod record;
-mod scalar;
 mod summable;
 pub mod thread;
-mod val;
+mod value;
 
 // These serve the crate `truewarp`, and are not public API.
 #[doc(hidden)]
 pub mod erased;
-#[doc(hidden)]
-pub mod host;
 #[doc(hidden)]
 pub mod kind;
 #[doc(hidden)]
@@ -59,23 +55,24 @@ pub mod packed;
 
 pub use collective::{DigitRanks, LookBack, Maybe, Tile, TileShape, block, warp};
 pub use control::{Target, Var, if_else, repeat, when};
-pub use element::{Dev, Element, Lift, Traced};
 pub use half::{bf16, f16};
 pub use kernel::{BlockShape, Kernel, MAX_PARAMETER_BYTES};
-pub use math::Ordered;
 pub use memory::{Atomic, DevicePtr, Global, Ordering, PACK_BYTES, Ptr, Scope, Shared, Space, fence, shared};
 pub use op::{Commutative, Op};
 pub use record::TraceError;
-pub use scalar::{Float, Integer, Number, Scalar};
 pub use summable::Summable;
 pub use truewarp_macros::{Element, device, op, operator};
-pub use val::{IntoVal, Val, select};
+pub use value::element::{Dev, Element, Lift, Traced};
+pub use value::order::Ordered;
+pub use value::scalar::{Float, Integer, Number, Scalar};
+pub use value::{IntoVal, Val, select};
 #[doc(hidden)]
 pub use {
     kernel::user_kernel,
     memory::layout::copy_fields,
     op::{BuiltIn, Closure, capture, slices},
     record::instructions_in,
+    value::{host, scalar::Primitive},
 };
 
 #[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]

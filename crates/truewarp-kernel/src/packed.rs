@@ -4,8 +4,8 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use crate::element::{from_pieces, to_pieces, words};
 use crate::kind::{Family, Kind};
+use crate::value::element::{from_pieces, to_pieces, words};
 use crate::{Dev, Element, Float, Integer, Val, bf16, f16, select};
 
 /// The words that hold a `T`.

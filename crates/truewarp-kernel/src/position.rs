@@ -2,8 +2,13 @@
 //!
 //! Threads and blocks keep their flat indices, in which `x` varies fastest, so every collective works on any shape.
 
+use crate::Val;
 use crate::record::{self, Class, Operand, compute};
-use crate::{Val, thread};
+
+#[track_caller]
+pub(crate) fn special(name: &'static str) -> Val<u32> {
+    Val::from_word(compute("mov.u32", Class::Bits32, [Operand::Special(name)]))
+}
 
 /// The threads of a block along `x`, `y` and `z`.
 pub fn dimensions() -> [u32; 3] {
@@ -13,7 +18,7 @@ pub fn dimensions() -> [u32; 3] {
 /// This thread's `x`, `y` and `z` in its block.
 #[track_caller]
 pub fn thread_position() -> [Val<u32>; 3] {
-    let (index, [width, height, depth]) = (thread::index(), dimensions());
+    let (index, [width, height, depth]) = (special("tid.x"), dimensions());
     match (height, depth) {
         (1, 1) => [index, Val::new(0), Val::new(0)],
         (_, 1) => [index % width, index / width, Val::new(0)],
@@ -24,7 +29,7 @@ pub fn thread_position() -> [Val<u32>; 3] {
 #[track_caller]
 fn of_grid(names: [&'static str; 3]) -> [Val<u32>; 3] {
     record::with(|trace| trace.recording.has_grid = true);
-    [thread::special(names[0]), thread::special(names[1]), thread::special(names[2])]
+    [special(names[0]), special(names[1]), special(names[2])]
 }
 
 /// This block's `x`, `y` and `z` in the launch.

@@ -1,6 +1,6 @@
 //! What the built-in addition takes.
 
-use crate::host::Arithmetic;
+use crate::value::host::Arithmetic;
 use crate::{Dev, Element, Number};
 
 /// A number, or a tuple or array of such, which is added part by part.

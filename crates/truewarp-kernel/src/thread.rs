@@ -1,13 +1,9 @@
 //! Where a thread is, and what it can do alone.
 
+use crate::position::{flat, special};
 pub use crate::position::{global_position, thread_position as position};
-use crate::record::{Class, Instruction, Operand, SideEffect, compute, emit};
-use crate::{IntoVal, Val, block};
-
-#[track_caller]
-pub(crate) fn special(name: &'static str) -> Val<u32> {
-    Val::from_word(compute("mov.u32", Class::Bits32, [Operand::Special(name)]))
-}
+use crate::record::{self, Instruction, SideEffect, emit};
+use crate::{IntoVal, Val};
 
 /// This thread's index in its block.
 #[track_caller]
@@ -18,7 +14,8 @@ pub fn index() -> Val<u32> {
 /// This thread's index among all the threads of the launch.
 #[track_caller]
 pub fn global_index() -> Val<u64> {
-    block::index().cast::<u64>() * u64::from(block::threads()) + index().cast::<u64>()
+    let threads = record::with(|trace| trace.recording.threads);
+    flat("ctaid").cast::<u64>() * u64::from(threads) + index().cast::<u64>()
 }
 
 /// Pauses for up to twice `nanoseconds`. It orders no memory.

@@ -4,13 +4,11 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
 use truewarp::{Buffer, DeviceKind, Element, Integer, Number, Slice, SliceMut};
 
 use crate::device::Device;
-use crate::dlpack;
 use crate::dtype::DType;
-use crate::work::{Result, invalid, run};
+use crate::work::{Result, invalid};
 
 /// It is never written once it is made, unless it is a caller's `out`.
 #[pyclass(frozen, module = "truewarp._native")]
@@ -43,6 +41,22 @@ impl Array {
         assert_eq!(size_of::<T>(), dtype.size());
         let (shape, address) = (vec![buffer.len()], buffer.as_device_ptr().address());
         Array { device: device.clone(), dtype, shape, address, owner: Arc::new(buffer), is_read_only: false }
+    }
+
+    pub fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn reshape(&self, shape: Vec<usize>) -> Result<Array> {
+        if size_of_shape(&shape) != Some(self.size()) {
+            return Err(invalid(format!("{} items do not have the shape {shape:?}", self.size())));
+        }
+        Ok(Array { shape, ..self.clone() })
+    }
+
+    pub fn overlaps(&self, other: &Array) -> bool {
+        let end = |array: &Array| array.address + (array.size() * array.dtype.size()) as u64;
+        self.address < end(other) && other.address < end(self)
     }
 
     /// A result that was computed on this array's stream.
@@ -93,7 +107,7 @@ impl Array {
         Ok(item[0])
     }
 
-    fn copied<T: Integer>(&self, device: &Device) -> Result<Array> {
+    pub fn copied<T: Integer>(&self, device: &Device) -> Result<Array> {
         let items = self.items::<T>()?;
         if self.device.inner.kind() == DeviceKind::Cpu {
             return Ok(Array::new(device, device.inner.upload(items.iter().as_host()?)?, self.dtype));
@@ -112,86 +126,6 @@ impl Array {
             is_read_only: false,
             ..self.clone()
         })
-    }
-}
-
-#[pymethods]
-impl Array {
-    #[getter]
-    fn dtype(&self) -> &'static str {
-        self.dtype.name()
-    }
-
-    #[getter]
-    fn shape(&self) -> Vec<usize> {
-        self.shape.clone()
-    }
-
-    #[getter]
-    pub fn size(&self) -> usize {
-        self.shape.iter().product()
-    }
-
-    pub fn reshape(&self, shape: Vec<usize>) -> Result<Array> {
-        if size_of_shape(&shape) != Some(self.size()) {
-            return Err(invalid(format!("{} items do not have the shape {shape:?}", self.size())));
-        }
-        Ok(Array { shape, ..self.clone() })
-    }
-
-    /// The same bits as another type of their size.
-    fn view(&self, dtype: &str) -> Result<Array> {
-        let dtype = DType::named(dtype)?;
-        if dtype.size() != self.dtype.size() {
-            return Err(crate::dtype::unsupported(dtype.name()).into());
-        }
-        Ok(Array { dtype, ..self.clone() })
-    }
-
-    fn overlaps(&self, other: &Array) -> bool {
-        let end = |array: &Array| array.address + (array.size() * array.dtype.size()) as u64;
-        self.address < end(other) && other.address < end(self)
-    }
-
-    /// Whether it was made on that device's stream, and may be written.
-    fn is_result_on(&self, device: &Device) -> bool {
-        !self.is_read_only
-            && self.device.shares_memory_with(device)
-            && self.device.stream() == device.stream()
-    }
-
-    /// The same array, which keeps `object` alive.
-    fn keeping(&self, object: Py<PyAny>) -> Array {
-        Array { owner: Arc::new((self.owner.clone(), object)), ..self.clone() }
-    }
-
-    /// The array itself if it is in that device's memory, and otherwise a copy there.
-    fn to<'py>(this: Bound<'py, Array>, device: &Device) -> Result<Bound<'py, Array>> {
-        let (py, array) = (this.py(), this.get());
-        if array.device.shares_memory_with(device) {
-            return Ok(this);
-        }
-        let copy = run(py, || Ok(with_type!(array.dtype, T in bits, array.copied::<T>(device)?)))?;
-        Ok(Bound::new(py, copy.shaped_as(array))?)
-    }
-
-    fn __dlpack_device__(&self) -> Result<(i32, i32)> {
-        dlpack::location(&self.device)
-    }
-
-    #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]
-    fn __dlpack__<'py>(
-        &self,
-        py: Python<'py>,
-        stream: Option<isize>,
-        max_version: Option<(u32, u32)>,
-        dl_device: Option<(i32, i32)>,
-        copy: Option<bool>,
-    ) -> Result<Bound<'py, PyCapsule>> {
-        if copy == Some(true) || dl_device.is_some_and(|asked| Some(asked) != self.__dlpack_device__().ok()) {
-            return Err(pyo3::exceptions::PyBufferError::new_err("a result is only given as it is").into());
-        }
-        dlpack::to_capsule(py, self, stream, max_version.is_some_and(|(major, _)| major >= 1))
     }
 }
 

@@ -10,6 +10,7 @@ mod dtype;
 
 mod along;
 mod array;
+mod array_methods;
 mod casts;
 mod codec;
 mod counting;

@@ -5,12 +5,12 @@
 
 use super::warp::{self, LANES};
 use super::{Maybe, Tile};
-use crate::element::{from_pieces, to_pieces};
 use crate::memory::{Ordering, Scope};
 use crate::position::flat;
 pub use crate::position::{block_position as position, dimensions, grid};
 use crate::record::{self, Fact, Instruction, SideEffect, emit};
-use crate::val::word32;
+use crate::value::element::{from_pieces, to_pieces};
+use crate::value::word32;
 use crate::{IntoVal, Ptr, Shared, Traced, Val, device, shared, thread};
 
 /// The threads in a block, which is fixed when the kernel is traced.

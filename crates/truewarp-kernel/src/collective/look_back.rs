@@ -15,8 +15,8 @@
 
 use super::Maybe;
 use super::warp::{self, LANES};
-use crate::element::{from_pieces, to_pieces};
 use crate::memory::{Ordering, Scope};
+use crate::value::element::{from_pieces, to_pieces};
 use crate::{Element, Ptr, Traced, Val, device, thread};
 
 /// The look-back of one launch, in which block `i` holds tile `i`.

@@ -3,10 +3,11 @@
 //!
 //! Only [`barrier`] orders memory; the others exchange registers.
 
-use crate::element::{from_pieces, to_pieces};
+use crate::position::special;
 use crate::record::{self, Class, Instruction, SideEffect, Word, emit};
-use crate::thread::{self, special};
-use crate::val::word32;
+use crate::thread;
+use crate::value::element::{from_pieces, to_pieces};
+use crate::value::word32;
 use crate::{IntoVal, Traced, Val, device};
 
 /// The threads in a warp.

@@ -1,26 +1,9 @@
 //! Powers, distances and products of integers.
 
 use crate::control::unchecked_repeat;
-use crate::scalar::{Integer, Sealed};
+use crate::value::functions::{HighProduct, IntegerFunctions};
+use crate::value::scalar::Integer;
 use crate::{IntoVal, Val, Var, select, when};
-
-/// The host's form of each function.
-#[allow(missing_docs, reason = "each function is the twin of the `Val` method of its name")]
-#[diagnostic::on_unimplemented(message = "`{Self}` is not an integer")]
-pub trait IntegerFunctions: Sealed + Copy {
-    /// The unsigned integer of the same width.
-    type Unsigned: Integer;
-
-    fn pow(base: Self, exponent: u32) -> Self;
-    fn abs_diff(a: Self, b: Self) -> Self::Unsigned;
-}
-
-/// The host's form of [`Val::high_product`].
-#[diagnostic::on_unimplemented(message = "`high_product` is a method of `u32`, not of `{Self}`")]
-pub trait HighProduct: Sealed + Copy {
-    /// The upper half of the 64-bit product.
-    fn high_product(a: Self, b: Self) -> Self;
-}
 
 impl HighProduct for u32 {
     #[inline(always)]

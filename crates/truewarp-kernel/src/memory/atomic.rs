@@ -4,7 +4,7 @@ use half::{bf16, f16};
 
 use super::{Ptr, Space, layout};
 use crate::record::{self, Class, Instruction, SideEffect, Word, compute, emit};
-use crate::scalar::{Integer, Number, Primitive};
+use crate::value::scalar::{Integer, Number, Primitive};
 use crate::{Dev, Element, IntoVal, Val, device};
 
 /// What an atomic access orders, as in `std::sync::atomic`.

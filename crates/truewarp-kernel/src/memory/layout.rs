@@ -1,11 +1,11 @@
 //! Moves elements between registers and memory, field by field, in the widest accesses allowed.
 
 use super::PACK_BYTES;
-use crate::element::{assemble, words};
-use crate::kind::{Family, Kind};
+use crate::kind::{Family, Field, Kind};
 use crate::record::{self, Class, Instruction, Operand, SideEffect, Word, compute, emit};
-use crate::scalar::Primitive;
-use crate::val::word32;
+use crate::value::element::{assemble, words};
+use crate::value::scalar::Primitive;
+use crate::value::word32;
 use crate::{Dev, Element, Val};
 
 #[derive(Clone, Copy)]
@@ -30,13 +30,6 @@ impl Place {
             Place::Argument { offset } => Operand::Argument(offset + bytes_on),
         }
     }
-}
-
-/// The part of an element that one register holds.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Field {
-    pub offset: usize,
-    pub kind: Kind,
 }
 
 pub(crate) fn fields<T: Element>(count: usize) -> Vec<Field> {

@@ -3,8 +3,8 @@
 //! That is known only once such an index is met, so every variable starts in registers. The accesses here name all the
 //! registers of their array, which tells the optimiser what they may touch. `record::spill` then moves the array.
 
-use crate::element::{assemble, words};
 use crate::record::{self, Class, Instruction, Operand, SideEffect, Word, compute, emit, slot_bytes};
+use crate::value::element::{assemble, words};
 use crate::{Traced, Val};
 
 /// In an array of up to this many items, a comparison for each is as fast as memory.

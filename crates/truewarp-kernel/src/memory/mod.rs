@@ -12,7 +12,8 @@ pub use atomic::{Atomic, Ordering, Scope, fence};
 
 use crate::kind::Kind;
 use crate::record::{self, Class, Operand, SharedArray, Word};
-use crate::scalar::{Integer, Primitive};
+use crate::value::element::Placeholder;
+use crate::value::scalar::{Integer, Primitive};
 use crate::{Dev, Element, Lift, Traced, Val};
 
 /// The widest access, in bytes.
@@ -249,5 +250,13 @@ impl<T: Element, S: Space> Lift for Ptr<T, S> {
 
     fn lift(self) -> Self {
         self
+    }
+}
+
+impl<T: Element> Placeholder for Ptr<T> {
+    type Host = DevicePtr<T>;
+
+    fn placeholder() -> Self {
+        DevicePtr::zeroed().constant()
     }
 }

@@ -5,70 +5,18 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
-use super::layout::{Field, Place, load_fields_if};
-use crate::element::{assemble, words};
-use crate::kind::Kind;
-use crate::record::{self, Class, Operand, Word, compute};
-use crate::scalar::Primitive;
+use super::layout::{Place, load_fields_if};
+use crate::kind::{Field, Kind};
+use crate::record::{self, Class, Operand, Origin, Word, compute};
+use crate::value::element::{assemble, words};
+use crate::value::scalar::Primitive;
 use crate::{Traced, Val};
 
 /// In an array of up to this many arguments, selecting one is as fast as loading it.
 const MAX_SELECTED_ARGUMENTS: usize = 32;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Origin {
-    Arguments,
-    /// Read only if `guard` holds, and otherwise zero.
-    Memory {
-        space: &'static str,
-        base: Word,
-        guard: Word,
-    },
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct Origins {
-    /// Where the arguments lie, if the kernel's parameter is only their address.
-    arguments: Option<Word>,
-    /// The offsets count from the origin, and wrap.
-    scalars: FxHashMap<Word, (Origin, Field)>,
-}
-
-impl Origins {
-    /// The byte of the arguments that this register was loaded from.
-    pub fn argument_offset(&self, word: Word) -> Option<usize> {
-        self.scalars
-            .get(&word)
-            .filter(|(origin, _)| *origin == Origin::Arguments)
-            .map(|(_, field)| field.offset)
-    }
-
-    /// The fields of the first of `items` and the bytes from each to the next, if all lie evenly at one origin.
-    fn array_of(&self, items: &[Vec<Word>]) -> Option<(Origin, Vec<Field>, usize)> {
-        let &(origin, start) = self.scalars.get(items.first()?.first()?)?;
-        let field =
-            |word: &Word| self.scalars.get(word).filter(|known| known.0 == origin).map(|known| known.1);
-        let first = items[0].iter().map(field).collect::<Option<Vec<_>>>()?;
-        let stride = field(items.get(1)?.first()?)?.offset.wrapping_sub(start.offset);
-        let is_in_place = |(index, item): (usize, &Vec<Word>)| {
-            let moved = |&field: &Field| Some(shifted(field, index.wrapping_mul(stride)));
-            item.iter().map(field).eq(first.iter().map(moved))
-        };
-        items.iter().enumerate().all(is_in_place).then_some((origin, first, stride))
-    }
-}
-
-fn shifted(field: Field, bytes: usize) -> Field {
-    Field { offset: field.offset.wrapping_add(bytes), ..field }
-}
-
 fn remember(origin: Origin, words: &[Word], fields: impl Iterator<Item = Field>) {
-    let known = words.iter().zip(fields).filter(|(word, _)| word.as_register().is_some());
-    record::with(|trace| {
-        Rc::make_mut(&mut trace.origins).scalars.extend(known.map(|(&word, field)| (word, (origin, field))))
-    });
+    record::with(|trace| Rc::make_mut(&mut trace.origins).remember(origin, words, fields));
 }
 
 #[track_caller]
@@ -90,7 +38,7 @@ pub(crate) fn load_argument(fields: &[Field], start: usize) -> Vec<Word> {
         Some(base) => Place::Memory { space: "global", base, offset: offset as i32 },
         None => Place::Argument { offset },
     };
-    let fields = fields.iter().map(|&field| shifted(field, start));
+    let fields = fields.iter().map(|&field| field.shifted(start));
     let words: Vec<_> =
         fields.clone().map(|field| load_scalar(place(field.offset), field.kind, Val::new(true))).collect();
     remember(Origin::Arguments, &words, fields);
@@ -107,7 +55,7 @@ pub(crate) fn load_constant(
 ) -> Vec<Word> {
     let words = load_fields_if(guard, place, fields, of.size(), of.align());
     if let (Place::Memory { space, base, offset }, 2..) = (place, fields.len()) {
-        let fields = fields.iter().map(|&field| shifted(field, offset as usize));
+        let fields = fields.iter().map(|&field| field.shifted(offset as usize));
         remember(Origin::Memory { space, base, guard: guard.word() }, &words, fields);
     }
     words

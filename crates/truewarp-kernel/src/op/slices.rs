@@ -9,12 +9,13 @@
 use std::alloc::{Layout, alloc_zeroed, handle_alloc_error};
 use std::cell::Cell;
 use std::marker::PhantomData;
+use std::rc::Rc;
 use std::sync::{PoisonError, RwLock};
 
 use super::capture::{Held, Loads};
-use crate::element::{Placeholder, assemble};
 use crate::memory::{layout, origins};
-use crate::record::{self, Class, Instruction, Register, SideEffect, Word, emit};
+use crate::record::{self, Class, Evaluation, Instruction, Register, SideEffect, Word, emit};
+use crate::value::element::{Placeholder, assemble};
 use crate::{Dev, DevicePtr, Element, Lift, Ptr, Target, Traced, Val, select, when};
 
 /// Records the report of a bad index, at a call's fault word.
@@ -314,17 +315,6 @@ impl<T: Element> Placeholder for TracedSlice<T> {
     }
 }
 
-/// The outermost operator that is being traced.
-#[derive(Clone, Copy)]
-pub(crate) struct Evaluation {
-    scope: usize,
-    /// Where its instructions start.
-    start: usize,
-    report: Option<(Raise, Ptr<u64>)>,
-    /// Whether an index was bad, and the first that was. They exist from its first read on.
-    failure: Option<[Register; 2]>,
-}
-
 /// Starts an operator, and says whether it is the outermost.
 pub(crate) fn begin_evaluation() -> bool {
     record::with(|trace| {
@@ -337,7 +327,7 @@ pub(crate) fn begin_evaluation() -> bool {
 
 /// Ends the outermost operator. One report here keeps stores from between its loads.
 pub(crate) fn end_evaluation() {
-    let Some(Evaluation { start, report: Some((raise, word)), failure: Some(failure), .. }) =
+    let Some(Evaluation { start, report: Some(report), failure: Some(failure), .. }) =
         record::with(|trace| trace.evaluation.take())
     else {
         return;
@@ -346,14 +336,15 @@ pub(crate) fn end_evaluation() {
         failure.map(|it| Instruction::copy(it, Word::constant(0, it.class), SideEffect::WriteVariable));
     record::with(|trace| _ = trace.recording.body.splice(start..start, cleared));
     let [has_failed, index] = failure.map(Word::from);
-    when(Val::from_word(has_failed), || raise(word, Val::from_word(index)));
+    when(Val::from_word(has_failed), || report(index));
 }
 
 #[track_caller]
 fn borrow(argument: Dev<SliceArgument>, raise: Raise) {
     let is_known = record::with(|trace| {
         let offset = trace.origins.argument_offset(argument.owner[0].word())?;
-        trace.evaluation.as_mut()?.report = Some((raise, argument.fault_word));
+        trace.evaluation.as_mut()?.report =
+            Some(Rc::new(move |index| raise(argument.fault_word, Val::from_word(index))));
         if !trace.recording.borrows.contains(&offset) {
             trace.recording.borrows.push(offset);
         }
@@ -369,7 +360,7 @@ fn borrow(argument: Dev<SliceArgument>, raise: Raise) {
 #[track_caller]
 fn note_index(index: Val<usize>, is_within: Val<bool>) {
     let failure = record::with(|trace| {
-        let Evaluation { scope, failure, .. } = trace.evaluation?;
+        let Evaluation { scope, failure, .. } = *trace.evaluation.as_ref()?;
         let new = || [Class::Predicate, Class::Bits64].map(|class| trace.register_in(scope, class));
         let failure = failure.unwrap_or_else(new);
         trace.evaluation.as_mut()?.failure = Some(failure);
@@ -396,7 +387,7 @@ fn read<T: crate::Scalar>(variable: Register) -> Val<T> {
 /// Leaves a loop, at the end of a round, if the operator has met a bad index.
 #[track_caller]
 pub(crate) fn leave_if_failed(end: Target) {
-    if let Some([has_failed, _]) = record::with(|trace| trace.evaluation?.failure) {
+    if let Some([has_failed, _]) = record::with(|trace| trace.evaluation.as_ref()?.failure) {
         when(read(has_failed), || end.jump());
     }
 }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 use super::Site;
+use crate::kind::{Family, Kind};
 
 /// The kinds of PTX register. Floats live in the bit registers of their size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -13,6 +14,17 @@ pub(crate) enum Class {
     Bits16,
     Bits32,
     Bits64,
+}
+
+impl Kind {
+    /// Narrow integers are kept extended to 32 bits, and 128-bit ones in two registers.
+    pub(crate) fn class(self) -> Class {
+        match self.family {
+            Family::Bool => Class::Predicate,
+            _ if self.bits <= 32 => Class::Bits32,
+            _ => Class::Bits64,
+        }
+    }
 }
 
 impl Class {

@@ -2,6 +2,7 @@
 
 mod instruction;
 mod optimize;
+mod origins;
 mod print;
 mod replay;
 mod spill;
@@ -9,12 +10,13 @@ mod trace;
 
 pub use instruction::Word;
 pub(crate) use instruction::{Class, Instruction, Label, Operand, Register, SideEffect};
+pub(crate) use origins::Origin;
 pub(crate) use print::{OLDEST_TARGET, print};
 pub(crate) use replay::{ControlRegion, Fact, checked};
 pub(crate) use spill::slot_bytes;
 pub(crate) use trace::{
-    FunctionResult, Recording, SharedArray, Site, TraceScope, compute, emit, fail, fail_at, record,
-    same_each_time, with,
+    Evaluation, FunctionResult, Recording, SharedArray, Site, TraceScope, compute, emit, fail, fail_at,
+    record, same_each_time, with,
 };
 pub use trace::{TraceError, inlined};
 

@@ -17,8 +17,6 @@ use std::rc::Rc;
 
 use super::trace::{Growth, Marks, Trace};
 use super::{Instruction, Label, Site, TraceScope, Word, fail_at, with};
-use crate::Traced;
-use crate::element::{assemble, words};
 
 /// What a region did when it was first traced.
 pub(crate) struct Logged {
@@ -27,8 +25,8 @@ pub(crate) struct Logged {
     /// For each depth below it, the bits that it takes to number any siblings there, and their parent after them.
     bits: Vec<u32>,
     body: Vec<Instruction>,
-    lengths: Vec<usize>,
-    result: Vec<Word>,
+    pub lengths: Vec<usize>,
+    pub result: Vec<Word>,
     growth: Growth,
 }
 
@@ -82,38 +80,33 @@ impl ControlRegion {
         ControlRegion { scope, outer, log, skipped }
     }
 
-    /// The region's value, if its code is not to run.
-    #[inline(never)]
-    pub fn skip<V: Traced>(&mut self) -> Option<V> {
-        if self.log.as_ref().is_some_and(|(log, _)| matches!(*log.borrow(), Log::Outlining { .. })) {
-            return self.outlined(V::with_lengths(&mut [].iter()));
-        }
-        let logged = self.skipped.take()?;
-        let value = assemble(&V::with_lengths(&mut logged.lengths.iter())?, logged.result.clone());
-        self.replay(&logged);
-        Some(value)
+    /// Whether regions are left out and nothing is known of their values.
+    pub fn is_outlined(&self) -> bool {
+        self.log.as_ref().is_some_and(|(log, _)| matches!(*log.borrow(), Log::Outlining { .. }))
     }
 
-    /// A value that nothing is known of. With none, the region runs whole.
-    fn outlined<V: Traced>(&self, like: Option<V>) -> Option<V> {
-        with(|trace| trace.log.take_if(|_| like.is_none()));
-        let unknown = |word: Word| with(|trace| trace.register(word.class())).into();
-        like.map(|like| assemble(&like, words(&like).into_iter().map(unknown).collect::<Vec<_>>()))
+    /// Lets an outlined region run whole, since only it can tell the shape of its value.
+    pub fn run_whole(&self) {
+        with(|trace| trace.log = None);
     }
 
-    fn replay(&self, logged: &Logged) {
+    /// Its first recording, if it is to be left out.
+    pub fn take_skipped(&mut self) -> Option<Rc<Logged>> {
+        self.skipped.take()
+    }
+
+    pub fn replay(&self, logged: &Logged) {
         with(|trace| {
             trace.grow(&logged.growth);
             trace.recording.body.clone_from(&logged.body);
         });
     }
 
-    /// Gives its instructions. The registers of its value stay behind, unless they are from outside.
-    pub fn close(self, value: &impl Traced) -> Vec<Instruction> {
+    /// Gives its instructions. `value` gives the lengths of the vectors in its value, and that value's words.
+    pub fn close(self, value: &dyn Fn() -> (Vec<usize>, Vec<Word>)) -> Vec<Instruction> {
         if self.log.is_some() {
-            let mut lengths = Vec::new();
-            value.lengths(&mut lengths);
-            self.leave(lengths, words(value));
+            let (lengths, result) = value();
+            self.leave(lengths, result);
         }
         self.scope.close()
     }

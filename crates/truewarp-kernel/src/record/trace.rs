@@ -7,12 +7,11 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::origins::Origins;
 use super::replay::Log;
 use super::{
     Class, Instruction, Label, Operand, Register, SideEffect, Word, optimize::optimize, spill::spill,
 };
-use crate::memory::origins::Origins;
-use crate::op::slices::Evaluation;
 
 /// A misuse of the kernel language that only shows while the kernel is traced.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -107,6 +106,18 @@ pub(crate) struct Trace {
     pub(super) is_trial: bool,
     pub(super) is_replay: bool,
     pub(super) log: Option<Rc<RefCell<Log>>>,
+}
+
+/// The outermost operator that is being traced.
+#[derive(Clone)]
+pub(crate) struct Evaluation {
+    pub scope: usize,
+    /// Where its instructions start.
+    pub start: usize,
+    /// Records the report of a bad index. It is set once the operator borrows a slice.
+    pub report: Option<Rc<dyn Fn(Word)>>,
+    /// Whether an index was bad, and the first that was. They exist from its first read on.
+    pub failure: Option<[Register; 2]>,
 }
 
 #[derive(Clone)]

@@ -1,7 +1,7 @@
 //! `#[device]` code mixes host values with traced ones. These traits tell them apart by type: what
 //! involves only host values happens while tracing, as in plain Rust.
 
-use crate::scalar::{Integer, Number, Primitive};
+use crate::value::scalar::{Integer, Number, Primitive};
 use crate::{IntoVal, Val, host};
 
 /// The traits for `if`, `&&` and `||`, with this bound on the code that a traced condition guards.

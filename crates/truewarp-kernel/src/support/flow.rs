@@ -6,9 +6,9 @@ use std::ops::{Range, RangeInclusive};
 
 use crate::control::{Target, Var, each_round_alike, escapable, escapable_giving};
 use crate::counting::Counter;
-use crate::element::{assemble, words};
 use crate::record::{self, FunctionResult, Word};
-use crate::scalar::{Integer, Primitive};
+use crate::value::element::{assemble, words};
+use crate::value::scalar::{Integer, Primitive};
 use crate::{Lift, Traced, Val};
 
 /// The ends of a range. If either is traced, the loop runs in the kernel.

@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 use std::ops::Index;
 
 use super::items::{pick, read_item, write_item};
-use crate::scalar::Primitive;
+use crate::value::scalar::Primitive;
 use crate::{Dev, Element, Integer, Lift, Ptr, Space, Traced, Val, Var, record};
 
 pub struct Base<'a, B: ?Sized>(pub &'a B);
@@ -64,7 +64,7 @@ impl<B: Items + ?Sized, T: Primitive + Integer> Position<B> for T {
 
     fn find<'a>(self, items: &'a B, found: &'a OnceCell<B::Item>) -> &'a B::Item {
         match items.on_host() {
-            Some(items) => &items[crate::host::cast::<T, usize>(self)],
+            Some(items) => &items[crate::value::host::cast::<T, usize>(self)],
             None => Val::new(self).find(items, found),
         }
     }

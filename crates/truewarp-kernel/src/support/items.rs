@@ -26,7 +26,7 @@ impl<T, const N: usize> HostItems for [T; N] {
 
     #[inline(always)]
     fn item<'a>(index: usize, items: &'a Self, _: &Reads) -> &'a T {
-        &items[crate::host::index(items, index)]
+        &items[crate::value::host::index(items, index)]
     }
 
     #[inline(always)]

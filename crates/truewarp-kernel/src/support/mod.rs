@@ -18,6 +18,7 @@ pub use crate::record::{Word, inlined};
 pub use crate::{Dev, Element, Lift, Ordered, Traced, Val};
 
 pub mod host {
-    pub use crate::host::*;
-    pub use crate::math::{Ascii, FloatFunctions, HighProduct, IntegerFunctions};
+    pub use crate::value::ascii::Ascii;
+    pub use crate::value::functions::{FloatFunctions, HighProduct, IntegerFunctions};
+    pub use crate::value::host::*;
 }

@@ -4,10 +4,10 @@ use std::marker::PhantomData;
 
 use crate::control::{Target, Var, escapable, unchecked_repeat};
 use crate::counting::{Body, Counter};
-pub use crate::element::Placeholder;
 use crate::op::capture::Loads;
 use crate::op::slices::{Reads, begin_evaluation, end_evaluation, leave_if_failed};
-use crate::scalar::{Integer, Number, Scalar};
+pub use crate::value::element::Placeholder;
+use crate::value::scalar::{Integer, Number, Scalar};
 use crate::{Dev, Element, Op, Traced, Val};
 
 /// What `#[operator]` adds to a function, as a type of the same name.

@@ -3,7 +3,7 @@
 
 use std::any::Any;
 
-use crate::scalar::Primitive;
+use crate::value::scalar::Primitive;
 use crate::{Dev, Element, Ptr, Space, Val};
 
 /// Stands for any other function. The macro finds one of the two by importing the variant of an enum that has the

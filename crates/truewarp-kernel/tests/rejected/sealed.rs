@@ -3,7 +3,7 @@
 extern crate truewarp_kernel as truewarp;
 
 use truewarp::__support::host::IntegerMath;
-use truewarp::kind::{Kind, Primitive};
+use truewarp::{Primitive, kind::Kind};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
 struct Text(&'static str);

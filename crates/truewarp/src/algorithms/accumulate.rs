@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::mem::transmute_copy;
 
 use super::only_scalar;
-use crate::kernel::kind::Primitive;
+use crate::kernel::Primitive;
 use crate::kernel::packed::{pack, unpack};
 use crate::kernel::{Dev, Val};
 use crate::view::{Map, Memory};

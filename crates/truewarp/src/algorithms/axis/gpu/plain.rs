@@ -1,8 +1,9 @@
 //! Scalars of up to eight bytes, whose type a kernel knows only as a [`Kind`].
 
 use crate::erased::{AnyStorage, Sourced};
+use crate::kernel::Primitive;
 use crate::kernel::erased::Erased;
-use crate::kernel::kind::{Family, Kind, Primitive};
+use crate::kernel::kind::{Family, Kind};
 use crate::kernel::packed::Bits;
 use crate::kernel::{DevicePtr, Val};
 use crate::view::Memory;

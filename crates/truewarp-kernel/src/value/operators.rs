@@ -4,10 +4,10 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Su
 
 use half::{bf16, f16};
 
+use super::host::Bitwise;
+use super::scalar::{Integer, Number, Scalar};
 use super::{IntoVal, Val};
 use crate::Lift;
-use crate::host::Bitwise;
-use crate::scalar::{Integer, Number, Scalar};
 
 macro_rules! binary {
     ([$($bound:tt)*] $types:tt) => {};

@@ -1,6 +1,6 @@
 //! The order of traced tuples and arrays.
 
-use crate::scalar::Primitive;
+use super::scalar::Primitive;
 use crate::{Traced, Val};
 
 /// `<` and its kin on traced scalars, tuples and arrays. As in Rust, the first members that differ decide.

@@ -1,10 +1,10 @@
 //! Comparisons and selection.
 
+use super::element::{assemble, words};
+use super::scalar::Primitive;
 use super::{IntoVal, Val, fold, wide};
-use crate::element::{assemble, words};
 use crate::kind::Family;
 use crate::record::{self, Class, Word};
-use crate::scalar::Primitive;
 use crate::{Lift, Traced};
 
 #[derive(Clone, Copy)]

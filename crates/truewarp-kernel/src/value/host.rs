@@ -1,5 +1,5 @@
 //! What each operation means, in plain Rust. The CPU runs these, constants are folded with them,
-//! and the traced forms in `val` are tested against them.
+//! and the traced forms beside them are tested against them.
 //!
 //! Nothing here panics. The functions take no `self`, so they never shadow the standard methods.
 
@@ -7,7 +7,8 @@
 
 use half::{bf16, f16};
 
-use crate::scalar::{Float, Integer, Number, Primitive, Scalar, Sealed};
+use super::functions::FloatFunctions;
+use super::scalar::{Float, Integer, Number, Primitive, Scalar, Sealed};
 
 #[inline(always)]
 pub fn cast<T: Scalar, U: Number>(value: T) -> U {
@@ -190,14 +191,14 @@ integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
 /// `$wide` is the type that `$type` computes in before it rounds.
 macro_rules! floats {
-    ($($type:ty: $bits:ty, $wide:ty, $precision:ident;)*) => {$(
+    ($($type:ty: $bits:ty, $wide:ty;)*) => {$(
         impl Arithmetic for $type {
             inline_functions! {
                 fn add(a, b) { a + b }
                 fn sub(a, b) { a - b }
                 fn mul(a, b) { a * b }
                 fn div(a, b) { a / b }
-                fn rem(a, b) { cast(crate::math::$precision::remainder(a.into(), b.into())) }
+                fn rem(a, b) { FloatFunctions::remainder(a, b) }
                 fn neg(a) { -a }
                 fn abs(a) { Self::from_bits(a.to_bits() & (<$bits>::MAX >> 1)) }
                 // The standard library leaves the order of the zeros open; the GPU puts -0 first.
@@ -227,8 +228,8 @@ macro_rules! floats {
 }
 
 floats! {
-    f16: u16, f32, single;
-    bf16: u16, f32, single;
-    f32: u32, f32, single;
-    f64: u64, f64, double;
+    f16: u16, f32;
+    bf16: u16, f32;
+    f32: u32, f32;
+    f64: u64, f64;
 }

@@ -2,10 +2,10 @@
 
 use std::mem::offset_of;
 
+use super::Val;
+use super::scalar::Primitive;
 use crate::kind::Kind;
 use crate::record::{Class, Word};
-use crate::scalar::Primitive;
-use crate::val::Val;
 
 /// What stands for a `T` while a kernel is traced: a [`Val`] for a scalar, and a tuple, array or
 /// struct of such for the rest.
@@ -360,14 +360,6 @@ impl<T: Primitive> Placeholder for Val<T> {
 
     fn placeholder() -> Self {
         Val::new(T::default())
-    }
-}
-
-impl<T: Element> Placeholder for crate::Ptr<T> {
-    type Host = crate::DevicePtr<T>;
-
-    fn placeholder() -> Self {
-        crate::DevicePtr::zeroed().constant()
     }
 }
 

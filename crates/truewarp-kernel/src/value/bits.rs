@@ -1,8 +1,8 @@
 //! Logic, shifts and bit counts.
 
+use super::host::IntegerMath;
+use super::scalar::{Integer, Primitive};
 use super::{IntoVal, Val, fold, select, wide, word32};
-use crate::host::IntegerMath;
-use crate::scalar::{Integer, Primitive};
 
 impl<T: Primitive> Val<T> {
     /// `and`, `or` or `xor` of the bits.

@@ -2,9 +2,9 @@
 
 use std::marker::PhantomData;
 
+use super::scalar::{Integer, Number, Primitive};
 use super::{Val, select};
 use crate::device;
-use crate::scalar::{Integer, Number, Primitive};
 
 const TWO_TO_THE_64: f64 = (1u128 << 64) as f64;
 

@@ -1,10 +1,11 @@
 //! Arithmetic that integers and floats share, and the rest of the integers'.
 
+use super::functions::traced_remainder;
+use super::host::Arithmetic;
+use super::scalar::{Integer, Number};
 use super::{IntoVal, Val, fold, select, wide, word32};
-use crate::host::Arithmetic;
 use crate::kind::Family;
 use crate::record::{self, Word};
-use crate::scalar::{Integer, Number};
 
 impl<T: Number> Val<T> {
     /// `self + other`.
@@ -66,7 +67,7 @@ impl<T: Number> Val<T> {
         let other = other.lift();
         fold!(Arithmetic::rem, self, other);
         if const { T::KIND.is_float() } {
-            return crate::math::traced_remainder(self, other);
+            return traced_remainder(self, other);
         }
         self.divide(other).1
     }

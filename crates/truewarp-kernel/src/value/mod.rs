@@ -1,14 +1,20 @@
-//! Traced scalars. Each operation records PTX that computes what its twin in `host` computes.
+//! The types that live on a device, and their traced twins. Each operation records PTX that computes what its twin in `host` computes.
 //!
 //! The common operations are never inlined, here and in the rest of the tracer. They run once for each kernel, and a
 //! copy at each of their thousands of uses would only slow builds.
 
 mod arithmetic;
+pub(crate) mod ascii;
 mod bits;
 mod cast;
 mod compare;
+pub(crate) mod element;
 mod float;
+pub(crate) mod functions;
+pub mod host;
 mod operators;
+pub(crate) mod order;
+pub(crate) mod scalar;
 mod wide;
 
 use std::borrow::Cow;
@@ -18,8 +24,8 @@ use std::marker::PhantomData;
 pub use compare::select;
 
 use crate::record::{self, Class, Word};
-use crate::scalar::Primitive;
 use crate::{Lift, Traced};
+use scalar::Primitive;
 
 /// A scalar that each thread has while the kernel runs.
 ///

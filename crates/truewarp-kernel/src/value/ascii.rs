@@ -1,6 +1,6 @@
 //! The standard library's ASCII methods of `u8`.
 
-use crate::scalar::Sealed;
+use super::scalar::Sealed;
 use crate::{Val, select};
 
 macro_rules! classes {

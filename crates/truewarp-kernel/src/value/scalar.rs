@@ -4,11 +4,11 @@ use std::fmt::Debug;
 
 use half::{bf16, f16};
 
+use super::Val;
+use super::functions::{FloatFunctions, IntegerFunctions};
+use super::host::{Arithmetic, Bitwise, FloatMath, IntegerMath};
 use crate::Element;
-use crate::host::{Arithmetic, Bitwise, FloatMath, IntegerMath};
 use crate::kind::{Family, Kind};
-use crate::math::{FloatFunctions, IntegerFunctions};
-use crate::val::Val;
 
 /// A number or a `bool`: what one [`Val`] holds.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a number or a `bool`")]

@@ -2,10 +2,10 @@
 
 use half::bf16;
 
+use super::scalar::{Number, Primitive};
 use super::{Val, fold, select, wide};
 use crate::kind::Family;
 use crate::record::{Class, compute};
-use crate::scalar::{Number, Primitive};
 
 impl<T: Primitive> Val<T> {
     /// `self as U`. Casts to the 16-bit floats round to `f32` first.

@@ -1,8 +1,8 @@
 //! What only floats have. All of it is exactly rounded, so every device gives the same bits.
 
+use super::scalar::{Float, Number};
 use super::{IntoVal, Val, select};
 use crate::record::compute;
-use crate::scalar::{Float, Number};
 
 impl<T: Number> Val<T> {
     #[track_caller]
