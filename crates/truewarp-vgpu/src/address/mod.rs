@@ -22,3 +22,16 @@ pub(crate) struct PageId {
     pub region: usize,
     pub index: usize,
 }
+
+/// The first of `WORDS` words at an offset.
+#[inline(always)]
+pub(crate) fn word_at<const WORDS: usize>(offset: u32) -> usize {
+    // Alignment has been checked; repeating it in the mask spares the bounds checks.
+    (offset as usize / 4) & (PAGE_WORDS - WORDS)
+}
+
+/// The first word that an access touches, and a mask of the bytes in each of its words.
+#[inline(always)]
+pub(crate) fn words_at(offset: u32, bytes: u32) -> (usize, u8) {
+    (word_at::<1>(offset), (((1 << bytes.min(4)) - 1) << (offset % 4)) as u8)
+}

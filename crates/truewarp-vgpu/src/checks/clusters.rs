@@ -134,8 +134,7 @@ impl Cluster {
         self.exited |= 1 << rank;
         let (actors, waited) = (self.actors, self.waited[rank as usize]);
         let unordered = |PeerAccess { event, threads, phase }| {
-            let is_known =
-                |lane| actors.keys_of_event(&event, lane).iter().any(|&key| event.stamp <= known.get(key));
+            let is_known = |lane| event.keys(actors, lane).iter().any(|&key| event.stamp <= known.get(key));
             lanes::each(threads).find(|&lane| waited <= phase && !is_known(lane)).map(|lane| (event, lane))
         };
         let mut found: Vec<_> =

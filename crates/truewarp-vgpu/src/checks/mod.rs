@@ -3,6 +3,7 @@
 //! `exec` reaches those that watch a launch through [`seam`] alone. Bounds and undefined bits are different:
 //! they decide what an instruction does, so `exec` consults them.
 
+pub(crate) mod access;
 pub(crate) mod barriers;
 pub(crate) mod bounds;
 pub(crate) mod clusters;

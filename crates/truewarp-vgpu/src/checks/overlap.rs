@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::seam::Access;
+use super::access::Access;
 use crate::address::PageId;
 use crate::kernel::Flavour;
 use crate::lanes;
@@ -166,7 +166,7 @@ fn unordered(
     let races = |(event, lane): &(Event, usize)| {
         (writes || event.kind.writes())
             && !(is_strong && event.kind.reaches_device())
-            && !knows(&actors.keys_of_event(event, *lane), event.stamp)
+            && !knows(&event.keys(actors, *lane), event.stamp)
     };
     let found = history.last_accesses(access.page, bytes_of(access, lane)).find(races);
     let exact = found.map(|(event, _)| old.by.touch(event.kind.writes(), event.site));

@@ -108,7 +108,7 @@ impl Member {
 }
 
 #[derive(Default)]
-pub(crate) struct Warpgroup {
+pub(crate) struct WarpgroupState {
     pub members: [Member; WARPS],
     /// How many groups any warp has waited for.
     pub landed: u32,
@@ -118,7 +118,7 @@ pub(crate) struct Warpgroup {
     pub complete: VectorClock,
 }
 
-impl Warpgroup {
+impl WarpgroupState {
     /// Returns whether a warp that is already there stands at another product.
     pub fn arrive(&mut self, member: usize, site: u32) -> bool {
         let arrivals = self.members[member].arrivals + 1;

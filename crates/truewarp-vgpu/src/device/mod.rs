@@ -28,11 +28,11 @@ const HOST_PATIENCE: Duration = Duration::from_secs(2);
 pub struct VirtualGpu {
     config: Config,
     properties: Properties,
-    state: Mutex<State>,
+    state: Mutex<DeviceState>,
     pinned: Mutex<PinnedMemory>,
 }
 
-struct State {
+struct DeviceState {
     system: System,
     events: FxHashMap<Event, Signal>,
     recorded: usize,
@@ -43,7 +43,7 @@ impl VirtualGpu {
     /// A GPU with nothing allocated.
     pub fn new(config: Config) -> Self {
         let system = System::keeping_findings(config.clone());
-        let state = State { system, events: FxHashMap::default(), recorded: 0, printed: Vec::new() };
+        let state = DeviceState { system, events: FxHashMap::default(), recorded: 0, printed: Vec::new() };
         Self { properties: config.properties(), config, state: Mutex::new(state), pinned: Mutex::default() }
     }
 
@@ -78,7 +78,7 @@ fn launch_error(why: KernelError) -> Error {
     }
 }
 
-impl State {
+impl DeviceState {
     fn check(&self, stream: Stream, call: &'static str) -> Result<()> {
         if self.system.is_live(stream) { Ok(()) } else { Err(refused(call, "no such stream")) }
     }

@@ -4,45 +4,22 @@ use std::sync::Arc;
 
 use truewarp_driver::Launch;
 
-use super::ops::runtime::Requests;
-use super::schedule::machine_access::MachineAccess;
-use super::schedule::polled::Polled;
-use super::schedule::scheduler::Residency;
-use super::{Job, Machine, Run};
+use super::schedule::scheduler::{Residency, SpinLimit, Status};
+use super::state::device_runtime::Requests;
+use super::state::machine_access::MachineAccess;
+use super::state::polled::Polled;
+use super::state::{LaunchView, Machine, Run};
 use crate::checks::livelock::LivelockDetector;
 use crate::checks::overlap::LaunchOrder;
 use crate::checks::progress::ProgressCount;
 use crate::checks::seam::LaunchChecks;
+use crate::exec::schedule::scheduler;
 use crate::kernel::{Kernel, SiteCache};
 use crate::memory::headroom::PAGE_COST;
 use crate::modules::{Ending, KernelError, Progress};
 
 /// Cooperative groups keep the size of the workspace in its first word, and a barrier in its second.
 const WORKSPACE_BYTES: u32 = 8;
-
-/// Why a slice has ended.
-#[derive(Clone, PartialEq)]
-pub(crate) enum Status {
-    /// Its time was over. Nothing else may run before the next.
-    Running,
-    /// It keeps polling flags while it works, so it may never end unless something else runs.
-    Preempted,
-    /// All its warps poll, though they might give up of their own accord.
-    Spinning,
-    /// They never will.
-    Stuck,
-    Done(Result<Ending, KernelError>),
-}
-
-/// How long a launch spins before it pauses.
-#[derive(Clone, Copy)]
-pub(crate) enum SpinLimit {
-    /// It has paused before, and other work has changed memory since.
-    Brief,
-    Short,
-    /// Nothing else can run.
-    Long,
-}
 
 /// What a launch is given. It has passed the device's checks of its shape.
 pub(crate) struct LaunchSpec {
@@ -58,7 +35,7 @@ pub(crate) struct LaunchSpec {
 }
 
 pub(crate) struct Grid {
-    pub order: LaunchSpec,
+    pub spec: LaunchSpec,
     pub checks: Option<Box<LaunchChecks>>,
     pub polled: Polled,
     /// What it has asked of the device runtime.
@@ -74,24 +51,24 @@ pub(crate) struct Grid {
 }
 
 impl LaunchSpec {
-    pub fn job(&self) -> Job<'_> {
+    pub fn view(&self) -> LaunchView<'_> {
         let &LaunchSpec { ref kernel, kernel_index, shape, ref parameters, cooperative, cluster, number } =
             self;
-        Job { kernel, kernel_index, shape, parameters, cooperative, cluster, number }
+        LaunchView { kernel, kernel_index, shape, parameters, cooperative, cluster, number }
     }
 }
 
 impl Grid {
     pub fn new(
         machine: &mut Machine,
-        order: LaunchSpec,
+        spec: LaunchSpec,
         launch_order: LaunchOrder,
     ) -> Result<Self, KernelError> {
         machine.memory.trim_heap();
         machine.memory.spend(PAGE_COST)?;
         Ok(Self {
-            workspace: order.cooperative.then(|| machine.make_workspace()).flatten(),
-            order,
+            workspace: spec.cooperative.then(|| machine.make_workspace()).flatten(),
+            spec,
             checks: Some(Box::new(LaunchChecks::new(
                 launch_order,
                 std::mem::take(&mut machine.spare_checks),
@@ -122,21 +99,21 @@ impl Grid {
 
     pub fn progress(&self) -> Progress {
         let blocks_done = self.residency.as_ref().map_or(0, Residency::blocks_done);
-        Progress { blocks_done, blocks: self.order.shape.grid.iter().product(), instructions: self.counts[0] }
+        Progress { blocks_done, blocks: self.spec.shape.grid.iter().product(), instructions: self.counts[0] }
     }
 
     pub fn step(&mut self, machine: &mut Machine, spin_limit: SpinLimit) -> Status {
-        self.run(machine, |run, blocks| run.schedule(blocks, spin_limit))
+        self.run(machine, |run, blocks| scheduler::run_slice(run, blocks, spin_limit))
     }
 
     /// Ends it where it is: as deadlocked, or else with no finding.
     pub fn stop(&mut self, machine: &mut Machine, is_deadlocked: bool) -> Status {
         self.run(machine, |run, blocks| {
             match is_deadlocked {
-                true => run.give_up_waiting(blocks),
+                true => scheduler::give_up_waiting(run, blocks),
                 false => run.ending = Some(Ok(Ending::Cancelled)),
             }
-            run.schedule(blocks, SpinLimit::Short)
+            scheduler::run_slice(run, blocks, SpinLimit::Short)
         })
     }
 
@@ -157,11 +134,11 @@ impl Grid {
             instructions,
             tracked,
             cost,
-            ..Run::new(MachineAccess::Alone(machine), self.order.job(), workspace, random)
+            ..Run::new(MachineAccess::Alone(machine), self.spec.view(), workspace, random)
         };
-        let blocks = self.residency.get_or_insert_with(|| run.residency());
+        let blocks = self.residency.get_or_insert_with(|| scheduler::residency(&mut run));
         let status = slice(&mut run, blocks).unwrap_or_else(|| {
-            let races = run.machine.alone().checks().on_launch_end(&self.order.kernel);
+            let races = run.machine.alone().checks().on_launch_end(&self.spec.kernel);
             run.report_races(races);
             Status::Done(run.ending.take().unwrap_or(Ok(Ending::Completed)))
         });

@@ -21,10 +21,10 @@ pub(crate) struct Pool {
     pub id: usize,
     pub bytes: Range<i64>,
     /// By their starts. A freed one stays until its bytes are handed out again.
-    pub parts: BTreeMap<i64, Part>,
+    pub parts: BTreeMap<i64, Suballocation>,
 }
 
-pub(crate) struct Part {
+pub(crate) struct Suballocation {
     /// From the same series as the numbers of allocations.
     pub number: usize,
     pub bytes: Range<i64>,
@@ -32,7 +32,7 @@ pub(crate) struct Part {
 }
 
 impl Pool {
-    pub fn insert(&mut self, part: Part) {
+    pub fn insert(&mut self, part: Suballocation) {
         let Range { start, end } = part.bytes;
         while let Some((&old, _)) = self.parts.range(..end).next_back().filter(|it| it.1.bytes.end > start) {
             self.parts.remove(&old);
@@ -40,7 +40,7 @@ impl Pool {
         self.parts.insert(start, part);
     }
 
-    fn part_at(&self, offset: i64) -> Option<&Part> {
+    fn part_at(&self, offset: i64) -> Option<&Suballocation> {
         self.parts.range(..=offset).next_back().map(|(_, part)| part).filter(|part| offset < part.bytes.end)
     }
 
@@ -49,15 +49,15 @@ impl Pool {
     }
 
     /// The live part that an access outside all parts most likely left.
-    fn nearest(&self, offset: i64) -> Option<&Part> {
+    fn nearest(&self, offset: i64) -> Option<&Suballocation> {
         let before = self.parts.range(..=offset).rev().find(|(_, part)| !part.freed);
         let after = self.parts.range(offset..).find(|(_, part)| !part.freed);
-        let distance = |part: &&Part| (offset - part.bytes.end).max(part.bytes.start - offset);
+        let distance = |part: &&Suballocation| (offset - part.bytes.end).max(part.bytes.start - offset);
         before.into_iter().chain(after).map(|(_, part)| part).min_by_key(distance)
     }
 }
 
-impl Part {
+impl Suballocation {
     fn holds(&self, offset: i64, bytes: u64) -> bool {
         !self.freed && bytes <= (self.bytes.end - offset) as u64
     }
@@ -94,7 +94,7 @@ impl Pools {
     /// The part that an offset is in or near, and whether that has been freed.
     pub fn place(&self, allocation: usize, offset: i64) -> Option<(Place, bool)> {
         let pool = self.innermost(allocation, offset)?;
-        let Part { number, bytes, freed } = pool.part_at(offset).or_else(|| pool.nearest(offset))?;
+        let Suballocation { number, bytes, freed } = pool.part_at(offset).or_else(|| pool.nearest(offset))?;
         let target = MemoryObject::Allocation { number: *number, bytes: (bytes.end - bytes.start) as u64 };
         Some((Place::Within(target, offset - bytes.start), *freed))
     }

@@ -15,7 +15,7 @@ const WIDE_COUNT: usize = ((WIDE_WINDOWS.end - WIDE_WINDOWS.start) / WIDE_BYTES)
 const LEAST_MARGIN: u64 = 64 << 10;
 const MOST_ALIGNMENT: u64 = 1 << 30;
 
-struct Window {
+struct NarrowWindow {
     end: u64,
     /// The address of the allocation.
     base: u64,
@@ -27,7 +27,7 @@ pub(crate) struct Windows {
     /// The allocation in each.
     wide: Vec<usize>,
     /// By their first addresses.
-    narrow: BTreeMap<u64, Window>,
+    narrow: BTreeMap<u64, NarrowWindow>,
     /// Where the search for room goes on.
     next: u64,
     narrow_made: u64,
@@ -57,7 +57,7 @@ impl Windows {
                 Some((&old, window)) if is_freed(window.allocation) => _ = self.narrow.remove(&old),
                 Some((_, live)) => start = live.end,
                 None => {
-                    self.narrow.insert(start, Window { end, base, allocation });
+                    self.narrow.insert(start, NarrowWindow { end, base, allocation });
                     (self.next, self.narrow_made) = (end, self.narrow_made + 1);
                     return Some(base);
                 }

@@ -10,7 +10,6 @@
 
 use rustc_hash::FxHashMap;
 
-use super::history::Event;
 use super::vector_clock::{Proxy, VectorClock};
 use crate::kernel::{Fence, Scope, Transfer};
 use crate::lanes::{self, Lanes};
@@ -51,23 +50,15 @@ impl Actors {
     }
 
     /// The keys under which a vector clock can know of a thread's access.
-    fn keys_of(self, actor: u32, lane: usize) -> [u64; 3] {
+    pub(super) fn keys_of(self, actor: u32, lane: usize) -> [u64; 3] {
         [(actor - self.locate(actor).1, WHOLE_BLOCK), (actor, WHOLE_WARP), (actor, lane)]
             .map(|(actor, part)| key(self.launch, actor, part))
     }
 
     /// The same for the end of its asynchronous copy.
-    fn keys_of_copy(self, actor: u32, lane: usize) -> [u64; 3] {
+    pub(super) fn keys_of_copy(self, actor: u32, lane: usize) -> [u64; 3] {
         let [block, ..] = self.keys_of(actor, lane);
         [block, block, key(self.launch, actor, COPIES + lane)]
-    }
-
-    pub fn keys_of_event(self, event: &Event, lane: usize) -> [u64; 3] {
-        if event.kind.is_detached() {
-            self.keys_of_copy(event.actor, event.kind.channel(lane))
-        } else {
-            self.keys_of(event.actor, lane)
-        }
     }
 }
 

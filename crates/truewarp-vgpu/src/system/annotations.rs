@@ -9,7 +9,7 @@ use super::transfers::pieces;
 use crate::address::PAGE_BYTES;
 use crate::checks::bounds;
 use crate::memory::Memory;
-use crate::memory::pools::{Part, Pool};
+use crate::memory::pools::{Pool, Suballocation};
 use crate::shadow::definedness::{Shadow, UninitOrigin};
 
 /// The index of the live allocation that holds all of these bytes, and their offsets in it.
@@ -109,7 +109,7 @@ impl System {
         };
         let position = memory.pools.0.get(&allocation)?.iter().rposition(holds)?;
         let number = memory.allocate_for_system(0)?.0 + 1;
-        memory.pools.0.get_mut(&allocation)?[position].insert(Part {
+        memory.pools.0.get_mut(&allocation)?[position].insert(Suballocation {
             number,
             bytes: bytes.clone(),
             freed: false,
@@ -128,7 +128,7 @@ impl System {
         let part = pools[position].parts.get_mut(&wanted.start)?;
         let (number, old) = (part.number, part.bytes.clone());
         if bytes.is_some() {
-            pools[position].insert(Part { number, bytes: wanted.clone(), freed: false });
+            pools[position].insert(Suballocation { number, bytes: wanted.clone(), freed: false });
             forget(memory, allocation, old.end.min(wanted.end)..wanted.end);
         } else {
             part.freed = true;

@@ -7,14 +7,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use truewarp_driver::{Function, Launch, Stream};
 
 use super::kernels::live;
-use super::queues::{Head, Signal, Step};
+use super::queues::{Head, QueueEntry, Signal};
 use super::task::report_stream_conflict;
 use super::{Event, Origin, Payload, System};
 use crate::address::PageId;
 use crate::checks::overlap::LaunchOrder;
 use crate::checks::progress::ProgressCount;
-use crate::exec::launch::{Grid, LaunchSpec, SpinLimit, Status};
-use crate::exec::{Child, DeviceStream};
+use crate::exec::launch::{Grid, LaunchSpec};
+use crate::exec::{Child, DeviceStream, SpinLimit, Status};
 use crate::memory::Memory;
 use crate::modules::{ChildWork, Ending, KernelError};
 use crate::shadow::clock::Clock;
@@ -129,7 +129,7 @@ impl System {
         }
         self.launches += 1;
         let may_signal = kernel.blocks_communicate || !kernel.launchable.is_empty();
-        let order = LaunchSpec {
+        let spec = LaunchSpec {
             kernel,
             kernel_index,
             shape,
@@ -150,14 +150,14 @@ impl System {
         queue.clock.join(&start);
         queue.clock.join(&std::mem::take(&mut queue.deferred));
         let (full, timeline) = (queue.clock.clone(), queue.timeline);
-        let device = order.job().kernel.device;
+        let device = spec.view().kernel.device;
         let segment = Segment {
             work: Work::Kernel(kernel_index),
             moment: Default::default(),
             stream: stream.0,
             call: origin.map(|it| it.call),
-            accessor: Accessor::Launch { number: order.number as u32, device, has_waited: false },
-            publication: may_signal.then(|| Publication::new(Some(order.job().actors()), full.clone())),
+            accessor: Accessor::Launch { number: spec.number as u32, device, has_waited: false },
+            publication: may_signal.then(|| Publication::new(Some(spec.view().actors()), full.clone())),
         };
         // A launch that starts early may yet read a flag of the one before it.
         self.trim_retained(Some(timeline).filter(|_| start.includes(&full)));
@@ -171,7 +171,7 @@ impl System {
             waits_first,
             reaches_system,
         };
-        let grid = Grid::new(&mut self.machine, order, launch_order)?;
+        let grid = Grid::new(&mut self.machine, spec, launch_order)?;
         let (seen, progress_count, polled, end, outstanding, latest, tails, has_children) =
             Default::default();
         let status = Status::Running;
@@ -229,7 +229,7 @@ impl System {
             live.grid.polled.host_pages.clear();
             (live.status, live.progress_count) = (Status::Running, live.grid.progress_count());
             (system.machine.log.now, system.machine.log.is_muted) = (moment, !live.is_checked);
-            system.outbox.open_batch(live.origin, live.grid.order.shape.block);
+            system.outbox.open_batch(live.origin, live.grid.spec.shape.block);
         });
         self.running = Some((id, spin_limit));
     }
@@ -291,8 +291,7 @@ impl System {
                 page.uses.current.widen_scope();
             }
             if let Some(site) = page.uses.last_writer() {
-                memory.allocations[allocation].last_writer =
-                    Some((live.grid.order.kernel_index as u32, site));
+                memory.allocations[allocation].last_writer = Some((live.grid.spec.kernel_index as u32, site));
             }
             task.commit(allocation, index);
         }
@@ -304,13 +303,13 @@ impl System {
         let events = &mut self.outbox.events;
         let printed = std::mem::take(&mut self.machine.printed);
         events.extend((!printed.is_empty()).then_some(Event::Printed(printed)));
-        let traffic = self.machine.profile.take(&live.grid.order.kernel);
+        let traffic = self.machine.profile.take(&live.grid.spec.kernel);
         events.extend((live.is_checked && !traffic.is_empty()).then_some(Event::Profile(traffic)));
         events.extend(
             live.grid.requests.conditions.drain(..).map(|(handle, value)| Event::Condition { handle, value }),
         );
         if let Status::Done(ending) = &live.status {
-            let (kernel, is_checked) = (live.grid.order.kernel.name.clone(), live.is_checked);
+            let (kernel, is_checked) = (live.grid.spec.kernel.name.clone(), live.is_checked);
             events.push_back(Event::Done { kernel, is_checked, ending: ending.clone() });
             if *ending != Ok(Ending::Completed) {
                 live.grid.requests.children.clear();
@@ -337,10 +336,10 @@ impl System {
         if stream != DeviceStream::FireAndForget
             && let Some(signal) = live.latest.insert(stream, end.clone())
         {
-            self.queues.push(own, Step::Await { signal, is_early: false });
+            self.queues.push(own, QueueEntry::Await { signal, is_early: false });
         }
-        self.queues.push(own, Step::Work(live.payload.clone(), Some((child.work, child.inherited))));
-        self.queues.push(own, Step::Set(end));
+        self.queues.push(own, QueueEntry::Work(live.payload.clone(), Some((child.work, child.inherited))));
+        self.queues.push(own, QueueEntry::Set(end));
         live.outstanding += 1;
     }
 
@@ -360,7 +359,7 @@ impl System {
         };
         queue.clock.join(&live.end);
         for tail in live.tails.into_iter().rev() {
-            queue.steps.push_front(Step::Work(live.payload.clone(), Some((tail.work, tail.inherited))));
+            queue.steps.push_front(QueueEntry::Work(live.payload.clone(), Some((tail.work, tail.inherited))));
         }
         self.live_launches -= 1;
     }

@@ -42,7 +42,7 @@ impl Signal {
     }
 }
 
-pub(super) enum Step {
+pub(super) enum QueueEntry {
     /// A child comes with what the thread that queued it knew.
     Work(Payload, Option<(ChildWork, VectorClock)>),
     Set(Signal),
@@ -73,7 +73,7 @@ pub(super) struct Queue {
     /// Its place in the clocks.
     pub timeline: usize,
     pub head: Head,
-    pub steps: VecDeque<Step>,
+    pub steps: VecDeque<QueueEntry>,
     /// The queue of the launch whose child it holds.
     pub parent: Option<usize>,
 }
@@ -125,7 +125,7 @@ impl Queues {
         self.all.remove(&id)
     }
 
-    pub fn push(&mut self, id: usize, step: Step) {
+    pub fn push(&mut self, id: usize, step: QueueEntry) {
         self.get_mut(id).steps.push_back(step);
         self.busy.insert(id);
     }
@@ -192,7 +192,7 @@ impl System {
         let is_free = self.queues.busy.insert(stream.0);
         match is_free {
             true => self.queues.get_mut(stream.0).head = Head::Handed(VectorClock::default()),
-            false => self.queues.push(stream.0, Step::Work(payload.clone(), None)),
+            false => self.queues.push(stream.0, QueueEntry::Work(payload.clone(), None)),
         }
         is_free
     }
@@ -215,7 +215,7 @@ impl System {
     pub fn signal(&mut self, stream: Stream) -> Signal {
         let signal = Signal::default();
         match self.is_busy(stream) {
-            true => self.queues.push(stream.0, Step::Set(signal.clone())),
+            true => self.queues.push(stream.0, QueueEntry::Set(signal.clone())),
             false => self.queues.get(stream.0).set(&signal),
         }
         signal
@@ -226,13 +226,13 @@ impl System {
     pub fn await_signal(&mut self, stream: Stream, signal: &Signal, is_early: bool) {
         match signal.marker().filter(|_| !self.is_busy(stream)) {
             Some(marker) => self.queues.get_mut(stream.0).come_after(marker, is_early),
-            None => self.queues.push(stream.0, Step::Await { signal: signal.clone(), is_early }),
+            None => self.queues.push(stream.0, QueueEntry::Await { signal: signal.clone(), is_early }),
         }
     }
 
     /// The payloads of all work that is not yet due.
     pub fn queued(&self) -> impl Iterator<Item = &Payload> {
         let steps = self.queues.busy.iter().flat_map(|&id| &self.queues.get(id).steps);
-        steps.filter_map(|step| if let Step::Work(payload, _) = step { Some(payload) } else { None })
+        steps.filter_map(|step| if let QueueEntry::Work(payload, _) = step { Some(payload) } else { None })
     }
 }

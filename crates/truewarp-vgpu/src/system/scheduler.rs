@@ -5,9 +5,9 @@
 
 use truewarp_driver::Stream;
 
-use super::queues::{Head, Step};
+use super::queues::{Head, QueueEntry};
 use super::{Event, Origin, System};
-use crate::exec::launch::{SpinLimit, Status};
+use crate::exec::{SpinLimit, Status};
 use crate::report::FIRST_CHILD_STREAM;
 
 /// Two launches may wake each other for ever, so the client gets its turn after this many.
@@ -49,7 +49,7 @@ impl System {
         let queue = self.queues.get(id);
         match &queue.head {
             Head::Free => {
-                !matches!(queue.steps.front(), Some(Step::Await { signal, .. }) if signal.marker().is_none())
+                !matches!(queue.steps.front(), Some(QueueEntry::Await { signal, .. }) if signal.marker().is_none())
             }
             Head::Handed(_) => false,
             Head::Value(wait) => wait.seen != Some(self.changes),
@@ -76,11 +76,11 @@ impl System {
                 }
             },
             Head::Free => match queue.steps.pop_front() {
-                Some(Step::Set(signal)) => queue.set(&signal),
-                Some(Step::Await { signal, is_early }) => {
+                Some(QueueEntry::Set(signal)) => queue.set(&signal),
+                Some(QueueEntry::Await { signal, is_early }) => {
                     queue.come_after(signal.marker().expect("it is ready"), is_early)
                 }
-                Some(Step::Work(payload, child)) => {
+                Some(QueueEntry::Work(payload, child)) => {
                     let (child, inherited) = child.unzip();
                     queue.head = Head::Handed(inherited.unwrap_or_default());
                     self.outbox.events.push_back(Event::Due { stream: Stream(id), payload, child });

@@ -11,7 +11,7 @@ mod warp;
 
 use crate::alu::{Alu, Flow, Value, possible_ones};
 use crate::shadow::definedness::{Shadow, UninitOrigin};
-pub(crate) use sums::{Sums, Terms};
+pub(crate) use sums::{RecentSums, Terms};
 pub(crate) use warp::WarpOperands;
 
 /// A value of up to 64 bits, with its undefined bits.

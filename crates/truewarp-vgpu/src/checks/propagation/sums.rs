@@ -30,9 +30,9 @@ impl Terms {
 }
 
 #[derive(Default)]
-pub(crate) struct Sums(VecDeque<Terms>);
+pub(crate) struct RecentSums(VecDeque<Terms>);
 
-impl Sums {
+impl RecentSums {
     pub fn clear(&mut self) {
         self.0.clear();
     }

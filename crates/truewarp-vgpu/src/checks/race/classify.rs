@@ -5,8 +5,8 @@
 use rustc_hash::FxHashMap;
 
 use super::observed_writes::ObservedWrites;
+use crate::checks::access::Access;
 use crate::checks::barriers::Mbarrier;
-use crate::checks::seam::Access;
 use crate::kernel::{Flavour, Scope};
 use crate::lanes;
 use crate::memory::Page;
@@ -65,7 +65,7 @@ impl Race {
     }
 }
 
-pub(crate) struct Tally {
+pub(crate) struct RaceCount {
     pub count: u32,
     /// The first, and for reads as many more as there is room for.
     pub samples: Vec<Race>,
@@ -73,15 +73,15 @@ pub(crate) struct Tally {
 
 /// The races that a block has met, in order.
 #[derive(Default)]
-pub(crate) struct Tallies {
-    pub all: Vec<Tally>,
+pub(crate) struct RaceCounts {
+    pub all: Vec<RaceCount>,
     indices: FxHashMap<RaceKey, usize>,
 }
 
-impl Tallies {
+impl RaceCounts {
     fn add(&mut self, race: Race, counts: bool) {
         let index = *self.indices.entry(race.key()).or_insert_with(|| {
-            self.all.push(Tally { count: 0, samples: Vec::new() });
+            self.all.push(RaceCount { count: 0, samples: Vec::new() });
             self.all.len() - 1
         });
         let tally = &mut self.all[index];
@@ -107,7 +107,7 @@ impl ConflictingAccess<'_> {
     /// A lane counts once. Its further conflicts matter only if they are about other bytes of a value,
     /// which may be used differently.
     #[cold]
-    pub fn classify(&self, conflicts: &mut Vec<Conflict>, races: &mut Tallies) {
+    pub fn classify(&self, conflicts: &mut Vec<Conflict>, races: &mut RaceCounts) {
         let mut firsts: [Option<Race>; 32] = [None; 32];
         for conflict in conflicts.drain(..) {
             let Some(race) = self.race(&conflict) else { continue };

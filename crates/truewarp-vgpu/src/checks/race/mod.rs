@@ -23,7 +23,8 @@
 
 pub(crate) mod classify;
 pub(crate) mod exits;
+mod keys;
 pub(crate) mod observed_writes;
 pub(crate) mod uses;
 
-pub(crate) use classify::Tallies;
+pub(crate) use classify::RaceCounts;

@@ -3,8 +3,8 @@
 //! In PTX's causality order, a strong write precedes whatever follows a load that has observed it, at that
 //! address. So a thread that has polled a flag may read it again or reset it, with no acquire.
 
-use super::uses::key;
-use crate::checks::seam::Access;
+use super::keys::key;
+use crate::checks::access::Access;
 use crate::lanes::{self, LaneVector};
 use crate::shadow::history::{Event, Observer};
 

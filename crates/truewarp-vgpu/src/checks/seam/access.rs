@@ -1,38 +1,16 @@
 //! What the checks do when a warp touches a page.
 
 use super::{BlockChecks, Checks, Common, clusters, enrol};
-use crate::address::{PAGE_WORDS, PageId};
-use crate::checks::copies::Completion;
+use crate::address::PAGE_WORDS;
+use crate::checks::access::Access;
 use crate::checks::race::classify::ConflictingAccess;
-use crate::kernel::{Flavour, Scope, Transfer};
-use crate::lanes::{self, Lanes, vectorised};
+use crate::kernel::{Scope, Transfer};
+use crate::lanes::{self, vectorised};
 use crate::memory::Page;
 use crate::memory::stack::Column;
 use crate::report::{Action, Misuse};
 use crate::shadow::footprint::Strength;
 use crate::shadow::history::{AccessContext, AccessKind, Event, Layout, Observer, Span};
-use crate::shadow::vector_clock::Proxy;
-
-/// The lanes of one operation that touch one page.
-#[derive(Clone, Copy)]
-pub(crate) struct Access<'a> {
-    pub page: PageId,
-    /// The address at which the page starts.
-    pub page_address: u64,
-    pub span: Span<'a>,
-    pub transfer: Transfer,
-    pub action: Action,
-    /// Whether an atomic is also a read, which `red` is not.
-    pub returns: bool,
-    /// For a compare-and-swap, the lanes that would change memory as it is now.
-    pub swaps: Option<Lanes>,
-    /// What completes it, if it is asynchronous.
-    pub due: Option<&'a Completion>,
-    pub is_mbarrier: bool,
-    pub site: u32,
-    /// How many instructions the launch had run.
-    pub time: u32,
-}
 
 /// What execution must know of an access.
 #[derive(Clone, Copy, Default)]
@@ -43,45 +21,6 @@ pub(crate) struct AccessOutcome {
     pub synchronises: bool,
     /// The rule that it breaks by reaching another block's shared memory.
     pub misuse: Option<Misuse>,
-}
-
-impl Access<'_> {
-    #[inline(always)]
-    pub(super) fn kind(&self) -> AccessKind {
-        let kind = AccessKind::new(self.transfer, self.action != Action::Read);
-        if self.action == Action::Atomic { kind.atomic(self.returns, self.swaps.is_some()) } else { kind }
-    }
-
-    /// Whether it is strong outside its launch, and its thread sees what it finds.
-    pub fn may_read_flag(&self) -> bool {
-        let reads = self.action == Action::Read || self.returns && !self.transfer.is_result_unused;
-        reads && Strength::of(self.transfer) != Strength::Weak
-    }
-
-    /// The proxy through which it takes in what global memory holds, if not the ordinary one.
-    pub(super) fn proxy(&self) -> Option<Proxy> {
-        let start = self.page_address + u64::from(self.span.offsets[lanes::first(self.span.lanes)]);
-        match self.transfer.flavour {
-            Flavour::Asynchronous if self.action != Action::Write => Some(Proxy::GLOBAL),
-            // The second half of a map may lie in the next page.
-            Flavour::TensorMap => Some(Proxy::map(start - 16 * lanes::first(self.span.lanes) as u64)),
-            _ => None,
-        }
-    }
-
-    /// Shared memory reaches no further than the cluster, whatever scope an instruction names.
-    fn narrowed(&self) -> Transfer {
-        let scope =
-            self.transfer.scope.map(|scope| if self.page.shared { scope.min(Scope::Cluster) } else { scope });
-        Transfer { scope, ..self.transfer }
-    }
-
-    /// The address of each element of a lane's vector. A shared one has no owner, which it may have been given.
-    fn elements(&self, lane: usize) -> impl Iterator<Item = u64> {
-        let page = if self.page.shared { self.page_address % (1 << 32) } else { self.page_address };
-        let start = page + u64::from(self.span.offsets[lane]);
-        (start..start + u64::from(self.transfer.bytes)).step_by(self.transfer.element_bytes.into())
-    }
 }
 
 impl BlockChecks {

@@ -3,8 +3,9 @@
 //! This handles only an access that nothing comes of. Any other is left, with nothing changed, for [`Checks::on_access`](super::Checks::on_access).
 
 use super::access::mark_use;
-use super::{Access, Actors, BlockChecks, LaunchChecks, OrderSnapshot};
+use super::{Actors, BlockChecks, LaunchChecks, OrderSnapshot};
 use crate::address::PageId;
+use crate::checks::access::Access;
 use crate::kernel::Transfer;
 use crate::memory::{Memory, Page};
 use crate::report::Action;

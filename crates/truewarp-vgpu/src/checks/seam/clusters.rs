@@ -4,8 +4,9 @@ use std::mem::swap;
 
 use rustc_hash::FxHashMap;
 
-use super::{Access, BlockChecks, Checks};
+use super::{BlockChecks, Checks};
 use crate::address::layout::ARRAYS_PER_RANK;
+use crate::checks::access::Access;
 use crate::checks::barriers::Mbarrier;
 use crate::checks::clusters::Cluster;
 use crate::checks::copies::PendingCopies;

@@ -33,11 +33,11 @@ use super::barriers::Mbarrier;
 use super::clusters::Cluster;
 use super::copies::PendingCopies;
 use super::overlap::{LaunchOrder, Overlap};
-use super::race::Tallies;
+use super::race::RaceCounts;
 use super::race::exits::ExitedWrites;
 use super::race::observed_writes::ObservedWrites;
 use super::race::uses::{Trail, UseAnalysis, Verdict};
-use super::warpgroups::Warpgroup;
+use super::warpgroups::WarpgroupState;
 use crate::address::PageId;
 use crate::kernel::Kernel;
 use crate::lanes::{LaneVector, Lanes};
@@ -49,7 +49,6 @@ pub(crate) use crate::shadow::ordering::Actors;
 use crate::shadow::ordering::{BlockOrder, Release, Releases, WarpOrder};
 use crate::shadow::streams::StreamConflict;
 use crate::shadow::vector_clock::VectorClock;
-pub(crate) use access::Access;
 pub(crate) use by_page::{BlockSummary, LentPage};
 pub(crate) use clusters::ClusterChecks;
 pub(crate) use sync::Sync;
@@ -98,13 +97,13 @@ struct Common {
     /// Only for a kernel that uses the asynchronous proxy.
     ordinary_writes: Option<OrdinaryWrites>,
     /// Empty until a warp needs its own.
-    warpgroups: Vec<Warpgroup>,
+    warpgroups: Vec<WarpgroupState>,
     /// Only for a kernel that names ranks.
     cluster: Option<Box<Cluster>>,
     observed_writes: ObservedWrites,
     /// Scratch for one access.
     conflicts: Vec<Conflict>,
-    races: Tallies,
+    races: RaceCounts,
     prerequisites: VectorClock,
     /// Whether it has let dependent launches start, and whether it had waited for its own prerequisites by then.
     has_triggered: bool,
@@ -232,7 +231,7 @@ impl LaunchChecks {
                 .then(|| Box::new(Cluster::new(actors, threads.clone()))),
             observed_writes: ObservedWrites::default(),
             conflicts: Vec::new(),
-            races: Tallies::default(),
+            races: RaceCounts::default(),
             prerequisites: self.prerequisites.clone(),
             has_triggered: false,
             waits_first: false,

@@ -2,7 +2,7 @@
 
 use super::Checks;
 use crate::checks::copies::Completion;
-use crate::checks::warpgroups::{WARPS, Warpgroup};
+use crate::checks::warpgroups::{WARPS, WarpgroupState};
 use crate::kernel::RegisterUse;
 use crate::lanes::ALL;
 use crate::report::Hazard;
@@ -18,10 +18,10 @@ pub(crate) enum GroupArrival {
 
 impl Checks<'_> {
     /// The warp's group, and its place there.
-    fn warpgroup(&mut self) -> (&mut Warpgroup, usize) {
+    fn warpgroup(&mut self) -> (&mut WarpgroupState, usize) {
         let (actors, groups) = (self.block.actors, &mut self.block.warpgroups);
         if groups.is_empty() {
-            groups.resize_with((actors.per_block as usize).div_ceil(WARPS), Warpgroup::default);
+            groups.resize_with((actors.per_block as usize).div_ceil(WARPS), WarpgroupState::default);
             let members = groups.iter_mut().flat_map(|group| &mut group.members);
             members.skip(actors.per_block as usize).for_each(|absent| absent.has_exited = true);
         }

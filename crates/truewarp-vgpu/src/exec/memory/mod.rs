@@ -1,11 +1,15 @@
 //! The operations that reach memory.
 
 pub(super) mod access;
-mod atomic;
+pub(super) mod addressing;
+pub(super) mod atomic;
 mod bulk;
-mod copies;
-mod mbarriers;
+pub(super) mod copies;
+pub(super) mod mbarriers;
 pub(super) mod pages;
-mod remote;
-pub(super) mod request;
-mod textures;
+mod polling;
+mod refusal;
+pub(super) mod remote;
+mod shared_load;
+pub(super) mod single_lane;
+pub(super) mod textures;

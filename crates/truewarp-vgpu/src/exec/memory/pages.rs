@@ -1,6 +1,6 @@
 //! Moves words between one page and the staging buffer: whole lane vectors where the lanes lie in order.
 
-use crate::address::PAGE_WORDS;
+use crate::address::{word_at, words_at};
 use crate::lanes::{self, LaneVector, Lanes, vectorised};
 use crate::memory::Page;
 use crate::memory::stack::Column;
@@ -8,19 +8,6 @@ use crate::shadow::definedness::{Shadow, bits_of};
 use crate::shadow::history::{Layout, Span};
 
 type Staging = [Column; 4];
-
-/// The first of `WORDS` words at an offset.
-#[inline(always)]
-fn word_at<const WORDS: usize>(offset: u32) -> usize {
-    // Alignment has been checked; repeating it in the mask spares the bounds checks.
-    (offset as usize / 4) & (PAGE_WORDS - WORDS)
-}
-
-/// The first word that an access touches, and a mask of the bytes in each of its words.
-#[inline(always)]
-pub(in crate::exec) fn words_at(offset: u32, bytes: u32) -> (usize, u8) {
-    (word_at::<1>(offset), (((1 << bytes.min(4)) - 1) << (offset % 4)) as u8)
-}
 
 /// Returns whether all that was read is defined.
 #[inline(always)]

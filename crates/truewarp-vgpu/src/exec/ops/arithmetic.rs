@@ -1,8 +1,7 @@
 //! Applies an arithmetic operation to a whole warp.
 
 use crate::alu::{Alu, Apply, Float, Value, lane_by_lane, on_lane_vectors};
-use crate::exec::WarpContext;
-use crate::exec::registers::Registers;
+use crate::exec::state::registers::Registers;
 use crate::kernel::Op;
 use crate::lanes::{self, LaneVector, Lanes};
 
@@ -59,9 +58,7 @@ impl Apply for AllLanes<'_> {
     }
 }
 
-impl WarpContext<'_, '_> {
-    #[inline(always)]
-    pub(in crate::exec) fn arithmetic(&mut self, alu: &Alu, op: &Op, active: Lanes) {
-        alu.dispatch(AllLanes { alu, op, active, registers: &mut self.warp.registers });
-    }
+#[inline(always)]
+pub(in crate::exec) fn execute(registers: &mut Registers, alu: &Alu, op: &Op, active: Lanes) {
+    alu.dispatch(AllLanes { alu, op, active, registers });
 }

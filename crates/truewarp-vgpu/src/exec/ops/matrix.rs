@@ -2,57 +2,15 @@
 //!
 //! Lanes go in fours. Each four holds a row of A, a column of B and a row of C, in groups of eight rows.
 
-use crate::alu::{Element, Factor, Product, Sums};
+use crate::alu::{Element, Product, Sums};
 use crate::checks::log::Cause;
-use crate::exec::WarpContext;
-use crate::exec::registers::Registers;
+use crate::exec::state::WarpContext;
+use crate::exec::state::matrix_operands::MatrixOperands;
+use crate::exec::state::registers::Registers;
 use crate::kernel::{Op, Slot};
 use crate::lanes::{self, ALL, LaneVector, Lanes, vectorised};
 use crate::report::Defect;
 use crate::shadow::definedness::{Shadow, UninitOrigin};
-
-/// Eight rows of A or columns of B.
-#[derive(Clone, Default)]
-pub(super) struct Lines {
-    pub factor: Factor,
-    /// For each line, where its undefined bits came from.
-    pub undefined: [Option<UninitOrigin>; 8],
-}
-
-/// The operands of the multiplication that a warp is running.
-#[derive(Default)]
-pub(in crate::exec) struct Operands {
-    pub(super) rows: [Lines; 2],
-    pub(super) columns: Lines,
-    /// All of a `wgmma`'s B.
-    pub(super) panels: Vec<super::warpgroup::Fetched>,
-}
-
-impl Lines {
-    /// Each slot holds four words of every line.
-    #[inline(always)]
-    pub fn gather(&mut self, registers: &Registers, slots: [Slot; 2], of: Element) {
-        self.undefined = [None; 8];
-        for (words, slot) in self.factor.words.as_chunks_mut::<4>().0.iter_mut().zip(slots) {
-            let lane_vector = registers.read(slot);
-            for lane in 0..32 {
-                words[lane % 4][lane / 4] = lane_vector[lane];
-            }
-            for lane in lanes::each(registers.undefined(slot)) {
-                let (shadow, line) = (registers.shadow(slot, lane), &mut self.undefined[lane / 4]);
-                *line = line.or((shadow.bits & of.mask() != 0).then_some(shadow.origin));
-            }
-        }
-    }
-
-    #[inline(never)]
-    pub fn unpack(&mut self, product: &Product, side: usize) {
-        vectorised(
-            #[inline(always)]
-            || self.factor.unpack(product, side),
-        );
-    }
-}
 
 /// The slots of one group of rows, of those that hold C or D. A lane has two neighbours in each row.
 #[inline(always)]
@@ -60,71 +18,64 @@ fn slots_of_group(slots: &[Slot], of: Element, group: usize) -> [Slot; 2] {
     if of.bits() == 16 { [slots[group]; 2] } else { [slots[2 * group], slots[2 * group + 1]] }
 }
 
-impl WarpContext<'_, '_> {
-    #[inline(never)]
-    pub(in crate::exec) fn require_whole_warp(&mut self, pc: u32, active: Lanes) {
-        if active != ALL {
-            let site = self.site(pc);
-            let (cause, by) =
-                (Cause::Mask(self.run.job.work(), site), self.thread(lanes::first(active), site));
-            self.run.machine.log().record(cause, 1, || Defect::PartialWarp { by, lanes: active });
-        }
+#[inline(never)]
+pub(in crate::exec) fn require_whole_warp(cx: &mut WarpContext<'_, '_>, pc: u32, active: Lanes) {
+    if active != ALL {
+        let site = cx.site(pc);
+        let (cause, by) = (Cause::Mask(cx.run.launch.work(), site), cx.thread(lanes::first(active), site));
+        cx.run.machine.log().record(cause, 1, || Defect::PartialWarp { by, lanes: active });
     }
+}
 
-    #[inline(always)]
-    pub(in crate::exec) fn multiply(&mut self, product: &Product, op: &Op, active: Lanes) {
-        let (height, registers) = (usize::from(product.height), &mut self.warp.registers);
-        let mut operands = registers.operands.take().unwrap_or_default();
-        for (group, rows) in operands.rows[..height].iter_mut().enumerate() {
-            rows.gather(registers, [op.inputs[group], op.inputs[group + height]], product.factors[0]);
-            rows.unpack(product, 0);
-        }
-        operands.columns.gather(registers, [op.inputs[4], op.inputs[5]], product.factors[1]);
-        operands.columns.unpack(product, 1);
-        self.accumulate(product, &operands, (&op.inputs[6..], &op.outputs), active);
-        self.warp.registers.operands = Some(operands);
+#[inline(always)]
+pub(in crate::exec) fn multiply(cx: &mut WarpContext<'_, '_>, product: &Product, op: &Op, active: Lanes) {
+    let (height, registers) = (usize::from(product.height), &mut cx.warp.registers);
+    let mut operands = registers.operands.take().unwrap_or_default();
+    for (group, rows) in operands.rows[..height].iter_mut().enumerate() {
+        rows.gather(registers, [op.inputs[group], op.inputs[group + height]], product.factors[0]);
+        rows.unpack(product, 0);
     }
+    operands.columns.gather(registers, [op.inputs[4], op.inputs[5]], product.factors[1]);
+    operands.columns.unpack(product, 1);
+    accumulate(cx, product, &operands, (&op.inputs[6..], &op.outputs), active);
+    cx.warp.registers.operands = Some(operands);
+}
 
-    /// An element of the result is undefined if any bit of its row, its column or its addend is.
-    #[inline(never)]
-    pub(super) fn accumulate(
-        &mut self,
-        product: &Product,
-        operands: &Operands,
-        (addends, outputs): (&[Slot], &[Slot]),
-        active: Lanes,
-    ) {
-        let (natively, registers) = (self.run.machine.config.shortcuts, &mut self.warp.registers);
-        for (group, rows) in operands.rows[..product.height.into()].iter().enumerate() {
-            let from = slots_of_group(addends, product.addend, group);
-            let to = slots_of_group(outputs, product.result, group);
-            let lines = [&rows.undefined, &operands.columns.undefined];
-            let is_defined = registers.undefined_in(&from) == 0 && lines == [&[None; 8]; 2];
-            let taints = if is_defined { Vec::new() } else { taints(registers, product, lines, from) };
-            vectorised(
-                #[inline(always)]
-                || {
-                    let mut sums = spread(from.map(|slot| registers.read(slot)), product.addend);
-                    product.accumulate(&rows.factor, &operands.columns.factor, &mut sums, natively);
-                    let [even, odd] =
-                        [0, 1].map(|side| lanes::lane_vector(|it| sums.as_flattened()[2 * it + side]));
-                    if product.result.bits() == 16 {
-                        registers.write(
-                            to[0],
-                            &lanes::lane_vector(|lane| odd[lane] << 16 | even[lane]),
-                            active,
-                        );
-                    } else {
-                        registers.write(to[0], &even, active);
-                        registers.write(to[1], &odd, active);
-                    }
-                },
-            );
-            for (index, shadow) in taints.into_iter().filter(|it| lanes::contains(active, it.0 / 2)) {
-                let (output, lane) = (to[index % 2], index / 2);
-                let bits = shadow.bits | registers.shadow(output, lane).bits;
-                registers.taint(output, lane, Shadow { bits, ..shadow });
-            }
+/// An element of the result is undefined if any bit of its row, its column or its addend is.
+#[inline(never)]
+pub(super) fn accumulate(
+    cx: &mut WarpContext<'_, '_>,
+    product: &Product,
+    operands: &MatrixOperands,
+    (addends, outputs): (&[Slot], &[Slot]),
+    active: Lanes,
+) {
+    let (natively, registers) = (cx.run.machine.config.shortcuts, &mut cx.warp.registers);
+    for (group, rows) in operands.rows[..product.height.into()].iter().enumerate() {
+        let from = slots_of_group(addends, product.addend, group);
+        let to = slots_of_group(outputs, product.result, group);
+        let lines = [&rows.undefined, &operands.columns.undefined];
+        let is_defined = registers.undefined_in(&from) == 0 && lines == [&[None; 8]; 2];
+        let taints = if is_defined { Vec::new() } else { taints(registers, product, lines, from) };
+        vectorised(
+            #[inline(always)]
+            || {
+                let mut sums = spread(from.map(|slot| registers.read(slot)), product.addend);
+                product.accumulate(&rows.factor, &operands.columns.factor, &mut sums, natively);
+                let [even, odd] =
+                    [0, 1].map(|side| lanes::lane_vector(|it| sums.as_flattened()[2 * it + side]));
+                if product.result.bits() == 16 {
+                    registers.write(to[0], &lanes::lane_vector(|lane| odd[lane] << 16 | even[lane]), active);
+                } else {
+                    registers.write(to[0], &even, active);
+                    registers.write(to[1], &odd, active);
+                }
+            },
+        );
+        for (index, shadow) in taints.into_iter().filter(|it| lanes::contains(active, it.0 / 2)) {
+            let (output, lane) = (to[index % 2], index / 2);
+            let bits = shadow.bits | registers.shadow(output, lane).bits;
+            registers.taint(output, lane, Shadow { bits, ..shadow });
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use std::ffi::{CString, c_double, c_int, c_longlong};
 
-use crate::exec::WarpContext;
+use crate::exec::memory::single_lane;
+use crate::exec::state::WarpContext;
 
 /// A wider field, or a longer precision, is cut to this.
 const MAX_FIELD: i64 = 4096;
@@ -11,7 +12,7 @@ const MAX_PRINTED_BYTES: usize = 64 << 20;
 
 /// One thread's buffer of arguments, in which each is aligned to its size.
 struct Arguments<'t, 'r, 'a> {
-    turn: &'t mut WarpContext<'r, 'a>,
+    cx: &'t mut WarpContext<'r, 'a>,
     pc: u32,
     lane: usize,
     next: u64,
@@ -22,7 +23,7 @@ impl Arguments<'_, '_, '_> {
     fn take(&mut self, bytes: u8) -> u64 {
         let address = self.next.checked_next_multiple_of(bytes.into()).unwrap_or(0);
         (self.next, self.taken) = (address.wrapping_add(bytes.into()), self.taken + 1);
-        self.turn.fetch_shown(self.pc, self.lane, address, bytes).unwrap_or(0)
+        single_lane::load_shown(self.cx, self.pc, self.lane, address, bytes).unwrap_or(0)
     }
 
     /// A width or precision, if the text starts with one.
@@ -61,7 +62,7 @@ impl Arguments<'_, '_, '_> {
                 let text = if address == 0 {
                     b"(null)".into()
                 } else {
-                    self.turn.fetch_string(self.pc, self.lane, address, most)
+                    single_lane::load_string(self.cx, self.pc, self.lane, address, most)
                 };
                 (b"", Argument::Text(CString::new(text).ok()?))
             }
@@ -111,26 +112,29 @@ fn take_while<'t>(text: &mut &'t [u8], allowed: &[u8], most: usize) -> &'t [u8] 
     taken
 }
 
-impl WarpContext<'_, '_> {
-    /// Returns how many arguments it took, or -1 for a null format.
-    pub(in crate::exec) fn print(&mut self, pc: u32, lane: usize, format: u64, arguments: u64) -> u32 {
-        if format == 0 {
-            return u32::MAX;
-        }
-        let format = self.fetch_string(pc, lane, format, usize::MAX);
-        let (mut rest, mut arguments) =
-            (&format[..], Arguments { turn: self, pc, lane, next: arguments, taken: 0 });
-        while let Some(&byte) = rest.split_off_first() {
-            let mut after = rest;
-            let converted = (byte == b'%').then(|| arguments.convert(&mut after)).flatten();
-            rest = if converted.is_some() { after } else { rest };
-            let printed = &mut arguments.turn.run.machine.alone().printed;
-            printed.extend(converted.as_deref().unwrap_or(&[byte]));
-            if printed.len() > MAX_PRINTED_BYTES {
-                arguments.turn.give_up(pc, format_args!("it printed more than {MAX_PRINTED_BYTES} bytes"));
-                break;
-            }
-        }
-        arguments.taken
+/// Returns how many arguments it took, or -1 for a null format.
+pub(in crate::exec) fn printf(
+    cx: &mut WarpContext<'_, '_>,
+    pc: u32,
+    lane: usize,
+    format: u64,
+    arguments: u64,
+) -> u32 {
+    if format == 0 {
+        return u32::MAX;
     }
+    let format = single_lane::load_string(cx, pc, lane, format, usize::MAX);
+    let (mut rest, mut arguments) = (&format[..], Arguments { cx, pc, lane, next: arguments, taken: 0 });
+    while let Some(&byte) = rest.split_off_first() {
+        let mut after = rest;
+        let converted = (byte == b'%').then(|| arguments.convert(&mut after)).flatten();
+        rest = if converted.is_some() { after } else { rest };
+        let printed = &mut arguments.cx.run.machine.alone().printed;
+        printed.extend(converted.as_deref().unwrap_or(&[byte]));
+        if printed.len() > MAX_PRINTED_BYTES {
+            arguments.cx.give_up(pc, format_args!("it printed more than {MAX_PRINTED_BYTES} bytes"));
+            break;
+        }
+    }
+    arguments.taken
 }

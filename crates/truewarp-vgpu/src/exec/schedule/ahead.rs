@@ -9,18 +9,15 @@
 //!
 //! The steps depend on the seed and on counts of instructions, and never on the number of threads.
 
-use std::num::NonZero;
-
-use parking_lot::Mutex;
-use rayon_core::{ThreadPool, ThreadPoolBuilder};
-
-use super::journal::Journal;
-use super::machine_access::MachineAccess;
-use super::scheduler::{Resident, USUAL_BLOCKS, Warps};
+use super::round::{Resident, Warps};
+use super::workers::WorkerPool;
+use super::{replay, round};
 use crate::checks::progress::ProgressCount;
-use crate::exec::{Ending, KernelError, Run};
+use crate::exec::state::Run;
+use crate::exec::state::journal::Journal;
+use crate::exec::state::machine_access::MachineAccess;
 use crate::kernel::Reach;
-use crate::memory::headroom::has_room;
+use crate::modules::{Ending, KernelError};
 
 /// A launch runs this many instructions, or about a millisecond, before its first step.
 const FIRST_TRY: u64 = 1 << 16;
@@ -37,8 +34,6 @@ const ACCESS_COST: u64 = 7;
 const CHECK_GAIN: u64 = 8;
 /// Fewer accesses than this are replayed sooner than other threads wake.
 const FEWEST_SHARED: usize = 256;
-/// The address space that a new thread takes: its stack, and in glibc a heap of its own.
-const THREAD_BYTES: usize = 66 << 20;
 const FIRST_CREDIT: u64 = 4 * STEP_COST;
 const MOST_CREDIT: u64 = 64 * STEP_COST;
 
@@ -67,30 +62,6 @@ impl ParallelismHeuristic {
     }
 }
 
-/// The threads that help one launch. They end with it, so a process that forks later loses none.
-pub(in crate::exec) struct WorkerPool(Option<ThreadPool>);
-
-impl WorkerPool {
-    /// `threads` is as in the configuration. Threads that cannot be had cost only time.
-    pub fn new(threads: usize, blocks: usize) -> Self {
-        let threads = NonZero::new(threads).or_else(|| std::thread::available_parallelism().ok());
-        let helpers = threads.map_or(1, NonZero::get).min(blocks).min(USUAL_BLOCKS) - 1;
-        let builder = ThreadPoolBuilder::new().num_threads(helpers).thread_name(|_| "truewarp".into());
-        Self((helpers > 0 && has_room(helpers * THREAD_BYTES)).then(|| builder.build().ok()).flatten())
-    }
-
-    pub fn for_each<T: Send>(&self, items: &mut [T], visit: impl Fn(&mut T) + Sync) {
-        let Some(pool) = &self.0 else { return items.iter_mut().for_each(visit) };
-        let helpers = pool.current_num_threads().min(items.len().saturating_sub(1));
-        let queue = Mutex::new(items.iter_mut());
-        let work = || std::iter::from_fn(|| queue.lock().next()).for_each(&visit);
-        pool.in_place_scope(|scope| {
-            (0..helpers).for_each(|_| scope.spawn(|_| work()));
-            work();
-        });
-    }
-}
-
 /// A block's part in a step.
 struct Speculation<'r> {
     resident: &'r mut Resident,
@@ -103,97 +74,94 @@ struct Speculation<'r> {
     tracked: u64,
 }
 
-impl Run<'_> {
-    pub(in crate::exec) fn step(
-        &mut self,
-        residents: &mut [Resident],
-        unstarted: usize,
-        workers: &WorkerPool,
-        heuristic: &mut ParallelismHeuristic,
-    ) {
-        let (instructions, progress_count) = (self.instructions, self.progress_count);
-        let mut speculations: Vec<_> = (residents.iter_mut())
-            .map(|resident| {
-                let journal =
-                    self.machine.alone().spare_journals.pop().unwrap_or_else(|| Box::new(Journal::new()));
-                Speculation {
-                    resident,
-                    journal,
-                    seed: self.random.u64(..),
-                    instructions,
-                    progress_count,
-                    ending: None,
-                    tracked: 0,
-                }
-            })
-            .collect();
-        let (machine, job, workspace) = (&*self.machine, self.job, self.workspace);
-        workers.for_each(&mut speculations, |speculation| {
-            speculation.journal.clear();
-            let access = MachineAccess::Ahead(machine, &mut speculation.journal);
-            let fresh = Run::new(access, job, workspace, fastrand::Rng::with_seed(speculation.seed));
-            let mut run = Run { instructions, progress_count, ..fresh };
-            run.run_ahead(speculation.resident, unstarted);
-            let Run { instructions, progress_count, ending, tracked, sites, .. } = run;
-            (speculation.instructions, speculation.progress_count, speculation.ending, speculation.tracked) =
-                (instructions, progress_count, ending, tracked);
-            let summary = speculation.resident.block.state.checks.summary();
-            speculation.journal.index(summary, |trace, pc| sites.number(&job.kernel.sites, trace, pc));
-        });
+pub(in crate::exec) fn step(
+    run: &mut Run<'_>,
+    residents: &mut [Resident],
+    unstarted: usize,
+    workers: &WorkerPool,
+    heuristic: &mut ParallelismHeuristic,
+) {
+    let (instructions, progress_count) = (run.instructions, run.progress_count);
+    let mut speculations: Vec<_> = (residents.iter_mut())
+        .map(|resident| {
+            let journal =
+                run.machine.alone().spare_journals.pop().unwrap_or_else(|| Box::new(Journal::new()));
+            Speculation {
+                resident,
+                journal,
+                seed: run.random.u64(..),
+                instructions,
+                progress_count,
+                ending: None,
+                tracked: 0,
+            }
+        })
+        .collect();
+    let (machine, launch, workspace) = (&*run.machine, run.launch, run.workspace);
+    workers.for_each(&mut speculations, |speculation| {
+        speculation.journal.clear();
+        let access = MachineAccess::Ahead(machine, &mut speculation.journal);
+        let fresh = Run::new(access, launch, workspace, fastrand::Rng::with_seed(speculation.seed));
+        let mut run = Run { instructions, progress_count, ..fresh };
+        run_ahead(&mut run, speculation.resident, unstarted);
+        let Run { instructions, progress_count, ending, tracked, sites, .. } = run;
+        (speculation.instructions, speculation.progress_count, speculation.ending, speculation.tracked) =
+            (instructions, progress_count, ending, tracked);
+        let summary = speculation.resident.block.state.checks.summary();
+        speculation.journal.index(summary, |trace, pc| sites.number(&launch.kernel.sites, trace, pc));
+    });
 
-        let accesses: usize = speculations.iter().map(|speculation| speculation.journal.accesses()).sum();
-        let is_worth_sharing = accesses >= FEWEST_SHARED && self.machine.config.shortcuts;
-        let mut left = (is_worth_sharing
-            && speculations.iter().all(|speculation| speculation.ending.is_none()))
+    let accesses: usize = speculations.iter().map(|speculation| speculation.journal.accesses()).sum();
+    let is_worth_sharing = accesses >= FEWEST_SHARED && run.machine.config.shortcuts;
+    let mut left = (is_worth_sharing && speculations.iter().all(|speculation| speculation.ending.is_none()))
         .then(|| {
             let journals = speculations.iter().map(|speculation| {
                 (&*speculation.journal, speculation.resident.block.state.checks.summary())
             });
-            self.replay_by_page(&Vec::from_iter(journals), workers).into_iter()
+            replay::replay_by_page(run, &Vec::from_iter(journals), workers).into_iter()
         });
-        let (mut gain, mut cost) = (0, STEP_COST);
-        for mut speculation in speculations {
-            gain += speculation.instructions - instructions + CHECK_GAIN * speculation.tracked;
-            cost += ACCESS_COST * speculation.journal.accesses() as u64;
-            self.instructions += speculation.instructions - instructions;
-            self.progress_count.advance_as(progress_count, speculation.progress_count);
-            // Blocks that have run on past the end of the launch are not heard.
-            if self.ending.is_none() {
-                self.machine.log().take_over(&mut speculation.journal.log);
-                self.machine.profile().take_over(&mut speculation.journal.profile);
-                let (all, block) = (0..speculation.journal.accesses(), &mut speculation.resident.block);
-                match left.as_mut().and_then(Iterator::next) {
-                    Some(groups) => self.replay(&mut speculation.journal, groups, block),
-                    None => self.replay(&mut speculation.journal, all, block),
-                }
-                self.machine.alone().spare_journals.push(speculation.journal);
-                self.ending = self.ending.take().or(speculation.ending);
-                self.check_room(&speculation.resident.block.state);
+    let (mut gain, mut cost) = (0, STEP_COST);
+    for mut speculation in speculations {
+        gain += speculation.instructions - instructions + CHECK_GAIN * speculation.tracked;
+        cost += ACCESS_COST * speculation.journal.accesses() as u64;
+        run.instructions += speculation.instructions - instructions;
+        run.progress_count.advance_as(progress_count, speculation.progress_count);
+        // Blocks that have run on past the end of the launch are not heard.
+        if run.ending.is_none() {
+            run.machine.log().take_over(&mut speculation.journal.log);
+            run.machine.profile().take_over(&mut speculation.journal.profile);
+            let (all, block) = (0..speculation.journal.accesses(), &mut speculation.resident.block);
+            match left.as_mut().and_then(Iterator::next) {
+                Some(groups) => replay::replay(run, &mut speculation.journal, groups, block),
+                None => replay::replay(run, &mut speculation.journal, all, block),
             }
-        }
-        heuristic.settle(gain, cost, self.instructions);
-        self.runs_held_warps = true;
-        (0..SWEEPS).for_each(|_| self.run_held(residents, unstarted));
-        self.runs_held_warps = false;
-    }
-
-    fn run_held(&mut self, residents: &mut [Resident], unstarted: usize) {
-        for resident in residents.iter_mut().filter(|it| it.block.is_held()) {
-            if self.ending.is_none() && self.random.u8(..resident.slowness().min(HELD_SLOWNESS)) == 0 {
-                self.run_round(resident, unstarted, Warps::Held);
-            }
+            run.machine.alone().spare_journals.push(speculation.journal);
+            run.ending = run.ending.take().or(speculation.ending);
+            round::check_room(run, &speculation.resident.block.state);
         }
     }
+    heuristic.settle(gain, cost, run.instructions);
+    run.runs_held_warps = true;
+    (0..SWEEPS).for_each(|_| run_held(run, residents, unstarted));
+    run.runs_held_warps = false;
+}
 
-    fn run_ahead(&mut self, resident: &mut Resident, unstarted: usize) {
-        let end = self.instructions + LONGEST_SPECULATION;
-        loop {
-            self.run_round(resident, unstarted, Warps::All);
-            let is_stopped = resident.block.is_held() || !self.machine.permits(Reach::Journal);
-            let is_over = self.ending.is_some() || resident.block.has_ended();
-            if is_stopped || is_over || self.instructions >= end {
-                return;
-            }
+fn run_held(run: &mut Run<'_>, residents: &mut [Resident], unstarted: usize) {
+    for resident in residents.iter_mut().filter(|it| it.block.is_held()) {
+        if run.ending.is_none() && run.random.u8(..resident.slowness().min(HELD_SLOWNESS)) == 0 {
+            round::run_block(run, resident, unstarted, Warps::Held);
+        }
+    }
+}
+
+fn run_ahead(run: &mut Run<'_>, resident: &mut Resident, unstarted: usize) {
+    let end = run.instructions + LONGEST_SPECULATION;
+    loop {
+        round::run_block(run, resident, unstarted, Warps::All);
+        let is_stopped = resident.block.is_held() || !run.machine.permits(Reach::Journal);
+        let is_over = run.ending.is_some() || resident.block.has_ended();
+        if is_stopped || is_over || run.instructions >= end {
+            return;
         }
     }
 }

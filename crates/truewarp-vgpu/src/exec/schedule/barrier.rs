@@ -2,12 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::block::{Block, Warp};
-use super::paths::{Path, State};
+use super::block::Block;
 use crate::checks::barriers::{self, Arrival};
 use crate::checks::log::Cause;
-use crate::exec::Run;
-use crate::kernel::{Code, FIRST_CONSTANT, Op, Tally};
+use crate::exec::state::Run;
+use crate::exec::state::paths::{Path, State};
+use crate::exec::state::warp::Warp;
+use crate::kernel::{Code, Op, Tally};
 use crate::lanes::{self, ALL, Lanes};
 use crate::modules::Ending;
 use crate::report::{Abort, Defect};
@@ -19,15 +20,6 @@ const VOTE: usize = 2;
 const COUNT: usize = 4;
 
 impl Warp {
-    /// The operation at which a path stands, with slots counted from the warp's first.
-    pub(in crate::exec) fn op_at(&self, ops: &[Op], path: Path) -> Op {
-        let (mut op, base) = (ops[path.pc as usize], self.frames[path.frame].base);
-        if base != 0 {
-            op.slots_mut().for_each(|slot| *slot += if *slot < FIRST_CONSTANT { base } else { 0 });
-        }
-        op
-    }
-
     fn arrivals(&self, ops: &[Op]) -> impl Iterator<Item = Arrival> {
         self.paths.in_state(State::AtBarrier).filter_map(move |path| {
             let (op, lane) = (self.op_at(ops, path), lanes::first(path.lanes));
@@ -57,7 +49,7 @@ impl Block {
             self.warps.iter().fold(0, |warps, warp| warps | u32::from(warp.alive != 0) << warp.index);
         let mut moved = false;
         for index in lanes::each(living & !counted) {
-            let Some(arrival) = self.warps[index].arrival(&run.job.kernel.ops) else { continue };
+            let Some(arrival) = self.warps[index].arrival(&run.launch.kernel.ops) else { continue };
             if !arrival.is_valid() {
                 self.refuse(run, arrival);
                 return true;
@@ -65,7 +57,7 @@ impl Block {
             let number = arrival.number as usize;
             self.gatherings.resize_with(self.gatherings.len().max(number + 1), Default::default);
             if let Some(misuse) = self.gatherings[number].objection(&arrival, self.warps.len() as u32) {
-                let site = run.job.kernel.sites.number(arrival.trace, arrival.pc);
+                let site = run.launch.kernel.sites.number(arrival.trace, arrival.pc);
                 run.report_misuse(
                     (run.actors.of(self.state.index, arrival.warp), arrival.lane, site),
                     misuse,
@@ -94,28 +86,28 @@ impl Block {
         let alive: SmallVec<[Lanes; 32]> = self.warps.iter().map(|warp| warp.alive).collect();
         self.state.checks.on_barrier(barrier_arrivals, &alive, &mut self.state.shared);
         self.check_convergence(run, waiting);
-        self.tally(&run.job.kernel.ops, waiting);
+        self.tally(&run.launch.kernel.ops, waiting);
         lanes::each(waiting).for_each(|it| self.warps[it].paths.resume(State::AtBarrier, ALL, 1));
         true
     }
 
     fn check_convergence(&self, run: &mut Run<'_>, warps: u32) {
-        let job = run.job;
-        let arrivals = lanes::each(warps).flat_map(|index| self.warps[index].arrivals(&job.kernel.ops));
+        let launch = run.launch;
+        let arrivals = lanes::each(warps).flat_map(|index| self.warps[index].arrivals(&launch.kernel.ops));
         let Some((first, second)) = barriers::divergent(arrivals) else { return };
-        let [a, b] = [first, second].map(|at| job.kernel.sites.number(at.trace, at.pc));
-        let thread = |at: Arrival, site| job.thread(self.state.coordinates, at.warp, at.lane, site);
-        run.machine.log().record(Cause::Barriers(job.work(), [a.min(b), a.max(b)]), 1, || {
+        let [a, b] = [first, second].map(|at| launch.kernel.sites.number(at.trace, at.pc));
+        let thread = |at: Arrival, site| launch.thread(self.state.coordinates, at.warp, at.lane, site);
+        run.machine.log().record(Cause::Barriers(launch.work(), [a.min(b), a.max(b)]), 1, || {
             Defect::DivergentBarrier { first: thread(first, a), second: thread(second, b) }
         });
     }
 
     #[cold]
     fn refuse(&self, run: &mut Run<'_>, Arrival { warp, lane, trace, pc, number, count, .. }: Arrival) {
-        let (job, site) = (run.job, run.job.kernel.sites.number(trace, pc));
+        let (launch, site) = (run.launch, run.launch.kernel.sites.number(trace, pc));
         let (by, abort) =
-            (job.thread(self.state.coordinates, warp, lane, site), Abort::Barrier { number, count });
-        run.machine.log().record(Cause::Halt(job.work(), site), 1, || Defect::Trap { by, abort });
+            (launch.thread(self.state.coordinates, warp, lane, site), Abort::Barrier { number, count });
+        run.machine.log().record(Cause::Halt(launch.work(), site), 1, || Defect::Trap { by, abort });
         run.ending = Some(Ok(Ending::Trap));
     }
 

@@ -2,12 +2,10 @@
 
 mod ahead;
 mod barrier;
-pub(super) mod block;
+mod block;
 mod cluster;
-mod headroom;
-pub(super) mod journal;
-pub(super) mod machine_access;
-pub(super) mod paths;
-pub(super) mod polled;
+mod deadlock;
 mod replay;
+mod round;
 pub(super) mod scheduler;
+mod workers;

@@ -161,6 +161,15 @@ impl Event {
     /// The stamp of a bulk store to global memory that has not been waited for. Nothing is ordered after it.
     pub const UNFINISHED: u32 = u32::MAX;
 
+    /// The keys under which a vector clock can hold one lane's part in it.
+    pub fn keys(&self, actors: Actors, lane: usize) -> [u64; 3] {
+        if self.kind.is_detached() {
+            actors.keys_of_copy(self.actor, self.kind.channel(lane))
+        } else {
+            actors.keys_of(self.actor, lane)
+        }
+    }
+
     /// For two strong accesses to one address.
     pub fn is_later_than(&self, other: &Event) -> bool {
         self.time.wrapping_sub(other.time) as i32 > 0

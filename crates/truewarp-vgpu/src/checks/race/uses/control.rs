@@ -9,7 +9,7 @@ const END: u32 = u32::MAX;
 
 /// The operations that are control dependent on a branch: those between it and its immediate post-dominator.
 #[derive(Default)]
-pub(super) struct Region {
+pub(super) struct ControlRegion {
     /// Where the two sides meet, unless that is at the function's end.
     pub join: Option<u32>,
     /// These two include what it calls.
@@ -49,7 +49,7 @@ fn way_out(ops: &[Op], start: u32) -> Vec<u32> {
     way
 }
 
-impl Region {
+impl ControlRegion {
     /// Every post-dominator lies on any one way out. The first is that which no detour passes by.
     pub fn of(kernel: &Kernel, branch: u32) -> Self {
         let way = way_out(&kernel.ops, branch);

@@ -26,13 +26,14 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
-use super::classify::{Claim, Race, RaceKey, Side, Tallies};
+use super::classify::{Claim, Race, RaceCounts, RaceKey, Side};
+use super::keys::key;
 use crate::kernel::{Code, Kernel};
 use crate::lanes;
 use crate::report::Pattern;
 use crate::shadow::ordering::Actors;
 use slice::{Outcome, Regions, ValueUse};
-pub(crate) use trail::{Addresses, Step, Trail, key};
+pub(crate) use trail::{Addresses, Step, Trail};
 
 /// Every block records until the launch has run this many instructions.
 const OPENING_INSTRUCTIONS: u64 = 1 << 16;
@@ -178,7 +179,7 @@ impl UseAnalysis {
         trails.iter_mut().for_each(Trail::clear);
     }
 
-    pub fn receive(&mut self, races: Tallies, actors: Actors) {
+    pub fn receive(&mut self, races: RaceCounts, actors: Actors) {
         self.per_block = actors.per_block;
         for tally in races.all {
             let first = tally.samples[0];

@@ -3,7 +3,8 @@
 //! Memory remembers only two of the reads that a write may race with. When those are thrown away, a third
 //! may be the one that is used, as when every thread loads a total that only one of them needs.
 
-use super::{Race, Side, Trail, key};
+use super::{Race, Side, Trail};
+use crate::checks::race::keys::key;
 use crate::kernel::{Code, Collective, Kernel};
 use crate::lanes;
 use crate::shadow::history::Event;

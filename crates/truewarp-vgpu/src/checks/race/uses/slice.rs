@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::control::{self, Region};
+use super::control::{self, ControlRegion};
 use super::trail::{Step, Trail};
 use crate::alu::Alu;
 use crate::kernel::{Code, FIRST_CONSTANT, Kernel, Op, Service, Slot, Transfer, Update, Warpgroup};
@@ -75,7 +75,7 @@ struct Control {
 }
 
 /// The regions of the branches met so far.
-pub(super) type Regions = FxHashMap<u32, Region>;
+pub(super) type Regions = FxHashMap<u32, ControlRegion>;
 
 struct Slice<'s> {
     kernel: &'s Kernel,
@@ -296,7 +296,7 @@ impl Slice<'_> {
     }
 
     fn branch(&mut self, base: u32, pc: u32) {
-        let region = self.regions.remove(&pc).unwrap_or_else(|| Region::of(self.kernel, pc));
+        let region = self.regions.remove(&pc).unwrap_or_else(|| ControlRegion::of(self.kernel, pc));
         self.outcome.is_polled |= region.polls();
         if region.has_atomic {
             self.raise(ValueUse::Tested);

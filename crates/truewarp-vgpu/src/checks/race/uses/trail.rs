@@ -3,6 +3,7 @@
 //! It holds no values: only which lanes ran what, which way each select went, and the addresses.
 
 use crate::address::layout;
+use crate::checks::race::keys::key_of;
 use crate::kernel::Trace;
 use crate::lanes::{self, LaneVector, Lanes};
 
@@ -30,17 +31,6 @@ pub(crate) struct Addresses {
     /// The stamp of the block's last barrier.
     pub floor: u32,
     pub trace: Trace,
-}
-
-/// An address in 32 bits. Bytes that follow one another in an object have keys that do.
-#[inline(always)]
-pub(crate) fn key(address: u64) -> u32 {
-    key_of(address as u32, (address >> 32) as u32)
-}
-
-#[inline(always)]
-fn key_of(low: u32, high: u32) -> u32 {
-    low.wrapping_add(if layout::is_shared(high) { 0 } else { high.wrapping_mul(0x9e37_79b0) })
 }
 
 impl Addresses {

@@ -5,10 +5,10 @@ use std::ops::Deref;
 
 use parking_lot::Mutex;
 
+use super::Machine;
 use super::journal::Journal;
 use crate::checks::log::Log;
 use crate::checks::seam::LaunchChecks;
-use crate::exec::Machine;
 use crate::kernel::Reach;
 use crate::memory::Memory;
 use crate::profile::Profile;

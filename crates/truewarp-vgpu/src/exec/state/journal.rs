@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::WarpContext;
 use super::machine_access::MachineAccess;
+use super::request::{Group, Request};
 use crate::address::{Object, PAGE_BYTES, PageId};
 use crate::checks::log::Log;
 use crate::checks::seam::{BlockSummary, OrderSnapshot};
-use crate::exec::WarpContext;
-use crate::exec::memory::request::{Group, Request};
 use crate::kernel::Trace;
 use crate::lanes;
 use crate::memory::stack::Column;
@@ -22,11 +22,11 @@ use crate::shadow::history::{Event, Layout};
 const MAX_WEIGHT: usize = 1024;
 /// The weight of an order that has a table for each lane.
 const ORDER_WEIGHT: usize = 12;
-pub(super) const NO_MORE: u32 = u32::MAX;
+pub(in crate::exec) const NO_MORE: u32 = u32::MAX;
 const SECTOR_BYTES: u32 = PAGE_BYTES as u32 / u64::BITS;
 
 /// One operation, with what its warp was then ordered after.
-pub(super) struct Entry {
+pub(in crate::exec) struct Entry {
     pub request: Request<'static>,
     pub warp: u32,
     pub trace: Trace,
@@ -38,18 +38,18 @@ pub(super) struct Entry {
 pub(in crate::exec) struct Journal {
     pub log: Log,
     pub profile: Profile,
-    pub(super) entries: Vec<Entry>,
+    pub entries: Vec<Entry>,
     /// Each with the index of its entry.
-    pub(super) groups: Vec<(usize, Group)>,
+    pub groups: Vec<(usize, Group)>,
     /// The data of each store.
-    pub(super) columns: Vec<Column>,
+    pub columns: Vec<Column>,
     /// The sectors of each page that those stores cover.
     written: FxHashMap<PageId, u64>,
     weight: usize,
     /// Made by [`Self::index`]: each entry's event, each page's first group, and each group's next on its page.
-    pub(super) events: Vec<Event>,
-    pub(super) firsts: FxHashMap<PageId, u32>,
-    pub(super) next: Vec<u32>,
+    pub events: Vec<Event>,
+    pub firsts: FxHashMap<PageId, u32>,
+    pub next: Vec<u32>,
 }
 
 impl Journal {
@@ -111,40 +111,42 @@ fn sectors(request: &Request<'_>, group: Group) -> u64 {
     }
 }
 
-impl WarpContext<'_, '_> {
-    /// Adds an access to global memory to the journal. Returns false instead for a load whose value
-    /// cannot be had yet.
-    #[inline(never)]
-    pub(in crate::exec) fn postpone(&mut self, request: &mut Request<'_>, group: Group) -> bool {
-        let MachineAccess::Ahead(machine, journal) = &mut self.run.machine else {
-            unreachable!("it has a journal")
-        };
-        let writes = request.action == Action::Write;
-        if writes {
-            *journal.written.entry(group.page).or_default() |= sectors(request, group);
-        } else if machine.memory.allocations[group.page.region].region.touched(group.page.index).is_none()
-            || journal.written.get(&group.page).is_some_and(|written| written & sectors(request, group) != 0)
-            // The heap's unwritten bytes are put down to whichever of its blocks is read first.
-            || matches!(group.object, Object::Heap(_))
-        {
-            return false;
-        }
-        if !std::mem::replace(&mut request.is_in_journal, true) {
-            let staging = &self.run.staging[..if writes { request.transfer.words() } else { 0 }];
-            let knowledge = self.block.checks.knowledge(self.warp.index);
-            journal.weight += staging.len() + if knowledge.is_large() { ORDER_WEIGHT } else { 0 };
-            let columns = journal.columns.len()..journal.columns.len() + staging.len();
-            journal.columns.extend_from_slice(staging);
-            journal.entries.push(Entry {
-                request: request.to_keep(),
-                warp: self.warp.index,
-                trace: self.trace,
-                knowledge,
-                columns,
-            });
-        }
-        journal.groups.push((journal.entries.len() - 1, group));
-        journal.weight += 1;
-        true
+/// Adds an access to global memory to the journal. Returns false instead for a load whose value
+/// cannot be had yet.
+#[inline(never)]
+pub(in crate::exec) fn postpone(
+    cx: &mut WarpContext<'_, '_>,
+    request: &mut Request<'_>,
+    group: Group,
+) -> bool {
+    let MachineAccess::Ahead(machine, journal) = &mut cx.run.machine else {
+        unreachable!("it has a journal")
+    };
+    let writes = request.action == Action::Write;
+    if writes {
+        *journal.written.entry(group.page).or_default() |= sectors(request, group);
+    } else if machine.memory.allocations[group.page.region].region.touched(group.page.index).is_none()
+        || journal.written.get(&group.page).is_some_and(|written| written & sectors(request, group) != 0)
+        // The heap's unwritten bytes are put down to whichever of its blocks is read first.
+        || matches!(group.object, Object::Heap(_))
+    {
+        return false;
     }
+    if !std::mem::replace(&mut request.is_in_journal, true) {
+        let staging = &cx.run.staging[..if writes { request.transfer.words() } else { 0 }];
+        let knowledge = cx.block.checks.knowledge(cx.warp.index);
+        journal.weight += staging.len() + if knowledge.is_large() { ORDER_WEIGHT } else { 0 };
+        let columns = journal.columns.len()..journal.columns.len() + staging.len();
+        journal.columns.extend_from_slice(staging);
+        journal.entries.push(Entry {
+            request: request.to_keep(),
+            warp: cx.warp.index,
+            trace: cx.trace,
+            knowledge,
+            columns,
+        });
+    }
+    journal.groups.push((journal.entries.len() - 1, group));
+    journal.weight += 1;
+    true
 }

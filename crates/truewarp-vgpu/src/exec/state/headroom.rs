@@ -1,6 +1,6 @@
 //! What a launch is estimated to allocate, and how it stops when the host has no more.
 
-use crate::exec::{Machine, Run};
+use super::{Machine, Run};
 use crate::memory::headroom::USE_COST;
 
 /// For each access to a page, its event and last-access records.
@@ -45,13 +45,8 @@ impl Run<'_> {
     }
 
     pub(in crate::exec) fn spend_on_block(&mut self) {
-        self.spend(REGISTER_COST * self.job.threads() as usize * self.job.kernel.routines[0].reach as usize);
-    }
-}
-
-impl Machine {
-    /// Frees what is kept between launches only for speed.
-    pub(in crate::exec) fn shed(&mut self) {
-        (self.spare_checks, self.spare_warps, self.spare_blocks, self.spare_journals) = Default::default();
+        self.spend(
+            REGISTER_COST * self.launch.threads() as usize * self.launch.kernel.routines[0].reach as usize,
+        );
     }
 }

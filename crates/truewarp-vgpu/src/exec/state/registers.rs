@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::ops::matrix;
+use super::matrix_operands::MatrixOperands;
 use crate::alu::Alu;
-use crate::checks::propagation::{Sums, Terms, Tracked, WarpOperands};
+use crate::checks::propagation::{RecentSums, Terms, Tracked, WarpOperands};
 use crate::kernel::{FIRST_CONSTANT, Kernel, Op, Routine, Slot};
 use crate::lanes::{self, ALL, Aligned, LaneVector, Lanes};
 use crate::memory::stack::Column;
@@ -12,14 +12,14 @@ use crate::shadow::definedness::{Shadow, Shadows};
 
 /// Undefined bits on their way to one lane of an operation's output.
 #[derive(Clone, Copy)]
-pub(super) struct Taint {
+pub(in crate::exec) struct Taint {
     pub output: usize,
     pub lane: usize,
     pub shadow: Shadow,
 }
 
 #[derive(Default)]
-pub(super) struct Registers {
+pub(in crate::exec) struct Registers {
     /// Where the slots of the running function start. It is 0 while no path runs.
     pub base: usize,
     values: Vec<Aligned>,
@@ -28,13 +28,13 @@ pub(super) struct Registers {
     undefined: Vec<Lanes>,
     /// Meaningful only for those lanes, and only as long as they need.
     shadows: Vec<Shadows>,
-    sums: Sums,
+    sums: RecentSums,
     /// Scratch for matrix operations, made at the first.
-    pub operands: Option<Box<matrix::Operands>>,
+    pub operands: Option<Box<MatrixOperands>>,
 }
 
 /// The slots of the running function, for work on defined values.
-pub(super) struct Slots<'r> {
+pub(in crate::exec) struct Slots<'r> {
     values: &'r mut [Aligned],
     undefined: &'r mut [Lanes],
     constants: &'r [Aligned],

@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use crate::exec::ops::calls::Frames;
+use super::frames::Frames;
 use crate::lanes::Lanes;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
