@@ -5,33 +5,12 @@ use std::sync::Arc;
 
 use truewarp_driver::{Cuda, Stream};
 
-use crate::gpu::{Context, Queue, StreamOwner};
-use crate::{Error, Result, Statistics};
+use crate::gpu::{Cached, Context, Queue, StreamOwner};
+use crate::kernel::Kernel;
+use crate::{CompiledKernel, DeviceKind, Element, Error, Result, Statistics};
 
 /// The handle that means another stream in each thread.
 const PER_THREAD_STREAM: usize = 2;
-
-/// The three sorts of [`Device`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum DeviceKind {
-    /// An NVIDIA GPU.
-    Cuda,
-    /// The host's cores, running native code.
-    Cpu,
-    /// The GPU kernels, interpreted on the host under every check.
-    Virtual,
-}
-
-impl fmt::Display for DeviceKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            DeviceKind::Cuda => "cuda",
-            DeviceKind::Cpu => "cpu",
-            DeviceKind::Virtual => "virtual",
-        })
-    }
-}
 
 /// Where data lives and work runs: a memory, and one stream of work on it.
 ///
@@ -187,6 +166,43 @@ impl Device {
     /// What all streams of this GPU have allocated, compiled and waited for. `None` for the CPU.
     pub fn statistics(&self) -> Option<Statistics> {
         self.queue().map(|queue| queue.context().statistics())
+    }
+
+    /// Compiles a kernel of your own for this GPU, real or virtual. The CPU runs no kernels.
+    ///
+    /// A kernel stays loaded for good, and is compiled only once.
+    ///
+    /// ```
+    /// use truewarp::kernel::{DevicePtr, Kernel, Ptr, Val, thread};
+    /// use truewarp::{Device, device};
+    ///
+    /// #[device]
+    /// fn halve((items, len): (Ptr<f32>, Val<usize>)) {
+    ///     let index = thread::global_index() as usize;
+    ///     if index < len {
+    ///         items.at(index).store(0.5 * items.at(index).load());
+    ///     }
+    /// }
+    ///
+    /// let gpu = Device::virtual_gpu()?;
+    /// let halve = gpu.compile(&Kernel::<(DevicePtr<f32>, usize)>::trace("halve", 128, halve)?)?;
+    /// let items = gpu.upload(&[2.0, 5.0, 8.0])?;
+    /// // SAFETY: each thread touches one item of its own, within the length.
+    /// unsafe { halve.launch(items.len().div_ceil(128), (items.as_device_ptr(), items.len()))? };
+    /// assert_eq!(items.to_vec()?, [1.0, 2.5, 4.0]);
+    /// # Ok::<(), truewarp::Error>(())
+    /// ```
+    pub fn compile<A: Element>(&self, kernel: &Kernel<A>) -> Result<CompiledKernel<A>> {
+        let queue = self.kernel_queue()?;
+        CompiledKernel::new(queue, Cached::new(queue.context(), kernel)?)
+    }
+
+    pub(crate) fn kernel_queue(&self) -> Result<&Arc<Queue>> {
+        self.queue().ok_or_else(|| {
+            Error::Unsupported(
+                "the `cpu` device runs no kernels: use `cuda`, or `virtual` to check them".into(),
+            )
+        })
     }
 
     pub(crate) fn queue(&self) -> Option<&Arc<Queue>> {

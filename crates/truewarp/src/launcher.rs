@@ -1,11 +1,10 @@
 //! What the library's algorithms have while they queue their work, for algorithms in other crates.
 
 use std::any::TypeId;
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
 
@@ -74,25 +73,11 @@ pub struct Launcher<'a> {
 /// takes several traces, which a second GPU need not repeat.
 static CHECKED: RwLock<BTreeSet<(TypeId, u32, [u32; 3])>> = RwLock::new(BTreeSet::new());
 
-thread_local! {
-    static LATEST: RefCell<Weak<OpenStatus>> = const { RefCell::new(Weak::new()) };
-}
-
-/// Makes `result` one of the launcher that this thread made last, if that is alive and on the same stream.
-pub(crate) fn adopt<T: Element>(result: &Slice<T>) -> Result<()> {
-    let latest = LATEST.try_with(|latest| latest.borrow().upgrade()).ok().flatten();
-    match latest.zip(result.device().queue()).zip(result.updated()) {
-        Some(((status, queue), region)) if status.is_on(queue) => status.writes(region),
-        _ => Ok(()),
-    }
-}
-
 impl Device {
     /// Begins a call that launches kernels on this stream. The CPU runs no kernels.
     pub fn launcher(&self) -> Result<Launcher<'_>> {
         let queue = self.kernel_queue()?;
-        let status = Arc::new(OpenStatus::new(queue)?);
-        _ = LATEST.try_with(|latest| latest.replace(Arc::downgrade(&status)));
+        let status = OpenStatus::for_launcher(queue)?;
         Ok(Launcher { device: self, call: Call::new(queue, [], [])?, status })
     }
 }

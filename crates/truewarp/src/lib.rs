@@ -51,6 +51,8 @@ mod cpu;
 #[cfg(feature = "cudarc")]
 pub mod cudarc;
 mod device;
+mod device_kind;
+mod distinct;
 mod effect;
 mod erased;
 mod error;
@@ -64,6 +66,7 @@ mod kernel_parts;
 mod launcher;
 mod memory;
 pub mod ops;
+mod order;
 pub mod random;
 mod sketch;
 pub mod table;
@@ -72,13 +75,15 @@ mod tuning;
 mod types;
 pub mod view;
 
-pub use algorithms::{Along, Bins, Combined, Filtered, Order, Segments, Side};
-pub use device::{Device, DeviceKind};
-pub use error::{Error, Findings, Result};
-pub use fault::{Fault, FaultKind};
+pub use algorithms::{Along, Bins, Combined, Segments, Side};
+pub use device::Device;
+pub use device_kind::DeviceKind;
+pub use error::{Error, Fault, Findings, Result};
+pub use fault::FaultKind;
 pub use gpu::{CompiledKernel, Statistics};
 pub use launcher::Launcher;
 pub use memory::{Buffer, Pending, Pinned, Slice, SliceMut};
+pub use order::Order;
 pub use sketch::{BloomFilter, HyperLogLog, MayContain};
 pub use table::{Capacity, HashMap, HashMultiMap, HashMultiSet, HashSet};
 #[doc(hidden)]
@@ -89,7 +94,7 @@ pub use truewarp_kernel::op;
 pub use truewarp_kernel::{
     Commutative, Element, Float, Integer, Number, Op, Scalar, Summable, bf16, device, f16, operator,
 };
-pub use view::{IntoView, Items, Source, View, zip};
+pub use view::{Filtered, IntoView, Items, Source, View, zip};
 
 /// The language that Truewarp's own kernels are written in, for writing yours.
 ///

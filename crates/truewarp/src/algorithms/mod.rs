@@ -6,18 +6,19 @@
 
 pub(crate) mod accumulate;
 mod adjacent;
+mod along;
 mod axis;
 mod bounds;
 mod destination;
-mod distinct;
 mod exact_sum;
 mod expand;
+mod fold;
 mod for_each;
 mod group_by;
 mod histogram;
 mod key_sort;
+mod lines;
 mod merge;
-mod order;
 mod reduce;
 mod runs;
 mod scan;
@@ -34,12 +35,10 @@ mod top;
 mod transform;
 
 pub(crate) use adjacent::{LEFT, RIGHT};
-pub use axis::Along;
+pub use along::Along;
 pub use histogram::Bins;
-pub use order::Order;
 pub use search_sorted::Side;
 pub use segments::Segments;
-pub use select::Filtered;
 pub use sets::Combined;
 
 use crate::caller::Caller;

@@ -5,16 +5,16 @@
 //! Every form is one algorithm: move items from a source to storage, in the order of an unsigned radix
 //! that an operator computes from each. Keys too long for a radix go to the merge sort.
 
-use super::axis::{self, Lines, is_plain};
 use super::destination::{Destination, Placement};
-use super::key_sort::{Job, cpu, gpu, top_down};
-use super::order::{Order, Radix, with_radix};
-use super::{identity, key_of, require_stageable};
+use super::key_sort::{HostSort, cpu, gpu, top_down};
+use super::{axis, identity, key_of, require_stageable};
+use crate::algorithms::lines::{Lines, is_plain};
 use crate::caller::Caller;
 use crate::compose::{chain, on_keys};
 use crate::erased::{AnySource, Applied, Sourced};
 use crate::gpu::Call;
 use crate::kernel::host::cast;
+use crate::order::{Order, Radix, with_radix};
 use crate::view::{Map, Memory, Storage};
 use crate::{Buffer, Element, Error, Integer, IntoView, Op, Result, Slice, Source, View};
 
@@ -230,7 +230,7 @@ impl<'a, S: Source> View<'a, S> {
             && let Some(call) = self.begin(indices.allocation())?
         {
             let (source, to) =
-                (Sourced(self.source()?), axis::gpu::Sorted::Indices(indices.as_device_ptr().address()));
+                (Sourced(self.source()?), axis::gpu::SortOutput::Indices(indices.as_device_ptr().address()));
             // SAFETY: the indices were just checked, and are borrowed for writing.
             return unsafe { axis::gpu::sort(&call, &source, Lines::one(self.len()), order, to) };
         }
@@ -264,7 +264,8 @@ impl<'a, S: Source> View<'a, S> {
                 && !self.is_empty()
                 && let Some(call) = self.begin(target.writes.into_iter().flatten())?
             {
-                let role = if IS_STABLE { axis::gpu::Sorted::Stable } else { axis::gpu::Sorted::Unstable };
+                let role =
+                    if IS_STABLE { axis::gpu::SortOutput::Stable } else { axis::gpu::SortOutput::Unstable };
                 let (source, to) = (Sourced(self.source()?), role(target.storage.params().address()));
                 if axis::gpu::sort_if_short(&call, &source, Lines::one(self.len()), order, to)? {
                     return Ok(());
@@ -314,7 +315,7 @@ impl<'a, S: Source> View<'a, S> {
         radix: impl Op<(S::Item,), Output = R>,
         bytes: usize,
     ) -> Result<()> {
-        let job = Job { source: self.source()?, len: self.len(), radix, bytes, output, placement };
+        let job = HostSort { source: self.source()?, len: self.len(), radix, bytes, output, placement };
         require_stageable::<S::Item>("a sort")?;
         if self.is_empty() {
             return Ok(());
@@ -326,7 +327,7 @@ impl<'a, S: Source> View<'a, S> {
             };
             let (source, output, len) = (&Sourced(job.source), &Sourced(output), job.len);
             let (keys, radix) = (Sourced(Map::new(job.source, radix)), &Applied::new(radix));
-            let job = gpu::Job::of_one_row((source, len), (radix, bytes), output, placement);
+            let job = gpu::Onesweep::of_one_row((source, len), (radix, bytes), output, placement);
             sort_on_gpu(&call, job, &keys, IS_STABLE)
         }
     }
@@ -339,7 +340,7 @@ impl<'a, S: Source> View<'a, S> {
 /// As for [`gpu::sort`].
 pub(super) unsafe fn sort_on_gpu(
     call: &Call,
-    job: gpu::Job,
+    job: gpu::Onesweep,
     keys: &dyn AnySource,
     is_stable: bool,
 ) -> Result<()> {

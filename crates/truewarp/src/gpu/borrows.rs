@@ -1,4 +1,4 @@
-//! Finds the slices that an operator borrows among a launch's arguments. `memory/capture.rs` puts them there.
+//! Finds the slices that an operator borrows among a launch's arguments. `view/capture.rs` puts them there.
 
 use std::ptr;
 

@@ -7,57 +7,17 @@ use std::sync::Arc;
 use super::kernels::Cached;
 use super::module::Loaded;
 use super::{Call, Queue, call};
-use crate::kernel::Kernel;
-use crate::{Device, Element, Error, Result};
+use crate::{Element, Error, Result};
 
 /// CUDA's limit on the blocks along `y`, and along `z`.
 const MAX_LAYERS: usize = u16::MAX as usize;
 
-/// A kernel of your own, ready to launch on one stream. See [`Device::compile`].
+/// A kernel of your own, ready to launch on one stream. See [`Device::compile`](crate::Device::compile).
 pub struct CompiledKernel<A> {
     queue: Arc<Queue>,
     kernel: Cached,
     loaded: Loaded,
     arguments: PhantomData<fn(A)>,
-}
-
-impl Device {
-    /// Compiles a kernel of your own for this GPU, real or virtual. The CPU runs no kernels.
-    ///
-    /// A kernel stays loaded for good, and is compiled only once.
-    ///
-    /// ```
-    /// use truewarp::kernel::{DevicePtr, Kernel, Ptr, Val, thread};
-    /// use truewarp::{Device, device};
-    ///
-    /// #[device]
-    /// fn halve((items, len): (Ptr<f32>, Val<usize>)) {
-    ///     let index = thread::global_index() as usize;
-    ///     if index < len {
-    ///         items.at(index).store(0.5 * items.at(index).load());
-    ///     }
-    /// }
-    ///
-    /// let gpu = Device::virtual_gpu()?;
-    /// let halve = gpu.compile(&Kernel::<(DevicePtr<f32>, usize)>::trace("halve", 128, halve)?)?;
-    /// let items = gpu.upload(&[2.0, 5.0, 8.0])?;
-    /// // SAFETY: each thread touches one item of its own, within the length.
-    /// unsafe { halve.launch(items.len().div_ceil(128), (items.as_device_ptr(), items.len()))? };
-    /// assert_eq!(items.to_vec()?, [1.0, 2.5, 4.0]);
-    /// # Ok::<(), truewarp::Error>(())
-    /// ```
-    pub fn compile<A: Element>(&self, kernel: &Kernel<A>) -> Result<CompiledKernel<A>> {
-        let queue = self.kernel_queue()?;
-        CompiledKernel::new(queue, Cached::new(queue.context(), kernel)?)
-    }
-
-    pub(crate) fn kernel_queue(&self) -> Result<&Arc<Queue>> {
-        self.queue().ok_or_else(|| {
-            Error::Unsupported(
-                "the `cpu` device runs no kernels: use `cuda`, or `virtual` to check them".into(),
-            )
-        })
-    }
 }
 
 impl<A: Element> CompiledKernel<A> {
@@ -73,7 +33,7 @@ impl<A: Element> CompiledKernel<A> {
     ///
     /// The kernel must end, stay within the memory that it is given, write only valid items, and not
     /// race. Truewarp does not know what it touches: use buffers made on this stream, or order the
-    /// streams with [`Device::wait_for`] before and after. The virtual device reports each such mistake.
+    /// streams with [`Device::wait_for`](crate::Device::wait_for) before and after. The virtual device reports each such mistake.
     ///
     /// If the kernel runs an operator that borrows, the arguments hold the captures of one that is still alive.
     pub unsafe fn launch(&self, blocks: usize, arguments: A) -> Result<()> {

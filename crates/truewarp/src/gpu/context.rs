@@ -38,7 +38,7 @@ pub(crate) struct Context {
     pub gpu: Box<dyn Gpu>,
     pub kind: DeviceKind,
     #[cfg(feature = "internals")]
-    pub hooks: crate::internals::Hooks,
+    pub hooks: super::hooks::Hooks,
     pub slots: Mutex<Slots>,
     pub(super) pool: Mutex<Pool>,
     /// By the code that traces them, and the variant asked for.

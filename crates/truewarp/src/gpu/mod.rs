@@ -7,6 +7,8 @@ mod call;
 mod compiled;
 mod context;
 mod fill;
+#[cfg(feature = "internals")]
+mod hooks;
 mod kernels;
 mod long_arguments;
 mod look_back;
@@ -24,7 +26,7 @@ pub(crate) use call::{Call, checked_blocks};
 pub use compiled::CompiledKernel;
 pub(crate) use context::Context;
 pub use context::Statistics;
-pub(crate) use kernels::{AnyParameter, Exact, Flagged, Tuned, Variant, VariantKey};
+pub(crate) use kernels::{AnyParameter, Cached, Exact, Flagged, Tuned, Variant, VariantKey};
 pub(crate) use look_back::{LookBackArgument, ReportingLookBack};
 pub(crate) use open_status::OpenStatus;
 pub(crate) use pool::Purpose;

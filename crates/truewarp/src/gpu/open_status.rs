@@ -1,6 +1,7 @@
 //! The fault word of kernels that users launch themselves.
 
-use std::sync::Arc;
+use std::cell::RefCell;
+use std::sync::{Arc, Weak};
 
 use super::slot::Slot;
 use super::status::{Link, Status};
@@ -17,6 +18,10 @@ pub(crate) struct OpenStatus {
     is_captured: bool,
 }
 
+thread_local! {
+    static LATEST: RefCell<Weak<OpenStatus>> = const { RefCell::new(Weak::new()) };
+}
+
 impl OpenStatus {
     pub fn new(queue: &Arc<Queue>) -> Result<OpenStatus> {
         let (slot, is_captured) = (Slot::new(queue.context())?, queue.is_capturing()?);
@@ -29,8 +34,17 @@ impl OpenStatus {
         Ok(OpenStatus { queue: queue.clone(), status, word, is_captured })
     }
 
-    pub fn is_on(&self, queue: &Arc<Queue>) -> bool {
-        Arc::ptr_eq(&self.queue, queue)
+    /// One for a `Launcher`, which is then this thread's latest.
+    pub fn for_launcher(queue: &Arc<Queue>) -> Result<Arc<OpenStatus>> {
+        let open = Arc::new(OpenStatus::new(queue)?);
+        _ = LATEST.try_with(|latest| latest.replace(Arc::downgrade(&open)));
+        Ok(open)
+    }
+
+    /// That of the launcher that this thread made last, if that is alive and on this stream.
+    pub fn of_latest_launcher(queue: &Arc<Queue>) -> Option<Arc<OpenStatus>> {
+        let latest = LATEST.try_with(|latest| latest.borrow().upgrade()).ok().flatten();
+        latest.filter(|latest| Arc::ptr_eq(&latest.queue, queue))
     }
 
     pub fn word(&self) -> DevicePtr<u64> {

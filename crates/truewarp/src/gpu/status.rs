@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::slot::{RESULT_BYTES, Slot};
-use crate::fault::{Fault, decode};
+use crate::Fault;
+use crate::fault::decode;
 
 /// Set by the host in a word that it has decoded, to tell that fault from a later one in the same word.
 const SEEN: u64 = 1 << 62;

@@ -1,8 +1,6 @@
 //! Arrays on a device, and moving them to and from the host.
 
 mod buffer;
-mod capture;
-mod host;
 mod pending;
 mod pinned;
 mod slice;
@@ -11,4 +9,5 @@ mod transfer;
 pub use buffer::Buffer;
 pub use pending::Pending;
 pub use pinned::Pinned;
+pub(crate) use slice::Span;
 pub use slice::{Slice, SliceMut};

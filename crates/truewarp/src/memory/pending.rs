@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::gpu::{Call, Link, Region};
+use crate::gpu::{Call, Link, OpenStatus, Region};
 use crate::{Buffer, Device, Element, Result, Slice};
 
 /// A single result that may still be being computed. On the device it is a `Stored`.
@@ -17,7 +17,10 @@ impl<T: Element> Pending<T> {
     /// [`Launcher`](crate::Launcher) that this thread is using, if any.
     pub fn from_buffer(slot: Buffer<T>) -> Result<Self> {
         crate::error::same_length(1, slot.len())?;
-        crate::launcher::adopt(&slot)?;
+        let status = slot.device().queue().and_then(OpenStatus::of_latest_launcher);
+        if let Some((status, region)) = status.zip(slot.updated()) {
+            status.writes(region)?;
+        }
         Ok(Pending::new(slot))
     }
 

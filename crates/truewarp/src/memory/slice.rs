@@ -6,12 +6,11 @@ use std::sync::Arc;
 use crate::error::range_within;
 use crate::gpu::{Allocation, Call, Region, Role};
 use crate::kernel::DevicePtr;
-use crate::view::Memory;
-use crate::{Device, Element, Error, Result, View};
+use crate::{Device, Element, Error, Result};
 
 /// Where a slice lies, whoever owns it.
 #[derive(Clone)]
-pub(super) struct Span {
+pub(crate) struct Span {
     pub device: Device,
     /// On the CPU, a host address.
     pub address: u64,
@@ -23,7 +22,7 @@ pub(super) struct Span {
 /// Items on a device: what `[T]` is to `Vec<T>`. [`Buffer`](crate::Buffer) and [`SliceMut`] both
 /// dereference to it.
 ///
-/// Algorithms that work in place are methods here. Those that only read are on [`View`].
+/// Algorithms that work in place are methods here. Those that only read are on [`View`](crate::View).
 #[repr(transparent)]
 pub struct Slice<T> {
     item: PhantomData<T>,
@@ -65,19 +64,6 @@ impl<T: Element> Slice<T> {
         DevicePtr::new(self.span[0].address)
     }
 
-    /// A view of all the items.
-    pub fn iter(&self) -> View<'_, Memory<T>> {
-        View::new(self.device(), self.memory(), self.len(), self.allocation())
-    }
-
-    /// A view of some of the items. A bad range is reported by whatever consumes the view.
-    pub fn slice(&self, range: impl RangeBounds<usize>) -> View<'_, Memory<T>> {
-        match self.part(range) {
-            Ok(part) => View::new(self.device(), part.as_slice().memory(), part.len, self.region_of(&part)),
-            Err(error) => self.iter().failed(error),
-        }
-    }
-
     /// Some of the items, for writing.
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
         Ok(SliceMut { span: self.part(range)?, items: PhantomData })
@@ -89,7 +75,7 @@ impl<T: Element> Slice<T> {
         Ok(SliceMut { span: Span { device: stream.clone(), ..self.span[0].clone() }, items: PhantomData })
     }
 
-    fn part(&self, range: impl RangeBounds<usize>) -> Result<Span> {
+    pub(crate) fn part(&self, range: impl RangeBounds<usize>) -> Result<Span> {
         let Range { start, end } = range_within(range, self.len())?;
         Ok(Span {
             address: self.as_device_ptr().wrapping_add(start).address(),
@@ -98,15 +84,11 @@ impl<T: Element> Slice<T> {
         })
     }
 
-    pub(super) fn span(&self) -> &Span {
+    pub(crate) fn span(&self) -> &Span {
         &self.span[0]
     }
 
-    pub(crate) fn memory(&self) -> Memory<T> {
-        Memory::new(self.as_device_ptr())
-    }
-
-    fn region_of(&self, part: &Span) -> Option<Region<'_>> {
+    pub(crate) fn region_of(&self, part: &Span) -> Option<Region<'_>> {
         let addresses = part.address..part.as_slice::<T>().as_device_ptr().wrapping_add(part.len).address();
         self.span[0].allocation.as_ref().map(|allocation| allocation.region(addresses))
     }

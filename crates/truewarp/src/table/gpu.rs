@@ -29,15 +29,15 @@ pub fn unpack_found<V: Element>((value, is_there): (Words, Val<bool>)) -> Dev<(V
 
 /// The words of buckets, in the table or in a block's copy of a group.
 #[derive(Clone, Copy)]
-pub struct Slots<S: Space = Global> {
+pub struct BucketWords<S: Space = Global> {
     heads: Ptr<u32, S>,
     tails: Ptr<u32, S>,
     layout: BucketLayout,
 }
 
-impl<S: Space> Slots<S> {
+impl<S: Space> BucketWords<S> {
     pub fn new(heads: Ptr<u32, S>, tails: Ptr<u32, S>, layout: BucketLayout) -> Self {
-        Slots { heads, tails, layout }
+        BucketWords { heads, tails, layout }
     }
 
     #[track_caller]
@@ -110,7 +110,7 @@ pub fn count_pass<S: Space>(header: Ptr<u32, S>, hash: Val<u32>, change: i32, sc
 
 #[derive(Clone, Copy)]
 pub struct KernelTable {
-    pub slots: Slots,
+    pub slots: BucketWords,
     pub shape: Dev<TableShape>,
     pub layout: BucketLayout,
 }
@@ -121,7 +121,7 @@ impl KernelTable {
     pub fn with<K: Element, V: Element, R: Traced>(buckets: Dev<Buckets>, work: &dyn Fn(Self) -> R) -> R {
         let laid_out = |layout| {
             work(KernelTable {
-                slots: Slots::new(buckets.heads, buckets.tails, layout),
+                slots: BucketWords::new(buckets.heads, buckets.tails, layout),
                 shape: buckets.shape,
                 layout,
             })

@@ -1,8 +1,10 @@
+use std::ops::RangeBounds;
+
 use super::{Access, Source, Storage, View};
 use crate::fault::HostFaults;
 use crate::gpu::Call;
 use crate::kernel::{Dev, DevicePtr, Ptr, Val, device};
-use crate::{Element, Number, Result, cpu};
+use crate::{Element, Number, Result, Slice, cpu};
 
 /// The source of [`Slice::iter`](crate::Slice::iter) and [`Slice::slice`](crate::Slice::slice).
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +23,25 @@ impl<T: Element> Memory<T> {
     #[inline(always)]
     pub(crate) fn host_ptr(self) -> *mut T {
         std::ptr::with_exposed_provenance_mut(self.0.address() as usize)
+    }
+}
+
+impl<T: Element> Slice<T> {
+    /// A view of all the items.
+    pub fn iter(&self) -> View<'_, Memory<T>> {
+        View::new(self.device(), self.memory(), self.len(), self.allocation())
+    }
+
+    /// A view of some of the items. A bad range is reported by whatever consumes the view.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> View<'_, Memory<T>> {
+        match self.part(range) {
+            Ok(part) => View::new(self.device(), part.as_slice().memory(), part.len, self.region_of(&part)),
+            Err(error) => self.iter().failed(error),
+        }
+    }
+
+    pub(crate) fn memory(&self) -> Memory<T> {
+        Memory::new(self.as_device_ptr())
     }
 }
 

@@ -1,10 +1,13 @@
 //! Lazy arrays, and the sources that they are made of.
 
+mod capture;
 mod chain;
 mod checked;
 mod columns;
+mod filtered;
 mod gather;
 mod generate;
+mod host;
 mod items;
 mod map;
 mod memory;
@@ -19,6 +22,7 @@ use std::fmt;
 
 pub use chain::Chain;
 pub use columns::{Columns, Unzip, zip};
+pub use filtered::Filtered;
 pub use gather::Gather;
 pub use generate::{Range, Repeat};
 pub use items::Items;

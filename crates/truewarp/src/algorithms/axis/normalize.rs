@@ -1,13 +1,13 @@
 //! Mapping each item with the total of its line, as a softmax or a layer norm does.
 
-use super::{Along, gpu};
+use super::gpu;
 use crate::algorithms::accumulate::{Round, Widen};
 use crate::algorithms::{identity, require_stageable};
 use crate::caller::Caller;
 use crate::erased::{Applied, Sourced};
 use crate::ops::Add;
 use crate::view::Map;
-use crate::{Buffer, Element, Op, Result, Slice, Source, op};
+use crate::{Along, Buffer, Element, Op, Result, Slice, Source, op};
 
 impl<T: Element, S: Source<Item = T>> Along<'_, S> {
     /// `finish` of each item and its line's total, in the array's own shape. The total is the combination by `op`

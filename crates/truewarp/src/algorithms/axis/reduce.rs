@@ -1,20 +1,13 @@
 //! Combining the items of each line into one.
 
-use super::{Along, cpu, gpu, is_plain};
+use super::{cpu, gpu};
 use crate::algorithms::accumulate::{Round, Widen};
-use crate::algorithms::identity;
-use crate::algorithms::require_stageable;
+use crate::algorithms::lines::{Extreme, is_plain};
+use crate::algorithms::{identity, require_stageable};
 use crate::caller::Caller;
 use crate::erased::{Applied, Sourced};
 use crate::ops::{Add, ArgMax, ArgMin, Max, Min};
-use crate::{Buffer, Element, Error, Number, Op, Result, Scalar, Slice, Source, op};
-
-/// Which end of a line's values is wanted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Extreme {
-    Smallest,
-    Largest,
-}
+use crate::{Along, Buffer, Element, Error, Number, Op, Result, Scalar, Slice, Source, op};
 
 impl<S: Source> Along<'_, S> {
     /// [`View::reduce`](crate::View::reduce) of each line. An empty one gives `initial`.

@@ -1,11 +1,12 @@
 //! Running totals of each line.
 
-use super::{Along, cpu, gpu, is_plain};
+use super::{cpu, gpu};
 use crate::algorithms::accumulate::{Round, Widen};
+use crate::algorithms::lines::is_plain;
 use crate::algorithms::{identity, require_stageable, scan, segmented_scan};
 use crate::caller::Caller;
 use crate::ops::Add;
-use crate::{Buffer, Element, Number, Op, Result, Slice, Source};
+use crate::{Along, Buffer, Element, Number, Op, Result, Slice, Source};
 
 impl<T: Element, S: Source<Item = T>> Along<'_, S> {
     /// [`View::inclusive_scan`](crate::View::inclusive_scan) of each line, in the array's shape.

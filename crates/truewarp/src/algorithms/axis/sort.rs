@@ -1,28 +1,18 @@
 //! Sorting each line.
 
-use super::{Along, Lines, cpu, gpu, is_plain};
+use super::{cpu, gpu};
+use crate::algorithms::lines::{Lines, Sorted, is_plain};
 use crate::caller::Caller;
 use crate::erased::Sourced;
 use crate::view::Memory;
-use crate::{Buffer, Element, Op, Order, Result, Slice, Source, op};
-
-/// What a sort of lines writes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Sorted<T> {
-    /// The items, with equal ones in their first order.
-    Stable(Memory<T>),
-    /// The items, with equal ones in any order.
-    Unstable(Memory<T>),
-    /// Where along its line each item of the stable sort came from.
-    Indices(Memory<u64>),
-}
+use crate::{Along, Buffer, Element, Op, Order, Result, Slice, Source, op};
 
 impl<T: Element> Sorted<T> {
-    fn on_gpu(self) -> gpu::Sorted {
+    fn on_gpu(self) -> gpu::SortOutput {
         match self {
-            Sorted::Stable(items) => gpu::Sorted::Stable(items.params().address()),
-            Sorted::Unstable(items) => gpu::Sorted::Unstable(items.params().address()),
-            Sorted::Indices(indices) => gpu::Sorted::Indices(indices.params().address()),
+            Sorted::Stable(items) => gpu::SortOutput::Stable(items.params().address()),
+            Sorted::Unstable(items) => gpu::SortOutput::Unstable(items.params().address()),
+            Sorted::Indices(indices) => gpu::SortOutput::Indices(indices.params().address()),
         }
     }
 }

@@ -1,11 +1,14 @@
 //! The first items of each line's or segment's sorted order, with their indices.
 
-use super::{Along, cpu, gpu, is_plain};
+use super::{cpu, gpu};
+use crate::algorithms::lines::is_plain;
 use crate::caller::Caller;
 use crate::erased::Sourced;
 use crate::error::same_length;
 use crate::view::{Memory, Zip};
-use crate::{Buffer, Device, Element, Error, Integer, Order, Result, Segments, Slice, Source, View, op};
+use crate::{
+    Along, Buffer, Device, Element, Error, Integer, Order, Result, Segments, Slice, Source, View, op,
+};
 
 impl<T: Element, S: Source<Item = T>> Along<'_, S> {
     /// The first `k` of [`sorted`](Self::sorted) and of [`argsort`](Self::argsort) for each line: with

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::Relaxed};
 
-use super::rounding::{Bytes, CARRY_STEPS, absorb, flags_of, rounded};
+use super::rounding::{ByteCarrier, CARRY_STEPS, absorb, flags_of, rounded};
 use super::{DIGIT_BITS, Format, LIMB_STEP};
 use crate::cpu::{for_each_chunk, vectorized};
 use crate::fault::HostFaults;
@@ -52,7 +52,7 @@ pub unsafe fn sum<S: Source<Item: Float>, R: Float>(source: S, len: usize) -> Re
     })?;
     let limbs = total.into_iter().map(AtomicI64::into_inner).chain([0; CARRY_STEPS as usize]);
     let bytes =
-        (0..).zip(limbs).fold([Bytes::zeroed(); 2], |bytes, (place, limb)| absorb(bytes, limb, place));
+        (0..).zip(limbs).fold([ByteCarrier::zeroed(); 2], |bytes, (place, limb)| absorb(bytes, limb, place));
     Ok(rounded::<S::Item, R>().call((bytes, FORMAT.unit(), flags.into_inner())))
 }
 

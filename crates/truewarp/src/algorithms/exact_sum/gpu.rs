@@ -1,7 +1,7 @@
 //! One launch. Each block adds digits to limbs in shared memory, where each lane has a bank to itself, so the time does
 //! not depend on the data. The last block to add its limbs to the total rounds that.
 
-use super::rounding::{Bytes, CARRY_STEPS, absorb, flags_of, rounded};
+use super::rounding::{ByteCarrier, CARRY_STEPS, absorb, flags_of, rounded};
 use super::{DIGIT_BITS, Format, LIMB_STEP};
 use crate::erased::{AnySource, Input, Reader};
 use crate::gpu::Call;
@@ -138,7 +138,7 @@ fn round<T: Float, R: Float>(total: Ptr<i64>, result: Ptr<R>) {
     });
     let (first, end) = block::reduce(used, block::threads(), |a, b| (a.0.min(b.0), a.1.max(b.1)));
     if thread::index() == 0 {
-        let (mut bytes, mut place) = ([Bytes::zeroed().constant(); 2], first);
+        let (mut bytes, mut place) = ([ByteCarrier::zeroed().constant(); 2], first);
         while place < end + CARRY_STEPS {
             bytes = absorb::trace(bytes, limbs.at(place).load(), place);
             place += 1;

@@ -8,7 +8,7 @@ pub const CARRY_STEPS: u32 = u64::BITS / LIMB_STEP;
 
 /// The limbs so far, carried into bytes from the lowest up. It starts from all zeros.
 #[derive(Clone, Copy, Element)]
-pub struct Bytes {
+pub struct ByteCarrier {
     /// In the end it is negative just if the sum is.
     carry: i64,
     /// The latest eight, with the lowest bit set if any before them was not zero.
@@ -21,16 +21,16 @@ pub struct Bytes {
 
 /// Takes limb number `place` into the bytes of the sum and into those of its negation.
 #[operator]
-pub fn absorb(both: [Bytes; 2], limb: i64, place: u32) -> [Bytes; 2] {
+pub fn absorb(both: [ByteCarrier; 2], limb: i64, place: u32) -> [ByteCarrier; 2] {
     [absorb_one(both[0], limb, place), absorb_one(both[1], -limb, place)]
 }
 
 #[operator]
-fn absorb_one(bytes: Bytes, limb: i64, place: u32) -> Bytes {
+fn absorb_one(bytes: ByteCarrier, limb: i64, place: u32) -> ByteCarrier {
     let sum = bytes.carry + limb;
     let window = (sum as u64) << 56 | bytes.window >> LIMB_STEP | (bytes.window as u8 != 0) as u64;
     let (leading, place) = if sum as u8 != 0 { (window, place) } else { (bytes.leading, bytes.place) };
-    Bytes { carry: sum >> LIMB_STEP, window, leading, place }
+    ByteCarrier { carry: sum >> LIMB_STEP, window, leading, place }
 }
 
 #[operator]
@@ -50,10 +50,10 @@ pub fn flags_of(sum: f32) -> u32 {
 }
 
 /// Takes the settled bytes, the power of two that the lowest limb counts, and the flags, to the nearest `T` as an `R`.
-pub fn rounded<T: Float, R: Float>() -> impl Op<([Bytes; 2], i32, u32), Output = R> {
+pub fn rounded<T: Float, R: Float>() -> impl Op<([ByteCarrier; 2], i32, u32), Output = R> {
     // Made on the host, since devices differ in what their casts make of a NaN.
     let nan: R = crate::kernel::host::cast(f32::NAN);
-    op!(|both: [Bytes; 2], unit: i32, flags: u32| {
+    op!(|both: [ByteCarrier; 2], unit: i32, flags: u32| {
         let is_negative = both[0].carry < 0;
         let bytes = if is_negative { both[1] } else { both[0] };
         // Only the first cast rounds: a sum that is subnormal has too few bits to need it. The scale may not fit one float.

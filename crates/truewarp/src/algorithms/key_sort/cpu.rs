@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
-use super::Job;
+use super::HostSort;
 use crate::algorithms::destination::Placement;
 use crate::algorithms::merge::cpu::sort_by_insertion;
 use crate::algorithms::transform;
@@ -36,7 +36,7 @@ pub fn sort_keys<K: Key>(keys: &mut [K]) {
 }
 
 pub unsafe fn sort<S: Source, D: Storage<Item = S::Item>, O: Op<(S::Item,), Output: Integer>>(
-    Job { source, len, radix, bytes, output, placement }: Job<S, D, O>,
+    HostSort { source, len, radix, bytes, output, placement }: HostSort<S, D, O>,
 ) -> Result<()> {
     // SAFETY: the source, the output and the spare all hold `len` items, and the sort has the last two
     // to itself.

@@ -38,7 +38,7 @@ const MIN_PORTION_TILES: usize = 160;
 const WASTE_SHARE: usize = 8;
 
 #[derive(Clone, Copy)]
-pub struct Job<'a> {
+pub struct Onesweep<'a> {
     pub source: &'a dyn AnySource,
     /// The items of the source before the first row.
     pub skipped: usize,
@@ -65,14 +65,14 @@ pub struct Rows {
     pub fault_word: DevicePtr<u64>,
 }
 
-impl<'a> Job<'a> {
+impl<'a> Onesweep<'a> {
     pub fn of_one_row(
         (source, len): (&'a dyn AnySource, usize),
         (radix, bytes): (&'a dyn AnyOp, usize),
         output: &'a dyn AnyStorage,
         placement: Placement,
-    ) -> Job<'a> {
-        Job { source, skipped: 0, is_numbered: false, rows: 1, len, radix, bytes, output, placement }
+    ) -> Onesweep<'a> {
+        Onesweep { source, skipped: 0, is_numbered: false, rows: 1, len, radix, bytes, output, placement }
     }
 
     pub fn has_rows(&self) -> bool {
@@ -145,7 +145,7 @@ impl<'a> SortScratch<'a> {
 /// # Safety
 ///
 /// The source, the output and any spare hold the rows, which are not empty. In place, the source is the output.
-pub unsafe fn sort(call: &Call, job: Job, room: &SortScratch) -> Result<()> {
+pub unsafe fn sort(call: &Call, job: Onesweep, room: &SortScratch) -> Result<()> {
     let (tuning, most_tiles) =
         room.shared.get().map_or_else(|| tune(call, job), |&(tuning, tiles, _)| Ok((tuning, tiles)))?;
     let tiles = job.rows * tuning.tiles(job.len);
@@ -184,7 +184,7 @@ pub unsafe fn sort(call: &Call, job: Job, room: &SortScratch) -> Result<()> {
         histogram::first_places(call, job, tables, plan)?;
         launcher.run(0, job)?;
         (1..job.bytes).try_for_each(|pass| launcher.run(pass, later_pass(job)))?;
-        let from_spare = Job { source: spare, skipped: 0, is_numbered: false, ..job };
+        let from_spare = Onesweep { source: spare, skipped: 0, is_numbered: false, ..job };
         copy_if(
             call,
             plan.steps.wrapping_add(bytes),
@@ -194,12 +194,12 @@ pub unsafe fn sort(call: &Call, job: Job, room: &SortScratch) -> Result<()> {
 }
 
 /// Only the first pass can read a computed view.
-fn later_pass(job: Job) -> Job {
-    if job.is_stored() { job } else { Job { source: job.output, is_numbered: false, ..job } }
+fn later_pass(job: Onesweep) -> Onesweep {
+    if job.is_stored() { job } else { Onesweep { source: job.output, is_numbered: false, ..job } }
 }
 
 /// The tuning of the passes, and the most tiles that one launch may have.
-fn tune(call: &Call, job: Job) -> Result<(Tuning, usize)> {
+fn tune(call: &Call, job: Onesweep) -> Result<(Tuning, usize)> {
     let (size, items) = (job.output.size(), job.rows * job.len);
     let mut asked =
         call.tuning(if size.item.bytes <= 4 { &NARROW } else { &WIDE }, Workload::striped(size.item, items));
@@ -217,7 +217,7 @@ fn tune(call: &Call, job: Job) -> Result<(Tuning, usize)> {
 }
 
 /// Its parameters are the source, the spare, the output and the radix.
-fn pass_kernel(call: &Call, tuning: Tuning, job: Job) -> Result<Tuned<(Rows, Portion), Flagged>> {
+fn pass_kernel(call: &Call, tuning: Tuning, job: Onesweep) -> Result<Tuned<(Rows, Portion), Flagged>> {
     let parameters: [&dyn AnyParameter; 4] = [job.source, job.output, job.output, job.radix];
     call.erased_kernel(
         "sort_pass",
@@ -253,7 +253,7 @@ struct PassLauncher<'a> {
 }
 
 impl PassLauncher<'_> {
-    unsafe fn run(&self, pass: usize, job: Job) -> Result<()> {
+    unsafe fn run(&self, pass: usize, job: Onesweep) -> Result<()> {
         let (kernel, mut rows) =
             (pass_kernel(self.call, self.tuning, job)?, job.rows(self.call, self.tuning.tile));
         // The pass may read any of the three.
@@ -279,9 +279,9 @@ impl PassLauncher<'_> {
 }
 
 /// Copies the job's source to its output, unless the word at `step` is zero.
-unsafe fn copy_if(call: &Call, step: DevicePtr<u32>, job: Job) -> Result<()> {
+unsafe fn copy_if(call: &Call, step: DevicePtr<u32>, job: Onesweep) -> Result<()> {
     #[device]
-    fn copy(shape: TileShape, job: Job, (step, rows): (Ptr<u32>, Dev<Rows>), values: &[Erased]) {
+    fn copy(shape: TileShape, job: Onesweep, (step, rows): (Ptr<u32>, Dev<Rows>), values: &[Erased]) {
         let mut next = select(step.load() == 0, u64::MAX, block::index() as u64);
         while next < rows.count * rows.tiles {
             let (row, number) = job.locate(next, rows);

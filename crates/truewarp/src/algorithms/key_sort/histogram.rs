@@ -1,6 +1,6 @@
 //! Counts the digits of every pass in one read of the input, and sees whether it is sorted already.
 
-use super::gpu::{Job, Rows};
+use super::gpu::{Onesweep, Rows};
 use super::plan::{self, PassSchedule};
 use crate::erased::AnyReader;
 use crate::gpu::{AnyParameter, Call, Queue};
@@ -43,7 +43,12 @@ struct Arguments {
 
 /// Turns `tables`, zeroed counts for each byte of each row, into the place in the row of the first item with each
 /// digit, and writes the plan.
-pub unsafe fn first_places(call: &Call, job: Job, tables: DevicePtr<u64>, plan: PassSchedule) -> Result<()> {
+pub unsafe fn first_places(
+    call: &Call,
+    job: Onesweep,
+    tables: DevicePtr<u64>,
+    plan: PassSchedule,
+) -> Result<()> {
     let parameters: [&dyn AnyParameter; 2] = [job.source, job.radix];
     let tuning = call.tuning(&POLICY, Workload::streamed(job.source.size(), job.rows * job.len));
     let kernel = call.erased_kernel(
@@ -67,7 +72,7 @@ pub unsafe fn first_places(call: &Call, job: Job, tables: DevicePtr<u64>, plan: 
 
 /// `R` holds a radix.
 #[device]
-fn count_and_plan<R: Integer>(shape: TileShape, job: Job, arguments: Dev<Arguments>, values: &[Erased]) {
+fn count_and_plan<R: Integer>(shape: TileShape, job: Onesweep, arguments: Dev<Arguments>, values: &[Erased]) {
     let (plan, rows, bytes) = (arguments.plan, arguments.rows, job.radix.output_size().bytes as u32);
     if plan.is_done.load() == 0 {
         let row = if job.has_rows() { block::index() / arguments.blocks } else { Val::new(0) };

@@ -15,7 +15,7 @@ use super::destination::Placement;
 
 /// What the CPU's radix sort is given. There is at least one item.
 #[derive(Clone, Copy)]
-pub(super) struct Job<S, D, O> {
+pub(super) struct HostSort<S, D, O> {
     pub source: S,
     pub len: usize,
     pub radix: O,

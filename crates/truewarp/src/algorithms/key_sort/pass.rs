@@ -1,7 +1,7 @@
 //! One pass of the sort: each block ranks its tile by one digit, learns from earlier tiles where each
 //! digit's items go, and writes them there in runs.
 
-use super::gpu::{Job, Rows};
+use super::gpu::{Onesweep, Rows};
 use super::histogram::digit;
 use super::plan;
 use crate::Element;
@@ -46,7 +46,7 @@ pub struct Portion {
 #[device]
 pub fn move_tile(
     tuning: Tuning,
-    job: Job,
+    job: Onesweep,
     (reader, rows): (AnyReader, Dev<Rows>),
     output: Erased,
     (portion, step): (Dev<Portion>, Val<u32>),

@@ -1,6 +1,6 @@
 //! Blocks sort tiles in shared memory, and then each pass merges four runs into one.
 
-use super::pass::{Arrays, COUNTERS, Merger, Pass, Task};
+use super::pass::{Arrays, COUNTERS, MergeTile, Merger, Pass};
 use super::pieces::{self, Pieces, WAYS, passes_for, tile_items};
 use super::short_segments;
 use super::staged::{Less, Staged};
@@ -92,7 +92,7 @@ pub unsafe fn sort(
         }
         let merger =
             Merger::new(call, asked, WAYS, Arrays { from: [spare, output], to: [output, spare], less })?;
-        let tasks: DevicePtr<Task> = call.scratch(pieces.whole.index as usize)?;
+        let tasks: DevicePtr<MergeTile> = call.scratch(pieces.whole.index as usize)?;
         let counters = call.scratch(passes as usize * COUNTERS)?;
         call.fill_bytes(counters, passes as usize * COUNTERS, 0)?;
         (0..passes).try_for_each(|number| {

@@ -12,9 +12,9 @@ mod staged;
 use shares::Shares;
 pub(super) use staged::{Less, Staged};
 
-use super::axis::is_plain;
 use super::destination::{Destination, Placement};
 use super::{LEFT, key_of, require_stageable, transform};
+use crate::algorithms::lines::is_plain;
 use crate::caller::Caller;
 use crate::compose::on_keys;
 use crate::erased::{Applied, Sourced};

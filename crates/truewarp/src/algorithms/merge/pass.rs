@@ -1,7 +1,7 @@
 //! One pass of merging: a kernel finds what each tile of the output takes from each run, and another merges that.
 
 use super::pieces::{Pieces, WAYS, tile_items};
-use super::splits::{Read, Search};
+use super::splits::{Read, Searcher};
 use super::staged::{Less, Pair, Staged};
 use crate::erased::{AnyOp, AnySource, AnyStorage, Input, Reader};
 use crate::gpu::{AnyParameter, Call, Exact, Tuned};
@@ -12,7 +12,7 @@ use crate::{Element, Result};
 
 /// One tile of a pass's output.
 #[derive(Clone, Copy, Element)]
-pub struct Task {
+pub struct MergeTile {
     pub from: [u64; WAYS as usize],
     pub lens: [u32; WAYS as usize],
     pub to: u64,
@@ -31,7 +31,7 @@ pub struct Pass {
     pub run_items: u64,
     pub group_tiles: u64,
     /// Room for a task for each piece.
-    pub tasks: DevicePtr<Task>,
+    pub tasks: DevicePtr<MergeTile>,
     /// The number of tasks, and whether some tile ends before it begins, as a broken order can make it.
     pub counters: DevicePtr<u32>,
 }
@@ -94,7 +94,8 @@ impl<'a> Merger<'a> {
     ///
     /// All four arrays hold the pieces, which were cut for this tuning, and each of `from` is apart from its `to`.
     pub unsafe fn run(&self, call: &Call, pass: Pass) -> Result<()> {
-        let (search, runs) = (Search::best(pass.pieces, call.multiprocessors()), self.merging.tuning.variant);
+        let (search, runs) =
+            (Searcher::best(pass.pieces, call.multiprocessors()), self.merging.tuning.variant);
         let (arrays, parameters) = (self.arrays, self.arrays.parameters());
         let splitting = call.erased_kernel::<(Input, Pass, u32), _>(
             "merge_splits",

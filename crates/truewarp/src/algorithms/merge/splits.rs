@@ -1,6 +1,6 @@
 //! Finding what each tile of a merge's output takes from each run.
 
-use super::pass::{Pass, Task};
+use super::pass::{MergeTile, Pass};
 use super::pieces::{self, Pieces};
 use super::staged::Less;
 use crate::kernel::erased::Erased;
@@ -22,35 +22,35 @@ pub type Read<'a> = &'a dyn Fn(Val<u32>, Val<u64>) -> Erased;
 
 /// Who finds one end of a tile. A warp waits for fewer reads in a row than a thread, and makes more of them in all.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Search {
+pub enum Searcher {
     ByThread,
     ByWarp,
 }
 
-impl Search {
-    pub fn best(pieces: Pieces, multiprocessors: usize) -> Search {
+impl Searcher {
+    pub fn best(pieces: Pieces, multiprocessors: usize) -> Searcher {
         let is_few = pieces.whole.index as usize <= MOST_TILES_FOR_WARPS * multiprocessors;
-        if is_few { Search::ByWarp } else { Search::ByThread }
+        if is_few { Searcher::ByWarp } else { Searcher::ByThread }
     }
 
     pub fn tuning(self) -> Tuning {
-        Tuning::fixed(if self == Search::ByWarp { 2 * LANES } else { 4 * LANES }, 1)
+        Tuning::fixed(if self == Searcher::ByWarp { 2 * LANES } else { 4 * LANES }, 1)
     }
 
     pub fn tiles_per_block(self) -> u32 {
-        if self == Search::ByWarp { 1 } else { self.tuning().tile.threads / LANES * TILES_PER_WARP }
+        if self == Searcher::ByWarp { 1 } else { self.tuning().tile.threads / LANES * TILES_PER_WARP }
     }
 
     pub fn list_tasks(self, runs: u32, tile_items: Val<u32>, pass: Dev<Pass>, read: Read, less: Less) {
         match self {
-            Search::ByThread => list_by_thread(runs, tile_items, pass, read, less),
-            Search::ByWarp => list_by_warp(runs, tile_items, pass, read, less),
+            Searcher::ByThread => list_by_thread(runs, tile_items, pass, read, less),
+            Searcher::ByWarp => list_by_warp(runs, tile_items, pass, read, less),
         }
     }
 }
 
 /// A tile of the output, and the runs that it comes from.
-struct Place {
+struct TileRuns {
     is_due: Val<bool>,
     later_passes: Val<u32>,
     to: Val<u64>,
@@ -61,9 +61,9 @@ struct Place {
     ends: Vec<Val<u64>>,
 }
 
-impl Place {
+impl TileRuns {
     #[device]
-    fn new(runs: u32, tile_items: Val<u32>, pass: Dev<Pass>, number: Val<u32>, count: Val<u32>) -> Place {
+    fn new(runs: u32, tile_items: Val<u32>, pass: Dev<Pass>, number: Val<u32>, count: Val<u32>) -> TileRuns {
         let (piece, tile_items) = (pieces::get(pass.pieces, number.min(count - 1)), tile_items as u64);
         let (to, rank) = (
             piece.start + piece.index as u64 * tile_items,
@@ -76,7 +76,7 @@ impl Place {
         let (starts, ends) = (0..runs).map(|run| (bound(run), bound(run + 1))).unzip();
         let (is_due, ends_group) =
             ((number < count) & (pass.number < piece.passes), to + tile_items >= group_end);
-        Place { is_due, later_passes: piece.passes - 1 - pass.number, to, rank, ends_group, starts, ends }
+        TileRuns { is_due, later_passes: piece.passes - 1 - pass.number, to, rank, ends_group, starts, ends }
     }
 
     #[device]
@@ -85,7 +85,7 @@ impl Place {
             until.get(run).map_or(Val::new(0), |&until| (until - from[run]) as u32)
         });
         let starts = std::array::from_fn(|run| from[run.min(from.len() - 1)]);
-        pass.tasks.at(slot).store(Dev::<Task> {
+        pass.tasks.at(slot).store(Dev::<MergeTile> {
             from: starts,
             lens,
             to: self.to,
@@ -102,7 +102,7 @@ fn list_by_thread(runs: u32, tile_items: Val<u32>, pass: Dev<Pass>, read: Read, 
     let count = pieces::count(pass.pieces);
     let mut first = (block::index() * block::warps() + warp::index()) * TILES_PER_WARP;
     while first < count {
-        let place = Place::new(runs, tile_items, pass, first + warp::lane(), count);
+        let place = TileRuns::new(runs, tile_items, pass, first + warp::lane(), count);
         let (rank, is_long) = (select(place.is_due, place.rank, 0), pass.pieces.whole.len > MAX_CACHED_ITEMS);
         let from = skip(
             place.starts.clone(),
@@ -135,7 +135,7 @@ fn list_by_warp(runs: u32, tile_items: Val<u32>, pass: Dev<Pass>, read: Read, le
     let (count, found) = (pieces::count(pass.pieces), shared::<u64>(2 * runs));
     let mut number = block::index();
     while number < count {
-        let place = Place::new(runs, tile_items, pass, number, count);
+        let place = TileRuns::new(runs, tile_items, pass, number, count);
         if place.is_due {
             let slot = if thread::index() == 0 {
                 pass.counters.fetch_add(1, Ordering::Relaxed, Scope::Device)

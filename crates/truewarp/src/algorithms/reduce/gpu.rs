@@ -14,7 +14,7 @@ const POLICY: Policy = Policy::named("reduce");
 
 /// Which warp-sized tiles each warp folds: `first`, `first + step` and so on, `rounds` at most.
 #[derive(Clone, Copy, Element)]
-struct Share {
+struct WarpTiles {
     /// The distance between the first tiles of neighbouring warps.
     spacing: u64,
     step: u64,
@@ -23,13 +23,13 @@ struct Share {
     warps: u32,
 }
 
-impl Share {
+impl WarpTiles {
     /// Taking turns is kinder to the memory, but only an unbroken run for each warp keeps the order.
-    fn new(tiles: usize, max_warps: usize, may_reorder: bool) -> Share {
+    fn new(tiles: usize, max_warps: usize, may_reorder: bool) -> WarpTiles {
         let rounds = tiles.div_ceil(max_warps);
         let warps = tiles.div_ceil(rounds);
         let (spacing, step) = if may_reorder { (1, warps) } else { (rounds, 1) };
-        Share { spacing: spacing as u64, step: step as u64, rounds: rounds as u64, warps: warps as u32 }
+        WarpTiles { spacing: spacing as u64, step: step as u64, rounds: rounds as u64, warps: warps as u32 }
     }
 }
 
@@ -37,7 +37,7 @@ impl Share {
 struct Arguments {
     len: u64,
     is_aligned: bool,
-    share: Share,
+    share: WarpTiles,
     of_blocks: DevicePtr<u8>,
     arrivals: DevicePtr<u32>,
     result: DevicePtr<u8>,
@@ -82,7 +82,7 @@ pub unsafe fn reduce(
     let (tile, block_warps) = (warp_tile(kernel.tuning), (kernel.tuning.tile.threads / LANES) as usize);
     let max_blocks = call.multiprocessors() * kernel.tuning.blocks_each() as usize;
     let share =
-        Share::new(len.div_ceil(tile.items() as usize), max_blocks * block_warps, op.is_commutative());
+        WarpTiles::new(len.div_ceil(tile.items() as usize), max_blocks * block_warps, op.is_commutative());
     let blocks = (share.warps as usize).div_ceil(block_warps);
     let arguments = Arguments {
         len: len as u64,

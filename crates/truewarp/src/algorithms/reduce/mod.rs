@@ -4,8 +4,8 @@ pub(super) mod cpu;
 pub(super) mod gpu;
 
 use super::accumulate::{Round, Widen};
-use super::axis::{Extreme, is_plain};
 use super::identity;
+use crate::algorithms::lines::{Extreme, is_plain};
 use crate::erased::{Applied, Sourced};
 use crate::ops::{Add, ArgMax, ArgMin, Max, Min};
 use crate::view::Storage;

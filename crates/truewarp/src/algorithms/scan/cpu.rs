@@ -1,6 +1,6 @@
 //! Two passes: total each chunk, then scan each from the total of those before it.
 
-use crate::algorithms::reduce::cpu::fold;
+use crate::algorithms::fold::fold;
 use crate::cpu::{CHUNK, for_each_chunk, map_chunks};
 use crate::fault::HostFaults;
 use crate::view::{Memory, Storage};

@@ -7,13 +7,13 @@ use std::ops::Range;
 
 use super::{Entry, Pair, atomic, cpu, sorted};
 use crate::algorithms::accumulate::{Round, Widen};
-use crate::algorithms::order::{Order, Radix};
 use crate::algorithms::{group_by, key_of, require_combinable};
 use crate::erased::{Applied, Sourced};
 use crate::fault::Code;
 use crate::gpu::Call;
 use crate::kernel::BuiltIn;
 use crate::ops::Add;
+use crate::order::{Order, Radix};
 use crate::view::{Memory, Storage, Zip};
 use crate::{Buffer, Element, Filtered, Integer, IntoView, Op, Result, Slice, Source, View, op};
 

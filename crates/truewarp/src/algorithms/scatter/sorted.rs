@@ -35,7 +35,7 @@ pub unsafe fn sort(
     output: &dyn AnyStorage,
 ) -> Result<()> {
     let (bytes, placement) = (bins.max(1).ilog2() as usize / 8 + 1, Placement::Apart);
-    let job = key_sort::gpu::Job::of_one_row((pairs, len), (radix, bytes), output, placement);
+    let job = key_sort::gpu::Onesweep::of_one_row((pairs, len), (radix, bytes), output, placement);
     // SAFETY: passed on to the caller.
     unsafe { sort::sort_on_gpu(call, job, keys, true) }
 }

@@ -1,8 +1,9 @@
 //! Searches in batches, and for many needles in the needles' own order.
 
 use super::Side;
-use crate::algorithms::axis::{self, Lines, Sorted};
+use crate::algorithms::axis;
 use crate::algorithms::bounds::lower_bounds;
+use crate::algorithms::lines::{Lines, Sorted};
 use crate::cpu::{for_each_chunk, vectorized};
 use crate::fault::HostFaults;
 use crate::view::{BATCH, Memory, Storage};

@@ -3,8 +3,8 @@
 mod cpu;
 mod gpu;
 
-use super::order::{Radix, layout, with_radix};
 use crate::erased::Sourced;
+use crate::order::{Radix, layout, with_radix};
 use crate::view::{Map, Zip};
 use crate::{Buffer, IntoView, Number, Order, Result, Slice, Source, View, op};
 
@@ -75,7 +75,7 @@ impl<'a, T: Number, S: Source<Item = T>> View<'a, S> {
 
     /// Whether each needle equals one of these numbers, which are ascending and have up to eight bytes. The view is
     /// on a GPU, and neither is empty.
-    pub(super) fn contains_sorted(&self, needles: &View<'a, impl Source<Item = T>>) -> Result<Buffer<bool>> {
+    pub(crate) fn contains_sorted(&self, needles: &View<'a, impl Source<Item = T>>) -> Result<Buffer<bool>> {
         let both = needles.clone().join(self.clone(), |needles, sorted| Zip(sorted, needles));
         let (sources, (is_float, all, ..)) = (both.source()?, layout::<u64>(T::KIND));
         let (lengths, answer) =

@@ -1,16 +1,16 @@
 //! The items and the segments' ends form one sequence, of which each task takes a chunk. A task's first segment is
 //! finished afterwards, with what earlier tasks had of it.
 
-use super::Outcome;
+use super::SegmentTotal;
 use crate::algorithms::bounds::partition_point;
-use crate::algorithms::reduce::cpu::fold;
+use crate::algorithms::fold::fold;
 use crate::cpu::{for_each_chunk, map_chunks};
 use crate::fault::{Code, HostFaults};
 use crate::view::{Memory, Storage};
 use crate::{Element, Op, Result, Source};
 
 /// There are at least two offsets.
-pub unsafe fn reduce<S: Source, F: Op<Outcome<S::Item>>>(
+pub unsafe fn reduce<S: Source, F: Op<SegmentTotal<S::Item>>>(
     (items, len): (S, usize),
     (offsets, offsets_len): (impl Source<Item = u64>, usize),
     op: impl Op<(S::Item, S::Item), Output = S::Item>,

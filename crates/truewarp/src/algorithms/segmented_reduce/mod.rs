@@ -12,7 +12,7 @@ use crate::ops::{Add, ArgMax, ArgMin};
 use crate::{Along, Buffer, Element, Integer, Number, Op, Result, Scalar, Slice, Source, View, op};
 
 /// What a segment comes to: its total, whether it has any item and so a total, and its offset.
-type Outcome<T> = (T, bool, u64);
+type SegmentTotal<T> = (T, bool, u64);
 
 impl<S: Source> View<'_, S> {
     /// [`reduce`](Self::reduce) of each segment. An empty one gives `initial`.
@@ -139,7 +139,7 @@ impl<S: Source> View<'_, S> {
         unsafe { Buffer::written_by(self.device(), segments.len(), write) }
     }
 
-    fn reduce_segments<F: Op<Outcome<S::Item>>>(
+    fn reduce_segments<F: Op<SegmentTotal<S::Item>>>(
         &self,
         segments: &Segments<'_, impl Source<Item: Integer>>,
         op: impl Op<(S::Item, S::Item), Output = S::Item>,

@@ -9,12 +9,12 @@ mod gpu;
 
 use bracket::Bracket;
 
-use super::axis::{self, Lines};
-use super::identity;
-use super::order::{Order, Radix, with_radix};
+use super::{axis, identity};
+use crate::algorithms::lines::Lines;
 use crate::caller::Caller;
 use crate::compose::chain;
 use crate::erased::Sourced;
+use crate::order::{Order, Radix, with_radix};
 use crate::tuning::SourceSize;
 use crate::view::Storage;
 use crate::{Buffer, Element, Error, Integer, Op, Pending, Result, Slice, Source, View, op};

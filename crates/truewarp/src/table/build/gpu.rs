@@ -7,7 +7,7 @@ use crate::gpu::{AnyParameter, Call, Exact};
 use crate::kernel::Ordering::Relaxed;
 use crate::kernel::erased::{self, Array, Erased};
 use crate::kernel::{Dev, DevicePtr, Global, Ptr, Scope, Shared, Val, block, device, select, shared, thread};
-use crate::table::gpu::{Slots, Words, count_pass, pack_entry};
+use crate::table::gpu::{BucketWords, Words, count_pass, pack_entry};
 use crate::table::layout::*;
 use crate::tuning::{ItemSize, Policy, Tuning, Workload};
 use crate::{Element, Op, Pending, Result, Slice};
@@ -137,7 +137,7 @@ fn fill_group(
     }
     block::barrier();
 
-    let slots = Slots::new(cells, tails, layout);
+    let slots = BucketWords::new(cells, tails, layout);
     let mut keys = 0u32;
     let mut overflowed = false;
     for (&index, entry) in indices.iter().zip(&entries) {

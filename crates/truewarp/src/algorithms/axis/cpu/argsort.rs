@@ -12,7 +12,7 @@ use super::rows::sort_rows;
 use super::sort::{bucket, histogram, is_counted};
 use super::transpose::{lines_of, scatter};
 use crate::Result;
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 use crate::cpu::keys::{Key, Ranking};
 use crate::cpu::vectorized;
 

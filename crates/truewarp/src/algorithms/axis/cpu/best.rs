@@ -7,7 +7,7 @@ use super::fold::{Fold, Loops, leaf_items, with_fold};
 use super::reader::{Matrices, Reader, ScratchBuffer, SendPtr};
 use super::tile_fold::{LANES, fold_tile, fold_vectors};
 use super::transpose::transpose;
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 use crate::cpu::keys::{Key, KeyEncoding, MASK_KEYS, Nans, Ranking, Ties, mask_of};
 use crate::cpu::vectorized;
 use crate::kernel::kind::Kind;

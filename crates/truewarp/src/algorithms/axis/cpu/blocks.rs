@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 use crate::cpu::{CHUNK, try_for_each_task};
 
 /// A tile and one copy of it fit the first-level cache.

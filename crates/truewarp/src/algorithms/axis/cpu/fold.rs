@@ -6,7 +6,7 @@ use super::blocks::{Block, Blocks, tile_items};
 use super::reader::{Matrices, Reader, ScratchBuffer, SendPtr, Writer};
 use super::tile_fold::{FoldTile, fold_in_any_order};
 use crate::Result;
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 
 /// The totals that one node of the tree combines.
 const FAN_IN: usize = 16;

@@ -6,7 +6,7 @@ use super::fold::{Loops, with_fold};
 use super::reader::{Matrices, Writer, reading};
 use super::tile_fold::{LANES, by_lane, fold_in_lanes, fold_tile};
 use crate::Result;
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 use crate::cpu::halves::{eight_to_f32, has_conversions, to_f32};
 use crate::cpu::vectorized;
 use crate::ops::Add;

@@ -22,10 +22,8 @@ use reader::{Matrices, Reader, SendPtr, reading, widened_memory, writer};
 use tile_fold::{fold_in_lanes, fold_tile};
 use top::Top;
 
-use super::Lines;
-use super::reduce::Extreme;
-use super::sort::Sorted;
 use crate::algorithms::identity;
+use crate::algorithms::lines::{Extreme, Lines, Sorted};
 use crate::cpu::keys::{KeyEncoding, Nans, Ranking, Ties, with_key};
 use crate::kernel::kind::Kind;
 use crate::view::Memory;
@@ -117,7 +115,7 @@ pub unsafe fn scan<S: Source, O: Op<(S::Item, S::Item), Output = S::Item>, F: Op
     })
 }
 
-/// Stands for a [plain](super::is_plain) scalar whose type is known only as a [`Kind`].
+/// Stands for a [plain](crate::algorithms::lines::is_plain) scalar whose type is known only as a [`Kind`].
 #[derive(Clone, Copy)]
 struct Bits;
 

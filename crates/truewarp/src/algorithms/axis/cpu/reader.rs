@@ -7,7 +7,7 @@ use std::slice::from_raw_parts;
 
 use super::blocks::Block;
 use crate::algorithms::accumulate::{Round, Widen};
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 use crate::cpu::{halves, reserve, vectorized};
 use crate::fault::HostFaults;
 use crate::view::{Map, Memory};

@@ -7,7 +7,7 @@ use super::reader::{Reader, ScratchBuffer, SendPtr};
 use super::rows::sort_rows;
 use super::transpose::{gather, scatter};
 use crate::Result;
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 use crate::cpu::keys::{Key, KeyEncoding, Ties};
 use crate::cpu::vectorized;
 

@@ -10,7 +10,7 @@ use super::blocks::Blocks;
 use super::reader::{Reader, ScratchBuffer, SendPtr};
 use super::selection::{Selection, position_of};
 use super::transpose::lines_of;
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 use crate::cpu::keys::{Key, Ranking};
 use crate::cpu::{CHUNK, try_for_each_task};
 use crate::{Fault, Result};

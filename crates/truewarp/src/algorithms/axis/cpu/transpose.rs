@@ -5,7 +5,7 @@ use std::slice::from_raw_parts;
 use super::blocks::{Block, tile_items};
 use super::reader::{Matrices, Reader, ScratchBuffer, SendPtr};
 use crate::Result;
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 
 /// The rows that are read together. More would evict one another where the stride is a power of two.
 const BAND: usize = 8;

@@ -3,7 +3,7 @@
 
 use super::bitonic::SharedKeys;
 use super::keys::Key;
-use super::task::{self, Placed, Sorter, Task};
+use super::line_sort::{self, LineSort, Placed, Sorter};
 use crate::Result;
 use crate::gpu::{self, Call, Variant};
 use crate::kernel::warp::{self, LANES};
@@ -37,7 +37,7 @@ impl Variant for BlockSortConfig {
 }
 
 /// The plan for lines of `len` items, if they fit.
-pub fn plan(call: &Call, task: &Task, len: usize) -> Option<BlockSortConfig> {
+pub fn plan(call: &Call, task: &LineSort, len: usize) -> Option<BlockSortConfig> {
     let words = task.key_words(len);
     let most_keys = [24, 16, 10][words as usize - 1];
     let len = u32::try_from(len).ok().filter(|&len| len <= MAX_THREADS * most_keys)?;
@@ -60,9 +60,9 @@ pub fn plan(call: &Call, task: &Task, len: usize) -> Option<BlockSortConfig> {
 /// # Safety
 ///
 /// The task's sources hold its lines, its outputs `k` items for each, and the plan was made for it.
-pub unsafe fn run(call: &Call, task: Task, plan: BlockSortConfig) -> Result<()> {
+pub unsafe fn run(call: &Call, task: LineSort, plan: BlockSortConfig) -> Result<()> {
     let parameters = task.parameters();
-    let kernel = call.erased_kernel::<task::Arguments, _>(
+    let kernel = call.erased_kernel::<line_sort::Arguments, _>(
         "sort_block",
         plan,
         &parameters,
@@ -85,7 +85,7 @@ fn sort_line(plan: BlockSortConfig, sorter: &Sorter) {
     let differing = differing_bits(&unsorted, &first, positions().map(|position| position < len).collect());
 
     let room = SharedKeys::new(first.len(), plan.threads * plan.keys);
-    let (first_byte, bytes) = (plan.position_bits / 8, sorter.task.ranking().kind.bits / 8);
+    let (first_byte, bytes) = (plan.position_bits / 8, sorter.sort.ranking().kind.bits / 8);
     let (mut keys, mut byte) = (unsorted.clone(), first_byte);
     while byte < first_byte + bytes {
         let rank_words = first_byte as usize / 4;

@@ -8,7 +8,7 @@
 use super::bitonic::{BitonicNetwork, SharedKeys};
 use super::block_select::bound;
 use super::keys::{Key, is_less};
-use super::task::{self, Line, NO_INDEX, Sorter, Task};
+use super::line_sort::{self, Line, LineSort, NO_INDEX, Sorter};
 use crate::gpu::{self, Call, Variant};
 use crate::kernel::erased::Erased;
 use crate::kernel::packed::Bits;
@@ -55,7 +55,7 @@ impl Variant for Shape {
 
 impl Shape {
     /// For `blocks` blocks that each take about `len` items. `None` if `k` is too large.
-    pub fn new(call: &Call, task: &Task, len: usize, blocks: usize) -> Option<Shape> {
+    pub fn new(call: &Call, task: &LineSort, len: usize, blocks: usize) -> Option<Shape> {
         let (size, words) = (task.keys.size(), 1 + task.ranking().kind.bits.div_ceil(32));
         let sorted = u32::try_from(task.k + task.k / 4)
             .ok()
@@ -109,7 +109,7 @@ pub struct Stage {
 ///
 /// The task's source holds its lines, with fewer than 2^31 items in a part, and the outputs `k` items for each part.
 /// The task moves its keys and writes their indices.
-pub unsafe fn run(call: &Call, task: Task, shape: Shape, stage: Stage, blocks: usize) -> Result<()> {
+pub unsafe fn run(call: &Call, task: LineSort, shape: Shape, stage: Stage, blocks: usize) -> Result<()> {
     let parameters = task.parameters();
     let kernel = call.erased_kernel("top_k", shape, &parameters, &|shape, (arguments, stage), values| {
         let sorter = Sorter::new(task, 32, arguments, values);
@@ -118,13 +118,13 @@ pub unsafe fn run(call: &Call, task: Task, shape: Shape, stage: Stage, blocks: u
             _ => top_of_part::<u32, u64>(shape, &sorter, stage),
         }
     })?;
-    let arguments: (task::Arguments, Stage) = (task.arguments(call), stage);
+    let arguments: (line_sort::Arguments, Stage) = (task.arguments(call), stage);
     // SAFETY: each part has one block, which writes each of its results once.
     unsafe { call.launch_erased(&kernel, blocks, arguments, &parameters) }
 }
 
 /// One block's items.
-struct Part<'a> {
+struct BlockItems<'a> {
     sorter: &'a Sorter<'a>,
     line: Line,
     /// The position in the line of position 0 here, which starts a pack and may lie just before the line.
@@ -134,7 +134,7 @@ struct Part<'a> {
     end: Val<u32>,
 }
 
-impl Part<'_> {
+impl BlockItems<'_> {
     #[device]
     fn item(&self, position: Val<u32>) -> Erased {
         self.sorter.keys.item(self.line.start + (self.origin + position as u64) * self.sorter.stride())
@@ -142,7 +142,7 @@ impl Part<'_> {
 
     #[device]
     fn rank<R: Integer>(&self, position: Val<u32>) -> Val<R> {
-        self.sorter.task.ranking().rank(self.item(position)).cast()
+        self.sorter.sort.ranking().rank(self.item(position)).cast()
     }
 }
 
@@ -161,7 +161,7 @@ fn top_of_part<R: Integer + Atomic, K: Integer>(shape: Shape, sorter: &Sorter, s
     let skipped = (part_number as u64 * part_len).min(line.len);
     let first = (line.start + skipped) as u32 % shape.width;
     let len = (line.len - skipped).min(part_len) as u32;
-    let part = Part { sorter, line, origin: skipped - first as u64, first, end: first + len };
+    let part = BlockItems { sorter, line, origin: skipped - first as u64, first, end: first + len };
 
     let row = number * stage.parts as u64 + part_number as u64;
     let slab = row / stage.output_inner;
@@ -176,7 +176,7 @@ fn top_of_part<R: Integer + Atomic, K: Integer>(shape: Shape, sorter: &Sorter, s
             stage.origins.at(line.start + position).load()
         };
         let item = if index == NO_INDEX {
-            super::plain::item_of_bits(stage.padding, sorter.task.ranking().kind)
+            super::plain::item_of_bits(stage.padding, sorter.sort.ranking().kind)
         } else {
             sorter.moved_item(line, position)
         };
@@ -203,7 +203,7 @@ fn top_of_part<R: Integer + Atomic, K: Integer>(shape: Shape, sorter: &Sorter, s
 #[device]
 fn own_line(sorter: &Sorter, stage: Dev<Stage>) -> (Val<u64>, Val<bool>) {
     let number = (block::index() / stage.parts) as u64;
-    match sorter.task.is_ragged() {
+    match sorter.sort.is_ragged() {
         false => (number, Val::new(true)),
         true => {
             if stage.shortest == 0 {
@@ -224,7 +224,7 @@ fn own_line(sorter: &Sorter, stage: Dev<Stage>) -> (Val<u64>, Val<bool>) {
 #[device]
 fn gather_winners<R: Integer + Atomic, K: Integer>(
     shape: Shape,
-    part: &Part,
+    part: &BlockItems,
     k: Val<u32>,
 ) -> (SharedKeys, Val<u32>) {
     let words = 1 + R::KIND.bits as usize / 32;
@@ -338,12 +338,12 @@ fn gather_winners<R: Integer + Atomic, K: Integer>(
 #[device]
 fn find_minima<R: Integer + Atomic>(
     shape: Shape,
-    part: &Part,
+    part: &BlockItems,
     group_bits: Val<u32>,
     groups: Val<u32>,
     minima: Ptr<R, Shared>,
 ) {
-    let (ranking, width, most) = (part.sorter.task.ranking(), shape.width, !R::zeroed());
+    let (ranking, width, most) = (part.sorter.sort.ranking(), shape.width, !R::zeroed());
     let lower = |position: Val<u32>, rank: Val<R>| {
         _ = minima.at(position >> group_bits).fetch_min(rank, Ordering::Relaxed, Scope::Block)
     };

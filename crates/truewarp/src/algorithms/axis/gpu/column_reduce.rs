@@ -2,9 +2,9 @@
 //! share each column. Where that cannot fill the GPU, the columns are cut into parts for several blocks, of which
 //! the last to finish combines them.
 
-use super::reduction::{self, Job, Reducer, Totals, checked_parts, fold_strided};
+use super::reduction::{self, LineReduction, Reducer, Totals, checked_parts, fold_strided};
 use super::{RESIDENT_THREADS, THREADS};
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 use crate::gpu::{Call, Variant, VariantKey};
 use crate::kernel::erased::Erased;
 use crate::kernel::{BlockShape, Dev, DevicePtr, Global, Maybe, Shared, Val, block, device, shared, thread};
@@ -124,7 +124,7 @@ impl Grid {
 }
 
 /// The widest pack of columns for which a thread holds no more than `registers`.
-pub fn pack_width(job: &Job, widest: usize, registers: u32) -> u32 {
+pub fn pack_width(job: &LineReduction, widest: usize, registers: u32) -> u32 {
     let fitting = 1 << (registers / job.total_words()).max(1).ilog2();
     width_for(widest).min(fitting).min(1 << job.lines.inner.trailing_zeros().min(8))
 }
@@ -132,7 +132,7 @@ pub fn pack_width(job: &Job, widest: usize, registers: u32) -> u32 {
 /// # Safety
 ///
 /// As for [`reduction::reduce`].
-pub unsafe fn run(call: &Call, job: Job) -> Result<()> {
+pub unsafe fn run(call: &Call, job: LineReduction) -> Result<()> {
     let size = job.source.size();
     let width = pack_width(&job, size.widest, 16);
     let unroll = (WORDS_IN_FLIGHT
@@ -151,7 +151,13 @@ pub unsafe fn run(call: &Call, job: Job) -> Result<()> {
 /// # Safety
 ///
 /// As for [`reduction::reduce`]. The grid was made for these lines and this width, and has its partial totals.
-pub unsafe fn launch(call: &Call, job: Job, shape: Shape, grid: Grid, delivers: bool) -> Result<()> {
+pub unsafe fn launch(
+    call: &Call,
+    job: LineReduction,
+    shape: Shape,
+    grid: Grid,
+    delivers: bool,
+) -> Result<()> {
     let (parameters, shape) =
         (job.parameters(), Shape { form: shape.form << 1 | u32::from(delivers), ..shape });
     let kernel =

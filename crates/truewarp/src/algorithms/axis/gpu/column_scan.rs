@@ -2,9 +2,9 @@
 //! a column then pass their totals on. Where the columns are cut into parts, a first launch totals each part.
 
 use super::column_reduce::{self, Columns, Grid, MOST_ROWS, Shape, WORDS_IN_FLIGHT, pack_width};
-use super::reduction::{self, Job, Reducer, Reduction};
+use super::reduction::{self, LineReduction, Reducer, Reduction};
 use crate::Result;
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 use crate::algorithms::scan::gpu::Scan;
 use crate::gpu::Call;
 use crate::kernel::erased::Erased;
@@ -20,7 +20,7 @@ const COLUMN_THREADS: usize = 1024;
 pub(crate) unsafe fn scan_columns(call: &Call, scan: Scan, lines: Lines) -> Result<()> {
     let Scan { source, initial, op, finish, output } = scan;
     let (job, size) = (
-        Job { source, lines, reduction: Reduction::Fold { op, finish, output }, mapped: None },
+        LineReduction { source, lines, reduction: Reduction::Fold { op, finish, output }, mapped: None },
         source.size(),
     );
     // Narrower packs give more threads a column of their own, which is cheaper than to share one.

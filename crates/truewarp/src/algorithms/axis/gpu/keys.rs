@@ -1,11 +1,11 @@
 //! Plain items as unsigned numbers that sort as they should.
 
 use super::plain::{bits_of, bits_of_comparable, comparable, with_comparable, with_kind};
-use crate::algorithms::order::{layout, traced_rank};
 use crate::kernel::erased::Erased;
 use crate::kernel::kind::Kind;
 use crate::kernel::packed::Bits;
 use crate::kernel::{Val, device, select};
+use crate::order::{layout, traced_rank};
 use crate::{Integer, Number, Order};
 
 /// An unsigned number of one to three words, the lowest first.

@@ -2,18 +2,18 @@
 //! Columns are turned into rows first: each pass would otherwise move a sector for each item.
 
 use super::plain::{array_of, with_kind};
-use super::sorting::Sorted;
+use super::sorting::SortOutput;
 use super::transpose::{PaddedArray, transpose};
-use crate::algorithms::axis::Lines;
 use crate::algorithms::destination::Placement;
 use crate::algorithms::key_of;
 use crate::algorithms::key_sort::gpu as onesweep;
-use crate::algorithms::order::{Radix, with_radix};
+use crate::algorithms::lines::Lines;
 use crate::compose::chain;
 use crate::erased::{AnyOp, AnySource, AnyStorage, Applied, Sourced};
 use crate::gpu::Call;
 use crate::kernel::DevicePtr;
 use crate::kernel::kind::Kind;
+use crate::order::{Radix, with_radix};
 use crate::view::{Map, Memory, Zip};
 use crate::{Element, Error, Order, Result, op};
 
@@ -30,12 +30,12 @@ pub unsafe fn sort(
     source: &dyn AnySource,
     lines: Lines,
     order: Order,
-    to: Sorted,
+    to: SortOutput,
 ) -> Result<()> {
     let kind = kind_of(source);
     let output = match to {
-        Sorted::Stable(address) | Sorted::Unstable(address) => array_of(kind, address),
-        Sorted::Indices(to) => {
+        SortOutput::Stable(address) | SortOutput::Unstable(address) => array_of(kind, address),
+        SortOutput::Indices(to) => {
             // SAFETY: passed on to the caller.
             return unsafe { first_of_sorted(call, source, lines, lines.len, order, None, to) };
         }
@@ -177,7 +177,7 @@ unsafe fn sort_rows(
     let room = onesweep::SortScratch::new(spare.or(own_spare.as_deref()));
     (0..count).step_by(batch).try_for_each(|first| {
         let output = output.skipped(first * len);
-        let job = onesweep::Job {
+        let job = onesweep::Onesweep {
             source: source.map_or(&*output, |(source, _)| source),
             skipped: if source.is_some() { first * len } else { 0 },
             is_numbered: source.is_some_and(|(_, is_numbered)| is_numbered),

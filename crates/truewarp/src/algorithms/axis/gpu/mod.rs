@@ -9,6 +9,7 @@ mod block_top;
 mod column_reduce;
 mod column_scan;
 mod keys;
+mod line_sort;
 mod long_sort;
 mod network;
 mod plain;
@@ -16,13 +17,12 @@ mod radix_top;
 mod reduction;
 mod row_reduce;
 mod sorting;
-mod task;
 mod transpose;
 
 pub(crate) use column_scan::scan_columns;
 pub(crate) use reduction::{Reduction, reduce, reduce_then_map};
 pub(crate) use sorting::{
-    Sorted, sort, sort_by_key_if_short, sort_if_short, top_k, top_k_if_few, top_k_of_segments,
+    SortOutput, sort, sort_by_key_if_short, sort_if_short, top_k, top_k_if_few, top_k_of_segments,
 };
 
 use crate::kernel::Val;

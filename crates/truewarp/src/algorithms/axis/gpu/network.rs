@@ -5,7 +5,7 @@
 
 use super::bitonic::{BitonicNetwork, SharedKeys};
 use super::keys::Key;
-use super::task::{self, Placed, Sorter, Task};
+use super::line_sort::{self, LineSort, Placed, Sorter};
 use super::{Divisor, THREADS, divided};
 use crate::gpu::{self, Call, Variant};
 use crate::kernel::warp::{self, LANES};
@@ -59,10 +59,10 @@ pub struct NetworkConfig {
 }
 
 /// The plan for lines of `len` items, or segments of about that many and up to `longest`, unless `k` is too large.
-pub fn plan(call: &Call, task: &Task, len: usize, longest: usize) -> Option<NetworkConfig> {
+pub fn plan(call: &Call, task: &LineSort, len: usize, longest: usize) -> Option<NetworkConfig> {
     let (words, chunk) = (task.key_words(longest), task.k.next_power_of_two());
     // Moving the items takes registers too.
-    let moves_items = matches!(task.items, task::ItemOutput::Moved(..));
+    let moves_items = matches!(task.items, line_sort::ItemOutput::Moved(..));
     let (most_keys, most_threads) = (
         if words < 3 && (!moves_items || chunk > 8 * THREADS as usize) { 16 } else { 8 },
         if task.is_ragged() { LANES } else { THREADS },
@@ -110,13 +110,17 @@ pub fn plan(call: &Call, task: &Task, len: usize, longest: usize) -> Option<Netw
 /// # Safety
 ///
 /// The task's sources hold its lines, its outputs `k` items for each, and the plan was made for it.
-pub unsafe fn run(call: &Call, task: Task, NetworkConfig { shape, teams, .. }: NetworkConfig) -> Result<()> {
+pub unsafe fn run(
+    call: &Call,
+    task: LineSort,
+    NetworkConfig { shape, teams, .. }: NetworkConfig,
+) -> Result<()> {
     let parameters = task.parameters();
     let kernel =
         call.erased_kernel("sort_network", shape, &parameters, &|shape, (arguments, teams), values| {
             sort_lines(shape, &Sorter::new(task, shape.position_bits, arguments, values), teams);
         })?;
-    let arguments: (task::Arguments, Teams) = (task.arguments(call), teams);
+    let arguments: (line_sort::Arguments, Teams) = (task.arguments(call), teams);
     // SAFETY: a block has lines of its own, and writes each of their results once, after all its reads.
     unsafe {
         call.launch_erased(
@@ -135,15 +139,15 @@ fn sort_lines(shape: Shape, sorter: &Sorter, teams: Dev<Teams>) {
     let first_line = block::index() as u64 * own_lines as u64;
     let line_of = |number: Val<u32>| {
         let line = sorter.line((first_line + number as u64).min(lines - 1));
-        task::Line {
-            len: select((line.len <= teams.longest as u64) | !sorter.task.is_ragged(), line.len, 0),
+        line_sort::Line {
+            len: select((line.len <= teams.longest as u64) | !sorter.sort.is_ragged(), line.len, 0),
             ..line
         }
     };
-    let words = (sorter.task.ranking().kind.bits + shape.position_bits).div_ceil(32) as usize;
+    let words = (sorter.sort.ranking().kind.bits + shape.position_bits).div_ceil(32) as usize;
     // One word in 33 is skipped, so that threads that write neighbouring keys each get a bank of their own.
     let padded = |index: Val<u32>| index + index / LANES;
-    let staged_words = if shape.crosses_warps || !sorter.task.has_positions() { words } else { 1 };
+    let staged_words = if shape.crosses_warps || !sorter.sort.has_positions() { words } else { 1 };
     let room = SharedKeys::new(staged_words, THREADS * shape.keys / LANES * (LANES + 1));
     let network = BitonicNetwork(shape.crosses_warps.then_some(&room));
 
@@ -165,13 +169,13 @@ fn sort_lines(shape: Shape, sorter: &Sorter, teams: Dev<Teams>) {
     let column = line_of(thread::index() & (own_lines - 1));
     let placed = |row: u32| {
         let slot = thread::index() + row * THREADS;
-        let (number, place) = match sorter.task.is_strided() {
+        let (number, place) = match sorter.sort.is_strided() {
             true => (slot & (own_lines - 1), slot >> own_lines.trailing_zeros()),
             false => divided(slot, teams.k),
         };
         let is_wanted =
             (number < own_lines) & (place < teams.k.value) & (first_line + (number as u64) < lines);
-        let line = if sorter.task.is_strided() { column } else { line_of(number) };
+        let line = if sorter.sort.is_strided() { column } else { line_of(number) };
         Placed {
             is_wanted,
             line,

@@ -3,10 +3,10 @@
 //! A radix selection finds each line's `k`-th rank, a digit for each read. The items up to it are gathered in the
 //! order of their positions, so that a stable sort of them leaves ties as it should.
 
+use super::line_sort::{self, Line, LineSort, NO_INDEX, Sorter};
 use super::long_sort;
 use super::plain::unsigned;
-use super::task::{self, Line, NO_INDEX, Sorter, Task};
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 use crate::gpu::{Call, Exact};
 use crate::kernel::erased::{Erased, Layout};
 use crate::kernel::{Dev, DevicePtr, Scope, Val, block, device, select, shared, thread};
@@ -54,7 +54,7 @@ enum Step {
 const MANY_RESULTS: usize = 2049;
 
 /// Whether a selection is faster than [blocks that each keep `k`](super::block_top). The bounds are from an H100.
-pub fn beats_blocks(task: &Task, lines: Lines) -> bool {
+pub fn beats_blocks(task: &LineSort, lines: Lines) -> bool {
     let bits = task.ranking().kind.bits;
     if task.is_strided() {
         false
@@ -71,7 +71,7 @@ pub fn beats_blocks(task: &Task, lines: Lines) -> bool {
 ///
 /// The task's source holds its lines, of at most `longest` items, and the outputs `k` items for each. Both numbers
 /// are below 2^32. The task moves its keys and writes their indices.
-pub unsafe fn run(call: &Call, task: Task, longest: usize) -> Result<()> {
+pub unsafe fn run(call: &Call, task: LineSort, longest: usize) -> Result<()> {
     let (lines, kind, parameters) = (task.lines(), unsigned(task.ranking().kind), task.parameters());
     let parts = (BLOCKS_EACH * call.multiprocessors() / lines)
         .min(longest / (2 * DIGITS as usize))
@@ -115,14 +115,14 @@ pub unsafe fn run(call: &Call, task: Task, longest: usize) -> Result<()> {
 }
 
 /// The last is the number of a rank's low bits that are not in the prefix yet.
-type Arguments = (task::Arguments, Scratch, u32);
+type Arguments = (line_sort::Arguments, Scratch, u32);
 
 /// `R` holds a rank.
 fn trace<R: Integer>(step: Step, sorter: &Sorter, scratch: Dev<Scratch>, unknown: Val<u32>) {
     match step {
-        Step::CountDigits => Part::<R>::new(sorter, scratch).count_digits(unknown),
-        Step::CountChosen => Part::<R>::new(sorter, scratch).count_chosen(),
-        Step::Gather => Part::<R>::new(sorter, scratch).gather(),
+        Step::CountDigits => BlockItems::<R>::new(sorter, scratch).count_digits(unknown),
+        Step::CountChosen => BlockItems::<R>::new(sorter, scratch).count_chosen(),
+        Step::Gather => BlockItems::<R>::new(sorter, scratch).gather(),
         Step::Write => write_result(sorter, scratch),
     }
 }
@@ -131,7 +131,7 @@ fn trace<R: Integer>(step: Step, sorter: &Sorter, scratch: Dev<Scratch>, unknown
 type Ranked<R> = (Val<u32>, Val<R>, Val<bool>);
 
 /// One block's items.
-struct Part<'a, R: Integer> {
+struct BlockItems<'a, R: Integer> {
     sorter: &'a Sorter<'a>,
     scratch: Dev<Scratch>,
     number: Val<u64>,
@@ -144,15 +144,15 @@ struct Part<'a, R: Integer> {
     wanted: Val<u32>,
 }
 
-impl<'a, R: Integer> Part<'a, R> {
+impl<'a, R: Integer> BlockItems<'a, R> {
     #[device]
-    fn new(sorter: &'a Sorter<'a>, scratch: Dev<Scratch>) -> Part<'a, R> {
+    fn new(sorter: &'a Sorter<'a>, scratch: Dev<Scratch>) -> BlockItems<'a, R> {
         let number = (block::index() / scratch.parts) as u64;
         let (line, (prefix, below)) = (sorter.line(number), scratch.prefixes.at(number).load());
         let len = (line.len + (scratch.parts - 1) as u64) / scratch.parts as u64;
         let first = (block::index() % scratch.parts) as u64 * len;
         let (end, wanted) = ((first + len).min(line.len), sorter.arguments.k.min(line.len as u32));
-        Part { sorter, scratch, number, line, first, end, prefix: prefix as R, below, wanted }
+        BlockItems { sorter, scratch, number, line, first, end, prefix: prefix as R, below, wanted }
     }
 
     /// Visits this thread's neighbouring items of each tile. All threads take every turn.
@@ -164,7 +164,7 @@ impl<'a, R: Integer> Part<'a, R> {
                 let position = start + (thread::index() * BLOCK.tile.rows + item) as u64;
                 // Clamped, not skipped: loads without branches can all be in flight at once.
                 let index = self.line.start + position.min(self.end - 1) * self.sorter.stride();
-                let rank = self.sorter.task.ranking().rank(self.sorter.keys.item(index));
+                let rank = self.sorter.sort.ranking().rank(self.sorter.keys.item(index));
                 (position as u32, rank.cast::<R>(), position < self.end)
             };
             visit(&(0..BLOCK.tile.rows).map(ranked).collect::<Vec<_>>());
@@ -233,7 +233,7 @@ impl<'a, R: Integer> Part<'a, R> {
     fn gather(&self) {
         let (scratch, k, own) = (self.scratch, self.sorter.arguments.k, block::index() % self.scratch.parts);
         let (rank_layout, ties) =
-            (Layout::of_scalar(unsigned(self.sorter.task.ranking().kind)), self.wanted - self.below);
+            (Layout::of_scalar(unsigned(self.sorter.sort.ranking().kind)), self.wanted - self.below);
         let write = |slot: Val<u32>, rank: Val<R>, position: Val<u32>| {
             let index = self.number * k as u64 + slot as u64;
             rank_layout.array(scratch.ranks).at(index).store(Erased::new(rank));
@@ -283,7 +283,7 @@ fn write_result(sorter: &Sorter, scratch: Dev<Scratch>) {
         let (line, position) = (sorter.line(own / k), scratch.positions.at(own).load());
         let (to, exists) = (line.output + own % k * sorter.stride(), position != NO_POSITION);
         let item =
-            if exists { sorter.moved_item(line, position as u64) } else { sorter.task.keys.item().zeroed() };
+            if exists { sorter.moved_item(line, position as u64) } else { sorter.sort.keys.item().zeroed() };
         sorter.write_item(to, item);
         sorter.arguments.indices.at(to).store(select(exists, position as u64, NO_INDEX));
     }

@@ -4,8 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::plain::{comparable, unsigned, with_comparable, with_kind};
 use super::{column_reduce, row_reduce};
-use crate::algorithms::axis::Lines;
-use crate::algorithms::axis::reduce::Extreme;
+use crate::algorithms::lines::{Extreme, Lines};
 use crate::erased::{AnyOp, AnyReader, AnySource};
 use crate::gpu::{AnyParameter, Call};
 use crate::kernel::erased::{Array, Erased, Layout};
@@ -35,7 +34,7 @@ pub(crate) unsafe fn reduce(
     lines: Lines,
     reduction: Reduction,
 ) -> Result<()> {
-    let job = Job { source, lines, reduction, mapped: None };
+    let job = LineReduction { source, lines, reduction, mapped: None };
     // SAFETY: passed on to the caller.
     unsafe {
         if lines.inner == 1 { row_reduce::run(call, job).map(drop) } else { column_reduce::run(call, job) }
@@ -56,11 +55,13 @@ pub(crate) unsafe fn reduce_then_map(
 ) -> Result<bool> {
     // SAFETY: passed on to the caller.
     Ok(lines.inner == 1
-        && unsafe { row_reduce::run(call, Job { source, lines, reduction, mapped: Some(mapped) })? })
+        && unsafe {
+            row_reduce::run(call, LineReduction { source, lines, reduction, mapped: Some(mapped) })?
+        })
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Job<'a> {
+pub(super) struct LineReduction<'a> {
     pub source: &'a dyn AnySource,
     pub lines: Lines,
     pub reduction: Reduction<'a>,
@@ -79,7 +80,7 @@ pub(super) struct Arguments {
     fault_word: DevicePtr<u64>,
 }
 
-impl<'a> Job<'a> {
+impl<'a> LineReduction<'a> {
     pub fn parameters(&self) -> SmallVec<[&'a dyn AnyParameter; 4]> {
         match self.reduction {
             Reduction::Fold { op, finish, .. } => {
@@ -156,7 +157,7 @@ pub(super) fn checked_parts(wanted: usize, len: usize, groups: usize) -> Result<
 
 /// A job inside a kernel.
 pub(super) struct Reducer<'a> {
-    job: Job<'a>,
+    job: LineReduction<'a>,
     pub arguments: Dev<Arguments>,
     pub reader: AnyReader<'a>,
     values: &'a [Erased],
@@ -164,7 +165,7 @@ pub(super) struct Reducer<'a> {
 
 impl<'a> Reducer<'a> {
     /// `values` are those of the job's parameters.
-    pub fn new(job: Job<'a>, arguments: Dev<Arguments>, values: &'a [Erased]) -> Reducer<'a> {
+    pub fn new(job: LineReduction<'a>, arguments: Dev<Arguments>, values: &'a [Erased]) -> Reducer<'a> {
         Reducer {
             job,
             arguments,

@@ -1,7 +1,7 @@
 //! Reducing rows, in one launch. A team of lanes takes a short row, and several warps a longer one. Where there are
 //! too few rows to fill the GPU, each is cut into parts for several blocks, of which the last to finish combines them.
 
-use super::reduction::{self, Job, Reducer, Totals, checked_parts, fold_strided};
+use super::reduction::{self, LineReduction, Reducer, Totals, checked_parts, fold_strided};
 use super::{RESIDENT_THREADS, THREADS};
 use crate::erased::AnyReader;
 use crate::gpu::{Call, Variant, VariantKey};
@@ -73,7 +73,7 @@ struct Split {
 /// # Safety
 ///
 /// As for [`reduction::reduce`], and the lines are rows.
-pub unsafe fn run(call: &Call, job: Job) -> Result<bool> {
+pub unsafe fn run(call: &Call, job: LineReduction) -> Result<bool> {
     let (rows, len, size) = (job.lines.outer, job.lines.len, job.source.size());
     let widest = width_for(size.widest).min(1 << (64 / size.item.words.max(1)).max(1).ilog2());
     let peels = job.may_reorder()

@@ -1,10 +1,10 @@
 //! Chooses the kernel for a sort or a top-k, by an estimate of the instructions that each would take.
 
 use super::block_top::{self, Stage};
+use super::line_sort::{Extent, ItemOutput, LineSort};
 use super::plain::array_of;
-use super::task::{Extent, ItemOutput, Task};
 use super::{block_sort, long_sort, network, radix_top};
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 use crate::erased::{AnySource, AnyStorage};
 use crate::gpu::Call;
 use crate::kernel::DevicePtr;
@@ -31,7 +31,7 @@ const MAX_MOVED_BYTES: usize = 16;
 
 /// What a sort of plain items writes, and at which address.
 #[derive(Clone, Copy)]
-pub(crate) enum Sorted {
+pub(crate) enum SortOutput {
     /// The items, with equal ones in their first order.
     Stable(u64),
     /// The items, with equal ones in any order.
@@ -50,7 +50,7 @@ pub(crate) unsafe fn sort(
     source: &dyn AnySource,
     lines: Lines,
     order: Order,
-    to: Sorted,
+    to: SortOutput,
 ) -> Result<()> {
     // SAFETY: passed on to the caller.
     unsafe {
@@ -71,9 +71,9 @@ pub(crate) unsafe fn sort_if_short(
     source: &dyn AnySource,
     lines: Lines,
     order: Order,
-    to: Sorted,
+    to: SortOutput,
 ) -> Result<bool> {
-    let task = Task {
+    let task = LineSort {
         keys: source,
         order,
         extent: Extent::Lines(lines),
@@ -86,17 +86,17 @@ pub(crate) unsafe fn sort_if_short(
     unsafe {
         match to {
             // Equal floats can differ in their bits.
-            Sorted::Stable(to) if kind.is_float() => run_if_cheaper(
+            SortOutput::Stable(to) if kind.is_float() => run_if_cheaper(
                 call,
-                Task { items: ItemOutput::Moved(source, &*array_of(kind, to)), ..task },
+                LineSort { items: ItemOutput::Moved(source, &*array_of(kind, to)), ..sort },
                 lines.len,
                 usize::MAX,
             ),
-            Sorted::Stable(to) | Sorted::Unstable(to) => {
-                run_if_cheaper(call, Task { items: ItemOutput::Keys(to), ..task }, lines.len, usize::MAX)
+            SortOutput::Stable(to) | SortOutput::Unstable(to) => {
+                run_if_cheaper(call, LineSort { items: ItemOutput::Keys(to), ..sort }, lines.len, usize::MAX)
             }
-            Sorted::Indices(to) => {
-                run_if_cheaper(call, Task { indices: Some(to), ..task }, lines.len, usize::MAX)
+            SortOutput::Indices(to) => {
+                run_if_cheaper(call, LineSort { indices: Some(to), ..sort }, lines.len, usize::MAX)
             }
         }
     }
@@ -114,7 +114,7 @@ pub(crate) unsafe fn sort_by_key_if_short(
     len: usize,
 ) -> Result<bool> {
     let extent = Extent::Lines(Lines::one(len));
-    let task = Task {
+    let task = LineSort {
         keys,
         order: Order::Ascending,
         extent,
@@ -131,7 +131,7 @@ pub(crate) unsafe fn sort_by_key_if_short(
 /// # Safety
 ///
 /// The task's sources hold its lines of `len` items, and its outputs `k` items for each.
-unsafe fn run_if_cheaper(call: &Call, task: Task, len: usize, other: usize) -> Result<bool> {
+unsafe fn run_if_cheaper(call: &Call, task: LineSort, len: usize, other: usize) -> Result<bool> {
     let (network, radix) = (
         network::plan(call, &task, len, len).filter(|_| len <= MAX_PART),
         block_sort::plan(call, &task, len),
@@ -193,8 +193,8 @@ fn top_task<'a>(
     order: Order,
     values: &'a dyn AnyStorage,
     to: Outputs,
-) -> Task<'a> {
-    Task { keys, order, extent, k, items: ItemOutput::Moved(keys, values), indices: Some(to.1) }
+) -> LineSort<'a> {
+    LineSort { keys, order, extent, k, items: ItemOutput::Moved(keys, values), indices: Some(to.1) }
 }
 
 /// Selects before it sorts, unless `k` or the longest line is too long for that.
@@ -202,7 +202,7 @@ fn top_task<'a>(
 /// # Safety
 ///
 /// As for [`top_k`], and the task moves its keys.
-unsafe fn by_radix(call: &Call, task: Task, longest: usize) -> Result<bool> {
+unsafe fn by_radix(call: &Call, task: LineSort, longest: usize) -> Result<bool> {
     let fits = u32::try_from(longest.max(task.k)).is_ok();
     // SAFETY: passed on to the caller.
     fits.then(|| unsafe { radix_top::run(call, task, longest) }).transpose().map(|done| done.is_some())
@@ -286,7 +286,7 @@ fn last_stage(inner: usize, origins: DevicePtr<u64>) -> Stage {
 /// # Safety
 ///
 /// As for [`top_k`], and the task moves its keys.
-unsafe fn in_stages(call: &Call, task: Task, len: usize, inner: usize) -> Result<bool> {
+unsafe fn in_stages(call: &Call, task: LineSort, len: usize, inner: usize) -> Result<bool> {
     let (lines, k, ranking) = (task.lines(), task.k, task.ranking());
     let mut longest = if let Extent::Segments { items, .. } = task.extent { items } else { len };
     let (mut len, mut origins, mut earlier) = (len, DevicePtr::new(0), None::<Box<dyn AnyStorage>>);
@@ -311,7 +311,7 @@ unsafe fn in_stages(call: &Call, task: Task, len: usize, inner: usize) -> Result
         let parts = if filling < 3 { 1 } else { filling.min(worthwhile) };
         let parts = (if parts < 3 { 1 } else { parts }).max(longest.div_ceil(MAX_PART));
         let ItemOutput::Moved(_, values) = task.items else { unreachable!("a top-k moves its keys") };
-        let own = Task { keys, extent, items: ItemOutput::Moved(keys, values), ..task };
+        let own = LineSort { keys, extent, items: ItemOutput::Moved(keys, values), ..sort };
         let Some(shape) = block_top::Shape::new(call, &own, len / parts, lines * parts) else {
             return Ok(false);
         };
@@ -322,7 +322,8 @@ unsafe fn in_stages(call: &Call, task: Task, len: usize, inner: usize) -> Result
         }
         let (results, indices) =
             (values.scratch(call, lines * parts * k)?, call.scratch::<u64>(lines * parts * k)?);
-        let own = Task { items: ItemOutput::Moved(keys, &*results), indices: Some(indices.address()), ..own };
+        let own =
+            LineSort { items: ItemOutput::Moved(keys, &*results), indices: Some(indices.address()), ..own };
         let stage = Stage {
             parts: parts as u32,
             output_inner: 1,

@@ -1,7 +1,7 @@
 //! Swapping the last two axes of an array, through tiles in shared memory.
 
 use super::{Divisor, THREADS, divided};
-use crate::algorithms::axis::Lines;
+use crate::algorithms::lines::Lines;
 use crate::erased::{AnyReader, AnySource, AnyStorage};
 use crate::gpu::{AnyParameter, Call, Variant, VariantKey};
 use crate::kernel::erased::Erased;

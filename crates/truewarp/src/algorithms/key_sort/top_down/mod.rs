@@ -10,7 +10,7 @@ mod spread;
 
 use spread::Spread;
 
-use super::gpu::Job;
+use super::gpu::Onesweep;
 use super::histogram::DIGITS;
 use crate::erased::AnyStorage;
 use crate::gpu::Call;
@@ -49,7 +49,7 @@ pub struct Attempt {
 }
 
 /// Queues the sort of one row, unless its sizes rule it out. The source may be the output itself.
-pub unsafe fn attempt(call: &Call, job: Job) -> Result<Option<Attempt>> {
+pub unsafe fn attempt(call: &Call, job: Onesweep) -> Result<Option<Attempt>> {
     let is_short = job.len < MIN_ITEMS_PER_MULTIPROCESSOR * call.multiprocessors();
     if is_short || job.bytes < MIN_RADIX_BYTES || job.output.size().item.bytes > MAX_ITEM_BYTES {
         return Ok(None);
@@ -60,8 +60,8 @@ pub unsafe fn attempt(call: &Call, job: Job) -> Result<Option<Attempt>> {
 }
 
 /// `R` is the type of the radix.
-unsafe fn queue<R: Integer>(call: &Call, job: Job) -> Result<Option<Attempt>> {
-    let Job { source, len, radix, output, .. } = job;
+unsafe fn queue<R: Integer>(call: &Call, job: Onesweep) -> Result<Option<Attempt>> {
+    let Onesweep { source, len, radix, output, .. } = job;
     let finisher = finish::kernel::<R>(call, len, output, radix)?;
     let capacity = finisher.tuning.tile.items() as usize;
     let wanted = len.div_ceil(capacity.saturating_sub(DEVIATIONS * capacity.isqrt()).max(1));

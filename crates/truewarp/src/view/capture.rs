@@ -39,11 +39,11 @@
 
 use std::ptr;
 
-use super::slice::Span;
 use crate::gpu::{Bind, Region};
 use crate::kernel::DevicePtr;
 use crate::kernel::capture::Capture;
 use crate::kernel::slices::{HostSlice, OnlyItem, Owner, Raise, SliceArgument, Sliced};
+use crate::memory::Span;
 use crate::view::Memory;
 use crate::{Buffer, Device, Element, Op, Pending, Result, Slice, SliceMut, View, fault};
 

@@ -23,7 +23,7 @@ pub enum Order {
 
 impl Order {
     /// The bits to invert.
-    pub(super) fn flip(self) -> u32 {
+    pub(crate) fn flip(self) -> u32 {
         if self == Order::Descending { u32::MAX } else { 0 }
     }
 }
@@ -32,7 +32,7 @@ impl Order {
 type ScalarMasks<R> = (bool, R, R, R);
 
 #[inline(always)]
-pub(super) fn layout<R: Integer>(kind: Kind) -> ScalarMasks<R> {
+pub(crate) fn layout<R: Integer>(kind: Kind) -> ScalarMasks<R> {
     let all = u64::MAX >> (64 - kind.bits);
     let sign = if matches!(kind.family, Family::Bool | Family::Unsigned) { 0 } else { all ^ all >> 1 };
     let fraction_bits = match (kind.family, kind.bits) {
@@ -65,7 +65,7 @@ fn host_rank(bits: u64, kind: Kind, flip: u32) -> u64 {
 }
 
 /// The rank of a scalar of this kind.
-pub(super) fn traced_rank(bits: Bits, kind: Kind, flip: Val<u32>) -> Bits {
+pub(crate) fn traced_rank(bits: Bits, kind: Kind, flip: Val<u32>) -> Bits {
     fn ranked<R: Integer>(bits: Val<R>, kind: Kind, flip: Val<R>) -> Val<R> {
         let op = rank::<R>();
         op.trace(op.captures().constant(), (bits, layout::<R>(kind).constant(), flip))
@@ -114,7 +114,7 @@ unsafe impl<T: Element> Op<(T, T)> for Order {
 }
 
 /// Joins the ranks of a key's scalars into one `R`, which must hold them all.
-pub(super) struct Radix<K, R>(Order, PhantomData<fn(K) -> R>);
+pub(crate) struct Radix<K, R>(Order, PhantomData<fn(K) -> R>);
 
 impl<K, R> Radix<K, R> {
     pub fn new(order: Order) -> Self {
@@ -167,6 +167,6 @@ macro_rules! with_radix {
     };
 }
 
-pub(super) use with_radix;
+pub(crate) use with_radix;
 
 impl crate::types::Unborrowed for Order {}

@@ -1,9 +1,9 @@
 //! Whether numbers are among some others: by a search, by a flag for each possible value, or by a hash set.
 
 use super::canonical;
-use crate::algorithms::order::with_radix;
 use crate::kernel::host::cast;
 use crate::kernel::kind::Kind;
+use crate::order::with_radix;
 use crate::view::Memory;
 use crate::{Buffer, DeviceKind, HashSet, Integer, IntoView, Number, Result, Source, View, op};
 

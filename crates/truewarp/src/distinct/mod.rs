@@ -5,9 +5,9 @@
 mod deduplication;
 mod membership;
 
-use super::order::{layout, with_radix};
 use crate::kernel::host::cast;
 use crate::kernel::kind::Kind;
+use crate::order::{layout, with_radix};
 use crate::{Buffer, Integer, Number, Op, Order, Result, Source, View, op};
 
 /// With fewer items for each multiprocessor, the waits of deduplication take longer than sorting the repeats.

@@ -1,10 +1,15 @@
+//! What a call can fail with.
+
+mod fault;
+
 use std::fmt;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
 use truewarp_driver as driver;
 
-use crate::Fault;
+pub use fault::Fault;
+
 use crate::kernel::TraceError;
 
 /// The result of a call to Truewarp.
