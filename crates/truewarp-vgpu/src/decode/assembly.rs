@@ -3,42 +3,25 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use truewarp_ptx::{Body, Function, Position, StateSpace};
+use truewarp_ptx::{Body, Function, Position};
 
-use super::shared::{self, SharedKey, SharedLayout, StaticArray};
-use super::variables::VariablePlaces;
-use super::{Decoder, Result, cluster, lines, memory, slots};
-use crate::kernel::{
-    Code, FIRST_CONSTANT, Features, Flavour, Kernel, MAX_OPERATIONS, NONE, Op, RegisterUse, Routine,
-    RuntimeCall, SharedArray, Sites, Slot, SourceFrame,
+use super::decoder::{
+    Callees, Decoder, Emitter, FunctionCode, FunctionScope, KernelParameters, KernelResources, Modifiers,
+    Result, SharedArrays, SharedLayout, variables,
 };
-use crate::lanes::Aligned;
+use super::{instructions, lines, slots};
+use crate::kernel::{
+    Code, Features, Flavour, Kernel, MAX_OPERATIONS, Op, Routine, RuntimeCall, Sites, SourceFrame, Space,
+};
 use crate::link::{Id, Placer};
-use crate::modules::KernelError;
+use crate::modules::{ClusterRules, KernelError};
 use crate::report::Location;
 
-const MAX_PARAMETER_BYTES: u64 = 32_764;
-
-/// What the functions of one kernel share.
-pub(super) struct Assembly<'a> {
-    pub placer: Placer<'a>,
-    pub constants: FxHashMap<u32, Slot>,
-    pub parameters: Vec<(usize, usize)>,
-    pub parameter_bytes: usize,
-    pub shared: Vec<SharedArray>,
-    pub shared_indices: FxHashMap<SharedKey, usize>,
-    pub static_arrays: Vec<StaticArray>,
-    pub dynamic_align: u32,
-    pub layout: SharedLayout,
-    pub features: Features,
-    pub is_profiled: bool,
-    pub register_uses: Vec<RegisterUse>,
-    pub tracked_registers: u32,
-    pub constant_variables: FxHashSet<Id>,
-    pub pointable: FxHashMap<u64, u32>,
-    /// By index of routine. Those past `routines` are yet to be decoded.
-    functions: Vec<Id>,
-    indices: FxHashMap<Id, u32>,
+/// A kernel with the functions that have been decoded so far.
+struct Assembly<'a> {
+    placer: Placer<'a>,
+    resources: KernelResources,
+    emitter: Emitter,
     routines: Vec<Routine>,
     ops: Vec<Op>,
     frames: Vec<SourceFrame>,
@@ -61,89 +44,72 @@ fn decode_with(
     layout: SharedLayout,
 ) -> std::result::Result<Kernel, KernelError> {
     let (program, function) = (placer.program, placer.program.function(entry));
-    let (parameters, parameter_bytes) = lay_out_parameters(function).map_err(KernelError::Unsupported)?;
+    let parameters = KernelParameters::lay_out(function).map_err(KernelError::Unsupported)?;
     let (required_block, max_threads) = block_limits(function).map_err(KernelError::Unsupported)?;
     let mut assembly = Assembly {
         placer,
-        constants: FxHashMap::default(),
-        parameters,
-        parameter_bytes,
-        shared: Vec::new(),
-        shared_indices: FxHashMap::default(),
-        static_arrays: Vec::new(),
-        dynamic_align: 0,
-        layout,
-        features: Features::default(),
-        is_profiled,
-        register_uses: Vec::new(),
-        tracked_registers: 0,
-        constant_variables: FxHashSet::default(),
-        pointable: FxHashMap::default(),
-        functions: vec![entry],
-        indices: FxHashMap::default(),
+        resources: KernelResources {
+            parameters,
+            shared: SharedArrays::assuming(layout),
+            callees: Callees::new(entry),
+            constant_variables: FxHashSet::default(),
+            features: Features::default(),
+        },
+        emitter: Emitter::new(is_profiled),
         routines: Vec::new(),
         ops: Vec::new(),
         frames: Vec::new(),
         frame_indices: Vec::new(),
         local_bytes: 0,
     };
-    while let Some(&id) = assembly.functions.get(assembly.routines.len()) {
+    while let Some(id) = assembly.resources.callees.function(assembly.routines.len()) {
         assembly.add(id, &program.function(id).parse_body()?).map_err(KernelError::Unsupported)?;
     }
+    let KernelResources { parameters, shared, callees, constant_variables, features } = assembly.resources;
     // The addresses of shared arrays are constants, and are known only once all the arrays are.
-    let (arrays, features) = (&mut assembly.static_arrays, assembly.features);
-    let layout =
-        shared::lay_out(arrays, assembly.dynamic_align, features, is_profiled, program.is_debug(entry));
-    if layout != assembly.layout {
-        return decode_with(assembly.placer, entry, is_profiled, layout);
-    }
-    let mut constants = vec![Aligned::default(); assembly.constants.len()];
-    for (value, slot) in assembly.constants {
-        constants[(slot - FIRST_CONSTANT) as usize] = Aligned([value; 32]);
-    }
+    let shared = match shared.finish(features, is_profiled, program.is_debug(entry)) {
+        Ok(arrays) => arrays,
+        Err(layout) => return decode_with(assembly.placer, entry, is_profiled, layout),
+    };
+    let (constants, register_uses) = assembly.emitter.finish();
     let launches = assembly.ops.iter().any(|op| op.code == Code::Runtime(RuntimeCall::Prepare));
     let launchable = program.definitions().take_while(|_| launches).filter_map(|id| {
         let child = Some(program.function(id)).filter(|it| it.is_entry)?;
-        Some((program.function_address(id), (child.name.into(), lay_out_parameters(child).ok()?.1)))
+        Some((
+            program.function_address(id),
+            (child.name.into(), KernelParameters::lay_out(child).ok()?.bytes()),
+        ))
     });
     Ok(Kernel {
         launchable: launchable.collect(),
         name: function.name.into(),
-        device: assembly.placer.program.device,
+        device: program.device,
         location: assembly.frames[0].location.clone(),
-        blocks_communicate: assembly.ops.iter().any(memory::reaches_other_blocks),
+        blocks_communicate: assembly.ops.iter().any(reaches_other_blocks),
         has_volatile_reads: assembly
             .ops
             .iter()
             .any(|op| matches!(op.code, Code::Load(it) if it.flavour == Flavour::Volatile)),
-        clusters: cluster::rules(function),
+        clusters: cluster_rules(function),
         features,
-        register_uses: assembly.register_uses,
+        register_uses,
         ops: assembly.ops,
         routines: assembly.routines,
-        pointable: assembly.pointable,
-        constants: constants.into(),
-        parameters: assembly.parameters,
-        parameter_bytes,
+        pointable: callees.into_pointable(),
+        constants,
+        parameter_bytes: parameters.bytes(),
+        parameters: parameters.into_spans(),
         local_bytes: assembly.local_bytes,
-        constant_bytes: assembly.constant_variables.iter().filter_map(|&id| program.variable(id).bytes).sum(),
-        shared: assembly.shared,
+        constant_bytes: constant_variables.iter().filter_map(|&id| program.variable(id).bytes).sum(),
+        shared,
         required_block,
         max_threads,
         sites: Sites::new(assembly.frames, assembly.frame_indices),
     })
 }
 
-impl<'a> Assembly<'a> {
-    /// The index that a function's routine will have.
-    pub fn routine(&mut self, id: Id) -> u32 {
-        *self.indices.entry(id).or_insert_with(|| {
-            self.functions.push(id);
-            self.functions.len() as u32 - 1
-        })
-    }
-
-    fn add(&mut self, id: Id, body: &Body<'a>) -> Result<()> {
+impl Assembly<'_> {
+    fn add(&mut self, id: Id, body: &Body<'_>) -> Result<()> {
         let (function, start) = (self.placer.program.function(id), self.ops.len());
         let (name, first_frame) = (Arc::<str>::from(function.name), self.frames.len());
         self.add_source_frames(id, &name, body);
@@ -158,70 +124,63 @@ impl<'a> Assembly<'a> {
         };
         let own_place =
             place_of(&mut self.frames, body.locations.iter().position(|it| it.line != 0), function.position);
-        let carry = 2 * body.registers.len() as Slot;
-        let mut decoder = Decoder {
-            assembly: self,
-            id,
-            function,
-            body,
-            ops: Vec::with_capacity(body.instructions.len() * 5 / 4),
-            lane_vectors: carry + 1,
-            carry,
-            upper_lane_vectors: FxHashMap::default(),
-            variable_places: VariablePlaces::default(),
-            tracked: FxHashMap::default(),
-            outgoing_words: 0,
-            index: 0,
-            guard: (NONE, false),
-            modifiers: Default::default(),
-            reaches_cluster: false,
-        };
         let in_function = |why| format!("line {}: `{name}`: {why}", function.position.line);
-        decoder.house_variables().map_err(in_function)?;
-        let first_temporary = decoder.lane_vectors;
-        decoder.choose_tracked_registers();
-        decoder.prologue();
+        let (scope, emitter) = (FunctionScope::new(id, function, body), &mut self.emitter);
+        emitter.begin_function(&body.instructions, self.placer.program.is_debug(id));
+        let (registers, frame) = variables::allocate(scope, body, emitter).map_err(in_function)?;
+        let first_temporary = emitter.lane_vectors();
+        frame.prologue(emitter);
         let (mut starts, mut place) = (Vec::new(), own_place);
         for (index, instruction) in body.instructions.iter().enumerate() {
-            starts.push(decoder.ops.len() as u32);
-            decoder.assembly.frame_indices.resize(start + decoder.ops.len(), place);
-            place =
-                place_of(&mut decoder.assembly.frames, lines::location(body, index), instruction.position);
-            decoder.index = index;
-            decoder.instruction(instruction).map_err(|why| {
+            starts.push(emitter.op_count() as u32);
+            self.frame_indices.resize(start + emitter.op_count(), place);
+            place = place_of(&mut self.frames, lines::location(body, index), instruction.position);
+            let decoder = Decoder {
+                index,
+                modifiers: Modifiers::of(instruction),
+                emitter,
+                scope,
+                registers: &registers,
+                frame: &frame,
+                kernel: &mut self.resources,
+                placer: Placer {
+                    placements: self.placer.placements,
+                    memory: self.placer.memory,
+                    ..self.placer
+                },
+            };
+            instructions::decode(decoder, instruction).map_err(|why| {
                 format!("line {}: `{}`: {why}", instruction.position.line, instruction.mnemonic())
             })?;
-            check_length(start + decoder.ops.len())?;
+            check_length(start + emitter.op_count())?;
         }
-        starts.push(decoder.ops.len() as u32);
-        decoder.guard = (NONE, false);
-        decoder.leave();
-        check_length(start + decoder.ops.len())?;
+        starts.push(emitter.op_count() as u32);
+        emitter.clear_guard();
+        frame.epilogue(emitter);
+        check_length(start + emitter.op_count())?;
 
-        let Decoder { mut ops, lane_vectors, variable_places, outgoing_words, .. } = decoder;
+        let FunctionCode { mut ops, lane_vectors, outgoing_words } = emitter.end_function();
+        let signature = registers.signature();
         self.frame_indices.resize(start + ops.len(), place);
         retarget(&mut ops, |instruction| starts[instruction as usize]);
         let (slots, unwritten_slots) =
-            slots::assign(&mut ops, variable_places.signature, first_temporary, lane_vectors)
-                .map_err(in_function)?;
+            slots::assign(&mut ops, signature, first_temporary, lane_vectors).map_err(in_function)?;
         retarget(&mut ops, |pc| start as u32 + pc);
         self.ops.append(&mut ops);
-        self.local_bytes += if function.is_entry { variable_places.local_bytes } else { 0 };
-        let (start, reach) = (start as u32, slots + outgoing_words);
-        let VariablePlaces { signature, frame_parts, stack_bytes, .. } = variable_places;
+        self.local_bytes += if function.is_entry { frame.local_bytes() } else { 0 };
         self.routines.push(Routine {
-            start,
+            start: start as u32,
             signature,
             slots,
-            reach,
+            reach: slots + outgoing_words,
             unwritten_slots,
-            frame_parts,
-            stack_bytes,
+            stack_bytes: frame.stack_bytes(),
+            frame_parts: frame.into_parts(),
         });
         Ok(())
     }
 
-    fn add_source_frames(&mut self, id: Id, own_name: &Arc<str>, body: &Body<'a>) {
+    fn add_source_frames(&mut self, id: Id, own_name: &Arc<str>, body: &Body<'_>) {
         let (program, first) = (self.placer.program, self.frames.len());
         let mut names = FxHashMap::default();
         self.frames.extend(body.locations.iter().map(|at| {
@@ -254,20 +213,11 @@ fn retarget(ops: &mut [Op], new_target: impl Fn(u32) -> u32) {
     }
 }
 
-fn lay_out_parameters(function: &Function<'_>) -> Result<(Vec<(usize, usize)>, usize)> {
-    let (mut parameters, mut end) = (Vec::new(), 0u64);
-    for parameter in &function.parameters {
-        let (StateSpace::Parameter, Some(bytes)) = (parameter.space, parameter.bytes) else {
-            return Err(format!("`{}` is not a `.param` of known size", parameter.name));
-        };
-        let offset = end.next_multiple_of(parameter.align.into());
-        parameters.push((offset as usize, bytes as usize));
-        end = offset.saturating_add(bytes);
-        if end > MAX_PARAMETER_BYTES {
-            return Err(format!("the parameters take more than {MAX_PARAMETER_BYTES} bytes"));
-        }
-    }
-    Ok((parameters, end as usize))
+fn reaches_other_blocks(op: &Op) -> bool {
+    let (Code::Load(transfer) | Code::Store(transfer) | Code::Atomic(transfer, _)) = op.code else {
+        return false;
+    };
+    transfer.scope.is_some() && matches!(transfer.space, Space::Global | Space::Generic)
 }
 
 fn block_limits(function: &Function<'_>) -> Result<(Option<[u32; 3]>, Option<u64>)> {
@@ -283,4 +233,20 @@ fn block_limits(function: &Function<'_>) -> Result<(Option<[u32; 3]>, Option<u64
         }
     }
     Ok((required, most))
+}
+
+fn cluster_rules(function: &Function<'_>) -> ClusterRules {
+    let mut rules = ClusterRules::default();
+    for (name, numbers) in &function.directives {
+        match *name {
+            "explicitcluster" => rules.is_explicit = true,
+            "maxclusterrank" => rules.max_blocks = numbers.first().copied(),
+            "reqnctapercluster" => {
+                (rules.shape, rules.is_compiled_in) =
+                    ([0, 1, 2].map(|axis| numbers.get(axis).copied().unwrap_or(1)), true)
+            }
+            _ => {}
+        }
+    }
+    rules
 }

@@ -5,14 +5,9 @@ use std::collections::BinaryHeap;
 
 use smallvec::SmallVec;
 
-use super::Result;
+use super::decoder::{FIRST_OUTGOING, FIRST_OWN, MAX_SLOTS, Result};
 use crate::kernel::{Code, FIRST_CONSTANT, NONE, Op, Signature, Slot};
 
-/// Bounds a function's registers to a few megabytes for each warp.
-pub(super) const MAX_SLOTS: u32 = 1 << 14;
-/// Until slots are assigned, these number the function's own results and parameters, and its callee's.
-pub(super) const FIRST_OWN: Slot = 1 << 29;
-pub(super) const FIRST_OUTGOING: Slot = 1 << 30;
 /// Bounds the time that a function of many registers and branches can take.
 const MAX_STEPS: u64 = 1 << 28;
 
