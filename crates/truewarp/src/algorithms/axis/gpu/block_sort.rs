@@ -85,7 +85,7 @@ fn sort_line(plan: BlockSortConfig, sorter: &Sorter) {
     let differing = differing_bits(&unsorted, &first, positions().map(|position| position < len).collect());
 
     let room = SharedKeys::new(first.len(), plan.threads * plan.keys);
-    let (first_byte, bytes) = (plan.position_bits / 8, sorter.sort.ranking().kind.bits / 8);
+    let (first_byte, bytes) = (plan.position_bits / 8, sorter.task.ranking().kind.bits / 8);
     let (mut keys, mut byte) = (unsorted.clone(), first_byte);
     while byte < first_byte + bytes {
         let rank_words = first_byte as usize / 4;

@@ -142,7 +142,7 @@ impl BlockItems<'_> {
 
     #[device]
     fn rank<R: Integer>(&self, position: Val<u32>) -> Val<R> {
-        self.sorter.sort.ranking().rank(self.item(position)).cast()
+        self.sorter.task.ranking().rank(self.item(position)).cast()
     }
 }
 
@@ -176,7 +176,7 @@ fn top_of_part<R: Integer + Atomic, K: Integer>(shape: Shape, sorter: &Sorter, s
             stage.origins.at(line.start + position).load()
         };
         let item = if index == NO_INDEX {
-            super::plain::item_of_bits(stage.padding, sorter.sort.ranking().kind)
+            super::plain::item_of_bits(stage.padding, sorter.task.ranking().kind)
         } else {
             sorter.moved_item(line, position)
         };
@@ -203,7 +203,7 @@ fn top_of_part<R: Integer + Atomic, K: Integer>(shape: Shape, sorter: &Sorter, s
 #[device]
 fn own_line(sorter: &Sorter, stage: Dev<Stage>) -> (Val<u64>, Val<bool>) {
     let number = (block::index() / stage.parts) as u64;
-    match sorter.sort.is_ragged() {
+    match sorter.task.is_ragged() {
         false => (number, Val::new(true)),
         true => {
             if stage.shortest == 0 {
@@ -343,7 +343,7 @@ fn find_minima<R: Integer + Atomic>(
     groups: Val<u32>,
     minima: Ptr<R, Shared>,
 ) {
-    let (ranking, width, most) = (part.sorter.sort.ranking(), shape.width, !R::zeroed());
+    let (ranking, width, most) = (part.sorter.task.ranking(), shape.width, !R::zeroed());
     let lower = |position: Val<u32>, rank: Val<R>| {
         _ = minima.at(position >> group_bits).fetch_min(rank, Ordering::Relaxed, Scope::Block)
     };

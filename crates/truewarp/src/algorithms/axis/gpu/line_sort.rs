@@ -158,9 +158,9 @@ pub struct Placed {
     pub key: Key,
 }
 
-/// A sort inside a kernel.
+/// A task inside a kernel.
 pub struct Sorter<'a> {
-    pub sort: LineSort<'a>,
+    pub task: LineSort<'a>,
     pub arguments: Dev<Arguments>,
     pub keys: AnyReader<'a>,
     position_bits: u32,
@@ -168,25 +168,25 @@ pub struct Sorter<'a> {
 }
 
 impl<'a> Sorter<'a> {
-    /// `values` are those of the sort's parameters.
+    /// `values` are those of the task's parameters.
     pub fn new(
-        sort: LineSort<'a>,
+        task: LineSort<'a>,
         position_bits: u32,
         arguments: Dev<Arguments>,
         values: &'a [Erased],
     ) -> Sorter<'a> {
-        let keys = AnyReader::new(sort.keys, values[0], arguments.fault_word);
-        Sorter { sort, arguments, keys, position_bits, values }
+        let keys = AnyReader::new(task.keys, values[0], arguments.fault_word);
+        Sorter { task, arguments, keys, position_bits, values }
     }
 
     pub fn stride(&self) -> Val<u64> {
-        if self.sort.is_strided() { self.arguments.inner } else { Val::new(1) }
+        if self.task.is_strided() { self.arguments.inner } else { Val::new(1) }
     }
 
     /// The offset of this number. There are segments.
     #[device]
     pub fn offset(&self, number: Val<u64>) -> Val<u64> {
-        let Extent::Segments { offsets, .. } = self.sort.extent else {
+        let Extent::Segments { offsets, .. } = self.task.extent else {
             unreachable!("lines have no offsets")
         };
         AnyReader::new(offsets, self.values[self.values.len() - 1], self.arguments.fault_word)
@@ -198,14 +198,14 @@ impl<'a> Sorter<'a> {
     #[device]
     pub fn line(&self, number: Val<u64>) -> Line {
         let (len, inner, k) = (self.arguments.len, self.arguments.inner, self.arguments.k as u64);
-        if self.sort.is_ragged() {
+        if self.task.is_ragged() {
             let (start, end) = (self.offset(number), self.offset(number + 1));
             let is_good = (start <= end) & (end <= len);
             if !is_good {
                 fault::raise(self.arguments.fault_word, Code::BadOffset, number + (start <= len) as u64);
             }
             Line { start, output: number * k, len: select(is_good, end - start, 0) }
-        } else if self.sort.is_strided() {
+        } else if self.task.is_strided() {
             let slab = number / inner;
             let column = number - slab * inner;
             Line { start: slab * len * inner + column, output: slab * k * inner + column, len }
@@ -222,10 +222,10 @@ impl<'a> Sorter<'a> {
         let load = || {
             positions.iter().map(|it| reader.item(it.min(len - 1) as u64 * self.stride())).collect::<Vec<_>>()
         };
-        let items = if (len > 0) | !self.sort.is_ragged() {
+        let items = if (len > 0) | !self.task.is_ragged() {
             load()
         } else {
-            vec![self.sort.keys.item().zeroed(); positions.len()]
+            vec![self.task.keys.item().zeroed(); positions.len()]
         };
         let key = |(item, &position): (Erased, &Val<u32>)| {
             let key = self.key(item, position);
@@ -236,7 +236,7 @@ impl<'a> Sorter<'a> {
 
     #[device]
     fn key(&self, item: Erased, position: Val<u32>) -> Key {
-        let ranking = self.sort.ranking();
+        let ranking = self.task.ranking();
         match self.position_bits {
             0 => ranking.distinct_rank(item),
             16 => vec![words_of(ranking.rank(item))[0] << 16u32 | position],
@@ -247,14 +247,14 @@ impl<'a> Sorter<'a> {
     /// The item at this position of a line, of those that are moved.
     #[device]
     pub fn moved_item(&self, line: Line, position: Val<u64>) -> Erased {
-        let ItemOutput::Moved(from, _) = self.sort.items else { unreachable!("no items are moved") };
+        let ItemOutput::Moved(from, _) = self.task.items else { unreachable!("no items are moved") };
         AnyReader::new(from, self.values[1], self.arguments.fault_word)
             .item(line.start + position * self.stride())
     }
 
     #[device]
     pub fn write_item(&self, index: Val<u64>, item: Erased) {
-        let ItemOutput::Moved(_, to) = self.sort.items else { unreachable!("no items are moved") };
+        let ItemOutput::Moved(_, to) = self.task.items else { unreachable!("no items are moved") };
         to.write(self.values[2], index, item);
     }
 
@@ -262,10 +262,10 @@ impl<'a> Sorter<'a> {
     #[device]
     pub fn write(&self, results: &[Placed]) {
         let position = |it: &Placed| (it.key[0] & (u64::pow(2, self.position_bits) - 1) as u32) as u64;
-        let exists = |it: &Placed| ((it.place as u64) < it.line.len) | !self.sort.is_ragged();
-        let items: Vec<_> = match self.sort.items {
+        let exists = |it: &Placed| ((it.place as u64) < it.line.len) | !self.task.is_ragged();
+        let items: Vec<_> = match self.task.items {
             ItemOutput::Nowhere => Vec::new(),
-            ItemOutput::Keys(_) => results.iter().map(|it| self.sort.ranking().item_of(&it.key)).collect(),
+            ItemOutput::Keys(_) => results.iter().map(|it| self.task.ranking().item_of(&it.key)).collect(),
             ItemOutput::Moved(from, _) => {
                 let gather = |it: &Placed| {
                     if it.is_wanted & exists(it) {
@@ -280,16 +280,16 @@ impl<'a> Sorter<'a> {
                 items
             }
         };
-        let bits = Layout::of_scalar(unsigned(self.sort.ranking().kind));
+        let bits = Layout::of_scalar(unsigned(self.task.ranking().kind));
         for (number, result) in results.iter().enumerate() {
             let index = result.line.output + result.place as u64 * self.stride();
             if result.is_wanted {
-                match self.sort.items {
+                match self.task.items {
                     ItemOutput::Nowhere => {}
                     ItemOutput::Keys(_) => bits.array(self.arguments.keys).at(index).store(items[number]),
                     ItemOutput::Moved(..) => self.write_item(index, items[number]),
                 }
-                if self.sort.indices.is_some() {
+                if self.task.indices.is_some() {
                     self.arguments.indices.at(index).store(select(
                         exists(result),
                         position(result),

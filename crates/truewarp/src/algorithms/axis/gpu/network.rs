@@ -140,14 +140,14 @@ fn sort_lines(shape: Shape, sorter: &Sorter, teams: Dev<Teams>) {
     let line_of = |number: Val<u32>| {
         let line = sorter.line((first_line + number as u64).min(lines - 1));
         line_sort::Line {
-            len: select((line.len <= teams.longest as u64) | !sorter.sort.is_ragged(), line.len, 0),
+            len: select((line.len <= teams.longest as u64) | !sorter.task.is_ragged(), line.len, 0),
             ..line
         }
     };
-    let words = (sorter.sort.ranking().kind.bits + shape.position_bits).div_ceil(32) as usize;
+    let words = (sorter.task.ranking().kind.bits + shape.position_bits).div_ceil(32) as usize;
     // One word in 33 is skipped, so that threads that write neighbouring keys each get a bank of their own.
     let padded = |index: Val<u32>| index + index / LANES;
-    let staged_words = if shape.crosses_warps || !sorter.sort.has_positions() { words } else { 1 };
+    let staged_words = if shape.crosses_warps || !sorter.task.has_positions() { words } else { 1 };
     let room = SharedKeys::new(staged_words, THREADS * shape.keys / LANES * (LANES + 1));
     let network = BitonicNetwork(shape.crosses_warps.then_some(&room));
 
@@ -169,13 +169,13 @@ fn sort_lines(shape: Shape, sorter: &Sorter, teams: Dev<Teams>) {
     let column = line_of(thread::index() & (own_lines - 1));
     let placed = |row: u32| {
         let slot = thread::index() + row * THREADS;
-        let (number, place) = match sorter.sort.is_strided() {
+        let (number, place) = match sorter.task.is_strided() {
             true => (slot & (own_lines - 1), slot >> own_lines.trailing_zeros()),
             false => divided(slot, teams.k),
         };
         let is_wanted =
             (number < own_lines) & (place < teams.k.value) & (first_line + (number as u64) < lines);
-        let line = if sorter.sort.is_strided() { column } else { line_of(number) };
+        let line = if sorter.task.is_strided() { column } else { line_of(number) };
         Placed {
             is_wanted,
             line,

@@ -164,7 +164,7 @@ impl<'a, R: Integer> BlockItems<'a, R> {
                 let position = start + (thread::index() * BLOCK.tile.rows + item) as u64;
                 // Clamped, not skipped: loads without branches can all be in flight at once.
                 let index = self.line.start + position.min(self.end - 1) * self.sorter.stride();
-                let rank = self.sorter.sort.ranking().rank(self.sorter.keys.item(index));
+                let rank = self.sorter.task.ranking().rank(self.sorter.keys.item(index));
                 (position as u32, rank.cast::<R>(), position < self.end)
             };
             visit(&(0..BLOCK.tile.rows).map(ranked).collect::<Vec<_>>());
@@ -233,7 +233,7 @@ impl<'a, R: Integer> BlockItems<'a, R> {
     fn gather(&self) {
         let (scratch, k, own) = (self.scratch, self.sorter.arguments.k, block::index() % self.scratch.parts);
         let (rank_layout, ties) =
-            (Layout::of_scalar(unsigned(self.sorter.sort.ranking().kind)), self.wanted - self.below);
+            (Layout::of_scalar(unsigned(self.sorter.task.ranking().kind)), self.wanted - self.below);
         let write = |slot: Val<u32>, rank: Val<R>, position: Val<u32>| {
             let index = self.number * k as u64 + slot as u64;
             rank_layout.array(scratch.ranks).at(index).store(Erased::new(rank));
@@ -283,7 +283,7 @@ fn write_result(sorter: &Sorter, scratch: Dev<Scratch>) {
         let (line, position) = (sorter.line(own / k), scratch.positions.at(own).load());
         let (to, exists) = (line.output + own % k * sorter.stride(), position != NO_POSITION);
         let item =
-            if exists { sorter.moved_item(line, position as u64) } else { sorter.sort.keys.item().zeroed() };
+            if exists { sorter.moved_item(line, position as u64) } else { sorter.task.keys.item().zeroed() };
         sorter.write_item(to, item);
         sorter.arguments.indices.at(to).store(select(exists, position as u64, NO_INDEX));
     }

@@ -88,15 +88,15 @@ pub(crate) unsafe fn sort_if_short(
             // Equal floats can differ in their bits.
             SortOutput::Stable(to) if kind.is_float() => run_if_cheaper(
                 call,
-                LineSort { items: ItemOutput::Moved(source, &*array_of(kind, to)), ..sort },
+                LineSort { items: ItemOutput::Moved(source, &*array_of(kind, to)), ..task },
                 lines.len,
                 usize::MAX,
             ),
             SortOutput::Stable(to) | SortOutput::Unstable(to) => {
-                run_if_cheaper(call, LineSort { items: ItemOutput::Keys(to), ..sort }, lines.len, usize::MAX)
+                run_if_cheaper(call, LineSort { items: ItemOutput::Keys(to), ..task }, lines.len, usize::MAX)
             }
             SortOutput::Indices(to) => {
-                run_if_cheaper(call, LineSort { indices: Some(to), ..sort }, lines.len, usize::MAX)
+                run_if_cheaper(call, LineSort { indices: Some(to), ..task }, lines.len, usize::MAX)
             }
         }
     }
@@ -311,7 +311,7 @@ unsafe fn in_stages(call: &Call, task: LineSort, len: usize, inner: usize) -> Re
         let parts = if filling < 3 { 1 } else { filling.min(worthwhile) };
         let parts = (if parts < 3 { 1 } else { parts }).max(longest.div_ceil(MAX_PART));
         let ItemOutput::Moved(_, values) = task.items else { unreachable!("a top-k moves its keys") };
-        let own = LineSort { keys, extent, items: ItemOutput::Moved(keys, values), ..sort };
+        let own = LineSort { keys, extent, items: ItemOutput::Moved(keys, values), ..task };
         let Some(shape) = block_top::Shape::new(call, &own, len / parts, lines * parts) else {
             return Ok(false);
         };
