@@ -45,7 +45,7 @@ macro_rules! exports {
             fn $body $arguments -> $result $block
             $($crate::entry::export!($name, $body, $arguments);)+
         )*
-        pub(in crate::api) const EXPORTS: &[(&str, *const ())] =
+        pub const EXPORTS: &[(&str, *const ())] =
             &[$($((stringify!($name), $name as *const ()),)+)*];
     };
 }
