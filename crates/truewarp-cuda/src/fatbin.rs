@@ -24,7 +24,7 @@ const FAMILY: u64 = 0x20_0000;
 const LZ4_MAX_RATIO: usize = 255;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
+pub enum FatbinError {
     #[error("the fat binary is malformed: {0}")]
     Malformed(&'static str),
     #[error("the fat binary holds more than {MAX_PTX_BYTES} bytes of PTX")]
@@ -36,22 +36,22 @@ pub enum Error {
 }
 
 /// A little-endian number of `N` bytes.
-pub fn field<const N: usize>(bytes: &[u8], offset: usize) -> Result<u64, Error> {
-    let field = bytes.get(offset..offset + N).ok_or(Error::Malformed("a header is cut short"))?;
+pub fn field<const N: usize>(bytes: &[u8], offset: usize) -> Result<u64, FatbinError> {
+    let field = bytes.get(offset..offset + N).ok_or(FatbinError::Malformed("a header is cut short"))?;
     Ok(field.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)))
 }
 
 /// The size of the fat binary that starts with this header.
-pub fn size(header: &[u8]) -> Result<usize, Error> {
+pub fn size(header: &[u8]) -> Result<usize, FatbinError> {
     if field::<4>(header, 0)? != u64::from(MAGIC) {
-        return Err(Error::Malformed("it does not start with the magic number"));
+        return Err(FatbinError::Malformed("it does not start with the magic number"));
     }
     let total = field::<8>(header, 8)?.checked_add(field::<2>(header, 6)?);
-    total.and_then(|total| total.try_into().ok()).ok_or(Error::Malformed("its size is absurd"))
+    total.and_then(|total| total.try_into().ok()).ok_or(FatbinError::Malformed("its size is absurd"))
 }
 
 /// The newest PTX that a card of this compute capability can run.
-pub fn ptx(fatbin: &[u8], card: u32) -> Result<String, Error> {
+pub fn ptx(fatbin: &[u8], card: u32) -> Result<String, FatbinError> {
     let entries = entries(fatbin)?;
     let usable = entries.iter().filter(|entry| entry.runs_on(card));
     match (
@@ -59,8 +59,8 @@ pub fn ptx(fatbin: &[u8], card: u32) -> Result<String, Error> {
         entries.first(),
     ) {
         (Some(best), _) => best.text(),
-        (None, Some(other)) => Err(Error::OtherArchitecture(other.architecture)),
-        (None, None) => Err(Error::NoPtx),
+        (None, Some(other)) => Err(FatbinError::OtherArchitecture(other.architecture)),
+        (None, None) => Err(FatbinError::NoPtx),
     }
 }
 
@@ -75,15 +75,15 @@ struct Entry<'a> {
     options: &'a [u8],
 }
 
-fn entries(fatbin: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
+fn entries(fatbin: &[u8]) -> Result<Vec<Entry<'_>>, FatbinError> {
     let body = fatbin.get(field::<2>(fatbin, 6)? as usize..size(fatbin)?);
-    let (mut rest, mut entries) = (body.ok_or(Error::Malformed("it is cut short"))?, Vec::new());
+    let (mut rest, mut entries) = (body.ok_or(FatbinError::Malformed("it is cut short"))?, Vec::new());
     while !rest.is_empty() {
         let (header_bytes, stored_bytes) = (field::<4>(rest, 4)? as usize, field::<8>(rest, 8)? as usize);
         let split = rest.get(header_bytes..).and_then(|payload| payload.split_at_checked(stored_bytes));
         let (stored, next) = split
             .filter(|_| header_bytes >= ENTRY_HEADER_BYTES)
-            .ok_or(Error::Malformed("an entry does not fit"))?;
+            .ok_or(FatbinError::Malformed("an entry does not fit"))?;
         if field::<2>(rest, 0)? == KIND_PTX {
             entries.push(Entry {
                 architecture: field::<4>(rest, 28)? as u32,
@@ -112,13 +112,13 @@ impl Entry<'_> {
             && (self.flags & FAMILY == 0 || self.architecture / 10 == card / 10)
     }
 
-    fn text(&self) -> Result<String, Error> {
+    fn text(&self) -> Result<String, FatbinError> {
         let is_compressed = self.flags & (LZ4 | ZSTD) != 0;
         if (if is_compressed { self.raw_bytes } else { self.stored.len() as u64 }) > MAX_PTX_BYTES as u64 {
-            return Err(Error::TooLarge);
+            return Err(FatbinError::TooLarge);
         }
         let bytes = if is_compressed { self.decompress() } else { Some(self.stored.to_vec()) };
-        let ptx = text(bytes.ok_or(Error::Malformed("its PTX cannot be decompressed"))?);
+        let ptx = text(bytes.ok_or(FatbinError::Malformed("its PTX cannot be decompressed"))?);
         Ok(match text(self.options.to_vec()).lines().next() {
             Some(options) => ptx + OPTIONS_MARK + options,
             None => ptx,

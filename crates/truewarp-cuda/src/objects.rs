@@ -1,6 +1,6 @@
 //! Finds the fat binaries in what `nvcc -dc` compiles: an object for the host, or a static library of them.
 
-use crate::fatbin::{self, Error, field};
+use crate::fatbin::{self, FatbinError, field};
 
 pub const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
 pub const ELF_MAGIC: &[u8] = b"\x7fELF";
@@ -50,8 +50,8 @@ pub fn is_for_host(image: &[u8]) -> bool {
 }
 
 /// NVIDIA's device runtime gives none, since the virtual GPU has its own. It is told by its name alone.
-pub fn fatbins(image: &[u8]) -> Result<Vec<&[u8]>, Error> {
-    let malformed = || Error::Malformed("the object or library that holds it cannot be read");
+pub fn fatbins(image: &[u8]) -> Result<Vec<&[u8]>, FatbinError> {
+    let malformed = || FatbinError::Malformed("the object or library that holds it cannot be read");
     let objects = match is_host_object(image) {
         true => vec![(&[][..], image)],
         false => members(image).ok_or_else(malformed)?,
@@ -65,7 +65,7 @@ pub fn fatbins(image: &[u8]) -> Result<Vec<&[u8]>, Error> {
             b"/" | b"/SYM64/" | b"//" => continue,
             // The member that has the first of those names.
             b"/0" if has_device_runtime => continue,
-            _ if !is_host_object(object) => return Err(Error::NoPtx),
+            _ if !is_host_object(object) => return Err(FatbinError::NoPtx),
             _ => {}
         }
         // Objects that were merged into one keep a fat binary each.

@@ -2,7 +2,7 @@
 
 use super::copies::both_forms;
 use super::prelude::*;
-use crate::runtime::transfers::{Copying, Direction, rows};
+use crate::runtime::transfers::{Direction, Memcpy, rows};
 
 /// One side of a copy: an array with a byte and a row in it, or an address and a pitch.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ fn rectangle(
     from: Side,
     [width, height]: [u64; 2],
     kind: u32,
-) -> Result<Vec<Copying>> {
+) -> Result<Vec<Memcpy>> {
     let (extent, direction) = ([width, height, 1], Direction::of(kind)?);
     let is_misplaced = |side, is_on_device: bool| matches!(side, Array(..)) && !is_on_device;
     if kind != INFERRED
@@ -33,11 +33,11 @@ fn rectangle(
         Array(array, x, y) => call.array(array)?.rows([x, y, 0], extent),
         Memory(address, pitch) => Ok(rows(address, pitch)),
     });
-    Ok(vec![Copying::new(call, to?, from?, extent, direction)?])
+    Ok(vec![Memcpy::new(call, to?, from?, extent, direction)?])
 }
 
 /// Bytes that run on from one row of an array to the next.
-fn run(call: &mut Call, to: Side, from: Side, mut bytes: u64, kind: u32) -> Result<Vec<Copying>> {
+fn run(call: &mut Call, to: Side, from: Side, mut bytes: u64, kind: u32) -> Result<Vec<Memcpy>> {
     let (mut sides, mut copies) = ([to, from], Vec::new());
     while bytes > 0 {
         // For each array, the bytes in a row and those that are left of this one.
@@ -69,7 +69,7 @@ fn run(call: &mut Call, to: Side, from: Side, mut bytes: u64, kind: u32) -> Resu
 }
 
 impl Call {
-    fn copy_all(&mut self, copies: Vec<Copying>, stream: Option<Handle>) -> Result {
+    fn copy_all(&mut self, copies: Vec<Memcpy>, stream: Option<Handle>) -> Result {
         copies.into_iter().try_for_each(|copy| self.route_copy(copy, stream))
     }
 }

@@ -3,8 +3,8 @@
 use truewarp_vgpu::system::{Channel, Texel};
 
 use super::prelude::*;
-use super::shapes::Extent;
-use crate::runtime::attributes::Attribute;
+use super::shapes::RuntimeExtent;
+use crate::runtime::attributes::DeviceAttribute;
 use crate::runtime::call::give_up_on;
 
 /// `cudaChannelFormatDesc`.
@@ -97,7 +97,7 @@ exports!(
         call: &mut Call,
         array: Out<Handle>,
         format: In<RuntimeFormat>,
-        extent: Extent,
+        extent: RuntimeExtent,
         flags: u32,
     ) -> Result {
         array.check()?;
@@ -113,7 +113,7 @@ exports!(
         height: u64,
         flags: u32,
     ) -> Result {
-        create(call, array, format, Extent([width, height, 0]), flags)
+        create(call, array, format, RuntimeExtent([width, height, 0]), flags)
     }
 
     #[export(cuArray3DCreate_v2)]
@@ -141,13 +141,13 @@ exports!(
     fn describe(
         call: &mut Call,
         format: Out<RuntimeFormat>,
-        extent: Out<Extent>,
+        extent: Out<RuntimeExtent>,
         flags: Out<u32>,
         array: Handle,
     ) -> Result {
         let array = call.array(array)?;
         format.set_if_wanted(RuntimeFormat::of(array.image.texel))?;
-        extent.set_if_wanted(Extent(array.extent)).and(flags.set_if_wanted(array.flags))
+        extent.set_if_wanted(RuntimeExtent(array.extent)).and(flags.set_if_wanted(array.flags))
     }
 
     #[export(cudaGetChannelDesc)]
@@ -170,7 +170,7 @@ exports!(
 
     #[export(cudaDeviceGetTexture1DLinearMaxWidth)]
     fn linear_limit(call: &mut Call, texels: Out<u64>, _format: usize, device: i32) -> Result {
-        texels.set(Attribute::Texture1DLinearWidth.value(call.card(device)?) as u64)
+        texels.set(DeviceAttribute::Texture1DLinearWidth.value(call.card(device)?) as u64)
     }
 
     #[export(cuDeviceGetTexture1DLinearMaxWidth)]

@@ -3,8 +3,8 @@
 use truewarp_vgpu::system::Rows;
 
 use super::prelude::*;
-use super::shapes::{Copy2D, Extent, PeerCopy, Pitched, any_copy, check_rows, symbol_copy};
-use crate::runtime::transfers::{Copying, Direction, Fill, rows};
+use super::shapes::{Copy2D, PeerCopy, Pitched, RuntimeExtent, any_copy, check_rows, symbol_copy};
+use crate::runtime::transfers::{Direction, Fill, Memcpy, rows};
 
 /// Exports a call in both its forms. The second takes a stream after the arguments of the first.
 /// Functions after an `@` are exported as they stand.
@@ -58,14 +58,14 @@ fn rectangle(
     from: Rows,
     size @ [width, height]: [u64; 2],
     kind: u32,
-) -> Result<Copying> {
-    let copy = Copying::new(call, to, from, [width, height, 1], direction(kind, size)?)?;
+) -> Result<Memcpy> {
+    let copy = Memcpy::new(call, to, from, [width, height, 1], direction(kind, size)?)?;
     [to, from].iter().try_for_each(|side| check_rows([0; 3], side.pitch, 0, copy.extent)).map(|()| copy)
 }
 
 impl Call {
     /// No graph can hold one.
-    fn copy_between_peers(&mut self, copy: Copying, stream: Option<Handle>) -> Result {
+    fn copy_between_peers(&mut self, copy: Memcpy, stream: Option<Handle>) -> Result {
         if let Some(stream) = stream {
             self.resolve(stream).and_then(|stream| self.forbid_capture_on(stream))?;
         }
@@ -93,8 +93,7 @@ fn batch(
         return Err(Status::CaptureUnsupported.because("a batch cannot be captured"));
     }
     let copies = to?.into_iter().zip(from?).zip(bytes?);
-    let copies =
-        copies.map(|((to, from), bytes)| Copying::linear(call, to, from, bytes, Direction::INFERRED));
+    let copies = copies.map(|((to, from), bytes)| Memcpy::linear(call, to, from, bytes, Direction::INFERRED));
     copies.collect::<Result<Vec<_>>>()?.into_iter().enumerate().try_for_each(|(index, copy)| {
         let own = starts.iter().rposition(|&start| start <= index).map(|position| attributes[position]);
         match own.is_some_and(|own| own.source_order != DURING_CALL) {
@@ -107,14 +106,14 @@ fn batch(
 both_forms! {
     #[export(cudaMemcpy, cudaMemcpy_ptds; cudaMemcpyAsync, cudaMemcpyAsync_ptsz)]
     fn linear, queue_linear(call, to: u64, from: u64, bytes: u64, kind: u32)
-        => route_copy(Copying::linear(call, to, from, bytes, direction(kind, [bytes, 1])?));
+        => route_copy(Memcpy::linear(call, to, from, bytes, direction(kind, [bytes, 1])?));
 
     #[export(cudaMemcpyPeer; cudaMemcpyPeerAsync)]
     fn peer, queue_peer(call, to: u64, to_device: i32, from: u64, from_device: i32, bytes: u64)
         => copy_between_peers(
             [to_device, from_device].into_iter().filter(|_| bytes > 0)
                 .try_for_each(|ordinal| call.device(ordinal).map(drop))
-                .and(Copying::linear(call, to, from, bytes, Direction::WITHIN_DEVICE))
+                .and(Memcpy::linear(call, to, from, bytes, Direction::WITHIN_DEVICE))
         );
 
     #[export(cudaMemcpy2D, cudaMemcpy2D_ptds; cudaMemcpy2DAsync, cudaMemcpy2DAsync_ptsz)]
@@ -132,7 +131,7 @@ both_forms! {
 
     #[export(cudaMemcpy3DPeer, cudaMemcpy3DPeer_ptds; cudaMemcpy3DPeerAsync, cudaMemcpy3DPeerAsync_ptsz)]
     fn deep_peer, queue_deep_peer(call, shape: In<PeerCopy>)
-        => copy_between_peers(shape.get()?.copying(call));
+        => copy_between_peers(shape.get()?.memcpy(call));
 
     #[export(
         cudaMemcpyToSymbol, cudaMemcpyToSymbol_ptds;
@@ -150,29 +149,29 @@ both_forms! {
 
     #[export(cuMemcpy, cuMemcpy_ptds; cuMemcpyAsync, cuMemcpyAsync_ptsz)]
     fn inferred, queue_inferred(call, to: u64, from: u64, bytes: u64)
-        => route_copy(Copying::linear(call, to, from, bytes, Direction::INFERRED));
+        => route_copy(Memcpy::linear(call, to, from, bytes, Direction::INFERRED));
 
     #[export(cuMemcpyHtoD_v2, cuMemcpyHtoD_v2_ptds; cuMemcpyHtoDAsync_v2, cuMemcpyHtoDAsync_v2_ptsz)]
     fn upload, queue_upload(call, to: u64, from: u64, bytes: u64)
-        => route_copy(Copying::linear(call, to, from, bytes, Direction::TO_DEVICE));
+        => route_copy(Memcpy::linear(call, to, from, bytes, Direction::TO_DEVICE));
 
     #[export(cuMemcpyDtoH_v2, cuMemcpyDtoH_v2_ptds; cuMemcpyDtoHAsync_v2, cuMemcpyDtoHAsync_v2_ptsz)]
     fn download, queue_download(call, to: u64, from: u64, bytes: u64)
-        => route_copy(Copying::linear(call, to, from, bytes, Direction::FROM_DEVICE));
+        => route_copy(Memcpy::linear(call, to, from, bytes, Direction::FROM_DEVICE));
 
     #[export(cuMemcpyDtoD_v2, cuMemcpyDtoD_v2_ptds; cuMemcpyDtoDAsync_v2, cuMemcpyDtoDAsync_v2_ptsz)]
     fn within, queue_within(call, to: u64, from: u64, bytes: u64)
-        => route_copy(Copying::linear(call, to, from, bytes, Direction::WITHIN_DEVICE));
+        => route_copy(Memcpy::linear(call, to, from, bytes, Direction::WITHIN_DEVICE));
 
     #[export(cuMemcpyPeer, cuMemcpyPeer_ptds; cuMemcpyPeerAsync, cuMemcpyPeerAsync_ptsz)]
     fn across, queue_across(call, to: u64, _to_context: Handle, from: u64, _from_context: Handle, bytes: u64)
-        => copy_between_peers(Copying::linear(call, to, from, bytes, Direction::WITHIN_DEVICE));
+        => copy_between_peers(Memcpy::linear(call, to, from, bytes, Direction::WITHIN_DEVICE));
 
     #[export(
         cuMemcpy2D_v2, cuMemcpy2D_v2_ptds, cuMemcpy2DUnaligned_v2, cuMemcpy2DUnaligned_v2_ptds;
         cuMemcpy2DAsync_v2, cuMemcpy2DAsync_v2_ptsz
     )]
-    fn described, queue_described(call, shape: In<Copy2D>) => route_copy(shape.get()?.copying(call));
+    fn described, queue_described(call, shape: In<Copy2D>) => route_copy(shape.get()?.memcpy(call));
 
     #[export(
         cudaMemset, cudaMemset_ptds, cuMemsetD8_v2, cuMemsetD8_v2_ptds;
@@ -205,7 +204,7 @@ both_forms! {
         => route_fill(Fill::new(call, rows(to, pitch), value, 4, [width, height, 1]));
 
     #[export(cudaMemset3D, cudaMemset3D_ptds; cudaMemset3DAsync, cudaMemset3DAsync_ptsz)]
-    fn set_slices, queue_set_slices(call, to: Pitched, value: u32, extent: Extent)
+    fn set_slices, queue_set_slices(call, to: Pitched, value: u32, extent: RuntimeExtent)
         => route_fill(Fill::new(call, to.rows(), value, 1, extent.0));
 
     @

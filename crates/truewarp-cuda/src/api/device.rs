@@ -49,7 +49,7 @@ exports!(
 
     /// All are alike, so the first suits best.
     #[export(cudaChooseDevice)]
-    fn run_conditional(call: &mut Call, device: Out<i32>, wanted: In<u8>) -> Result {
+    fn choose(call: &mut Call, device: Out<i32>, wanted: In<u8>) -> Result {
         call.initialised().and(wanted.get()).and_then(|_| device.set(0))
     }
 

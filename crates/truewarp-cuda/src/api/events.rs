@@ -1,7 +1,7 @@
 //! Events.
 
 use super::prelude::*;
-use crate::runtime::events::{Event, State};
+use crate::runtime::events::{Event, EventState};
 
 const BLOCKING_SYNC: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
@@ -25,7 +25,7 @@ exports!(
         let created = Event {
             context: call.context()?,
             is_timed: flags & DISABLE_TIMING == 0,
-            state: State::Unrecorded,
+            state: EventState::Unrecorded,
             is_early: false,
             refusals: 0,
         };

@@ -19,13 +19,13 @@ const DISABLE_CACHING_OVERRIDE: u32 = 1;
 /// `cudaFuncAttributes`, less the end that is reserved.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Attributes {
+struct KernelAttributes {
     /// Shared, constant and local.
     bytes: [u64; 3],
     rest: [i32; 13],
 }
 
-const _: () = assert!(size_of::<Attributes>() == 80);
+const _: () = assert!(size_of::<KernelAttributes>() == 80);
 
 /// A kernel, and the context to take it in. The calls for a `CUkernel` name a device, and the rest none.
 fn find(call: &mut Call, given: usize, device: Option<i32>) -> Result<(Handle, Handle)> {
@@ -133,12 +133,12 @@ exports!(
     }
 
     #[export(cudaFuncGetAttributes)]
-    fn attributes(call: &mut Call, attributes: Out<Attributes>, given: usize) -> Result {
+    fn attributes(call: &mut Call, attributes: Out<KernelAttributes>, given: usize) -> Result {
         let [threads, shared, constant, local, mut rest @ ..] = all_attributes(call, given, None)?;
         // The runtime has the last two the other way round.
         rest.swap(10, 11);
         let rest = std::array::from_fn(|index| if index == 0 { threads } else { rest[index - 1] });
-        attributes.set(Attributes { bytes: [shared, constant, local].map(|bytes| bytes as u64), rest })
+        attributes.set(KernelAttributes { bytes: [shared, constant, local].map(|bytes| bytes as u64), rest })
     }
 
     #[export(cuFuncGetAttribute)]

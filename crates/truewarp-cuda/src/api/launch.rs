@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::runtime::card;
-use crate::runtime::kernels::{Arguments, Configuration, Dimensions, Launch};
+use crate::runtime::kernels::{Configuration, Dimensions, KernelArguments, Launch};
 
 pub const COOPERATIVE: u32 = 2;
 const SYNCHRONIZATION_POLICY: u32 = 3;
@@ -18,9 +18,9 @@ const UNKNOWN_ATTRIBUTES: u32 = 32;
 /// `cudaLaunchAttribute`. Most of its value is padding, so only what the id calls for is read.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Attribute([u64; 9]);
+struct LaunchAttribute([u64; 9]);
 
-const _: () = assert!(size_of::<Attribute>() == 72);
+const _: () = assert!(size_of::<LaunchAttribute>() == 72);
 
 /// `cudaLaunchConfig_t`. The driver's has 32 bits for the shared memory, and padding after them.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub struct Extended<Bytes> {
     pub block: Dimensions,
     pub shared_bytes: Bytes,
     stream: Handle,
-    attributes: In<Attribute>,
+    attributes: In<LaunchAttribute>,
     attribute_count: u32,
 }
 
@@ -63,7 +63,7 @@ fn launch(
     call: &mut Call,
     kernel: usize,
     at: Configuration,
-    arguments: Arguments,
+    arguments: KernelArguments,
     cooperative: bool,
 ) -> Result {
     call.resolve(at.stream)?;
@@ -84,7 +84,12 @@ pub fn is_cooperative(call: &Call, id: u32, value: In<u32>) -> Result<bool> {
     }
 }
 
-fn launch_extended(call: &mut Call, config: Extended<usize>, kernel: usize, arguments: Arguments) -> Result {
+fn launch_extended(
+    call: &mut Call,
+    config: Extended<usize>,
+    kernel: usize,
+    arguments: KernelArguments,
+) -> Result {
     let Extended { grid, block, shared_bytes, stream, .. } = config;
     let (mut cooperative, mut cluster, mut starts_early, mut events) = (false, None, false, Vec::new());
     for attribute in config.attributes()? {
@@ -159,7 +164,7 @@ exports!(
             call,
             kernel,
             Configuration { grid, block, shared_bytes, stream },
-            Arguments::each(each),
+            KernelArguments::each(each),
             false,
         )
     }
@@ -174,12 +179,18 @@ exports!(
         shared_bytes: usize,
         stream: Handle,
     ) -> Result {
-        launch(call, kernel, Configuration { grid, block, shared_bytes, stream }, Arguments::each(each), true)
+        launch(
+            call,
+            kernel,
+            Configuration { grid, block, shared_bytes, stream },
+            KernelArguments::each(each),
+            true,
+        )
     }
 
     #[export(cudaLaunchKernelExC, cudaLaunchKernelExC_ptsz)]
     fn extended(call: &mut Call, config: In<Extended<usize>>, kernel: usize, each: In<In<u8>>) -> Result {
-        launch_extended(call, config.get()?, kernel, Arguments::each(each))
+        launch_extended(call, config.get()?, kernel, KernelArguments::each(each))
     }
 
     #[export(cuLaunchKernelEx, cuLaunchKernelEx_ptsz)]
@@ -190,7 +201,7 @@ exports!(
         each: In<In<u8>>,
         extra: In<In<u8>>,
     ) -> Result {
-        launch_extended(call, config.get()?.widened(), kernel, Arguments { each, extra })
+        launch_extended(call, config.get()?.widened(), kernel, KernelArguments { each, extra })
     }
 
     #[export(cuLaunchKernel, cuLaunchKernel_ptsz)]
@@ -209,7 +220,7 @@ exports!(
         extra: In<In<u8>>,
     ) -> Result {
         let at = driver_configuration([grid_x, grid_y, grid_z, x, y, z, shared_bytes], stream);
-        launch(call, kernel, at, Arguments { each, extra }, false)
+        launch(call, kernel, at, KernelArguments { each, extra }, false)
     }
 
     #[export(cuLaunchCooperativeKernel, cuLaunchCooperativeKernel_ptsz)]
@@ -227,6 +238,6 @@ exports!(
         each: In<In<u8>>,
     ) -> Result {
         let at = driver_configuration([grid_x, grid_y, grid_z, x, y, z, shared_bytes], stream);
-        launch(call, kernel, at, Arguments::each(each), true)
+        launch(call, kernel, at, KernelArguments::each(each), true)
     }
 );

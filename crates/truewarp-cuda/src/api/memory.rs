@@ -1,7 +1,7 @@
 //! Allocating and freeing, apart from stream-ordered memory.
 
 use super::prelude::*;
-use super::shapes::{Extent, Pitched};
+use super::shapes::{Pitched, RuntimeExtent};
 use crate::runtime::allocations::{Allocation, Kind};
 use crate::runtime::card::PITCH_ALIGNMENT;
 
@@ -61,8 +61,8 @@ exports!(
     }
 
     #[export(cudaMalloc3D)]
-    fn allocate_slices(call: &mut Call, allocated: Out<Pitched>, extent: Extent) -> Result {
-        let (Extent([width, height, depth]), pitch) = (extent, pitch_for(extent.0[0]));
+    fn allocate_slices(call: &mut Call, allocated: Out<Pitched>, extent: RuntimeExtent) -> Result {
+        let (RuntimeExtent([width, height, depth]), pitch) = (extent, pitch_for(extent.0[0]));
         allocated.set(Pitched { address: 0, pitch, width, height })?;
         allocate(call, allocated.cast(), pitch.saturating_mul(height).saturating_mul(depth))
     }

@@ -10,8 +10,8 @@ use super::streams::callback;
 use super::values::{self, BatchParams};
 use crate::runtime::graph_execs::Mismatch;
 use crate::runtime::graphs::{EdgeData, Node};
-use crate::runtime::kernels::{Arguments, Configuration, Dimensions, NO_STREAM};
-use crate::runtime::transfers::{Copying, Direction};
+use crate::runtime::kernels::{Configuration, Dimensions, KernelArguments, NO_STREAM};
+use crate::runtime::transfers::{Direction, Memcpy};
 use crate::runtime::work::{Callback, HostFunction, node_type};
 
 /// Where the union starts in `cudaGraphNodeParams`, and the copy's description in `cudaMemcpyNodeParams`.
@@ -26,7 +26,7 @@ struct KernelParams {
     grid: Dimensions,
     block: Dimensions,
     shared_bytes: u32,
-    arguments: Arguments,
+    arguments: KernelArguments,
 }
 
 const _: () = assert!(size_of::<KernelParams>() == 56);
@@ -125,7 +125,7 @@ fn event_work(call: &mut Call, event: Handle, work: fn(Handle) -> Work) -> Resul
         .map_err(|error| Error { status: Status::InvalidValue, ..error })
 }
 
-fn copy_work(copy: Copying) -> Result<Work> {
+fn copy_work(copy: Memcpy) -> Result<Work> {
     require(!copy.extent.contains(&0), "a node must copy something").map(|()| Work::copy(copy))
 }
 
@@ -241,7 +241,7 @@ pub mod changeable {
             cudaGraphExecMemcpyNodeSetParams1D
         )]
         fn add_linear, set_linear, update_linear(call, to: u64, from: u64, bytes: u64, kind: u32)
-            => Copying::linear(call, to, from, bytes, Direction::of(kind)?).and_then(copy_work);
+            => Memcpy::linear(call, to, from, bytes, Direction::of(kind)?).and_then(copy_work);
 
         #[export(
             cudaGraphAddMemcpyNodeToSymbol;
@@ -390,7 +390,7 @@ exports!(
             block: Dimensions(launch.shape.block),
             shared_bytes: launch.shape.dynamic_shared_bytes,
             // SAFETY: it holds the address of each argument.
-            arguments: Arguments::each(unsafe { In::at(lent_arguments.as_ptr().expose_provenance()) }),
+            arguments: KernelArguments::each(unsafe { In::at(lent_arguments.as_ptr().expose_provenance()) }),
         })
     }
 

@@ -17,7 +17,7 @@ const ASCII: u32 = 1;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Module {
+struct ExtensionModule {
     versions: [u16; 2],
     id: u16,
     compatibility: u16,
@@ -113,7 +113,7 @@ fn unchecked(what: &str) {
 
 /// Returns whether the functions of `module` were filled in.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn InitializeInjectionNvtxExtension(module: In<Module>) -> i32 {
+unsafe extern "C" fn InitializeInjectionNvtxExtension(module: In<ExtensionModule>) -> i32 {
     // By the numbers that NVTX gives them.
     let functions = [
         (0, register_heap as *const ()),

@@ -11,7 +11,7 @@ use truewarp_diagnostics::{Location, Site};
 
 use super::prelude::*;
 use crate::protocol::Stack;
-use crate::runtime::transfers::{Copying, Direction};
+use crate::runtime::transfers::{Direction, Memcpy};
 
 /// Makes findings name the operator in place of the call.
 fn speak_for(call: &mut Call, operator: In<c_char>) -> Result {
@@ -41,7 +41,7 @@ exports!(
         is_defined: Out<bool>,
     ) -> Result {
         speak_for(call, operator)?;
-        let copy = Copying::linear(call, host, device, bytes, Direction::FROM_DEVICE)?;
+        let copy = Memcpy::linear(call, host, device, bytes, Direction::FROM_DEVICE)?;
         catch_up(call, stream)?;
         call.gpu.set_checking_output(false);
         let outcome = call.submit(stream, Work::copy(copy));
@@ -59,7 +59,7 @@ exports!(
         stream: Handle,
     ) -> Result {
         speak_for(call, operator)?;
-        let copy = Copying::linear(call, device, host, bytes, Direction::TO_DEVICE)?;
+        let copy = Memcpy::linear(call, device, host, bytes, Direction::TO_DEVICE)?;
         catch_up(call, stream).and_then(|()| call.copy(copy, Some(stream)))
     }
 

@@ -56,14 +56,14 @@ const ATTACH_TO_STREAM: u32 = 4;
 /// `cudaPointerAttributes`, less what CUDA 13 reserves at its end.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Attributes {
+struct PointerAttributes {
     memory_type: i32,
     device: i32,
     device_pointer: u64,
     host_pointer: u64,
 }
 
-const _: () = assert!(size_of::<Attributes>() == 24);
+const _: () = assert!(size_of::<PointerAttributes>() == 24);
 
 /// The live allocation that holds this address.
 fn find(call: &Call, address: u64) -> Option<(Located, Kind)> {
@@ -129,7 +129,7 @@ fn write_attribute(call: &mut Call, value: Out<u64>, number: i32, address: u64) 
 
 exports!(
     #[export(cudaPointerGetAttributes)]
-    fn attributes(call: &mut Call, attributes: Out<Attributes>, address: u64) -> Result {
+    fn attributes(call: &mut Call, attributes: Out<PointerAttributes>, address: u64) -> Result {
         call.initialised()?;
         let (memory_type, device, device_pointer, host_pointer) = match find(call, address) {
             None => (memory_type::UNREGISTERED, INVALID_DEVICE, 0, address),
@@ -141,7 +141,7 @@ exports!(
             }
             Some((at, Kind::Managed)) => (memory_type::MANAGED, ordinal(call, at), address, address),
         };
-        attributes.set(Attributes { memory_type, device, device_pointer, host_pointer })
+        attributes.set(PointerAttributes { memory_type, device, device_pointer, host_pointer })
     }
 
     /// Failing is how this says that memory is the host's own.

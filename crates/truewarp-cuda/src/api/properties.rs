@@ -1,16 +1,16 @@
 //! `cudaDeviceProp`, whose layout changed in CUDA 13.
 
 use super::prelude::*;
-use crate::runtime::attributes::Attribute::{self, *};
+use crate::runtime::attributes::DeviceAttribute::{self, *};
 
 /// A run of fields, each of which holds an attribute.
 enum Fields {
-    Ints(&'static [Attribute]),
+    Ints(&'static [DeviceAttribute]),
     /// Dropped in CUDA 13.
-    OldInts(&'static [Attribute]),
+    OldInts(&'static [DeviceAttribute]),
     /// Added in CUDA 13.
-    NewInts(&'static [Attribute]),
-    Sizes(&'static [Attribute]),
+    NewInts(&'static [DeviceAttribute]),
+    Sizes(&'static [DeviceAttribute]),
 }
 
 use Fields::*;

@@ -3,7 +3,7 @@
 use truewarp_vgpu::system::Rows;
 
 use super::prelude::*;
-use crate::runtime::transfers::{Copying, Direction, Fill, rows};
+use crate::runtime::transfers::{Direction, Fill, Memcpy, rows};
 
 const DEFAULT_KIND: u32 = 4;
 const ON_HOST: u32 = 1;
@@ -14,9 +14,9 @@ const UNIFIED: u32 = 4;
 /// `cudaExtent`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Extent(pub [u64; 3]);
+pub struct RuntimeExtent(pub [u64; 3]);
 
-const _: () = assert!(size_of::<Extent>() == 24);
+const _: () = assert!(size_of::<RuntimeExtent>() == 24);
 
 /// `cudaPitchedPtr`.
 #[derive(Clone, Copy)]
@@ -63,7 +63,7 @@ struct RuntimeSide {
 #[repr(C)]
 pub struct RuntimeCopy {
     sides: [RuntimeSide; 2],
-    extent: Extent,
+    extent: RuntimeExtent,
     kind: u32,
 }
 
@@ -71,7 +71,7 @@ const _: () = assert!(size_of::<RuntimeCopy>() == 160);
 
 impl RuntimeCopy {
     /// An array's position counts texels, and so does the extent if either side is one.
-    pub fn copying(self, call: &mut Call) -> Result<Copying> {
+    pub fn memcpy(self, call: &mut Call) -> Result<Memcpy> {
         let [from, to] = self.sides.map(|side| (side.array != Handle::NULL).then(|| call.array(side.array)));
         let arrays = [from.transpose()?, to.transpose()?];
         let unit = arrays[0].or(arrays[1]).map_or(1, |array| array.image.texel.bytes().into());
@@ -84,13 +84,13 @@ impl RuntimeCopy {
                 Ok(rows_at(memory.address, memory.pitch, memory.height, position))
             }
         });
-        let copy = Copying::new(call, to?, from?, in_bytes(self.extent.0), Direction::of(self.kind)?)?;
+        let copy = Memcpy::new(call, to?, from?, in_bytes(self.extent.0), Direction::of(self.kind)?)?;
         let mut pitched = self.sides.iter().filter(|side| side.array == Handle::NULL);
         pitched.try_for_each(|it| check_rows(it.position, it.memory.pitch, it.memory.height, copy.extent))?;
         Ok(copy)
     }
 
-    pub fn of(Copying { from, to, extent }: Copying) -> Self {
+    pub fn of(Memcpy { from, to, extent }: Memcpy) -> Self {
         let sides = [from, to].map(|Rows { address, pitch, slice }| {
             let height = slice.checked_div(pitch).unwrap_or(0).max(extent[1]);
             RuntimeSide {
@@ -99,7 +99,7 @@ impl RuntimeCopy {
                 memory: Pitched { address, pitch, width: extent[0], height },
             }
         });
-        Self { sides, extent: Extent(extent), kind: DEFAULT_KIND }
+        Self { sides, extent: RuntimeExtent(extent), kind: DEFAULT_KIND }
     }
 }
 
@@ -115,16 +115,16 @@ struct PeerSide {
 #[repr(C)]
 pub struct PeerCopy {
     sides: [PeerSide; 2],
-    extent: Extent,
+    extent: RuntimeExtent,
 }
 
 const _: () = assert!(size_of::<PeerCopy>() == 168);
 
 impl PeerCopy {
-    pub fn copying(self, call: &mut Call) -> Result<Copying> {
+    pub fn memcpy(self, call: &mut Call) -> Result<Memcpy> {
         self.sides.iter().try_for_each(|side| call.device(side.device).map(drop))?;
         RuntimeCopy { sides: self.sides.map(|it| it.side), extent: self.extent, kind: DEFAULT_KIND }
-            .copying(call)
+            .memcpy(call)
     }
 }
 
@@ -142,7 +142,7 @@ fn driver_copy(
     call: &mut Call,
     sides: [(DriverPointer, u64, u64, [u64; 3]); 2],
     extent: [u64; 3],
-) -> Result<Copying> {
+) -> Result<Memcpy> {
     let [from, to] = sides.map(|(pointer, pitch, height, position)| {
         if pointer.memory_type == IN_ARRAY {
             return call.array(pointer.array)?.rows(position, extent);
@@ -155,7 +155,7 @@ fn driver_copy(
         Ok(rows_at(address, if pitch == 0 { extent[0] } else { pitch }, height, position))
     });
     let [from_device, to_device] = sides.map(|(pointer, ..)| pointer.memory_type == ON_DEVICE);
-    Copying::new(call, to?, from?, extent, Direction { from_device, to_device })
+    Memcpy::new(call, to?, from?, extent, Direction { from_device, to_device })
 }
 
 #[derive(Clone, Copy)]
@@ -177,7 +177,7 @@ pub struct Copy2D {
 const _: () = assert!(size_of::<Copy2D>() == 128);
 
 impl Copy2D {
-    pub fn copying(self, call: &mut Call) -> Result<Copying> {
+    pub fn memcpy(self, call: &mut Call) -> Result<Memcpy> {
         let sides =
             self.sides.map(|Side2D { position: [x, y], pointer, pitch }| (pointer, pitch, 0, [x, y, 0]));
         driver_copy(call, sides, [self.extent[0], self.extent[1], 1])
@@ -207,7 +207,7 @@ pub struct Copy3D {
 const _: () = assert!(size_of::<Copy3D>() == 200);
 
 impl Copy3D {
-    pub fn copying(self, call: &mut Call) -> Result<Copying> {
+    pub fn memcpy(self, call: &mut Call) -> Result<Memcpy> {
         driver_copy(
             call,
             self.sides.map(|side| (side.pointer, side.pitch, side.height, side.position)),
@@ -215,7 +215,7 @@ impl Copy3D {
         )
     }
 
-    pub fn of(copy: Copying) -> Self {
+    pub fn of(copy: Memcpy) -> Self {
         let sides = RuntimeCopy::of(copy).sides.map(|RuntimeSide { memory, position, .. }| {
             let pointer =
                 DriverPointer { memory_type: UNIFIED, host: 0, device: memory.address, array: Handle::NULL };
@@ -226,10 +226,10 @@ impl Copy3D {
 }
 
 /// The structure for three dimensions of whichever interface is being called.
-pub fn any_copy(call: &mut Call, copy: In<u8>) -> Result<Copying> {
+pub fn any_copy(call: &mut Call, copy: In<u8>) -> Result<Memcpy> {
     match call.api {
-        Api::Runtime => copy.cast::<RuntimeCopy>().get()?.copying(call),
-        Api::Driver => copy.cast::<Copy3D>().get()?.copying(call),
+        Api::Runtime => copy.cast::<RuntimeCopy>().get()?.memcpy(call),
+        Api::Driver => copy.cast::<Copy3D>().get()?.memcpy(call),
     }
 }
 
@@ -274,14 +274,14 @@ pub fn symbol_copy(
     bytes: u64,
     kind: u32,
     is_to: bool,
-) -> Result<Copying> {
+) -> Result<Memcpy> {
     if bytes == 0 {
-        return Copying::linear(call, other, other, 0, Direction::INFERRED);
+        return Memcpy::linear(call, other, other, 0, Direction::INFERRED);
     }
     let (address, direction) = (call.symbol(symbol)?.address.saturating_add(offset), Direction::of(kind)?);
     if kind != DEFAULT_KIND && !(if is_to { direction.to_device } else { direction.from_device }) {
         return Err(Status::InvalidDirection.because("the direction says that the symbol is on the host"));
     }
     let (to, from) = if is_to { (address, other) } else { (other, address) };
-    Copying::linear(call, to, from, bytes, direction)
+    Memcpy::linear(call, to, from, bytes, direction)
 }

@@ -45,21 +45,23 @@ pub mod operation {
 pub const UNSET: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum DescriptorKind {
     Layout,
     Operation,
     Preference,
 }
 
-impl Kind {
+impl DescriptorKind {
     /// The attributes that a product follows, and then those that only steer how a card computes it.
     fn attributes(self) -> [&'static [Attribute]; 2] {
         use layout::*;
         use operation::*;
         match self {
-            Kind::Layout => [&[TYPE, ORDER, ROWS, COLUMNS, LEADING, BATCHES, STRIDE, BATCH_MODE], &[]],
+            DescriptorKind::Layout => {
+                [&[TYPE, ORDER, ROWS, COLUMNS, LEADING, BATCHES, STRIDE, BATCH_MODE], &[]]
+            }
             #[rustfmt::skip]
-            Kind::Operation => [
+            DescriptorKind::Operation => [
                 &[
                     COMPUTE_TYPE, SCALE_TYPE, POINTER_MODE, ON_A, ON_B, FILL_MODE, EPILOGUE, BIAS, BIAS_STRIDE, BIAS_TYPE,
                     AUXILIARY, AUXILIARY_LEADING, AUXILIARY_STRIDE, AUXILIARY_TYPE, ALPHA_STRIDE,
@@ -67,7 +69,7 @@ impl Kind {
                 &[Attribute(15, 4), Attribute(25, 1)],
             ],
             #[rustfmt::skip]
-            Kind::Preference => [&[], &[
+            DescriptorKind::Preference => [&[], &[
                 Attribute(0, 4), Attribute(1, 8), Attribute(3, 4), Attribute(5, 4), Attribute(6, 4), Attribute(7, 4),
                 Attribute(8, 4), Attribute(9, 4), Attribute(12, 8),
             ]],
@@ -81,7 +83,7 @@ impl Kind {
 
 #[derive(Clone)]
 pub struct Descriptor {
-    kind: Kind,
+    kind: DescriptorKind,
     /// Any other attribute is 0.
     values: BTreeMap<u32, u64>,
 }
@@ -92,7 +94,7 @@ impl Object for Descriptor {
 }
 
 impl Descriptor {
-    fn new(kind: Kind, values: &[(Attribute, u64)]) -> Descriptor {
+    fn new(kind: DescriptorKind, values: &[(Attribute, u64)]) -> Descriptor {
         Descriptor { kind, values: values.iter().map(|&(attribute, value)| (attribute.0, value)).collect() }
     }
 
@@ -105,7 +107,7 @@ impl Descriptor {
             (LEADING, leading as u64),
             (BATCHES, 1),
         ];
-        Descriptor::new(Kind::Layout, &values)
+        Descriptor::new(DescriptorKind::Layout, &values)
     }
 
     fn of_operation(compute: u32, scale: u32) -> Descriptor {
@@ -119,16 +121,19 @@ impl Descriptor {
             (AUXILIARY_TYPE, UNSET),
             (BIAS_TYPE, UNSET),
         ];
-        Descriptor::new(Kind::Operation, &values.map(|(attribute, value)| (attribute, value.into())))
+        Descriptor::new(
+            DescriptorKind::Operation,
+            &values.map(|(attribute, value)| (attribute, value.into())),
+        )
     }
 
     /// It starts with every scheme of reduction allowed, and with operands aligned to 256 bytes.
     fn of_preference() -> Descriptor {
         let values = [(3, 7), (5, 256), (6, 256), (7, 256), (8, 256), (12, u64::MAX)];
-        Descriptor { kind: Kind::Preference, values: values.into() }
+        Descriptor { kind: DescriptorKind::Preference, values: values.into() }
     }
 
-    pub fn find(call: &mut Call, kind: Kind, handle: Handle) -> Result<&mut Descriptor> {
+    pub fn find(call: &mut Call, kind: DescriptorKind, handle: Handle) -> Result<&mut Descriptor> {
         let found = call.blas().descriptors.get(handle)?;
         require(found.kind == kind, "the descriptor is of another kind").map(|()| found)
     }
@@ -239,23 +244,30 @@ exports!(
     }
 
     #[export(
-        cublasLtMatrixLayoutSetAttribute = Kind::Layout,
-        cublasLtMatmulDescSetAttribute = Kind::Operation,
-        cublasLtMatmulPreferenceSetAttribute = Kind::Preference
+        cublasLtMatrixLayoutSetAttribute = DescriptorKind::Layout,
+        cublasLtMatmulDescSetAttribute = DescriptorKind::Operation,
+        cublasLtMatmulPreferenceSetAttribute = DescriptorKind::Preference
     )]
-    fn set(call: &mut Call, kind: Kind, handle: Handle, number: u32, value: In<u8>, bytes: usize) -> Result {
+    fn set(
+        call: &mut Call,
+        kind: DescriptorKind,
+        handle: Handle,
+        number: u32,
+        value: In<u8>,
+        bytes: usize,
+    ) -> Result {
         let value = take(kind.size_of(number), value, bytes)?;
         Descriptor::find(call, kind, handle).map(|found| _ = found.values.insert(number, value))
     }
 
     #[export(
-        cublasLtMatrixLayoutGetAttribute = Kind::Layout,
-        cublasLtMatmulDescGetAttribute = Kind::Operation,
-        cublasLtMatmulPreferenceGetAttribute = Kind::Preference
+        cublasLtMatrixLayoutGetAttribute = DescriptorKind::Layout,
+        cublasLtMatmulDescGetAttribute = DescriptorKind::Operation,
+        cublasLtMatmulPreferenceGetAttribute = DescriptorKind::Preference
     )]
     fn get(
         call: &mut Call,
-        kind: Kind,
+        kind: DescriptorKind,
         handle: Handle,
         number: u32,
         into: Out<u8>,

@@ -22,18 +22,18 @@ enum Setting {
 
 /// cuBLASLt takes the handles of either library.
 #[derive(Clone, Copy, Default)]
-pub struct Context {
+pub struct BlasContext {
     pub stream: Handle,
     pub workspace: Workspace,
     settings: [i32; 5],
 }
 
-impl Object for Context {
+impl Object for BlasContext {
     const NOUN: &str = "cuBLAS handle";
     const INVALID: Status = Status::NotInitialized;
 }
 
-impl Context {
+impl BlasContext {
     pub fn has_factors_on_device(&self) -> bool {
         self.settings[Setting::PointerMode as usize] == pointer_mode::DEVICE as i32
     }
@@ -54,7 +54,7 @@ exports!(
     #[export(cublasCreate_v2, cublasLtCreate)]
     fn create(call: &mut Call, handle: Out<Handle>) -> Result {
         handle.check().and(call.context())?;
-        handle.set(call.blas().handles.add(Context::default()))
+        handle.set(call.blas().handles.add(BlasContext::default()))
     }
 
     /// It waits for the device, as is documented for both.

@@ -3,7 +3,7 @@
 use truewarp_blas::{Activation, Bias, Epilogue};
 
 use super::codes::{self, BATCH_POINTER_ARRAY, FILL_MODE_FULL, ORDER_ROW, pointer_mode, transpose};
-use super::descriptors::{self, Descriptor, Kind, UNSET, layout, operation};
+use super::descriptors::{self, Descriptor, DescriptorKind, UNSET, layout, operation};
 use super::prelude::*;
 use super::types::{compute_type, count, data_type, factor, require_room, scale_type, transformed};
 use crate::runtime::routines::Routine;
@@ -31,7 +31,7 @@ const _: () = assert!(size_of::<Heuristic>() == 96);
 const FOUND: Heuristic =
     Heuristic { algorithm: ONLY_ALGORITHM, workspace_bytes: 0, status: 0, waves: 1.0, reserved: [0; 4] };
 
-fn known(call: &mut Call, kind: Kind, handle: Handle) -> Result<Descriptor> {
+fn known(call: &mut Call, kind: DescriptorKind, handle: Handle) -> Result<Descriptor> {
     let found = Descriptor::find(call, kind, handle)?.clone();
     found.unknown().inspect(|number| call.unsupported(&format!("attribute {number} of a descriptor")));
     Ok(found)
@@ -45,7 +45,7 @@ fn described(
     operation: u32,
 ) -> Result<(Operand, [usize; 2], usize)> {
     use layout::*;
-    let found = known(call, Kind::Layout, handle)?;
+    let found = known(call, DescriptorKind::Layout, handle)?;
     let (order, mode) = (found.word(ORDER), found.word(BATCH_MODE));
     if order > ORDER_ROW || mode > BATCH_POINTER_ARRAY {
         call.unsupported("a tiled or grouped layout");
@@ -126,7 +126,7 @@ fn product_of(
 ) -> Result<(Product, Type, Descriptor)> {
     use operation::*;
     call.blas().handles.get(handle)?;
-    let found = known(call, Kind::Operation, descriptor)?;
+    let found = known(call, DescriptorKind::Operation, descriptor)?;
     if found.word(FILL_MODE) != FILL_MODE_FULL {
         call.unsupported("a triangular result");
     }
@@ -201,7 +201,7 @@ exports! {
         preference: Handle, wanted: i32, results: Out<Heuristic>, found: Out<i32>,
     ) -> Result {
         found.set(0).and(require(wanted > 0, "no algorithm is asked for"))?;
-        Descriptor::find(call, Kind::Preference, preference)?;
+        Descriptor::find(call, DescriptorKind::Preference, preference)?;
         product_of(call, handle, descriptor, [a, b, c, d])?;
         results.set(FOUND).and(found.set(1))
     }

@@ -28,7 +28,7 @@ mod prelude {
 /// What the program holds of both libraries.
 #[derive(Default)]
 struct Blas {
-    handles: Table<handles::Context>,
+    handles: Table<handles::BlasContext>,
     descriptors: Table<descriptors::Descriptor>,
     unread: statuses::Unread,
 }

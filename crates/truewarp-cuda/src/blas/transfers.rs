@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use super::types::count;
-use crate::runtime::transfers::{Copying, Direction, rows};
+use crate::runtime::transfers::{Direction, Memcpy, rows};
 
 /// Each side is an address, and the elements from one column to the next.
 fn copy(
@@ -16,7 +16,7 @@ fn copy(
     require(size > 0 && sides.iter().all(|&(_, step)| step > 0), "a size or step is not positive")?;
     let [from, to] = sides.map(|(address, step)| rows(address, step.saturating_mul(size) as u64));
     let extent = [len.saturating_mul(size as u64), columns as u64, 1];
-    let copy = Copying::new(call, to, from, extent, Direction::INFERRED)?;
+    let copy = Memcpy::new(call, to, from, extent, Direction::INFERRED)?;
     call.copy(copy, stream)
 }
 

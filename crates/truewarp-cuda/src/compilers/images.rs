@@ -1,7 +1,7 @@
 //! The forms in which a program hands over device code.
 
 use super::{cubins, lines, triton};
-use crate::fatbin::{self, MAX_PTX_BYTES};
+use crate::fatbin::{self, FatbinError, MAX_PTX_BYTES};
 use crate::handles::Object;
 use crate::host::pages::{self, PAGE_BYTES};
 use crate::objects::{self, ARCHIVE_MAGIC, ELF_MAGIC};
@@ -22,7 +22,7 @@ const UNKNOWN_OPTIONS: &str = "?";
 /// `__fatBinC_Wrapper_t`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Wrapper {
+struct FatbinWrapper {
     magic: u32,
     version: u32,
     fatbin: u64,
@@ -33,11 +33,11 @@ struct Wrapper {
 pub enum Problem {
     /// It is nothing that a GPU would take either.
     NotAnImage,
-    Fatbin(fatbin::Error),
+    Fatbin(FatbinError),
 }
 
-impl From<fatbin::Error> for Problem {
-    fn from(error: fatbin::Error) -> Self {
+impl From<FatbinError> for Problem {
+    fn from(error: FatbinError) -> Self {
         Problem::Fatbin(error)
     }
 }
@@ -52,13 +52,13 @@ fn fetch(address: u64, bytes: usize) -> Option<Vec<u8>> {
     unsafe { pages::read_if_readable(address, &mut copy) }.then_some(copy)
 }
 
-fn fatbin_at(address: u64, card: u32) -> std::result::Result<String, fatbin::Error> {
-    let cut_short = || fatbin::Error::Malformed("it is cut short");
+fn fatbin_at(address: u64, card: u32) -> std::result::Result<String, FatbinError> {
+    let cut_short = || FatbinError::Malformed("it is cut short");
     let size = fatbin::size(&fetch(address, fatbin::HEADER_BYTES).ok_or_else(cut_short)?)?;
     fatbin::ptx(&fetch(address, size).ok_or_else(cut_short)?, card)
 }
 
-fn unwrap(wrapper: Wrapper, card: u32) -> Texts {
+fn unwrap(wrapper: FatbinWrapper, card: u32) -> Texts {
     if wrapper.version != WRAPPER_LINKED {
         return Ok(vec![fatbin_at(wrapper.fatbin, card)?]);
     }
@@ -69,17 +69,17 @@ fn unwrap(wrapper: Wrapper, card: u32) -> Texts {
         match fatbin_at(part, card) {
             Ok(text) => texts.push(text),
             // NVIDIA's device runtime is always such a part. A kernel that needs one says so.
-            Err(error @ (fatbin::Error::NoPtx | fatbin::Error::OtherArchitecture(_))) => {
+            Err(error @ (FatbinError::NoPtx | FatbinError::OtherArchitecture(_))) => {
                 _ = lack.get_or_insert(error)
             }
             Err(error) => return Err(error.into()),
         }
     }
-    if texts.is_empty() { Err(lack.unwrap_or(fatbin::Error::NoPtx).into()) } else { Ok(texts) }
+    if texts.is_empty() { Err(lack.unwrap_or(FatbinError::NoPtx).into()) } else { Ok(texts) }
 }
 
 fn behind_cubin(first_bytes: impl Fn(usize) -> Option<Vec<u8>>) -> Texts {
-    let text = cubins::ptx_of(first_bytes).ok_or(fatbin::Error::NoPtx)?;
+    let text = cubins::ptx_of(first_bytes).ok_or(FatbinError::NoPtx)?;
     Ok(parts(&text).map(with_unknown_options).collect())
 }
 
@@ -136,7 +136,7 @@ pub fn texts(image: Vec<u8>, card: u32) -> Texts {
         return behind_cubin(|bytes| Some(image.get(..bytes)?.into()));
     }
     if image.starts_with(ARCHIVE_MAGIC) {
-        return Err(fatbin::Error::NoPtx.into());
+        return Err(FatbinError::NoPtx.into());
     }
     let text = fatbin::text(image);
     match text.contains(".version") {

@@ -120,9 +120,9 @@ impl Library {
     ///
     /// The arguments must keep the function's contract.
     pub unsafe fn call(self, function: &CStr, arguments: &[usize]) -> c_int {
-        type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize) -> c_int;
+        type CompilerFunction = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize) -> c_int;
         // SAFETY: in the C convention a function ignores the registers of further arguments.
-        let found = unsafe { std::mem::transmute::<usize, Option<Function>>(self.address(function)) };
+        let found = unsafe { std::mem::transmute::<usize, Option<CompilerFunction>>(self.address(function)) };
         let Some(found) = found else {
             process::give_up(Unchecked {
                 reason: format!("the program's compiler has no `{}`", function.to_string_lossy()),

@@ -16,14 +16,14 @@ use crate::fatbin;
 const CREATE: &str = "Create";
 const INPUT_LTO_IR: u32 = 3;
 
-struct Link {
+struct JitLink {
     library: Library,
     options: Vec<CString>,
     /// Each with its `nvJitLinkInputType`.
     inputs: Vec<(u32, Vec<u8>)>,
 }
 
-static LINKS: Mutex<BTreeMap<usize, Link>> = Mutex::new(BTreeMap::new());
+static LINKS: Mutex<BTreeMap<usize, JitLink>> = Mutex::new(BTreeMap::new());
 
 /// The header calls each function by a name with its version, such as `__nvJitLinkCreate_13_0`.
 pub fn wrapper(name: &str) -> Option<Wrapper> {
@@ -69,7 +69,7 @@ unsafe fn result(library: Library, what: &str, link: usize) -> Option<Vec<u8>> {
     unsafe { library.result([&get_size, &get], link) }
 }
 
-impl Link {
+impl JitLink {
     /// Links some of the inputs again, as far as PTX.
     fn optimise(&self, inputs: &[&(u32, Vec<u8>)]) -> Option<String> {
         let given = self.options.iter().map(|option| &**option);
@@ -118,7 +118,7 @@ unsafe fn create(library: Library, link: *mut usize, count: u32, options: usize)
         // A failure leaves a handle too, for its log.
         if let Some(&handle) = link.as_ref() {
             let options = strings(options, if status == 0 { count as usize } else { 0 });
-            LINKS.lock().insert(handle, Link { library, options, inputs: Vec::new() });
+            LINKS.lock().insert(handle, JitLink { library, options, inputs: Vec::new() });
         }
         status
     }
@@ -169,7 +169,7 @@ unsafe extern "C" fn get_cubin(link: usize, cubin: usize) -> c_int {
     // SAFETY: see the module's comment.
     let status = unsafe { call(library, "GetLinkedCubin", &[link, cubin]) };
     if status == 0
-        && let Some(texts) = LINKS.lock().get(&link).and_then(Link::texts)
+        && let Some(texts) = LINKS.lock().get(&link).and_then(JitLink::texts)
         // SAFETY: the link is complete.
         && let Some(cubin) = unsafe { result(library, "Cubin", link) }
     {

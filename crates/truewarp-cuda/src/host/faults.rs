@@ -77,7 +77,7 @@ extern "C" fn on_fault(_: c_int, details: &libc::siginfo_t, context: *mut c_void
 /// Whether an access may only be moving bytes: it is the C library's, or continues a run of wide accesses by
 /// neighbouring instructions, which is how a struct is assigned.
 fn may_be_copy(context: &libc::ucontext_t, address: u64) -> bool {
-    static LIBC: LazyLock<Option<stacks::Object>> =
+    static LIBC: LazyLock<Option<stacks::LoadedObject>> =
         LazyLock::new(|| stacks::object_at(libc::gnu_get_libc_version as *const () as usize));
     let Some(instruction) = machine::instruction(context) else { return true };
     let (last_instruction, last_address) = PREVIOUS.replace((instruction, address));

@@ -24,11 +24,15 @@ pub struct Frame {
 
 impl Frame {
     pub fn around(address: u64) -> Option<Frame> {
-        type Search = (u64, u64, Option<Frame>);
+        type FrameSearch = (u64, u64, Option<Frame>);
         extern "C" fn visit(context: *mut c_void, search: *mut c_void) -> c_int {
             // SAFETY: the context is the unwinder's, and the argument is the one below.
             let (top, resumes_at, (address, call, found)) = unsafe {
-                (_Unwind_GetCFA(context), _Unwind_GetIPInfo(context, &mut 0), &mut *search.cast::<Search>())
+                (
+                    _Unwind_GetCFA(context),
+                    _Unwind_GetIPInfo(context, &mut 0),
+                    &mut *search.cast::<FrameSearch>(),
+                )
             };
             if top <= *address {
                 *call = (resumes_at as u64).wrapping_sub(1);
@@ -37,7 +41,7 @@ impl Frame {
             *found = Some(Frame { end: top - 8, return_address: resumes_at as u64, call: *call });
             STOP
         }
-        let mut search: Search = (address, 0, None);
+        let mut search: FrameSearch = (address, 0, None);
         if address.wrapping_sub((&raw const search).addr() as u64) < MAX_DEPTH {
             // SAFETY: the callback gets the argument that is passed with it.
             unsafe { _Unwind_Backtrace(visit, (&raw mut search).cast()) };

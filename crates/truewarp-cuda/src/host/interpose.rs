@@ -25,8 +25,8 @@ macro_rules! next {
     ($cache:expr, $name:ident($($argument:expr => $type:ty),*) -> $result:ty) => {{
         let address = $crate::host::interpose::find(&$cache, concat!(stringify!($name), "\0"));
         // Cancelling a thread unwinds through these.
-        type Function = unsafe extern "C-unwind" fn($($type),*) -> $result;
-        std::mem::transmute::<*mut std::ffi::c_void, Function>(address)($($argument),*)
+        type Original = unsafe extern "C-unwind" fn($($type),*) -> $result;
+        std::mem::transmute::<*mut std::ffi::c_void, Original>(address)($($argument),*)
     }};
 }
 

@@ -12,7 +12,7 @@ use object::{Object, ObjectSection};
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 type Unit<'a> = gimli::UnitRef<'a, Reader<'a>>;
-type Entry<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
+type DebugEntry<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
 
 /// Of typedefs, qualifiers and arrays within one another.
 const MAX_TYPE_DEPTH: u32 = 64;
@@ -104,7 +104,7 @@ fn holding<T: Copy>(ranges: &[(Range<u64>, T)], address: u64) -> Option<T> {
     ranges.iter().find(|(range, _)| range.start > 1 && range.contains(&address)).map(|&(_, it)| it)
 }
 
-fn code_of<'a>(unit: Unit<'a>, entry: &Entry<'a>) -> gimli::Result<Vec<Range<u64>>> {
+fn code_of<'a>(unit: Unit<'a>, entry: &DebugEntry<'a>) -> gimli::Result<Vec<Range<u64>>> {
     let (mut ranges, mut all) = (unit.die_ranges(entry)?, Vec::new());
     while let Some(range) = ranges.next()? {
         all.push(range.begin..range.end);
@@ -167,7 +167,7 @@ impl<'a> Scopes<'a> {
         Ok(())
     }
 
-    fn local(&self, entry: &Entry<'a>, is_in_scope: bool) -> Option<Local> {
+    fn local(&self, entry: &DebugEntry<'a>, is_in_scope: bool) -> Option<Local> {
         let unit = self.unit;
         let Operation::FrameOffset { offset } = location(unit, entry, gimli::DW_AT_location)? else {
             return None;
@@ -185,23 +185,27 @@ impl<'a> Scopes<'a> {
     }
 }
 
-fn text<'a>(unit: Unit<'a>, entry: &Entry<'a>, attribute: gimli::DwAt) -> Option<String> {
+fn text<'a>(unit: Unit<'a>, entry: &DebugEntry<'a>, attribute: gimli::DwAt) -> Option<String> {
     Some(unit.attr_string(entry.attr_value(attribute)?).ok()?.to_string_lossy().into_owned())
 }
 
-fn referenced<'a>(unit: Unit<'a>, entry: &Entry<'a>, attribute: gimli::DwAt) -> Option<Entry<'a>> {
+fn referenced<'a>(unit: Unit<'a>, entry: &DebugEntry<'a>, attribute: gimli::DwAt) -> Option<DebugEntry<'a>> {
     let AttributeValue::UnitRef(offset) = entry.attr_value(attribute)? else { return None };
     unit.entry(offset).ok()
 }
 
 /// A location that is one operation, and holds throughout its scope.
-fn location<'a>(unit: Unit<'a>, entry: &Entry<'a>, attribute: gimli::DwAt) -> Option<Operation<Reader<'a>>> {
+fn location<'a>(
+    unit: Unit<'a>,
+    entry: &DebugEntry<'a>,
+    attribute: gimli::DwAt,
+) -> Option<Operation<Reader<'a>>> {
     let mut operations = entry.attr_value(attribute)?.exprloc_value()?.operations(unit.encoding());
     operations.next().ok()?.filter(|_| matches!(operations.next(), Ok(None)))
 }
 
 /// The size of an entry's type, and whether that is an array or a struct.
-fn type_of<'a>(unit: Unit<'a>, entry: &Entry<'a>, depth: u32) -> Option<(u64, bool)> {
+fn type_of<'a>(unit: Unit<'a>, entry: &DebugEntry<'a>, depth: u32) -> Option<(u64, bool)> {
     let found = referenced(unit, entry, gimli::DW_AT_type)?;
     let inner = || type_of(unit, &found, depth.checked_sub(1)?);
     let size = || found.attr_value(gimli::DW_AT_byte_size)?.udata_value();

@@ -105,7 +105,7 @@ impl StackId {
 }
 
 /// An executable or library in memory.
-pub struct Object {
+pub struct LoadedObject {
     /// Empty for the executable.
     pub name: String,
     pub bias: u64,
@@ -113,11 +113,11 @@ pub struct Object {
     pub addresses: Range<u64>,
 }
 
-pub fn object_at(address: usize) -> Option<Object> {
-    type Search = (u64, Option<Object>);
+pub fn object_at(address: usize) -> Option<LoadedObject> {
+    type ObjectSearch = (u64, Option<LoadedObject>);
     unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
         // SAFETY: the loader describes an object, and passes on the argument below.
-        let (object, (address, found)) = unsafe { (&*object, &mut *search.cast::<Search>()) };
+        let (object, (address, found)) = unsafe { (&*object, &mut *search.cast::<ObjectSearch>()) };
         // SAFETY: the loader gives the headers with their number.
         let headers = unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
         let bias = object.dlpi_addr;
@@ -128,11 +128,11 @@ pub fn object_at(address: usize) -> Option<Object> {
             // SAFETY: the name is a C string.
             let name = unsafe { CStr::from_ptr(object.dlpi_name) }.to_string_lossy().into_owned();
             let addresses = segments.reduce(|first, next| first.start..next.end);
-            *found = addresses.map(|addresses| Object { name, bias, addresses });
+            *found = addresses.map(|addresses| LoadedObject { name, bias, addresses });
         }
         found.is_some().into()
     }
-    let mut search: Search = (address as u64, None);
+    let mut search: ObjectSearch = (address as u64, None);
     // SAFETY: the callback expects this argument.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
     search.1
@@ -142,7 +142,7 @@ pub fn object_at(address: usize) -> Option<Object> {
 pub fn object_of(address: usize) -> Option<(String, u64)> {
     static EXECUTABLE: LazyLock<std::path::PathBuf> =
         LazyLock::new(|| std::env::current_exe().unwrap_or_default());
-    let Object { name, bias, .. } = object_at(address)?;
+    let LoadedObject { name, bias, .. } = object_at(address)?;
     let path = if name.is_empty() { EXECUTABLE.clone() } else { std::path::absolute(name).ok()? };
     Some((path.to_string_lossy().into_owned(), (address as u64).wrapping_sub(bias)))
 }

@@ -33,7 +33,7 @@ struct Image {
 }
 
 impl Image {
-    fn open(object: &stacks::Object) -> Option<Image> {
+    fn open(object: &stacks::LoadedObject) -> Option<Image> {
         let path = if object.name.is_empty() { "/proc/self/exe" } else { &object.name };
         // SAFETY: the loader has mapped the same file, so a change to it would already break the program.
         let file = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;

@@ -3,7 +3,7 @@
 use truewarp_vgpu::system::{Geometry, Image, Rows, Sampler, Texel, Texture};
 
 use super::allocations::Kind;
-use super::attributes::Attribute::{self, *};
+use super::attributes::DeviceAttribute::{self, *};
 use super::call::Call;
 use super::transfers::Extent;
 use crate::handles::{Handle, Object};
@@ -49,7 +49,7 @@ impl Object for TextureObject {
 }
 
 /// `limits` are the device's attributes for each axis that the extent has.
-fn within(extent: Extent, limits: &[Attribute]) -> Result<[u32; 3]> {
+fn within(extent: Extent, limits: &[DeviceAttribute]) -> Result<[u32; 3]> {
     let mut sizes = limits.iter().map(|limit| limit.value(0) as u64);
     let fits = extent[0] > 0
         && extent.iter().all(|&size| size == 0 || sizes.next().is_some_and(|most| size <= most));

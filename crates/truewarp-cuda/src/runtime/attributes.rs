@@ -10,17 +10,17 @@ const LAST_NUMBER: i32 = 147;
 macro_rules! attributes {
     (|$number:ident, $card:ident, $capability:ident, $since:ident| $($name:ident = $code:literal => $value:expr,)*) => {
         #[derive(Clone, Copy)]
-        pub enum Attribute {
+        pub enum DeviceAttribute {
             $($name,)*
         }
 
-        impl Attribute {
+        impl DeviceAttribute {
             /// For the card with this number on the machine.
             pub fn value(self, $number: u8) -> i32 {
                 let ($card, $capability) = (card::card(), card::compute_capability() as i32);
                 let $since = |least| i32::from($capability >= least);
                 match self {
-                    $(Attribute::$name => $value,)*
+                    $(DeviceAttribute::$name => $value,)*
                 }
             }
         }
@@ -28,7 +28,7 @@ macro_rules! attributes {
         /// The value of the attribute that CUDA gives this code. Those not listed are features that are absent.
         pub fn by_code(code: i32, card: u8) -> Option<i32> {
             match code {
-                $($code => Some(Attribute::$name.value(card)),)*
+                $($code => Some(DeviceAttribute::$name.value(card)),)*
                 _ => (1..=LAST_NUMBER).contains(&code).then_some(0),
             }
         }

@@ -7,8 +7,8 @@ use truewarp_vgpu::system::Payload;
 
 use super::call::Call;
 use super::kernels::Launch;
-use super::queue::{Channel, Job};
-use super::transfers::{Copying, Direction, Fill, rows};
+use super::queue::{Channel, QueuedWork};
+use super::transfers::{Direction, Fill, Memcpy, rows};
 use super::work::Work;
 use crate::host::process;
 use crate::protocol::Unchecked;
@@ -27,7 +27,7 @@ fn give_up(parent: &Launch, problem: impl std::fmt::Display) -> ! {
 impl Call {
     /// `payload` is the job of the launch that it descends from.
     pub(super) fn run_child(&mut self, channel: Channel, payload: &Payload, work: ChildWork) {
-        let Job { work: Work::Launch(ancestor), descendants, .. } = Job::of(payload) else {
+        let QueuedWork { work: Work::Launch(ancestor), descendants, .. } = QueuedWork::of(payload) else {
             unreachable!("only a launch has children")
         };
         if descendants.fetch_add(1, Ordering::Relaxed) == MAX_DESCENDANTS {
@@ -48,7 +48,7 @@ impl Call {
         ancestor: &Launch,
         work: ChildWork,
     ) -> Result {
-        let origin = Job::of(payload).origin;
+        let origin = QueuedWork::of(payload).origin;
         match work {
             ChildWork::Kernel { name, shape, parameters } => {
                 let first = self.kernel(ancestor.given)?;
@@ -58,7 +58,7 @@ impl Call {
                 self.begin_launch(channel, payload, &launch)
             }
             ChildWork::Copy { to, from, bytes } => {
-                let copy = Copying::linear(self, to, from, bytes, Direction::WITHIN_DEVICE)?;
+                let copy = Memcpy::linear(self, to, from, bytes, Direction::WITHIN_DEVICE)?;
                 self.run_copy(&copy, channel, origin, &Default::default())
             }
             ChildWork::Fill { to, value, bytes } => {

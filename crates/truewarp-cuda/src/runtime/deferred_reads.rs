@@ -9,7 +9,7 @@ use truewarp_vgpu::system::{Marker, Origin};
 use super::Runtime;
 use super::findings::finding;
 use super::queue::Channel;
-use super::transfers::Copying;
+use super::transfers::Memcpy;
 use crate::host::{heap, pages, watch};
 use crate::protocol;
 use crate::status::Result;
@@ -39,7 +39,7 @@ fn hash_of(address: u64, bytes: u64) -> Option<u64> {
 
 impl Runtime {
     /// The copy has one row.
-    pub(super) fn run_deferred_copy(&mut self, copy: &Copying, channel: Channel, origin: Origin) -> Result {
+    pub(super) fn run_deferred_copy(&mut self, copy: &Memcpy, channel: Channel, origin: Origin) -> Result {
         self.run_copy(copy, channel, origin, &Default::default())?;
         let (address, bytes, end) = (copy.from.address, copy.extent[0], self.gpu.position(channel));
         self.deferred_reads.push(DeferredRead { address, bytes, hash: hash_of(address, bytes), origin, end });

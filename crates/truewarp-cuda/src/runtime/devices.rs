@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use truewarp_vgpu::system::{DeviceId, DeviceSet};
 
 use super::call::Call;
-use super::transfers::{Copying, Fill};
+use super::transfers::{Fill, Memcpy};
 use super::work::Work;
 use crate::handles::Handle;
 use crate::host::pages;
@@ -106,7 +106,7 @@ impl Call {
 
     /// Makes any copy. One with no stream that touches another device's memory is ordered as on that device's
     /// legacy stream too. CUDA promises that one between two devices is ordered with all their work.
-    pub fn route_copy(&mut self, copy: Copying, stream: Option<Handle>) -> Result {
+    pub fn route_copy(&mut self, copy: Memcpy, stream: Option<Handle>) -> Result {
         if copy.extent.contains(&0) {
             return self.resolve(stream.unwrap_or_default()).map(drop);
         }

@@ -9,7 +9,7 @@ use crate::status::{Error, Result, Status};
 pub struct Event {
     pub context: Handle,
     pub is_timed: bool,
-    pub state: State,
+    pub state: EventState,
     /// Whether it fires when a kernel lets its dependents start, and not when that kernel ends.
     pub is_early: bool,
     /// How many queries in a row have been told that it is not ready.
@@ -17,7 +17,7 @@ pub struct Event {
 }
 
 #[derive(Clone)]
-pub enum State {
+pub enum EventState {
     Unrecorded,
     Recorded(Signal),
     /// It stands for these nodes of a capture's graph.
@@ -45,7 +45,8 @@ impl Call {
             Some(capturing) if !is_external => {
                 self.valid_capture(capturing.capture)?;
                 let found = self.events.get(event)?;
-                (found.state, found.is_early) = (State::Captured(capturing.capture, capturing.after), false);
+                (found.state, found.is_early) =
+                    (EventState::Captured(capturing.capture, capturing.after), false);
                 Ok(())
             }
             _ => self.submit(stream, Work::Record(event)),
@@ -58,15 +59,15 @@ impl Call {
         let capture = self.streams.table.get(stream)?.capturing.as_ref().map(|it| it.capture);
         match (state, capture) {
             (_, None) if is_external => Err(outside_capture()),
-            (State::Captured(capture, nodes), _) if !is_external => {
+            (EventState::Captured(capture, nodes), _) if !is_external => {
                 let is_early = self.events.get(event)?.is_early;
                 self.join_capture(stream, capture, nodes, is_early)
             }
-            (State::Recorded(_), Some(capture)) if !is_external => Err(self.invalidate(
+            (EventState::Recorded(_), Some(capture)) if !is_external => Err(self.invalidate(
                 capture,
                 Status::CaptureIsolation.because("the event was recorded outside the capture"),
             )),
-            (State::Unrecorded, Some(_)) if !is_external => Ok(()),
+            (EventState::Unrecorded, Some(_)) if !is_external => Ok(()),
             _ => self.submit(stream, Work::Wait(event)),
         }
     }
@@ -74,12 +75,12 @@ impl Call {
     pub fn record_on(&mut self, channel: Channel, event: Handle) -> Result {
         let signal = self.signal(channel);
         let found = self.events.get(event)?;
-        (found.state, found.is_early) = (State::Recorded(signal), false);
+        (found.state, found.is_early) = (EventState::Recorded(signal), false);
         Ok(())
     }
 
     pub fn wait_on(&mut self, channel: Channel, event: Handle) -> Result {
-        if let State::Recorded(signal) = self.events.get(event)?.state.clone() {
+        if let EventState::Recorded(signal) = self.events.get(event)?.state.clone() {
             let is_early = self.events.get(event)?.is_early;
             self.gpu.await_signal(channel, &signal, is_early);
         }
@@ -100,9 +101,9 @@ impl Call {
     pub fn event_signal(&mut self, event: Handle) -> Result<Option<Signal>> {
         self.healthy()?;
         match self.events.get(event)?.state.clone() {
-            State::Unrecorded => Ok(None),
-            State::Recorded(signal) => Ok(Some(signal)),
-            State::Captured(capture, _) => {
+            EventState::Unrecorded => Ok(None),
+            EventState::Recorded(signal) => Ok(Some(signal)),
+            EventState::Captured(capture, _) => {
                 self.captures.get(capture)?;
                 Err(Status::CapturedEvent.because("the event was last recorded in a capture"))
             }
@@ -112,7 +113,7 @@ impl Call {
     /// The same, for a call that waits or asks whether it would have to. No capture allows that of its own events.
     pub fn awaited_signal(&mut self, event: Handle) -> Result<Option<Signal>> {
         match (self.event_signal(event), &self.events.get(event)?.state) {
-            (Err(error), &State::Captured(capture, _)) => Err(self.invalidate(capture, error)),
+            (Err(error), &EventState::Captured(capture, _)) => Err(self.invalidate(capture, error)),
             (signal, _) => signal.and_then(|signal| self.forbid_strict_capture().map(|()| signal)),
         }
     }

@@ -67,7 +67,7 @@ impl Failure {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum FailureState {
     /// It is the thread's last error.
     Last,
     /// A later failure has taken its place, or the driver returned it.
@@ -76,10 +76,10 @@ enum State {
     Returned,
 }
 
-struct Entry {
+struct UnreadFailure {
     id: u64,
     failure: Failure,
-    state: State,
+    state: FailureState,
 }
 
 /// A thread's last error, and its failed work that may still be unread.
@@ -88,7 +88,7 @@ pub struct Failures {
     last: Option<Status>,
     /// The entry of that error, if it has one.
     last_id: Option<u64>,
-    entries: Vec<Entry>,
+    entries: Vec<UnreadFailure>,
 }
 
 impl Failures {
@@ -98,12 +98,13 @@ impl Failures {
         if api == Api::Driver || status == Status::NotReady {
             return;
         }
-        let overwritten = self.entries.iter_mut().find(|it| it.state == State::Last && Some(it.id) != id);
-        if let Some(Entry { id, failure, state }) = overwritten {
+        let overwritten =
+            self.entries.iter_mut().find(|it| it.state == FailureState::Last && Some(it.id) != id);
+        if let Some(UnreadFailure { id, failure, state }) = overwritten {
             let context = vec![site(Role::Overwrite, stacks::capture().0)];
             let finding = Box::new(Finding { context, ..failure.finding(true) });
             protocol::send(Event::Pending { id: *id, finding });
-            *state = State::Hidden;
+            *state = FailureState::Hidden;
         }
         (self.last, self.last_id) = (Some(status), id);
     }
@@ -113,24 +114,26 @@ impl Failures {
             failure.note();
             return None;
         }
-        let state = if failure.api == Api::Runtime { State::Last } else { State::Hidden };
-        let is_same =
-            |it: &mut Entry| (it.failure.by.call, it.failure.status) == (failure.by.call, failure.status);
+        let state = if failure.api == Api::Runtime { FailureState::Last } else { FailureState::Hidden };
+        let is_same = |it: &mut UnreadFailure| {
+            (it.failure.by.call, it.failure.status) == (failure.by.call, failure.status)
+        };
         // A loop's failures are one until something reads them.
-        let repeated = self.entries.extract_if(.., is_same).next().filter(|it| it.state != State::Returned);
+        let repeated =
+            self.entries.extract_if(.., is_same).next().filter(|it| it.state != FailureState::Returned);
         let id = repeated.map(|it| it.id).unwrap_or_else(|| {
             let id = Handle::fresh().0 as u64;
             protocol::send(Event::Pending { id, finding: Box::new(failure.finding(true)) });
             id
         });
-        self.entries.push(Entry { id, failure, state });
+        self.entries.push(UnreadFailure { id, failure, state });
         Some(id)
     }
 
     /// `cudaGetLastError`, or unless it `clears`, `cudaPeekAtLastError`.
     pub fn read_last(&mut self, clears: bool) -> Option<Status> {
         if let Some(entry) = self.entries.iter_mut().find(|it| Some(it.id) == self.last_id) {
-            entry.state = State::Returned;
+            entry.state = FailureState::Returned;
             protocol::send(Event::FailureRead { id: entry.id, reader: Some(stacks::capture().stack()) });
         }
         self.last_id.take_if(|_| clears);
@@ -139,8 +142,10 @@ impl Failures {
 
     /// The program has this code in hand. `<<<...>>>` returns none, so an overwritten one cannot be its source.
     pub fn read_code(&mut self, status: Status) {
-        let is_lost = |it: &Entry| it.state == State::Hidden && it.failure.by.name.starts_with('<');
-        for Entry { id, .. } in self.entries.extract_if(.., |it| it.failure.status == status && !is_lost(it))
+        let is_lost =
+            |it: &UnreadFailure| it.state == FailureState::Hidden && it.failure.by.name.starts_with('<');
+        for UnreadFailure { id, .. } in
+            self.entries.extract_if(.., |it| it.failure.status == status && !is_lost(it))
         {
             protocol::send(Event::FailureRead { id, reader: None });
         }

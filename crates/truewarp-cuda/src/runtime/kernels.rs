@@ -87,7 +87,7 @@ pub struct Configuration {
 /// A kernel's arguments: a pointer to each, or a list of keys and values that names one buffer of all.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Arguments {
+pub struct KernelArguments {
     pub each: In<In<u8>>,
     pub extra: In<In<u8>>,
 }
@@ -112,7 +112,7 @@ pub fn about(name: &str) -> String {
     format!("kernel `{name}`")
 }
 
-impl Arguments {
+impl KernelArguments {
     pub fn each(each: In<In<u8>>) -> Self {
         Self { each, extra: In::NULL }
     }
@@ -289,7 +289,7 @@ impl Call {
         &mut self,
         given: usize,
         at: Configuration,
-        arguments: Arguments,
+        arguments: KernelArguments,
         cooperative: bool,
     ) -> Result<Launch> {
         let (kernel, stream) = (self.kernel(given)?, Some(at.stream).filter(|&it| it != NO_STREAM));

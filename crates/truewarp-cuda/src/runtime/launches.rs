@@ -10,7 +10,7 @@ use truewarp_vgpu::system::{LaunchRequest, Payload};
 use super::Runtime;
 use super::kernels::{Launch, about};
 use super::modules::refused;
-use super::queue::{Channel, Job};
+use super::queue::{Channel, QueuedWork};
 use crate::host::process;
 use crate::protocol::{self, Event, Filter, POLL_INTERVAL};
 use crate::status::{Result, Status};
@@ -79,7 +79,7 @@ impl Runtime {
         self.gpu.check_launch(function, shape, cooperative).map_err(refused)?;
         let is_checked = self.announce_launch(&info.name);
         let (parameters, origin, payload) =
-            (launch.parameters.clone(), Some(Job::of(payload).origin), payload.clone());
+            (launch.parameters.clone(), Some(QueuedWork::of(payload).origin), payload.clone());
         let request = LaunchRequest {
             function,
             shape,

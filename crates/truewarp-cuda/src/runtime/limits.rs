@@ -3,7 +3,7 @@
 use truewarp_vgpu::modules::{KernelInfo, Limit};
 use truewarp_vgpu::system::{DeviceId, System};
 
-use super::attributes::Attribute;
+use super::attributes::DeviceAttribute;
 use super::call::Call;
 use super::card;
 use super::modules::refused;
@@ -31,7 +31,7 @@ pub struct Limits {
 }
 
 fn most_persisting_bytes() -> u64 {
-    Attribute::MaxPersistingL2CacheSize.value(0) as u64
+    DeviceAttribute::MaxPersistingL2CacheSize.value(0) as u64
 }
 
 fn default(limit: usize) -> Result<u64> {
@@ -43,7 +43,7 @@ fn default(limit: usize) -> Result<u64> {
         PENDING_LAUNCHES => 2048,
         FETCH_GRANULARITY => 64,
         PERSISTING_CACHE => most_persisting_bytes() / 10 * 3,
-        SHARED_MEMORY => Attribute::MaxSharedMemoryPerBlockOptin.value(0) as u64,
+        SHARED_MEMORY => DeviceAttribute::MaxSharedMemoryPerBlockOptin.value(0) as u64,
         CIG_ENABLED => 0,
         SYNC_DEPTH | COUNT => return Err(Status::UnsupportedLimit.because("this card has no such limit")),
         _ => return Err(Status::InvalidValue.because(format_args!("{limit} is not a limit"))),

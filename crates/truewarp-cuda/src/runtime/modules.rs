@@ -9,7 +9,7 @@ use super::allocations::Kind;
 use super::call::Call;
 use super::{card, memory, registers};
 use crate::compilers::images::{self, Problem};
-use crate::fatbin;
+use crate::fatbin::FatbinError;
 use crate::handles::{Handle, Object};
 use crate::host::{process, stacks};
 use crate::pointers::In;
@@ -42,10 +42,10 @@ impl Object for Module {
 /// `object` is the executable or library that registered the image, if one did.
 fn unchecked_image(what: &str, object: Option<&str>, problem: &Problem) -> Unchecked {
     let (reason, remedy) = match problem {
-        Problem::Fatbin(fatbin::Error::NoPtx) => {
+        Problem::Fatbin(FatbinError::NoPtx) => {
             return Unchecked::no_ptx(what, object, card::compute_capability());
         }
-        Problem::Fatbin(fatbin::Error::OtherArchitecture(other)) => (
+        Problem::Fatbin(FatbinError::OtherArchitecture(other)) => (
             format!("{what} has no PTX that sm_{} can run", card::compute_capability()),
             format!("check it with `--arch {other}`, or build it for this architecture"),
         ),
@@ -118,7 +118,7 @@ pub fn offered(texts: std::result::Result<Vec<String>, Problem>) -> Result<Vec<S
         let unchecked = unchecked_image("a module", None, &problem);
         let error = match problem {
             Problem::NotAnImage => return Status::InvalidImage.because(unchecked.reason),
-            Problem::Fatbin(fatbin::Error::NoPtx | fatbin::Error::OtherArchitecture(_)) => Status::NoImage,
+            Problem::Fatbin(FatbinError::NoPtx | FatbinError::OtherArchitecture(_)) => Status::NoImage,
             Problem::Fatbin(_) => Status::InvalidImage,
         };
         protocol::send(Event::Unchecked(unchecked.clone()));

@@ -10,7 +10,7 @@ use truewarp_vgpu::system::{Event, Origin, Payload};
 use super::Runtime;
 use super::call::Call;
 use super::modules::refused;
-use super::transfers::Copying;
+use super::transfers::Memcpy;
 use super::work::{ValueOperation, Work};
 use crate::handles::Handle;
 use crate::host::process;
@@ -20,15 +20,15 @@ use crate::status::{Result, Status};
 pub use truewarp_driver::Stream as Channel;
 
 /// Work in a queue.
-pub struct Job {
+pub struct QueuedWork {
     pub origin: Origin,
     pub work: Work,
     /// How many pieces of work its kernel and that kernel's children have queued.
     pub descendants: AtomicUsize,
 }
 
-impl Job {
-    pub fn of(payload: &Payload) -> &Job {
+impl QueuedWork {
+    pub fn of(payload: &Payload) -> &QueuedWork {
         payload.downcast_ref().expect("only jobs are queued")
     }
 }
@@ -36,9 +36,9 @@ impl Job {
 impl Runtime {
     /// Whether more than callbacks is left to run.
     pub fn holds_work(&self) -> bool {
-        self.gpu
-            .queued()
-            .any(|job| !matches!(Job::of(job).work, Work::Callback(_) | Work::Allocate(_) | Work::Free(_)))
+        self.gpu.queued().any(|job| {
+            !matches!(QueuedWork::of(job).work, Work::Callback(_) | Work::Allocate(_) | Work::Free(_))
+        })
     }
 
     /// The point that a channel's queue has reached.
@@ -74,9 +74,9 @@ impl Call {
             }
             _ => {}
         }
-        let job: Payload = Arc::new(Job { origin, work, descendants: AtomicUsize::new(0) });
+        let job: Payload = Arc::new(QueuedWork { origin, work, descendants: AtomicUsize::new(0) });
         self.note_runner();
-        let outcome = match (self.gpu.submit(channel, &job), &Job::of(&job).work) {
+        let outcome = match (self.gpu.submit(channel, &job), &QueuedWork::of(&job).work) {
             (false, _) => Ok(()),
             (true, &Work::Callback(callback)) => {
                 self.put_off_callback(channel, origin, callback);
@@ -115,7 +115,7 @@ impl Call {
     }
 
     fn run(&mut self, channel: Channel, payload: &Payload, child: Option<ChildWork>) -> Result {
-        let Job { origin, work, .. } = Job::of(payload);
+        let QueuedWork { origin, work, .. } = QueuedWork::of(payload);
         self.waits.note_change();
         let outcome = match (child, work) {
             (None, &Work::Callback(callback)) => {
@@ -142,7 +142,7 @@ impl Call {
                     address: bytes.as_ptr().expose_provenance() as u64,
                     ..copy.from
                 };
-                self.run_copy(&Copying { from, ..*copy }, channel, origin, &Default::default())?
+                self.run_copy(&Memcpy { from, ..*copy }, channel, origin, &Default::default())?
             }
             Work::DeferredCopy(copy) => self.run_deferred_copy(copy, channel, origin)?,
             Work::Routine(routine) => routine.run(self, channel, origin)?,

@@ -21,7 +21,7 @@ pub type Extent = [u64; 3];
 const COST_OF_A_BYTE: u64 = 2;
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Copying {
+pub struct Memcpy {
     pub from: Rows,
     pub to: Rows,
     pub extent: Extent,
@@ -126,29 +126,23 @@ fn run(
     }
 }
 
-impl Copying {
+impl Memcpy {
     pub fn new(
         runtime: &Runtime,
         to: Rows,
         from: Rows,
         extent: Extent,
         direction: Direction,
-    ) -> Result<Copying> {
+    ) -> Result<Memcpy> {
         if !extent.contains(&0) {
             check_side(runtime, "destination", to, extent, direction.to_device)?;
             check_side(runtime, "source", from, extent, direction.from_device)?;
         }
-        Ok(Copying { from, to, extent })
+        Ok(Memcpy { from, to, extent })
     }
 
-    pub fn linear(
-        runtime: &Runtime,
-        to: u64,
-        from: u64,
-        bytes: u64,
-        direction: Direction,
-    ) -> Result<Copying> {
-        Copying::new(runtime, rows(to, bytes), rows(from, bytes), [bytes, 1, 1], direction)
+    pub fn linear(runtime: &Runtime, to: u64, from: u64, bytes: u64, direction: Direction) -> Result<Memcpy> {
+        Memcpy::new(runtime, rows(to, bytes), rows(from, bytes), [bytes, 1, 1], direction)
     }
 
     pub fn owners(&self, runtime: &Runtime) -> Owners {
@@ -158,7 +152,7 @@ impl Copying {
 
     /// Whether it writes a byte that it reads for another place.
     fn overlaps(&self) -> bool {
-        let &Copying { from, to, extent } = self;
+        let &Memcpy { from, to, extent } = self;
         let (mut sources, width) = (from.starts(extent).peekable(), extent[0]);
         from != to
             && to.starts(extent).any(|target| {
@@ -195,12 +189,12 @@ impl Runtime {
     /// The bytes past a buffer are not written, and are read as zeros, so the program can go on.
     pub(super) fn run_copy(
         &mut self,
-        copy: &Copying,
+        copy: &Memcpy,
         channel: Channel,
         origin: Origin,
         owners: &Owners,
     ) -> Result {
-        let &Copying { from, to, extent } = copy;
+        let &Memcpy { from, to, extent } = copy;
         if extent.contains(&0) {
             return Ok(());
         }
@@ -270,7 +264,7 @@ impl Runtime {
 
 impl Call {
     /// With no stream, the call is one of those that are not named `Async`.
-    pub fn copy(&mut self, copy: Copying, stream: Option<Handle>) -> Result {
+    pub fn copy(&mut self, copy: Memcpy, stream: Option<Handle>) -> Result {
         let [from, to] = [copy.from.address, copy.to.address].map(|address| self.kind_near(address));
         let [from_device, to_device] = [copy.from.address, copy.to.address].map(pages::is_device_address);
         let is_on_host = |kind: Option<Kind>| kind.is_none_or(|kind| !kind.is_on_device());
@@ -299,7 +293,7 @@ impl Call {
     }
 
     /// A copy of a batch, which may read its source at any time until the stream gets past it.
-    pub fn copy_deferred(&mut self, copy: Copying, stream: Handle) -> Result {
+    pub fn copy_deferred(&mut self, copy: Memcpy, stream: Handle) -> Result {
         let is_upload =
             self.kind_near(copy.from.address).is_none() && self.kind_near(copy.to.address).is_some();
         if is_upload && copy.extent[0] > 0 {
@@ -309,7 +303,7 @@ impl Call {
         }
     }
 
-    fn stage_copy(&mut self, copy: Copying) -> Work {
+    fn stage_copy(&mut self, copy: Memcpy) -> Work {
         let (Rows { address, .. }, origin) = (copy.from, self.origin());
         let mut bytes = vec![0; copy.from.span(copy.extent) as usize];
         let end = buffers::check(address, bytes.len() as u64, Action::Read, None, origin).unwrap_or(u64::MAX);

@@ -8,7 +8,7 @@ use truewarp_vgpu::system::{Comparison, Word};
 use super::Runtime;
 use super::conditions::Conditional;
 use super::kernels::Launch;
-use super::transfers::{Copying, Fill, Owners};
+use super::transfers::{Fill, Memcpy, Owners};
 use crate::handles::Handle;
 
 /// `CUgraphNodeType`, with which the runtime agrees.
@@ -36,11 +36,11 @@ pub enum Work {
     /// A call of cuBLAS.
     Routine(super::routines::Routine),
     /// In a graph, with the owners of its ordinary host memory.
-    Copy(Copying, Owners),
+    Copy(Memcpy, Owners),
     /// Its source was ordinary host memory, and these are the bytes that it held when the call was made.
-    StagedCopy(Copying, Arc<[u8]>),
+    StagedCopy(Memcpy, Arc<[u8]>),
     /// Its source is ordinary host memory that the host must leave alone until it has waited.
-    DeferredCopy(Copying),
+    DeferredCopy(Memcpy),
     Fill(Fill),
     Values(Arc<[ValueOperation]>),
     Callback(Callback),
@@ -73,7 +73,7 @@ pub enum Callback {
 }
 
 impl Work {
-    pub fn copy(copy: Copying) -> Work {
+    pub fn copy(copy: Memcpy) -> Work {
         Work::Copy(copy, Owners::default())
     }
 
