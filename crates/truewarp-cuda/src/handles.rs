@@ -45,6 +45,10 @@ impl<T: Object> Table<T> {
         self.0.get_mut(&handle).ok_or_else(|| Self::invalid(handle))
     }
 
+    pub fn lookup(&self, handle: Handle) -> Result<&T> {
+        self.0.get(&handle).ok_or_else(|| Self::invalid(handle))
+    }
+
     pub fn remove(&mut self, handle: Handle) -> Result<T> {
         self.0.remove(&handle).ok_or_else(|| Self::invalid(handle))
     }

@@ -14,6 +14,13 @@ pub enum Api {
     Driver,
 }
 
+impl Api {
+    /// The one that an exported function belongs to.
+    pub fn of(export: &str) -> Api {
+        if export.trim_start_matches('_').starts_with("cuda") { Api::Runtime } else { Api::Driver }
+    }
+}
+
 /// Why a call failed.
 #[derive(Debug)]
 pub struct Error {

@@ -2,7 +2,8 @@
 
 use super::copies::both_forms;
 use super::prelude::*;
-use crate::runtime::transfers::{Direction, Memcpy, rows};
+use crate::runtime::memory::transfers::{Direction, Memcpy, rows};
+use crate::runtime::ops::copies;
 
 /// One side of a copy: an array with a byte and a row in it, or an address and a pitch.
 #[derive(Clone, Copy)]
@@ -30,10 +31,10 @@ fn rectangle(
         return Err(Status::InvalidDirection.because("the direction says that the array is on the host"));
     }
     let [to, from] = [to, from].map(|side| match side {
-        Array(array, x, y) => call.array(array)?.rows([x, y, 0], extent),
+        Array(array, x, y) => call.images.array(array)?.rows([x, y, 0], extent),
         Memory(address, pitch) => Ok(rows(address, pitch)),
     });
-    Ok(vec![Memcpy::new(call, to?, from?, extent, direction)?])
+    Ok(vec![Memcpy::new(call.memory(), to?, from?, extent, direction)?])
 }
 
 /// Bytes that run on from one row of an array to the next.
@@ -44,7 +45,7 @@ fn run(call: &mut Call, to: Side, from: Side, mut bytes: u64, kind: u32) -> Resu
         let mut arrays = Vec::new();
         for side in sides {
             if let Array(array, x, _) = side {
-                let row = call.array(array)?.row_bytes();
+                let row = call.images.array(array)?.row_bytes();
                 require(x < row, "the copy leaves the array")?;
                 arrays.push((row, row - x));
             }
@@ -56,7 +57,7 @@ fn run(call: &mut Call, to: Side, from: Side, mut bytes: u64, kind: u32) -> Resu
         copies.extend(rectangle(call, to, from, [width, height], kind)?);
         for side in &mut sides {
             *side = match *side {
-                Array(array, x, y) if x + width == call.array(array)?.row_bytes() => {
+                Array(array, x, y) if x + width == call.images.array(array)?.row_bytes() => {
                     Array(array, 0, y + height)
                 }
                 Array(array, x, y) => Array(array, x + width, y),
@@ -68,10 +69,8 @@ fn run(call: &mut Call, to: Side, from: Side, mut bytes: u64, kind: u32) -> Resu
     Ok(copies)
 }
 
-impl Call {
-    fn copy_all(&mut self, copies: Vec<Memcpy>, stream: Option<Handle>) -> Result {
-        copies.into_iter().try_for_each(|copy| self.route_copy(copy, stream))
-    }
+fn copy_all(call: &mut Call, all: Vec<Memcpy>, stream: Option<Handle>) -> Result {
+    all.into_iter().try_for_each(|copy| copies::route_copy(call, copy, stream))
 }
 
 both_forms! {
@@ -120,7 +119,7 @@ both_forms! {
         width: u64, height: u64, kind: u32,
     ) -> Result {
         let copies = rectangle(call, Array(to, to_x, to_y), Array(from, x, y), [width, height], kind)?;
-        call.copy_all(copies, None)
+        copy_all(call, copies, None)
     }
 
     #[export(cudaMemcpyArrayToArray, cudaMemcpyArrayToArray_ptds)]
@@ -128,7 +127,7 @@ both_forms! {
         call: &mut Call, to: Handle, to_x: u64, to_y: u64, from: Handle, x: u64, y: u64, bytes: u64, kind: u32,
     ) -> Result {
         let copies = run(call, Array(to, to_x, to_y), Array(from, x, y), bytes, kind)?;
-        call.copy_all(copies, None)
+        copy_all(call, copies, None)
     }
 
     #[export(cuMemcpyAtoA_v2, cuMemcpyAtoA_v2_ptds)]

@@ -4,8 +4,9 @@ use truewarp_vgpu::system::{Channel, Texel};
 
 use super::prelude::*;
 use super::shapes::RuntimeExtent;
-use crate::runtime::attributes::DeviceAttribute;
 use crate::runtime::call::give_up_on;
+use crate::runtime::devices::attributes::DeviceAttribute;
+use crate::runtime::ops::arrays;
 
 /// `cudaChannelFormatDesc`.
 #[derive(Clone, Copy)]
@@ -101,7 +102,7 @@ exports!(
         flags: u32,
     ) -> Result {
         array.check()?;
-        array.set(call.create_array(format.get()?.texel()?, extent.0, flags)?)
+        array.set(arrays::create(call, format.get()?.texel()?, extent.0, flags)?)
     }
 
     #[export(cudaMallocArray)]
@@ -119,21 +120,21 @@ exports!(
     #[export(cuArray3DCreate_v2)]
     fn driver_create(call: &mut Call, array: Out<Handle>, description: In<Description<3>>) -> Result {
         let Description(extent, format) = array.check().and(description.get())?;
-        array.set(call.create_array(format.texel()?, extent, description.item(1).cast().get()?)?)
+        array.set(arrays::create(call, format.texel()?, extent, description.item(1).cast().get()?)?)
     }
 
     #[export(cuArrayCreate_v2)]
     fn driver_create_flat(call: &mut Call, array: Out<Handle>, description: In<Description<2>>) -> Result {
         let Description([width, height], format) = array.check().and(description.get())?;
-        array.set(call.create_array(format.texel()?, [width, height, 0], 0)?)
+        array.set(arrays::create(call, format.texel()?, [width, height, 0], 0)?)
     }
 
     #[export(cudaFreeArray, cuArrayDestroy)]
     fn destroy(call: &mut Call, array: Handle) -> Result {
         if array == Handle::NULL && call.api == Api::Runtime {
-            call.healthy()
+            call.check_healthy()
         } else {
-            call.destroy_array(array)
+            arrays::destroy(call, array)
         }
     }
 
@@ -145,26 +146,26 @@ exports!(
         flags: Out<u32>,
         array: Handle,
     ) -> Result {
-        let array = call.array(array)?;
+        let array = call.images.array(array)?;
         format.set_if_wanted(RuntimeFormat::of(array.image.texel))?;
         extent.set_if_wanted(RuntimeExtent(array.extent)).and(flags.set_if_wanted(array.flags))
     }
 
     #[export(cudaGetChannelDesc)]
     fn format(call: &mut Call, format: Out<RuntimeFormat>, array: Handle) -> Result {
-        format.set(RuntimeFormat::of(call.array(array)?.image.texel))
+        format.set(RuntimeFormat::of(call.images.array(array)?.image.texel))
     }
 
     #[export(cuArray3DGetDescriptor_v2)]
     fn driver_describe(call: &mut Call, description: Out<Description<3>>, array: Handle) -> Result {
-        let array = call.array(array)?;
+        let array = call.images.array(array)?;
         description.set(Description(array.extent, DriverFormat::of(array.image.texel)))?;
         description.item(1).cast().set(array.flags)
     }
 
     #[export(cuArrayGetDescriptor_v2)]
     fn driver_describe_flat(call: &mut Call, description: Out<Description<2>>, array: Handle) -> Result {
-        let array = call.array(array)?;
+        let array = call.images.array(array)?;
         description.set(Description([array.extent[0], array.extent[1]], DriverFormat::of(array.image.texel)))
     }
 

@@ -2,8 +2,9 @@
 
 use super::graphs::dependencies_at;
 use super::prelude::*;
-use crate::runtime::capture::Mode;
 use crate::runtime::graphs::{EdgeData, PLAIN_EDGE};
+use crate::runtime::ops::capture;
+use crate::runtime::streams::captures::Mode;
 
 const REPLACE_DEPENDENCIES: u32 = 1;
 
@@ -15,7 +16,7 @@ exports!(
         cuStreamBeginCapture_v2_ptsz
     )]
     fn begin(call: &mut Call, stream: Handle, mode: i32) -> Result {
-        call.begin_capture(stream, Mode::from_code(mode)?, None)
+        capture::begin(call, stream, Mode::from_code(mode)?, None)
     }
 
     #[export(
@@ -33,7 +34,8 @@ exports!(
         count: usize,
         mode: i32,
     ) -> Result {
-        call.begin_capture(
+        capture::begin(
+            call,
             stream,
             Mode::from_code(mode)?,
             Some((graph, dependencies_at(after, data, count)?)),
@@ -43,7 +45,7 @@ exports!(
     #[export(cudaStreamEndCapture, cudaStreamEndCapture_ptsz, cuStreamEndCapture, cuStreamEndCapture_ptsz)]
     fn end(call: &mut Call, stream: Handle, graph: Out<Handle>) -> Result {
         graph.set_if_wanted(Handle::NULL)?;
-        graph.set_if_wanted(call.end_capture(stream)?)
+        graph.set_if_wanted(capture::end(call, stream)?)
     }
 
     #[export(cudaThreadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode)]
@@ -58,11 +60,12 @@ exports!(
         cuStreamIsCapturing_ptsz
     )]
     fn status(call: &mut Call, stream: Handle, status: Out<i32>) -> Result {
-        if call.resolve(stream).map(|stream| call.blocking_capture(stream))?.is_some() {
+        if call.resolve_stream(stream).map(|stream| capture::blocking(call, stream))?.is_some() {
             return Err(Status::CaptureImplicit.because("a blocking stream is capturing"));
         }
         let capture = call.stream(stream)?.capturing.as_ref().map(|it| it.capture);
-        status.set(capture.map_or(0, |capture| 1 + i32::from(call.captures.0[&capture].is_invalidated)))
+        let capture = capture.map(|capture| call.captures.get(capture)).transpose()?;
+        status.set(capture.map_or(0, |capture| 1 + i32::from(capture.is_invalidated)))
     }
 
     #[export(
@@ -142,7 +145,8 @@ exports!(
             (dependencies_at(after, data, count)?, call.stream(stream)?.capturing.clone());
         let mut capturing =
             capturing.ok_or_else(|| Status::IllegalState.because("the stream is not capturing"))?;
-        call.valid_capture(capturing.capture).and_then(|graph| call.graphs.check_members(graph, &after))?;
+        let graph = call.captures.valid_graph(capturing.capture)?;
+        call.graphs.check_members(graph, &after)?;
         capturing.after.retain(|_| flags != REPLACE_DEPENDENCIES);
         capturing.extend(after, early);
         call.stream(stream).map(|stream| stream.capturing = Some(capturing))

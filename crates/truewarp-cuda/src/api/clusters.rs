@@ -3,16 +3,17 @@
 use super::kernels::resource_usage;
 use super::launch::{Extended, cluster_of};
 use super::prelude::*;
-use crate::runtime::card;
-use crate::runtime::modules::refused;
+use crate::runtime::devices::card;
+use crate::runtime::ops::kernels;
+use crate::runtime::reports::refusals::refused;
 
 /// An H100 gives a multiprocessor no more blocks than this when they are in clusters.
 const MAX_BLOCKS: u32 = 8;
 
 /// The blocks of each cluster of such a launch (0 if it has none), the most allowed, and how many blocks fit.
 fn sizes(call: &mut Call, given: usize, config: Extended<usize>) -> Result<[u32; 3]> {
-    let (kernel, usage) = (call.kernel(given)?, resource_usage(call, given)?);
-    let (function, rules, mut asked) = (call.decode(kernel)?.0, usage.info.clusters, None);
+    let (kernel, usage) = (call.modules.resolve_kernel(given)?, resource_usage(call, given)?);
+    let (function, rules, mut asked) = (kernels::decode(call, kernel)?.0, usage.info.clusters, None);
     for attribute in config.attributes()? {
         let (id, value) = attribute?;
         asked = cluster_of(id, value)?.or(asked);

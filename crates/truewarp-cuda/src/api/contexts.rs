@@ -3,7 +3,8 @@
 use truewarp_vgpu::system::DeviceId;
 
 use super::prelude::*;
-use crate::runtime::contexts::Context;
+use crate::runtime::ops::{capture, contexts};
+use crate::runtime::scheduler::waits;
 
 /// Mapping host memory is always on.
 const MAP_HOST: u32 = 8;
@@ -24,18 +25,18 @@ fn check_flags(flags: u32) -> Result {
 fn create(call: &mut Call, context: Out<Handle>, flags: u32, device: i32) -> Result {
     let device = call.device(device)?;
     check_flags(flags).and(context.check())?;
-    let created = call.contexts.table.add(Context { device, flags, ..Context::default() });
+    let created = call.contexts.create(device, flags);
     call.thread().contexts.push(created);
     call.activate(created).and(context.set(created))
 }
 
 fn reset_device(call: &mut Call, device: DeviceId) {
-    call.clear_context(call.contexts.primary(device));
+    contexts::clear(call, call.contexts.primary(device));
 }
 
 /// Null stands for the current one.
 fn given(call: &mut Call, context: Handle) -> Result<Handle> {
-    if context == Handle::NULL { call.context() } else { call.contexts.table.get(context).map(|_| context) }
+    if context == Handle::NULL { call.context() } else { call.contexts.get(context).map(|_| context) }
 }
 
 exports!(
@@ -81,31 +82,31 @@ exports!(
         if call.contexts.is_primary(context) {
             return Err(Status::InvalidContext.because("the primary context is released, not destroyed"));
         }
-        call.contexts.table.get(context)?;
-        call.clear_context(context);
-        call.contexts.table.remove(context)?;
+        call.contexts.get(context)?;
+        contexts::clear(call, context);
+        call.contexts.remove(context)?;
         call.thread().contexts.pop_if(|current| *current == context);
         Ok(())
     }
 
     #[export(cuCtxPushCurrent, cuCtxPushCurrent_v2)]
     fn push(call: &mut Call, context: Handle) -> Result {
-        call.initialised().and(require(context != Handle::NULL, "the context is null"))?;
-        call.contexts.table.get(context)?;
+        call.check_initialised().and(require(context != Handle::NULL, "the context is null"))?;
+        call.contexts.get(context)?;
         call.thread().contexts.push(context);
         Ok(())
     }
 
     #[export(cuCtxPopCurrent, cuCtxPopCurrent_v2)]
     fn pop(call: &mut Call, context: Out<Handle>) -> Result {
-        call.initialised()?;
+        call.check_initialised()?;
         let popped = call.thread().contexts.pop();
         context.set_if_wanted(popped.ok_or_else(|| Status::InvalidContext.because("no context is current"))?)
     }
 
     #[export(cuCtxSetCurrent)]
     fn set_current(call: &mut Call, context: Handle) -> Result {
-        call.initialised()?;
+        call.check_initialised()?;
         let context = (context != Handle::NULL).then(|| given(call, context)).transpose()?;
         call.thread().contexts.pop();
         call.thread().contexts.extend(context);
@@ -114,7 +115,7 @@ exports!(
 
     #[export(cuCtxGetCurrent)]
     fn get_current(call: &mut Call, context: Out<Handle>) -> Result {
-        call.initialised()?;
+        call.check_initialised()?;
         context.set(call.thread().contexts.last().copied().unwrap_or_default())
     }
 
@@ -125,7 +126,7 @@ exports!(
 
     #[export(cuCtxGetDevice_v2)]
     fn device_of(call: &mut Call, device: Out<i32>, context: Handle) -> Result {
-        device.set(given(call, context).and_then(|context| call.device_of(context))?.0.into())
+        device.set(given(call, context).and_then(|context| call.contexts.device_of(context))?.0.into())
     }
 
     #[export(cuCtxGetId)]
@@ -140,9 +141,9 @@ exports!(
 
     #[export(cudaGetDeviceFlags, cuCtxGetFlags)]
     fn flags(call: &mut Call, flags: Out<u32>) -> Result {
-        call.initialised()?;
+        call.check_initialised()?;
         let context = if call.api == Api::Runtime { call.prospective_context() } else { call.context()? };
-        flags.set(call.contexts.table.get(context)?.flags | MAP_HOST)
+        flags.set(call.contexts.get(context)?.flags | MAP_HOST)
     }
 
     #[export(cudaSetDeviceFlags, cuCtxSetFlags)]
@@ -163,18 +164,14 @@ exports!(
     fn retain_primary(call: &mut Call, context: Out<Handle>, device: i32) -> Result {
         let device = call.device(device)?;
         context.set(call.contexts.primary(device))?;
-        call.contexts.primaries[device.index()].holders += 1;
-        call.activate(call.contexts.primary(device))
+        let primary = call.contexts.retain_primary(device);
+        call.activate(primary)
     }
 
     #[export(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2)]
     fn release_primary(call: &mut Call, device: i32) -> Result {
         let device = call.device(device)?;
-        let primary = &mut call.contexts.primaries[device.index()];
-        let holders = primary.holders.checked_sub(1);
-        primary.holders = holders.ok_or_else(|| Status::InvalidContext.because("it is not retained"))?;
-        if primary.holders == 0 {
-            primary.is_held_by_runtime = false;
+        if call.contexts.release_primary(device)? {
             reset_device(call, device);
         }
         Ok(())
@@ -183,14 +180,14 @@ exports!(
     #[export(cuDevicePrimaryCtxGetState)]
     fn primary_state(call: &mut Call, device: i32, flags: Out<u32>, is_active: Out<i32>) -> Result {
         let primary = call.contexts.primary(call.device(device)?);
-        let primary = call.contexts.table.get(primary)?;
+        let primary = call.contexts.get(primary)?;
         flags.set(primary.flags).and(is_active.set(primary.is_active.into()))
     }
 
     #[export(cuDevicePrimaryCtxSetFlags, cuDevicePrimaryCtxSetFlags_v2)]
     fn set_primary_flags(call: &mut Call, device: i32, flags: u32) -> Result {
         let primary = call.contexts.primary(call.device(device)?);
-        check_flags(flags).and(call.contexts.table.get(primary)).map(|settings| settings.flags = flags)
+        check_flags(flags).and(call.contexts.get(primary)).map(|settings| settings.flags = flags)
     }
 
     #[export(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2)]
@@ -201,7 +198,7 @@ exports!(
     #[export(cudaDeviceReset, cudaThreadExit)]
     fn reset(call: &mut Call) -> Result {
         let context = call.prospective_context();
-        call.device_of(context).map(|device| reset_device(call, device))
+        call.contexts.device_of(context).map(|device| reset_device(call, device))
     }
 
     #[export(cudaDeviceSynchronize, cudaThreadSynchronize, cuCtxSynchronize)]
@@ -212,7 +209,7 @@ exports!(
     #[export(cuCtxSynchronize_v2)]
     fn synchronize_given(call: &mut Call, context: Handle) -> Result {
         let context = given(call, context)?;
-        call.forbid_any_capture(context)?;
-        call.wait_for_context(context)
+        capture::forbid_in_context(call, context)?;
+        waits::for_context(call, context)
     }
 );

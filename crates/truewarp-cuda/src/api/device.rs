@@ -3,8 +3,9 @@
 use super::prelude::*;
 use crate::host::process;
 use crate::protocol;
-use crate::runtime::occupancy::CachePreference;
-use crate::runtime::{attributes, card};
+use crate::runtime::devices::contexts::CachePreference;
+use crate::runtime::devices::{attributes, card};
+use crate::runtime::ops::{capture, contexts};
 
 /// The domain, bus and device of a text such as `0000:01:00.0`, in which the first and the function are optional.
 fn parse_bus_id(text: &str) -> Option<[u32; 3]> {
@@ -20,8 +21,8 @@ exports!(
     #[export(cuInit)]
     fn initialise(call: &mut Call, flags: u32) -> Result {
         require(flags == 0, "the flags must be zero")?;
-        process::initialise(&crate::runtime::call::HOOKS);
-        call.initialised()
+        process::initialise();
+        call.check_initialised()
     }
 
     #[export(cudaDriverGetVersion, cudaRuntimeGetVersion, cuDriverGetVersion)]
@@ -36,21 +37,21 @@ exports!(
 
     #[export(cudaGetDeviceCount, cuDeviceGetCount)]
     fn count(call: &mut Call, count: Out<i32>) -> Result {
-        count.set(0).and(call.initialised())?;
+        count.set(0).and(call.check_initialised())?;
         count.set(call.visible.cards().len() as i32)
     }
 
     #[export(cudaGetDevice)]
     fn current(call: &mut Call, device: Out<i32>) -> Result {
-        call.initialised()?;
+        call.check_initialised()?;
         let context = call.prospective_context();
-        device.set(call.device_of(context)?.0.into())
+        device.set(call.contexts.device_of(context)?.0.into())
     }
 
     /// All are alike, so the first suits best.
     #[export(cudaChooseDevice)]
     fn choose(call: &mut Call, device: Out<i32>, wanted: In<u8>) -> Result {
-        call.initialised().and(wanted.get()).and_then(|_| device.set(0))
+        call.check_initialised().and(wanted.get()).and_then(|_| device.set(0))
     }
 
     #[export(cuDeviceGet)]
@@ -101,7 +102,7 @@ exports!(
 
     #[export(cudaDeviceGetByPCIBusId, cuDeviceGetByPCIBusId)]
     fn by_bus_id(call: &mut Call, device: Out<i32>, id: In<c_char>) -> Result {
-        call.initialised()?;
+        call.check_initialised()?;
         let place =
             parse_bus_id(&id.text()?).ok_or_else(|| Status::InvalidValue.because("that is not a bus id"))?;
         let found = call.visible.cards().iter().position(|&it| place == [0, card::pci_bus(it).into(), 0]);
@@ -126,7 +127,7 @@ exports!(
 
     #[export(cudaDeviceSetLimit, cudaThreadSetLimit, cuCtxSetLimit)]
     fn set_limit(call: &mut Call, number: u32, value: u64) -> Result {
-        call.set_limit(number as usize, value)
+        contexts::set_limit(call, number as usize, value)
     }
 
     #[export(cudaDeviceGetCacheConfig, cudaThreadGetCacheConfig, cuCtxGetCacheConfig)]
@@ -136,7 +137,7 @@ exports!(
 
     #[export(cudaDeviceSetCacheConfig, cudaThreadSetCacheConfig, cuCtxSetCacheConfig)]
     fn set_cache_config(call: &mut Call, config: u32) -> Result {
-        call.forbid_strict_capture()?;
+        capture::forbid_strict(call)?;
         call.settings()?.cache = CachePreference::from_code(config)?;
         Ok(())
     }
@@ -150,7 +151,7 @@ exports!(
     #[export(cudaDeviceSetSharedMemConfig, cuCtxSetSharedMemConfig)]
     fn set_bank_size(call: &mut Call, config: u32) -> Result {
         call.context()
-            .and(call.forbid_strict_capture())
+            .and(capture::forbid_strict(call))
             .and(require(config < 3, "there is no such size of bank"))
     }
 
@@ -161,6 +162,6 @@ exports!(
 
     #[export(cudaProfilerStart, cudaProfilerStop, cuProfilerStart, cuProfilerStop)]
     fn profile(call: &mut Call) -> Result {
-        call.context().and_then(|_| call.forbid_strict_capture())
+        call.context().and_then(|_| capture::forbid_strict(call))
     }
 );

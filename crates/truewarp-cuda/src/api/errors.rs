@@ -3,8 +3,7 @@
 use std::ffi::CStr;
 
 use super::prelude::*;
-use crate::runtime::Runtime;
-use crate::runtime::call;
+use crate::runtime::{Runtime, call};
 
 fn last_error(runtime: &mut Runtime, clears: bool) -> Status {
     runtime.thread().failures.read_last(clears).unwrap_or(Status::Success)
@@ -23,7 +22,7 @@ extern "C" fn cudaPeekAtLastError() -> i32 {
 /// A program that asks for the words has seen the code.
 fn words(code: i32, api: Api) -> Option<(&'static CStr, &'static CStr)> {
     if let Some(status) = Status::from_code(code).filter(|&it| it != Status::Success) {
-        call::aside(|runtime| runtime.thread().failures.read_code(status));
+        call::between_calls(|runtime| runtime.thread().failures.read_code(status));
     }
     crate::status::words(code, api)
 }

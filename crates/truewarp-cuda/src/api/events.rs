@@ -1,7 +1,8 @@
 //! Events.
 
 use super::prelude::*;
-use crate::runtime::events::{Event, EventState};
+use crate::runtime::ops::events;
+use crate::runtime::scheduler::waits;
 
 const BLOCKING_SYNC: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
@@ -22,25 +23,19 @@ exports!(
             flags & (INTERPROCESS | DISABLE_TIMING) != INTERPROCESS,
             "an event for other processes cannot be timed",
         )?;
-        let created = Event {
-            context: call.context()?,
-            is_timed: flags & DISABLE_TIMING == 0,
-            state: EventState::Unrecorded,
-            is_early: false,
-            refusals: 0,
-        };
-        event.set(call.events.add(created))
+        let context = call.context()?;
+        event.set(call.events.create(context, flags & DISABLE_TIMING == 0))
     }
 
     #[export(cudaEventDestroy, cuEventDestroy, cuEventDestroy_v2)]
     fn destroy(call: &mut Call, event: Handle) -> Result {
-        call.healthy()?;
-        call.events.remove(event).map(drop)
+        call.check_healthy()?;
+        call.events.remove(event)
     }
 
     #[export(cudaEventRecord, cudaEventRecord_ptsz, cuEventRecord, cuEventRecord_ptsz)]
     fn record(call: &mut Call, event: Handle, stream: Handle) -> Result {
-        call.record(event, stream, false)
+        events::record(call, event, stream, false)
     }
 
     #[export(
@@ -51,23 +46,23 @@ exports!(
     )]
     fn record_with_flags(call: &mut Call, event: Handle, stream: Handle, flags: u32) -> Result {
         call.events.get(event).and(require(flags <= EXTERNAL, "a flag is unknown"))?;
-        call.record(event, stream, flags == EXTERNAL)
+        events::record(call, event, stream, flags == EXTERNAL)
     }
 
     #[export(cudaStreamWaitEvent, cudaStreamWaitEvent_ptsz, cuStreamWaitEvent, cuStreamWaitEvent_ptsz)]
     fn wait_on_stream(call: &mut Call, stream: Handle, event: Handle, flags: u32) -> Result {
         require(flags <= EXTERNAL, "a flag is unknown")?;
-        call.wait_for_event(stream, event, flags == EXTERNAL)
+        events::wait_on_stream(call, stream, event, flags == EXTERNAL)
     }
 
     #[export(cudaEventSynchronize, cuEventSynchronize)]
     fn synchronize(call: &mut Call, event: Handle) -> Result {
-        call.awaited_signal(event)?.map_or(Ok(()), |signal| call.wait_for(&signal))
+        events::awaited_signal(call, event)?.map_or(Ok(()), |signal| waits::for_signal(call, &signal))
     }
 
     #[export(cudaEventQuery, cuEventQuery)]
     fn query(call: &mut Call, event: Handle) -> Result {
-        call.awaited_signal(event).and_then(|_| call.query_event(event))
+        events::awaited_signal(call, event).and_then(|_| events::query(call, event))
     }
 
     /// The time is that which the host took, checks and all.
@@ -78,10 +73,11 @@ exports!(
             return Err(Status::InvalidHandle.because("the events belong to different devices or contexts"));
         }
         let [start, end] = [start, end].map(|event| {
-            let signal = call.event_signal(event)?.filter(|_| call.events.0[&event].is_timed);
+            let signal =
+                events::signal(call, event)?.filter(|_| call.events.get(event).is_ok_and(|it| it.is_timed));
             let signal =
                 signal.ok_or_else(|| Status::InvalidHandle.because("an event is untimed or unrecorded"))?;
-            call.query_event(event).map(|()| signal.time().expect("it is ready"))
+            events::query(call, event).map(|()| signal.time().expect("it is ready"))
         });
         let (start, end) = (start?, end?);
         milliseconds.set(1e3 * ((end - start).as_secs_f32() - (start - end).as_secs_f32()))

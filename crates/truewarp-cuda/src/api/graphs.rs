@@ -1,9 +1,10 @@
 //! A graph's shape, and its executable form.
 
 use super::prelude::*;
-use crate::runtime::conditions::Condition;
-use crate::runtime::graph_execs::AUTO_FREE_ON_LAUNCH;
+use crate::runtime::graphs::conditions::Condition;
+use crate::runtime::graphs::execs::AUTO_FREE_ON_LAUNCH;
 use crate::runtime::graphs::{EarlyEdges, EdgeData, PLAIN_EDGE};
+use crate::runtime::ops::{capture, graphs, streams};
 
 /// Only the call that takes a stream allows it.
 const UPLOAD: u64 = 2;
@@ -120,14 +121,14 @@ fn change_edges(
 exports!(
     #[export(cudaGraphCreate, cuGraphCreate)]
     fn create(call: &mut Call, graph: Out<Handle>, flags: u32) -> Result {
-        call.initialised().and(require(flags == 0, "the flags must be zero")).and(graph.check())?;
+        call.check_initialised().and(require(flags == 0, "the flags must be zero")).and(graph.check())?;
         graph.set(call.graphs.table.add(Default::default()))
     }
 
     #[export(cudaGraphDestroy, cuGraphDestroy)]
     fn destroy(call: &mut Call, graph: Handle) -> Result {
         require(!call.graphs.table.get(graph)?.is_child, "the graph belongs to a node of another")?;
-        call.destroy_graph(graph);
+        graphs::destroy(call, graph);
         Ok(())
     }
 
@@ -302,7 +303,7 @@ exports!(
         if flags & DEVICE_LAUNCH != 0 {
             call.unsupported("a graph for kernels to launch");
         }
-        exec.set(call.instantiate(graph, flags)?)
+        exec.set(graphs::instantiate(call, graph, flags)?)
     }
 
     /// The arguments after these are for a log of why it failed.
@@ -339,7 +340,7 @@ exports!(
     #[export(cudaGraphExecUpdate, cuGraphExecUpdate_v2)]
     fn update(call: &mut Call, exec: Handle, graph: Handle, report: Out<Update>) -> Result {
         report.check()?;
-        let mismatch = call.update_exec(exec, graph)?;
+        let mismatch = graphs::update_exec(call, exec, graph)?;
         let (result, node) = mismatch.map_or((0, Handle::NULL), |(why, node)| (why as i32, node));
         report.set(Update { result, nodes: [node, Handle::NULL] })?;
         mismatch.map_or(Ok(()), |_| Err(Status::UpdateFailure.quietly()))
@@ -348,17 +349,17 @@ exports!(
     #[export(cudaGraphUpload, cudaGraphUpload_ptsz, cuGraphUpload, cuGraphUpload_ptsz)]
     fn upload(call: &mut Call, exec: Handle, stream: Handle) -> Result {
         call.graphs.execs.get(exec)?;
-        call.channel(stream).map(drop)
+        streams::channel(call, stream).map(drop)
     }
 
     #[export(cudaGraphLaunch, cudaGraphLaunch_ptsz, cuGraphLaunch, cuGraphLaunch_ptsz)]
     fn launch(call: &mut Call, exec: Handle, stream: Handle) -> Result {
-        call.launch_exec(exec, stream)
+        graphs::launch(call, exec, stream)
     }
 
     #[export(cudaGraphExecDestroy, cuGraphExecDestroy)]
     fn destroy_exec(call: &mut Call, exec: Handle) -> Result {
-        call.forbid_strict_capture()?;
-        call.destroy_exec(exec)
+        capture::forbid_strict(call)?;
+        graphs::destroy_exec(call, exec)
     }
 );

@@ -3,9 +3,11 @@
 use truewarp_vgpu::modules::KernelInfo;
 
 use super::prelude::*;
-use crate::runtime::card;
-use crate::runtime::modules::refused;
-use crate::runtime::occupancy::{CachePreference, ResourceUsage};
+use crate::runtime::code::occupancy::ResourceUsage;
+use crate::runtime::devices::card;
+use crate::runtime::devices::contexts::CachePreference;
+use crate::runtime::ops::kernels;
+use crate::runtime::reports::refusals::refused;
 
 const DYNAMIC_SHARED_BYTES: i32 = 8;
 const CARVEOUT: i32 = 9;
@@ -29,22 +31,25 @@ const _: () = assert!(size_of::<KernelAttributes>() == 80);
 
 /// A kernel, and the context to take it in. The calls for a `CUkernel` name a device, and the rest none.
 fn find(call: &mut Call, given: usize, device: Option<i32>) -> Result<(Handle, Handle)> {
-    let kernel = call.kernel(given)?;
-    let home = call.context_of_kernel(kernel)?;
+    let kernel = call.modules.resolve_kernel(given)?;
+    let home = kernels::home_of(call, kernel)?;
     match device.map(|ordinal| call.device(ordinal)).transpose()? {
-        Some(device) if device != call.device_of(home)? => Ok((kernel, call.contexts.primary(device))),
+        Some(device) if device != call.contexts.device_of(home)? => {
+            Ok((kernel, call.contexts.primary(device)))
+        }
         _ => Ok((kernel, home)),
     }
 }
 
 pub fn resource_usage(call: &mut Call, given: usize) -> Result<ResourceUsage> {
-    find(call, given, None).and_then(|(kernel, context)| call.resource_usage(kernel, context))
+    find(call, given, None).and_then(|(kernel, context)| kernels::resource_usage(call, kernel, context))
 }
 
 /// In the order of the driver's numbers.
 fn all_attributes(call: &mut Call, given: usize, device: Option<i32>) -> Result<[i32; 16]> {
     let (kernel, context) = find(call, given, device)?;
-    let (usage, device) = (call.resource_usage(kernel, context)?, call.device_of(context)?);
+    let (usage, device) =
+        (kernels::resource_usage(call, kernel, context)?, call.contexts.device_of(context)?);
     let ResourceUsage { info, registers, .. } = &usage;
     let clusters = info.clusters;
     Ok([
@@ -57,7 +62,7 @@ fn all_attributes(call: &mut Call, given: usize, device: Option<i32>) -> Result<
         card::compute_capability() as i32,
         0,
         info.dynamic_shared_limit as i32,
-        call.kernels.get(kernel)?.settings(device).carveout.map_or(-1, |it| it as i32),
+        call.modules.kernel(kernel)?.settings(device).carveout.map_or(-1, |it| it as i32),
         clusters.is_explicit.into(),
         clusters.shape[0] as i32,
         clusters.shape[1] as i32,
@@ -74,14 +79,14 @@ fn read_attribute(call: &mut Call, number: u32, given: usize, device: Option<i32
 
 fn change_attribute(call: &mut Call, given: usize, number: i32, value: i32, device: Option<i32>) -> Result {
     let (kernel, context) = find(call, given, device)?;
-    let device = call.device_of(context)?;
+    let device = call.contexts.device_of(context)?;
     match (number, value) {
-        (DYNAMIC_SHARED_BYTES, 0..) => call.set_dynamic_shared_limit(kernel, context, value as u32),
+        (DYNAMIC_SHARED_BYTES, 0..) => kernels::set_dynamic_shared_limit(call, kernel, context, value as u32),
         (CARVEOUT, -1..=100) => {
-            call.kernels.get(kernel).map(|it| it.settings(device).carveout = value.try_into().ok())
+            call.modules.kernel(kernel).map(|it| it.settings(device).carveout = value.try_into().ok())
         }
         (CLUSTER_WIDTH..=CLUSTER_POLICY, 0..) => {
-            let (function, KernelInfo { mut clusters, .. }) = call.decode_in(kernel, context)?;
+            let (function, KernelInfo { mut clusters, .. }) = kernels::decode_in(call, kernel, context)?;
             match number {
                 LARGE_CLUSTERS => clusters.allows_large = value != 0,
                 CLUSTER_POLICY => clusters.policy = value as u32,
@@ -95,26 +100,26 @@ fn change_attribute(call: &mut Call, given: usize, number: i32, value: i32, devi
 
 fn prefer_cache(call: &mut Call, given: usize, config: u32, device: Option<i32>) -> Result {
     let (kernel, context) = find(call, given, device)?;
-    let device = call.device_of(context)?;
-    call.kernels.get(kernel)?.settings(device).cache = CachePreference::from_code(config)?;
+    let device = call.contexts.device_of(context)?;
+    call.modules.kernel(kernel)?.settings(device).cache = CachePreference::from_code(config)?;
     Ok(())
 }
 
 exports!(
     #[export(__cudaGetKernel, cudaGetKernel, cudaGetFuncBySymbol, cuKernelGetFunction)]
     fn handle(call: &mut Call, kernel: Out<Handle>, given: usize) -> Result {
-        kernel.set(call.kernel(given)?)
+        kernel.set(call.modules.resolve_kernel(given)?)
     }
 
     #[export(cudaFuncGetName, cuFuncGetName, cuKernelGetName)]
     fn name(call: &mut Call, name: Out<*const c_char>, given: usize) -> Result {
-        let kernel = call.kernel(given)?;
-        name.set(call.kernels.get(kernel)?.name.as_ptr())
+        let kernel = call.modules.resolve_kernel(given)?;
+        name.set(call.modules.kernel(kernel)?.name.as_ptr())
     }
 
     #[export(cuFuncGetModule, cuKernelGetLibrary)]
     fn module(call: &mut Call, module: Out<Handle>, kernel: Handle) -> Result {
-        module.set(call.kernels.get(kernel)?.module)
+        module.set(call.modules.kernel(kernel)?.module)
     }
 
     /// Failing is how this says that there are no more.
@@ -126,9 +131,9 @@ exports!(
         offset: Out<usize>,
         bytes: Out<usize>,
     ) -> Result {
-        let kernel = call.kernel(given)?;
-        let found =
-            call.decode(kernel)?.1.parameters.get(index).copied().ok_or(Status::InvalidValue.quietly())?;
+        let kernel = call.modules.resolve_kernel(given)?;
+        let (_, info) = kernels::decode(call, kernel)?;
+        let found = info.parameters.get(index).copied().ok_or(Status::InvalidValue.quietly())?;
         offset.set(found.0).and(bytes.set_if_wanted(found.1))
     }
 
@@ -185,12 +190,12 @@ exports!(
     /// Hints that change no result.
     #[export(cudaFuncSetSharedMemConfig, cuFuncSetSharedMemConfig, cuFuncSetBlockShape, cuFuncLoad)]
     fn hint(call: &mut Call, given: usize) -> Result {
-        call.kernel(given).map(drop)
+        call.modules.resolve_kernel(given).map(drop)
     }
 
     #[export(cuFuncIsLoaded)]
     fn is_loaded(call: &mut Call, state: Out<i32>, given: usize) -> Result {
-        call.kernel(given).and_then(|_| state.set(1))
+        call.modules.resolve_kernel(given).and_then(|_| state.set(1))
     }
 
     #[export(

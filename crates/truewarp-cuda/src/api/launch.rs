@@ -1,8 +1,9 @@
 //! Launching kernels, in every form.
 
 use super::prelude::*;
-use crate::runtime::card;
-use crate::runtime::kernels::{Configuration, Dimensions, KernelArguments, Launch};
+use crate::runtime::code::kernels::{Configuration, Dimensions, KernelArguments, Launch};
+use crate::runtime::devices::card;
+use crate::runtime::ops::{events, kernels, streams};
 
 pub const COOPERATIVE: u32 = 2;
 const SYNCHRONIZATION_POLICY: u32 = 3;
@@ -66,10 +67,10 @@ fn launch(
     arguments: KernelArguments,
     cooperative: bool,
 ) -> Result {
-    call.resolve(at.stream)?;
-    let launch = call.prepare(kernel, at, arguments, cooperative)?;
-    call.check_clusters(&launch)?;
-    call.submit(at.stream, Work::Launch(launch))
+    call.resolve_stream(at.stream)?;
+    let launch = kernels::prepare_launch(call, kernel, at, arguments, cooperative)?;
+    kernels::check_clusters(call, &launch)?;
+    streams::submit(call, at.stream, Work::Launch(launch))
 }
 
 /// Whether an attribute makes a launch cooperative. Those not named here are hints.
@@ -101,16 +102,16 @@ fn launch_extended(
             events.push(value.cast().get()?);
         }
     }
-    call.resolve(stream)?;
-    let launch =
-        call.prepare(kernel, Configuration { grid, block, shared_bytes, stream }, arguments, cooperative)?;
+    call.resolve_stream(stream)?;
+    let at = Configuration { grid, block, shared_bytes, stream };
+    let launch = kernels::prepare_launch(call, kernel, at, arguments, cooperative)?;
     // Older cards run such launches in order.
     let starts_early = starts_early && card::compute_capability() >= 90;
     let launch = Launch { cluster, starts_early, ..launch };
-    call.check_clusters(&launch)?;
-    call.submit(stream, Work::Launch(launch))?;
+    kernels::check_clusters(call, &launch)?;
+    streams::submit(call, stream, Work::Launch(launch))?;
     events.into_iter().try_for_each(|event| {
-        call.record(event, stream, false)?;
+        events::record(call, event, stream, false)?;
         call.events.get(event).map(|it| it.is_early = true)
     })
 }

@@ -49,7 +49,7 @@ impl Location {
 
     /// For a call to which a wrong ordinal is only an invalid value.
     pub fn device(self, call: &Call) -> Result<DeviceId> {
-        call.initialised().and(require(self.kind == Self::DEVICE, "the location is not a device"))?;
+        call.check_initialised().and(require(self.kind == Self::DEVICE, "the location is not a device"))?;
         call.device(self.id).map_err(|error| Error { status: Status::InvalidValue, ..error })
     }
 

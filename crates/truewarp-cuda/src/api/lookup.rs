@@ -3,7 +3,7 @@
 use super::prelude::*;
 use crate::host::{process, stacks};
 use crate::protocol::Unchecked;
-use crate::runtime::card;
+use crate::runtime::devices::card;
 
 const LEGACY_STREAM: u64 = 1;
 const PER_THREAD_STREAM: u64 = 2;

@@ -2,7 +2,9 @@
 
 use super::locations::{Access, Location};
 use super::prelude::*;
-use crate::runtime::mappings::{GRANULARITY, Properties};
+use crate::runtime::Runtime;
+use crate::runtime::memory::mappings::{GRANULARITY, Properties};
+use crate::runtime::scheduler::waits;
 
 /// The other option is the minimum, which is the same here.
 const RECOMMENDED_GRANULARITY: u32 = 1;
@@ -10,7 +12,7 @@ const RECOMMENDED_GRANULARITY: u32 = 1;
 exports!(
     #[export(cuMemGetAllocationGranularity)]
     fn granularity(call: &mut Call, bytes: Out<u64>, properties: In<Properties>, option: u32) -> Result {
-        call.initialised()
+        call.check_initialised()
             .and(properties.get())
             .and(require(option <= RECOMMENDED_GRANULARITY, "the option is unknown"))?;
         bytes.set(GRANULARITY)
@@ -26,14 +28,16 @@ exports!(
         _wanted: u64,
         flags: u64,
     ) -> Result {
-        call.healthy().and(address.check()).and(require(flags == 0, "the flags must be zero"))?;
+        call.check_healthy().and(address.check()).and(require(flags == 0, "the flags must be zero"))?;
         require(alignment.count_ones() < 2, "the alignment is not a power of two")?;
-        address.set(call.reserve_addresses(bytes)?)
+        let Runtime { mappings, gpu, .. } = &mut **call;
+        address.set(mappings.reserve_addresses(gpu, bytes)?)
     }
 
     #[export(cuMemAddressFree)]
     fn unreserve(call: &mut Call, address: u64, bytes: u64) -> Result {
-        call.free_addresses(address, bytes)
+        let Runtime { mappings, gpu, allocations, .. } = &mut **call;
+        mappings.free_addresses(gpu, allocations, address, bytes)
     }
 
     #[export(cuMemCreate)]
@@ -48,23 +52,25 @@ exports!(
             physical.check().and(require(flags == 0, "the flags must be zero")).and(properties.get())?;
         let [kind, id] = properties.location;
         let device = Location { kind, id }.for_allocating(call, properties.allocation_type)?;
-        physical.set(call.create_physical(device, bytes, properties)?)
+        let Runtime { mappings, gpu, .. } = &mut **call;
+        physical.set(mappings.create_physical(gpu, device, bytes, properties)?)
     }
 
     #[export(cuMemRelease)]
     fn release(call: &mut Call, physical: Handle) -> Result {
-        call.release_physical(physical)
+        let Runtime { mappings, gpu, allocations, .. } = &mut **call;
+        mappings.release_physical(gpu, allocations, physical)
     }
 
     #[export(cuMemRetainAllocationHandle)]
     fn retain(call: &mut Call, physical: Out<Handle>, address: u64) -> Result {
         let found = call.mappings.at(address)?.physical;
-        physical.set(found).and_then(|()| call.retain_physical(found))
+        physical.set(found).and_then(|()| call.mappings.retain_physical(found))
     }
 
     #[export(cuMemGetAllocationPropertiesFromHandle)]
     fn properties(call: &mut Call, properties: Out<Properties>, physical: Handle) -> Result {
-        properties.set(call.mappings.physical.get(physical)?.properties)
+        properties.set(call.mappings.properties(physical)?)
     }
 
     #[export(cuMemMap)]
@@ -73,12 +79,19 @@ exports!(
         if offset != 0 {
             return Err(Status::NotSupported.because("the offset must be zero"));
         }
-        call.map(address, bytes, physical)
+        call.mappings.check_map(address, bytes, physical)?;
+        if call.mappings.is_mapped(physical) {
+            call.unsupported("memory that is already mapped at another address");
+        }
+        let Runtime { mappings, gpu, .. } = &mut **call;
+        mappings.map(gpu, address, bytes, physical)
     }
 
     #[export(cuMemUnmap)]
     fn unmap(call: &mut Call, address: u64, bytes: u64) -> Result {
-        call.unmap(address, bytes)
+        waits::drain(call);
+        let Runtime { mappings, gpu, allocations, .. } = &mut **call;
+        mappings.unmap(gpu, allocations, address, bytes)
     }
 
     #[export(cuMemSetAccess)]
@@ -89,7 +102,8 @@ exports!(
                 "the flags are invalid",
             )?;
             let user = location.device(call)?;
-            call.set_access(address, bytes, user, flags)
+            let Runtime { mappings, gpu, .. } = &mut **call;
+            mappings.set_access(gpu, address, bytes, user, flags)
         })
     }
 

@@ -2,8 +2,9 @@
 
 use super::prelude::*;
 use super::shapes::{Pitched, RuntimeExtent};
-use crate::runtime::allocations::{Allocation, Kind};
-use crate::runtime::card::PITCH_ALIGNMENT;
+use crate::runtime::devices::card::PITCH_ALIGNMENT;
+use crate::runtime::memory::allocations::{Allocation, Kind};
+use crate::runtime::ops::memory;
 
 const PORTABLE: u32 = 1;
 const MAPPED: u32 = 2;
@@ -16,7 +17,7 @@ const READ_ONLY: u32 = 8;
 fn allocate_into(call: &mut Call, address: Out<u64>, kind: Kind, bytes: u64) -> Result {
     address.set(0)?;
     require(bytes > 0 || call.api == Api::Runtime || matches!(kind, Kind::Pinned(_)), "the size is zero")?;
-    address.set(call.allocate(kind, bytes)?)
+    address.set(memory::allocate(call, kind, bytes)?)
 }
 
 fn pitch_for(width: u64) -> u64 {
@@ -25,11 +26,9 @@ fn pitch_for(width: u64) -> u64 {
 
 /// The flags of the pinned or registered memory at this address.
 fn host_flags(call: &mut Call, address: u64) -> Result<u32> {
-    call.healthy()?;
-    match call
-        .allocation_near(address)
-        .filter(|it| it.freed.is_none() && address.wrapping_sub(it.address) < it.bytes)
-    {
+    call.check_healthy()?;
+    let near = call.memory().allocation_near(address);
+    match near.filter(|it| it.freed.is_none() && address.wrapping_sub(it.address) < it.bytes) {
         Some(Allocation { kind: Kind::Pinned(flags) | Kind::Registered(flags), .. }) => Ok(flags | MAPPED),
         _ => Err(Status::InvalidValue.because("the memory is neither pinned nor registered")),
     }
@@ -89,12 +88,12 @@ exports!(
 
     #[export(cudaFree, cuMemFree_v2)]
     fn free(call: &mut Call, address: u64) -> Result {
-        call.free(address, Kind::is_on_device)
+        memory::free(call, address, Kind::is_on_device)
     }
 
     #[export(cudaFreeHost, cuMemFreeHost)]
     fn free_pinned(call: &mut Call, address: u64) -> Result {
-        call.free(address, |kind| matches!(kind, Kind::Pinned(_)))
+        memory::free(call, address, |kind| matches!(kind, Kind::Pinned(_)))
     }
 
     #[export(cudaHostRegister, cuMemHostRegister, cuMemHostRegister_v2)]
@@ -103,16 +102,16 @@ exports!(
         if flags & IO_MEMORY != 0 {
             return Err(Status::NotSupported.because("this device cannot register I/O memory"));
         }
-        call.register(address, bytes, flags)
+        memory::register(call, address, bytes, flags)
     }
 
     #[export(cudaHostUnregister, cuMemHostUnregister)]
     fn unregister(call: &mut Call, address: u64) -> Result {
         require(address != 0, "the address is null")?;
-        if call.kind_near(address).is_none() {
+        if call.memory().kind_near(address).is_none() {
             return Err(Status::NotRegistered.because("the memory is not registered"));
         }
-        call.free(address, |kind| matches!(kind, Kind::Registered(_)))
+        memory::free(call, address, |kind| matches!(kind, Kind::Registered(_)))
     }
 
     #[export(cudaHostGetDevicePointer, cuMemHostGetDevicePointer_v2)]
@@ -123,7 +122,7 @@ exports!(
 
     #[export(cudaHostGetFlags, cuMemHostGetFlags)]
     fn flags(call: &mut Call, flags: Out<u32>, address: u64) -> Result {
-        let is_managed = call.kind_near(address) == Some(Kind::Managed);
+        let is_managed = call.memory().kind_near(address) == Some(Kind::Managed);
         flags.set(if is_managed { MAPPED } else { host_flags(call, address)? })
     }
 

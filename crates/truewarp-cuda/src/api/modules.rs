@@ -2,9 +2,10 @@
 
 use super::prelude::*;
 use crate::compilers::images::{self, Link};
-use crate::runtime::card::compute_capability;
-use crate::runtime::modules::offered;
-use crate::runtime::validity;
+use crate::runtime::code::modules::offered;
+use crate::runtime::code::validity;
+use crate::runtime::devices::card::compute_capability;
+use crate::runtime::ops::{capture, modules};
 
 const INFO_LOG: i32 = 3;
 const ERROR_LOG: i32 = 5;
@@ -48,12 +49,12 @@ fn load(
     texts: impl FnOnce() -> Result<Vec<String>>,
     options: Options,
 ) -> Result {
-    call.healthy().and(module.check())?;
+    call.check_healthy().and(module.check())?;
     let context = if call.name.contains("Library") { Handle::NULL } else { call.context()? };
     let is_tuned = options.keys.list(options.count as usize)?.iter().any(|key| TUNING.contains(key));
     let mark = |text| if is_tuned { images::with_unknown_options(text) } else { text };
     let texts = texts().map(|texts| texts.into_iter().map(mark).collect());
-    module.set(options.log(texts.and_then(|texts| call.load_module(texts, context)))?)
+    module.set(options.log(texts.and_then(|texts| modules::load(call, texts, context)))?)
 }
 
 fn valid(texts: Vec<String>) -> Result<Vec<String>> {
@@ -134,8 +135,8 @@ exports!(
 
     #[export(cudaLibraryUnload, cuModuleUnload, cuLibraryUnload)]
     fn unload(call: &mut Call, module: Handle) -> Result {
-        call.initialised().and_then(|()| call.forbid_strict_capture())?;
-        call.unload_module(module)
+        call.check_initialised().and_then(|()| capture::forbid_strict(call))?;
+        modules::unload(call, module)
     }
 
     #[export(cuLibraryGetModule)]
@@ -145,29 +146,30 @@ exports!(
 
     #[export(cuModuleGetLoadingMode)]
     fn loading_mode(call: &mut Call, mode: Out<i32>) -> Result {
-        call.initialised().and_then(|()| mode.set(LAZY_LOADING))
+        call.check_initialised().and_then(|()| mode.set(LAZY_LOADING))
     }
 
     #[export(cudaLibraryGetKernel, cuModuleGetFunction, cuLibraryGetKernel)]
     fn kernel(call: &mut Call, kernel: Out<Handle>, module: Handle, name: In<c_char>) -> Result {
         let name = name.text()?;
         if !call.modules.get(module)?.kernels.contains_key(&name)
-            && !call.kernel_names(module)?.contains(&name)
+            && !modules::kernel_names(call, module)?.contains(&name)
         {
             return Err(Status::NotFound.because(format_args!("the module has no kernel named `{name}`")));
         }
-        kernel.set(call.name_kernel(module, name, None)?)
+        kernel.set(call.modules.name_kernel(module, name, None)?)
     }
 
     #[export(cudaLibraryGetKernelCount, cuModuleGetFunctionCount, cuLibraryGetKernelCount)]
     fn kernel_count(call: &mut Call, count: Out<u32>, module: Handle) -> Result {
-        count.set(call.kernel_names(module)?.len() as u32)
+        count.set(modules::kernel_names(call, module)?.len() as u32)
     }
 
     #[export(cudaLibraryEnumerateKernels, cuModuleEnumerateFunctions, cuLibraryEnumerateKernels)]
     fn kernels(call: &mut Call, kernels: Out<Handle>, count: u32, module: Handle) -> Result {
-        let names = call.kernel_names(module)?.into_iter().take(count as usize);
-        kernels.set_all(names.map(|name| call.name_kernel(module, name, None)).collect::<Result<Vec<_>>>()?)
+        let names = modules::kernel_names(call, module)?.into_iter().take(count as usize);
+        let handles = names.map(|name| call.modules.name_kernel(module, name, None));
+        kernels.set_all(handles.collect::<Result<Vec<_>>>()?)
     }
 
     #[export(
@@ -185,7 +187,7 @@ exports!(
         name: In<c_char>,
     ) -> Result {
         require(!address.is_null() || !bytes.is_null(), "neither result is wanted")?;
-        let variable = call.variable(module, &name.text()?)?;
+        let variable = modules::variable(call, module, &name.text()?)?;
         address.set_if_wanted(variable.address).and(bytes.set_if_wanted(variable.bytes))
     }
 

@@ -8,10 +8,11 @@ use super::prelude::*;
 use super::shapes::{Copy3D, FillParams, RuntimeCopy, any_copy, symbol_copy};
 use super::streams::callback;
 use super::values::{self, BatchParams};
-use crate::runtime::graph_execs::Mismatch;
+use crate::runtime::code::kernels::{Configuration, Dimensions, KernelArguments, NO_STREAM};
+use crate::runtime::graphs::execs::Mismatch;
 use crate::runtime::graphs::{EdgeData, Node};
-use crate::runtime::kernels::{Configuration, Dimensions, KernelArguments, NO_STREAM};
-use crate::runtime::transfers::{Direction, Memcpy};
+use crate::runtime::memory::transfers::{Direction, Memcpy};
+use crate::runtime::ops::{graphs, kernels, pools};
 use crate::runtime::work::{Callback, HostFunction, node_type};
 
 /// Where the union starts in `cudaGraphNodeParams`, and the copy's description in `cudaMemcpyNodeParams`.
@@ -78,7 +79,7 @@ fn kernel_work(call: &mut Call, params: In<KernelParams>) -> Result<Work> {
         kernel = params.item(1).cast().get()?;
     }
     let at = Configuration { grid, block, shared_bytes: shared_bytes as usize, stream: NO_STREAM };
-    call.prepare(kernel, at, arguments, false).map(Work::Launch)
+    kernels::prepare_launch(call, kernel, at, arguments, false).map(Work::Launch)
 }
 
 fn host_work(params: In<HostParams>) -> Result<Work> {
@@ -91,7 +92,7 @@ fn allocation_work(call: &mut Call, params: Out<AllocationParams>) -> Result<Wor
     let device = require(given.bytes > 0, "the size is zero").and(given.properties.device(call))?;
     let peers = given.peers.list(given.peer_count)?.into_iter().filter(|it| it.flags != Access::NONE);
     let peers = peers.map(|it| it.location.device(call)).collect::<Result<_>>()?;
-    let reserved = call.reserve(Handle::NULL, device, peers, given.bytes)?;
+    let reserved = pools::reserve(call, Handle::NULL, device, peers, given.bytes)?;
     params
         .set(AllocationParams { address: reserved.address, ..given })
         .map(|()| Work::Allocate(reserved.number))
@@ -130,7 +131,7 @@ fn copy_work(copy: Memcpy) -> Result<Work> {
 }
 
 fn free_work(call: &Call, address: u64) -> Result<Work> {
-    call.require_graph_memory(address).map(|()| Work::Free(address))
+    call.memory().require_graph_memory(address).map(|()| Work::Free(address))
 }
 
 fn add(
@@ -152,18 +153,18 @@ fn add_with_edges(
     work: Work,
 ) -> Result {
     let (origin, after) = (call.origin(), node.check().and(dependencies_at(after, data, count))?);
-    let work = call.refuse_overrun(work)?.kept(call);
+    let work = graphs::refuse_overrun(call, work)?.kept(call.memory());
     node.set(call.graphs.add_node(graph, after, origin, work)?)
 }
 
 /// Gives a node other work of its type: in its graph, or in an executable graph made from that.
 fn change(call: &mut Call, exec: Option<Handle>, node: Handle, work: Work) -> Result {
-    let work = call.refuse_overrun(work)?;
+    let work = graphs::refuse_overrun(call, work)?;
     if matches!(work, Work::Graph(_) | Work::Conditional(_) | Work::Allocate(_) | Work::Free(_)) {
         call.unsupported("a change to a node that allocates, frees or holds a graph");
     }
     let origin = call.origin();
-    let mut work = work.kept(call);
+    let mut work = work.kept(call.memory());
     let (old, old_origin) = match exec {
         Some(exec) => call.graphs.stage(exec, node).map(|stage| (&mut stage.work, &mut stage.origin))?,
         None => call.graphs.nodes.get(node).map(|node| (&mut node.work, &mut node.origin))?,
@@ -241,7 +242,7 @@ pub mod changeable {
             cudaGraphExecMemcpyNodeSetParams1D
         )]
         fn add_linear, set_linear, update_linear(call, to: u64, from: u64, bytes: u64, kind: u32)
-            => Memcpy::linear(call, to, from, bytes, Direction::of(kind)?).and_then(copy_work);
+            => Memcpy::linear(call.memory(), to, from, bytes, Direction::of(kind)?).and_then(copy_work);
 
         #[export(
             cudaGraphAddMemcpyNodeToSymbol;
@@ -363,7 +364,7 @@ exports!(
 
     #[export(cudaGraphDestroyNode, cuGraphDestroyNode)]
     fn destroy(call: &mut Call, node: Handle) -> Result {
-        call.destroy_node(node)
+        graphs::destroy_node(call, node)
     }
 
     #[export(cudaGraphNodeGetType, cuGraphNodeGetType)]

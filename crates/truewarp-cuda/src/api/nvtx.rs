@@ -6,6 +6,7 @@
 use super::prelude::*;
 use crate::entry::enter;
 use crate::protocol::{self, Event, Unchecked};
+use crate::runtime::Runtime;
 
 const MEMORY_MODULE: u16 = 1;
 /// The layout of the structures below.
@@ -101,7 +102,7 @@ impl<T: Copy> Items<T> {
 
 /// A region's handle is its number.
 fn address_of(call: &Call, kind: u32, reference: u64) -> Option<u64> {
-    if kind == BY_HANDLE { call.address_of_region(reference as usize) } else { Some(reference) }
+    if kind == BY_HANDLE { call.allocations.regions.address_of(reference as usize) } else { Some(reference) }
 }
 
 fn unchecked(what: &str) {
@@ -140,7 +141,8 @@ unsafe extern "C" fn register_heap(_domain: usize, heap: In<Heap>) -> Handle {
     let mut handle = Handle::fresh();
     enter("nvtxMemHeapRegister", |call| {
         if let Heap { usage: SUB_ALLOCATOR, kind: VIRTUAL_ADDRESS, span, .. } = heap.get()? {
-            handle = span.get().map(|span| call.add_pool(span.address, span.bytes))?;
+            let Runtime { allocations, gpu, .. } = &mut **call;
+            handle = span.get().map(|span| allocations.regions.add_pool(gpu, span.address, span.bytes))?;
         }
         Ok(())
     });
@@ -150,7 +152,8 @@ unsafe extern "C" fn register_heap(_domain: usize, heap: In<Heap>) -> Handle {
 extern "C" fn unregister_heap(_domain: usize, heap: Handle) {
     enter("nvtxMemHeapUnregister", |call| {
         let stack = call.stack();
-        call.empty_pool(heap, false, stack);
+        let Runtime { allocations, gpu, .. } = &mut **call;
+        allocations.empty_pool(gpu, heap, false, stack);
         Ok(())
     });
 }
@@ -158,7 +161,8 @@ extern "C" fn unregister_heap(_domain: usize, heap: Handle) {
 extern "C" fn reset_heap(_domain: usize, heap: Handle) {
     enter("nvtxMemHeapReset", |call| {
         let stack = call.stack();
-        call.empty_pool(heap, true, stack);
+        let Runtime { allocations, gpu, .. } = &mut **call;
+        allocations.empty_pool(gpu, heap, true, stack);
         Ok(())
     });
 }
@@ -169,8 +173,9 @@ unsafe extern "C" fn register_regions(_domain: usize, batch: In<Registration>) {
             return Ok(());
         };
         let stack = call.stack();
-        let numbers = spans.list()?.into_iter().map(|it| call.add_region(heap, it.address, it.bytes, stack));
-        let numbers: Vec<_> = numbers.map(|number| number.unwrap_or(0)).collect();
+        let Runtime { allocations, gpu, .. } = &mut **call;
+        let add = |it: Span| allocations.add_region(gpu, heap, it.address, it.bytes, stack).unwrap_or(0);
+        let numbers: Vec<_> = spans.list()?.into_iter().map(add).collect();
         if handles.is_null() { Ok(()) } else { handles.set_all(numbers) }
     });
 }
@@ -185,7 +190,10 @@ fn for_each_span(name: &'static str, batch: In<Batch<Span>>, act: fn(&mut Call, 
 }
 
 unsafe extern "C" fn resize_regions(_domain: usize, batch: In<Batch<Span>>) {
-    for_each_span("nvtxMemRegionsResize", batch, |call, address, bytes| call.resize_region(address, bytes));
+    for_each_span("nvtxMemRegionsResize", batch, |call, address, bytes| {
+        let Runtime { allocations, gpu, .. } = &mut **call;
+        allocations.regions.resize(gpu, address, bytes)
+    });
 }
 
 unsafe extern "C" fn mark_initialised(_domain: usize, _stream: Handle, _: u8, batch: In<Batch<Span>>) {
@@ -199,7 +207,10 @@ unsafe extern "C" fn unregister_regions(_domain: usize, batch: In<Batch<u64>>) {
         let Batch { kind, items, .. } = batch.get()?;
         let stack = call.stack();
         for reference in items.list()? {
-            address_of(call, kind, reference).inspect(|&address| call.free_region(address, stack));
+            if let Some(address) = address_of(call, kind, reference) {
+                let Runtime { allocations, gpu, .. } = &mut **call;
+                allocations.free_region(gpu, address, stack);
+            }
         }
         Ok(())
     });
@@ -209,7 +220,8 @@ unsafe extern "C" fn name_regions(_domain: usize, batch: In<Batch<Naming>>) {
     enter("nvtxMemRegionsName", |call| {
         for naming in batch.get()?.items.list()?.into_iter().filter(|naming| naming.text_kind == ASCII) {
             if let Some(address) = address_of(call, naming.reference_kind, naming.reference) {
-                call.name_memory(address, naming.text.text()?);
+                let Runtime { allocations, gpu, .. } = &mut **call;
+                allocations.regions.set_name(gpu, address, naming.text.text()?);
             }
         }
         Ok(())

@@ -11,7 +11,8 @@ use truewarp_diagnostics::{Location, Site};
 
 use super::prelude::*;
 use crate::protocol::Stack;
-use crate::runtime::transfers::{Direction, Memcpy};
+use crate::runtime::memory::transfers::{Direction, Memcpy};
+use crate::runtime::ops::{copies, streams};
 
 /// Makes findings name the operator in place of the call.
 fn speak_for(call: &mut Call, operator: In<c_char>) -> Result {
@@ -26,7 +27,7 @@ fn speak_for(call: &mut Call, operator: In<c_char>) -> Result {
 /// Origins are read and set outside the stream's order, so the operator's copies must run at once.
 fn catch_up(call: &mut Call, stream: Handle) -> Result {
     let channel = call.stream(stream)?.channel;
-    if call.gpu.is_busy(channel) { call.synchronize(stream) } else { Ok(()) }
+    if call.gpu.is_busy(channel) { streams::synchronize(call, stream) } else { Ok(()) }
 }
 
 exports!(
@@ -41,10 +42,10 @@ exports!(
         is_defined: Out<bool>,
     ) -> Result {
         speak_for(call, operator)?;
-        let copy = Memcpy::linear(call, host, device, bytes, Direction::FROM_DEVICE)?;
+        let copy = Memcpy::linear(call.memory(), host, device, bytes, Direction::FROM_DEVICE)?;
         catch_up(call, stream)?;
         call.gpu.set_checking_output(false);
-        let outcome = call.submit(stream, Work::copy(copy));
+        let outcome = streams::submit(call, stream, Work::copy(copy));
         call.gpu.set_checking_output(true);
         outcome.and(is_defined.set(call.gpu.is_defined(device, bytes)))
     }
@@ -59,8 +60,8 @@ exports!(
         stream: Handle,
     ) -> Result {
         speak_for(call, operator)?;
-        let copy = Memcpy::linear(call, device, host, bytes, Direction::TO_DEVICE)?;
-        catch_up(call, stream).and_then(|()| call.copy(copy, Some(stream)))
+        let copy = Memcpy::linear(call.memory(), device, host, bytes, Direction::TO_DEVICE)?;
+        catch_up(call, stream).and_then(|()| copies::submit(call, copy, Some(stream)))
     }
 
     #[export(truewarpGetOrigins)]

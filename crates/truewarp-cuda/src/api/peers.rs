@@ -1,6 +1,7 @@
 //! Peer access. Every device can be a peer of every other, as with NVLink.
 
 use super::prelude::*;
+use crate::runtime::ops::contexts;
 
 /// The best rank, and then support for access, for atomics, for arrays and for only some atomics.
 const LINK_ATTRIBUTES: [i32; 5] = [0, 1, 1, 1, 0];
@@ -31,11 +32,12 @@ exports!(
     #[export(cudaDeviceEnablePeerAccess, cuCtxEnablePeerAccess)]
     fn enable(call: &mut Call, peer: usize, flags: u32) -> Result {
         let peer = peer_context(call, peer)?;
-        require(flags == 0, "the flags must be zero").and_then(|()| call.set_peer_access(peer, true))
+        require(flags == 0, "the flags must be zero")
+            .and_then(|()| contexts::set_peer_access(call, peer, true))
     }
 
     #[export(cudaDeviceDisablePeerAccess, cuCtxDisablePeerAccess)]
     fn disable(call: &mut Call, peer: usize) -> Result {
-        peer_context(call, peer).and_then(|peer| call.set_peer_access(peer, false))
+        peer_context(call, peer).and_then(|peer| contexts::set_peer_access(call, peer, false))
     }
 );

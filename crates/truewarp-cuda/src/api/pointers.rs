@@ -4,7 +4,8 @@ use truewarp_vgpu::system::Located;
 
 use super::locations::{Access, Location};
 use super::prelude::*;
-use crate::runtime::allocations::Kind;
+use crate::runtime::memory::allocations::Kind;
+use crate::runtime::ops::{capture, modules, streams};
 
 /// `CUpointer_attribute`.
 mod attribute {
@@ -69,11 +70,11 @@ const _: () = assert!(size_of::<PointerAttributes>() == 24);
 fn find(call: &Call, address: u64) -> Option<(Located, Kind)> {
     let found =
         call.gpu.locate(address).filter(|it| !it.freed && address.wrapping_sub(it.start) < it.bytes)?;
-    Some((found, call.kind_near(address)?))
+    Some((found, call.memory().kind_near(address)?))
 }
 
 fn require_managed(call: &mut Call, address: u64, bytes: u64) -> Result {
-    call.healthy()?;
+    call.check_healthy()?;
     let holds = |(found, kind): (Located, Kind)| {
         kind == Kind::Managed && (1..=found.start + found.bytes - address).contains(&bytes)
     };
@@ -82,14 +83,14 @@ fn require_managed(call: &mut Call, address: u64, bytes: u64) -> Result {
 
 /// The host's memory counts as that of the device that was current when it was allocated.
 fn ordinal(call: &mut Call, allocation: Located) -> i32 {
-    let owner = call.owner_of(allocation);
-    call.device_of(owner).unwrap_or_default().0.into()
+    let owner = call.allocations.owner_of(&call.contexts, allocation);
+    call.contexts.device_of(owner).unwrap_or_default().0.into()
 }
 
 /// A hint that takes a place in a stream, but which no graph can hold.
 fn queue_hint(call: &mut Call, stream: Handle) -> Result {
-    call.resolve(stream).and_then(|stream| call.forbid_capture_on(stream))?;
-    call.submit(stream, Work::Nothing)
+    call.resolve_stream(stream).and_then(|stream| capture::forbid_on(call, stream))?;
+    streams::submit(call, stream, Work::Nothing)
 }
 
 /// Memory that CUDA does not know has zero for every attribute.
@@ -106,7 +107,7 @@ fn write_attribute(call: &mut Call, value: Out<u64>, number: i32, address: u64) 
     ));
     match (number, kind) {
         (CONTEXT, Kind::Ordered(_)) => wide(0),
-        (CONTEXT, _) => wide(call.owner_of(at).0 as u64),
+        (CONTEXT, _) => wide(call.allocations.owner_of(&call.contexts, at).0 as u64),
         (MEMORY_TYPE, _) => {
             narrow(if kind.is_on_device() { memory_type::DEVICE } else { memory_type::HOST } as u32)
         }
@@ -130,7 +131,7 @@ fn write_attribute(call: &mut Call, value: Out<u64>, number: i32, address: u64) 
 exports!(
     #[export(cudaPointerGetAttributes)]
     fn attributes(call: &mut Call, attributes: Out<PointerAttributes>, address: u64) -> Result {
-        call.initialised()?;
+        call.check_initialised()?;
         let (memory_type, device, device_pointer, host_pointer) = match find(call, address) {
             None => (memory_type::UNREGISTERED, INVALID_DEVICE, 0, address),
             Some((at, Kind::Pinned(_) | Kind::Registered(_))) => {
@@ -147,7 +148,7 @@ exports!(
     /// Failing is how this says that memory is the host's own.
     #[export(cuPointerGetAttribute)]
     fn attribute(call: &mut Call, value: Out<u64>, number: i32, address: u64) -> Result {
-        call.initialised()?;
+        call.check_initialised()?;
         // The device's own memory has no address on the host.
         let has_it = |(_, kind): &_| {
             number != attribute::HOST_POINTER || !matches!(kind, Kind::Device | Kind::Ordered(_))
@@ -158,14 +159,14 @@ exports!(
 
     #[export(cuPointerGetAttributes)]
     fn several(call: &mut Call, count: u32, numbers: In<i32>, values: In<Out<u64>>, address: u64) -> Result {
-        call.initialised()?;
+        call.check_initialised()?;
         let mut wanted = numbers.list(count as usize)?.into_iter().zip(values.list(count as usize)?);
         wanted.try_for_each(|(number, value)| write_attribute(call, value, number, address))
     }
 
     #[export(cuMemGetAddressRange_v2)]
     fn range(call: &mut Call, start: Out<u64>, bytes: Out<u64>, address: u64) -> Result {
-        call.initialised()?;
+        call.check_initialised()?;
         let (found, _) =
             find(call, address).ok_or_else(|| Status::NotFound.because("no allocation holds the address"))?;
         start.set_if_wanted(found.start).and(bytes.set_if_wanted(found.bytes))
@@ -173,19 +174,19 @@ exports!(
 
     #[export(cudaGetSymbolAddress)]
     fn symbol_address(call: &mut Call, address: Out<u64>, symbol: usize) -> Result {
-        address.set(call.symbol(symbol)?.address)
+        address.set(modules::symbol(call, symbol)?.address)
     }
 
     #[export(cudaGetSymbolSize)]
     fn symbol_size(call: &mut Call, bytes: Out<u64>, symbol: usize) -> Result {
-        bytes.set(call.symbol(symbol)?.bytes)
+        bytes.set(modules::symbol(call, symbol)?.bytes)
     }
 
     /// Advice changes no result.
     #[export(cudaMemAdvise, cudaMemAdvise_v2, cuMemAdvise_v2)]
     fn advise(call: &mut Call, address: u64, bytes: u64, advice: u32, place: Location) -> Result {
         use advice::*;
-        call.forbid_strict_capture()?;
+        capture::forbid_strict(call)?;
         require_managed(call, address, bytes).and(place.check_kind())?;
         match (advice, place.kind) {
             (SET_PREFERRED_LOCATION | SET_ACCESSED_BY | UNSET_ACCESSED_BY, Location::DEVICE) => {
@@ -244,13 +245,13 @@ exports!(
         cuStreamAttachMemAsync_ptsz
     )]
     fn attach(call: &mut Call, stream: Handle, address: u64, bytes: u64, flags: u32) -> Result {
-        call.forbid_wait_on(stream)?;
+        capture::forbid_wait_on(call, stream)?;
         let is_whole = |(it, kind): (Located, Kind)| {
             kind == Kind::Managed && it.start == address && [0, it.bytes].contains(&bytes)
         };
         require(find(call, address).is_some_and(is_whole), "the range is not a whole managed allocation")?;
         require(matches!(flags, ATTACH_GLOBAL | ATTACH_TO_HOST | ATTACH_TO_STREAM), "the flags are invalid")?;
-        let is_legacy = call.resolve(stream).map(|stream| call.legacy_owner(stream))?.is_some();
+        let is_legacy = call.resolve_stream(stream).map(|stream| call.is_legacy(stream))?;
         require(
             flags != ATTACH_TO_STREAM || !is_legacy,
             "memory cannot be attached to the legacy stream alone",

@@ -4,8 +4,10 @@ use truewarp_vgpu::system::DeviceId;
 
 use super::locations::{Access, Location};
 use super::prelude::*;
-use crate::runtime::allocations::Kind;
-use crate::runtime::pools::{DevicePools, Pool};
+use crate::runtime::Runtime;
+use crate::runtime::memory::allocations::Kind;
+use crate::runtime::memory::pools::{DevicePools, Pool};
+use crate::runtime::ops::{capture, pools, streams};
 
 /// By the numbers of the attributes of graph memory.
 const OF_GRAPHS: [usize; 4] = [Pool::USED, Pool::USED_HIGH, Pool::RESERVED, Pool::RESERVED_HIGH];
@@ -39,7 +41,7 @@ fn pools_of(call: &mut Call, ordinal: i32) -> Result<&mut DevicePools> {
 
 /// No call on a pool is allowed beside a strict capture.
 fn given(call: &mut Call, pool: Handle) -> Result<&mut Pool> {
-    call.forbid_strict_capture()?;
+    capture::forbid_strict(call)?;
     call.pools.table.get(pool)
 }
 
@@ -47,7 +49,7 @@ exports!(
     #[export(cudaMallocAsync, cudaMallocAsync_ptsz, cuMemAllocAsync, cuMemAllocAsync_ptsz)]
     fn allocate(call: &mut Call, address: Out<u64>, bytes: u64, stream: Handle) -> Result {
         let context = call.stream(stream)?.context;
-        let device = call.device_of(context)?;
+        let device = call.contexts.device_of(context)?;
         allocate_from(call, address, bytes, call.pools.by_device[device.index()].current, stream)
     }
 
@@ -59,31 +61,32 @@ exports!(
     )]
     fn allocate_from(call: &mut Call, address: Out<u64>, bytes: u64, pool: Handle, stream: Handle) -> Result {
         address.set(0)?;
-        address.set(call.allocate_in_order(pool, bytes, stream)?)
+        address.set(pools::allocate(call, pool, bytes, stream)?)
     }
 
     #[export(cudaFreeAsync, cudaFreeAsync_ptsz, cuMemFreeAsync, cuMemFreeAsync_ptsz)]
     fn free(call: &mut Call, address: u64, stream: Handle) -> Result {
         let is_captured = call.stream(stream)?.capturing.is_some();
         if !is_captured {
-            call.forbid_wait_on(stream)?;
+            capture::forbid_wait_on(call, stream)?;
         }
         if address == 0 {
             return Ok(());
         }
         if is_captured {
-            call.require_graph_memory(address)?;
+            call.memory().require_graph_memory(address)?;
         }
-        if call.allocation_near(address).is_some_and(|it| it.kind == Kind::Managed && it.address == address) {
+        let near = call.memory().allocation_near(address);
+        if near.is_some_and(|it| it.kind == Kind::Managed && it.address == address) {
             return Err(Status::NotSupported.because("managed memory cannot be freed in a stream's order"));
         }
-        call.submit(stream, Work::Free(address))
+        streams::submit(call, stream, Work::Free(address))
     }
 
     #[export(cudaMemPoolCreate, cuMemPoolCreate)]
     fn create(call: &mut Call, pool: Out<Handle>, properties: In<PoolProperties>) -> Result {
         let properties = properties.get()?;
-        let device = call.forbid_strict_capture().and(pool.check()).and(properties.device(call))?;
+        let device = capture::forbid_strict(call).and(pool.check()).and(properties.device(call))?;
         pool.set(call.pools.table.add(Pool::new(device, properties.max_bytes)))
     }
 
@@ -178,7 +181,9 @@ exports!(
             if location.kind != Location::DEVICE || !matches!(flags, Access::NONE | Access::READ_AND_WRITE) {
                 return Err(Status::NotSupported.because("a pool gives a device full access or none"));
             }
-            call.set_pool_access(pool, call.device(location.id)?, flags != Access::NONE)
+            let user = call.device(location.id)?;
+            let Runtime { pools, gpu, allocations, .. } = &mut **call;
+            pools.set_access(gpu, allocations, pool, user, flags != Access::NONE)
         })
     }
 

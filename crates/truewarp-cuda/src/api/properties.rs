@@ -1,7 +1,7 @@
 //! `cudaDeviceProp`, whose layout changed in CUDA 13.
 
 use super::prelude::*;
-use crate::runtime::attributes::DeviceAttribute::{self, *};
+use crate::runtime::devices::attributes::DeviceAttribute::{self, *};
 
 /// A run of fields, each of which holds an attribute.
 enum Fields {

@@ -4,11 +4,13 @@ use super::prelude::*;
 use crate::entry::enter;
 use crate::host::process;
 use crate::protocol::Unchecked;
+use crate::runtime::devices::card;
+use crate::runtime::ops::modules;
 
 fn register(wrapper: usize, is_cuda_12: bool) -> Handle {
     let mut module = Handle::NULL;
     enter("__cudaRegisterFatBinary", |call| {
-        module = call.register_module(wrapper, is_cuda_12);
+        module = call.modules.register(wrapper, is_cuda_12);
         Ok(())
     });
     module
@@ -29,19 +31,21 @@ extern "C" fn __cudaRegisterFatBinaryEnd(_: Handle) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn __cudaUnregisterFatBinary(module: Handle) {
-    enter("__cudaUnregisterFatBinary", |call| call.unload_module(module));
+    enter("__cudaUnregisterFatBinary", |call| modules::unload(call, module));
 }
 
 /// The arguments after these say nothing that the PTX does not.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __cudaRegisterFunction(module: Handle, stub: usize, _: usize, name: In<c_char>) {
-    enter("__cudaRegisterFunction", |call| call.name_kernel(module, name.text()?, Some(stub)).map(drop));
+    enter("__cudaRegisterFunction", |call| {
+        call.modules.name_kernel(module, name.text()?, Some(stub)).map(drop)
+    });
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __cudaRegisterVar(module: Handle, symbol: usize, _: usize, name: In<c_char>) {
     enter("__cudaRegisterVar", |call| {
-        call.symbols.entry(symbol).or_insert((module, name.text()?));
+        call.modules.register_symbol(symbol, module, name.text()?);
         Ok(())
     });
 }
@@ -59,12 +63,12 @@ unsafe extern "C" fn __cudaRegisterManagedVar(module: Handle, pointer: usize, _:
 extern "C" fn __cudaInitModule(module: Handle) -> bool {
     let status = enter("__cudaInitModule", |call| {
         for (pointer, name) in call.modules.get(module)?.managed.clone() {
-            let variable = call.variable(module, &name);
+            let variable = modules::variable(call, module, &name);
             let address = variable.unwrap_or_else(|_| {
                 process::give_up(Unchecked::no_ptx(
                     &format!("variable `{name}`"),
                     Some("the program"),
-                    crate::runtime::card::compute_capability(),
+                    card::compute_capability(),
                 ))
             });
             // SAFETY: the pointer was registered, and lasts until its module is unregistered.

@@ -3,7 +3,8 @@
 use truewarp_vgpu::system::Rows;
 
 use super::prelude::*;
-use crate::runtime::transfers::{Direction, Fill, Memcpy, rows};
+use crate::runtime::memory::transfers::{Direction, Fill, Memcpy, rows};
+use crate::runtime::ops::modules;
 
 const DEFAULT_KIND: u32 = 4;
 const ON_HOST: u32 = 1;
@@ -72,7 +73,8 @@ const _: () = assert!(size_of::<RuntimeCopy>() == 160);
 impl RuntimeCopy {
     /// An array's position counts texels, and so does the extent if either side is one.
     pub fn memcpy(self, call: &mut Call) -> Result<Memcpy> {
-        let [from, to] = self.sides.map(|side| (side.array != Handle::NULL).then(|| call.array(side.array)));
+        let [from, to] =
+            self.sides.map(|side| (side.array != Handle::NULL).then(|| call.images.array(side.array)));
         let arrays = [from.transpose()?, to.transpose()?];
         let unit = arrays[0].or(arrays[1]).map_or(1, |array| array.image.texel.bytes().into());
         let in_bytes = |[x, y, z]: [u64; 3]| [x.saturating_mul(unit), y, z];
@@ -84,7 +86,8 @@ impl RuntimeCopy {
                 Ok(rows_at(memory.address, memory.pitch, memory.height, position))
             }
         });
-        let copy = Memcpy::new(call, to?, from?, in_bytes(self.extent.0), Direction::of(self.kind)?)?;
+        let copy =
+            Memcpy::new(call.memory(), to?, from?, in_bytes(self.extent.0), Direction::of(self.kind)?)?;
         let mut pitched = self.sides.iter().filter(|side| side.array == Handle::NULL);
         pitched.try_for_each(|it| check_rows(it.position, it.memory.pitch, it.memory.height, copy.extent))?;
         Ok(copy)
@@ -145,7 +148,7 @@ fn driver_copy(
 ) -> Result<Memcpy> {
     let [from, to] = sides.map(|(pointer, pitch, height, position)| {
         if pointer.memory_type == IN_ARRAY {
-            return call.array(pointer.array)?.rows(position, extent);
+            return call.images.array(pointer.array)?.rows(position, extent);
         }
         let address = if pointer.memory_type == ON_HOST { pointer.host } else { pointer.device };
         require(
@@ -155,7 +158,7 @@ fn driver_copy(
         Ok(rows_at(address, if pitch == 0 { extent[0] } else { pitch }, height, position))
     });
     let [from_device, to_device] = sides.map(|(pointer, ..)| pointer.memory_type == ON_DEVICE);
-    Memcpy::new(call, to?, from?, extent, Direction { from_device, to_device })
+    Memcpy::new(call.memory(), to?, from?, extent, Direction { from_device, to_device })
 }
 
 #[derive(Clone, Copy)]
@@ -251,7 +254,7 @@ impl FillParams {
     pub fn fill(self, call: &Call) -> Result<Fill> {
         require(self.width > 0 && self.height > 0, "a node must fill something")?;
         Fill::new(
-            call,
+            call.memory(),
             rows(self.address, self.pitch),
             self.value,
             self.element_bytes,
@@ -276,12 +279,13 @@ pub fn symbol_copy(
     is_to: bool,
 ) -> Result<Memcpy> {
     if bytes == 0 {
-        return Memcpy::linear(call, other, other, 0, Direction::INFERRED);
+        return Memcpy::linear(call.memory(), other, other, 0, Direction::INFERRED);
     }
-    let (address, direction) = (call.symbol(symbol)?.address.saturating_add(offset), Direction::of(kind)?);
+    let (address, direction) =
+        (modules::symbol(call, symbol)?.address.saturating_add(offset), Direction::of(kind)?);
     if kind != DEFAULT_KIND && !(if is_to { direction.to_device } else { direction.from_device }) {
         return Err(Status::InvalidDirection.because("the direction says that the symbol is on the host"));
     }
     let (to, from) = if is_to { (address, other) } else { (other, address) };
-    Memcpy::linear(call, to, from, bytes, direction)
+    Memcpy::linear(call.memory(), to, from, bytes, direction)
 }

@@ -2,7 +2,9 @@
 
 use super::launch::MEMORY_DOMAIN;
 use super::prelude::*;
-use crate::runtime::card::PRIORITIES;
+use crate::runtime::Runtime;
+use crate::runtime::devices::card::PRIORITIES;
+use crate::runtime::ops::{capture, streams};
 use crate::runtime::streams::{NON_BLOCKING, Stream};
 use crate::runtime::work::{Callback, HostFunction, StreamCallback};
 
@@ -17,7 +19,7 @@ const DOMAIN_MAP: u32 = 9;
 
 /// For the queries that a card does not answer about a stream that is capturing.
 fn uncaptured(call: &mut Call, stream: Handle) -> Result<&mut Stream> {
-    call.resolve(stream).and_then(|stream| call.forbid_capture_on(stream))?;
+    call.resolve_stream(stream).and_then(|stream| capture::forbid_on(call, stream))?;
     call.stream(stream)
 }
 
@@ -42,8 +44,8 @@ exports!(
     fn create_with_priority(call: &mut Call, stream: Out<Handle>, flags: u32, priority: i32) -> Result {
         require(flags <= NON_BLOCKING, "a flag is unknown").and(stream.check())?;
         let (context, priority) = (call.context()?, priority.clamp(PRIORITIES.1, PRIORITIES.0));
-        let created = Stream { flags, priority, ..Stream::new(call.take_channel(), context) };
-        stream.set(call.streams.table.add(created))
+        let Runtime { streams, gpu, .. } = &mut **call;
+        stream.set(streams.create(gpu, context, flags, priority))
     }
 
     #[export(cudaStreamDestroy, cuStreamDestroy, cuStreamDestroy_v2)]
@@ -51,7 +53,7 @@ exports!(
         if call.stream(stream)?.is_default {
             return Err(Status::InvalidHandle.because("a default stream cannot be destroyed"));
         }
-        call.destroy_stream(stream)
+        streams::destroy(call, stream)
     }
 
     #[export(
@@ -61,14 +63,14 @@ exports!(
         cuStreamSynchronize_ptsz
     )]
     fn synchronize(call: &mut Call, stream: Handle) -> Result {
-        call.forbid_wait_on(stream)?;
-        call.synchronize(stream)
+        capture::forbid_wait_on(call, stream)?;
+        streams::synchronize(call, stream)
     }
 
     #[export(cudaStreamQuery, cudaStreamQuery_ptsz, cuStreamQuery, cuStreamQuery_ptsz)]
     fn query(call: &mut Call, stream: Handle) -> Result {
-        call.forbid_wait_on(stream)?;
-        call.query_stream(stream)
+        capture::forbid_wait_on(call, stream)?;
+        streams::query(call, stream)
     }
 
     #[export(cudaLaunchHostFunc, cudaLaunchHostFunc_ptsz, cuLaunchHostFunc, cuLaunchHostFunc_ptsz)]
@@ -78,7 +80,7 @@ exports!(
         function: Option<HostFunction>,
         data: usize,
     ) -> Result {
-        call.submit(stream, Work::Callback(Callback::Plain(callback(function)?, data)))
+        streams::submit(call, stream, Work::Callback(Callback::Plain(callback(function)?, data)))
     }
 
     #[export(
@@ -95,7 +97,7 @@ exports!(
         flags: u32,
     ) -> Result {
         require(flags == 0, "the flags must be zero")?;
-        call.submit(stream, Work::Callback(Callback::WithStatus(callback(function)?, stream, data)))
+        streams::submit(call, stream, Work::Callback(Callback::WithStatus(callback(function)?, stream, data)))
     }
 
     #[export(cudaStreamGetFlags, cudaStreamGetFlags_ptsz, cuStreamGetFlags, cuStreamGetFlags_ptsz)]
@@ -116,13 +118,13 @@ exports!(
     #[export(cudaStreamGetId, cudaStreamGetId_ptsz, cuStreamGetId, cuStreamGetId_ptsz)]
     fn id(call: &mut Call, stream: Handle, id: Out<Handle>) -> Result {
         uncaptured(call, stream)?;
-        id.set(call.resolve(stream)?)
+        id.set(call.resolve_stream(stream)?)
     }
 
     #[export(cudaStreamGetDevice, cudaStreamGetDevice_ptsz, cuStreamGetDevice, cuStreamGetDevice_ptsz)]
     fn device(call: &mut Call, stream: Handle, device: Out<i32>) -> Result {
         let context = uncaptured(call, stream)?.context;
-        device.set(call.device_of(context)?.0.into())
+        device.set(call.contexts.device_of(context)?.0.into())
     }
 
     #[export(cuStreamGetCtx, cuStreamGetCtx_ptsz)]

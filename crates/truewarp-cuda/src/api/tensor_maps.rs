@@ -3,7 +3,7 @@
 use truewarp_vgpu::tensor_map::{self, Element, TensorMap};
 
 use super::prelude::*;
-use crate::runtime::card;
+use crate::runtime::devices::card;
 
 type Encoded = [u8; tensor_map::BYTES];
 

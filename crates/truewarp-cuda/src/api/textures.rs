@@ -4,7 +4,9 @@ use truewarp_vgpu::system::{Channel, Edge, Sampler, Texel};
 
 use super::arrays::{DriverFormat, RuntimeFormat};
 use super::prelude::*;
-use crate::runtime::arrays::Resource;
+use crate::runtime::Runtime;
+use crate::runtime::memory::arrays::Resource;
+use crate::runtime::ops::{arrays, capture};
 
 const ARRAY: u32 = 0;
 const MIPMAPS: u32 = 1;
@@ -143,21 +145,26 @@ exports!(
             call.unsupported("a resource view");
         }
         let resource = texture.check().and(resource(call, memory))?;
-        let texel = call.image(resource)?.texel;
+        let texel = call.images.image(call.memory(), resource)?.texel;
         let sampler = sampler(call, sampling, texel)?;
-        texture.set(call.create_texture_object(resource, Some(sampler))?)
+        texture.set(arrays::create_texture_object(call, resource, Some(sampler))?)
     }
 
     #[export(cudaCreateSurfaceObject, cuSurfObjectCreate)]
     fn create_surface(call: &mut Call, surface: Out<Handle>, memory: In<u8>) -> Result {
         let resource = surface.check().and(resource(call, memory))?;
-        surface.set(call.create_texture_object(resource, None)?)
+        surface.set(arrays::create_texture_object(call, resource, None)?)
     }
 
     #[export(cudaDestroyTextureObject, cudaDestroySurfaceObject, cuTexObjectDestroy, cuSurfObjectDestroy)]
     fn destroy(call: &mut Call, object: Handle) -> Result {
-        call.forbid_strict_capture()?;
-        if object == Handle::NULL { call.healthy() } else { call.destroy_texture_object(object) }
+        capture::forbid_strict(call)?;
+        if object == Handle::NULL {
+            call.check_healthy()
+        } else {
+            let Runtime { images, gpu, .. } = &mut **call;
+            images.remove_object(gpu, object)
+        }
     }
 
     #[export(
@@ -167,7 +174,7 @@ exports!(
         cuSurfObjectGetResourceDesc
     )]
     fn memory(call: &mut Call, memory: Out<u8>, object: Handle) -> Result {
-        match (call.texture_objects.get(object)?.resource, call.api) {
+        match (call.images.resource_of(object)?, call.api) {
             (resource, Api::Runtime) => write_resource(memory, resource, RuntimeFormat::of),
             (resource, Api::Driver) => write_resource(memory, resource, DriverFormat::of),
         }

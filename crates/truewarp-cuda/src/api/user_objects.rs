@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use super::streams::callback;
+use crate::runtime::ops::graphs;
 use crate::runtime::work::{Callback, HostFunction};
 
 const NO_DESTRUCTOR_SYNC: u32 = 1;
@@ -21,7 +22,7 @@ exports!(
         count: u32,
         flags: u32,
     ) -> Result {
-        call.initialised().and(object.check()).and(check_count(count))?;
+        call.check_initialised().and(object.check()).and(check_count(count))?;
         require(flags == NO_DESTRUCTOR_SYNC, "the flags must be `cudaUserObjectNoDestructorSync`")?;
         object.set(call.graphs.user_objects.create(Callback::Plain(callback(destructor)?, data), count))
     }
@@ -33,7 +34,7 @@ exports!(
 
     #[export(cudaUserObjectRelease, cuUserObjectRelease)]
     fn release(call: &mut Call, object: Handle, count: u32) -> Result {
-        check_count(count).and_then(|()| call.release_object(object, count, None))
+        check_count(count).and_then(|()| graphs::release_object(call, object, count, None))
     }
 
     #[export(cudaGraphRetainUserObject, cuGraphRetainUserObject)]
@@ -59,6 +60,6 @@ exports!(
             0 => objects.remove(&object),
             left => objects.insert(object, left),
         };
-        call.release_object(object, count, None)
+        graphs::release_object(call, object, count, None)
     }
 );

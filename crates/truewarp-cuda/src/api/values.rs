@@ -3,6 +3,7 @@
 use truewarp_vgpu::system::{Comparison, Word};
 
 use super::prelude::*;
+use crate::runtime::ops::streams;
 use crate::runtime::work::ValueOperation;
 
 /// It asks that remote writes be flushed, and there are none.
@@ -41,7 +42,7 @@ const _: () = assert!(size_of::<BatchParams>() == 32);
 
 fn word(call: &Call, address: u64, bytes: usize, value: u64) -> Result<Word> {
     require(address.is_multiple_of(bytes as u64), "the address is not aligned to the size of the value")?;
-    require(call.kind_near(address).is_some(), "the device cannot reach the address")?;
+    require(call.memory().kind_near(address).is_some(), "the device cannot reach the address")?;
     Ok(Word { address, bytes, value })
 }
 
@@ -84,7 +85,7 @@ pub fn batch(call: &Call, BatchParams { count, list, flags, .. }: BatchParams) -
 }
 
 fn queue(call: &mut Call, stream: Handle, operation: ValueOperation) -> Result {
-    call.submit(stream, Work::Values([operation].into()))
+    streams::submit(call, stream, Work::Values([operation].into()))
 }
 
 exports!(
@@ -137,6 +138,6 @@ exports!(
         flags: u32,
     ) -> Result {
         let work = batch(call, BatchParams { context: Handle::NULL, count, list, flags })?;
-        call.submit(stream, work)
+        streams::submit(call, stream, work)
     }
 );

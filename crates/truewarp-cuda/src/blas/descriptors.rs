@@ -134,7 +134,7 @@ impl Descriptor {
     }
 
     pub fn find(call: &mut Call, kind: DescriptorKind, handle: Handle) -> Result<&mut Descriptor> {
-        let found = call.blas().descriptors.get(handle)?;
+        let found = Blas::of(call).descriptors.get(handle)?;
         require(found.kind == kind, "the descriptor is of another kind").map(|()| found)
     }
 
@@ -176,13 +176,13 @@ pub fn give(value: u64, size: usize, into: Out<u8>, room: usize, written: Out<us
 
 fn create(call: &mut Call, handle: Out<Handle>, descriptor: Descriptor) -> Result {
     handle.check()?;
-    handle.set(call.blas().descriptors.add(descriptor))
+    handle.set(Blas::of(call).descriptors.add(descriptor))
 }
 
 /// A descriptor in the program's own memory is known by its address.
 fn initialise(call: &mut Call, storage: Handle, descriptor: Descriptor) -> Result {
     require(storage != Handle::NULL, "the descriptor is null")?;
-    call.blas().descriptors.0.insert(storage, descriptor);
+    Blas::of(call).descriptors.0.insert(storage, descriptor);
     Ok(())
 }
 
@@ -240,7 +240,7 @@ exports!(
 
     #[export(cublasLtMatrixLayoutDestroy, cublasLtMatmulDescDestroy, cublasLtMatmulPreferenceDestroy)]
     fn destroy(call: &mut Call, handle: Handle) -> Result {
-        if handle == Handle::NULL { Ok(()) } else { call.blas().descriptors.remove(handle).map(drop) }
+        if handle == Handle::NULL { Ok(()) } else { Blas::of(call).descriptors.remove(handle).map(drop) }
     }
 
     #[export(

@@ -6,7 +6,6 @@ use Type::{Bf16, C32, C64, F16, F32, F64};
 use super::codes::{compute, transpose};
 use super::prelude::*;
 use super::types::{compute_type, count, data_type, factor, require_room, scale_type, transformed};
-use crate::runtime::routines::Routine;
 
 /// Of the inputs, of the result, and of alpha and beta.
 type Types = [Type; 3];
@@ -45,7 +44,7 @@ impl Arguments {
 
     fn submit(&self, call: &mut Call, [m, n, k]: [usize; 3], [a, b, c]: [Operand; 3]) -> Result {
         let (context, batches) =
-            (*call.blas().handles.get(self.handle)?, count("the batch's count", self.batches)?);
+            (*Blas::of(call).handles.get(self.handle)?, count("the batch's count", self.batches)?);
         if [m, n, batches].contains(&0) {
             return Ok(());
         }
@@ -54,7 +53,7 @@ impl Arguments {
         };
         let (alpha, beta, epilogue) = (read("alpha", 0)?, read("beta", 1)?, Default::default());
         let product = Product { m, n, k, batches, alpha, beta, a, b, c, d: c, epilogue };
-        Routine::submit(call, context.stream, product, context.workspace)
+        super::submit(call, context.stream, product, context.workspace)
     }
 
     fn gemm(&self, call: &mut Call, operations: [u32; 2], [m, n, k]: [Int; 3]) -> Result {

@@ -2,8 +2,9 @@
 
 use super::codes::pointer_mode;
 use super::prelude::*;
-use crate::runtime::card;
-use crate::runtime::routines::Workspace;
+use crate::runtime::devices::card;
+use crate::runtime::scheduler::waits;
+use crate::runtime::work::routines::Workspace;
 
 /// Major, minor and patch.
 const VERSION: [i32; 3] = [13, 0, 0];
@@ -54,15 +55,15 @@ exports!(
     #[export(cublasCreate_v2, cublasLtCreate)]
     fn create(call: &mut Call, handle: Out<Handle>) -> Result {
         handle.check().and(call.context())?;
-        handle.set(call.blas().handles.add(BlasContext::default()))
+        handle.set(Blas::of(call).handles.add(BlasContext::default()))
     }
 
     /// It waits for the device, as is documented for both.
     #[export(cublasDestroy_v2, cublasLtDestroy)]
     fn destroy(call: &mut Call, handle: Handle) -> Result {
-        call.blas().handles.remove(handle)?;
+        Blas::of(call).handles.remove(handle)?;
         let context = call.context()?;
-        call.wait_for_context(context)
+        waits::for_context(call, context)
     }
 
     #[export(cublasGetVersion_v2)]
@@ -82,17 +83,19 @@ exports!(
     /// It also gives up the program's workspace.
     #[export(cublasSetStream_v2)]
     fn set_stream(call: &mut Call, handle: Handle, stream: Handle) -> Result {
-        call.blas().handles.get(handle).map(|context| (context.stream, context.workspace) = (stream, (0, 0)))
+        let context = Blas::of(call).handles.get(handle)?;
+        (context.stream, context.workspace) = (stream, (0, 0));
+        Ok(())
     }
 
     #[export(cublasGetStream_v2)]
     fn stream(call: &mut Call, handle: Handle, stream: Out<Handle>) -> Result {
-        stream.set(call.blas().handles.get(handle)?.stream)
+        stream.set(Blas::of(call).handles.get(handle)?.stream)
     }
 
     #[export(cublasSetWorkspace_v2)]
     fn set_workspace(call: &mut Call, handle: Handle, address: u64, bytes: u64) -> Result {
-        let context = call.blas().handles.get(handle)?;
+        let context = Blas::of(call).handles.get(handle)?;
         require(address.is_multiple_of(WORKSPACE_ALIGNMENT), "the workspace is not aligned to 256 bytes")?;
         context.workspace = (address, bytes);
         Ok(())
@@ -106,7 +109,7 @@ exports!(
         cublasSetEmulationStrategy = Setting::EmulationStrategy
     )]
     fn set(call: &mut Call, setting: Setting, handle: Handle, value: i32) -> Result {
-        let context = call.blas().handles.get(handle)?;
+        let context = Blas::of(call).handles.get(handle)?;
         let most = match setting {
             Setting::PointerMode | Setting::AtomicsMode => 1,
             Setting::MathMode => 31,
@@ -126,6 +129,6 @@ exports!(
         cublasGetEmulationStrategy = Setting::EmulationStrategy
     )]
     fn get(call: &mut Call, setting: Setting, handle: Handle, value: Out<i32>) -> Result {
-        value.set(call.blas().handles.get(handle)?.settings[setting as usize])
+        value.set(Blas::of(call).handles.get(handle)?.settings[setting as usize])
     }
 );

@@ -6,7 +6,6 @@ use super::codes::{self, BATCH_POINTER_ARRAY, FILL_MODE_FULL, ORDER_ROW, pointer
 use super::descriptors::{self, Descriptor, DescriptorKind, UNSET, layout, operation};
 use super::prelude::*;
 use super::types::{compute_type, count, data_type, factor, require_room, scale_type, transformed};
-use crate::runtime::routines::Routine;
 
 /// `cublasLtMatmulAlgo_t`. It only keeps its attributes, by their numbers.
 type Algorithm = [u32; 16];
@@ -125,7 +124,7 @@ fn product_of(
     [a, b, c, d]: [Handle; 4],
 ) -> Result<(Product, Type, Descriptor)> {
     use operation::*;
-    call.blas().handles.get(handle)?;
+    Blas::of(call).handles.get(handle)?;
     let found = known(call, DescriptorKind::Operation, descriptor)?;
     if found.word(FILL_MODE) != FILL_MODE_FULL {
         call.unsupported("a triangular result");
@@ -192,7 +191,7 @@ exports! {
         let (mut product, scale, found) = product_of(call, handle, descriptor, [a_layout, b_layout, c_layout, d_layout])?;
         [product.alpha, product.beta] = factors(&found, scale, alpha, beta)?;
         [product.a.address, product.b.address, product.c.address, product.d.address] = [a, b, c, d];
-        Routine::submit(call, stream, product, (workspace, workspace_bytes))
+        super::submit(call, stream, product, (workspace, workspace_bytes))
     }
 
     #[export(cublasLtMatmulAlgoGetHeuristic)]
@@ -220,7 +219,7 @@ exports! {
         call: &mut Call, handle: Handle, _compute: u32, _scale: u32, _a: u32, _b: u32, _c: u32, _d: u32,
         wanted: i32, ids: Out<u32>, found: Out<i32>,
     ) -> Result {
-        call.blas().handles.get(handle).and(require(wanted > 0, "no algorithm is asked for"))?;
+        Blas::of(call).handles.get(handle).and(require(wanted > 0, "no algorithm is asked for"))?;
         ids.set(ONLY_ALGORITHM[0]).and(found.set(1))
     }
 
@@ -230,7 +229,7 @@ exports! {
         call: &mut Call, handle: Handle, _compute: u32, _scale: u32, _a: u32, _b: u32, _c: u32, _d: u32,
         id: u32, algorithm: Out<Algorithm>,
     ) -> Result {
-        call.blas().handles.get(handle)?;
+        Blas::of(call).handles.get(handle)?;
         algorithm.set(ONLY_ALGORITHM).and(algorithm.cast().set(id))
     }
 

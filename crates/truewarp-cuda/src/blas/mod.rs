@@ -1,6 +1,6 @@
 //! A stand-in for cuBLAS and cuBLASLt, whose own kernels come only as machine code.
 //!
-//! Each GEMV and GEMM becomes a [`Product`](truewarp_blas::Product), which is queued like a launch and computed on the host.
+//! Each GEMV and GEMM becomes a [`Product`], which is queued like a launch and computed on the host.
 
 mod codes;
 mod descriptors;
@@ -12,13 +12,20 @@ mod transfers;
 mod types;
 mod unsupported;
 
-use crate::handles::Table;
+use truewarp_blas::Product;
+
+use crate::handles::{Handle, Table};
+use crate::runtime::Runtime;
 use crate::runtime::call::Call;
+use crate::runtime::ops::streams;
+use crate::runtime::work::Work;
+use crate::runtime::work::routines::{Routine, Workspace};
+use crate::status::Result;
 
 mod prelude {
     pub(super) use truewarp_blas::{Batch, Factor, Operand, Product, Type};
 
-    pub(super) use super::{Int, exports};
+    pub(super) use super::{Blas, Int, exports};
     pub(super) use crate::handles::{Handle, Object};
     pub(super) use crate::pointers::{In, Out};
     pub(super) use crate::runtime::call::Call;
@@ -33,13 +40,19 @@ struct Blas {
     unread: statuses::Unread,
 }
 
-impl Call {
-    fn blas(&mut self) -> &mut Blas {
-        self.blas
-            .get_or_insert_with(|| Box::new(Blas::default()))
-            .downcast_mut()
-            .expect("nothing else is kept there")
+impl Blas {
+    fn of(runtime: &mut Runtime) -> &mut Blas {
+        let kept = runtime.blas.get_or_insert_with(|| Box::new(Blas::default()));
+        kept.downcast_mut().expect("nothing else is kept there")
     }
+}
+
+/// A product with no result is no work.
+fn submit(call: &mut Call, stream: Handle, product: Product, workspace: Workspace) -> Result {
+    if [product.m, product.n, product.batches].contains(&0) {
+        return Ok(());
+    }
+    streams::submit(call, stream, Work::Routine(Routine::new(product, workspace)))
 }
 
 /// A size or step. It has 32 bits in a function's plain form, and 64 in the one whose name ends in `_64`.

@@ -10,7 +10,7 @@ use truewarp_diagnostics::{FailedCall, HostDefect, Role, is_product};
 use super::prelude::*;
 use crate::protocol::{self, Event};
 use crate::runtime::call;
-use crate::runtime::findings::finding;
+use crate::runtime::reports::findings::finding;
 use crate::status::{Api, Error};
 
 pub const NOT_INITIALIZED: i32 = 1;
@@ -70,7 +70,7 @@ fn fail(call: &mut Call, Error { status, cause }: Error) -> i32 {
         Role::Failure(cause),
         by.call,
     );
-    let Unread(unread) = &mut call.blas().unread;
+    let Unread(unread) = &mut Blas::of(call).unread;
     if !is_ignored {
         protocol::report(found);
     } else if !unread.iter().any(|it| (it.0, it.1) == (by.call, code)) {
@@ -82,8 +82,8 @@ fn fail(call: &mut Call, Error { status, cause }: Error) -> i32 {
 }
 
 fn read(code: i32) -> [*const c_char; 2] {
-    call::aside(|runtime| {
-        let read = runtime.blas().unread.0.extract_if(.., |it| it.1 == code);
+    call::between_calls(|runtime| {
+        let read = Blas::of(runtime).unread.0.extract_if(.., |it| it.1 == code);
         read.for_each(|(_, _, id)| protocol::send(Event::FailureRead { id, reader: None }));
     });
     words(code).map(CStr::as_ptr)

@@ -2,7 +2,8 @@
 
 use super::prelude::*;
 use super::types::count;
-use crate::runtime::transfers::{Direction, Memcpy, rows};
+use crate::runtime::memory::transfers::{Direction, Memcpy, rows};
+use crate::runtime::ops::copies;
 
 /// Each side is an address, and the elements from one column to the next.
 fn copy(
@@ -16,8 +17,8 @@ fn copy(
     require(size > 0 && sides.iter().all(|&(_, step)| step > 0), "a size or step is not positive")?;
     let [from, to] = sides.map(|(address, step)| rows(address, step.saturating_mul(size) as u64));
     let extent = [len.saturating_mul(size as u64), columns as u64, 1];
-    let copy = Memcpy::new(call, to, from, extent, Direction::INFERRED)?;
-    call.copy(copy, stream)
+    let copy = Memcpy::new(call.memory(), to, from, extent, Direction::INFERRED)?;
+    copies::submit(call, copy, stream)
 }
 
 exports!(

@@ -25,6 +25,7 @@ pub struct Hooks {
 }
 
 static HOOKS: OnceLock<&Hooks> = OnceLock::new();
+static INITIALISED: AtomicBool = AtomicBool::new(false);
 static FORKED: AtomicBool = AtomicBool::new(false);
 
 // It needs no destructor, so it outlives the program's own, which may still call CUDA.
@@ -39,13 +40,18 @@ pub fn set_inside(is_inside: bool) {
     IS_INSIDE.set(is_inside);
 }
 
+/// They take effect when the process is initialised.
+pub fn register_hooks(hooks: &'static Hooks) {
+    HOOKS.get_or_init(|| hooks);
+}
+
 /// Absent until the process uses the GPU.
 pub fn hooks() -> Option<&'static Hooks> {
-    HOOKS.get().copied()
+    HOOKS.get().copied().filter(|_| is_initialised())
 }
 
 pub fn is_initialised() -> bool {
-    hooks().is_some()
+    INITIALISED.load(Ordering::Acquire)
 }
 
 /// Whether an ancestor had begun to use the GPU. As on a real one, this process then cannot.
@@ -53,12 +59,12 @@ pub fn is_forked() -> bool {
     FORKED.load(Ordering::Relaxed)
 }
 
-pub fn initialise(hooks: &'static Hooks) {
+pub fn initialise() {
     extern "C" fn in_child() {
         FORKED.store(true, Ordering::Relaxed);
         watch::open_all_if_free();
     }
-    if HOOKS.set(hooks).is_ok() {
+    if !INITIALISED.swap(true, Ordering::AcqRel) {
         protocol::send(Event::Reached);
         faults::install_unless_handled();
         // SAFETY: the handler is a plain function.
