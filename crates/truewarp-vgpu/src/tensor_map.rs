@@ -35,7 +35,7 @@ pub(crate) mod field {
 /// The type of a tensor's elements, in the order of PTX's numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(missing_docs)]
-pub enum Element {
+pub enum DataType {
     U8,
     U16,
     U32,
@@ -63,14 +63,14 @@ pub(crate) enum Reduction {
     Xor,
 }
 
-impl Element {
-    const ALL: [Element; 13] = {
-        use Element::*;
+impl DataType {
+    const ALL: [DataType; 13] = {
+        use DataType::*;
         [U8, U16, U32, S32, U64, S64, F16, F32, F32Ftz, F64, Bf16, Tf32, Tf32Ftz]
     };
 
     /// By the driver's number, which differs from PTX's.
-    pub fn from_driver(number: u32) -> Option<Element> {
+    pub fn from_driver(number: u32) -> Option<DataType> {
         Self::ALL
             .get(if (8..=10).contains(&number) { 8 + (number - 7) % 3 } else { number } as usize)
             .copied()
@@ -78,16 +78,16 @@ impl Element {
 
     pub(crate) fn bytes(self) -> u64 {
         match self {
-            Element::U8 => 1,
-            Element::U16 | Element::F16 | Element::Bf16 => 2,
-            Element::U64 | Element::S64 | Element::F64 => 8,
+            DataType::U8 => 1,
+            DataType::U16 | DataType::F16 | DataType::Bf16 => 2,
+            DataType::U64 | DataType::S64 | DataType::F64 => 8,
             _ => 4,
         }
     }
 
     /// What combines a word or two of such elements, if the card can.
     pub(crate) fn combination(self, reduction: Reduction) -> Option<Alu> {
-        use {Element::*, Reduction::*};
+        use {DataType::*, Reduction::*};
         let halves = |operation| {
             let format = if self == F16 { Format::F16 } else { Format::Bf16 };
             Alu::Float(Float { paired: true, ..Float::new(operation, format) })
@@ -125,7 +125,7 @@ pub struct TensorMap {
     /// Where the tensor starts.
     pub address: u64,
     /// The type of its elements.
-    pub element: Element,
+    pub element: DataType,
     /// How many axes it has, up to 5.
     pub rank: usize,
     /// Its size along each.
@@ -184,7 +184,7 @@ impl TensorMap {
         require(strides.iter().all(|&it| it < 1 << 40), "a stride is 2^40 or more")?;
         let steps = &self.steps[..rank];
         require(steps.iter().all(|it| (1..=8).contains(it)), "an element stride is not from 1 to 8")?;
-        let is_float = self.element as u8 >= Element::F16 as u8;
+        let is_float = self.element as u8 >= DataType::F16 as u8;
         require(is_float || !self.fills_with_nan, "integers cannot be filled with NaN")?;
         let elements = if let Some(corners) = self.corners {
             self.validate_columns(corners)?;
@@ -246,7 +246,7 @@ impl TensorMap {
         let corner = |side: usize| array(&bytes[field::CORNERS + 6 * side..], 2).map(|it| (it as i16).into());
         let map = Self {
             address: array::<1>(&bytes[field::ADDRESS..], 8)[0],
-            element: *Element::ALL.get(usize::from(bytes[field::ELEMENT])).ok_or("the type is unknown")?,
+            element: *DataType::ALL.get(usize::from(bytes[field::ELEMENT])).ok_or("the type is unknown")?,
             rank: usize::from(bytes[field::LAST_AXIS]) + 1,
             extents: array(&bytes[field::EXTENTS..], 4).map(|it| if it == 0 { 1 << 32 } else { it }),
             strides: array(&bytes[field::STRIDES..], 8),

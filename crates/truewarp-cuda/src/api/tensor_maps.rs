@@ -1,6 +1,6 @@
 //! Making tensor maps. The virtual GPU has their layout and the driver's rules.
 
-use truewarp_vgpu::tensor_map::{self, Element, TensorMap};
+use truewarp_vgpu::tensor_map::{self, DataType, TensorMap};
 
 use super::prelude::*;
 use crate::runtime::devices::card;
@@ -40,7 +40,7 @@ fn describe(
     let rank = rank as usize;
     Ok(TensorMap {
         address,
-        element: Element::from_driver(element).ok_or(Status::InvalidValue.because("the type is unknown"))?,
+        element: DataType::from_driver(element).ok_or(Status::InvalidValue.because("the type is unknown"))?,
         rank,
         extents: array(extents, rank)?,
         strides: array(strides, rank - 1)?,

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::address::layout::MAX_RANKS;
 use crate::lanes::{self, Lanes};
 use crate::report::Misuse;
-use crate::shadow::history::Event;
+use crate::shadow::history::AccessEvent;
 use crate::shadow::ordering::{Actors, Releases};
 use crate::shadow::vector_clock::VectorClock;
 
@@ -23,7 +23,7 @@ struct WarpAccesses {
 
 /// A warp's latest access to one peer.
 struct PeerAccess {
-    event: Event,
+    event: AccessEvent,
     threads: Lanes,
     /// The first phase of the barrier at which its threads arrive after it.
     phase: u32,
@@ -118,7 +118,7 @@ impl Cluster {
         }
     }
 
-    pub fn note_visit(&mut self, rank: u32, (event, threads): (Event, Lanes), mbarrier: Option<u32>) {
+    pub fn note_visit(&mut self, rank: u32, (event, threads): (AccessEvent, Lanes), mbarrier: Option<u32>) {
         let phase = self.phase + u32::from(self.warp(event.actor).arrived & threads != 0);
         self.visits.insert((rank, event.actor, mbarrier), PeerAccess { event, threads, phase });
     }
@@ -130,7 +130,7 @@ impl Cluster {
 
     /// A block ends, whose threads have between them acquired `known`. Returns the accesses that it may not
     /// outlive, each with a lane.
-    pub fn end_block(&mut self, rank: u32, known: &VectorClock) -> Vec<(Event, usize)> {
+    pub fn end_block(&mut self, rank: u32, known: &VectorClock) -> Vec<(AccessEvent, usize)> {
         self.exited |= 1 << rank;
         let (actors, waited) = (self.actors, self.waited[rank as usize]);
         let unordered = |PeerAccess { event, threads, phase }| {

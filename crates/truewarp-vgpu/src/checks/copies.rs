@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use crate::address::{PAGE_WORDS, PageId};
 use crate::lanes::{self, LaneVector, Lanes};
-use crate::shadow::history::{AccessKind, Conflict, Event, Layout, Reason, Span};
+use crate::shadow::history::{AccessEvent, AccessKind, Conflict, Layout, Reason, Span};
 
 /// The address of an `mbarrier` object, and one of its phases.
 pub(crate) type Phase = (u32, u32);
@@ -29,7 +29,7 @@ pub(crate) struct Completion {
 
 /// The reads or the writes of the copies that a warp began in one operation.
 pub(crate) struct Batch {
-    pub event: Event,
+    pub event: AccessEvent,
     pub due: Completion,
     /// How many groups each thread had committed.
     pub groups: LaneVector,
@@ -121,7 +121,7 @@ impl PendingCopies {
 
     pub fn begin(
         &mut self,
-        event: Event,
+        event: AccessEvent,
         (due, groups): (&Completion, &LaneVector),
         page: PageId,
         span: &Span<'_>,
@@ -177,7 +177,7 @@ impl PendingCopies {
     }
 
     /// A bulk copy that is still to read or write shared memory, and its thread. The card waits for the others.
-    pub fn bulk_in_shared(&self, is_own: impl Fn(usize) -> bool) -> Option<(Event, usize)> {
+    pub fn bulk_in_shared(&self, is_own: impl Fn(usize) -> bool) -> Option<(AccessEvent, usize)> {
         let is_bulk = |due: &Completion| due.bulk_group != Some(false) && due.product_group.is_none();
         let (batch, pending_copy) = self.all().find(|(batch, pending_copy)| {
             pending_copy.page.shared && is_own(pending_copy.page.region) && is_bulk(&batch.due)

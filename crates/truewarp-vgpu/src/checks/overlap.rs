@@ -12,7 +12,7 @@ use crate::lanes;
 use crate::report::Action;
 use crate::shadow::clock::Clock;
 use crate::shadow::footprint::{READS, Strength};
-use crate::shadow::history::{Event, Observer};
+use crate::shadow::history::{AccessEvent, Observer};
 use crate::shadow::streams::{Accessor, Mode, PageUses, Segment, SegmentAccess, StreamConflict, Use};
 use crate::shadow::vector_clock::VectorClock;
 
@@ -163,7 +163,7 @@ fn unordered(
     let (published, has_heard) = (&mut *publication.state.lock(), knows(&[actors.launch_key()], 1));
     let Some(history) = &mut published.history else { return (!has_heard).then_some(touch) };
     let is_strong = Strength::of(access.transfer) != Strength::Weak;
-    let races = |(event, lane): &(Event, usize)| {
+    let races = |(event, lane): &(AccessEvent, usize)| {
         (writes || event.kind.writes())
             && !(is_strong && event.kind.reaches_device())
             && !knows(&event.keys(actors, *lane), event.stamp)

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::alu::Product;
-use crate::tensor_map::{Element, Reduction};
+use crate::tensor_map::{DataType, Reduction};
 
 /// What a kernel uses that changes how its shared memory is laid out and watched.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -27,7 +27,7 @@ pub(crate) struct Bulk {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Extent {
     /// Takes a size. The type is that of a reduction.
-    Linear { from_shared: bool, of: Element },
+    Linear { from_shared: bool, of: DataType },
     /// Takes coordinates.
     Tensor { rank: u8, is_im2col: bool },
 }

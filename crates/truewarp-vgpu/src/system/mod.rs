@@ -70,8 +70,8 @@ pub use host::HostAccess;
 pub use launches::{LaunchRequest, MAX_PAUSED};
 pub use memory::Located;
 pub use queues::{Marker, Signal};
-pub use routines::Routine;
-pub use rows::{Rows, Transfer};
+pub use routines::RoutineRun;
+pub use rows::{RowTransfer, Rows};
 pub(crate) use task::Task;
 pub use values::{Comparison, Word};
 

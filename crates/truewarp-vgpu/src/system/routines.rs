@@ -18,7 +18,7 @@ use crate::shadow::definedness::{Shadow, UninitOrigin};
 const NO_KERNEL: usize = usize::MAX - 1;
 
 /// One piece of such work, as it runs.
-pub struct Routine<'a> {
+pub struct RoutineRun<'a> {
     task: Task<'a>,
     caller: Caller,
     /// After one, nothing more is read or written.
@@ -32,10 +32,10 @@ impl System {
         caller: Caller,
         stream: Stream,
         is_checked: bool,
-        work: impl FnOnce(&mut Routine<'_>) -> T,
+        work: impl FnOnce(&mut RoutineRun<'_>) -> T,
     ) -> Result<T, KernelError> {
         let was_muted = std::mem::replace(&mut self.machine.log.is_muted, !is_checked);
-        let mut routine = Routine { task: self.start(caller, stream), caller, shortage: None };
+        let mut routine = RoutineRun { task: self.start(caller, stream), caller, shortage: None };
         let result = work(&mut routine);
         let outcome = routine.shortage.take().map_or(Ok(result), |shortage| Err(shortage.into()));
         drop(routine);
@@ -44,7 +44,7 @@ impl System {
     }
 }
 
-impl Routine<'_> {
+impl RoutineRun<'_> {
     /// Whether these bytes, which are not none, may be used. If not, that is reported.
     pub fn admits(&mut self, address: Address, bytes: u64, alignment: u64, writes: bool) -> bool {
         let task = &mut self.task;

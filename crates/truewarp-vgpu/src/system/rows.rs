@@ -36,7 +36,7 @@ impl Rows {
 
 /// What a transfer does. The host's addresses are those of memory that the GPU cannot reach.
 #[derive(Clone, Copy)]
-pub enum Transfer<'a> {
+pub enum RowTransfer<'a> {
     /// Repeats four bytes.
     #[allow(missing_docs)]
     Fill { to: Rows, pattern: [u8; 4] },
@@ -58,7 +58,7 @@ impl System {
         &mut self,
         origin: Origin,
         stream: Stream,
-        transfer: Transfer<'_>,
+        transfer: RowTransfer<'_>,
         extent: [u64; 3],
     ) -> Result<bool, KernelError> {
         let mut task = self.start(origin, stream);
@@ -70,11 +70,11 @@ impl System {
 }
 
 impl Task<'_> {
-    fn transfer(&mut self, transfer: Transfer<'_>, extent: [u64; 3]) -> Result<bool, Shortage> {
+    fn transfer(&mut self, transfer: RowTransfer<'_>, extent: [u64; 3]) -> Result<bool, Shortage> {
         let (source, target) = match transfer {
-            Transfer::Fill { to, .. } | Transfer::Upload { to, .. } => (None, Some(to)),
-            Transfer::Copy { from, to, .. } => (Some(from), Some(to)),
-            Transfer::Download { from, .. } => (Some(from), None),
+            RowTransfer::Fill { to, .. } | RowTransfer::Upload { to, .. } => (None, Some(to)),
+            RowTransfer::Copy { from, to, .. } => (Some(from), Some(to)),
+            RowTransfer::Download { from, .. } => (Some(from), None),
         };
         let mut fits = |rows: Option<Rows>, writes| {
             rows.is_none_or(|rows| self.range(rows.address, rows.span(extent), writes).is_some())
@@ -84,12 +84,12 @@ impl Task<'_> {
         }
         let (width, rows) = (extent[0], |from: Rows, to: Rows| from.starts(extent).zip(to.starts(extent)));
         match transfer {
-            Transfer::Fill { to, pattern } => to.starts(extent).try_for_each(|to| {
+            RowTransfer::Fill { to, pattern } => to.starts(extent).try_for_each(|to| {
                 self.write(to, width, |done, piece| {
                     piece.iter_mut().zip(done..).for_each(|(byte, at)| *byte = pattern[at % 4]);
                 })
             }),
-            Transfer::Copy { from, to, is_output } => rows(from, to).try_for_each(|(from, to)| {
+            RowTransfer::Copy { from, to, is_output } => rows(from, to).try_for_each(|(from, to)| {
                 if !is_output {
                     return self.copy(from, to, width);
                 }
@@ -99,10 +99,10 @@ impl Task<'_> {
                 self.download(from, width, |_, piece| row.extend_from_slice(piece))?;
                 self.write(to, width, |done, piece| piece.copy_from_slice(&row[done..][..piece.len()]))
             }),
-            Transfer::Upload { from, to, read } => rows(from, to).try_for_each(|(from, to)| {
+            RowTransfer::Upload { from, to, read } => rows(from, to).try_for_each(|(from, to)| {
                 self.write(to, width, |done, piece| read(from + done as u64, piece))
             }),
-            Transfer::Download { from, to, write } => rows(from, to).try_for_each(|(from, to)| {
+            RowTransfer::Download { from, to, write } => rows(from, to).try_for_each(|(from, to)| {
                 self.download(from, width, |done, piece| write(to + done as u64, piece))
             }),
         }?;

@@ -41,7 +41,8 @@ pub(super) fn unload_all_of(call: &mut Call, context: Handle) {
     let Runtime { contexts, modules, gpu, .. } = &mut **call;
     let device = contexts.device_of(context).ok().filter(|_| contexts.is_primary(context));
     for module in modules.evict(gpu, context, device) {
-        unload(call, module).expect("it was just listed");
+        // Unloading lets go of the lock, so another thread may have unloaded this one meanwhile.
+        _ = unload(call, module);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Moves the bytes of a copy or fill that is due.
 
 use truewarp_diagnostics::Action;
-use truewarp_vgpu::system::{Origin, Rows, System, Transfer};
+use truewarp_vgpu::system::{Origin, RowTransfer, Rows, System};
 
 use crate::host::{pages, process, watch};
 use crate::protocol::Unchecked;
@@ -21,7 +21,7 @@ fn run(
     gpu: &mut System,
     channel: Channel,
     origin: Origin,
-    transfer: Transfer<'_>,
+    transfer: RowTransfer<'_>,
     device_side: Rows,
     extent: Extent,
 ) -> Result {
@@ -93,14 +93,14 @@ pub fn run_copy(
             Ok(())
         }
         (None, Some(_)) => {
-            run(&mut runtime.gpu, channel, origin, Transfer::Upload { from, to, read }, to, extent)
+            run(&mut runtime.gpu, channel, origin, RowTransfer::Upload { from, to, read }, to, extent)
         }
         (Some(_), None) => {
-            run(&mut runtime.gpu, channel, origin, Transfer::Download { from, to, write }, from, extent)
+            run(&mut runtime.gpu, channel, origin, RowTransfer::Download { from, to, write }, from, extent)
         }
         (Some(_), Some(target)) => {
             let is_output = !target.is_on_device();
-            run(&mut runtime.gpu, channel, origin, Transfer::Copy { from, to, is_output }, to, extent)
+            run(&mut runtime.gpu, channel, origin, RowTransfer::Copy { from, to, is_output }, to, extent)
         }
     }?;
     if ends == [u64::MAX; 2] && copy.overlaps() {
@@ -115,6 +115,6 @@ pub fn run_fill(runtime: &mut Runtime, fill: &Fill, channel: Channel, origin: Or
     if extent.contains(&0) {
         Ok(())
     } else {
-        run(&mut runtime.gpu, channel, origin, Transfer::Fill { to, pattern }, to, extent)
+        run(&mut runtime.gpu, channel, origin, RowTransfer::Fill { to, pattern }, to, extent)
     }
 }

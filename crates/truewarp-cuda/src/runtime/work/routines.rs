@@ -18,7 +18,7 @@ pub type Workspace = (u64, u64);
 #[derive(Clone)]
 pub struct Routine(Arc<(Product, Workspace)>);
 
-struct Checked<'a, 'b>(&'a mut system::Routine<'b>);
+struct Checked<'a, 'b>(&'a mut system::RoutineRun<'b>);
 
 impl Memory for Checked<'_, '_> {
     fn admits(&mut self, address: u64, bytes: u64, alignment: u64, writes: bool) -> bool {

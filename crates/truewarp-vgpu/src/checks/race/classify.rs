@@ -12,7 +12,7 @@ use crate::lanes;
 use crate::memory::Page;
 use crate::memory::stack::Column;
 use crate::report::Pattern;
-use crate::shadow::history::{Claims, Conflict, Event, History, Observer, Reason};
+use crate::shadow::history::{AccessEvent, Claims, Conflict, History, Observer, Reason};
 
 /// How many races between two sites one block keeps for judging, between two rounds of the scheduler.
 const MAX_SAMPLES: usize = 4096;
@@ -20,7 +20,7 @@ const MAX_SAMPLES: usize = 4096;
 /// One thread's part in an event.
 #[derive(Clone, Copy)]
 pub(crate) struct Side {
-    pub event: Event,
+    pub event: AccessEvent,
     pub lane: usize,
 }
 
@@ -126,7 +126,7 @@ impl ConflictingAccess<'_> {
         let later = Side { event: self.observer.context.event, lane: self.access.span.thread(conflict.lane) };
         let claim = self.claim(conflict);
         let pattern = match conflict.reason {
-            Reason::Unordered if conflict.earlier.stamp == Event::UNFINISHED => Pattern::InFlight,
+            Reason::Unordered if conflict.earlier.stamp == AccessEvent::UNFINISHED => Pattern::InFlight,
             Reason::Unfenced if self.access.transfer.flavour == Flavour::TensorMap => Pattern::UnfencedMap,
             Reason::Unfenced => Pattern::Unfenced,
             Reason::InFlight if conflict.earlier.kind.is_product() => Pattern::ProductInFlight,

@@ -9,11 +9,11 @@ use crate::address::PageId;
 use crate::lanes;
 use crate::memory::SharedMemory;
 use crate::shadow::definedness::words_of;
-use crate::shadow::history::{Conflict, Event, History, Observer, Reason, Span};
+use crate::shadow::history::{AccessEvent, Conflict, History, Observer, Reason, Span};
 
 /// By page and word: the write, its lane, and a mask of its bytes.
 #[derive(Default)]
-pub(crate) struct ExitedWrites(FxHashMap<(PageId, usize), (Event, usize, u8)>);
+pub(crate) struct ExitedWrites(FxHashMap<(PageId, usize), (AccessEvent, usize, u8)>);
 
 impl ExitedWrites {
     #[inline(always)]
@@ -27,7 +27,7 @@ impl ExitedWrites {
         &mut self,
         shared: &mut SharedMemory,
         history: &History,
-        is_orphan: impl Fn(&Event, usize) -> bool,
+        is_orphan: impl Fn(&AccessEvent, usize) -> bool,
     ) {
         for (region, array) in shared.arrays.iter_mut().enumerate() {
             for (index, page) in array.touched_pages() {

@@ -6,7 +6,7 @@
 use super::keys::key;
 use crate::checks::access::Access;
 use crate::lanes::{self, LaneVector};
-use crate::shadow::history::{Event, Observer};
+use crate::shadow::history::{AccessEvent, Observer};
 
 /// How many addresses each thread remembers.
 const ROOM: usize = 4;
@@ -15,7 +15,7 @@ const ROOM: usize = 4;
 #[derive(Default)]
 struct OfWarp {
     keys: [LaneVector; ROOM],
-    events: [[Event; 32]; ROOM],
+    events: [[AccessEvent; 32]; ROOM],
     bytes: [[u8; 32]; ROOM],
     latest: [u8; 32],
 }
@@ -25,7 +25,7 @@ pub(crate) struct ObservedWrites(Vec<Option<Box<OfWarp>>>);
 
 impl ObservedWrites {
     #[inline(never)]
-    pub fn note(&mut self, warp: u32, event: Event, access: &Access<'_>) {
+    pub fn note(&mut self, warp: u32, event: AccessEvent, access: &Access<'_>) {
         self.0.resize_with(self.0.len().max(warp as usize + 1), || None);
         let (own, page) = (self.0[warp as usize].get_or_insert_default(), key(access.page_address));
         for lane in lanes::each(access.span.lanes) {
@@ -37,7 +37,7 @@ impl ObservedWrites {
     }
 
     /// Whether a thread is ordered after a load that observed a write to this address.
-    pub fn cover(&self, write: &Event, address: u64, by: &Observer<'_>, thread: usize) -> bool {
+    pub fn cover(&self, write: &AccessEvent, address: u64, by: &Observer<'_>, thread: usize) -> bool {
         let key = key(address);
         let mut entries = self.0.iter().flatten().flat_map(|warp| (0..ROOM).map(move |entry| (warp, entry)));
         write.kind.is_strong()

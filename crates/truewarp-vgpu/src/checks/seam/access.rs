@@ -10,7 +10,7 @@ use crate::memory::Page;
 use crate::memory::stack::Column;
 use crate::report::{Action, Misuse};
 use crate::shadow::footprint::Strength;
-use crate::shadow::history::{AccessContext, AccessKind, Event, Layout, Observer, Span};
+use crate::shadow::history::{AccessContext, AccessEvent, AccessKind, Layout, Observer, Span};
 
 /// What execution must know of an access.
 #[derive(Clone, Copy, Default)]
@@ -105,7 +105,7 @@ impl Checks<'_> {
                     .proxy()
                     .inspect(|&it| history.meet_through(it, page.history_index, span, &observer, conflicts));
                 if kind.is_asynchronous() && kind.writes() {
-                    observer.context.event.stamp = Event::UNFINISHED;
+                    observer.context.event.stamp = AccessEvent::UNFINISHED;
                 }
             }
             _ => {}

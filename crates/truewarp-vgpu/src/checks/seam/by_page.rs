@@ -9,7 +9,7 @@ use crate::checks::access::Access;
 use crate::kernel::Transfer;
 use crate::memory::{Memory, Page};
 use crate::report::Action;
-use crate::shadow::history::{AccessContext, AccessKind, Event, Observer, Tracks};
+use crate::shadow::history::{AccessContext, AccessEvent, AccessKind, Observer, Tracks};
 
 /// A page with all that the checks know of it, which is out of memory until it is given back.
 pub(crate) struct LentPage {
@@ -40,7 +40,13 @@ impl BlockChecks {
 impl OrderSnapshot {
     /// That of an access which was made with this knowledge. `at` is its site and time.
     #[inline(always)]
-    pub fn event(&self, block: BlockSummary, at: (u32, u32), transfer: Transfer, action: Action) -> Event {
+    pub fn event(
+        &self,
+        block: BlockSummary,
+        at: (u32, u32),
+        transfer: Transfer,
+        action: Action,
+    ) -> AccessEvent {
         AccessContext::new(
             block.actors,
             &self.0,
@@ -54,7 +60,7 @@ impl OrderSnapshot {
 
 impl LaunchChecks {
     /// Numbers the events of a step, and returns the first number of each list.
-    pub fn number_events<'e>(&mut self, lists: impl Iterator<Item = &'e [Event]>) -> Vec<u32> {
+    pub fn number_events<'e>(&mut self, lists: impl Iterator<Item = &'e [AccessEvent]>) -> Vec<u32> {
         self.global.number(lists)
     }
 

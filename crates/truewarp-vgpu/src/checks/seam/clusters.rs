@@ -15,7 +15,7 @@ use crate::kernel::Scope;
 use crate::lanes::{self, ALL, Lanes};
 use crate::report::Misuse;
 use crate::shadow::history::proxies::OrdinaryWrites;
-use crate::shadow::history::{Event, History, Observer};
+use crate::shadow::history::{AccessEvent, History, Observer};
 use crate::shadow::vector_clock::VectorClock;
 
 /// What the checks know of a cluster's shared memory. The block that is running holds it in place of its own.
@@ -74,7 +74,7 @@ impl BlockChecks {
     }
 
     /// Every thread has exited. Returns the accesses that may yet reach the block's shared memory, with their lanes.
-    pub fn on_exit(&mut self) -> Vec<(Event, usize, Misuse)> {
+    pub fn on_exit(&mut self) -> Vec<(AccessEvent, usize, Misuse)> {
         let (common, mut found) = (&mut self.common, Vec::new());
         let rank = common.actors.rank(common.order.first_actor);
         let is_own = |region: usize| common.cluster.is_none() || region / ARRAYS_PER_RANK == rank as usize;

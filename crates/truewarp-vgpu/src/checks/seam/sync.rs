@@ -8,7 +8,7 @@ use crate::kernel::{Dependency, Fence, MbarrierOp, ProxyFence, Scope};
 use crate::lanes::{self, ALL, Lanes};
 use crate::memory::SharedMemory;
 use crate::report::Misuse;
-use crate::shadow::history::{AccessContext, Event};
+use crate::shadow::history::{AccessContext, AccessEvent};
 use crate::shadow::vector_clock::{Proxy, VectorClock};
 
 /// How some lanes of one warp synchronise.
@@ -164,7 +164,7 @@ impl Checks<'_> {
     /// product only through the vector clock that this returns.
     pub(super) fn land(&mut self, choose: impl Fn(&Batch) -> Lanes) -> VectorClock {
         let (block, warp, mut landed) = (&mut *self.block, &mut self.warp.order, VectorClock::default());
-        for Batch { event: Event { actor, site, time, kind, .. }, due, pending_copies, .. } in
+        for Batch { event: AccessEvent { actor, site, time, kind, .. }, due, pending_copies, .. } in
             block.pending_copies.take(choose)
         {
             let mut context = AccessContext::new(block.actors, &block.order, warp, (site, time), kind);

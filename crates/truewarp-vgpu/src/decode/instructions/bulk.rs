@@ -8,7 +8,7 @@ use crate::decode::decoder::{Decoder, Modifiers, Result, ZERO, elements, exactly
 use crate::kernel::{
     Bulk, Code, Collective, Copying, Extent, NONE, ProxyFence, Slot, Space, Special, Transfer,
 };
-use crate::tensor_map::{self, Element, Reduction, field};
+use crate::tensor_map::{self, DataType, Reduction, field};
 
 pub(super) const COMPLETES_BYTES: &str = "mbarrier::complete_tx::bytes";
 
@@ -26,16 +26,16 @@ fn reduction_named(name: &str) -> Option<Reduction> {
     })
 }
 
-fn element_named(name: &str) -> Option<Element> {
+fn element_named(name: &str) -> Option<DataType> {
     Some(match name {
-        "u32" | "b32" => Element::U32,
-        "u64" | "b64" => Element::U64,
-        "s32" => Element::S32,
-        "s64" => Element::S64,
-        "f16" => Element::F16,
-        "bf16" => Element::Bf16,
-        "f32" => Element::F32,
-        "f64" => Element::F64,
+        "u32" | "b32" => DataType::U32,
+        "u64" | "b64" => DataType::U64,
+        "s32" => DataType::S32,
+        "s64" => DataType::S64,
+        "f16" => DataType::F16,
+        "bf16" => DataType::Bf16,
+        "f32" => DataType::F32,
+        "f64" => DataType::F64,
         _ => return None,
     })
 }
@@ -48,7 +48,7 @@ pub(super) fn take_reduction(modifiers: &mut Modifiers<'_>) -> Result<Reduction>
 pub(super) fn take_reduced_type(
     modifiers: &mut Modifiers<'_>,
     reduction: Reduction,
-) -> Result<(Element, Alu)> {
+) -> Result<(DataType, Alu)> {
     modifiers.take("noftz");
     let of = modifiers.take_with(element_named);
     of.and_then(|of| Some((of, of.combination(reduction)?))).map_or_else(unsupported, Ok)
@@ -109,7 +109,7 @@ pub(super) fn copy(decoder: &mut Decoder<'_>, operands: &[Operand<'_>]) -> Resul
     } else {
         inputs[Bulk::SIZE_OR_COORDINATES] = decoder.input(next()?, B32)?[0];
         let of = reduction
-            .map_or(Ok(Element::U8), |it| take_reduced_type(&mut decoder.modifiers, it).map(|it| it.0))?;
+            .map_or(Ok(DataType::U8), |it| take_reduced_type(&mut decoder.modifiers, it).map(|it| it.0))?;
         let space = if from_shared { Space::Shared } else { Space::Global };
         (decoder.whole_address(other, space)?, Extent::Linear { from_shared, of })
     };

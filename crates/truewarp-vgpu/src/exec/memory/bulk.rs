@@ -18,7 +18,7 @@ use crate::lanes::{self, Lanes};
 use crate::memory::stack::Column;
 use crate::report::{Abort, Action, Misuse};
 use crate::shadow::definedness::Shadow;
-use crate::tensor_map::{self, CHUNK_BYTES, Chunk, Element, TensorMap, swizzled};
+use crate::tensor_map::{self, CHUNK_BYTES, Chunk, DataType, TensorMap, swizzled};
 
 const TILE_ALIGNMENT: u32 = 128;
 /// A longer copy leaves any card's shared memory, and is cut short once it has.
@@ -33,7 +33,7 @@ struct BulkCopy {
     chunks: Vec<Chunk>,
     /// The space of the chunks' own addresses.
     space: Space,
-    element: Element,
+    element: DataType,
     swizzle: u32,
     fill: u32,
     update: Option<Alu>,
@@ -145,7 +145,7 @@ fn plan(
     thread: usize,
 ) -> Option<BulkCopy> {
     let (address, rest) = (u64::join(words[0], words[1]), &words[Bulk::SIZE_OR_COORDINATES..]);
-    let (chunks, space, element, due) = (Vec::new(), Space::Global, Element::U8, Completion::default());
+    let (chunks, space, element, due) = (Vec::new(), Space::Global, DataType::U8, Completion::default());
     let mut plan = BulkCopy { pc, thread, chunks, space, element, swizzle: 0, fill: 0, update: None, due };
     let outcome = match bulk.extent {
         Extent::Linear { .. } if !rest[0].is_multiple_of(CHUNK_BYTES as u32) => {
@@ -256,7 +256,7 @@ fn read_chunks(cx: &mut WarpContext<'_, '_>, plan: &BulkCopy, chunks: &[Chunk]) 
             column.values[*lane] = words[index].0;
             column.taint(*lane, words[index].1);
         }
-        if matches!(plan.element, Element::Tf32 | Element::Tf32Ftz) {
+        if matches!(plan.element, DataType::Tf32 | DataType::Tf32Ftz) {
             column.values = column.values.map(to_tf32);
         }
         for (value, chunk) in column.values.iter_mut().zip(chunks).filter(|_| plan.fill != 0) {

@@ -16,7 +16,7 @@ use crate::lanes;
 use crate::memory::stack::Column;
 use crate::profile::Profile;
 use crate::report::Action;
-use crate::shadow::history::{Event, Layout};
+use crate::shadow::history::{AccessEvent, Layout};
 
 /// In units of about 500 bytes.
 const MAX_WEIGHT: usize = 1024;
@@ -47,7 +47,7 @@ pub(in crate::exec) struct Journal {
     written: FxHashMap<PageId, u64>,
     weight: usize,
     /// Made by [`Self::index`]: each entry's event, each page's first group, and each group's next on its page.
-    pub events: Vec<Event>,
+    pub events: Vec<AccessEvent>,
     pub firsts: FxHashMap<PageId, u32>,
     pub next: Vec<u32>,
 }

@@ -148,7 +148,7 @@ impl AccessKind {
 
 /// One access by a warp.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Event {
+pub(crate) struct AccessEvent {
     pub actor: u32,
     pub stamp: u32,
     pub site: u32,
@@ -157,7 +157,7 @@ pub(crate) struct Event {
     pub kind: AccessKind,
 }
 
-impl Event {
+impl AccessEvent {
     /// The stamp of a bulk store to global memory that has not been waited for. Nothing is ordered after it.
     pub const UNFINISHED: u32 = u32::MAX;
 
@@ -171,7 +171,7 @@ impl Event {
     }
 
     /// For two strong accesses to one address.
-    pub fn is_later_than(&self, other: &Event) -> bool {
+    pub fn is_later_than(&self, other: &AccessEvent) -> bool {
         self.time.wrapping_sub(other.time) as i32 > 0
     }
 }
@@ -189,7 +189,7 @@ pub(super) enum Relation {
 /// An event, with the barriers that its warp had passed.
 #[derive(Clone, Copy)]
 pub(crate) struct AccessContext {
-    pub event: Event,
+    pub event: AccessEvent,
     first_in_block: u32,
     per_block: u32,
     per_cluster: u32,
@@ -207,7 +207,7 @@ impl AccessContext {
         kind: AccessKind,
     ) -> Self {
         Self {
-            event: Event { actor: warp.actor, stamp: warp.stamp, site, time, kind },
+            event: AccessEvent { actor: warp.actor, stamp: warp.stamp, site, time, kind },
             first_in_block: block.first_actor,
             per_block: actors.per_block,
             per_cluster: actors.per_cluster,
@@ -219,33 +219,33 @@ impl AccessContext {
     /// The end of a copy that another warp of the cluster may have begun.
     pub fn detached(self, actor: u32, stamp: u32) -> Self {
         let kind = AccessKind(self.event.kind.0 | AccessKind::DETACHED);
-        Self { event: Event { actor, stamp, kind, ..self.event }, warp_floor: 0, ..self }
+        Self { event: AccessEvent { actor, stamp, kind, ..self.event }, warp_floor: 0, ..self }
     }
 
     #[inline(always)]
-    pub fn shares_block(&self, old: &Event) -> bool {
+    pub fn shares_block(&self, old: &AccessEvent) -> bool {
         old.actor.wrapping_sub(self.first_in_block) < self.per_block
     }
 
     #[inline(always)]
-    fn shares_cluster(&self, old: &Event) -> bool {
+    fn shares_cluster(&self, old: &AccessEvent) -> bool {
         old.actor / self.per_cluster == self.event.actor / self.per_cluster
     }
 
     #[inline(always)]
-    fn shares_warp(&self, old: &Event) -> bool {
+    fn shares_warp(&self, old: &AccessEvent) -> bool {
         old.actor == self.event.actor && !old.kind.has(AccessKind::DETACHED)
     }
 
     #[inline(always)]
-    fn is_past_barrier(&self, old: &Event) -> bool {
+    fn is_past_barrier(&self, old: &AccessEvent) -> bool {
         self.shares_block(old) && old.stamp <= self.block_floor
             || self.shares_warp(old) && old.stamp <= self.warp_floor
     }
 
     /// `own` is by this block.
     #[inline(always)]
-    pub fn are_morally_strong(&self, own: &Event, old: &Event) -> bool {
+    pub fn are_morally_strong(&self, own: &AccessEvent, old: &AccessEvent) -> bool {
         let both = AccessKind(old.kind.0 & own.kind.0);
         both.has(AccessKind::STRONG)
             && old.kind.has_size_of(own.kind)
@@ -255,7 +255,7 @@ impl AccessContext {
     }
 
     #[inline(always)]
-    pub(super) fn relation(&self, old: &Event) -> Relation {
+    pub(super) fn relation(&self, old: &AccessEvent) -> Relation {
         // PTX lets a volatile read race, but that is right only for a flag.
         let is_volatile = AccessKind(old.kind.0 | self.event.kind.0).is_volatile_read();
         if self.event.kind.is_non_coherent() {
@@ -271,16 +271,16 @@ impl AccessContext {
 
     /// Whether [`Self::worth`] does.
     #[inline(always)]
-    pub(super) fn depends_on_lane(&self, old: &Event) -> bool {
+    pub(super) fn depends_on_lane(&self, old: &AccessEvent) -> bool {
         self.shares_warp(old) && old.stamp > self.warp_floor
     }
 
     /// The worth of keeping an earlier access of the same class beside this one: 0 if this one stands
     /// in for it, and otherwise the more, the wider the barrier that would be needed to order them.
     #[inline(always)]
-    pub(super) fn worth(&self, old: &Event, old_lane: u32, lane: u32) -> u32 {
+    pub(super) fn worth(&self, old: &AccessEvent, old_lane: u32, lane: u32) -> u32 {
         let (kind, width) = (self.event.kind, |a: u32, b: u32| 32 - (a ^ b).leading_zeros());
-        if kind.is_asynchronous() && old.stamp == Event::UNFINISHED && old.actor == self.event.actor {
+        if kind.is_asynchronous() && old.stamp == AccessEvent::UNFINISHED && old.actor == self.event.actor {
             return 0;
         }
         let distance =
@@ -312,7 +312,7 @@ pub(crate) struct Observer<'a> {
 
 impl Observer<'_> {
     /// Whether a lane is ordered after another's part in an event.
-    pub fn is_after(&self, lane: usize, old: &Event, old_lane: usize) -> bool {
+    pub fn is_after(&self, lane: usize, old: &AccessEvent, old_lane: usize) -> bool {
         self.context.is_past_barrier(old) || self.knows(lane, old, old_lane)
     }
 
@@ -321,7 +321,7 @@ impl Observer<'_> {
         &self,
         proxy: Proxy,
         lane: usize,
-        old: &Event,
+        old: &AccessEvent,
         old_lane: Option<usize>,
     ) -> bool {
         let (access, is_copy) = ((old.actor, old_lane, old.stamp), old.kind.has(AccessKind::DETACHED));
@@ -329,13 +329,13 @@ impl Observer<'_> {
     }
 
     /// Whether this warp or its block has read a flag that released the event, even with no acquire.
-    pub fn has_seen_release(&self, old: &Event, old_lane: usize, narrowest: Scope) -> bool {
+    pub fn has_seen_release(&self, old: &AccessEvent, old_lane: usize, narrowest: Scope) -> bool {
         self.warp.has_seen_release(self.block, self.actors, (old.actor, old_lane, old.stamp), narrowest)
     }
 
     /// Whether a lane is ordered after another's part in an event, by means other than whole barriers.
     #[inline(never)]
-    pub fn knows(&self, lane: usize, old: &Event, old_lane: usize) -> bool {
+    pub fn knows(&self, lane: usize, old: &AccessEvent, old_lane: usize) -> bool {
         match old.kind.has(AccessKind::DETACHED) {
             true => {
                 let access = (old.actor, old.kind.channel(old_lane), old.stamp);

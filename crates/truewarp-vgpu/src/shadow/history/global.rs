@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Event, History, HistoryIndex, Observer, Span, Tracks};
+use super::{AccessEvent, History, HistoryIndex, Observer, Span, Tracks};
 use crate::address::PageId;
 
 pub(crate) struct GlobalHistory {
@@ -65,7 +65,7 @@ impl GlobalHistory {
     }
 
     /// Returns the first number of each list. They hold until the next access that is checked in the ordinary way.
-    pub fn number<'e>(&mut self, lists: impl Iterator<Item = &'e [Event]>) -> Vec<u32> {
+    pub fn number<'e>(&mut self, lists: impl Iterator<Item = &'e [AccessEvent]>) -> Vec<u32> {
         self.history.make_room();
         let events = &mut self.history.events;
         let add = |list| {
@@ -95,7 +95,11 @@ impl GlobalHistory {
     }
 
     /// The accesses that are remembered for these bytes, each with its lane.
-    pub fn last_accesses(&mut self, id: PageId, bytes: Range<usize>) -> impl Iterator<Item = (Event, usize)> {
+    pub fn last_accesses(
+        &mut self,
+        id: PageId,
+        bytes: Range<usize>,
+    ) -> impl Iterator<Item = (AccessEvent, usize)> {
         self.index();
         let History { pages, events, .. } = &self.history;
         let tracks = self.indices.get(&id).map(|&index| &pages[index as usize]);

@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use crate::kernel::Scope;
 use crate::lanes::{self, ALL, LaneVector, Lanes};
-pub(crate) use event::{AccessContext, AccessKind, Event, Observer};
+pub(crate) use event::{AccessContext, AccessEvent, AccessKind, Observer};
 use row::{LINE, LastAccess};
 pub(crate) use tracks::Tracks;
 
@@ -104,7 +104,7 @@ impl Span<'_> {
 
 /// An earlier access that races with one lane of the present one.
 pub(crate) struct Conflict {
-    pub earlier: Event,
+    pub earlier: AccessEvent,
     pub earlier_lane: usize,
     pub lane: usize,
     /// The bytes of the page that both touch.
@@ -144,7 +144,7 @@ pub(crate) struct History {
     /// The scope of the threads that can reach the memory.
     users: Scope,
     generation: u64,
-    events: Vec<Event>,
+    events: Vec<AccessEvent>,
     collect_at: usize,
     /// Those past `pages_in_use` are kept only for their capacity.
     pages: Vec<Tracks>,
@@ -153,7 +153,7 @@ pub(crate) struct History {
 
 impl History {
     pub fn new(is_shared: bool) -> Self {
-        let events = vec![Event::default()];
+        let events = vec![AccessEvent::default()];
         Self {
             users: if is_shared { Scope::Block } else { Scope::Device },
             generation: 1,
@@ -180,7 +180,7 @@ impl History {
 
     /// The bytes that its vectors take when they next double.
     pub fn growth(&self) -> usize {
-        self.events.capacity() * size_of::<Event>() + self.pages.capacity() * size_of::<Tracks>()
+        self.events.capacity() * size_of::<AccessEvent>() + self.pages.capacity() * size_of::<Tracks>()
     }
 
     pub fn is_full(&self) -> bool {
@@ -226,7 +226,7 @@ impl History {
     pub fn plain_writes(
         &self,
         history_index: HistoryIndex,
-    ) -> impl Iterator<Item = (Range<usize>, Event, usize)> {
+    ) -> impl Iterator<Item = (Range<usize>, AccessEvent, usize)> {
         let tracks = self
             .pages
             .get(history_index.index as usize)

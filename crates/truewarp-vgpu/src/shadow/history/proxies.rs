@@ -13,7 +13,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Conflict, Event, History, HistoryIndex, Observer, Reason, Span};
+use super::{AccessEvent, Conflict, History, HistoryIndex, Observer, Reason, Span};
 use crate::address::{PAGE_BYTES, PageId};
 use crate::lanes;
 use crate::shadow::vector_clock::Proxy;
@@ -22,7 +22,7 @@ const CHUNK_BYTES: usize = 16;
 
 #[derive(Clone, Copy)]
 struct Write {
-    event: Event,
+    event: AccessEvent,
     lane: u8,
     is_read: bool,
 }
@@ -41,12 +41,12 @@ struct ProxyCheck<'i> {
     by: &'i Observer<'i>,
     conflicts: &'i mut Vec<Conflict>,
     /// An event whose whole warp is known through the proxy.
-    fenced: Option<Event>,
+    fenced: Option<AccessEvent>,
 }
 
 impl ProxyCheck<'_> {
     #[inline(always)]
-    fn meet(&mut self, lane: usize, (earlier, earlier_lane): (Event, usize), proxy: Proxy) {
+    fn meet(&mut self, lane: usize, (earlier, earlier_lane): (AccessEvent, usize), proxy: Proxy) {
         let (by, thread) = (self.by, self.span.thread(lane));
         if self.fenced == Some(earlier) {
             return;
@@ -65,7 +65,7 @@ impl ProxyCheck<'_> {
 }
 
 impl OrdinaryWrites {
-    pub fn note(&mut self, page: PageId, span: &Span<'_>, event: Event) {
+    pub fn note(&mut self, page: PageId, span: &Span<'_>, event: AccessEvent) {
         let writes = self.0.entry(page).or_insert_with(|| Box::new([None; _]));
         for lane in lanes::each(span.lanes) {
             writes[chunk(span, lane)] = Some(Write { event, lane: span.thread(lane) as u8, is_read: false });

@@ -2,7 +2,7 @@
 
 use super::event::{CLASSES, Relation, STRONG_READ, STRONG_WRITE, WEAK_READ, WEAK_WRITE};
 use super::row::{self, LastAccess, Row};
-use super::{AccessContext, AccessKind, Claims, Conflict, Event, Layout, Observer, Reason, Span};
+use super::{AccessContext, AccessEvent, AccessKind, Claims, Conflict, Layout, Observer, Reason, Span};
 use crate::address::{PAGE_BYTES, PAGE_WORDS};
 use crate::kernel::Scope;
 use crate::lanes::{self, LaneVector, Lanes, vectorised};
@@ -40,7 +40,7 @@ pub(crate) struct Tracks {
 fn check(
     row: &Row,
     shift: u32,
-    events: &[Event],
+    events: &[AccessEvent],
     span: &Span<'_>,
     by: &Observer<'_>,
     conflicts: &mut Vec<Conflict>,
@@ -165,7 +165,7 @@ impl Tracks {
     #[inline(always)]
     pub fn check_and_record(
         &mut self,
-        events: &mut Vec<Event>,
+        events: &mut Vec<AccessEvent>,
         concurrent_uses: u8,
         span: &Span<'_>,
         by: &Observer<'_>,
@@ -210,14 +210,14 @@ impl Tracks {
     }
 
     #[inline(always)]
-    fn catch_up(&mut self, class: usize, events: &mut Vec<Event>) {
+    fn catch_up(&mut self, class: usize, events: &mut Vec<AccessEvent>) {
         if !self.deferred[class].is_empty() {
             self.replay(class, events);
         }
     }
 
     #[inline(never)]
-    fn replay(&mut self, class: usize, events: &mut Vec<Event>) {
+    fn replay(&mut self, class: usize, events: &mut Vec<AccessEvent>) {
         let mut deferred = std::mem::take(&mut self.deferred[class]);
         for Deferred { context, ref offsets, lanes, bytes, layout } in deferred.drain(..) {
             self.record(
@@ -235,7 +235,7 @@ impl Tracks {
     #[inline(always)]
     pub fn record(
         &mut self,
-        events: &mut Vec<Event>,
+        events: &mut Vec<AccessEvent>,
         span: &Span<'_>,
         by: &AccessContext,
         innocent: Lanes,
@@ -250,7 +250,7 @@ impl Tracks {
     #[inline(always)]
     pub fn record_if_quiet(
         &mut self,
-        event: (&[Event], u32),
+        event: (&[AccessEvent], u32),
         concurrent_uses: u8,
         span: &Span<'_>,
         by: &Observer<'_>,
@@ -271,7 +271,7 @@ impl Tracks {
     #[inline(always)]
     fn record_as(
         &mut self,
-        event: (&[Event], u32),
+        event: (&[AccessEvent], u32),
         span: &Span<'_>,
         by: &AccessContext,
         innocent: Lanes,
@@ -286,7 +286,7 @@ impl Tracks {
     #[inline(always)]
     fn add_last_accesses(
         &mut self,
-        (events, index): (&[Event], u32),
+        (events, index): (&[AccessEvent], u32),
         span: &Span<'_>,
         by: &AccessContext,
         innocent: Lanes,

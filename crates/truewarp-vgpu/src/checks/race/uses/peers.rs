@@ -7,7 +7,7 @@ use super::{Race, Side, Trail};
 use crate::checks::race::keys::key;
 use crate::kernel::{Code, Collective, Kernel};
 use crate::lanes;
-use crate::shadow::history::Event;
+use crate::shadow::history::AccessEvent;
 
 /// How far back each warp's trail is searched, in steps.
 const REACH: usize = 4096;
@@ -52,7 +52,7 @@ pub(super) fn find(
             let overlaps = |lane: usize| key.wrapping_sub(addresses.keys[lane]) < transfer.bytes.into();
             let others = step.active & !addresses.local & !(u32::from(is_writer) << write.lane);
             let site = kernel.sites.number(addresses.trace, step.pc);
-            let event = Event { actor, time: step.time, site, ..read.event };
+            let event = AccessEvent { actor, time: step.time, site, ..read.event };
             peers.extend(lanes::each(others & lanes::select(overlaps)).map(|lane| Side { event, lane }));
         }
     }
