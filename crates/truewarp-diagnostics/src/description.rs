@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Kind, Location, Role, Severity};
 
-/// What [`Defect::describe`](super::Fault::describe) returns.
+/// What [`Defect::describe`](super::Defect::describe) returns.
 #[derive(Clone, Debug, Default)]
 pub struct Description {
     /// What happened, in one line. Names are in backticks, as the PTX spells them.
