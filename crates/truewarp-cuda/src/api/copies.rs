@@ -67,7 +67,7 @@ fn rectangle(
 /// No graph can hold one.
 fn copy_between_peers(call: &mut Call, copy: Memcpy, stream: Option<Handle>) -> Result {
     if let Some(stream) = stream {
-        call.resolve_stream(stream).and_then(|stream| capture::forbid_on(call, stream))?;
+        capture::resolve_uncaptured(call, stream)?;
     }
     copies::route_copy(call, copy, stream)
 }

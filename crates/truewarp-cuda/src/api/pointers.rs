@@ -89,7 +89,7 @@ fn ordinal(call: &mut Call, allocation: Located) -> i32 {
 
 /// A hint that takes a place in a stream, but which no graph can hold.
 fn queue_hint(call: &mut Call, stream: Handle) -> Result {
-    call.resolve_stream(stream).and_then(|stream| capture::forbid_on(call, stream))?;
+    capture::resolve_uncaptured(call, stream)?;
     streams::submit(call, stream, Work::Nothing)
 }
 

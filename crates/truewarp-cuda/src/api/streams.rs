@@ -19,7 +19,7 @@ const DOMAIN_MAP: u32 = 9;
 
 /// For the queries that a card does not answer about a stream that is capturing.
 fn uncaptured(call: &mut Call, stream: Handle) -> Result<&mut Stream> {
-    call.resolve_stream(stream).and_then(|stream| capture::forbid_on(call, stream))?;
+    capture::resolve_uncaptured(call, stream)?;
     call.stream(stream)
 }
 

@@ -134,8 +134,14 @@ pub fn blocking(runtime: &Runtime, stream: Handle) -> Option<Handle> {
     blocking.map(|(_, part)| part.capture)
 }
 
-/// For a call that needs the stream's work to really run.
-pub fn forbid_on(runtime: &mut Runtime, stream: Handle) -> Result {
+/// Resolves the stream of a call that needs its work to really run.
+pub fn resolve_uncaptured(call: &mut Call, stream: Handle) -> Result<Handle> {
+    let stream = call.resolve_stream(stream)?;
+    forbid_on(call, stream)?;
+    Ok(stream)
+}
+
+fn forbid_on(runtime: &mut Runtime, stream: Handle) -> Result {
     if let Some(&Capturing { capture, .. }) = runtime.streams.get(stream)?.capturing.as_ref() {
         let error = Status::CaptureUnsupported.because("the stream is capturing");
         return Err(runtime.captures.invalidate(capture, error));
@@ -151,7 +157,7 @@ pub fn forbid_on(runtime: &mut Runtime, stream: Handle) -> Result {
 
 /// For a call that waits for a stream, or asks whether it would have to.
 pub fn forbid_wait_on(call: &mut Call, stream: Handle) -> Result {
-    call.resolve_stream(stream).and_then(|stream| forbid_on(call, stream))?;
+    resolve_uncaptured(call, stream)?;
     forbid_strict(call)
 }
 

@@ -24,8 +24,7 @@ pub(super) fn destroy_all_of(call: &mut Call, context: Handle) {
 
 /// Gets a stream ready for work that is to run, and returns its channel.
 pub fn channel(call: &mut Call, stream: Handle) -> Result<Channel> {
-    let stream = call.resolve_stream(stream)?;
-    capture::forbid_on(call, stream)?;
+    let stream = capture::resolve_uncaptured(call, stream)?;
     let context = call.streams.get(stream)?.context;
     let legacy = call.legacy_stream(context)?;
     let Runtime { streams, gpu, .. } = &mut **call;
@@ -44,8 +43,7 @@ pub fn submit(call: &mut Call, stream: Handle, work: Work) -> Result {
 
 /// The channel to wait for, if the host waits for a stream.
 fn awaited_channel(call: &mut Call, stream: Handle) -> Result<Channel> {
-    let stream = call.resolve_stream(stream)?;
-    capture::forbid_on(call, stream)?;
+    let stream = capture::resolve_uncaptured(call, stream)?;
     // Only its next work would make a blocking stream wait for the legacy stream.
     if call.is_legacy(stream) { channel(call, stream) } else { Ok(call.streams.get(stream)?.channel) }
 }
