@@ -10,7 +10,7 @@ use self::capture::Loads;
 use self::slices::{Reads, begin_evaluation, end_evaluation};
 use crate::{Dev, Element};
 
-/// A function of the tuple `Args` that every device can run. Make one with [`op!`](crate::op).
+/// A function of the tuple `Args` that every device can run. Make one with [`op!`](crate::op!).
 ///
 /// # Safety
 ///
@@ -73,7 +73,7 @@ pub unsafe trait Op<Args: Element>: Copy + Send + Sync {
     fn trace(&self, captures: Dev<Self::Captures>, arguments: Dev<Args>) -> Dev<Self::Output>;
 }
 
-/// What [`op!`](crate::op) makes: one body, expanded twice.
+/// What [`op!`](crate::op!) makes: one body, expanded twice.
 pub struct Closure<Args, Captures, Host, Trace, Held = ()> {
     captures: Captures,
     host: Host,

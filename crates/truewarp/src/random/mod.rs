@@ -19,7 +19,7 @@
 //! four times cheaper. Different functions are independent, even with one seed. Normal numbers come from the
 //! Box-Muller transform. A permutation is a Feistel network of 12 rounds, computed for each index alone.
 //!
-//! A kernel calls a function as `random::normal_f32::trace(seed, index)`. [`split`] gives each walker a sequence
+//! A kernel calls a function as `random::normal_f32::trace(seed, index)`. [`split()`] gives each walker a sequence
 //! of its own here:
 //!
 //! ```

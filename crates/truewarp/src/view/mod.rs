@@ -241,7 +241,7 @@ impl<S> fmt::Debug for View<'_, S> {
     }
 }
 
-/// A view, a reference to one or to something that can be viewed whole, or a tuple of such [columns](zip).
+/// A view, a reference to one or to something that can be viewed whole, or a tuple of such [columns](zip()).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an array of known length on a device",
     label = "expected a view or `&buffer`",

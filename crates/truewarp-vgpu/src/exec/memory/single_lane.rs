@@ -27,7 +27,7 @@ pub(in crate::exec) fn load(
     })
 }
 
-/// Like [`fetch`], for a value that is about to be shown.
+/// Like [`load`], for a value that is about to be shown.
 pub(in crate::exec) fn load_shown(
     cx: &mut WarpContext<'_, '_>,
     pc: u32,

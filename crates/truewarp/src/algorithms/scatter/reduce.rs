@@ -1,7 +1,7 @@
 //! Combining items into a dense array, at indices that may repeat.
 //!
 //! A GPU has three ways. Integer sums, and most minima and maxima, use [atomics](super::atomic). Any other operator needs a
-//! fixed order: a short output is folded in the tables of a group-by, and for a long one the items are [sorted](super::sorted).
+//! fixed order: a short output is folded in the tables of a group-by, and for a long one the items are [sorted].
 
 use std::ops::Range;
 

@@ -29,7 +29,7 @@ struct Arguments {
     look_back: LookBackArgument,
 }
 
-/// There are at least two offsets, which are `u64`. `finish` takes an [`SegmentTotal`](super::Outcome).
+/// There are at least two offsets, which are `u64`. `finish` takes a [`SegmentTotal`](super::SegmentTotal).
 pub unsafe fn reduce(
     call: &Call,
     (items, len): (&dyn AnySource, usize),

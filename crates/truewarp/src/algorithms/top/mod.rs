@@ -128,7 +128,7 @@ impl<S: Source> View<'_, S> {
     }
 }
 
-/// Each of these gives a [`Buffer::scratch`], which must be dropped before the public call returns.
+// Each of these gives a `Buffer::scratch`, which must be dropped before the public call returns.
 impl<R: Integer, S: Source<Item = R>> View<'_, S> {
     /// The indices of the least `k` radices in their order, on a GPU whose blocks can hold that many.
     unsafe fn first_indices_in_blocks(&self, k: usize) -> Result<Option<Buffer<u64>>> {

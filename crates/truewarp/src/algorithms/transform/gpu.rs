@@ -27,7 +27,7 @@ pub unsafe fn write(call: &Call, source: &dyn AnySource, len: usize, output: u64
     unsafe { launch(call, tuning(call, source.size(), len), source, len, output, false) }
 }
 
-/// As [`write`], for a source that reads the output, each tile of `tuning` only its own part.
+/// As [`write()`], for a source that reads the output, each tile of `tuning` only its own part.
 pub unsafe fn overwrite(
     call: &Call,
     tuning: Tuning,

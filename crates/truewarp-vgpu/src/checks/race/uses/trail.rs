@@ -24,7 +24,7 @@ pub(crate) struct Step {
 }
 
 pub(crate) struct Addresses {
-    /// As [`key`] gives them.
+    /// As [`key_of`] gives them.
     pub keys: LaneVector,
     /// The lanes whose addresses are in their stacks.
     pub local: Lanes,
